@@ -1,0 +1,31 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(CUDA_CPPFLAGS) $(MPI_CPPFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
+AM_CXXFLAGS = -std=c++17 -pthread $(WARNINGS)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+noinst_LTLIBRARIES =
+check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+
+# DIR/NAME.cu becomes DIR/NAME.image.c, which defines the fatbin as
+# `const unsigned long long NAME_image[]`, for cuModuleLoadData.
+SUFFIXES = .cu .fatbin .image.c
+.cu.fatbin:
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++17 -fatbin -Xfatbin -compress-all -I$(srcdir) \
+	    $(NVCC_ARCHS) $(NVCC_WARNINGS) $(NVCCFLAGS) -o $@ $<
+.fatbin.image.c:
+	$(AM_V_GEN)$(BIN2C) --const --type longlong --name $(*F)_image $< >$@.tmp && mv $@.tmp $@
+
+include mca/Makefile.am
+include coll_gpu/Makefile.am
+include tools/Makefile.am
+include examples/Makefile.am
+include tests/sim/Makefile.am
+include tests/unit/Makefile.am
+include tests/Makefile.am

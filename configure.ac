@@ -1,0 +1,26 @@
+AC_INIT([coll/gpu], [0.1.0], [], [coll-gpu])
+AC_CONFIG_SRCDIR([LICENSE])
+AC_CONFIG_AUX_DIR([config])
+AC_CONFIG_MACRO_DIRS([m4])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT([disable-static])
+
+COLL_GPU_OMPI
+COLL_GPU_CUDA
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+WARNINGS="-Wall -Wextra -Wshadow"
+AS_IF([test "$enable_werror" = yes],
+      [WARNINGS="$WARNINGS -Werror"
+       NVCC_WARNINGS="-Werror all-warnings"])
+AC_SUBST([WARNINGS])
+AC_SUBST([NVCC_WARNINGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([run:scripts/run.in], [chmod +x run])
+AC_OUTPUT
