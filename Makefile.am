@@ -20,7 +20,7 @@ SUFFIXES = .cu .fatbin .image.c
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++17 -fatbin -Xfatbin -compress-all -I$(srcdir) \
 	    $(NVCC_ARCHS) $(NVCC_WARNINGS) $(NVCCFLAGS) -o $@ $<
 .fatbin.image.c:
-	$(AM_V_GEN)$(BIN2C) --const --type longlong --name $(*F)_image $< >$@.tmp && mv $@.tmp $@
+	$(AM_V_GEN)$(BIN2C) --const --type longlong --name "`basename $*`_image" $< >$@.tmp && mv $@.tmp $@
 
 include mca/Makefile.am
 include coll_gpu/Makefile.am
