@@ -1,0 +1,66 @@
+/*
+ * Streams as queues of deferred work.
+ *
+ * Work runs as late as a correct program allows: on its stream's own thread once its delay is over,
+ * or sooner on the thread of whoever waits for it. A wait runs only what it depends on, so that
+ * waiting for the wrong stream does not hide a missing wait.
+ */
+#ifndef SIM_QUEUE_H
+#define SIM_QUEUE_H
+
+#include "driver.h"
+
+/* A point in a stream, reached once `count` items are done. With no stream it is always reached. */
+typedef struct sim_mark {
+    CUstream stream;
+    uint64_t count;
+} sim_mark_t;
+
+/* The head of an item of work. The queue frees the item when it is done. */
+typedef struct sim_work {
+    /* Called with the lock held, or NULL. A failure becomes the context's sticky error. */
+    CUresult (*run)(struct sim_work *work);
+    bool blocks;    /* may wait for the application, so only its stream's thread runs it */
+    bool is_marker; /* only orders other work, so it has no delay */
+    CUcontext context;
+    sim_mark_t *after;
+    size_t after_count;
+    uint64_t due_ns;
+    uint64_t lag_ns; /* added to due_ns in the legacy default stream */
+    struct sim_work *next;
+} sim_work_t;
+
+struct CUstream_st {
+    sim_object_t head;
+    unsigned flags;
+    sim_work_t *first;
+    sim_work_t *last;
+    uint64_t submitted;
+    uint64_t done;
+    bool running; /* some thread is running `first` */
+    bool has_thread;
+    pthread_cond_t wake;
+    CUstream next;
+};
+
+CUstream sim_stream_new(CUcontext context, unsigned flags);
+/* Ends the handle. Work that is queued still runs. */
+void sim_stream_destroy(CUstream stream);
+/* Like sim_stream_destroy, and takes the stream out of its context now. */
+void sim_stream_retire(CUstream stream);
+/* Checks a handle, and turns the names of the default stream into the current context's. */
+CUresult sim_stream_resolve(CUstream *stream);
+
+void *sim_work_new(CUresult (*run)(sim_work_t *work), size_t size);
+void sim_work_after(sim_work_t *work, sim_mark_t mark);
+sim_mark_t sim_stream_submit(CUstream stream, sim_work_t *work);
+/* The point that a query or a synchronize of the stream asks about. */
+sim_mark_t sim_stream_fence(CUstream stream);
+
+/* These two return the sticky error of the mark's context, if it has one. */
+CUresult sim_mark_wait(sim_mark_t mark);
+CUresult sim_mark_query(sim_mark_t mark);
+
+void sim_context_drain(CUcontext context);
+
+#endif

@@ -1,0 +1,176 @@
+/* Virtual memory management: reserved addresses, and physical memory mapped into them. */
+#include "queue.h"
+#include "space.h"
+
+#include <stdlib.h>
+
+#define GRANULARITY ((uint64_t)2 << 20)
+
+typedef struct physical {
+    CUmemGenericAllocationHandle handle;
+    CUdevice device;
+    sim_backing_t *backing;
+    struct physical *next;
+} physical_t;
+
+static physical_t *physicals;
+
+static physical_t **link_to(CUmemGenericAllocationHandle handle)
+{
+    physical_t **link = &physicals;
+    while (*link && (*link)->handle != handle)
+        link = &(*link)->next;
+    return link;
+}
+
+static bool is_granular(uint64_t size)
+{
+    return size && size % GRANULARITY == 0;
+}
+
+static CUresult check_location(const CUmemLocation *location)
+{
+    if (location->type != CU_MEM_LOCATION_TYPE_DEVICE)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return sim_device_status(location->id);
+}
+
+/* Whether whole mappings fill [base, base + size) with no gap. */
+static bool is_tiled(const sim_range_t *range, CUdeviceptr base, uint64_t size)
+{
+    uint64_t covered = 0;
+    while (covered < size) {
+        const sim_mapping_t *mapping = sim_space_find_mapping(range, base + covered);
+        if (!mapping || mapping->base != base + covered)
+            return false;
+        covered += mapping->size;
+    }
+    return size && covered == size;
+}
+
+CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
+                                       CUmemAllocationGranularity_flags option)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_REQUIRE(granularity && prop && option <= CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+    *granularity = GRANULARITY;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr,
+                             unsigned long long flags)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_REQUIRE(ptr && is_granular(size) && !(alignment & (alignment - 1)) && flags == 0);
+    SIM_REQUIRE(addr % GRANULARITY == 0); /* a hint, which a driver need not follow */
+    return sim_space_place(&(sim_range_t){.size = size, .kind = SIM_RESERVED},
+                           alignment > GRANULARITY ? alignment : GRANULARITY, ptr);
+}
+
+CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    sim_space_quiesce();
+    sim_range_t *range = sim_space_find(ptr);
+    SIM_REQUIRE(range && range->kind == SIM_RESERVED && !range->mappings);
+    SIM_REQUIRE(range->base == ptr && range->size == size);
+    sim_space_remove(range);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                     const CUmemAllocationProp *prop, unsigned long long flags)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_REQUIRE(handle && is_granular(size) && prop && flags == 0);
+    SIM_REQUIRE(prop->type == CU_MEM_ALLOCATION_TYPE_PINNED);
+    SIM_TRY(check_location(&prop->location));
+    sim_backing_t *backing;
+    SIM_TRY(sim_backing_create(sim_settings.card[prop->location.id], size, &backing));
+    physical_t *physical = sim_calloc(sizeof *physical);
+    *physical = (physical_t){sim_space_new_id(), prop->location.id, backing, physicals};
+    physicals = physical;
+    *handle = physical->handle;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    physical_t **link = link_to(handle);
+    physical_t *physical = *link;
+    SIM_REQUIRE(physical);
+    *link = physical->next;
+    sim_backing_release(physical->backing);
+    free(physical);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
+                  unsigned long long flags)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    const physical_t *physical = *link_to(handle);
+    sim_range_t *range = sim_space_find(ptr);
+    SIM_REQUIRE(physical && is_granular(ptr) && is_granular(size) && offset == 0 && flags == 0);
+    SIM_REQUIRE(size <= (uint64_t)physical->backing->name.units * SIM_UNIT);
+    SIM_REQUIRE(range && range->kind == SIM_RESERVED && size <= range->base + range->size - ptr);
+    for (const sim_mapping_t *other = range->mappings; other; other = other->next)
+        SIM_REQUIRE(other->base >= ptr + size || other->base + other->size <= ptr);
+    SIM_TRY(sim_backing_map(physical->backing, sim_space_host(ptr), size));
+
+    sim_mapping_t *mapping = sim_calloc(sizeof *mapping);
+    *mapping = (sim_mapping_t){.base = ptr,
+                               .size = size,
+                               .id = sim_space_new_id(),
+                               .device = physical->device,
+                               .backing = physical->backing,
+                               .next = range->mappings};
+    mapping->backing->references++;
+    range->mappings = mapping;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    const sim_range_t *range = sim_space_find(ptr);
+    SIM_REQUIRE(desc && count && range && is_tiled(range, ptr, size));
+    for (size_t i = 0; i < count; i++) {
+        SIM_TRY(check_location(&desc[i].location));
+        CUdevice device = desc[i].location.id;
+        for (sim_mapping_t *mapping = range->mappings; mapping; mapping = mapping->next) {
+            if (mapping->base - ptr >= size)
+                continue;
+            if (desc[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE)
+                mapping->accessors &= ~(1U << device);
+            else if (device == mapping->device || sim_settings.peer_access)
+                mapping->accessors |= 1U << device;
+            else
+                return CUDA_ERROR_INVALID_DEVICE;
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    if (call.context)
+        sim_context_drain(call.context);
+    sim_space_quiesce();
+    sim_range_t *range = sim_space_find(ptr);
+    SIM_REQUIRE(range && is_tiled(range, ptr, size));
+    sim_space_unmap(ptr, size);
+    for (sim_mapping_t **link = &range->mappings; *link;) {
+        sim_mapping_t *mapping = *link;
+        if (mapping->base - ptr >= size) {
+            link = &mapping->next;
+            continue;
+        }
+        *link = mapping->next;
+        sim_backing_release(mapping->backing);
+        free(mapping);
+    }
+    return CUDA_SUCCESS;
+}
