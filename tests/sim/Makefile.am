@@ -11,3 +11,36 @@ tests_sim_libcuda_la_SOURCES = \
 tests_sim_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1 -export-symbols-regex '^cu[A-Z]' \
     -Wl,-z,nodelete
 tests_sim_libcuda_la_LIBADD = -ldl
+
+# Its own tests. DT_RPATH outranks LD_LIBRARY_PATH, so they never load a real driver.
+sim_checks = tests/sim/check/contexts tests/sim/check/ipc tests/sim/check/kernels \
+    tests/sim/check/memory tests/sim/check/streams
+sim_check_harness = tests/sim/check/harness.c tests/sim/check/harness.h
+sim_check_ldflags = -no-install -Wl,--disable-new-dtags
+check_PROGRAMS += $(sim_checks)
+TESTS += $(sim_checks)
+
+tests_sim_check_contexts_SOURCES = tests/sim/check/contexts.c $(sim_check_harness)
+tests_sim_check_contexts_LDFLAGS = $(sim_check_ldflags)
+tests_sim_check_contexts_LDADD = tests/sim/libcuda.la
+
+tests_sim_check_ipc_SOURCES = tests/sim/check/ipc.c $(sim_check_harness)
+tests_sim_check_ipc_LDFLAGS = $(sim_check_ldflags)
+tests_sim_check_ipc_LDADD = tests/sim/libcuda.la
+
+tests_sim_check_kernels_SOURCES = tests/sim/check/kernels.c $(sim_check_harness)
+tests_sim_check_kernels_LDFLAGS = $(sim_check_ldflags) -export-dynamic
+tests_sim_check_kernels_LDADD = tests/sim/libcuda.la
+EXTRA_tests_sim_check_kernels_DEPENDENCIES = tests/sim/check/twin.la
+
+tests_sim_check_memory_SOURCES = tests/sim/check/memory.c $(sim_check_harness)
+tests_sim_check_memory_LDFLAGS = $(sim_check_ldflags)
+tests_sim_check_memory_LDADD = tests/sim/libcuda.la
+
+tests_sim_check_streams_SOURCES = tests/sim/check/streams.c $(sim_check_harness)
+tests_sim_check_streams_LDFLAGS = $(sim_check_ldflags)
+tests_sim_check_streams_LDADD = tests/sim/libcuda.la
+
+check_LTLIBRARIES += tests/sim/check/twin.la
+tests_sim_check_twin_la_SOURCES = tests/sim/check/twin.c
+tests_sim_check_twin_la_LDFLAGS = -module -avoid-version -rpath /nowhere

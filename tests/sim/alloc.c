@@ -19,8 +19,9 @@ static CUresult allocate_on_host(CUcontext context, sim_kind_t kind, size_t size
 {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
+    if (memory == MAP_FAILED) {
         return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     sim_space_add(&(sim_range_t){.base = (uintptr_t)memory,
                                  .size = size,
                                  .kind = kind,
@@ -62,10 +63,12 @@ static CUresult release(CUdeviceptr base, unsigned kinds)
 CUresult cuMemGetInfo(size_t *free, size_t *total)
 {
     SIM_ENTER(SIM_NEED_CONTEXT);
-    if (free)
+    if (free) {
         *free = sim_card_free_bytes(sim_settings.card[call.context->device]);
-    if (total)
+    }
+    if (total) {
         *total = sim_settings.memory_bytes;
+    }
     return CUDA_SUCCESS;
 }
 
@@ -92,8 +95,9 @@ CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
     SIM_REQUIRE(dptr);
     SIM_TRY(sim_stream_resolve(&hStream));
     *dptr = 0;
-    if (!bytesize)
+    if (!bytesize) {
         return CUDA_SUCCESS;
+    }
     return allocate_on_device(
         (sim_range_t){.size = bytesize, .kind = SIM_POOL, .device = hStream->head.context->device},
         dptr);
@@ -113,8 +117,9 @@ CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 {
     SIM_ENTER(SIM_NEED_INIT);
     SIM_TRY(sim_stream_resolve(&hStream));
-    if (!dptr)
+    if (!dptr) {
         return CUDA_SUCCESS;
+    }
     SIM_REQUIRE(allocation_at(dptr, KIND(SIM_POOL) | KIND(SIM_DEVICE)));
     free_work_t *item = sim_work_new(run_free, sizeof *item);
     item->base = dptr;
@@ -166,9 +171,10 @@ CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
     SIM_REQUIRE(p && base + bytesize > base && !sim_space_in_arena(base));
     SIM_REQUIRE(!(Flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)));
     const sim_range_t *other = sim_space_find_overlap(base, bytesize);
-    if (other)
+    if (other) {
         return other->kind == SIM_REGISTERED ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
                                              : CUDA_ERROR_INVALID_VALUE;
+    }
     sim_space_add(&(sim_range_t){.base = base,
                                  .size = bytesize,
                                  .kind = SIM_REGISTERED,
@@ -181,8 +187,9 @@ CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
 CUresult cuMemHostUnregister(void *p)
 {
     SIM_ENTER(SIM_NEED_CONTEXT);
-    if (!allocation_at((uintptr_t)p, KIND(SIM_REGISTERED)))
+    if (!allocation_at((uintptr_t)p, KIND(SIM_REGISTERED))) {
         return CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
+    }
     return release((uintptr_t)p, KIND(SIM_REGISTERED));
 }
 

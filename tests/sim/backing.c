@@ -23,8 +23,9 @@ static sim_backing_t *imported;
 static int64_t hash(const char *text, int bits)
 {
     uint64_t value = 0;
-    for (; *text; text++)
+    for (; *text; text++) {
         value = (value ^ value >> 32 ^ (unsigned char)*text) * 0x9e3779b97f4a7c15U;
+    }
     return (int64_t)(value >> (64 - bits));
 }
 
@@ -38,8 +39,9 @@ static int64_t hash_number(int number, int bits)
 CUresult sim_backing_init(const char *ledger_path)
 {
     const char *name = getenv("CUDA_SIM_JOB");
-    if (!name)
+    if (!name) {
         name = getenv("PMIX_NAMESPACE");
+    }
     job = name ? hash(name, JOB_BITS) : hash_number(getpgrp(), JOB_BITS);
     next_unit = hash_number(getpid(), UNIT_BITS - 1);
 
@@ -75,24 +77,27 @@ static off_t heap_offset(const sim_backing_name_t *name)
 static CUresult set_lock(const sim_backing_name_t *name, short type)
 {
     struct flock range = {.l_type = type, .l_start = name->first, .l_len = name->units};
-    if (fcntl(holder, F_OFD_SETLK, &range) == 0)
+    if (fcntl(holder, F_OFD_SETLK, &range) == 0) {
         return CUDA_SUCCESS;
+    }
     sim_log("cannot lock a range of the simulator's library file: %s", strerror(errno));
     return CUDA_ERROR_OPERATING_SYSTEM;
 }
 
 /* How many units of [first, end) somebody holds. The kernel names any one lock at a time. */
-static int64_t held_units(int64_t first, int64_t end) /* NOLINT(misc-no-recursion) */
+static int64_t held_units(int64_t first, int64_t end)
 {
     int64_t held = 0;
     while (first < end) {
         struct flock found = {.l_type = F_WRLCK, .l_start = first, .l_len = end - first};
-        if (fcntl(viewer, F_OFD_GETLK, &found) || found.l_type == F_UNLCK)
+        if (fcntl(viewer, F_OFD_GETLK, &found) || found.l_type == F_UNLCK) {
             break;
+        }
         int64_t from = found.l_start > first ? found.l_start : first;
         int64_t to = found.l_start + found.l_len;
-        if (!found.l_len || to > end)
+        if (!found.l_len || to > end) {
             to = end;
+        }
         held += held_units(first, from) + to - from;
         first = to;
     }
@@ -120,8 +125,9 @@ static CUresult hold(const sim_backing_name_t *name, int fd, sim_backing_t **res
 
 CUresult sim_backing_create(int card, uint64_t bytes, sim_backing_t **result)
 {
-    if (bytes > sim_card_free_bytes(card))
+    if (bytes > sim_card_free_bytes(card)) {
         return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     sim_backing_name_t name = {.units = (int64_t)(sim_round_up(bytes, SIM_UNIT) / SIM_UNIT),
                                .card = card,
                                .pid = getpid(),
@@ -129,8 +135,9 @@ CUresult sim_backing_create(int card, uint64_t bytes, sim_backing_t **result)
     do {
         name.first = card_start(card) + next_unit;
         next_unit += name.units;
-        if (next_unit > CARD_UNITS)
+        if (next_unit > CARD_UNITS) {
             return CUDA_ERROR_OUT_OF_MEMORY;
+        }
     } while (is_held(&name));
     return hold(&name, heap, result);
 }
@@ -139,8 +146,9 @@ CUresult sim_backing_create(int card, uint64_t bytes, sim_backing_t **result)
 static sim_backing_t *any_import_from(int pid)
 {
     sim_backing_t *backing = imported;
-    while (backing && backing->name.pid != pid)
+    while (backing && backing->name.pid != pid) {
         backing = backing->next;
+    }
     return backing;
 }
 
@@ -175,20 +183,24 @@ CUresult sim_backing_import(const sim_backing_name_t *name, sim_backing_t **resu
 
 void sim_backing_release(sim_backing_t *backing)
 {
-    if (--backing->references)
+    if (--backing->references) {
         return;
+    }
     const sim_backing_name_t *name = &backing->name;
     set_lock(name, F_UNLCK);
     if (!is_held(name) && fallocate(backing->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                                    heap_offset(name), name->units * (off_t)SIM_UNIT))
+                                    heap_offset(name), name->units * (off_t)SIM_UNIT)) {
         sim_log("cannot give freed device memory back: %s", strerror(errno));
+    }
     if (backing->fd != heap) {
         sim_backing_t **link = &imported;
-        while (*link != backing)
+        while (*link != backing) {
             link = &(*link)->next;
+        }
         *link = backing->next;
-        if (!any_import_from(name->pid))
+        if (!any_import_from(name->pid)) {
             close(backing->fd);
+        }
     }
     free(backing);
 }

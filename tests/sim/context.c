@@ -22,8 +22,9 @@ CUcontext sim_context_current(void)
 
 static CUresult liveness(CUcontext context)
 {
-    if (!context)
+    if (!context) {
         return CUDA_ERROR_INVALID_CONTEXT;
+    }
     return context->id ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
@@ -44,10 +45,12 @@ void *sim_object_new(CUcontext context, size_t size)
 CUresult sim_object_status(const void *handle)
 {
     const sim_object_t *object = handle;
-    if (!object || object->destroyed)
+    if (!object || object->destroyed) {
         return CUDA_ERROR_INVALID_HANDLE;
-    if (object->context_id != object->context->id)
+    }
+    if (object->context_id != object->context->id) {
         return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    }
     return object->context->error;
 }
 
@@ -63,16 +66,18 @@ static void activate(CUcontext context, CUdevice device)
 static void destroy(CUcontext context)
 {
     sim_context_drain(context);
-    while (context->streams)
+    while (context->streams) {
         sim_stream_retire(context->streams);
+    }
     sim_space_remove_owned(context);
     context->id = 0;
 }
 
 static CUresult push(CUcontext context)
 {
-    if (depth == STACK_DEPTH)
+    if (depth == STACK_DEPTH) {
         return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     stack[depth++] = context;
     return CUDA_SUCCESS;
 }
@@ -82,8 +87,9 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
     SIM_ENTER(SIM_NEED_INIT);
     SIM_REQUIRE(pctx);
     SIM_TRY(sim_device_status(dev));
-    if (!primaries[dev].id)
+    if (!primaries[dev].id) {
         activate(&primaries[dev], dev);
+    }
     primaries[dev].retains++;
     *pctx = &primaries[dev];
     return CUDA_SUCCESS;
@@ -93,10 +99,12 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice dev)
 {
     SIM_ENTER(SIM_NEED_INIT);
     SIM_TRY(sim_device_status(dev));
-    if (!primaries[dev].retains)
+    if (!primaries[dev].retains) {
         return CUDA_ERROR_INVALID_CONTEXT;
-    if (--primaries[dev].retains == 0)
+    }
+    if (--primaries[dev].retains == 0) {
         destroy(&primaries[dev]);
+    }
     return CUDA_SUCCESS;
 }
 
@@ -146,8 +154,9 @@ CUresult cuCtxCreate(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsign
                      CUdevice dev)
 {
     SIM_ENTER(SIM_NEED_INIT);
-    if (ctxCreateParams && (ctxCreateParams->execAffinityParams || ctxCreateParams->cigParams))
+    if (ctxCreateParams && (ctxCreateParams->execAffinityParams || ctxCreateParams->cigParams)) {
         return CUDA_ERROR_NOT_SUPPORTED;
+    }
     return create(flags, dev, pctx);
 }
 #else
@@ -162,11 +171,13 @@ CUresult cuCtxDestroy(CUcontext ctx)
 {
     SIM_ENTER(SIM_NEED_INIT);
     SIM_REQUIRE(ctx);
-    if (!ctx->id || ctx == &primaries[ctx->device])
+    if (!ctx->id || ctx == &primaries[ctx->device]) {
         return CUDA_ERROR_INVALID_CONTEXT;
+    }
     destroy(ctx);
-    if (ctx == call.context)
+    if (ctx == call.context) {
         depth--;
+    }
     return CUDA_SUCCESS;
 }
 
@@ -181,8 +192,9 @@ CUresult cuCtxGetCurrent(CUcontext *pctx)
 CUresult cuCtxSetCurrent(CUcontext ctx)
 {
     SIM_ENTER(SIM_NEED_INIT);
-    if (depth)
+    if (depth) {
         depth--;
+    }
     return ctx ? push(ctx) : CUDA_SUCCESS;
 }
 
@@ -196,11 +208,13 @@ CUresult cuCtxPushCurrent(CUcontext ctx)
 CUresult cuCtxPopCurrent(CUcontext *pctx)
 {
     SIM_ENTER(SIM_NEED_INIT);
-    if (!call.context)
+    if (!call.context) {
         return CUDA_ERROR_INVALID_CONTEXT;
+    }
     depth--;
-    if (pctx)
+    if (pctx) {
         *pctx = call.context;
+    }
     return CUDA_SUCCESS;
 }
 
@@ -266,10 +280,12 @@ CUresult cuCtxGetFlags(unsigned *flags)
 CUresult cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
 {
     SIM_ENTER(SIM_NEED_CONTEXT);
-    if (leastPriority)
+    if (leastPriority) {
         *leastPriority = 0;
-    if (greatestPriority)
+    }
+    if (greatestPriority) {
         *greatestPriority = 0;
+    }
     return CUDA_SUCCESS;
 }
 
@@ -278,11 +294,13 @@ CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned Flags)
     SIM_ENTER(SIM_NEED_CONTEXT);
     SIM_REQUIRE(Flags == 0);
     SIM_TRY(liveness(peerContext));
-    if (peerContext->device == call.context->device || !sim_settings.peer_access)
+    if (peerContext->device == call.context->device || !sim_settings.peer_access) {
         return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+    }
     unsigned long long *peer = &call.context->peers[peerContext->device];
-    if (*peer == peerContext->id)
+    if (*peer == peerContext->id) {
         return CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+    }
     *peer = peerContext->id;
     return CUDA_SUCCESS;
 }
@@ -292,8 +310,9 @@ CUresult cuCtxDisablePeerAccess(CUcontext peerContext)
     SIM_ENTER(SIM_NEED_CONTEXT);
     SIM_TRY(liveness(peerContext));
     unsigned long long *peer = &call.context->peers[peerContext->device];
-    if (*peer != peerContext->id)
+    if (*peer != peerContext->id) {
         return CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
+    }
     *peer = 0;
     return CUDA_SUCCESS;
 }

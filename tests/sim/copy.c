@@ -41,18 +41,20 @@ static CUresult classify(CUcontext context, CUdeviceptr address, size_t size, pl
         return CUDA_SUCCESS;
     }
     SIM_REQUIRE(sim_space_window(context, SIM_BY_COPY, address, size, &window));
-    if (sim_space_in_arena(address))
+    if (sim_space_in_arena(address)) {
         *place = DEVICE;
-    else
+    } else {
         *place = range->kind == SIM_MANAGED ? MANAGED : PINNED;
+    }
     return CUDA_SUCCESS;
 }
 
 static CUresult still_there(CUcontext context, CUdeviceptr address, size_t size)
 {
     place_t place;
-    if (classify(context, address, size, &place) == CUDA_SUCCESS)
+    if (classify(context, address, size, &place) == CUDA_SUCCESS) {
         return CUDA_SUCCESS;
+    }
     sim_log("%zu bytes at %#llx went away before their copy or fill ran", size, address);
     return CUDA_ERROR_ILLEGAL_ADDRESS;
 }
@@ -82,10 +84,11 @@ static sim_mark_t submit_copy(CUstream stream, CUdeviceptr to, CUdeviceptr from,
 static CUresult upload(CUstream stream, CUdeviceptr to, CUdeviceptr from, size_t size, bool async)
 {
     size_t early = size > STAGING_BYTES ? size - STAGING_BYTES : 0;
-    if (early)
+    if (early) {
         SIM_TRY(sim_mark_wait(submit_copy(stream, to, from, early, false)));
-    else if (!async)
+    } else if (!async) {
         SIM_TRY(sim_mark_wait(sim_stream_fence(stream)));
+    }
     submit_copy(stream, to + early, from + early, size - early, true);
     return CUDA_SUCCESS;
 }
@@ -99,22 +102,25 @@ enum {
 static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream, unsigned form)
 {
     SIM_TRY(sim_stream_resolve(&stream));
-    if (!size)
+    if (!size) {
         return CUDA_SUCCESS;
+    }
     place_t target;
     place_t source;
     SIM_TRY(classify(stream->head.context, to, size, &target));
     SIM_TRY(classify(stream->head.context, from, size, &source));
     SIM_REQUIRE(target != PAGEABLE || !(form & TO_DEVICE));
     SIM_REQUIRE(source != PAGEABLE || !(form & FROM_DEVICE));
-    if (source == PAGEABLE && target == DEVICE)
+    if (source == PAGEABLE && target == DEVICE) {
         return upload(stream, to, from, size, form & ASYNC);
+    }
 
     sim_mark_t done = submit_copy(stream, to, from, size, false);
     bool deferred = source == DEVICE && target == DEVICE;
-    if (form & ASYNC)
+    if (form & ASYNC) {
         deferred =
             source != PAGEABLE && target != PAGEABLE && (source != PINNED || target != PINNED);
+    }
     return deferred ? CUDA_SUCCESS : sim_mark_wait(done);
 }
 
@@ -125,8 +131,9 @@ static CUresult run_fill(sim_work_t *work)
     sim_space_begin_access();
     char *host = sim_space_host(item->to);
     memcpy(host, item->pattern, item->width);
-    for (size_t done = item->width; done < item->size; done *= 2)
+    for (size_t done = item->width; done < item->size; done *= 2) {
         memcpy(host + done, host, done < item->size - done ? done : item->size - done);
+    }
     sim_space_end_access();
     return CUDA_SUCCESS;
 }
@@ -135,8 +142,9 @@ static CUresult fill(CUdeviceptr to, const void *pattern, size_t width, size_t c
                      CUstream stream, unsigned form)
 {
     SIM_TRY(sim_stream_resolve(&stream));
-    if (!count)
+    if (!count) {
         return CUDA_SUCCESS;
+    }
     place_t target;
     SIM_REQUIRE(to % width == 0 && count <= SIZE_MAX / width);
     SIM_TRY(classify(stream->head.context, to, count * width, &target));

@@ -80,16 +80,19 @@ sim_call_t sim_enter(const char *name, sim_need_t need)
 {
     sim_lock();
     sim_call_t call = {CUDA_SUCCESS, sim_context_current()};
-    if (sim_settings.trace)
+    if (sim_settings.trace) {
         sim_log("%s", name);
-    if (need == SIM_NEED_NOTHING)
+    }
+    if (need == SIM_NEED_NOTHING) {
         return call;
-    if (init_status != CUDA_SUCCESS)
+    }
+    if (init_status != CUDA_SUCCESS) {
         call.status = CUDA_ERROR_NOT_INITIALIZED;
-    else if (in_host_function)
+    } else if (in_host_function) {
         call.status = CUDA_ERROR_NOT_PERMITTED;
-    else if (need == SIM_NEED_CONTEXT)
+    } else if (need == SIM_NEED_CONTEXT) {
         call.status = sim_context_status(call.context);
+    }
     return call;
 }
 
@@ -126,8 +129,9 @@ CUresult cuInit(unsigned Flags)
 {
     SIM_ENTER(SIM_NEED_NOTHING);
     SIM_REQUIRE(Flags == 0);
-    if (!init_tried)
+    if (!init_tried) {
         init_status = start();
+    }
     init_tried = true;
     return init_status;
 }
@@ -143,8 +147,9 @@ CUresult cuDriverGetVersion(int *driverVersion)
 /* A caller written for an older CUDA must not get a symbol whose signature is newer. */
 static int signature_version(const char *symbol)
 {
-    if (!strcmp(symbol, "cuCtxGetDevice_v2") || !strcmp(symbol, "cuCtxSynchronize_v2"))
+    if (!strcmp(symbol, "cuCtxGetDevice_v2") || !strcmp(symbol, "cuCtxSynchronize_v2")) {
         return 13000;
+    }
     return strcmp(symbol, "cuCtxCreate_v4") ? 0 : 12050;
 }
 
@@ -153,22 +158,26 @@ CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuin
 {
     SIM_ENTER(SIM_NEED_NOTHING);
     SIM_REQUIRE(symbol && pfn && cudaVersion <= CUDA_VERSION);
-    if (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+    if (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) {
         return CUDA_ERROR_NOT_SUPPORTED;
+    }
     void *self = dlopen(library_path(), RTLD_NOW | RTLD_NOLOAD);
-    if (!self)
+    if (!self) {
         return CUDA_ERROR_OPERATING_SYSTEM;
+    }
 
     static const char *const suffixes[] = {"_v4", "_v2", ""};
     *pfn = NULL;
     for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes && !*pfn; i++) {
         char name[128];
         snprintf(name, sizeof name, "%s%s", symbol, suffixes[i]);
-        if (!strncmp(name, "cu", 2) && cudaVersion >= signature_version(name))
+        if (!strncmp(name, "cu", 2) && cudaVersion >= signature_version(name)) {
             *pfn = dlsym(self, name);
+        }
     }
     dlclose(self);
-    if (symbolStatus)
+    if (symbolStatus) {
         *symbolStatus = *pfn ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    }
     return CUDA_SUCCESS;
 }

@@ -112,7 +112,7 @@ void sim_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 static inline void *sim_pointer(CUdeviceptr address)
 {
-    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+    return (void *)(uintptr_t)address;
 }
 
 #endif

@@ -38,9 +38,11 @@ static const error_row_t errors[] = {
 
 static const error_row_t *find(CUresult code)
 {
-    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++)
-        if (errors[i].code == code)
+    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++) {
+        if (errors[i].code == code) {
             return &errors[i];
+        }
+    }
     return NULL;
 }
 

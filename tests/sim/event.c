@@ -18,8 +18,9 @@ typedef struct record_work {
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)
 {
     SIM_ENTER(SIM_NEED_CONTEXT);
-    if (Flags & CU_EVENT_INTERPROCESS)
+    if (Flags & CU_EVENT_INTERPROCESS) {
         return CUDA_ERROR_NOT_SUPPORTED;
+    }
     SIM_REQUIRE(phEvent && !(Flags & ~(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)));
     *phEvent = sim_object_new(call.context, sizeof **phEvent);
     (*phEvent)->flags = Flags;
@@ -37,8 +38,9 @@ CUresult cuEventDestroy(CUevent hEvent)
 static CUresult run_record(sim_work_t *work)
 {
     const record_work_t *item = (record_work_t *)work;
-    if (item->record == item->event->records)
+    if (item->record == item->event->records) {
         item->event->time_ns = sim_now();
+    }
     return CUDA_SUCCESS;
 }
 
@@ -47,8 +49,9 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
     SIM_ENTER(SIM_NEED_INIT);
     SIM_TRY(sim_object_status(hEvent));
     SIM_TRY(sim_stream_resolve(&hStream));
-    if (hEvent->head.context != hStream->head.context)
+    if (hEvent->head.context != hStream->head.context) {
         return CUDA_ERROR_INVALID_HANDLE;
+    }
     record_work_t *item = sim_work_new(run_record, sizeof *item);
     item->work.is_marker = true;
     item->event = hEvent;
@@ -74,8 +77,9 @@ CUresult cuEventSynchronize(CUevent hEvent)
 static CUresult check_timed(CUevent event)
 {
     SIM_TRY(sim_object_status(event));
-    if (!event->records || event->flags & CU_EVENT_DISABLE_TIMING)
+    if (!event->records || event->flags & CU_EVENT_DISABLE_TIMING) {
         return CUDA_ERROR_INVALID_HANDLE;
+    }
     return sim_mark_query(event->mark);
 }
 

@@ -27,19 +27,23 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
 
 static sim_range_t *find_import(const ticket_t *ticket, CUdevice device)
 {
-    for (sim_range_t *range = sim_space_ranges(); range; range = range->next)
+    for (sim_range_t *range = sim_space_ranges(); range; range = range->next) {
         if (range->kind == SIM_IMPORTED && range->context->device == device &&
-            range->backing->name.first == ticket->name.first)
+            range->backing->name.first == ticket->name.first) {
             return range;
+        }
+    }
     return NULL;
 }
 
 /* The device that is `card` here, or `otherwise` if this process cannot see it. */
 static CUdevice device_of(int card, CUdevice otherwise)
 {
-    for (CUdevice device = 0; device < sim_settings.device_count; device++)
-        if (sim_settings.card[device] == card)
+    for (CUdevice device = 0; device < sim_settings.device_count; device++) {
+        if (sim_settings.card[device] == card) {
             return device;
+        }
+    }
     return otherwise;
 }
 
@@ -50,17 +54,21 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned 
     ticket_t ticket;
     memcpy(&ticket, &handle, sizeof ticket);
     SIM_REQUIRE(pdptr && ticket.magic == MAGIC && Flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
-    if (ticket.name.pid == getpid())
+    if (ticket.name.pid == getpid()) {
         return CUDA_ERROR_INVALID_CONTEXT;
-    if (!sim_settings.ipc)
+    }
+    if (!sim_settings.ipc) {
         return CUDA_ERROR_MAP_FAILED;
-    if (ticket.name.card != sim_settings.card[device] && !sim_settings.peer_access)
+    }
+    if (ticket.name.card != sim_settings.card[device] && !sim_settings.peer_access) {
         return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+    }
 
     sim_range_t *known = find_import(&ticket, device);
     if (known) {
-        if (known->context != call.context)
+        if (known->context != call.context) {
             return CUDA_ERROR_INVALID_CONTEXT;
+        }
         known->opens++;
         *pdptr = known->base;
         return CUDA_SUCCESS;
@@ -80,7 +88,8 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)
     sim_space_quiesce();
     sim_range_t *range = sim_space_find(dptr);
     SIM_REQUIRE(range && range->kind == SIM_IMPORTED && range->base == dptr);
-    if (--range->opens == 0)
+    if (--range->opens == 0) {
         sim_space_remove(range);
+    }
     return CUDA_SUCCESS;
 }

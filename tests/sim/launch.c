@@ -35,14 +35,16 @@ static _Noreturn void fault(CUresult error, const char *what, uint64_t address, 
 
 static __attribute__((noinline)) void *look_up(launch_work_t *item, uint64_t address, size_t bytes)
 {
-    if (!bytes)
+    if (!bytes) {
         return sim_space_host(address);
+    }
     sim_window_t window;
     sim_lock();
     bool allowed = sim_space_window(item->work.context, SIM_BY_KERNEL, address, bytes, &window);
     sim_unlock();
-    if (!allowed)
+    if (!allowed) {
         fault(CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal", address, bytes);
+    }
     item->latest = item->misses++ % WINDOWS;
     item->windows[item->latest] = window;
     return window.host + (address - window.base);
@@ -53,8 +55,9 @@ static void *memory(uint64_t address, size_t bytes, size_t alignment)
 {
     launch_work_t *item = running;
     if (alignment > 1 &&
-        (alignment & (alignment - 1) ? address % alignment : address & (alignment - 1)))
+        (alignment & (alignment - 1) ? address % alignment : address & (alignment - 1))) {
         fault(CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned", address, bytes);
+    }
     unsigned known = item->misses < WINDOWS ? item->misses : WINDOWS;
     for (unsigned left = known, i = item->latest; left; left--, i = i + 1 < known ? i + 1 : 0) {
         const sim_window_t *window = &item->windows[i];
@@ -71,8 +74,9 @@ static CUresult run_kernel(sim_work_t *work)
 {
     running = (launch_work_t *)work;
     sim_space_begin_access();
-    if (!setjmp(running->escape))
+    if (!setjmp(running->escape)) {
         running->function->twin->run(&running->launch);
+    }
     sim_space_end_access();
     return running->fault;
 }
@@ -82,8 +86,9 @@ static bool fits_device(const cuda_sim_launch_t *launch)
     uint64_t threads = 1;
     for (int i = 0; i < 3; i++) {
         if (!launch->grid[i] || launch->grid[i] > (i ? SIM_MAX_GRID_YZ : INT32_MAX) ||
-            launch->block[i] > (i == 2 ? SIM_MAX_BLOCK_Z : SIM_THREADS_PER_BLOCK))
+            launch->block[i] > (i == 2 ? SIM_MAX_BLOCK_Z : SIM_THREADS_PER_BLOCK)) {
             return false;
+        }
         threads *= launch->block[i];
     }
     return threads && threads <= SIM_THREADS_PER_BLOCK;
@@ -97,10 +102,12 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     SIM_ENTER(SIM_NEED_CONTEXT);
     SIM_TRY(sim_object_status(f));
     SIM_TRY(sim_stream_resolve(&hStream));
-    if (f->head.context != hStream->head.context)
+    if (f->head.context != hStream->head.context) {
         return CUDA_ERROR_INVALID_HANDLE;
-    if (extra)
+    }
+    if (extra) {
         return CUDA_ERROR_NOT_SUPPORTED;
+    }
     cuda_sim_launch_t launch = {.grid = {gridDimX, gridDimY, gridDimZ},
                                 .block = {blockDimX, blockDimY, blockDimZ},
                                 .memory = memory};

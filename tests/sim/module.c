@@ -33,8 +33,9 @@ CUresult cuModuleUnload(CUmodule hmod)
     SIM_TRY(sim_object_status(hmod));
     sim_context_drain(hmod->head.context);
     hmod->head.destroyed = true;
-    for (CUfunction function = hmod->functions; function; function = function->next)
+    for (CUfunction function = hmod->functions; function; function = function->next) {
         function->head.destroyed = true;
+    }
     return CUDA_SUCCESS;
 }
 
@@ -51,13 +52,15 @@ static const cuda_sim_kernel_t *find_twin(const char *name)
         snprintf(path, sizeof path, "%.*s", (int)length, list);
         list += length + (list[length] == ':');
         void *object = dlopen(length ? path : NULL, RTLD_NOW);
-        if (object)
+        if (object) {
             twin = dlsym(object, symbol);
-        else
+        } else {
             snprintf(problem, sizeof problem, " (%s)", dlerror());
+        }
     }
-    if (!twin)
+    if (!twin) {
         sim_log("%s is neither exported by the program nor in CUDA_SIM_KERNELS%s", symbol, problem);
+    }
     return twin;
 }
 
@@ -67,12 +70,14 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     SIM_REQUIRE(hfunc && name);
     SIM_TRY(sim_object_status(hmod));
     CUfunction function = hmod->functions;
-    while (function && strcmp(function->name, name) != 0)
+    while (function && strcmp(function->name, name) != 0) {
         function = function->next;
+    }
     if (!function) {
         const cuda_sim_kernel_t *twin = find_twin(name);
-        if (!twin)
+        if (!twin) {
             return CUDA_ERROR_NOT_FOUND;
+        }
         size_t name_size = strlen(name) + 1;
         function = sim_object_new(hmod->head.context, sizeof *function + name_size);
         memcpy(function->name, name, name_size);
@@ -97,8 +102,9 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, CUfunction 
     SIM_REQUIRE(numBlocks && blockSize > 0);
     SIM_TRY(sim_object_status(func));
     int blocks = blockSize > SIM_THREADS_PER_BLOCK ? 0 : SIM_THREADS_PER_MULTIPROCESSOR / blockSize;
-    if (dynamicSMemSize && SIM_SHARED_BYTES / dynamicSMemSize < (size_t)blocks)
+    if (dynamicSMemSize && SIM_SHARED_BYTES / dynamicSMemSize < (size_t)blocks) {
         blocks = (int)(SIM_SHARED_BYTES / dynamicSMemSize);
+    }
     *numBlocks = blocks < SIM_BLOCKS_PER_MULTIPROCESSOR ? blocks : SIM_BLOCKS_PER_MULTIPROCESSOR;
     return CUDA_SUCCESS;
 }

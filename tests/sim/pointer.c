@@ -27,8 +27,9 @@ static facts_t describe(CUdeviceptr address)
 {
     const sim_range_t *range = sim_space_find(address);
     const sim_mapping_t *mapping = sim_space_find_mapping(range, address);
-    if (!range || (range->kind == SIM_RESERVED && !mapping))
+    if (!range || (range->kind == SIM_RESERVED && !mapping)) {
         return (facts_t){0};
+    }
     bool is_host = range->kind == SIM_PINNED || range->kind == SIM_REGISTERED;
     return (facts_t){
         .context = range->context,
@@ -55,7 +56,6 @@ static const struct {
     size_t offset;
     size_t size;
 } fields[] = {
-    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the value is a handle */
     [CU_POINTER_ATTRIBUTE_CONTEXT] = FIELD(context),
     [CU_POINTER_ATTRIBUTE_MEMORY_TYPE] = FIELD(memory_type),
     [CU_POINTER_ATTRIBUTE_DEVICE_POINTER] = FIELD(device_pointer),
@@ -73,8 +73,9 @@ static const struct {
 static CUresult report(const facts_t *facts, CUpointer_attribute attribute, void *data)
 {
     SIM_REQUIRE(data);
-    if (attribute >= sizeof fields / sizeof *fields || !fields[attribute].size)
+    if (attribute >= sizeof fields / sizeof *fields || !fields[attribute].size) {
         return CUDA_ERROR_NOT_SUPPORTED;
+    }
     memcpy(data, (const char *)facts + fields[attribute].offset, fields[attribute].size);
     return CUDA_SUCCESS;
 }
@@ -88,15 +89,15 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
     return report(&facts, attribute, data);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): cuda.h sets the signature */
 CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes,
                                 void **data, CUdeviceptr ptr)
 {
     SIM_ENTER(SIM_NEED_INIT);
     SIM_REQUIRE(numAttributes && attributes && data);
     facts_t facts = describe(ptr);
-    for (unsigned i = 0; i < numAttributes; i++)
+    for (unsigned i = 0; i < numAttributes; i++) {
         SIM_TRY(report(&facts, attributes[i], data[i]));
+    }
     return CUDA_SUCCESS;
 }
 
@@ -105,11 +106,14 @@ CUresult cuMemGetAddressRange(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dpt
     SIM_ENTER(SIM_NEED_CONTEXT);
     const sim_range_t *range = sim_space_find(dptr);
     const sim_mapping_t *mapping = sim_space_find_mapping(range, dptr);
-    if (!range || (range->kind == SIM_RESERVED && !mapping))
+    if (!range || (range->kind == SIM_RESERVED && !mapping)) {
         return CUDA_ERROR_NOT_FOUND;
-    if (pbase)
+    }
+    if (pbase) {
         *pbase = mapping ? mapping->base : range->base;
-    if (psize)
+    }
+    if (psize) {
         *psize = mapping ? mapping->size : range->size;
+    }
     return CUDA_SUCCESS;
 }

@@ -22,27 +22,32 @@ CUstream sim_stream_new(CUcontext context, unsigned flags)
 void sim_stream_retire(CUstream stream)
 {
     CUstream *link = &stream->head.context->streams;
-    while (*link && *link != stream)
+    while (*link && *link != stream) {
         link = &(*link)->next;
-    if (*link)
+    }
+    if (*link) {
         *link = stream->next;
-    stream->head.destroyed = true;
+    }
+    stream->retired = true;
     pthread_cond_signal(&stream->wake);
 }
 
 void sim_stream_destroy(CUstream stream)
 {
     stream->head.destroyed = true;
-    if (!stream->first)
+    if (!stream->first) {
         sim_stream_retire(stream);
+    }
 }
 
 CUresult sim_stream_resolve(CUstream *stream)
 {
-    if (*stream == CU_STREAM_PER_THREAD)
+    if (*stream == CU_STREAM_PER_THREAD) {
         return CUDA_ERROR_NOT_SUPPORTED;
-    if (*stream && *stream != CU_STREAM_LEGACY)
+    }
+    if (*stream && *stream != CU_STREAM_LEGACY) {
         return sim_object_status(*stream);
+    }
     CUcontext context = sim_context_current();
     SIM_TRY(sim_context_status(context));
     *stream = context->legacy;
@@ -62,9 +67,11 @@ static sim_mark_t end_of(CUstream stream)
 /* A mark that the work still waits for, or one with no stream. */
 static sim_mark_t blocker_of(const sim_work_t *work)
 {
-    for (size_t i = 0; i < work->after_count; i++)
-        if (!is_reached(work->after[i]))
+    for (size_t i = 0; i < work->after_count; i++) {
+        if (!is_reached(work->after[i])) {
             return work->after[i];
+        }
+    }
     return (sim_mark_t){0};
 }
 
@@ -76,23 +83,25 @@ static void run_first(CUstream stream)
     stream->running = true;
     if (work->run && context->error == CUDA_SUCCESS) {
         CUresult status = work->run(work);
-        if (context->error == CUDA_SUCCESS)
+        if (context->error == CUDA_SUCCESS) {
             context->error = status;
+        }
     }
     stream->running = false;
     stream->first = work->next;
     stream->done++;
     free(work->after);
     free(work);
-    if (stream->head.destroyed && !stream->first)
+    if (stream->head.destroyed && !stream->first) {
         sim_stream_retire(stream);
-    else if (stream->first && stream->first->is_marker)
+    } else if (stream->first && stream->first->is_marker) {
         pthread_cond_signal(&stream->wake); /* its thread may be sleeping out the old delay */
+    }
     pthread_cond_broadcast(&progress);
 }
 
 /* Work waits only for earlier work, so the recursion ends. */
-static void reach(sim_mark_t mark) /* NOLINT(misc-no-recursion) */
+static void reach(sim_mark_t mark)
 {
     CUstream stream = mark.stream;
     while (!is_reached(mark)) {
@@ -114,18 +123,19 @@ static void *serve(void *argument)
 {
     CUstream stream = argument;
     sim_lock();
-    while (stream->first || !stream->head.destroyed) {
+    while (stream->first || !stream->retired) {
         const sim_work_t *work = stream->first;
-        if (!work)
+        if (!work) {
             sim_sleep(&stream->wake, SIM_FOREVER);
-        else if (stream->running)
+        } else if (stream->running) {
             sim_sleep(&progress, SIM_FOREVER);
-        else if (sim_now() < work->due_ns + work->lag_ns)
+        } else if (sim_now() < work->due_ns + work->lag_ns) {
             sim_sleep(&stream->wake, work->due_ns + work->lag_ns);
-        else if (blocker_of(work).stream)
+        } else if (blocker_of(work).stream) {
             reach(blocker_of(work));
-        else
+        } else {
             run_first(stream);
+        }
     }
     sim_unlock();
     return NULL;
@@ -161,11 +171,13 @@ void *sim_work_new(CUresult (*run)(sim_work_t *work), size_t size)
 
 void sim_work_after(sim_work_t *work, sim_mark_t mark)
 {
-    if (is_reached(mark))
+    if (is_reached(mark)) {
         return;
+    }
     sim_mark_t *after = sim_calloc((work->after_count + 1) * sizeof *after);
-    if (work->after)
+    if (work->after) {
         memcpy(after, work->after, work->after_count * sizeof *after);
+    }
     free(work->after);
     work->after = after;
     work->after[work->after_count++] = mark;
@@ -187,20 +199,23 @@ sim_mark_t sim_stream_submit(CUstream stream, sim_work_t *work)
         work->due_ns = sim_now() + sim_settings.delay_ns;
         work->lag_ns = stream == context->legacy ? LEGACY_LAG_NS : 0;
     }
-    for (CUstream other = context->streams; other; other = other->next)
-        if (waits_implicitly(stream, other))
+    for (CUstream other = context->streams; other; other = other->next) {
+        if (waits_implicitly(stream, other)) {
             sim_work_after(work, end_of(other));
+        }
+    }
 
     bool was_idle = !stream->first;
     *(was_idle ? &stream->first : &stream->last->next) = work;
     stream->last = work;
     stream->submitted++;
-    if (was_idle && work->is_marker && !work->after_count)
+    if (was_idle && work->is_marker && !work->after_count) {
         run_first(stream);
-    else if (!stream->has_thread)
+    } else if (!stream->has_thread) {
         start_thread(stream);
-    else if (was_idle)
+    } else if (was_idle) {
         pthread_cond_signal(&stream->wake);
+    }
     return end_of(stream);
 }
 
@@ -231,16 +246,18 @@ CUresult sim_mark_wait(sim_mark_t mark)
 /* Polling is a way to wait, so each query halves the lag of the work that it asks about. */
 CUresult sim_mark_query(sim_mark_t mark)
 {
-    if (is_reached(mark))
+    if (is_reached(mark)) {
         return error_of(mark);
+    }
     bool hastened = false;
     sim_work_t *work = mark.stream->first;
     for (uint64_t count = mark.stream->done; count < mark.count; count++, work = work->next) {
         hastened |= work->lag_ns != 0;
         work->lag_ns /= 2;
     }
-    if (hastened)
+    if (hastened) {
         pthread_cond_signal(&mark.stream->wake);
+    }
     return CUDA_ERROR_NOT_READY;
 }
 
@@ -248,9 +265,11 @@ CUresult sim_mark_query(sim_mark_t mark)
 void sim_context_drain(CUcontext context)
 {
     sim_work_t all = {0};
-    for (CUstream stream = context->streams; stream; stream = stream->next)
+    for (CUstream stream = context->streams; stream; stream = stream->next) {
         sim_work_after(&all, end_of(stream));
-    for (size_t i = 0; i < all.after_count; i++)
+    }
+    for (size_t i = 0; i < all.after_count; i++) {
         reach(all.after[i]);
+    }
     free(all.after);
 }

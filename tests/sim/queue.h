@@ -39,6 +39,7 @@ struct CUstream_st {
     uint64_t done;
     bool running; /* some thread is running `first` */
     bool has_thread;
+    bool retired;
     pthread_cond_t wake;
     CUstream next;
 };
@@ -46,7 +47,7 @@ struct CUstream_st {
 CUstream sim_stream_new(CUcontext context, unsigned flags);
 /* Ends the handle. Work that is queued still runs. */
 void sim_stream_destroy(CUstream stream);
-/* Like sim_stream_destroy, and takes the stream out of its context now. */
+/* Takes the stream out of its context, and lets its thread end. */
 void sim_stream_retire(CUstream stream);
 /* Checks a handle, and turns the names of the default stream into the current context's. */
 CUresult sim_stream_resolve(CUstream *stream);

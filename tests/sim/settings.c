@@ -10,8 +10,9 @@ sim_settings_t sim_settings;
 static CUresult read_number(const char *name, long long least, long long most, long long *value)
 {
     const char *text = getenv(name);
-    if (!text || !*text)
+    if (!text || !*text) {
         return CUDA_SUCCESS;
+    }
     char *end;
     *value = strtoll(text, &end, 10);
     if (*end || *value < least || *value > most) {
@@ -46,8 +47,9 @@ static int named_card(const char *entry, size_t length, int cards)
 {
     char *end;
     long number = strtol(entry, &end, 10);
-    if (end != entry)
+    if (end != entry) {
         return number >= 0 && number < cards ? (int)number : -1;
+    }
     int found = -1;
     int matches = 0;
     for (int card = 0; card < cards && length > strlen("GPU-"); card++) {
@@ -63,15 +65,18 @@ static int named_card(const char *entry, size_t length, int cards)
 static CUresult choose_visible(int cards)
 {
     const char *list = getenv("CUDA_VISIBLE_DEVICES");
-    for (int card = 0; !list && card < cards; card++)
+    for (int card = 0; !list && card < cards; card++) {
         sim_settings.card[sim_settings.device_count++] = card;
+    }
     for (unsigned seen = 0; list && *list;) {
         size_t length = strcspn(list, ",");
         int card = named_card(list, length, cards);
-        if (card < 0)
+        if (card < 0) {
             break;
-        if (seen & 1U << card)
+        }
+        if (seen & 1U << card) {
             return CUDA_ERROR_INVALID_DEVICE;
+        }
         seen |= 1U << card;
         sim_settings.card[sim_settings.device_count++] = card;
         list += length + (list[length] == ',');

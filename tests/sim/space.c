@@ -49,8 +49,9 @@ void sim_space_scribble(CUdeviceptr base, uint64_t size)
 void sim_space_add(const sim_range_t *model)
 {
     sim_range_t **link = &ranges;
-    while (*link && (*link)->base < model->base)
+    while (*link && (*link)->base < model->base) {
         link = &(*link)->next;
+    }
     sim_range_t *range = sim_calloc(sizeof *range);
     *range = *model;
     range->id = sim_space_new_id();
@@ -61,14 +62,17 @@ void sim_space_add(const sim_range_t *model)
 /* A unit stays free after each range, so that an overrun does not land in the next one. */
 static CUresult first_fit(uint64_t size, uint64_t alignment, CUdeviceptr *base)
 {
-    if (size > ARENA_BYTES || alignment > ARENA_BYTES)
+    if (size > ARENA_BYTES || alignment > ARENA_BYTES) {
         return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     *base = sim_round_up(arena, alignment);
     for (const sim_range_t *range = ranges; range; range = range->next) {
-        if (range->base >= *base + size + SIM_UNIT)
+        if (range->base >= *base + size + SIM_UNIT) {
             break;
-        if (sim_space_in_arena(range->base))
+        }
+        if (sim_space_in_arena(range->base)) {
             *base = sim_round_up(range->base + range->size + SIM_UNIT, alignment);
+        }
     }
     return *base + size <= arena + ARENA_BYTES ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -77,8 +81,9 @@ CUresult sim_space_place(const sim_range_t *model, uint64_t alignment, CUdevicep
 {
     sim_range_t range = *model;
     CUresult status = first_fit(range.size, alignment, &range.base);
-    if (status == CUDA_SUCCESS && range.backing)
+    if (status == CUDA_SUCCESS && range.backing) {
         status = sim_backing_map(range.backing, sim_space_host(range.base), range.size);
+    }
     if (status == CUDA_SUCCESS) {
         sim_space_add(&range);
         *base = range.base;
@@ -96,8 +101,9 @@ sim_range_t *sim_space_ranges(void)
 sim_range_t *sim_space_find_overlap(CUdeviceptr base, uint64_t size)
 {
     sim_range_t *range = ranges;
-    while (range && range->base + range->size <= base)
+    while (range && range->base + range->size <= base) {
         range = range->next;
+    }
     return range && (range->base <= base || range->base - base < size) ? range : NULL;
 }
 
@@ -109,8 +115,9 @@ sim_range_t *sim_space_find(CUdeviceptr address)
 sim_mapping_t *sim_space_find_mapping(const sim_range_t *range, CUdeviceptr address)
 {
     sim_mapping_t *mapping = range ? range->mappings : NULL;
-    while (mapping && address - mapping->base >= mapping->size)
+    while (mapping && address - mapping->base >= mapping->size) {
         mapping = mapping->next;
+    }
     return mapping;
 }
 
@@ -145,12 +152,14 @@ bool sim_space_window(CUcontext context, sim_agent_t agent, CUdeviceptr address,
                       sim_window_t *window)
 {
     const sim_range_t *range = sim_space_find(address);
-    if (!range || (agent == SIM_BY_KERNEL && !kernel_may_touch(context, range)))
+    if (!range || (agent == SIM_BY_KERNEL && !kernel_may_touch(context, range))) {
         return false;
-    if (range->kind == SIM_RESERVED)
+    }
+    if (range->kind == SIM_RESERVED) {
         *window = mapped_run(range, agent == SIM_BY_KERNEL ? 1U << context->device : ~0U, address);
-    else
+    } else {
         *window = (sim_window_t){.base = range->base, .size = range->size};
+    }
     window->host = sim_space_host(window->base);
     uint64_t offset = address - window->base;
     return offset < window->size && size <= window->size - offset;
@@ -165,27 +174,32 @@ void sim_space_begin_access(void)
 void sim_space_end_access(void)
 {
     sim_lock();
-    if (--accesses == 0)
+    if (--accesses == 0) {
         pthread_cond_broadcast(&quiet);
+    }
 }
 
 void sim_space_quiesce(void)
 {
-    while (accesses)
+    while (accesses) {
         sim_sleep(&quiet, SIM_FOREVER);
+    }
 }
 
 void sim_space_unmap(CUdeviceptr base, uint64_t size)
 {
-    if (mmap(sim_space_host(base), size, PROT_NONE, INACCESSIBLE | MAP_FIXED, -1, 0) == MAP_FAILED)
+    if (mmap(sim_space_host(base), size, PROT_NONE, INACCESSIBLE | MAP_FIXED, -1, 0) ==
+        MAP_FAILED) {
         sim_log("cannot unmap device memory: %s", strerror(errno));
+    }
 }
 
 void sim_space_remove(sim_range_t *range)
 {
     sim_range_t **link = &ranges;
-    while (*link != range)
+    while (*link != range) {
         link = &(*link)->next;
+    }
     *link = range->next;
     if (range->backing) {
         sim_space_unmap(range->base, range->size);
@@ -201,7 +215,8 @@ void sim_space_remove_owned(CUcontext context)
     sim_space_quiesce();
     for (sim_range_t *range = ranges, *next; range; range = next) {
         next = range->next;
-        if (range->context == context)
+        if (range->context == context) {
             sim_space_remove(range);
+        }
     }
 }

@@ -27,8 +27,9 @@ CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int prio
 CUresult cuStreamDestroy(CUstream hStream)
 {
     SIM_ENTER(SIM_NEED_INIT);
-    if (hStream == CU_STREAM_LEGACY || hStream == CU_STREAM_PER_THREAD)
+    if (hStream == CU_STREAM_LEGACY || hStream == CU_STREAM_PER_THREAD) {
         return CUDA_ERROR_INVALID_HANDLE;
+    }
     SIM_TRY(sim_object_status(hStream));
     sim_stream_destroy(hStream);
     return CUDA_SUCCESS;
@@ -116,12 +117,14 @@ static CUresult run_write(sim_work_t *work)
 {
     const word_t *word = &((word_work_t *)work)->word;
     void *host = locate(work->context, word);
-    if (!host)
+    if (!host) {
         return lost(word);
-    if (word->size == sizeof(uint32_t))
+    }
+    if (word->size == sizeof(uint32_t)) {
         __atomic_store_n((uint32_t *)host, (uint32_t)word->value, __ATOMIC_RELEASE);
-    else
+    } else {
         __atomic_store_n((uint64_t *)host, word->value, __ATOMIC_RELEASE);
+    }
     return CUDA_SUCCESS;
 }
 
@@ -149,10 +152,12 @@ static CUresult run_wait(sim_work_t *work)
     const word_t *word = &((word_work_t *)work)->word;
     while (work->context->error == CUDA_SUCCESS) {
         const void *host = locate(work->context, word);
-        if (!host)
+        if (!host) {
             return lost(word);
-        if (passes(word, host))
+        }
+        if (passes(word, host)) {
             break;
+        }
         sim_sleep(&never, sim_now() + POLL_NS);
     }
     return CUDA_SUCCESS;

@@ -18,8 +18,9 @@ static physical_t *physicals;
 static physical_t **link_to(CUmemGenericAllocationHandle handle)
 {
     physical_t **link = &physicals;
-    while (*link && (*link)->handle != handle)
+    while (*link && (*link)->handle != handle) {
         link = &(*link)->next;
+    }
     return link;
 }
 
@@ -30,8 +31,9 @@ static bool is_granular(uint64_t size)
 
 static CUresult check_location(const CUmemLocation *location)
 {
-    if (location->type != CU_MEM_LOCATION_TYPE_DEVICE)
+    if (location->type != CU_MEM_LOCATION_TYPE_DEVICE) {
         return CUDA_ERROR_NOT_SUPPORTED;
+    }
     return sim_device_status(location->id);
 }
 
@@ -41,8 +43,9 @@ static bool is_tiled(const sim_range_t *range, CUdeviceptr base, uint64_t size)
     uint64_t covered = 0;
     while (covered < size) {
         const sim_mapping_t *mapping = sim_space_find_mapping(range, base + covered);
-        if (!mapping || mapping->base != base + covered)
+        if (!mapping || mapping->base != base + covered) {
             return false;
+        }
         covered += mapping->size;
     }
     return size && covered == size;
@@ -115,8 +118,9 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
     SIM_REQUIRE(physical && is_granular(ptr) && is_granular(size) && offset == 0 && flags == 0);
     SIM_REQUIRE(size <= (uint64_t)physical->backing->name.units * SIM_UNIT);
     SIM_REQUIRE(range && range->kind == SIM_RESERVED && size <= range->base + range->size - ptr);
-    for (const sim_mapping_t *other = range->mappings; other; other = other->next)
+    for (const sim_mapping_t *other = range->mappings; other; other = other->next) {
         SIM_REQUIRE(other->base >= ptr + size || other->base + other->size <= ptr);
+    }
     SIM_TRY(sim_backing_map(physical->backing, sim_space_host(ptr), size));
 
     sim_mapping_t *mapping = sim_calloc(sizeof *mapping);
@@ -140,14 +144,16 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
         SIM_TRY(check_location(&desc[i].location));
         CUdevice device = desc[i].location.id;
         for (sim_mapping_t *mapping = range->mappings; mapping; mapping = mapping->next) {
-            if (mapping->base - ptr >= size)
+            if (mapping->base - ptr >= size) {
                 continue;
-            if (desc[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE)
+            }
+            if (desc[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE) {
                 mapping->accessors &= ~(1U << device);
-            else if (device == mapping->device || sim_settings.peer_access)
+            } else if (device == mapping->device || sim_settings.peer_access) {
                 mapping->accessors |= 1U << device;
-            else
+            } else {
                 return CUDA_ERROR_INVALID_DEVICE;
+            }
         }
     }
     return CUDA_SUCCESS;
@@ -156,8 +162,9 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
 CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)
 {
     SIM_ENTER(SIM_NEED_INIT);
-    if (call.context)
+    if (call.context) {
         sim_context_drain(call.context);
+    }
     sim_space_quiesce();
     sim_range_t *range = sim_space_find(ptr);
     SIM_REQUIRE(range && is_tiled(range, ptr, size));
