@@ -1,0 +1,70 @@
+bin_PROGRAMS += tools/coll-gpu-bench tools/coll-gpu-limit
+noinst_LTLIBRARIES += tools/libbench.la
+
+# What both tools use. It makes no MPI call.
+tools_libbench_la_SOURCES = \
+    tools/bench/buffer.c \
+    tools/bench/buffer.h \
+    tools/bench/clock.c \
+    tools/bench/clock.h \
+    tools/bench/collective.c \
+    tools/bench/collective.h \
+    tools/bench/data.c \
+    tools/bench/data.h \
+    tools/bench/fail.c \
+    tools/bench/fail.h \
+    tools/bench/geometry.c \
+    tools/bench/geometry.h \
+    tools/bench/gpu.c \
+    tools/bench/gpu.h \
+    tools/bench/options.c \
+    tools/bench/options.h \
+    tools/bench/point.c \
+    tools/bench/point.h \
+    tools/bench/pattern.h
+nodist_tools_libbench_la_SOURCES = tools/bench/bench_kernels.image.c
+
+tools_coll_gpu_bench_SOURCES = \
+    tools/bench/call.c \
+    tools/bench/call.h \
+    tools/bench/gate.c \
+    tools/bench/gate.h \
+    tools/bench/measure.c \
+    tools/bench/measure.h \
+    tools/bench/main.c
+tools_coll_gpu_bench_LDADD = tools/libbench.la $(MPI_LIBS) $(CUDA_LIBS)
+
+tools_coll_gpu_limit_SOURCES = tools/limit/job.h tools/limit/main.c
+nodist_tools_coll_gpu_limit_SOURCES = tools/limit/limit_kernels.image.c
+tools_coll_gpu_limit_LDADD = tools/libbench.la $(CUDA_LIBS)
+
+tools/bench/bench_kernels.fatbin: tools/bench/pattern.h
+tools/limit/limit_kernels.fatbin: tools/limit/job.h
+
+# The benchmark for another MPI: make peer-bench PEER_MPICC=PREFIX/bin/mpicc
+.PHONY: peer-bench
+peer-bench: tools/bench/bench_kernels.image.c
+	$(AM_V_GEN)OMPI_CC='$(CC)' $(PEER_MPICC) -O2 $(CUDA_CPPFLAGS) -o tools/peer-bench \
+	    `ls $(srcdir)/tools/bench/*.c | grep -v '\.image\.c$$'` \
+	    tools/bench/bench_kernels.image.c $(CUDA_LIBS)
+
+CLEANFILES += \
+    tools/bench/bench_kernels.fatbin \
+    tools/bench/bench_kernels.image.c \
+    tools/limit/limit_kernels.fatbin \
+    tools/limit/limit_kernels.image.c \
+    tools/peer-bench
+
+EXTRA_DIST += \
+    docs/benchmark.md \
+    scripts/compare \
+    scripts/compare_lib/__init__.py \
+    scripts/compare_lib/launch.py \
+    scripts/compare_lib/results.py \
+    scripts/compare_lib/suites.py \
+    scripts/compare_lib/summary.py \
+    scripts/compare_lib/targets.py \
+    tools/bench/bench_kernels.cu \
+    tools/limit/limit_kernels.cu
+
+include tests/bench/Makefile.am

@@ -1,0 +1,245 @@
+"""Runs the tools on each stack, with MPS off or on, and judges whether a run was sound."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TextIO
+
+from .results import CompareError, Row
+from .suites import PEERS, SUITES
+
+UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
+UCX += " -x UCX_TLS=self,sm,cuda_copy,cuda_ipc"
+PEER = "--mca opal_cuda_support 1 --mca osc sm"
+OWN = "--mca btl self,vader --mca oob_tcp_if_include lo"
+FLAGS = {
+    "gpu": f"{OWN} --mca coll gpu --mca coll_gpu_report 1",
+    "stock": f"{OWN} --mca coll ^gpu",
+    "ob1": f"{PEER} --mca pml ob1 --mca btl self,sm,smcuda",
+    "ucx": f"{PEER} {UCX}",
+    "ucc": f"{PEER} {UCX} --mca coll_ucc_enable 1 --mca coll_ucc_priority 100",
+}
+MPS_CONTROL = "nvidia-cuda-mps-control"
+REPORT_ROW = re.compile(r"\[coll/gpu (\d+)\] +(\w+) +(\d+) +\d+ +\S+ +(\S+) +\S+ +(.*)")
+
+Environment = dict[str, str]
+
+
+@dataclass
+class Outcome:
+    output: str
+    errors: str
+    failure: str | None
+
+
+def execute(command: list[str], env: Environment, timeout: float, text: str = "") -> Outcome:
+    # Files, not pipes: a daemon or a stuck rank that inherits a pipe would keep us waiting.
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as output,
+        tempfile.TemporaryFile("w+", errors="replace") as errors,
+    ):
+        process = subprocess.Popen(
+            command,
+            env=env,
+            stdin=subprocess.PIPE if text else subprocess.DEVNULL,
+            stdout=output,
+            stderr=errors,
+            start_new_session=True,
+        )
+        try:
+            process.communicate(text.encode() or None, timeout)
+            failure = f"exit status {process.returncode}" if process.returncode else None
+        except subprocess.TimeoutExpired:
+            failure = f"timed out after {timeout:g} s"
+        finally:
+            stop(process)
+        output.seek(0)
+        errors.seek(0)
+        return Outcome(output.read(), errors.read(), failure)
+
+
+def stop(process: "subprocess.Popen[bytes]") -> None:
+    """Asks first, for only mpirun knows its ranks."""
+    for number in signal.SIGTERM, signal.SIGKILL:
+        if process.poll() is None:
+            os.killpg(process.pid, number)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+
+
+def require(command: list[str], env: Environment, text: str = "") -> str:
+    outcome = execute(command, env, 120, text)
+    if outcome.failure:
+        raise CompareError(f"{shlex.join(command)}: {outcome.failure}\n{outcome.errors}".strip())
+    return outcome.output.strip()
+
+
+@contextmanager
+def mps(mode: str) -> Iterator[Environment]:
+    """A pipe directory of our own, so that no other daemon is used, or told to quit."""
+    with tempfile.TemporaryDirectory(prefix="mps-", ignore_cleanup_errors=True) as folder:
+        env = {**os.environ, "CUDA_MPS_PIPE_DIRECTORY": folder, "CUDA_MPS_LOG_DIRECTORY": folder}
+        if mode == "off":
+            yield env
+            return
+        require([MPS_CONTROL, "-d"], env)
+        try:
+            yield env
+        finally:
+            if failure := execute([MPS_CONTROL], env, 30, "quit\n").failure:
+                print(
+                    f"compare: the MPS daemon in {folder} did not quit: {failure}", file=sys.stderr
+                )
+
+
+def mps_has_served(env: Environment) -> bool:
+    """The daemon starts a server for its first client; a client that finds none runs without."""
+    return bool(re.search(r"\d", execute([MPS_CONTROL], env, 30, "get_server_list\n").output))
+
+
+def expected_path(row: Row) -> str:
+    if row.collective == "barrier":
+        return "shared-memory"
+    if row.memory == "host":
+        return "host"
+    alone = row.ranks == 1 or row.collective == "reduce_local"
+    return "zero-copy" if row.memory == "device" or alone else "banked"
+
+
+def reported_name(row: Row) -> str:
+    pattern = {"blocking": "{}", "nonblocking": "i{}", "persistent": "{}_init"}[row.form]
+    return pattern.format(row.collective)
+
+
+def mark(row: Row, check: str) -> Row:
+    return replace(row, check=check) if row.check == "ok" else row
+
+
+def check_paths(rows: list[Row], report: str) -> tuple[list[Row], list[str]]:
+    """Marks the rows whose calls rank 0 did not report on the expected path, and says why."""
+    if "[coll/gpu 0]" not in report:
+        return [mark(row, "UNSEEN") for row in rows], ["coll/gpu printed no report"]
+    taken: Counter[tuple[str, str]] = Counter()
+    staged = set()
+    for rank, name, calls, path, reason in REPORT_ROW.findall(report):
+        if rank == "0":
+            taken[name, path] += int(calls)
+        if path == "staged":
+            staged.add(f"{name} was staged ({reason.strip()})")
+
+    made: Counter[tuple[str, str]] = Counter()
+    for row in rows:
+        made[reported_name(row), expected_path(row)] += row.calls
+    # The report may count more: the benchmark and Open MPI make host calls of their own.
+    short = [key for key, calls in made.items() if taken[key] < calls]
+    if "[coll/gpu 0] no device buffer was seen" in report:
+        short = [(name, path) for name, path in short if path != "host"]
+    marked = [
+        mark(row, "PATH") if (reported_name(row), expected_path(row)) in short else row
+        for row in rows
+    ]
+    problems = [f"{n}: {taken[n, p]} of {made[n, p]} calls took the {p} path" for n, p in short]
+    return marked, problems + sorted(staged)
+
+
+@dataclass
+class Launcher:
+    build: Path
+    peers: Path | None
+    ranks: int
+    timeout: float
+    simulated: bool
+    overrides: dict[str, str]
+    log: TextIO
+
+    def card(self) -> str:
+        if self.simulated:
+            return "Simulated driver: these times say nothing about a GPU"
+        query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+        return require(query, dict(os.environ)).splitlines()[0]
+
+    def build_for_peers(self) -> None:
+        command = [
+            "make",
+            "-C",
+            str(self.build),
+            "peer-bench",
+            f"PEER_MPICC={self.peers}/bin/mpicc",
+        ]
+        require(command, self.environment(PEERS[0], dict(os.environ)))
+
+    def environment(self, stack: str, base: Environment) -> Environment:
+        env = dict(base)
+        if stack in PEERS:
+            # These are meant for the system's Open MPI, whose libmpi also has the same soname.
+            foreign = ("OMPI_MCA_", "OPAL_", "PMIX_")
+            env = {name: value for name, value in env.items() if not name.startswith(foreign)}
+            libraries = [f"{self.peers}/lib", env.get("LD_LIBRARY_PATH")]
+            env["LD_LIBRARY_PATH"] = ":".join(filter(None, libraries))
+        if self.simulated:
+            env["CUDA_SIM_KERNELS"] = f"{self.build}/tests/bench/.libs/kernels.so"
+        return env | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+
+    def command(self, suite_name: str, stack: str, folder: str) -> list[str]:
+        suite = SUITES[suite_name]
+        options = suite.options | (suite.peer_options if stack in PEERS else {}) | self.overrides
+        arguments = ["--csv", "--device=0", *(f"--{k}={v}" for k, v in options.items())]
+        run = [f"{self.build}/run", *(["--sim"] if self.simulated else [])]
+        if stack == "limit":
+            return [*run, f"{self.build}/tools/coll-gpu-limit", f"--ranks={self.ranks}", *arguments]
+        flags = ["-n", str(self.ranks), "--oversubscribe", "--bind-to", suite.bind_to]
+        flags += FLAGS[stack].split()
+        if stack == "gpu":  # on mpirun's own stderr, the ranks' reports cut into each other's lines
+            flags += ["--output-filename", folder]
+        if stack in PEERS:
+            return [
+                f"{self.peers}/bin/mpirun",
+                *flags,
+                f"{self.build}/tools/peer-bench",
+                *arguments,
+            ]
+        return [*run, "mpirun", *flags, f"{self.build}/tools/coll-gpu-bench", *arguments]
+
+    def run(self, suite: str, stack: str, mode: str, env: Environment) -> tuple[list[Row], str]:
+        """The rows that the run gave, and what went wrong with it, if anything."""
+        start = time.monotonic()
+        with tempfile.TemporaryDirectory(prefix="ranks-") as folder:
+            command = self.command(suite, stack, folder)
+            outcome = execute(command, self.environment(stack, env), self.timeout)
+            report = "".join(f.read_text(errors="replace") for f in Path(folder).rglob("stderr"))
+        seconds = time.monotonic() - start
+        print(f"$ {shlex.join(command)}  # MPS {mode}", file=self.log)
+        print(outcome.output, outcome.errors, sep="", file=self.log, flush=True)
+
+        rows = []
+        for line in outcome.output.splitlines():
+            with suppress(ValueError):  # the header, or a library's own messages
+                if line.endswith((",ok", ",WRONG")):
+                    rows.append(Row.parse([stack, mode, *line.split(","), suite]))
+        wrong = sorted({row.collective for row in rows if row.check != "ok"})
+        problems = [f"wrong results from {', '.join(wrong)}"] if wrong else []
+        if outcome.failure or not rows:
+            problems.append(f"{outcome.failure or 'no output'}, with {len(rows)} points done")
+        if stack == "gpu":
+            rows, strays = check_paths(rows, report)
+            problems += strays
+        if mode == "on" and rows and not mps_has_served(env):
+            rows = [mark(row, "NO_MPS") for row in rows]
+            problems.append("no MPS server was started")
+
+        verdict = "FAILED" if problems else f"{len(rows)} points"
+        print(f"{suite} {stack}, MPS {mode}: {verdict}, {seconds:.1f} s", file=sys.stderr)
+        if outcome.failure:
+            for line in [line for line in outcome.errors.splitlines() if line.strip("- ")][:6]:
+                print(f"    {line[:200]}", file=sys.stderr)
+        return rows, "; ".join(problems)

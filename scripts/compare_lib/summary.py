@@ -1,0 +1,164 @@
+"""Results as a few lines of text, or as Markdown tables."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from statistics import geometric_mean
+
+from .results import Results
+from .suites import MPS_MODES, PEERS
+from .targets import TARGETS, Point, Target, Times, Verdict, judge
+
+
+def size(count: int) -> str:
+    for unit, shift in ("GiB", 30), ("MiB", 20), ("KiB", 10):
+        if count and count % (1 << shift) == 0:
+            return f"{count >> shift} {unit}"
+    return f"{count} B"
+
+
+def micros(time: float | None) -> str:
+    return "-" if time is None else f"{time:,.{2 if time < 10 else 1 if time < 1000 else 0}f}"
+
+
+def ratio(top: float | None, bottom: float | None) -> str:
+    return f"{top / bottom:.1f}×" if top and bottom else "-"
+
+
+def call(point: Point) -> str:
+    return point.collective + (", back to back" if point.loop == "back-to-back" else "")
+
+
+def label(point: Point) -> str:
+    return f"{call(point)} {size(point.bytes)}"
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> Iterator[str]:
+    yield "| " + " | ".join(header) + " |"
+    yield "|---|" + "--:|" * (len(header) - 1)
+    for row in rows:
+        yield "| " + " | ".join(row) + " |"
+    yield ""
+
+
+def standings(times: Times) -> Iterator[tuple[Target, str, list[Verdict], str]]:
+    """Each target in each mode that has points, with its verdicts and one line about them."""
+    for target in TARGETS:
+        for mps in MPS_MODES:
+            verdicts, lacking = judge(target, times, mps)
+            parts = []
+            if verdicts:
+                least = min(verdicts, key=lambda verdict: verdict.margin)
+                met = sum(verdict.margin >= 0 for verdict in verdicts)
+                parts.append(f"met at {met} of {len(verdicts)} points")
+                parts.append(f"least margin {least.margin:+.1%} ({label(least.point)})")
+            if lacking:
+                parts.append(f"{lacking} points not judged for want of a time")
+            if parts:
+                yield target, mps, verdicts, "; ".join(parts)
+
+
+def leads(times: Times) -> Iterator[str]:
+    for mps in MPS_MODES:
+        ratios = [
+            peer / ours
+            for point in times.points("main")
+            if point.mps == mps
+            and (peer := times.best_peer(point))
+            and (ours := times.of("gpu", point))
+        ]
+        if ratios:
+            yield (
+                f"Lead over the best peer, MPS {mps}: {geometric_mean(ratios):.2f}× in the"
+                f" geometric mean of {len(ratios)} points,"
+                f" from {min(ratios):.2f}× to {max(ratios):.2f}×"
+            )
+
+
+def loop_turns(times: Times) -> Iterator[tuple[Point, float | None, float | None]]:
+    """Each point of the kernel-then-reduce loop, our time, and our time with a bare barrier."""
+    for point in times.points("loop"):
+        if point.collective != "barrier":
+            bare = replace(point, collective="barrier", bytes=0)
+            yield point, times.of("gpu", point), times.of("gpu", bare)
+
+
+def heading(results: Results) -> str:
+    ranks = " or ".join(map(str, sorted({row.ranks for row in results.rows}))) or "No"
+    return f"{'; '.join(results.cards) or 'Unknown card'}. {ranks} ranks on one GPU; µs a call."
+
+
+def text(results: Results) -> Iterator[str]:
+    times = Times(results.rows)
+    yield heading(results)
+    for target, mps, verdicts, standing in standings(times):
+        yield f"{target}, MPS {mps}: {standing}"
+        for v in verdicts:
+            if v.margin < 0:
+                yield (
+                    f"  MISS {label(v.point)}: {micros(v.measured)} > {micros(v.allowed)}"
+                    f" ({target.reference_name} {micros(v.reference)})"
+                )
+    yield from leads(times)
+    for point, ours, bare in loop_turns(times):
+        peer = times.best_peer(point)
+        yield (
+            f"Kernel, then {label(point)}, MPS {point.mps}: {micros(ours)}; best peer"
+            f" {micros(peer)} ({ratio(peer, ours)}); bare barrier {micros(bare)}"
+        )
+    for failure in results.failures:
+        yield f"FAILED {failure}"
+
+
+def peer_cells(times: Times, point: Point) -> list[str]:
+    lead = ratio(times.best_peer(point), times.of("gpu", point))
+    return [*(micros(times.of(peer, point)) for peer in PEERS), lead]
+
+
+def grid(verdicts: list[Verdict]) -> Iterator[str]:
+    """A row for each call and a column for each size."""
+    cells: dict[str, dict[int, str]] = {}
+    for v in verdicts:
+        ours = micros(v.measured) if v.margin >= 0 else f"**{micros(v.measured)}**"
+        cells.setdefault(call(v.point), {})[v.point.bytes] = f"{ours} ({micros(v.reference)})"
+    sizes = sorted({v.point.bytes for v in verdicts})
+    rows = ([name, *(row.get(count, "") for count in sizes)] for name, row in cells.items())
+    yield from table(["Call", *map(size, sizes)], rows)
+
+
+def markdown(results: Results) -> Iterator[str]:
+    times = Times(results.rows)
+    yield heading(results) + "\n"
+    found = list(standings(times))
+    if found:
+        yield "| Target | MPS | Result |\n|---|---|---|"
+        yield from (f"| {target} | {mps} | {standing} |" for target, mps, _, standing in found)
+        yield ""
+    yield from (f"{lead}.\n" for lead in leads(times))
+
+    for target, mps, verdicts, _ in found:
+        if verdicts:
+            yield f"### {str(target)[0].upper()}{str(target)[1:]}, MPS {mps}\n"
+            yield f"coll/gpu, and in brackets the {target.reference_name} time. A miss is bold.\n"
+            yield from grid(verdicts)
+
+    for mps in MPS_MODES:
+        points = [p for p in times.points("main") if p.mps == mps and times.best_peer(p)]
+        if points:
+            yield f"### Beside the peers, MPS {mps}\n"
+            yield from table(
+                ["Call", "coll/gpu", *PEERS, "Lead"],
+                ([label(p), micros(times.of("gpu", p)), *peer_cells(times, p)] for p in points),
+            )
+
+    if turns := list(loop_turns(times)):
+        yield "### A kernel on every rank, then the call\n"
+        yield from table(
+            ["Call", "MPS", "Bare barrier", "coll/gpu", *PEERS, "Lead"],
+            (
+                [label(p), p.mps, micros(bare), micros(ours), *peer_cells(times, p)]
+                for p, ours, bare in turns
+            ),
+        )
+    if results.failures:
+        yield "### Failed runs\n"
+        yield from (f"- {failure}" for failure in results.failures)

@@ -1,0 +1,142 @@
+"""The project's targets for speed, and how the measurements stand against them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from statistics import median
+
+from .results import Row
+from .suites import PEERS
+
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Point:
+    suite: str
+    mps: str
+    collective: str
+    ranks: int
+    bytes: int
+    form: str
+    memory: str
+    layout: str
+    loop: str
+
+
+class Times:
+    """The median of the sound repeats of each point on each stack."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self.samples: dict[Point, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for r in rows:
+            if r.check == "ok":
+                point = Point(
+                    r.suite,
+                    r.mps,
+                    r.collective,
+                    r.ranks,
+                    r.bytes,
+                    r.form,
+                    r.memory,
+                    r.layout,
+                    r.loop,
+                )
+                self.samples[point][r.stack].append(r.microseconds)
+
+    def points(self, suite: str) -> list[Point]:
+        return [point for point in self.samples if point.suite == suite]
+
+    def of(self, stack: str, point: Point) -> float | None:
+        samples = self.samples.get(point, {}).get(stack)
+        return median(samples) if samples else None
+
+    def best_peer(self, point: Point) -> float | None:
+        return min((t for peer in PEERS if (t := self.of(peer, point)) is not None), default=None)
+
+
+@dataclass(frozen=True)
+class Target:
+    """coll/gpu takes at most `factor` times the reference, plus `slack` microseconds."""
+
+    suite: str
+    subject: str
+    factor: float
+    slack: float
+    reference_name: str
+    reference: Callable[[Times, Point], float | None]
+    applies: Callable[[Point], bool] = lambda _: True
+
+    def __str__(self) -> str:
+        factor = f"{self.factor:g} × " if self.factor != 1 else ""
+        slack = f" + {self.slack:g} µs" if self.slack else ""
+        return f"{self.subject} ≤ {factor}{self.reference_name}{slack}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    point: Point
+    measured: float
+    reference: float
+    allowed: float
+
+    @property
+    def margin(self) -> float:
+        """The share of the allowed time that is left; negative for a miss."""
+        return 1 - self.measured / self.allowed
+
+
+def limit(times: Times, point: Point) -> float | None:
+    return times.of("limit", point)
+
+
+def stock(times: Times, point: Point) -> float | None:
+    return times.of("stock", point)
+
+
+def blocking(times: Times, point: Point) -> float | None:
+    return times.of("gpu", replace(point, form="blocking"))
+
+
+def contiguous(times: Times, point: Point) -> float | None:
+    return times.of("gpu", replace(point, layout="contiguous"))
+
+
+def zero_copy(times: Times, point: Point) -> float | None:
+    return times.of("gpu", replace(point, memory="device"))
+
+
+def is_large_pool_under_mps(point: Point) -> bool:
+    return point.memory == "pool" and point.mps == "on" and point.bytes >= 16 * MIB
+
+
+TARGETS = (
+    Target("main", "six collectives", 1.15, 5, "limit", limit),
+    Target("host", "all-host calls", 1.05, 0.6, "stock", stock),
+    Target("others", "other collectives", 1.15, 5, "limit", limit),
+    Target(
+        "forms", "nonblocking", 1.05, 3, "blocking", blocking, lambda p: p.form == "nonblocking"
+    ),
+    Target("forms", "persistent", 1.05, 3, "blocking", blocking, lambda p: p.form == "persistent"),
+    Target("layouts", "subarray", 2, 0, "contiguous", contiguous, lambda p: p.layout == "subarray"),
+    Target("layouts", "strided", 10, 0, "contiguous", contiguous, lambda p: p.layout == "strided"),
+    Target("pool", "pool memory", 1, 0, "best peer", Times.best_peer, lambda p: p.memory == "pool"),
+    Target(
+        "pool", "pool memory from 16 MiB", 3.5, 0, "zero-copy", zero_copy, is_large_pool_under_mps
+    ),
+)
+
+
+def judge(target: Target, times: Times, mps: str) -> tuple[list[Verdict], int]:
+    """The verdicts, and the number of points that lack our time or the reference."""
+    verdicts, lacking = [], 0
+    for point in times.points(target.suite):
+        if point.mps != mps or not target.applies(point):
+            continue
+        measured, reference = times.of("gpu", point), target.reference(times, point)
+        if measured is None or not reference:
+            lacking += 1
+        else:
+            allowed = target.factor * reference + target.slack
+            verdicts.append(Verdict(point, measured, reference, allowed))
+    return verdicts, lacking

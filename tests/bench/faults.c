@@ -1,0 +1,29 @@
+/* Collectives that each go wrong in one way, linked into a copy of the benchmark to be caught. */
+#include <mpi.h>
+
+/* Leaves the last float unwritten. */
+int MPI_Exscan(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
+{
+    return PMPI_Exscan(in, out, count - 1, type, op, comm);
+}
+
+/* Uses another op. */
+int MPI_Scan(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
+{
+    return PMPI_Scan(in, out, count, type, op == MPI_SUM ? MPI_MAX : op, comm);
+}
+
+/* Writes one float too many. */
+int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm)
+{
+    return PMPI_Bcast(buffer, count + 1, type, root, comm);
+}
+
+/* Is right the first time only. */
+int MPI_Alltoall(const void *in, int in_count, MPI_Datatype in_type, void *out, int out_count,
+                 MPI_Datatype out_type, MPI_Comm comm)
+{
+    static int calls;
+    return calls++ ? MPI_SUCCESS
+                   : PMPI_Alltoall(in, in_count, in_type, out, out_count, out_type, comm);
+}

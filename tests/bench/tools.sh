@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# The benchmark and the limit on the simulated driver. Run from the build tree.
+set -euo pipefail
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export CUDA_SIM_KERNELS=$PWD/tests/bench/.libs/kernels.so
+output=
+
+# expect STATUS COMMAND...
+expect() {
+    local wanted=$1 status=0
+    shift
+    echo "\$ $*"
+    output=$(timeout 200 ./run --sim "$@" 2>&1) || status=$?
+    [ "$status" = "$wanted" ] || fail "exit status $status, not $wanted"
+}
+
+# lines COUNT PATTERN
+lines() {
+    local found
+    found=$(grep -Ec -- "$2" <<<"$output" || true)
+    [ "$found" = "$1" ] || fail "$found lines match '$2', not $1"
+}
+
+fail() {
+    printf '%s\nFAIL: %s\n' "$output" "$1"
+    exit 1
+}
+
+mpi=(mpirun -n 3 --oversubscribe --bind-to none --mca btl "self,vader" --mca oob_tcp_if_include lo)
+quick=(--csv --time 1us)
+
+# Stock Open MPI vouches for the expected results, which the limit is then held to.
+expect 0 "${mpi[@]}" --mca coll ^gpu tools/coll-gpu-bench "${quick[@]}" \
+    -m host -c all -s 24,6KiB -f all -y all
+lines $((16 * 2 * 3 + 2 + 3 + 2 * 2 * 3)) ',ok$'
+
+expect 0 tools/coll-gpu-limit "${quick[@]}" -n 5 -c all -s 20,4k
+lines $((17 * 2 + 1)) ',ok$'
+
+expect 0 "${mpi[@]}" --mca coll gpu tools/coll-gpu-bench "${quick[@]}" \
+    -m all -l all -c MPI_Allreduce,alltoallw -s "0.5 K"
+lines $((6 * 3 * 2)) ',3,512,.*,ok$'
+
+# Pinned memory is checked by the kernel, and host memory by the CPU.
+expect 1 "${mpi[@]}" --mca coll ^gpu tests/bench/faulty-bench "${quick[@]}" \
+    -m pinned,host -c exscan,scan,bcast,alltoall,scatter -s 64
+lines 8 '^(exscan|scan|bcast|alltoall),.*,WRONG$'
+lines 2 '^scatter,.*,ok$'
+lines 4 "exscan of 64 bytes: float 15 of rank 1's receive buffer is wrong"
+lines 4 "bcast of 64 bytes: float 16 of rank 2's receive buffer is outside the result"
+
+while IFS='|' read -r arguments message; do
+    read -ra words <<<"$arguments"
+    expect 2 tools/coll-gpu-limit "${words[@]}"
+    lines 1 "$message"
+done <<'END'
+-s 4x|"4x" is not a size
+-s -4|"-4" is not a size
+-s 16,|"" is not a size
+-s 6|not a whole number of 4-byte floats
+-s 8g|more floats than an MPI count holds
+-c alreduce|"alreduce" is not one of allreduce, bcast
+-t soon|"soon" is not a time
+-n 17|at most 16
+-d 99|the last GPU is
+-m pool|the limit has no
+16k|"16k" is not an option
+END

@@ -1,0 +1,29 @@
+/* A point as an MPI call on MPI_COMM_WORLD, whose errors are fatal. */
+#ifndef BENCH_CALL_H
+#define BENCH_CALL_H
+
+#include "data.h"
+
+#include <mpi.h>
+
+typedef struct bench_call {
+    const bench_point_t *point;
+    const bench_data_t *data;
+    int *counts;
+    int *displacements;
+    MPI_Datatype *types;
+    MPI_Request request;
+    long made;
+} bench_call_t;
+
+/* Exits if the point's displacements do not fit MPI's ints. */
+void bench_call_validate(const bench_point_t *point);
+
+/* The point and the data must outlive the call. */
+void bench_call_create(const bench_point_t *point, const bench_data_t *data, bench_call_t *call);
+void bench_call_destroy(bench_call_t *call);
+
+/* Makes the call once, and waits for it. */
+void bench_call_run(bench_call_t *call);
+
+#endif

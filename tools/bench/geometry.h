@@ -1,0 +1,18 @@
+/* Where a point's blocks lie in its buffers. Everything is counted in floats. */
+#ifndef BENCH_GEOMETRY_H
+#define BENCH_GEOMETRY_H
+
+#include "pattern.h"
+#include "point.h"
+
+typedef struct bench_geometry {
+    bench_grid_t grid; /* of one block */
+    size_t first;      /* where block 0 starts */
+    size_t step;       /* from one block's start to the next */
+    size_t send_span;
+    size_t receive_span;
+} bench_geometry_t;
+
+bench_geometry_t bench_geometry(const bench_point_t *point);
+
+#endif

@@ -1,0 +1,22 @@
+/* The one CUDA context of a tool's process, and its stream. Any driver error ends the process. */
+#ifndef BENCH_GPU_H
+#define BENCH_GPU_H
+
+#include <cuda.h>
+
+#define BENCH_CUDA(call) bench_gpu_check((call), #call)
+
+typedef struct bench_gpu {
+    CUdevice device;
+    CUstream stream;
+    int multiprocessors;
+    char name[128];
+} bench_gpu_t;
+
+void bench_gpu_check(CUresult result, const char *call);
+
+/* Makes current the primary context of `device` or, if that is negative, of the `turn`-th GPU. */
+void bench_gpu_open(int device, int turn, bench_gpu_t *gpu);
+void bench_gpu_close(bench_gpu_t *gpu);
+
+#endif

@@ -1,0 +1,64 @@
+/* One thing to measure, and the line of output that reports it. */
+#ifndef BENCH_POINT_H
+#define BENCH_POINT_H
+
+#include "collective.h"
+
+#include <stddef.h>
+
+typedef enum bench_form {
+    BENCH_BLOCKING,
+    BENCH_NONBLOCKING,
+    BENCH_PERSISTENT,
+    BENCH_FORMS
+} bench_form_t;
+
+typedef enum bench_memory {
+    BENCH_DEVICE,
+    BENCH_POOL,
+    BENCH_VIRTUAL,
+    BENCH_MANAGED,
+    BENCH_PINNED,
+    BENCH_HOST,
+    BENCH_MEMORIES
+} bench_memory_t;
+
+typedef enum bench_layout {
+    BENCH_CONTIGUOUS,
+    BENCH_SUBARRAY,
+    BENCH_STRIDED,
+    BENCH_LAYOUTS
+} bench_layout_t;
+
+typedef enum bench_loop {
+    BENCH_AFTER_BARRIER,
+    BENCH_BACK_TO_BACK,
+    BENCH_AFTER_KERNEL,
+    BENCH_LOOPS
+} bench_loop_t;
+
+extern const char *const bench_form_names[BENCH_FORMS];
+extern const char *const bench_memory_names[BENCH_MEMORIES];
+extern const char *const bench_layout_names[BENCH_LAYOUTS];
+extern const char *const bench_loop_names[BENCH_LOOPS];
+
+typedef struct bench_point {
+    bench_collective_t collective;
+    int ranks;
+    size_t bytes; /* of one block */
+    bench_form_t form;
+    bench_memory_t memory;
+    bench_layout_t layout;
+    bench_loop_t loop;
+} bench_point_t;
+
+typedef struct bench_result {
+    double seconds; /* a call */
+    long calls;     /* all that were made, timed or not */
+    bool right;
+} bench_result_t;
+
+void bench_print_header(bool csv, const char *device, const char *stack);
+void bench_print_result(bool csv, const bench_point_t *point, const bench_result_t *result);
+
+#endif
