@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, field, fields
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, get_type_hints
 
 FAILURE = "# failed: "
 
@@ -32,10 +32,10 @@ class Row:
     @staticmethod
     def parse(cells: list[str]) -> "Row":
         """Columns after the sixth may be left out. Raises ValueError on anything else."""
-        columns = fields(Row)
-        if not 6 <= len(cells) <= len(columns):
+        types = list(get_type_hints(Row).values())
+        if not 6 <= len(cells) <= len(types):
             raise ValueError(f"{len(cells)} columns")
-        row = Row(*(column.type(cell) for column, cell in zip(columns, cells)))  # type: ignore[operator]
+        row = Row(*(convert(cell) for convert, cell in zip(types, cells, strict=False)))
         if not row.microseconds >= 0:
             raise ValueError(f"{row.microseconds} is not a time")
         return row
