@@ -83,8 +83,9 @@ void sim_leave(const sim_call_t *call);
 #define SIM_TRY(expression)                                                                        \
     do {                                                                                           \
         CUresult tried = (expression);                                                             \
-        if (tried != CUDA_SUCCESS)                                                                 \
+        if (tried != CUDA_SUCCESS) {                                                               \
             return tried;                                                                          \
+        }                                                                                          \
     } while (0)
 
 #define SIM_REQUIRE(condition) SIM_TRY((condition) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE)

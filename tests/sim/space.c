@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define ARENA_BYTES ((uint64_t)512 << 30)
+#define ARENA_BYTES ((uint64_t)256 << 30)
 #define SCRIBBLE_BYTES ((uint64_t)256 << 10)
 #define INACCESSIBLE (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
@@ -19,7 +19,7 @@ CUresult sim_space_init(void)
 {
     void *start = mmap(NULL, 2 * ARENA_BYTES + SIM_UNIT, PROT_NONE, INACCESSIBLE, -1, 0);
     if (start == MAP_FAILED) {
-        sim_log("cannot reserve 1 TiB of addresses (see ulimit -v): %s", strerror(errno));
+        sim_log("cannot reserve 512 GiB of addresses (see ulimit -v): %s", strerror(errno));
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     arena = sim_round_up((uintptr_t)start, SIM_UNIT);
