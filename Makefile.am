@@ -27,5 +27,6 @@ include coll_gpu/Makefile.am
 include tools/Makefile.am
 include examples/Makefile.am
 include tests/sim/Makefile.am
+include tests/twin/Makefile.am
 include tests/unit/Makefile.am
 include tests/Makefile.am

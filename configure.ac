@@ -1,9 +1,16 @@
-AC_INIT([coll/gpu], [0.1.0], [], [coll-gpu])
+m4_define([coll_gpu_major], [0])
+m4_define([coll_gpu_minor], [1])
+m4_define([coll_gpu_release], [0])
+AC_INIT([coll/gpu], coll_gpu_major.coll_gpu_minor.coll_gpu_release, [], [coll-gpu])
 AC_CONFIG_SRCDIR([LICENSE])
 AC_CONFIG_AUX_DIR([config])
 AC_CONFIG_MACRO_DIRS([m4])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
+
+AC_DEFINE([COLL_GPU_MAJOR], coll_gpu_major, [Major version])
+AC_DEFINE([COLL_GPU_MINOR], coll_gpu_minor, [Minor version])
+AC_DEFINE([COLL_GPU_RELEASE], coll_gpu_release, [Release])
 
 AC_PROG_CC
 AC_PROG_CXX

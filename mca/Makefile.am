@@ -1,0 +1,20 @@
+componentdir = $(libdir)/openmpi
+component_LTLIBRARIES = mca/mca_coll_gpu.la
+mca_mca_coll_gpu_la_SOURCES = \
+    mca/coll_gpu.h \
+    mca/collectives.h \
+    mca/component.c \
+    mca/datatype.c \
+    mca/entry.c \
+    mca/module.c \
+    mca/parameters.c \
+    mca/request.c \
+    mca/services.c \
+    mca/siblings.c \
+    mca/stand_in/ompi/mpi/fortran/base/fint_2_int.h
+mca_mca_coll_gpu_la_CPPFLAGS = $(AM_CPPFLAGS) -idirafter $(srcdir)/mca/stand_in
+mca_mca_coll_gpu_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+# Open MPI's libraries are named because a program such as Python loads them privately. The component
+# stays loaded because datatypes that outlive it still have its callbacks.
+mca_mca_coll_gpu_la_LIBADD = coll_gpu/libengine.la $(MPI_LIBS) -lopen-rte -lopen-pal
+mca_mca_coll_gpu_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete

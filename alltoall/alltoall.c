@@ -1,0 +1,75 @@
+#include "alltoall/alltoall.h"
+
+#include "coll_gpu/call/call.h"
+#include "coll_gpu/plan/plan.h"
+
+static void describe(coll_gpu_call_t *call)
+{
+    coll_gpu_call_reads(call, coll_gpu_call_input(call), 0, call->members->peers);
+    coll_gpu_call_writes(call, COLL_GPU_RECV, 0, call->members->peers);
+}
+
+/* In place, each of two blocks is the other's target, so one move must read both first. */
+static void swap(coll_gpu_plan_t *plan, int a, int b, int executor)
+{
+    coll_gpu_plan_read(plan, a, b);
+    coll_gpu_plan_read(plan, b, a);
+    coll_gpu_plan_write(plan, b, a);
+    coll_gpu_plan_write(plan, a, b);
+    coll_gpu_plan_close(plan, COLL_GPU_CHAIN, executor);
+}
+
+static void exchange(coll_gpu_plan_t *plan, bool alone)
+{
+    bool in_place = coll_gpu_plan_any_in_place(plan);
+
+    for (int to = 0; to < plan->size; to++) {
+        for (int from = 0; from < plan->size; from++) {
+            if (!in_place || from == to) {
+                coll_gpu_plan_copy(plan, from, to, to, from, alone ? COLL_GPU_ALONE : to);
+            } else if (from < to) {
+                int either = (from + to) % 2 == 0 ? from : to;
+                swap(plan, from, to, alone ? COLL_GPU_ALONE : either);
+            }
+        }
+    }
+}
+
+static void small(coll_gpu_plan_t *plan)
+{
+    exchange(plan, true);
+}
+
+/* Each GPU pulls the blocks of its own ranks, and does about half of the swaps that they are in. */
+static void large(coll_gpu_plan_t *plan)
+{
+    exchange(plan, false);
+}
+
+const coll_gpu_collective_t coll_gpu_alltoall = {
+    .id = COLL_GPU_ID_alltoall, .describe = describe, .algorithm = {small, large}};
+
+const coll_gpu_collective_t coll_gpu_alltoallv = {.id = COLL_GPU_ID_alltoallv,
+                                                  .describe = describe,
+                                                  .algorithm = {small, large},
+                                                  .varying = true};
+
+const coll_gpu_collective_t coll_gpu_alltoallw = {.id = COLL_GPU_ID_alltoallw,
+                                                  .describe = describe,
+                                                  .algorithm = {small, large},
+                                                  .varying = true};
+
+const coll_gpu_collective_t coll_gpu_neighbor_alltoall = {
+    .id = COLL_GPU_ID_neighbor_alltoall,
+    .describe = coll_gpu_call_exchanges_with_neighbors,
+    .neighborhood = true};
+
+const coll_gpu_collective_t coll_gpu_neighbor_alltoallv = {
+    .id = COLL_GPU_ID_neighbor_alltoallv,
+    .describe = coll_gpu_call_exchanges_with_neighbors,
+    .neighborhood = true};
+
+const coll_gpu_collective_t coll_gpu_neighbor_alltoallw = {
+    .id = COLL_GPU_ID_neighbor_alltoallw,
+    .describe = coll_gpu_call_exchanges_with_neighbors,
+    .neighborhood = true};

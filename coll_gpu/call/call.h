@@ -1,0 +1,124 @@
+/*
+ * One rank's side of a collective call, in one description for all collectives and forms.
+ *
+ * A call has two buffers, as MPI passed them, each a row of blocks. Two views say which blocks the
+ * rank gives (its source) and which it gets (its target). In an in-place call both views are of the
+ * same buffer. A buffer that no view names is never looked at.
+ */
+#ifndef COLL_GPU_CALL_H
+#define COLL_GPU_CALL_H
+
+#include "coll_gpu/call/collective.h"
+#include "coll_gpu/plan/arithmetic.h"
+#include "coll_gpu/plan/party.h"
+#include "coll_gpu/services.h"
+
+enum {
+    COLL_GPU_SEND,
+    COLL_GPU_RECV,
+    COLL_GPU_BUFFERS
+};
+
+typedef enum coll_gpu_form {
+    COLL_GPU_BLOCKING,
+    COLL_GPU_NONBLOCKING,
+    COLL_GPU_PERSISTENT
+} coll_gpu_form_t;
+
+/* The shape of a communicator. */
+typedef struct coll_gpu_members {
+    int rank;
+    int size;
+    int peers; /* the size of the remote group, or `size` */
+    bool inter;
+    bool spans_nodes; /* as the launcher believes; the set-up finds out */
+} coll_gpu_members_t;
+
+/* Each array is NULL where the collective has none. Blocks with no displacements adjoin. */
+typedef struct coll_gpu_buffer {
+    char *base;
+    int count;
+    MPI_Datatype type;
+    const int *counts;
+    const int *displs;           /* in bytes if there are `types`, or else in extents */
+    const MPI_Aint *wide_displs; /* in bytes */
+    const MPI_Datatype *types;
+    int blocks; /* set by describe, or beforehand in a neighborhood call */
+} coll_gpu_buffer_t;
+
+typedef struct coll_gpu_view {
+    int buffer;
+    int first;
+    int blocks;
+    size_t count; /* if not 0, the view is this many elements from the start of block `first` */
+} coll_gpu_view_t;
+
+typedef struct coll_gpu_call {
+    const coll_gpu_collective_t *collective;
+    const coll_gpu_members_t *members;
+    coll_gpu_form_t form;
+    coll_gpu_buffer_t buffer[COLL_GPU_BUFFERS];
+    int root;
+    MPI_Op op; /* NULL unless the call reduces */
+    coll_gpu_arithmetic_t arithmetic;
+
+    /* Set by describe. */
+    coll_gpu_view_t view[COLL_GPU_SIDES];
+    bool reads_target; /* the target's old contents matter too */
+    bool banks_target; /* the target covers source bytes that no plan can read in time */
+} coll_gpu_call_t;
+
+/* A block as MPI describes it. */
+typedef struct coll_gpu_elements {
+    uint64_t address;
+    size_t count;
+    MPI_Datatype type;
+    coll_gpu_type_info_t info; /* zeros if the count is 0 */
+} coll_gpu_elements_t;
+
+/* For a collective's describe function. */
+void coll_gpu_call_reads(coll_gpu_call_t *call, int buffer, int first, int blocks);
+void coll_gpu_call_writes(coll_gpu_call_t *call, int buffer, int first, int blocks);
+void coll_gpu_call_exchanges_with_neighbors(coll_gpu_call_t *call);
+
+static inline bool coll_gpu_call_in_place(const coll_gpu_call_t *call)
+{
+    return call->buffer[COLL_GPU_SEND].base == MPI_IN_PLACE;
+}
+
+/* The buffer that holds this rank's contribution. */
+static inline int coll_gpu_call_input(const coll_gpu_call_t *call)
+{
+    return coll_gpu_call_in_place(call) ? COLL_GPU_RECV : COLL_GPU_SEND;
+}
+
+static inline bool coll_gpu_call_is_root(const coll_gpu_call_t *call)
+{
+    return call->root == (call->members->inter ? MPI_ROOT : call->members->rank);
+}
+
+/* Whether this rank has a part of its own in a rooted call. An intercommunicator's root has not. */
+static inline bool coll_gpu_call_has_part(const coll_gpu_call_t *call)
+{
+    return call->root >= 0;
+}
+
+/* All the blocks of a buffer. */
+static inline coll_gpu_view_t coll_gpu_view_whole(const coll_gpu_call_t *call, int buffer)
+{
+    return (coll_gpu_view_t){.buffer = buffer, .blocks = call->buffer[buffer].blocks};
+}
+
+/* The same elements, as one block if they adjoin by definition. */
+coll_gpu_view_t coll_gpu_view_merge(const coll_gpu_call_t *call, coll_gpu_view_t view);
+
+void coll_gpu_view_elements(const coll_gpu_call_t *call, coll_gpu_view_t view, int index,
+                            coll_gpu_elements_t *elements);
+
+/* Flattens the elements' datatype. Returns false if memory runs out. */
+bool coll_gpu_elements_flatten(const coll_gpu_elements_t *elements, coll_gpu_block_t *block);
+
+/* Copies the call's arrays, which Fortran bindings free early. Returns the storage, or NULL. */
+void *coll_gpu_call_own_arrays(coll_gpu_call_t *call);
+
+#endif

@@ -1,0 +1,167 @@
+/*
+ * Element arithmetic: how two words of packed elements become one. Compiles for the host too.
+ */
+#ifndef COLL_GPU_COMBINE_CUH
+#define COLL_GPU_COMBINE_CUH
+
+#include "coll_gpu/plan/arithmetic.h"
+#include "coll_gpu/plan/batch.h"
+
+#include <cstring>
+#include <type_traits>
+
+#ifdef __CUDACC__
+#define COLL_GPU_INLINE __device__ __forceinline__
+#define COLL_GPU_OUTLINE __device__ __noinline__
+#define COLL_GPU_UNROLL _Pragma("unroll")
+#define COLL_GPU_ROLLED _Pragma("unroll 1")
+#else
+#define COLL_GPU_INLINE inline
+#define COLL_GPU_OUTLINE inline
+#define COLL_GPU_UNROLL
+#define COLL_GPU_ROLLED
+#endif
+
+namespace coll_gpu
+{
+
+/* Up to 16 bytes of elements. A narrower word fills the low end. */
+struct alignas(COLL_GPU_WIDEST) Word {
+    uint64_t low, high;
+};
+
+template <class T>
+struct Complex {
+    T real, imaginary;
+};
+
+template <class T, class Index = int32_t>
+struct Located {
+    T value;
+    Index index;
+};
+
+template <class T>
+using FortranLocated = Located<T, T>;
+
+#define X(name, type, extent, data) static_assert(sizeof(type) == (extent));
+COLL_GPU_ELEMENTS(X)
+#undef X
+
+/* MPI has checked that the op suits the type. Any other op gives the right operand. */
+template <class T>
+COLL_GPU_INLINE T apply(int op, T a, T b)
+{
+    if (op == COLL_GPU_MIN || op == COLL_GPU_MAX) {
+        return (op == COLL_GPU_MIN ? a < b : a > b) ? a : b;
+    }
+    if constexpr (std::is_floating_point_v<T>) {
+        return op == COLL_GPU_SUM ? a + b : op == COLL_GPU_PROD ? a * b : b;
+    } else {
+        /* Unsigned and at least as wide as int, so that overflow wraps. */
+        using Bits = std::common_type_t<unsigned, std::make_unsigned_t<T>>;
+        switch (op) {
+        case COLL_GPU_SUM:
+            return T(Bits(a) + Bits(b));
+        case COLL_GPU_PROD:
+            return T(Bits(a) * Bits(b));
+        case COLL_GPU_LAND:
+            return T(a != 0 && b != 0);
+        case COLL_GPU_LOR:
+            return T(a != 0 || b != 0);
+        case COLL_GPU_LXOR:
+            return T((a != 0) != (b != 0));
+        case COLL_GPU_BAND:
+            return T(a & b);
+        case COLL_GPU_BOR:
+            return T(a | b);
+        case COLL_GPU_BXOR:
+            return T(a ^ b);
+        default:
+            return b;
+        }
+    }
+}
+
+template <class T>
+COLL_GPU_INLINE Complex<T> apply(int op, Complex<T> a, Complex<T> b)
+{
+    if (op == COLL_GPU_SUM) {
+        return {a.real + b.real, a.imaginary + b.imaginary};
+    }
+    return {a.real * b.real - a.imaginary * b.imaginary,
+            a.real * b.imaginary + a.imaginary * b.real};
+}
+
+template <class T, class Index>
+COLL_GPU_INLINE Located<T, Index> apply(int op, Located<T, Index> a, Located<T, Index> b)
+{
+    if (a.value == b.value) {
+        return a.index < b.index ? a : b;
+    }
+    return (op == COLL_GPU_MINLOC ? a.value < b.value : a.value > b.value) ? a : b;
+}
+
+template <class T>
+COLL_GPU_INLINE Word apply_each(int op, Word a, Word b)
+{
+    constexpr int count = sizeof(Word) / sizeof(T);
+    T left[count];
+    T right[count];
+
+    memcpy(left, &a, sizeof a);
+    memcpy(right, &b, sizeof b);
+    COLL_GPU_UNROLL
+    for (int i = 0; i < count; i++) {
+        left[i] = apply(op, left[i], right[i]);
+    }
+    memcpy(&a, left, sizeof a);
+    return a;
+}
+
+/* One copy of this serves every kernel, so a result's bits do not depend on the kernel. */
+COLL_GPU_OUTLINE Word apply_any(int element, int op, Word a, Word b)
+{
+    switch (element) {
+#define X(name, type, extent, data)                                                                \
+    case COLL_GPU_##name:                                                                          \
+        return apply_each<type>(op, a, b);
+        COLL_GPU_ELEMENTS(X)
+#undef X
+    default:
+        return b;
+    }
+}
+
+/*
+ * The arithmetic policies. DEPTH is the most words that a thread takes from a tile, and AHEAD the
+ * sources that it reads before it combines them.
+ */
+struct Copy {
+    static constexpr int DEPTH = COLL_GPU_COPY_DEPTH, AHEAD = 1;
+    COLL_GPU_INLINE static Word combine(const coll_gpu_batch_t &, Word, Word b)
+    {
+        return b;
+    }
+};
+
+template <class T>
+struct Sum {
+    static constexpr int DEPTH = COLL_GPU_REDUCE_DEPTH, AHEAD = 3;
+    COLL_GPU_INLINE static Word combine(const coll_gpu_batch_t &, Word a, Word b)
+    {
+        return apply_each<T>(COLL_GPU_SUM, a, b);
+    }
+};
+
+struct AnyReduction {
+    static constexpr int DEPTH = COLL_GPU_REDUCE_DEPTH, AHEAD = 1;
+    COLL_GPU_INLINE static Word combine(const coll_gpu_batch_t &batch, Word a, Word b)
+    {
+        return apply_any(batch.element, batch.op, a, b);
+    }
+};
+
+} // namespace coll_gpu
+
+#endif

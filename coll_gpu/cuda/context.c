@@ -1,0 +1,153 @@
+#include "coll_gpu/cuda/context.h"
+
+#include "coll_gpu/plan/batch.h"
+
+#include <stdlib.h>
+
+extern const unsigned long long kernels_image[];
+
+static coll_gpu_context_t *contexts;
+
+static CUresult choose_context(CUdevice device, CUcontext *handle)
+{
+    CUdevice current_device = 0;
+    unsigned flags = 0;
+    int active = 0;
+
+    if (coll_gpu_cuda.cuCtxGetDevice(&current_device) == CUDA_SUCCESS && current_device == device) {
+        return coll_gpu_cuda.cuCtxGetCurrent(handle);
+    }
+    CU_TRY(cuDevicePrimaryCtxGetState(device, &flags, &active));
+    if (!active) {
+        /* The application can reach this memory only from its current context. */
+        return coll_gpu_cuda.cuCtxGetCurrent(handle);
+    }
+    /* The application's own reference keeps it alive. */
+    CU_TRY(cuDevicePrimaryCtxRetain(handle, device));
+    return coll_gpu_cuda.cuDevicePrimaryCtxRelease(device);
+}
+
+static CUresult identify(coll_gpu_context_t *context)
+{
+    CU_TRY(cuCtxGetDevice(&context->device));
+    CU_TRY(cuDeviceGetUuid(&context->gpu, context->device));
+    return coll_gpu_cuda.cuDeviceTotalMem(&context->memory_bytes, context->device);
+}
+
+CUresult coll_gpu_context_find(CUcontext handle, CUdevice device, coll_gpu_context_t **context)
+{
+    unsigned long long id = 0;
+    CUresult result = handle != NULL ? CUDA_SUCCESS : choose_context(device, &handle);
+
+    if (result != CUDA_SUCCESS) {
+        return result;
+    }
+    CU_TRY(cuCtxGetId(handle, &id));
+    for (*context = contexts; *context != NULL; *context = (*context)->next) {
+        if ((*context)->id == id) {
+            return CUDA_SUCCESS;
+        }
+    }
+
+    coll_gpu_context_t *record = malloc(sizeof *record);
+    if (record == NULL) {
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    *record = (coll_gpu_context_t){.next = contexts, .handle = handle, .id = id};
+    bool entered = coll_gpu_context_enter(handle);
+    result = identify(record);
+    coll_gpu_context_leave(entered);
+    if (result != CUDA_SUCCESS) {
+        free(record);
+        return result;
+    }
+    *context = contexts = record;
+    return CUDA_SUCCESS;
+}
+
+bool coll_gpu_context_is_alive(const coll_gpu_context_t *context)
+{
+    unsigned long long id = 0;
+
+    return coll_gpu_cuda.cuCtxGetId(context->handle, &id) == CUDA_SUCCESS && id == context->id;
+}
+
+bool coll_gpu_context_enter(CUcontext handle)
+{
+    CUcontext current = NULL;
+
+    if (handle == NULL) {
+        return false;
+    }
+    coll_gpu_cuda.cuCtxGetCurrent(&current);
+    return current != handle && coll_gpu_cuda.cuCtxPushCurrent(handle) == CUDA_SUCCESS;
+}
+
+void coll_gpu_context_leave(bool entered)
+{
+    CUcontext popped = NULL;
+
+    if (entered) {
+        coll_gpu_cuda.cuCtxPopCurrent(&popped);
+    }
+}
+
+CUresult coll_gpu_context_need_stream(coll_gpu_context_t *context)
+{
+    /* Non-blocking, so that work given to the default stream after a start does not hold us up. */
+    return context->stream != NULL
+               ? CUDA_SUCCESS
+               : coll_gpu_cuda.cuStreamCreate(&context->stream, CU_STREAM_NON_BLOCKING);
+}
+
+/* Loads every kernel now, since a lazy load would make some later launch wait for the GPU. */
+static CUresult load_kernels(coll_gpu_context_t *context)
+{
+#define X(strategy, Strategy, name, Arithmetic) "coll_gpu_" #strategy "_" #name,
+    static const char *const names[] = {COLL_GPU_KERNELS(X)};
+#undef X
+    int multiprocessors = 0;
+
+    CU_TRY(cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                                context->device));
+    CU_TRY(cuModuleLoadData(&context->module, kernels_image));
+    for (int i = 0; i < COLL_GPU_KERNEL_COUNT; i++) {
+        coll_gpu_kernel_t *kernel = &context->kernel[i];
+        int blocks = 0;
+
+        CU_TRY(cuModuleGetFunction(&kernel->function, context->module, names[i]));
+        CU_TRY(cuFuncLoad(kernel->function));
+        CU_TRY(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel->function,
+                                                           COLL_GPU_THREADS, 0));
+        kernel->resident_blocks = (unsigned)(blocks * multiprocessors);
+    }
+    return coll_gpu_context_need_stream(context);
+}
+
+CUresult coll_gpu_context_need_kernels(coll_gpu_context_t *context)
+{
+    if (!context->kernels_tried) {
+        context->kernels_tried = true;
+        context->kernels_result = load_kernels(context);
+    }
+    return context->kernels_result;
+}
+
+void coll_gpu_context_release_all(void)
+{
+    for (coll_gpu_context_t *context = contexts; context != NULL; context = context->next) {
+        if (coll_gpu_context_is_alive(context)) {
+            bool entered = coll_gpu_context_enter(context->handle);
+            if (context->stream != NULL) {
+                coll_gpu_cuda.cuStreamDestroy(context->stream);
+            }
+            if (context->module != NULL) {
+                coll_gpu_cuda.cuModuleUnload(context->module);
+            }
+            coll_gpu_context_leave(entered);
+        }
+        context->stream = NULL;
+        context->module = NULL;
+        context->kernels_tried = false;
+    }
+}

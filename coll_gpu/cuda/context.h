@@ -1,0 +1,57 @@
+/*
+ * What the process holds in each of the application's CUDA contexts: one stream and the kernels.
+ * The component makes no context of its own. Callers hold the engine's lock.
+ *
+ * Records are keyed by the context's id. A reset gives the context a new id, and so a new record;
+ * what the old record held is gone with the reset. A record is never freed, because a datatype that
+ * outlives the engine may still name it.
+ */
+#ifndef COLL_GPU_CONTEXT_H
+#define COLL_GPU_CONTEXT_H
+
+#include "coll_gpu/cuda/driver.h"
+#include "coll_gpu/cuda/kernels.h"
+
+#include <stdint.h>
+
+typedef struct coll_gpu_kernel {
+    CUfunction function;
+    unsigned resident_blocks; /* that the whole card runs at once */
+} coll_gpu_kernel_t;
+
+typedef struct coll_gpu_context {
+    struct coll_gpu_context *next;
+    CUcontext handle;
+    unsigned long long id;
+    CUdevice device;
+    CUuuid gpu;
+    size_t memory_bytes;
+
+    CUstream stream;
+    CUmodule module;
+    bool kernels_tried;
+    CUresult kernels_result;
+    coll_gpu_kernel_t kernel[COLL_GPU_KERNEL_COUNT];
+
+    bool executed_last; /* this process ran the latest plan that it had a part in */
+} coll_gpu_context_t;
+
+/*
+ * The record of `handle`. Memory that belongs to no context passes NULL and its device, and gets
+ * the caller's context if that is on the device, or else the device's primary context.
+ */
+CUresult coll_gpu_context_find(CUcontext handle, CUdevice device, coll_gpu_context_t **context);
+
+bool coll_gpu_context_is_alive(const coll_gpu_context_t *context);
+
+/* Makes a context current, if it is not NULL. Pass the result to coll_gpu_context_leave. */
+bool coll_gpu_context_enter(CUcontext handle);
+void coll_gpu_context_leave(bool entered);
+
+/* These need the context to be current. The first call may wait for the GPU. */
+CUresult coll_gpu_context_need_stream(coll_gpu_context_t *context);
+CUresult coll_gpu_context_need_kernels(coll_gpu_context_t *context);
+
+void coll_gpu_context_release_all(void);
+
+#endif

@@ -1,0 +1,164 @@
+#include "coll_gpu/cuda/launch.h"
+
+#include "coll_gpu/cuda/table.h"
+#include "coll_gpu/util.h"
+
+static bool is_plain_copy(coll_gpu_arithmetic_t arithmetic)
+{
+    return arithmetic.op == COLL_GPU_COPY && arithmetic.element == COLL_GPU_UINT8;
+}
+
+static const coll_gpu_kernel_t *choose_kernel(const coll_gpu_launch_t *launch)
+{
+    coll_gpu_arithmetic_t arithmetic = launch->arithmetic;
+    int kernel = COLL_GPU_KERNEL_direct_reduce;
+
+    if (is_plain_copy(arithmetic)) {
+        kernel = COLL_GPU_KERNEL_direct_copy;
+    } else if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_FLOAT) {
+        kernel = COLL_GPU_KERNEL_direct_sum_float;
+    } else if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_DOUBLE) {
+        kernel = COLL_GPU_KERNEL_direct_sum_double;
+    }
+    if (launch->strategy == COLL_GPU_SINGLE_ELECTED) {
+        kernel += COLL_GPU_KERNEL_single_elected_copy - COLL_GPU_KERNEL_direct_copy;
+    }
+    return &launch->context->kernel[kernel];
+}
+
+/* Tiles stay shallow, which spreads the work, until there are more than the card runs at once. */
+static unsigned choose_grid(coll_gpu_launch_t *launch, const coll_gpu_kernel_t *kernel)
+{
+    unsigned deepest =
+        is_plain_copy(launch->arithmetic) ? COLL_GPU_COPY_DEPTH : COLL_GPU_REDUCE_DEPTH;
+    unsigned tiles = coll_gpu_encode_tiles(&launch->encoder, 1);
+
+    for (unsigned depth = 2; tiles > kernel->resident_blocks && depth <= deepest; depth *= 2) {
+        tiles = coll_gpu_encode_tiles(&launch->encoder, depth);
+    }
+    return launch->bin == COLL_GPU_SMALL ? tiles : coll_gpu_min(tiles, kernel->resident_blocks);
+}
+
+void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
+                           coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin)
+{
+    launch->context = context;
+    launch->arithmetic = arithmetic;
+    launch->strategy = coll_gpu_settings.strategy;
+    launch->bin = bin;
+    launch->result = CUDA_SUCCESS;
+    launch->queued = false;
+    launch->used_kernel = false;
+    coll_gpu_encode_begin(&launch->encoder, arithmetic);
+}
+
+void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
+{
+    if (launch->result == CUDA_SUCCESS && launch->encoder.batch.moves > 0) {
+        const coll_gpu_kernel_t *kernel = choose_kernel(launch);
+        void *arguments[] = {&launch->encoder.batch};
+
+        launch->result = coll_gpu_cuda.cuLaunchKernel(kernel->function, choose_grid(launch, kernel),
+                                                      1, 1, COLL_GPU_THREADS, 1, 1, 0,
+                                                      launch->context->stream, arguments, NULL);
+        launch->queued = true;
+    }
+    coll_gpu_encode_begin(&launch->encoder, launch->arithmetic);
+}
+
+static CUresult copy_by_engine(CUstream stream, const coll_gpu_transfer_t *transfer)
+{
+    uint64_t from = transfer->source[0].address + transfer->source[0].skip;
+
+    for (int i = 0; i < transfer->targets; i++) {
+        const coll_gpu_operand_t *to = &transfer->target[i];
+        CU_TRY(cuMemcpyAsync(to->address + to->skip, from, transfer->bytes, stream));
+    }
+    return CUDA_SUCCESS;
+}
+
+static void need_tables(coll_gpu_launch_t *launch, const coll_gpu_operand_t *operand, int count)
+{
+    for (int i = 0; i < count && launch->result == CUDA_SUCCESS; i++) {
+        if (operand[i].pattern != NULL && operand[i].pattern->table != NULL) {
+            launch->result = coll_gpu_table_upload(operand[i].pattern->table, launch->context);
+        }
+    }
+}
+
+static void add_to_batch(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
+{
+    launch->used_kernel = true;
+    while (!coll_gpu_encode_transfer(&launch->encoder, transfer)) {
+        coll_gpu_launch_fence(launch);
+    }
+}
+
+/* Only copies are strided, and only a copy to many ranks can be too wide for one batch. */
+static void add_strided(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
+{
+    coll_gpu_transfer_t part = *transfer;
+
+    need_tables(launch, transfer->source, transfer->sources);
+    need_tables(launch, transfer->target, transfer->targets);
+    for (int done = 0; done < transfer->targets; done += part.targets) {
+        part.target = transfer->target + done;
+        part.targets = (int)coll_gpu_min(transfer->targets - done,
+                                         COLL_GPU_MAX_STRIDED_OPERANDS - transfer->sources);
+        add_to_batch(launch, &part);
+    }
+}
+
+void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
+{
+    if (launch->result != CUDA_SUCCESS) {
+        return;
+    }
+    if (coll_gpu_transfer_is_strided(transfer)) {
+        add_strided(launch, transfer);
+    } else if (launch->strategy == COLL_GPU_ENGINE && is_plain_copy(launch->arithmetic) &&
+               transfer->sources == 1) {
+        launch->result = copy_by_engine(launch->context->stream, transfer);
+        launch->queued = true;
+    } else {
+        add_to_batch(launch, transfer);
+    }
+}
+
+void coll_gpu_launch_copy(coll_gpu_launch_t *launch, coll_gpu_operand_t source,
+                          coll_gpu_operand_t target, uint64_t bytes)
+{
+    coll_gpu_launch_add(launch,
+                        &(coll_gpu_transfer_t){COLL_GPU_FAN, bytes, 1, 1, &source, &target});
+}
+
+coll_gpu_strategy_t coll_gpu_launch_strategy(const coll_gpu_launch_t *launch)
+{
+    bool needs_kernel = launch->used_kernel || !is_plain_copy(launch->arithmetic);
+
+    return launch->strategy == COLL_GPU_ENGINE && needs_kernel ? COLL_GPU_DIRECT : launch->strategy;
+}
+
+CUresult coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_flag_t *flag, uint64_t stamp)
+{
+    CUstream stream = launch->context->stream;
+
+    if (launch->encoder.batch.moves > 0) {
+        launch->encoder.batch.flag = flag != NULL ? flag->device : 0;
+        launch->encoder.batch.stamp = stamp;
+        coll_gpu_launch_fence(launch);
+    } else if (flag != NULL && launch->result == CUDA_SUCCESS) {
+        if (launch->queued) {
+            /* By default this fences the stream's earlier writes, as a kernel does its own. */
+            launch->result = coll_gpu_cuda.cuStreamWriteValue64(stream, flag->device, stamp,
+                                                                CU_STREAM_WRITE_VALUE_DEFAULT);
+        } else {
+            atomic_store_explicit(flag->host, stamp, memory_order_release);
+        }
+    }
+    if (launch->result != CUDA_SUCCESS) {
+        /* The caller will give the buffers back, so nothing may still be touching them. */
+        coll_gpu_cuda.cuStreamSynchronize(stream);
+    }
+    return launch->result;
+}

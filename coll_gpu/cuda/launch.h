@@ -1,0 +1,53 @@
+/*
+ * Puts transfers on a context's stream, as few kernels as will hold them, and signals their end.
+ * The context is current and has its kernels. After a failure the remaining calls do nothing, and
+ * coll_gpu_launch_end reports it.
+ */
+#ifndef COLL_GPU_LAUNCH_H
+#define COLL_GPU_LAUNCH_H
+
+#include "coll_gpu/cuda/context.h"
+#include "coll_gpu/plan/encode.h"
+#include "coll_gpu/settings.h"
+
+#include <stdatomic.h>
+
+/* A word of pinned host memory. */
+typedef struct coll_gpu_flag {
+    _Atomic uint64_t *host;
+    uint64_t device;
+} coll_gpu_flag_t;
+
+typedef struct coll_gpu_launch {
+    coll_gpu_context_t *context;
+    coll_gpu_arithmetic_t arithmetic;
+    coll_gpu_strategy_t strategy;
+    coll_gpu_bin_t bin;
+    CUresult result;
+    bool queued;      /* something is on the stream */
+    bool used_kernel; /* for some transfer */
+    coll_gpu_encoder_t encoder;
+} coll_gpu_launch_t;
+
+/* The small bin gets a block for each tile; the large bin, a grid no larger than the card. */
+void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
+                           coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin);
+
+void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer);
+void coll_gpu_launch_copy(coll_gpu_launch_t *launch, coll_gpu_operand_t source,
+                          coll_gpu_operand_t target, uint64_t bytes);
+
+/* Later transfers start after the earlier ones are done. */
+void coll_gpu_launch_fence(coll_gpu_launch_t *launch);
+
+/* The strategy that serves the transfers so far. The copy engine cannot serve them all. */
+coll_gpu_strategy_t coll_gpu_launch_strategy(const coll_gpu_launch_t *launch);
+
+/*
+ * The flag, if there is one, gets the stamp when all transfers are done. On failure it does not,
+ * and the stream is idle.
+ */
+CUresult coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_flag_t *flag,
+                             uint64_t stamp);
+
+#endif

@@ -1,0 +1,16 @@
+/*
+ * The copy of an irregular datatype's table that kernels read. A table is in one context at a time.
+ * Callers hold the engine's lock.
+ */
+#ifndef COLL_GPU_TABLE_H
+#define COLL_GPU_TABLE_H
+
+#include "coll_gpu/cuda/context.h"
+#include "coll_gpu/plan/layout.h"
+
+/* The context is current. The copy is ordered before later work on its stream. */
+CUresult coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context);
+
+void coll_gpu_table_evict(coll_gpu_table_t *table);
+
+#endif

@@ -1,0 +1,144 @@
+/*
+ * One thread's way through a batch: which tiles it visits, and what it does in each. Compiles for
+ * the host too.
+ *
+ * A thread reads its words of the sources before it writes the same words of the targets, and no
+ * other thread touches those. That is all that in-place calls need.
+ */
+#ifndef COLL_GPU_TILE_CUH
+#define COLL_GPU_TILE_CUH
+
+#include "coll_gpu/cuda/access.cuh"
+
+namespace coll_gpu
+{
+
+template <class Arithmetic, int DEPTH>
+COLL_GPU_INLINE void fold(const coll_gpu_batch_t &batch, Words<DEPTH> &total,
+                          const Words<DEPTH> &next)
+{
+    COLL_GPU_UNROLL
+    for (int i = 0; i < DEPTH; i++) {
+        total.at[i] = Arithmetic::combine(batch, total.at[i], next.at[i]);
+    }
+}
+
+/* Sources are folded from left to right, whatever the access, so that sums are reproducible. */
+template <class Arithmetic, int DEPTH, int AHEAD, class Access>
+COLL_GPU_INLINE void run_move(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                              const Access &access)
+{
+    const int sources = move.sources;
+    int target = sources;
+    Words<DEPTH> total{};
+
+    access.read(0, total);
+    COLL_GPU_ROLLED
+    for (int source = 1; source < sources; source += AHEAD) {
+        Words<DEPTH> next[AHEAD]{};
+
+        COLL_GPU_UNROLL
+        for (int i = 0; i < AHEAD; i++) {
+            if (source + i < sources) {
+                access.read(source + i, next[i]);
+            }
+        }
+        COLL_GPU_UNROLL
+        for (int i = 0; i < AHEAD; i++) {
+            if (source + i < sources) {
+                if (move.shape == COLL_GPU_CHAIN) {
+                    access.write(target++, total);
+                }
+                fold<Arithmetic>(batch, total, next[i]);
+            }
+        }
+    }
+    COLL_GPU_ROLLED
+    for (; target < sources + move.targets; target++) {
+        access.write(target, total);
+    }
+}
+
+/* Takes the elements of a tile one at a time. */
+template <class Arithmetic, class Memory>
+COLL_GPU_INLINE void run_elements(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                                  const Memory &memory, const Tile &tile)
+{
+    const uint32_t bytes = batch.element_bytes;
+    const uint32_t grain = move.grain < bytes ? move.grain : bytes;
+
+    COLL_GPU_ROLLED
+    for (int i = 0; tile.offset(i, bytes) < tile.bytes; i++) {
+        run_move<Arithmetic, 1, 1>(batch, move,
+                                   ElementAccess<Memory>{memory, &batch.slot[move.operands],
+                                                         tile.start + tile.offset(i, bytes), bytes,
+                                                         grain, batch.data_bytes});
+    }
+}
+
+/* `nth` counts tiles within the move. */
+template <class Arithmetic, class Strategy>
+COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                              Strategy &strategy, uint32_t nth, uint32_t thread)
+{
+    using Memory = decltype(strategy.memory);
+    constexpr int DEPTH = Arithmetic::DEPTH;
+    const uint64_t *operand = &batch.slot[move.operands];
+    const uint32_t whole = uint32_t(COLL_GPU_THREADS) * batch.depth * move.word;
+    const uint64_t before = uint64_t(nth) * whole;
+    const uint64_t left = move.body - before;
+    Tile tile{move.head + before, left < whole ? uint32_t(left) : whole, thread};
+
+    if (move.grain == move.word) {
+        if (move.word == sizeof(Word) && move.strided == 0) {
+            run_move<Arithmetic, DEPTH, Arithmetic::AHEAD>(
+                batch, move, WideAccess<Strategy>{strategy, operand, tile});
+        } else {
+            run_move<Arithmetic, DEPTH, 1>(
+                batch, move,
+                NarrowAccess<Memory>{strategy.memory, operand, tile, move.word, move.strided != 0});
+        }
+        if (nth != 0) {
+            return;
+        }
+        /* The first warp takes the head, the others the tail. */
+        constexpr uint32_t WARP = 32;
+        tile = thread < WARP ? Tile{0, move.head, thread}
+                             : Tile{move.head + move.body, move.tail, thread - WARP};
+    }
+    run_elements<Arithmetic>(batch, move, strategy.memory, tile);
+}
+
+/* The move that holds a tile; it is move `first` or a later one. */
+COLL_GPU_INLINE uint32_t find_move(const coll_gpu_batch_t &batch, uint32_t tile, uint32_t first)
+{
+    for (uint32_t last = batch.moves - 1U; first < last;) {
+        const uint32_t middle = (first + last) / 2;
+        if (batch.move[middle].end_tile <= tile) {
+            first = middle + 1;
+        } else {
+            last = middle;
+        }
+    }
+    return first;
+}
+
+/* A block's tiles lie one grid apart. */
+template <class Arithmetic, class Strategy>
+COLL_GPU_INLINE void run_thread(const coll_gpu_batch_t &batch, Strategy &strategy, uint32_t blocks,
+                                uint32_t block, uint32_t thread)
+{
+    uint32_t m = 0;
+
+    for (uint32_t tile = block; tile < batch.tiles; tile += blocks) {
+        if (batch.move[m].end_tile <= tile) {
+            m = find_move(batch, tile, m + 1);
+        }
+        const uint32_t first_tile = m == 0 ? 0 : batch.move[m - 1].end_tile;
+        run_tile<Arithmetic>(batch, batch.move[m], strategy, tile - first_tile, thread);
+    }
+}
+
+} // namespace coll_gpu
+
+#endif

@@ -1,0 +1,319 @@
+/*
+ * The engine's entry points, its lock, and the list of operations that progress advances.
+ *
+ * The lock is recursive, because a step that calls the MPI library may drive its progress, and that
+ * may start a collective. Such a call only joins the list: one frame at a time takes steps.
+ */
+#include "coll_gpu/engine.h"
+
+#include "coll_gpu/cuda/table.h"
+#include "coll_gpu/operation/operation.h"
+
+#include <pthread.h>
+
+/* A look at the meeting is much quicker than a round of the MPI library's progress. */
+#define POLLS_PER_PROGRESS 16
+
+coll_gpu_services_t coll_gpu_services;
+
+static struct {
+    pthread_mutex_t lock;
+    bool threaded;
+    bool stepping;
+    atomic_bool busy; /* `active` is not empty; read without the lock, as a hint */
+    TAILQ_HEAD(, coll_gpu_operation) active;
+} engine = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+            .active = TAILQ_HEAD_INITIALIZER(engine.active)};
+
+static void lock(void)
+{
+    if (engine.threaded) {
+        pthread_mutex_lock(&engine.lock);
+    }
+}
+
+static bool try_lock(void)
+{
+    return !engine.threaded || pthread_mutex_trylock(&engine.lock) == 0;
+}
+
+static void unlock(void)
+{
+    if (engine.threaded) {
+        pthread_mutex_unlock(&engine.lock);
+    }
+}
+
+void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded)
+{
+    coll_gpu_services = *services;
+    engine.threaded = threaded;
+}
+
+void coll_gpu_engine_stop(void)
+{
+    coll_gpu_ipc_close_all();
+    coll_gpu_bank_free_all();
+    coll_gpu_staging_free_all();
+    coll_gpu_context_release_all();
+}
+
+static void activate(coll_gpu_operation_t *op)
+{
+    coll_gpu_operation_begin(op);
+    TAILQ_INSERT_TAIL(&engine.active, op, active);
+    op->is_active = true;
+    atomic_store_explicit(&engine.busy, true, memory_order_relaxed);
+}
+
+static void deactivate(coll_gpu_operation_t *op)
+{
+    TAILQ_REMOVE(&engine.active, op, active);
+    op->is_active = false;
+    atomic_store_explicit(&engine.busy, !TAILQ_EMPTY(&engine.active), memory_order_relaxed);
+}
+
+/* Returns true if a started run has just ended, whose owner must be told once the lock is free. */
+static bool step(coll_gpu_operation_t *op)
+{
+    if (engine.stepping || !op->is_active) {
+        return false;
+    }
+    engine.stepping = true;
+    coll_gpu_operation_advance(op);
+    engine.stepping = false;
+    if (op->step != NULL) {
+        return false;
+    }
+    deactivate(op);
+
+    bool started = op->started;
+    op->started = false;
+    return started;
+}
+
+static void tell_owner(const coll_gpu_operation_t *op)
+{
+    op->done(op->owner, op->run.error);
+}
+
+int coll_gpu_engine_progress(void)
+{
+    TAILQ_HEAD(, coll_gpu_operation) ended = TAILQ_HEAD_INITIALIZER(ended);
+    coll_gpu_operation_t *next = NULL;
+    int count = 0;
+
+    if (!atomic_load_explicit(&engine.busy, memory_order_relaxed) || !try_lock()) {
+        return 0;
+    }
+    for (coll_gpu_operation_t *op = TAILQ_FIRST(&engine.active); op != NULL; op = next) {
+        next = TAILQ_NEXT(op, active);
+        if (step(op)) {
+            TAILQ_INSERT_TAIL(&ended, op, active);
+        }
+    }
+    unlock();
+
+    for (coll_gpu_operation_t *op = TAILQ_FIRST(&ended); op != NULL; op = next, count++) {
+        next = TAILQ_NEXT(op, active);
+        tell_owner(op);
+    }
+    return count;
+}
+
+coll_gpu_group_t *coll_gpu_group_create(coll_gpu_comm_t *comm, coll_gpu_members_t members)
+{
+    coll_gpu_group_t *group = malloc(sizeof *group);
+
+    if (group != NULL) {
+        *group = (coll_gpu_group_t){
+            .comm = comm,
+            .members = members,
+            .setup = {.comm = comm, .members = &group->members, .meeting = &group->meeting}};
+        coll_gpu_meeting_init(&group->meeting, members.rank, members.size);
+        TAILQ_INIT(&group->in_line);
+    }
+    return group;
+}
+
+void coll_gpu_group_destroy(coll_gpu_group_t *group)
+{
+    coll_gpu_operation_t *next = NULL;
+
+    lock();
+    /* Requests hold their communicator, so these were left unfinished at MPI_Finalize. */
+    for (coll_gpu_operation_t *op = TAILQ_FIRST(&engine.active); op != NULL; op = next) {
+        next = TAILQ_NEXT(op, active);
+        if (op->group == group) {
+            deactivate(op);
+        }
+    }
+    coll_gpu_meeting_leave(&group->meeting);
+    if (group->spare != NULL) {
+        coll_gpu_operation_free(group->spare);
+    }
+    unlock();
+    free(group);
+}
+
+static void survey(const coll_gpu_group_t *group, coll_gpu_call_t *call, coll_gpu_memory_t *memory)
+{
+    call->members = &group->members;
+    call->collective->describe(call);
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        coll_gpu_survey_buffer(call, i, &memory[i]);
+    }
+}
+
+/*
+ * Whether a call on host buffers can go to the stock component as it is, with no operation made.
+ * If so, the other ranks have been told.
+ */
+static bool pass_at_once(coll_gpu_group_t *group, const coll_gpu_call_t *call,
+                         const coll_gpu_memory_t *memory)
+{
+    bool blocking = call->form == COLL_GPU_BLOCKING;
+    const coll_gpu_setup_t *setup = &group->setup;
+
+    if (coll_gpu_any_on_device(memory) || call->form == COLL_GPU_PERSISTENT ||
+        coll_gpu_call_is_empty(call, memory) || !(blocking || TAILQ_EMPTY(&group->in_line))) {
+        return false;
+    }
+    if (!coll_gpu_call_meets(call) || (setup->finished && setup->refusal != COLL_GPU_NO_REASON)) {
+        return true;
+    }
+    return setup->finished && setup->error == MPI_SUCCESS &&
+           coll_gpu_find_obstacle(call, memory) != COLL_GPU_NO_REASON &&
+           coll_gpu_lane_pass(blocking ? &group->meeting.serial : &group->meeting.concurrent);
+}
+
+static int call_stock(coll_gpu_group_t *group, const coll_gpu_call_t *call, MPI_Request *request)
+{
+    /* Threads may call MPI_Reduce_local at once; it comes through a communicator of one rank. */
+    bool may_nest =
+        call->form == COLL_GPU_BLOCKING && (group->members.inter || group->members.size > 1);
+
+    if (!may_nest) {
+        return coll_gpu_services.stock(group->comm, call, request);
+    }
+    group->in_stock = true;
+    int error = coll_gpu_services.stock(group->comm, call, request);
+    group->in_stock = false;
+    return error;
+}
+
+static int call_stock_on_host(coll_gpu_group_t *group, const coll_gpu_call_t *call,
+                              const coll_gpu_memory_t *memory, MPI_Request *request)
+{
+    coll_gpu_report_add(call, coll_gpu_call_bytes(memory),
+                        (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST});
+    return call_stock(group, call, request);
+}
+
+/* Called and returns with the lock held. */
+static void wait_until_idle(coll_gpu_operation_t *op)
+{
+    for (unsigned polls = 1; step(op), op->is_active; polls++) {
+        if (op->run.awaits_caller) {
+            unlock();
+            int error = call_stock(op->group, &op->staging.call, NULL);
+            lock();
+            op->run.stock_error = error;
+            op->run.awaits_caller = false;
+        } else if (polls % POLLS_PER_PROGRESS == 0) {
+            unlock();
+            coll_gpu_services.progress();
+            lock();
+        }
+    }
+}
+
+int coll_gpu_run(coll_gpu_group_t *group, coll_gpu_call_t *call)
+{
+    coll_gpu_memory_t memory[COLL_GPU_BUFFERS];
+
+    if (group->in_stock) {
+        return coll_gpu_services.stock(group->comm, call, NULL);
+    }
+    survey(group, call, memory);
+
+    lock();
+    if (pass_at_once(group, call, memory)) {
+        unlock();
+        return call_stock_on_host(group, call, memory, NULL);
+    }
+    int error = MPI_ERR_NO_MEM;
+    coll_gpu_operation_t *op = coll_gpu_operation_create(group, call, memory);
+    if (op != NULL) {
+        activate(op);
+        wait_until_idle(op);
+        error = op->run.error;
+        coll_gpu_operation_recycle(op);
+    }
+    unlock();
+    return error;
+}
+
+/* Takes the steps that are possible without waiting for the GPU. */
+static bool step_briefly(coll_gpu_operation_t *op)
+{
+    op->starting = true;
+    bool ended = step(op);
+    op->starting = false;
+    return ended;
+}
+
+int coll_gpu_submit(coll_gpu_group_t *group, coll_gpu_call_t *call,
+                    coll_gpu_operation_t **operation, MPI_Request *request)
+{
+    coll_gpu_memory_t memory[COLL_GPU_BUFFERS];
+
+    survey(group, call, memory);
+    lock();
+    if (pass_at_once(group, call, memory)) {
+        unlock();
+        *operation = NULL;
+        return call_stock_on_host(group, call, memory, request);
+    }
+    *operation = coll_gpu_operation_create(group, call, memory);
+    if (*operation != NULL && (*operation)->preparing) {
+        activate(*operation);
+        step_briefly(*operation);
+    }
+    unlock();
+    return *operation != NULL ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+}
+
+void coll_gpu_operation_start(coll_gpu_operation_t *op, coll_gpu_done_fn *done, void *owner)
+{
+    lock();
+    op->done = done;
+    op->owner = owner;
+    op->started = true;
+    if (!op->is_active) { /* or else its init is, and begins the run when it ends */
+        activate(op);
+    }
+    bool ended = step_briefly(op);
+    unlock();
+    if (ended) {
+        tell_owner(op);
+    }
+}
+
+void coll_gpu_operation_destroy(coll_gpu_operation_t *op)
+{
+    lock();
+    wait_until_idle(op);
+    coll_gpu_operation_recycle(op);
+    unlock();
+}
+
+void coll_gpu_layout_retire(coll_gpu_layout_t *layout)
+{
+    if (layout->pattern.table != NULL) {
+        lock();
+        coll_gpu_table_evict(layout->pattern.table);
+        unlock();
+    }
+    coll_gpu_layout_destroy(layout);
+}

@@ -1,0 +1,48 @@
+/*
+ * The engine's interface to the glue in mca/. Any thread may call it. Functions that return int
+ * return an MPI error code.
+ */
+#ifndef COLL_GPU_ENGINE_H
+#define COLL_GPU_ENGINE_H
+
+#include "coll_gpu/call/call.h"
+
+/* The engine's record of a communicator. */
+typedef struct coll_gpu_group coll_gpu_group_t;
+typedef struct coll_gpu_operation coll_gpu_operation_t;
+
+/* Says that a run of an operation has ended. It may call the engine, and destroy the operation. */
+typedef void coll_gpu_done_fn(void *owner, int error);
+
+void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded);
+void coll_gpu_engine_stop(void);
+
+/* Advances every operation, without waiting. Returns how many ended. */
+int coll_gpu_engine_progress(void);
+
+/* Both are local. The first call on a group sets it up. */
+coll_gpu_group_t *coll_gpu_group_create(coll_gpu_comm_t *comm, coll_gpu_members_t members);
+void coll_gpu_group_destroy(coll_gpu_group_t *group);
+
+/* Makes a blocking call. */
+int coll_gpu_run(coll_gpu_group_t *group, coll_gpu_call_t *call);
+
+/*
+ * Takes a nonblocking or persistent call, and never waits. Either it sets `*operation`, which the
+ * caller starts next if the call is nonblocking; or it sets that to NULL, and `*request` is the
+ * stock component's. The caller keeps the call's datatypes and op alive.
+ */
+int coll_gpu_submit(coll_gpu_group_t *group, coll_gpu_call_t *call,
+                    coll_gpu_operation_t **operation, MPI_Request *request);
+
+/* Never waits. `done` may be called before this returns. */
+void coll_gpu_operation_start(coll_gpu_operation_t *operation, coll_gpu_done_fn *done, void *owner);
+
+/* The operation is not running. A persistent one first waits until all ranks have created theirs.
+ */
+void coll_gpu_operation_destroy(coll_gpu_operation_t *operation);
+
+/* Destroys a layout whose datatype is gone. */
+void coll_gpu_layout_retire(coll_gpu_layout_t *layout);
+
+#endif

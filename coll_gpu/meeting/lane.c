@@ -1,0 +1,222 @@
+#include "coll_gpu/meeting/lane.h"
+
+static size_t post_bytes(int size)
+{
+    return coll_gpu_round_up(sizeof(coll_gpu_post_t) + coll_gpu_party_bytes(size),
+                             COLL_GPU_CACHE_LINE);
+}
+
+static size_t slot_bytes(int size)
+{
+    return sizeof(coll_gpu_slot_t) + (size_t)size * (sizeof(coll_gpu_share_t) + post_bytes(size));
+}
+
+void coll_gpu_lane_init(coll_gpu_lane_t *lane, int rank, int size)
+{
+    *lane = (coll_gpu_lane_t){.rank = rank, .size = size};
+    TAILQ_INIT(&lane->seats);
+}
+
+size_t coll_gpu_lane_bytes(int size, int slots)
+{
+    return (size_t)size * sizeof(coll_gpu_cursor_t) + (size_t)slots * slot_bytes(size);
+}
+
+void coll_gpu_lane_place(coll_gpu_lane_t *lane, void *memory, int slots, uint64_t key)
+{
+    lane->cursor = memory;
+    lane->ring = memory != NULL ? (char *)(lane->cursor + lane->size) : NULL;
+    lane->slots = slots;
+    lane->slot_bytes = slot_bytes(lane->size);
+    lane->post_bytes = post_bytes(lane->size);
+    lane->key = key;
+}
+
+static void publish_released(coll_gpu_lane_t *lane)
+{
+    const coll_gpu_seat_t *earliest = TAILQ_FIRST(&lane->seats);
+
+    atomic_store_explicit(&lane->cursor[lane->rank].released,
+                          earliest != NULL ? earliest->number : lane->next, memory_order_release);
+}
+
+static void publish_pass(coll_gpu_lane_t *lane)
+{
+    atomic_store_explicit(&lane->cursor[lane->rank].passed, ++lane->announced,
+                          memory_order_release);
+}
+
+bool coll_gpu_lane_pass(coll_gpu_lane_t *lane)
+{
+    if (lane->announced != lane->next) {
+        return false;
+    }
+    lane->next++;
+    publish_pass(lane);
+    publish_released(lane);
+    return true;
+}
+
+void coll_gpu_seat_take(coll_gpu_seat_t *seat, coll_gpu_lane_t *lane)
+{
+    *seat = (coll_gpu_seat_t){.lane = lane, .number = lane->next++};
+    TAILQ_INSERT_TAIL(&lane->seats, seat, link);
+}
+
+void coll_gpu_seat_leave(coll_gpu_seat_t *seat)
+{
+    coll_gpu_lane_t *lane = seat->lane;
+
+    if (lane == NULL) {
+        return;
+    }
+    TAILQ_REMOVE(&lane->seats, seat, link);
+    seat->lane = NULL;
+    if (lane->cursor != NULL) {
+        publish_released(lane);
+    }
+}
+
+bool coll_gpu_seat_has_turn(const coll_gpu_seat_t *seat)
+{
+    return seat->number == seat->lane->announced;
+}
+
+void coll_gpu_seat_pass(coll_gpu_seat_t *seat)
+{
+    publish_pass(seat->lane);
+}
+
+bool coll_gpu_seat_find_slot(coll_gpu_seat_t *seat)
+{
+    coll_gpu_lane_t *lane = seat->lane;
+
+    if (seat->number >= lane->free_below) {
+        uint64_t earliest = UINT64_MAX;
+
+        for (int rank = 0; rank < lane->size; rank++) {
+            earliest = coll_gpu_min(
+                earliest, atomic_load_explicit(&lane->cursor[rank].released, memory_order_acquire));
+        }
+        lane->free_below = earliest + (uint64_t)lane->slots;
+        if (seat->number >= lane->free_below) {
+            return false;
+        }
+    }
+    seat->slot =
+        (coll_gpu_slot_t *)(lane->ring + seat->number % (uint64_t)lane->slots * lane->slot_bytes);
+    return true;
+}
+
+void coll_gpu_seat_post(coll_gpu_seat_t *seat)
+{
+    atomic_store_explicit(&coll_gpu_seat_own_post(seat)->posted, coll_gpu_seat_stamp(seat, 0),
+                          memory_order_release);
+    seat->lane->announced++;
+}
+
+static bool has_posted(const coll_gpu_seat_t *seat, int rank)
+{
+    return coll_gpu_seat_sees(seat, &coll_gpu_seat_post_of(seat, rank)->posted, 0);
+}
+
+coll_gpu_attendance_t coll_gpu_seat_attendance(coll_gpu_seat_t *seat)
+{
+    const coll_gpu_lane_t *lane = seat->lane;
+
+    for (int rank = seat->present; rank < lane->size; rank++) {
+        if (has_posted(seat, rank)) {
+            seat->present += seat->present == rank;
+            continue;
+        }
+        /* A pass of a later call may have come after a post that the first look missed. */
+        if (atomic_load_explicit(&lane->cursor[rank].passed, memory_order_acquire) > seat->number &&
+            !has_posted(seat, rank)) {
+            return COLL_GPU_SOME_PASSED;
+        }
+    }
+    return seat->present == lane->size ? COLL_GPU_ALL_POSTED : COLL_GPU_SOME_AWAITED;
+}
+
+void coll_gpu_seat_say_ready(const coll_gpu_seat_t *seat, uint64_t round)
+{
+    atomic_store_explicit(&coll_gpu_seat_own_post(seat)->ready, coll_gpu_seat_stamp(seat, round),
+                          memory_order_release);
+}
+
+bool coll_gpu_seat_all_ready(const coll_gpu_seat_t *seat, uint64_t round)
+{
+    for (int rank = 0; rank < seat->lane->size; rank++) {
+        if (!coll_gpu_seat_sees(seat, &coll_gpu_seat_post_of(seat, rank)->ready, round)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The note that this call has put in a word; 0 if the word is still an earlier call's. */
+static unsigned note_of(const coll_gpu_seat_t *seat, uint64_t word)
+{
+    bool ours = (word & ~COLL_GPU_STAMP_NOTE) == coll_gpu_seat_stamp(seat, 0);
+
+    return ours ? word & COLL_GPU_STAMP_NOTE : 0;
+}
+
+static unsigned read_note(const coll_gpu_seat_t *seat, coll_gpu_stamp_t *word)
+{
+    return note_of(seat, atomic_load_explicit(word, memory_order_relaxed));
+}
+
+/* Changes the note only if it is `expected`. These notes carry no other data, so order nothing. */
+static bool change_note(const coll_gpu_seat_t *seat, coll_gpu_stamp_t *word, unsigned expected,
+                        unsigned note)
+{
+    uint64_t seen = atomic_load_explicit(word, memory_order_relaxed);
+
+    return note_of(seat, seen) == expected &&
+           atomic_compare_exchange_strong_explicit(word, &seen, coll_gpu_seat_stamp(seat, 0) | note,
+                                                   memory_order_relaxed, memory_order_relaxed);
+}
+
+coll_gpu_reason_t coll_gpu_seat_call_off(const coll_gpu_seat_t *seat, coll_gpu_reason_t reason)
+{
+    change_note(seat, &seat->slot->verdict, COLL_GPU_NO_REASON, reason);
+    return coll_gpu_seat_verdict(seat);
+}
+
+coll_gpu_reason_t coll_gpu_seat_verdict(const coll_gpu_seat_t *seat)
+{
+    return read_note(seat, &seat->slot->verdict);
+}
+
+bool coll_gpu_seat_claim(const coll_gpu_seat_t *seat, int share)
+{
+    return change_note(seat, &coll_gpu_seat_share(seat, share)->claimed, 0, 1);
+}
+
+void coll_gpu_seat_hold(const coll_gpu_seat_t *seat)
+{
+    unsigned holders = 0;
+
+    do {
+        holders = read_note(seat, &seat->slot->holders);
+    } while (!change_note(seat, &seat->slot->holders, holders, holders + 1));
+}
+
+bool coll_gpu_seat_withdraw(const coll_gpu_seat_t *seat)
+{
+    unsigned holders = read_note(seat, &seat->slot->holders);
+
+    return holders < (unsigned)seat->holders_needed &&
+           change_note(seat, &seat->slot->holders, holders, holders - 1);
+}
+
+bool coll_gpu_seat_all_hold(const coll_gpu_seat_t *seat)
+{
+    return read_note(seat, &seat->slot->holders) == (unsigned)seat->holders_needed;
+}
+
+bool coll_gpu_seat_precedes(const coll_gpu_seat_t *a, const coll_gpu_seat_t *b)
+{
+    return a->lane != b->lane ? a->lane->key < b->lane->key : a->number < b->number;
+}

@@ -1,0 +1,36 @@
+/*
+ * A meeting is the shared memory of some ranks on one node, with two lanes in it. Blocking and
+ * nonblocking calls count separately, because MPI_Comm_idup makes nonblocking calls from progress,
+ * at a different moment on each rank. Callers hold the engine's lock.
+ *
+ * The segment is private to the user and has no name in any file system. It is marked for removal
+ * from the start, so that it goes with the last process that has it, however that one ends.
+ */
+#ifndef COLL_GPU_MEETING_H
+#define COLL_GPU_MEETING_H
+
+#include "coll_gpu/meeting/lane.h"
+#include "coll_gpu/memory/host.h"
+
+typedef struct coll_gpu_meeting {
+    coll_gpu_region_t segment; /* all zeros until created or joined */
+    coll_gpu_lane_t serial;    /* calls that a rank makes one at a time */
+    coll_gpu_lane_t concurrent;
+} coll_gpu_meeting_t;
+
+void coll_gpu_meeting_init(coll_gpu_meeting_t *meeting, int rank, int size);
+
+/* `slots` is for the concurrent lane. The creator must stay until the others have tried to join. */
+bool coll_gpu_meeting_create(coll_gpu_meeting_t *meeting, int slots,
+                             coll_gpu_invitation_t *invitation);
+bool coll_gpu_meeting_join(coll_gpu_meeting_t *meeting, const coll_gpu_invitation_t *invitation);
+
+/* Local, and harmless if the meeting has no segment. */
+void coll_gpu_meeting_leave(coll_gpu_meeting_t *meeting);
+
+static inline bool coll_gpu_meeting_is_open(const coll_gpu_meeting_t *meeting)
+{
+    return meeting->segment.base != NULL;
+}
+
+#endif

@@ -1,0 +1,101 @@
+/*
+ * What ranks write to each other in shared memory.
+ *
+ * Every shared word holds a stamp that names the call, and often the round, that it belongs to. So
+ * nothing is ever reset, and a word left by an earlier call is simply not the one awaited.
+ */
+#ifndef COLL_GPU_POST_H
+#define COLL_GPU_POST_H
+
+#include "coll_gpu/memory/ipc.h"
+#include "coll_gpu/plan/party.h"
+#include "coll_gpu/util.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#define COLL_GPU_OWN_LINE alignas(COLL_GPU_CACHE_LINE)
+
+/* From the top: 40 bits of the call's number, 16 of the round, and 8 for a reason or a count. */
+typedef _Atomic uint64_t coll_gpu_stamp_t;
+#define COLL_GPU_STAMP_NOTE UINT64_C(0xff)
+
+/* How another process finds a meeting's segment. */
+typedef struct coll_gpu_invitation {
+    uint64_t nonce;
+    int id;
+    int slots;
+} coll_gpu_invitation_t;
+
+/* What all ranks must pass alike. */
+typedef struct coll_gpu_signature {
+    int16_t root;
+    uint8_t collective;
+    uint8_t form;
+    uint8_t element;
+    uint8_t op;
+} coll_gpu_signature_t;
+
+/* The facts of one rank from which all ranks choose the same path. */
+typedef struct coll_gpu_facts {
+    coll_gpu_signature_t signature;
+    uint8_t refusal; /* a reason for all to stage */
+    bool has_gpu;    /* it has device memory, and so may execute */
+    uint64_t largest_block;
+    uint64_t window;    /* the most of a block that its bank takes in a round; 0 with no bank */
+    uint64_t small_max; /* rank 0's counts */
+    CUuuid gpu;
+} coll_gpu_facts_t;
+
+/* One rank's part of a slot. Only that rank, or its kernel, writes it. Its party follows it. */
+typedef struct coll_gpu_post {
+    /* Released after the facts, the exports, the invitation and the party. */
+    COLL_GPU_OWN_LINE coll_gpu_stamp_t posted;
+    coll_gpu_facts_t facts;
+
+    /* Released when kernels may touch the rank's memory; after these two and `bank`, in round 0. */
+    COLL_GPU_OWN_LINE coll_gpu_stamp_t ready;
+    int64_t ready_at;
+    bool executed_last;
+    /* Released by the rank's own copy between its buffers and its bank. */
+    coll_gpu_stamp_t copied;
+
+    COLL_GPU_OWN_LINE coll_gpu_export_t exported[COLL_GPU_SIDES];
+    coll_gpu_export_t bank;
+    coll_gpu_invitation_t invitation; /* rank 0's, to a persistent request's own meeting */
+} coll_gpu_post_t;
+
+/* One executor's share of a call. */
+typedef struct coll_gpu_share {
+    /* Taken by compare-and-swap. It orders nothing: the winner has acquired every `ready`. */
+    COLL_GPU_OWN_LINE coll_gpu_stamp_t claimed;
+    /* Its executor can no longer refuse. No executor writes a byte before all say so. */
+    coll_gpu_stamp_t mapped;
+
+    /* Released, by the kernel as a rule, after the round's last write and after `strategy`. */
+    COLL_GPU_OWN_LINE coll_gpu_stamp_t done;
+    _Atomic uint8_t strategy;
+} coll_gpu_share_t;
+
+/* A slot serves one call. A share for each rank follows it, then the ranks' posts. */
+typedef struct coll_gpu_slot {
+    /* The first reason given, by a rank without which no kernel of the round can have started. */
+    COLL_GPU_OWN_LINE coll_gpu_stamp_t verdict;
+    /* Counts the ranks that hold their bank. It orders nothing. */
+    COLL_GPU_OWN_LINE coll_gpu_stamp_t holders;
+} coll_gpu_slot_t;
+
+/* Where one rank is in a lane's sequence of calls. Only that rank writes it. */
+typedef struct coll_gpu_cursor {
+    /* One past its latest call that has no post. Released after its posts of earlier calls. */
+    COLL_GPU_OWN_LINE _Atomic uint64_t passed;
+    /* Its earliest call that may still use a slot. Released after its use of the earlier slots. */
+    COLL_GPU_OWN_LINE _Atomic uint64_t released;
+} coll_gpu_cursor_t;
+
+static inline coll_gpu_party_t *coll_gpu_post_party(coll_gpu_post_t *post)
+{
+    return (coll_gpu_party_t *)(post + 1);
+}
+
+#endif

@@ -1,0 +1,171 @@
+#include "coll_gpu/meeting/setup.h"
+
+#include "coll_gpu/plan/encode.h"
+#include "coll_gpu/settings.h"
+
+#include <string.h>
+#include <unistd.h>
+
+_Static_assert(COLL_GPU_MAX_FAN <= COLL_GPU_STAMP_NOTE, "a stamp counts the ranks of a meeting");
+
+static bool is_root(const coll_gpu_setup_t *setup)
+{
+    return setup->members->rank == 0;
+}
+
+static int parent(const coll_gpu_setup_t *setup)
+{
+    return (setup->members->rank - 1) / COLL_GPU_CHILDREN;
+}
+
+/* The rank of a child, or -1. */
+static int child(const coll_gpu_setup_t *setup, int index)
+{
+    long rank = (long)setup->members->rank * COLL_GPU_CHILDREN + 1 + index;
+
+    return rank < setup->members->size ? (int)rank : -1;
+}
+
+static void track(coll_gpu_setup_t *setup, int error)
+{
+    if (error == MPI_SUCCESS) {
+        setup->requests++;
+    } else {
+        setup->error = error;
+    }
+}
+
+static void send_to(coll_gpu_setup_t *setup, int peer, const void *data, int bytes)
+{
+    MPI_Request *request = &setup->request[setup->requests];
+
+    track(setup, coll_gpu_services.send(setup->comm, peer, data, bytes, request));
+}
+
+static void receive_from(coll_gpu_setup_t *setup, int peer, void *data, int bytes)
+{
+    MPI_Request *request = &setup->request[setup->requests];
+
+    track(setup, coll_gpu_services.receive(setup->comm, peer, data, bytes, request));
+}
+
+static void send_down(coll_gpu_setup_t *setup, const void *data, int bytes)
+{
+    for (int i = 0; i < COLL_GPU_CHILDREN && child(setup, i) >= 0; i++) {
+        send_to(setup, child(setup, i), data, bytes);
+    }
+}
+
+static coll_gpu_reason_t invite(coll_gpu_setup_t *setup)
+{
+    if (setup->members->spans_nodes) {
+        return COLL_GPU_SEVERAL_NODES;
+    }
+    if (setup->members->size > COLL_GPU_MAX_FAN) {
+        return COLL_GPU_TOO_MANY_RANKS;
+    }
+    if (!coll_gpu_cuda.present) {
+        return COLL_GPU_NO_DRIVER;
+    }
+    gethostname(setup->message.host, HOST_NAME_MAX);
+    return coll_gpu_meeting_create(setup->meeting, coll_gpu_settings.slots,
+                                   &setup->message.invitation)
+               ? COLL_GPU_NO_REASON
+               : COLL_GPU_NO_SHARED_MEMORY;
+}
+
+static coll_gpu_reason_t accept_invitation(coll_gpu_setup_t *setup)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+
+    gethostname(host, HOST_NAME_MAX);
+    if (strcmp(host, setup->message.host) != 0) {
+        return COLL_GPU_SEVERAL_NODES;
+    }
+    return coll_gpu_meeting_join(setup->meeting, &setup->message.invitation)
+               ? COLL_GPU_NO_REASON
+               : COLL_GPU_NO_SHARED_MEMORY;
+}
+
+static void get_invitation(coll_gpu_setup_t *setup)
+{
+    if (is_root(setup)) {
+        setup->message.refusal = invite(setup);
+    } else {
+        receive_from(setup, parent(setup), &setup->message, sizeof setup->message);
+    }
+}
+
+static void pass_invitation_on(coll_gpu_setup_t *setup)
+{
+    send_down(setup, &setup->message, sizeof setup->message);
+    setup->refusal = setup->message.refusal;
+    if (!is_root(setup) && setup->refusal == COLL_GPU_NO_REASON) {
+        setup->refusal = accept_invitation(setup);
+    }
+}
+
+static void collect_answers(coll_gpu_setup_t *setup)
+{
+    if (setup->message.refusal != COLL_GPU_NO_REASON) {
+        setup->finished = true;
+        return;
+    }
+    for (int i = 0; i < COLL_GPU_CHILDREN && child(setup, i) >= 0; i++) {
+        receive_from(setup, child(setup, i), &setup->answer[i], sizeof setup->answer[i]);
+    }
+}
+
+static void give_answer(coll_gpu_setup_t *setup)
+{
+    for (int i = 0; i < COLL_GPU_CHILDREN && setup->refusal == COLL_GPU_NO_REASON; i++) {
+        setup->refusal = setup->answer[i];
+    }
+    if (!is_root(setup)) {
+        send_to(setup, parent(setup), &setup->refusal, sizeof setup->refusal);
+    }
+}
+
+static void get_verdict(coll_gpu_setup_t *setup)
+{
+    if (!is_root(setup)) {
+        receive_from(setup, parent(setup), &setup->refusal, sizeof setup->refusal);
+    }
+}
+
+static void pass_verdict_on(coll_gpu_setup_t *setup)
+{
+    send_down(setup, &setup->refusal, sizeof setup->refusal);
+}
+
+static void conclude(coll_gpu_setup_t *setup)
+{
+    if (setup->refusal != COLL_GPU_NO_REASON) {
+        coll_gpu_meeting_leave(setup->meeting);
+    }
+    setup->finished = true;
+}
+
+bool coll_gpu_setup_advance(coll_gpu_setup_t *setup)
+{
+    /* Each phase starts when the messages of the one before are through. */
+    static void (*const phases[])(coll_gpu_setup_t *) = {
+        get_invitation, pass_invitation_on, collect_answers, give_answer,
+        get_verdict,    pass_verdict_on,    conclude};
+
+    while (!setup->finished) {
+        if (setup->requests > 0) {
+            if (!coll_gpu_services.request_test(&setup->request[setup->requests - 1],
+                                                &setup->error)) {
+                return false;
+            }
+            setup->requests--;
+        } else if (setup->error != MPI_SUCCESS) {
+            coll_gpu_meeting_leave(setup->meeting);
+            setup->finished = true;
+        } else {
+            phases[setup->phase++](setup);
+        }
+    }
+    return true;
+}

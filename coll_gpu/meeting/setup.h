@@ -1,0 +1,44 @@
+/*
+ * Opens a communicator's meeting, or finds that it can have none, with the same answer on all
+ * ranks. It never waits. Callers hold the engine's lock.
+ *
+ * Three waves run over a binary tree: rank 0's invitation goes down, the ranks' answers come up,
+ * and the verdict goes down. If rank 0 already knows that the answer is no, the first wave is the
+ * last.
+ */
+#ifndef COLL_GPU_SETUP_H
+#define COLL_GPU_SETUP_H
+
+#include "coll_gpu/call/call.h"
+#include "coll_gpu/meeting/meeting.h"
+
+#include <limits.h>
+
+#define COLL_GPU_CHILDREN 2
+
+typedef struct coll_gpu_setup_message {
+    coll_gpu_reason_t refusal;
+    coll_gpu_invitation_t invitation;
+    char host[HOST_NAME_MAX + 1];
+} coll_gpu_setup_message_t;
+
+typedef struct coll_gpu_setup {
+    coll_gpu_comm_t *comm;
+    const coll_gpu_members_t *members;
+    coll_gpu_meeting_t *meeting;
+
+    int phase;
+    bool finished;
+    int error;                 /* of a message */
+    coll_gpu_reason_t refusal; /* why there is no meeting */
+
+    coll_gpu_setup_message_t message;
+    coll_gpu_reason_t answer[COLL_GPU_CHILDREN];
+    MPI_Request request[COLL_GPU_CHILDREN];
+    int requests;
+} coll_gpu_setup_t;
+
+/* Starts with the first three fields set and the rest zero. Returns true once it has finished. */
+bool coll_gpu_setup_advance(coll_gpu_setup_t *setup);
+
+#endif

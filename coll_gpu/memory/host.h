@@ -1,0 +1,42 @@
+/*
+ * Host memory that the GPU can reach: pinning, and a cache of staging buffers. Callers hold the
+ * engine's lock.
+ *
+ * The memory is always our own and only registered with CUDA, so that it outlives a context's
+ * reset.
+ */
+#ifndef COLL_GPU_HOST_H
+#define COLL_GPU_HOST_H
+
+#include "coll_gpu/cuda/driver.h"
+
+#include <stdint.h>
+
+/* The largest staging buffer that is kept, and so worth pinning for a plain copy. */
+#define COLL_GPU_HOST_KEPT (UINT64_C(64) << 20)
+
+typedef struct coll_gpu_region {
+    char *base; /* on a page of its own */
+    size_t bytes;
+    bool was_pinned;
+} coll_gpu_region_t;
+
+/* The region's device address in the current context, or 0 if it is not pinned now. */
+uint64_t coll_gpu_region_address(const coll_gpu_region_t *region);
+
+/* The same, after pinning the region if need be. That may wait for the GPU. */
+uint64_t coll_gpu_region_pin(coll_gpu_region_t *region);
+
+/* Needs no current context. */
+void coll_gpu_region_unpin(coll_gpu_region_t *region);
+
+/* A region of at least this size, whose pages cost nothing until they are used or pinned. */
+bool coll_gpu_region_map(size_t bytes, coll_gpu_region_t *region);
+void coll_gpu_region_unmap(coll_gpu_region_t *region);
+
+/* Like those two, through the cache. */
+bool coll_gpu_staging_take(size_t bytes, coll_gpu_region_t *region);
+void coll_gpu_staging_give_back(coll_gpu_region_t *region);
+void coll_gpu_staging_free_all(void);
+
+#endif

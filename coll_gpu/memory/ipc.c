@@ -1,0 +1,157 @@
+#include "coll_gpu/memory/ipc.h"
+
+#include "coll_gpu/util.h"
+
+#include <sys/queue.h>
+
+#define EXPORTS 256
+#define BUCKETS 1024
+#define MAX_MAPPINGS 4096
+#define DEVICE_FRACTION 8
+
+struct coll_gpu_mapping {
+    LIST_ENTRY(coll_gpu_mapping) in_bucket;
+    TAILQ_ENTRY(coll_gpu_mapping) by_age;
+    coll_gpu_context_t *context;
+    uint64_t owner;
+    coll_gpu_allocation_t allocation;
+    CUdeviceptr base;
+    int users;
+};
+
+static uint64_t identity;
+static coll_gpu_export_t exports[EXPORTS]; /* the latest, by buffer id: an export takes a while */
+
+static LIST_HEAD(bucket, coll_gpu_mapping) buckets[BUCKETS];
+static TAILQ_HEAD(, coll_gpu_mapping) oldest_first = TAILQ_HEAD_INITIALIZER(oldest_first);
+
+CUresult coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation, coll_gpu_export_t *exported)
+{
+    coll_gpu_export_t *known = &exports[allocation->id % EXPORTS];
+
+    if (known->owner == 0 || known->allocation.id != allocation->id) {
+        CUipcMemHandle handle;
+
+        if (identity == 0) {
+            identity = coll_gpu_random();
+        }
+        CU_TRY(cuIpcGetMemHandle(&handle, allocation->base));
+        *known = (coll_gpu_export_t){identity, *allocation, handle};
+    }
+    *exported = *known;
+    return CUDA_SUCCESS;
+}
+
+static void close_mapping(coll_gpu_mapping_t *mapping)
+{
+    if (coll_gpu_context_is_alive(mapping->context)) {
+        bool entered = coll_gpu_context_enter(mapping->context->handle);
+        coll_gpu_cuda.cuIpcCloseMemHandle(mapping->base);
+        coll_gpu_context_leave(entered);
+    }
+    LIST_REMOVE(mapping, in_bucket);
+    TAILQ_REMOVE(&oldest_first, mapping, by_age);
+    free(mapping);
+}
+
+/* An allocation whose addresses its owner now uses for another has been freed. */
+static bool is_replaced(const coll_gpu_mapping_t *mapping, const coll_gpu_export_t *exported)
+{
+    const coll_gpu_allocation_t *old = &mapping->allocation;
+    const coll_gpu_allocation_t *new = &exported->allocation;
+
+    return mapping->owner == exported->owner && old->id != new->id &&
+           old->base < new->base + new->size &&new->base < old->base + old->size;
+}
+
+static void make_room(const coll_gpu_context_t *context, const coll_gpu_export_t *exported)
+{
+    uint64_t bytes = exported->allocation.size;
+    size_t count = 1;
+    coll_gpu_mapping_t *next = NULL;
+
+    for (coll_gpu_mapping_t *m = TAILQ_FIRST(&oldest_first); m != NULL; m = next) {
+        next = TAILQ_NEXT(m, by_age);
+        if (m->users == 0 && is_replaced(m, exported)) {
+            close_mapping(m);
+        } else {
+            bytes += m->allocation.size;
+            count++;
+        }
+    }
+    for (coll_gpu_mapping_t *m = TAILQ_FIRST(&oldest_first); m != NULL; m = next) {
+        if (bytes <= context->memory_bytes / DEVICE_FRACTION && count <= MAX_MAPPINGS) {
+            break;
+        }
+        next = TAILQ_NEXT(m, by_age);
+        if (m->users == 0) {
+            bytes -= m->allocation.size;
+            count--;
+            close_mapping(m);
+        }
+    }
+}
+
+static CUresult open_mapping(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
+                             coll_gpu_mapping_t **mapping)
+{
+    CUdeviceptr base = 0;
+
+    make_room(context, exported);
+    CU_TRY(cuIpcOpenMemHandle(&base, exported->handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    *mapping = malloc(sizeof **mapping);
+    if (*mapping == NULL) {
+        coll_gpu_cuda.cuIpcCloseMemHandle(base);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    **mapping = (coll_gpu_mapping_t){.context = context,
+                                     .owner = exported->owner,
+                                     .allocation = exported->allocation,
+                                     .base = base};
+    return CUDA_SUCCESS;
+}
+
+CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
+                          coll_gpu_mapping_t **mapping)
+{
+    struct bucket *bucket = &buckets[(exported->owner + exported->allocation.id) % BUCKETS];
+    coll_gpu_mapping_t *m = LIST_FIRST(bucket);
+
+    while (m != NULL && (m->allocation.id != exported->allocation.id ||
+                         m->owner != exported->owner || m->context != context)) {
+        m = LIST_NEXT(m, in_bucket);
+    }
+    if (m != NULL) {
+        TAILQ_REMOVE(&oldest_first, m, by_age);
+    } else {
+        CUresult result = open_mapping(context, exported, &m);
+        if (result != CUDA_SUCCESS) {
+            return result;
+        }
+        LIST_INSERT_HEAD(bucket, m, in_bucket);
+    }
+    TAILQ_INSERT_TAIL(&oldest_first, m, by_age);
+    m->users++;
+    *mapping = m;
+    return CUDA_SUCCESS;
+}
+
+uint64_t coll_gpu_ipc_base(const coll_gpu_mapping_t *mapping)
+{
+    return mapping->base;
+}
+
+void coll_gpu_ipc_release(coll_gpu_mapping_t *mapping)
+{
+    mapping->users--;
+}
+
+void coll_gpu_ipc_close_all(void)
+{
+    coll_gpu_mapping_t *next = NULL;
+
+    for (coll_gpu_mapping_t *m = TAILQ_FIRST(&oldest_first); m != NULL; m = next) {
+        next = TAILQ_NEXT(m, by_age);
+        close_mapping(m);
+    }
+}

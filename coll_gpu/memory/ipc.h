@@ -1,0 +1,33 @@
+/*
+ * Device memory shared between processes: exporting an allocation, and a cache of the peers'
+ * allocations that are mapped here. Callers hold the engine's lock and have the context current.
+ *
+ * An allocation is known by its owner and its buffer id, never by its address, so that a reused
+ * address is never stale. The cache holds at most an eighth of the device, besides what is in use.
+ */
+#ifndef COLL_GPU_IPC_H
+#define COLL_GPU_IPC_H
+
+#include "coll_gpu/cuda/context.h"
+#include "coll_gpu/memory/survey.h"
+
+/* Plain data, for a peer. */
+typedef struct coll_gpu_export {
+    uint64_t owner; /* drawn at random for each process, since process ids repeat in containers */
+    coll_gpu_allocation_t allocation;
+    CUipcMemHandle handle;
+} coll_gpu_export_t;
+
+typedef struct coll_gpu_mapping coll_gpu_mapping_t;
+
+CUresult coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation, coll_gpu_export_t *exported);
+
+/* The mapping stays open at least until it is released. */
+CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
+                          coll_gpu_mapping_t **mapping);
+uint64_t coll_gpu_ipc_base(const coll_gpu_mapping_t *mapping);
+void coll_gpu_ipc_release(coll_gpu_mapping_t *mapping);
+
+void coll_gpu_ipc_close_all(void);
+
+#endif

@@ -1,0 +1,168 @@
+#include "coll_gpu/memory/survey.h"
+
+#include "coll_gpu/util.h"
+
+#define SMALLEST_PAGE 4096
+
+/* Returns false while CUDA is not in use, when all memory is pageable. */
+static bool probe(uint64_t address, coll_gpu_memory_t *memory)
+{
+    static CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                               CU_POINTER_ATTRIBUTE_CONTEXT,
+                                               CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                               CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                               CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
+                                               CU_POINTER_ATTRIBUTE_BUFFER_ID,
+                                               CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                               CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    coll_gpu_allocation_t *allocation = &memory->allocation;
+    unsigned type = 0;
+    unsigned managed = 0;
+    unsigned exportable = 0;
+    void *values[] = {&type,       &memory->context, &memory->device,   &managed,
+                      &exportable, &allocation->id,  &allocation->base, &allocation->size};
+    bool in_use = coll_gpu_cuda.present &&
+                  coll_gpu_cuda.cuPointerGetAttributes(COLL_GPU_LENGTH(attributes), attributes,
+                                                       values, address) == CUDA_SUCCESS;
+
+    if (!in_use || type == 0) {
+        memory->kind = COLL_GPU_PAGEABLE;
+        *allocation = (coll_gpu_allocation_t){0, address & -(uint64_t)SMALLEST_PAGE, SMALLEST_PAGE};
+    } else {
+        memory->kind = type == CU_MEMORYTYPE_HOST && !managed ? COLL_GPU_PINNED : COLL_GPU_DEVICE;
+    }
+    memory->exportable = memory->kind == COLL_GPU_DEVICE && exportable && !managed;
+    return in_use;
+}
+
+void coll_gpu_survey_address(uint64_t address, coll_gpu_memory_t *memory)
+{
+    probe(address, memory);
+}
+
+static bool holds(const coll_gpu_allocation_t *allocation, uint64_t address)
+{
+    return address - allocation->base < allocation->size;
+}
+
+static bool share_a_context(const coll_gpu_memory_t *a, const coll_gpu_memory_t *b)
+{
+    return a->device == b->device &&
+           (a->context == b->context || a->context == NULL || b->context == NULL);
+}
+
+/* `found` is what the walk has seen so far; it keeps the context of its first device memory. */
+static void include(coll_gpu_memory_t *found, const coll_gpu_memory_t *next)
+{
+    bool pageable = found->kind == COLL_GPU_PAGEABLE || found->kind == COLL_GPU_PARTLY_PAGEABLE ||
+                    next->kind == COLL_GPU_PAGEABLE;
+
+    if (!coll_gpu_memory_on_device(found) && next->kind > found->kind) {
+        found->kind = next->kind;
+        found->context = next->context;
+        found->device = next->device;
+    } else if (next->kind == COLL_GPU_DEVICE && !share_a_context(found, next)) {
+        found->kind = COLL_GPU_PARTLY_FOREIGN;
+    }
+    if (pageable) {
+        found->kind =
+            coll_gpu_memory_on_device(found) ? COLL_GPU_PARTLY_PAGEABLE : COLL_GPU_PAGEABLE;
+    }
+}
+
+static void walk_block(const coll_gpu_block_t *block, coll_gpu_memory_t *latest,
+                       coll_gpu_memory_t *found)
+{
+    for (uint64_t index = 0, bytes = 0; index < block->bytes; index += bytes) {
+        bytes = block->bytes - index;
+        uint64_t address =
+            block->address + (uint64_t)coll_gpu_pattern_locate(&block->pattern, index, &bytes);
+
+        if (!holds(&latest->allocation, address)) {
+            probe(address, latest);
+            include(found, latest);
+        }
+        /* A piece may run on into another allocation, but not from pageable into device memory. */
+        if (latest->kind != COLL_GPU_PAGEABLE && holds(&latest->allocation, address)) {
+            bytes =
+                coll_gpu_min(bytes, latest->allocation.base + latest->allocation.size - address);
+        }
+    }
+}
+
+/* Looks at every piece of a buffer that may be in several allocations. */
+static void walk(const coll_gpu_call_t *call, coll_gpu_view_t view, coll_gpu_memory_t *memory)
+{
+    coll_gpu_memory_t latest = *memory;
+
+    memory->exportable = false;
+    for (int i = 0; i < view.blocks; i++) {
+        coll_gpu_elements_t elements;
+        coll_gpu_block_t block;
+
+        coll_gpu_view_elements(call, view, i, &elements);
+        if (!coll_gpu_elements_flatten(&elements, &block)) {
+            /* Staging makes no assumption, and reports the lack of memory. */
+            memory->kind = COLL_GPU_PARTLY_PAGEABLE;
+            return;
+        }
+        walk_block(&block, &latest, memory);
+    }
+}
+
+/* Finds the buffer's size and bounds. Returns whether its types could reach other allocations. */
+static bool measure(const coll_gpu_call_t *call, coll_gpu_view_t view, coll_gpu_memory_t *memory)
+{
+    bool far_reaching = false;
+
+    *memory = (coll_gpu_memory_t){.low = UINT64_MAX};
+    for (int i = 0; i < view.blocks; i++) {
+        coll_gpu_elements_t elements;
+        const coll_gpu_type_info_t *info = &elements.info;
+
+        coll_gpu_view_elements(call, view, i, &elements);
+        if (info->size > 0) {
+            uint64_t first = elements.address + (uint64_t)info->true_lb;
+            uint64_t last = first + (elements.count - 1) * (uint64_t)info->extent;
+
+            memory->bytes += elements.count * info->size;
+            memory->low = coll_gpu_min(memory->low, coll_gpu_min(first, last));
+            memory->high =
+                coll_gpu_max(memory->high, coll_gpu_max(first, last) + (uint64_t)info->true_extent);
+            far_reaching |= !info->dense || info->true_lb != 0;
+        }
+    }
+    return far_reaching;
+}
+
+static bool is_pageable(uint64_t address)
+{
+    coll_gpu_memory_t memory = {0};
+
+    probe(address, &memory);
+    return memory.kind == COLL_GPU_PAGEABLE;
+}
+
+void coll_gpu_survey_buffer(const coll_gpu_call_t *call, int buffer, coll_gpu_memory_t *memory)
+{
+    coll_gpu_view_t view = coll_gpu_view_merge(call, coll_gpu_view_whole(call, buffer));
+    bool far_reaching = measure(call, view, memory);
+
+    if (memory->bytes == 0 || !probe(memory->low, memory)) {
+        return;
+    }
+    if (memory->kind != COLL_GPU_PAGEABLE) {
+        if (!holds(&memory->allocation, memory->high - 1)) {
+            walk(call, view, memory);
+        }
+        return;
+    }
+    /*
+     * The driver cannot say where pageable memory ends. MPI lets only absolute addresses join
+     * unrelated variables; the far end is tried for programs that use relative ones anyway.
+     */
+    bool absolute = call->buffer[buffer].base == MPI_BOTTOM;
+    if (absolute || (far_reaching && !is_pageable(memory->high - 1))) {
+        walk(call, view, memory);
+    }
+}

@@ -1,0 +1,47 @@
+/*
+ * Finds out what kind of memory a buffer is in. Any thread may ask, without the engine's lock.
+ */
+#ifndef COLL_GPU_SURVEY_H
+#define COLL_GPU_SURVEY_H
+
+#include "coll_gpu/call/call.h"
+#include "coll_gpu/cuda/driver.h"
+
+typedef enum coll_gpu_kind {
+    COLL_GPU_EMPTY,
+    COLL_GPU_PAGEABLE,
+    COLL_GPU_PINNED,
+    /* The CPU must not touch the kinds from here on. Managed memory counts as device memory. */
+    COLL_GPU_DEVICE,
+    COLL_GPU_PARTLY_PAGEABLE,
+    COLL_GPU_PARTLY_FOREIGN /* in several contexts */
+} coll_gpu_kind_t;
+
+typedef struct coll_gpu_allocation {
+    uint64_t id; /* never reused in the process */
+    uint64_t base;
+    uint64_t size;
+} coll_gpu_allocation_t;
+
+typedef struct coll_gpu_memory {
+    coll_gpu_kind_t kind;
+    bool exportable;   /* it is all in `allocation`, which IPC can export */
+    CUcontext context; /* NULL for pool and virtual memory */
+    CUdevice device;
+    coll_gpu_allocation_t allocation;
+
+    uint64_t bytes;     /* of data */
+    uint64_t low, high; /* the data lies between these addresses */
+} coll_gpu_memory_t;
+
+static inline bool coll_gpu_memory_on_device(const coll_gpu_memory_t *memory)
+{
+    return memory->kind >= COLL_GPU_DEVICE;
+}
+
+/* Fills in what is known of the allocation at one address. */
+void coll_gpu_survey_address(uint64_t address, coll_gpu_memory_t *memory);
+
+void coll_gpu_survey_buffer(const coll_gpu_call_t *call, int buffer, coll_gpu_memory_t *memory);
+
+#endif

@@ -1,0 +1,134 @@
+/*
+ * The steps of a rank whose buffers its peers cannot reach. It takes its bank, and between rounds
+ * copies the last round's results out of it and the next round's sources in.
+ */
+#include "coll_gpu/operation/operation.h"
+
+static void copy_window(const coll_gpu_operation_t *op, int side, uint64_t round,
+                        coll_gpu_launch_t *launch)
+{
+    const coll_gpu_party_t *party = op->party;
+    uint64_t window = op->run.terms.window;
+    uint64_t skip = round * window;
+
+    for (int i = 0; party->side[side].banked && i < party->side[side].blocks; i++) {
+        const coll_gpu_block_t *block = coll_gpu_party_block(party, side, i);
+        if (block->bytes <= skip) {
+            continue;
+        }
+        coll_gpu_operand_t own =
+            coll_gpu_operand(coll_gpu_party_address(party, side, i), skip, &block->pattern);
+        coll_gpu_operand_t bank = {.address = op->run.bank->exported.allocation.base +
+                                              coll_gpu_party_window(party, side, i) * window};
+        bool inward = side == COLL_GPU_SOURCE;
+
+        coll_gpu_launch_copy(launch, inward ? own : bank, inward ? bank : own,
+                             coll_gpu_min(window, block->bytes - skip));
+    }
+}
+
+/*
+ * In place, the bytes that go out lie before those that come in, so one launch does both. The
+ * element type matters only for its padding.
+ */
+static CUresult launch_copies(coll_gpu_operation_t *op, const coll_gpu_flag_t *copied)
+{
+    coll_gpu_element_t element = op->call.arithmetic.element;
+    coll_gpu_arithmetic_t copy = {coll_gpu_element_is_padded(element) ? element : COLL_GPU_UINT8,
+                                  COLL_GPU_COPY};
+    coll_gpu_launch_t launch;
+
+    coll_gpu_launch_begin(&launch, op->context, copy, op->run.outcome.bin);
+    if (op->run.round > 0) {
+        copy_window(op, COLL_GPU_TARGET, op->run.round - 1, &launch);
+    }
+    copy_window(op, COLL_GPU_SOURCE, op->run.round, &launch);
+    return coll_gpu_launch_end(&launch, copied, coll_gpu_seat_stamp(&op->seat, op->run.round));
+}
+
+bool coll_gpu_step_copy(coll_gpu_operation_t *op)
+{
+    coll_gpu_flag_t copied = coll_gpu_flag_of(op, &coll_gpu_seat_own_post(&op->seat)->copied);
+    bool last = op->run.round == op->run.terms.rounds;
+    CUresult result = CUDA_SUCCESS;
+
+    if (!op->run.launched) {
+        result = launch_copies(op, &copied);
+        coll_gpu_note_launch(op);
+    } else {
+        result = coll_gpu_watch_launch(op);
+    }
+    if (result != CUDA_SUCCESS) {
+        coll_gpu_reason_t failure = coll_gpu_cuda_failed(op, "copying through the bank", result);
+        /* After the last round the others have their results, and may have left. */
+        return last ? coll_gpu_give_up(op, failure) : coll_gpu_call_off(op, failure);
+    }
+    if (!coll_gpu_seat_sees(&op->seat, copied.host, op->run.round)) {
+        return false;
+    }
+    op->run.launched = false;
+    op->run.since = 0;
+    return last ? coll_gpu_finish(op, MPI_SUCCESS) : coll_gpu_go(op, coll_gpu_step_exchange);
+}
+
+/*
+ * Calls on different communicators may reach the banks in a different order on each rank. Until a
+ * call has the banks of all its ranks, it yields them to a call that precedes it. So the first call
+ * in that order gets all of its own, and no cycle of waits can last.
+ */
+static bool take_bank(coll_gpu_operation_t *op)
+{
+    coll_gpu_bank_t *bank = op->run.bank;
+
+    if (bank->holder == &op->seat) {
+        return true;
+    }
+    if (bank->holder != NULL && !(coll_gpu_seat_precedes(&op->seat, bank->holder) &&
+                                  coll_gpu_seat_withdraw(bank->holder))) {
+        return false;
+    }
+    bank->holder = &op->seat;
+    coll_gpu_seat_hold(&op->seat);
+    return true;
+}
+
+static coll_gpu_reason_t find_bank(coll_gpu_operation_t *op)
+{
+    coll_gpu_reason_t refusal = coll_gpu_warm_up(op);
+
+    if (refusal == COLL_GPU_NO_REASON) {
+        refusal = coll_gpu_bank_find(op->context, &op->run.bank);
+    }
+    if (refusal == COLL_GPU_NO_REASON) {
+        coll_gpu_seat_own_post(&op->seat)->bank = op->run.bank->exported;
+        op->seat.holders_needed = op->run.terms.banked_ranks;
+    }
+    return refusal;
+}
+
+bool coll_gpu_step_hold_bank(coll_gpu_operation_t *op)
+{
+    coll_gpu_reason_t reason = coll_gpu_seat_verdict(&op->seat);
+
+    if (reason != COLL_GPU_NO_REASON) {
+        return coll_gpu_give_up(op, reason);
+    }
+    if (op->starting) {
+        return false; /* making a bank, or a datatype's table, may wait for the GPU */
+    }
+
+    CUresult result = coll_gpu_poll_default_stream(op);
+    if (result == CUDA_ERROR_NOT_READY) {
+        return false;
+    }
+    if (result != CUDA_SUCCESS) {
+        reason = coll_gpu_cuda_failed(op, "awaiting the default stream", result);
+    } else if (op->run.bank == NULL) {
+        reason = find_bank(op);
+    }
+    if (reason != COLL_GPU_NO_REASON) {
+        return coll_gpu_call_off(op, reason);
+    }
+    return take_bank(op) && coll_gpu_seat_all_hold(&op->seat) &&
+           coll_gpu_go(op, coll_gpu_step_copy);
+}

@@ -1,0 +1,180 @@
+/*
+ * Turns a call into what this rank will post: its facts and its party. Decides nothing for others.
+ */
+#include "coll_gpu/operation/operation.h"
+
+static bool any_is(const coll_gpu_memory_t *memory, coll_gpu_kind_t kind)
+{
+    return memory[COLL_GPU_SEND].kind == kind || memory[COLL_GPU_RECV].kind == kind;
+}
+
+coll_gpu_reason_t coll_gpu_find_obstacle(const coll_gpu_call_t *call,
+                                         const coll_gpu_memory_t *memory)
+{
+    if (call->members->inter) {
+        return COLL_GPU_INTERCOMMUNICATOR;
+    }
+    if (call->collective->neighborhood) {
+        return COLL_GPU_NEIGHBORHOOD;
+    }
+    if (call->arithmetic.op == COLL_GPU_USER_OP) {
+        return COLL_GPU_USER_OP_REASON;
+    }
+    if (call->arithmetic.element == COLL_GPU_UNSUPPORTED_ELEMENT) {
+        return COLL_GPU_UNSUPPORTED_TYPE;
+    }
+    if (any_is(memory, COLL_GPU_PAGEABLE) || any_is(memory, COLL_GPU_PARTLY_PAGEABLE)) {
+        return COLL_GPU_HOST_BUFFER;
+    }
+    return COLL_GPU_NO_REASON;
+}
+
+/* The operation works in the context of its device memory, or else in that of its pinned memory. */
+static CUresult find_context(coll_gpu_operation_t *op)
+{
+    bool on_device = coll_gpu_any_on_device(op->memory);
+
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        const coll_gpu_memory_t *memory = &op->memory[i];
+        coll_gpu_context_t *context = NULL;
+
+        if (on_device ? !coll_gpu_memory_on_device(memory) : memory->kind != COLL_GPU_PINNED) {
+            continue;
+        }
+        CUresult result = coll_gpu_context_find(memory->context, memory->device, &context);
+        if (result != CUDA_SUCCESS) {
+            return result;
+        }
+        if (on_device && context->device != memory->device) {
+            op->memory[i].kind = COLL_GPU_PARTLY_FOREIGN;
+        }
+        if (op->context == NULL) {
+            op->context = context;
+        } else if (context != op->context && on_device) {
+            op->other_context = context->handle;
+            op->memory[i].kind = COLL_GPU_PARTLY_FOREIGN;
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+/* Pinned memory that is not portable, or has another address on the device, is as good as none. */
+static void check_pinned(coll_gpu_memory_t *memory)
+{
+    CUdeviceptr address = 0;
+
+    if (memory->kind == COLL_GPU_PINNED &&
+        (coll_gpu_cuda.cuMemHostGetDevicePointer(&address, (void *)(uintptr_t)memory->low, 0) !=
+             CUDA_SUCCESS ||
+         address != memory->low)) {
+        memory->kind = COLL_GPU_PAGEABLE;
+    }
+}
+
+/* A reduction moves whole elements, and its kernel leaves their padding alone. */
+static bool describe_block(const coll_gpu_call_t *call, coll_gpu_elements_t *elements,
+                           coll_gpu_block_t *block)
+{
+    if (call->op != NULL) {
+        elements->info.size = (size_t)elements->info.extent;
+        elements->info.dense = true;
+    }
+    return coll_gpu_elements_flatten(elements, block);
+}
+
+static bool describe_side(coll_gpu_operation_t *op, int index)
+{
+    const coll_gpu_call_t *call = &op->call;
+    coll_gpu_view_t view = call->view[index];
+    const coll_gpu_memory_t *memory = &op->memory[view.buffer];
+    coll_gpu_side_t *side = &op->party->side[index];
+    bool reachable = memory->exportable && !(index == COLL_GPU_TARGET && call->banks_target);
+    uint64_t largest = 0;
+
+    *side = (coll_gpu_side_t){.blocks = view.blocks,
+                              .uniform = call->buffer[view.buffer].counts == NULL};
+    int rows = side->uniform ? view.blocks > 0 : view.blocks;
+    for (int row = 0; row < rows; row++) {
+        coll_gpu_block_t *block = &op->party->block[row][index];
+        coll_gpu_elements_t elements;
+
+        coll_gpu_view_elements(call, view, row, &elements);
+        if (!describe_block(call, &elements, block)) {
+            return false;
+        }
+        side->step = side->uniform ? (int64_t)elements.count * elements.info.extent : 0;
+        reachable &= block->pattern.table == NULL;
+        largest = coll_gpu_max(largest, block->bytes);
+    }
+    op->party->rows = (int)coll_gpu_max(op->party->rows, rows);
+    op->facts.largest_block = coll_gpu_max(op->facts.largest_block, largest);
+    if (largest > 0 && call->members->size > 1) {
+        side->banked = !reachable || coll_gpu_ipc_export(&memory->allocation,
+                                                         &op->exported[index]) != CUDA_SUCCESS;
+    }
+    return true;
+}
+
+static coll_gpu_reason_t describe_party(coll_gpu_operation_t *op)
+{
+    op->party->in_place = coll_gpu_call_in_place(&op->call);
+    if (any_is(op->memory, COLL_GPU_PARTLY_FOREIGN)) {
+        return COLL_GPU_SEVERAL_CONTEXTS;
+    }
+    if (!describe_side(op, COLL_GPU_SOURCE) || !describe_side(op, COLL_GPU_TARGET)) {
+        return COLL_GPU_OUT_OF_MEMORY;
+    }
+
+    uint64_t windows = (uint64_t)coll_gpu_party_windows(op->party);
+    if (windows > 0) {
+        op->facts.window = coll_gpu_settings.bank_bytes / windows & -(uint64_t)COLL_GPU_WINDOW_UNIT;
+        if (op->facts.window == 0) {
+            return COLL_GPU_OUT_OF_MEMORY;
+        }
+    }
+    return COLL_GPU_NO_REASON;
+}
+
+static void describe_for_meeting(coll_gpu_operation_t *op)
+{
+    const coll_gpu_call_t *call = &op->call;
+
+    op->facts = (coll_gpu_facts_t){.signature = {.root = (int16_t)call->root,
+                                                 .collective = call->collective->id,
+                                                 .form = call->form,
+                                                 .element = call->arithmetic.element,
+                                                 .op = call->arithmetic.op},
+                                   .has_gpu = coll_gpu_any_on_device(op->memory),
+                                   .small_max = coll_gpu_settings.small_max[call->collective->id]};
+    if (op->context != NULL) {
+        op->facts.gpu = op->context->gpu;
+    }
+    *op->party = (coll_gpu_party_t){0};
+    op->plan.root = call->root;
+    op->facts.refusal = describe_party(op);
+}
+
+void coll_gpu_describe(coll_gpu_operation_t *op)
+{
+    op->context = NULL;
+    op->other_context = NULL;
+
+    CUresult result = find_context(op);
+    if (result != CUDA_SUCCESS) {
+        coll_gpu_cuda_failed(op, "looking for the buffers' context", result);
+        op->lasting_error = MPI_ERR_BUFFER;
+        op->preparing = false;
+        op->context = NULL;
+        return;
+    }
+
+    bool entered = op->context != NULL && coll_gpu_context_enter(op->context->handle);
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        check_pinned(&op->memory[i]);
+    }
+    op->obstacle = coll_gpu_find_obstacle(&op->call, op->memory);
+    if (op->obstacle == COLL_GPU_NO_REASON && op->party != NULL) {
+        describe_for_meeting(op);
+    }
+    coll_gpu_context_leave(entered);
+}

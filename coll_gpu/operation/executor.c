@@ -1,0 +1,168 @@
+/*
+ * The executor's work: it builds its share's plan, maps the memory that the plan names, and puts
+ * each round of the plan on the GPU.
+ */
+#include "coll_gpu/operation/operation.h"
+
+#include <inttypes.h>
+
+static coll_gpu_reason_t explain_mismatch(const coll_gpu_operation_t *op)
+{
+    static const char *const verbs[COLL_GPU_SIDES] = {"sends", "receives"};
+    const coll_gpu_ref_t *ref = op->plan.mismatch;
+
+    coll_gpu_complain(op,
+                      "rank %d %s %" PRIu64 " bytes where rank %d %s %" PRIu64
+                      ". Their counts and datatypes must give the same size.",
+                      ref[0].rank, verbs[ref[0].side], coll_gpu_plan_size(&op->plan, ref[0]),
+                      ref[1].rank, verbs[ref[1].side], coll_gpu_plan_size(&op->plan, ref[1]));
+    return COLL_GPU_MISMATCHED_SIZES;
+}
+
+static coll_gpu_reason_t build_plan(coll_gpu_operation_t *op)
+{
+    coll_gpu_plan_clear(&op->plan);
+    op->call.collective->algorithm[op->run.outcome.bin](&op->plan);
+    if (op->plan.out_of_memory) {
+        return COLL_GPU_OUT_OF_MEMORY;
+    }
+    return op->plan.mismatched ? explain_mismatch(op) : COLL_GPU_NO_REASON;
+}
+
+static CUresult reach(coll_gpu_operation_t *op, int rank, int side)
+{
+    const coll_gpu_post_t *post = coll_gpu_seat_post_of(&op->seat, rank);
+    bool banked = op->plan.party[rank]->side[side].banked;
+    const coll_gpu_export_t *exported = banked ? &post->bank : &post->exported[side];
+    coll_gpu_peer_t *peer = &op->peer[rank];
+    uint64_t base = exported->allocation.base;
+
+    if (rank != op->group->members.rank) {
+        CUresult result = coll_gpu_ipc_map(op->context, exported, &peer->mapping[side]);
+        if (result != CUDA_SUCCESS) {
+            return result;
+        }
+        base = coll_gpu_ipc_base(peer->mapping[side]);
+    }
+    peer->offset[side] = banked ? base : base - exported->allocation.base;
+    peer->reached[side] = true;
+    return CUDA_SUCCESS;
+}
+
+static coll_gpu_reason_t map_peers(coll_gpu_operation_t *op)
+{
+    for (size_t i = 0; i < op->plan.refs; i++) {
+        coll_gpu_ref_t ref = op->plan.ref[i];
+        CUresult result =
+            op->peer[ref.rank].reached[ref.side] ? CUDA_SUCCESS : reach(op, ref.rank, ref.side);
+
+        if (result != CUDA_SUCCESS) {
+            return result == CUDA_ERROR_OUT_OF_MEMORY ? COLL_GPU_OUT_OF_MEMORY : COLL_GPU_NO_IPC;
+        }
+    }
+    return COLL_GPU_NO_REASON;
+}
+
+coll_gpu_reason_t coll_gpu_executor_prepare(coll_gpu_operation_t *op)
+{
+    coll_gpu_reason_t refusal = coll_gpu_warm_up(op);
+
+    for (int rank = 0; rank < op->plan.size; rank++) {
+        op->plan.party[rank] = coll_gpu_post_party(coll_gpu_seat_post_of(&op->seat, rank));
+    }
+    if (refusal != COLL_GPU_NO_REASON || op->planned) {
+        return refusal;
+    }
+    op->planned = true;
+    refusal = build_plan(op);
+    if (refusal == COLL_GPU_NO_REASON) {
+        refusal = map_peers(op);
+    }
+    if (refusal != COLL_GPU_NO_REASON) {
+        coll_gpu_executor_release(op);
+    }
+    return refusal;
+}
+
+void coll_gpu_executor_release(coll_gpu_operation_t *op)
+{
+    for (int rank = 0; op->planned && rank < op->plan.size; rank++) {
+        for (int side = 0; side < COLL_GPU_SIDES; side++) {
+            if (op->peer[rank].mapping[side] != NULL) {
+                coll_gpu_ipc_release(op->peer[rank].mapping[side]);
+            }
+        }
+        op->peer[rank] = (coll_gpu_peer_t){0};
+    }
+    op->planned = false;
+}
+
+/* `skip` counts from the start of the block; a bank holds only this round's window of it. */
+static coll_gpu_operand_t resolve(const coll_gpu_operation_t *op, coll_gpu_ref_t ref, uint64_t skip)
+{
+    const coll_gpu_party_t *party = op->plan.party[ref.rank];
+    uint64_t offset = op->peer[ref.rank].offset[ref.side];
+    uint64_t window = op->run.terms.window;
+
+    if (party->side[ref.side].banked) {
+        uint64_t index = (uint64_t)coll_gpu_party_window(party, ref.side, ref.block);
+        return (coll_gpu_operand_t){offset + index * window, skip - op->run.round * window, NULL};
+    }
+    return coll_gpu_operand(coll_gpu_party_address(party, ref.side, ref.block) + offset, skip,
+                            &coll_gpu_party_block(party, ref.side, ref.block)->pattern);
+}
+
+static void launch_move(const coll_gpu_operation_t *op, const coll_gpu_move_t *move,
+                        coll_gpu_launch_t *launch)
+{
+    const coll_gpu_terms_t *terms = &op->run.terms;
+    uint64_t start = op->run.round * terms->window;
+    uint64_t end = coll_gpu_min(start + terms->window, move->bytes);
+
+    if (move->sliced && terms->shares > 1) {
+        uint64_t slice = coll_gpu_round_up(coll_gpu_divide_up(terms->window, terms->shares),
+                                           COLL_GPU_WINDOW_UNIT);
+        start += (uint64_t)op->plan.share * slice;
+        end = coll_gpu_min(end, start + slice);
+    }
+    if (start >= end) {
+        return;
+    }
+
+    const coll_gpu_ref_t *ref = &op->plan.ref[move->first_ref];
+    coll_gpu_operand_t source[COLL_GPU_MAX_FAN];
+    coll_gpu_operand_t target[COLL_GPU_MAX_FAN];
+    coll_gpu_transfer_t transfer = {move->shape, end - start, move->sources, 0, source, target};
+
+    for (int i = 0; i < move->sources; i++) {
+        source[i] = resolve(op, *ref++, start);
+    }
+    for (int i = 0; i < move->targets; i++) {
+        target[transfer.targets] = resolve(op, *ref++, start);
+        /* In place, a rank's own block is where it belongs already. */
+        transfer.targets +=
+            move->sources != 1 || target[transfer.targets].address != source[0].address;
+    }
+    if (transfer.targets > 0) {
+        coll_gpu_launch_add(launch, &transfer);
+    }
+}
+
+CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op)
+{
+    coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, op->plan.share);
+    coll_gpu_flag_t done = coll_gpu_flag_of(op, &share->done);
+    coll_gpu_launch_t launch;
+
+    coll_gpu_launch_begin(&launch, op->context, op->call.arithmetic, op->run.outcome.bin);
+    for (size_t i = 0; i < op->plan.moves; i++) {
+        if (op->plan.move[i].fenced) {
+            coll_gpu_launch_fence(&launch);
+        }
+        launch_move(op, &op->plan.move[i], &launch);
+    }
+    /* The launch that follows orders this before the GPU's release of the flag. */
+    atomic_store_explicit(&share->strategy, coll_gpu_launch_strategy(&launch),
+                          memory_order_relaxed);
+    return coll_gpu_launch_end(&launch, &done, coll_gpu_seat_stamp(&op->seat, op->run.round));
+}

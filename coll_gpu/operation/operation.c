@@ -1,0 +1,225 @@
+/*
+ * An operation's life: its storage, its beginning, and the ways in which it ends.
+ */
+#include "coll_gpu/operation/operation.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+static bool may_meet(const coll_gpu_group_t *group)
+{
+    return !group->members.inter && group->members.size <= COLL_GPU_MAX_FAN;
+}
+
+static coll_gpu_operation_t *allocate(const coll_gpu_group_t *group)
+{
+    coll_gpu_operation_t *op = calloc(1, sizeof *op);
+    int size = group->members.size;
+
+    if (op == NULL || !may_meet(group)) {
+        return op;
+    }
+    op->party = calloc(1, coll_gpu_party_bytes(size));
+    op->peer = calloc(size, sizeof *op->peer);
+    op->plan.size = size;
+    op->plan.share_of = calloc(size, sizeof *op->plan.share_of);
+    op->plan.party = calloc(size, sizeof(const coll_gpu_party_t *));
+    if (!op->party || !op->peer || !op->plan.share_of || !op->plan.party) {
+        coll_gpu_operation_free(op);
+        return NULL;
+    }
+    return op;
+}
+
+void coll_gpu_operation_free(coll_gpu_operation_t *op)
+{
+    coll_gpu_plan_release(&op->plan);
+    free(op->plan.share_of);
+    free(op->plan.party);
+    free(op->peer);
+    free(op->party);
+    free(op);
+}
+
+coll_gpu_operation_t *coll_gpu_operation_create(coll_gpu_group_t *group,
+                                                const coll_gpu_call_t *call,
+                                                const coll_gpu_memory_t *memory)
+{
+    coll_gpu_operation_t *op = group->spare != NULL ? group->spare : allocate(group);
+
+    if (op == NULL) {
+        return NULL;
+    }
+    group->spare = NULL;
+    op->group = group;
+    op->call = *call;
+    memcpy(op->memory, memory, sizeof op->memory);
+    op->meeting = coll_gpu_call_meets(call) ? &group->meeting : NULL;
+    op->preparing =
+        call->form == COLL_GPU_PERSISTENT && !coll_gpu_call_is_empty(&op->call, op->memory);
+    op->lasting_error = MPI_SUCCESS;
+    op->arrays = NULL;
+
+    bool has_arrays = call->buffer[COLL_GPU_SEND].counts || call->buffer[COLL_GPU_RECV].counts;
+    if (call->form != COLL_GPU_BLOCKING && has_arrays) {
+        op->arrays = coll_gpu_call_own_arrays(&op->call);
+        if (op->arrays == NULL) {
+            group->spare = op;
+            return NULL;
+        }
+    }
+    coll_gpu_describe(op);
+    return op;
+}
+
+void coll_gpu_operation_recycle(coll_gpu_operation_t *op)
+{
+    coll_gpu_executor_release(op);
+    coll_gpu_staging_release(&op->staging);
+    coll_gpu_meeting_leave(&op->own_meeting);
+    free(op->arrays);
+    if (op->group->spare == NULL) {
+        op->group->spare = op;
+    } else {
+        coll_gpu_operation_free(op);
+    }
+}
+
+static bool step_begin(coll_gpu_operation_t *op)
+{
+    /* The default stream's state counts as it is now. A fault stays, for a later step to find. */
+    if (!op->preparing && coll_gpu_any_on_device(op->memory)) {
+        coll_gpu_poll_default_stream(op);
+    }
+    return op->meeting != NULL ? coll_gpu_go(op, coll_gpu_step_announce)
+                               : coll_gpu_give_up(op, op->obstacle);
+}
+
+static bool step_end_at_once(coll_gpu_operation_t *op)
+{
+    op->run.error = op->lasting_error;
+    return coll_gpu_go(op, NULL);
+}
+
+void coll_gpu_operation_begin(coll_gpu_operation_t *op)
+{
+    bool concurrent = op->call.form == COLL_GPU_NONBLOCKING || op->preparing;
+
+    op->run = (coll_gpu_run_state_t){0};
+    if (coll_gpu_call_is_empty(&op->call, op->memory) || op->lasting_error != MPI_SUCCESS) {
+        op->step = step_end_at_once;
+        return;
+    }
+    if (concurrent) {
+        TAILQ_INSERT_TAIL(&op->group->in_line, op, in_line);
+        op->is_in_line = true;
+    }
+    if (op->meeting != NULL) {
+        coll_gpu_seat_take(&op->seat, concurrent ? &op->meeting->concurrent : &op->meeting->serial);
+    }
+    op->step = step_begin;
+}
+
+void coll_gpu_operation_advance(coll_gpu_operation_t *op)
+{
+    bool entered = op->context != NULL && coll_gpu_context_enter(op->context->handle);
+
+    while (op->step != NULL && op->step(op)) {
+    }
+    coll_gpu_context_leave(entered);
+}
+
+void coll_gpu_leave_line(coll_gpu_operation_t *op)
+{
+    if (op->is_in_line) {
+        TAILQ_REMOVE(&op->group->in_line, op, in_line);
+        op->is_in_line = false;
+    }
+}
+
+static void leave_meeting(coll_gpu_operation_t *op)
+{
+    if (op->run.bank != NULL && op->run.bank->holder == &op->seat) {
+        op->run.bank->holder = NULL;
+    }
+    if (op->call.form != COLL_GPU_PERSISTENT) {
+        coll_gpu_executor_release(op);
+    }
+    coll_gpu_seat_leave(&op->seat);
+}
+
+bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
+{
+    leave_meeting(op);
+    coll_gpu_leave_line(op);
+    if (op->run.event != NULL) {
+        coll_gpu_cuda.cuEventDestroy(op->run.event);
+    }
+    op->run.error = error;
+    op->step = NULL;
+
+    if (op->preparing) {
+        op->preparing = false;
+        op->lasting_error = error;
+        if (op->started) {
+            coll_gpu_operation_begin(op);
+        }
+    } else if (error == MPI_SUCCESS) {
+        coll_gpu_report_add(&op->call, coll_gpu_call_bytes(op->memory), op->run.outcome);
+    }
+    return true;
+}
+
+bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
+{
+    switch (reason) {
+    case COLL_GPU_MISMATCHED_SIZES:
+        return coll_gpu_finish(op, MPI_ERR_TRUNCATE);
+    case COLL_GPU_MISMATCHED_CALLS:
+        return coll_gpu_finish(op, MPI_ERR_ARG);
+    case COLL_GPU_CUDA_FAILED:
+        return coll_gpu_finish(op, MPI_ERR_OTHER);
+    default:
+        break;
+    }
+
+    leave_meeting(op);
+    if (op->preparing) {
+        op->meeting = NULL;
+        op->obstacle = reason;
+        coll_gpu_meeting_leave(&op->own_meeting);
+        return coll_gpu_go(op, coll_gpu_step_prepare_stock);
+    }
+    bool staged = coll_gpu_any_on_device(op->memory);
+    op->run.outcome.path = staged ? COLL_GPU_PATH_STAGED : COLL_GPU_PATH_HOST;
+    op->run.outcome.reason = reason;
+    return coll_gpu_go(op, coll_gpu_step_stage);
+}
+
+bool coll_gpu_call_off(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
+{
+    return coll_gpu_give_up(op, coll_gpu_seat_call_off(&op->seat, reason));
+}
+
+void coll_gpu_complain(const coll_gpu_operation_t *op, const char *format, ...)
+{
+    char message[400];
+    int length = snprintf(message, sizeof message,
+                          "%s: ", coll_gpu_collective_name(op->call.collective->id));
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(message + length, sizeof message - (size_t)length, format, arguments);
+    va_end(arguments);
+    coll_gpu_services.complain(op->group->comm, message);
+}
+
+coll_gpu_reason_t coll_gpu_cuda_failed(const coll_gpu_operation_t *op, const char *doing,
+                                       CUresult result)
+{
+    coll_gpu_complain(op,
+                      "CUDA failed while %s: %s. Check that the buffers are valid, and that no "
+                      "earlier kernel has faulted.",
+                      doing, coll_gpu_driver_error(result));
+    return COLL_GPU_CUDA_FAILED;
+}

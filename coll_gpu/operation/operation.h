@@ -1,0 +1,214 @@
+/*
+ * An operation is one collective call as a state machine. Blocking, nonblocking and persistent
+ * calls all run it. Its state is the step that it will take next:
+ *
+ *     announce -> meet -> exchange                                        zero-copy
+ *                      -> hold_bank -> (copy -> exchange)* -> copy        banked
+ *                      -> invite -> prepare_stock                         a persistent call's init
+ *     any of these, before a byte is written -> stage -> call_stock -> stage_out
+ *
+ * A step never waits: it returns false if it can do nothing yet. It runs under the engine's lock,
+ * with the operation's context current.
+ */
+#ifndef COLL_GPU_OPERATION_H
+#define COLL_GPU_OPERATION_H
+
+#include "coll_gpu/cuda/launch.h"
+#include "coll_gpu/engine.h"
+#include "coll_gpu/meeting/setup.h"
+#include "coll_gpu/memory/bank.h"
+#include "coll_gpu/operation/staging.h"
+#include "coll_gpu/plan/plan.h"
+#include "coll_gpu/report.h"
+
+/* Windows and slices are multiples of this: whole cache lines of the GPU, and whole elements. */
+#define COLL_GPU_WINDOW_UNIT 256
+
+typedef bool coll_gpu_step_fn(coll_gpu_operation_t *op);
+
+struct coll_gpu_group {
+    coll_gpu_comm_t *comm;
+    coll_gpu_members_t members;
+    coll_gpu_meeting_t meeting;
+    coll_gpu_setup_t setup;
+    /*
+     * The nonblocking calls and persistent inits that may still go to the stock component. That
+     * matches them by the order in which it gets them, so only the first here may go.
+     */
+    TAILQ_HEAD(, coll_gpu_operation) in_line;
+    bool in_stock; /* a blocking stock call is under way, and may call collectives of its own */
+    coll_gpu_operation_t *spare;
+};
+
+/* What every rank concludes from the posts. */
+typedef struct coll_gpu_terms {
+    int shares;
+    int banked_ranks;
+    uint64_t window; /* bytes of each block that a round moves */
+    uint64_t rounds;
+} coll_gpu_terms_t;
+
+typedef enum coll_gpu_role {
+    COLL_GPU_CANDIDATE,
+    COLL_GPU_BYSTANDER,
+    COLL_GPU_EXECUTOR
+} coll_gpu_role_t;
+
+/* How the executor reaches one rank's memory. */
+typedef struct coll_gpu_peer {
+    coll_gpu_mapping_t *mapping[COLL_GPU_SIDES];
+    uint64_t offset[COLL_GPU_SIDES]; /* added to the owner's address, or the bank's address here */
+    bool reached[COLL_GPU_SIDES];
+} coll_gpu_peer_t;
+
+/* What starts afresh with each run. */
+typedef struct coll_gpu_run_state {
+    int error;
+    int stock_error; /* of a blocking stock call */
+    coll_gpu_outcome_t outcome;
+    coll_gpu_terms_t terms;
+    uint64_t round;
+    coll_gpu_role_t role;
+    bool drained;       /* the default stream has done what was on it at the start */
+    bool said_ready;    /* for this round */
+    bool launched;      /* this round's plan, or copy, is on the stream */
+    bool awaits_caller; /* to make the blocking stock call, outside the lock */
+    int64_t since;      /* of the wait for a claim, or of the latest look at the stream */
+    CUevent event;      /* marks what the operation awaits on a stream */
+    uint64_t segment;   /* the meeting's device address, once warmed up */
+    coll_gpu_bank_t *bank;
+} coll_gpu_run_state_t;
+
+struct coll_gpu_operation {
+    coll_gpu_step_fn *step; /* NULL when idle */
+    TAILQ_ENTRY(coll_gpu_operation) active;
+    TAILQ_ENTRY(coll_gpu_operation) in_line;
+    bool is_active;
+    bool is_in_line;
+    bool starting;  /* inside a nonblocking start, where nothing may wait for the GPU */
+    bool preparing; /* a persistent call's init is under way */
+    bool started;   /* a run has been asked for and not yet reported */
+    coll_gpu_done_fn *done;
+    void *owner;
+
+    coll_gpu_group_t *group;
+    coll_gpu_call_t call;
+    void *arrays; /* of the call, unless it is blocking */
+    coll_gpu_memory_t memory[COLL_GPU_BUFFERS];
+    coll_gpu_context_t *context;
+    CUcontext other_context;    /* of a second buffer that is not in `context` */
+    coll_gpu_reason_t obstacle; /* to the fast path, that needs no post to be known to all */
+    int lasting_error;          /* with which every run ends */
+
+    coll_gpu_meeting_t *meeting; /* NULL if the ranks do not meet for this call */
+    coll_gpu_meeting_t own_meeting;
+    coll_gpu_seat_t seat;
+    coll_gpu_facts_t facts;
+    coll_gpu_export_t exported[COLL_GPU_SIDES];
+    bool planned; /* a persistent call keeps its plan and mappings */
+    coll_gpu_staging_t staging;
+    coll_gpu_run_state_t run;
+
+    /* Storage, sized for the group, that the next operation reuses. */
+    coll_gpu_party_t *party;
+    coll_gpu_peer_t *peer;
+    coll_gpu_plan_t plan;
+};
+
+/* operation.c */
+coll_gpu_operation_t *coll_gpu_operation_create(coll_gpu_group_t *group,
+                                                const coll_gpu_call_t *call,
+                                                const coll_gpu_memory_t *memory);
+void coll_gpu_operation_recycle(coll_gpu_operation_t *op);
+void coll_gpu_operation_free(coll_gpu_operation_t *op);
+/* Begins a run, or a persistent call's init. */
+void coll_gpu_operation_begin(coll_gpu_operation_t *op);
+/* Takes steps until one must wait. */
+void coll_gpu_operation_advance(coll_gpu_operation_t *op);
+
+/* For steps, which return their result. */
+static inline bool coll_gpu_go(coll_gpu_operation_t *op, coll_gpu_step_fn *step)
+{
+    op->step = step;
+    return true;
+}
+bool coll_gpu_finish(coll_gpu_operation_t *op, int error);
+/* Leaves the meeting, to stage or to fail, as the reason says. The other ranks do likewise. */
+bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason);
+/* The same, for a reason that the other ranks must be told. */
+bool coll_gpu_call_off(coll_gpu_operation_t *op, coll_gpu_reason_t reason);
+void coll_gpu_leave_line(coll_gpu_operation_t *op);
+void coll_gpu_complain(const coll_gpu_operation_t *op, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Complains, and returns COLL_GPU_CUDA_FAILED. */
+coll_gpu_reason_t coll_gpu_cuda_failed(const coll_gpu_operation_t *op, const char *doing,
+                                       CUresult result);
+
+/* describe.c: what this rank alone knows. */
+coll_gpu_reason_t coll_gpu_find_obstacle(const coll_gpu_call_t *call,
+                                         const coll_gpu_memory_t *memory);
+void coll_gpu_describe(coll_gpu_operation_t *op);
+
+static inline bool coll_gpu_any_on_device(const coll_gpu_memory_t *memory)
+{
+    return coll_gpu_memory_on_device(&memory[COLL_GPU_SEND]) ||
+           coll_gpu_memory_on_device(&memory[COLL_GPU_RECV]);
+}
+
+static inline bool coll_gpu_call_meets(const coll_gpu_call_t *call)
+{
+    return !call->members->inter && !call->collective->neighborhood;
+}
+
+/* The bytes of a call are those of its larger buffer. */
+static inline uint64_t coll_gpu_call_bytes(const coll_gpu_memory_t *memory)
+{
+    return coll_gpu_max(memory[COLL_GPU_SEND].bytes, memory[COLL_GPU_RECV].bytes);
+}
+
+/* The bindings drop such calls on some ranks only, so they must take no number. */
+static inline bool coll_gpu_call_is_empty(const coll_gpu_call_t *call,
+                                          const coll_gpu_memory_t *memory)
+{
+    return coll_gpu_call_bytes(memory) == 0 && !call->collective->varying &&
+           coll_gpu_call_meets(call);
+}
+
+/* streams.c */
+/* CUDA_ERROR_NOT_READY until the work that was on the default stream at the first poll is done. */
+CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op);
+/* Records the run's event. */
+CUresult coll_gpu_mark_stream(coll_gpu_operation_t *op, CUstream stream);
+void coll_gpu_note_launch(coll_gpu_operation_t *op);
+/* A fault of the work that the operation has launched, or CUDA_SUCCESS. */
+CUresult coll_gpu_watch_launch(coll_gpu_operation_t *op);
+/* Loads the kernels and pins the meeting. */
+coll_gpu_reason_t coll_gpu_warm_up(coll_gpu_operation_t *op);
+bool coll_gpu_is_warm(const coll_gpu_operation_t *op);
+coll_gpu_flag_t coll_gpu_flag_of(const coll_gpu_operation_t *op, coll_gpu_stamp_t *word);
+
+/* meet.c */
+coll_gpu_step_fn coll_gpu_step_announce;
+
+/* exchange.c */
+coll_gpu_step_fn coll_gpu_step_exchange;
+/* Says that this rank is ready, if it is. Returns a fault of the default stream. */
+CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op);
+
+/* executor.c */
+coll_gpu_reason_t coll_gpu_executor_prepare(coll_gpu_operation_t *op);
+CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op);
+void coll_gpu_executor_release(coll_gpu_operation_t *op);
+
+/* banked.c */
+coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_copy;
+
+/* persistent.c */
+coll_gpu_step_fn coll_gpu_step_invite, coll_gpu_step_prepare_stock;
+void coll_gpu_prepare_invitation(coll_gpu_operation_t *op, coll_gpu_post_t *post);
+
+/* stock.c */
+coll_gpu_step_fn coll_gpu_step_stage;
+int coll_gpu_prepare_staging(coll_gpu_operation_t *op);
+
+#endif

@@ -1,0 +1,51 @@
+/*
+ * The steps of a persistent call's init, which runs in the background as a nonblocking call would.
+ *
+ * Persistent requests may be started in any order, so they cannot share a lane: each gets a meeting
+ * of its own. Each also gets its stock request now, while all ranks are at the same place in the
+ * order of calls, in case a run has to be staged.
+ */
+#include "coll_gpu/operation/operation.h"
+
+void coll_gpu_prepare_invitation(coll_gpu_operation_t *op, coll_gpu_post_t *post)
+{
+    const coll_gpu_members_t *members = &op->group->members;
+
+    coll_gpu_meeting_init(&op->own_meeting, members->rank, members->size);
+    if (members->rank == 0 && !coll_gpu_meeting_create(&op->own_meeting, 0, &post->invitation)) {
+        post->facts.refusal = COLL_GPU_NO_SHARED_MEMORY;
+    }
+}
+
+bool coll_gpu_step_invite(coll_gpu_operation_t *op)
+{
+    if (!op->run.said_ready) {
+        if (!coll_gpu_meeting_is_open(&op->own_meeting) &&
+            !coll_gpu_meeting_join(&op->own_meeting,
+                                   &coll_gpu_seat_post_of(&op->seat, 0)->invitation)) {
+            return coll_gpu_call_off(op, COLL_GPU_NO_SHARED_MEMORY);
+        }
+        coll_gpu_seat_say_ready(&op->seat, 0);
+        op->run.said_ready = true;
+    }
+    if (coll_gpu_seat_all_ready(&op->seat, 0)) {
+        coll_gpu_seat_leave(&op->seat);
+        op->meeting = &op->own_meeting;
+        return coll_gpu_go(op, coll_gpu_step_prepare_stock);
+    }
+
+    coll_gpu_reason_t verdict = coll_gpu_seat_verdict(&op->seat);
+    return verdict != COLL_GPU_NO_REASON && coll_gpu_give_up(op, verdict);
+}
+
+bool coll_gpu_step_prepare_stock(coll_gpu_operation_t *op)
+{
+    if (TAILQ_FIRST(&op->group->in_line) != op) {
+        return false;
+    }
+    int error = coll_gpu_prepare_staging(op);
+    if (error == MPI_SUCCESS) {
+        error = coll_gpu_services.stock(op->group->comm, &op->staging.call, &op->staging.request);
+    }
+    return coll_gpu_finish(op, error);
+}

@@ -1,0 +1,251 @@
+#include "coll_gpu/operation/staging.h"
+
+#include "coll_gpu/cuda/launch.h"
+#include "coll_gpu/util.h"
+
+#include <limits.h>
+
+/* Pinning touches every page, so a twin that is mostly gaps is left pageable. */
+#define SPARSEST_PINNED 16
+
+/*
+ * A compact type keeps the size of the user's, and the call keeps its counts, because stock
+ * algorithms cut messages into segments by both.
+ */
+static int compact_type(coll_gpu_host_copy_t *copy, MPI_Datatype *type, size_t size, size_t offset)
+{
+    MPI_Datatype compact = coll_gpu_services.type_compact(size, (ptrdiff_t)offset);
+
+    if (compact == NULL) {
+        return MPI_ERR_NO_MEM;
+    }
+    *type = copy->types[copy->type_count++] = compact;
+    return MPI_SUCCESS;
+}
+
+static int compact_uniform_type(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer)
+{
+    coll_gpu_type_info_t info;
+
+    coll_gpu_services.type_info(buffer->type, &info);
+    return info.dense && info.true_lb == 0 ? MPI_SUCCESS
+                                           : compact_type(copy, &buffer->type, info.size, 0);
+}
+
+static int compact_displs(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer)
+{
+    int *displs = copy->displs;
+    int64_t next = 0;
+
+    for (int i = 0; i < buffer->blocks; next += buffer->counts[i++]) {
+        if (buffer->counts[i] > 0 && next > INT_MAX) {
+            return MPI_ERR_COUNT;
+        }
+        displs[i] = buffer->counts[i] > 0 ? (int)next : 0;
+    }
+    buffer->displs = displs;
+    return MPI_SUCCESS;
+}
+
+/* The types carry the displacements, which an int of bytes could not. */
+static int compact_block_types(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer)
+{
+    size_t offset = 0;
+    int error = MPI_SUCCESS;
+
+    for (int i = 0; i < buffer->blocks && error == MPI_SUCCESS; i++) {
+        coll_gpu_type_info_t info = {0};
+
+        copy->block_types[i] = buffer->types[i];
+        if (buffer->counts[i] > 0) {
+            coll_gpu_services.type_info(buffer->types[i], &info);
+        }
+        if (info.size > 0) {
+            error = compact_type(copy, &copy->block_types[i], info.size, offset);
+            offset += (size_t)buffer->counts[i] * info.size;
+        }
+    }
+    buffer->types = copy->block_types;
+    buffer->displs = buffer->displs != NULL ? copy->displs : NULL;
+    buffer->wide_displs = buffer->wide_displs != NULL ? copy->displs : NULL;
+    return error;
+}
+
+static int compact(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer)
+{
+    size_t types = buffer->types != NULL ? (size_t)buffer->blocks : 1;
+
+    copy->types = calloc(2 * types, sizeof(MPI_Datatype));
+    copy->displs = calloc(buffer->counts != NULL ? buffer->blocks : 1, sizeof(MPI_Aint));
+    if (copy->types == NULL || copy->displs == NULL) {
+        return MPI_ERR_NO_MEM;
+    }
+    copy->block_types = copy->types + types;
+    if (buffer->types != NULL) {
+        return compact_block_types(copy, buffer);
+    }
+    int error = compact_uniform_type(copy, buffer);
+    return error == MPI_SUCCESS && buffer->displs != NULL ? compact_displs(copy, buffer) : error;
+}
+
+static int prepare_buffer(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer,
+                          const coll_gpu_memory_t *memory, bool keep_layout)
+{
+    if (!keep_layout) {
+        if (!coll_gpu_staging_take(memory->bytes, &copy->region)) {
+            return MPI_ERR_NO_MEM;
+        }
+        buffer->base = copy->region.base;
+        return compact(copy, buffer);
+    }
+
+    /* The base is aligned, as the op and the stock component expect. */
+    uint64_t low = memory->low - (memory->low - (uintptr_t)buffer->base) % COLL_GPU_CACHE_LINE;
+    if (!coll_gpu_staging_take(memory->high - low, &copy->region)) {
+        return MPI_ERR_NO_MEM;
+    }
+    buffer->base = (char *)((uintptr_t)copy->region.base + ((uintptr_t)buffer->base - low));
+    return MPI_SUCCESS;
+}
+
+int coll_gpu_staging_prepare(coll_gpu_staging_t *staging, const coll_gpu_call_t *call,
+                             const coll_gpu_memory_t *memory)
+{
+    int error = MPI_SUCCESS;
+
+    if (staging->prepared) {
+        return MPI_SUCCESS;
+    }
+    staging->prepared = true;
+    staging->call = *call;
+    for (int i = 0; i < COLL_GPU_BUFFERS && error == MPI_SUCCESS; i++) {
+        if (coll_gpu_memory_on_device(&memory[i])) {
+            error = prepare_buffer(&staging->copy[i], &staging->call.buffer[i], &memory[i],
+                                   call->op != NULL);
+        }
+    }
+    return error;
+}
+
+void coll_gpu_staging_release(coll_gpu_staging_t *staging)
+{
+    if (!staging->prepared) {
+        return;
+    }
+    if (staging->request != NULL) {
+        coll_gpu_services.request_free(&staging->request);
+    }
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        coll_gpu_host_copy_t *copy = &staging->copy[i];
+
+        for (int t = 0; t < copy->type_count; t++) {
+            coll_gpu_services.type_free(copy->types[t]);
+        }
+        free(copy->types);
+        free(copy->displs);
+        if (copy->region.base != NULL) {
+            coll_gpu_staging_give_back(&copy->region);
+        }
+    }
+    *staging = (coll_gpu_staging_t){0};
+}
+
+typedef struct copier {
+    coll_gpu_staging_t *staging;
+    const coll_gpu_call_t *call;
+    const coll_gpu_memory_t *memory;
+    coll_gpu_context_t *context;
+    bool to_host;
+} copier_t;
+
+/* One copy if both are contiguous. The driver takes any mix of host and device addresses. */
+static CUresult copy_pieces(const coll_gpu_block_t *from, const coll_gpu_block_t *to,
+                            CUstream stream)
+{
+    for (uint64_t index = 0, bytes = 0; index < from->bytes; index += bytes) {
+        bytes = from->bytes - index;
+        int64_t source = coll_gpu_pattern_locate(&from->pattern, index, &bytes);
+        int64_t target = coll_gpu_pattern_locate(&to->pattern, index, &bytes);
+
+        CU_TRY(cuMemcpyAsync(to->address + (uint64_t)target, from->address + (uint64_t)source,
+                             bytes, stream));
+    }
+    return CUDA_SUCCESS;
+}
+
+/* The region's device address, if a kernel can copy between it and the buffer; or else 0. */
+static uint64_t reach_by_kernel(const copier_t *copier, int buffer)
+{
+    coll_gpu_region_t *region = &copier->staging->copy[buffer].region;
+    const coll_gpu_memory_t *memory = &copier->memory[buffer];
+    bool sparse = region->bytes > coll_gpu_max(COLL_GPU_HOST_KEPT, SPARSEST_PINNED * memory->bytes);
+
+    if (memory->kind != COLL_GPU_DEVICE || sparse ||
+        coll_gpu_context_need_kernels(copier->context) != CUDA_SUCCESS) {
+        return 0;
+    }
+    return coll_gpu_region_pin(region);
+}
+
+static CUresult copy_block(const copier_t *copier, coll_gpu_view_t view, int index,
+                           coll_gpu_launch_t *launch)
+{
+    coll_gpu_elements_t elements[2];
+    coll_gpu_block_t user;
+    coll_gpu_block_t host;
+    const coll_gpu_block_t *from = copier->to_host ? &user : &host;
+    const coll_gpu_block_t *to = copier->to_host ? &host : &user;
+
+    coll_gpu_view_elements(copier->call, view, index, &elements[0]);
+    coll_gpu_view_elements(&copier->staging->call, view, index, &elements[1]);
+    if (!coll_gpu_elements_flatten(&elements[0], &user) ||
+        !coll_gpu_elements_flatten(&elements[1], &host)) {
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+
+    uint64_t pinned =
+        coll_gpu_pattern_is_contiguous(&user.pattern) ? 0 : reach_by_kernel(copier, view.buffer);
+    if (pinned == 0) {
+        return copy_pieces(from, to, copier->context->stream);
+    }
+    host.address += pinned - (uintptr_t)copier->staging->copy[view.buffer].region.base;
+    coll_gpu_launch_copy(launch, coll_gpu_operand(from->address, 0, &from->pattern),
+                         coll_gpu_operand(to->address, 0, &to->pattern), user.bytes);
+    return CUDA_SUCCESS;
+}
+
+static CUresult copy_view(const copier_t *copier, int side)
+{
+    coll_gpu_view_t view = coll_gpu_view_merge(copier->call, copier->call->view[side]);
+    coll_gpu_region_t *region = &copier->staging->copy[view.buffer].region;
+    CUresult result = CUDA_SUCCESS;
+    coll_gpu_launch_t launch;
+
+    if (region->base == NULL) {
+        return CUDA_SUCCESS;
+    }
+    if (region->bytes <= COLL_GPU_HOST_KEPT) {
+        coll_gpu_region_pin(region); /* if this fails, the copies are only slower */
+    }
+    coll_gpu_launch_begin(&launch, copier->context, (coll_gpu_arithmetic_t){0}, COLL_GPU_LARGE);
+    for (int i = 0; i < view.blocks && result == CUDA_SUCCESS; i++) {
+        result = copy_block(copier, view, i, &launch);
+    }
+    return result == CUDA_SUCCESS ? coll_gpu_launch_end(&launch, NULL, 0) : result;
+}
+
+CUresult coll_gpu_staging_copy(coll_gpu_staging_t *staging, const coll_gpu_call_t *call,
+                               const coll_gpu_memory_t *memory, coll_gpu_context_t *context,
+                               int side)
+{
+    copier_t copier = {staging, call, memory, context, .to_host = side == COLL_GPU_SOURCE};
+    CUresult result = coll_gpu_context_need_stream(context);
+
+    if (result == CUDA_SUCCESS) {
+        result = copy_view(&copier, side);
+    }
+    if (result == CUDA_SUCCESS && copier.to_host && call->reads_target) {
+        result = copy_view(&copier, COLL_GPU_TARGET);
+    }
+    return result;
+}

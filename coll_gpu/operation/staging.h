@@ -1,0 +1,45 @@
+/*
+ * A call's twin on host memory, which is all that the stock component ever sees of a device buffer.
+ * Callers hold the engine's lock.
+ *
+ * Only the bytes of the type map are copied: another request may own the gaps, and with MPI_BOTTOM
+ * they may not be mapped. The twin has no gaps, except in a reduction, whose op knows the layout.
+ */
+#ifndef COLL_GPU_STAGING_H
+#define COLL_GPU_STAGING_H
+
+#include "coll_gpu/cuda/context.h"
+#include "coll_gpu/memory/host.h"
+#include "coll_gpu/memory/survey.h"
+
+typedef struct coll_gpu_host_copy {
+    coll_gpu_region_t region;
+    void *displs;
+    MPI_Datatype *types; /* that were made for it */
+    MPI_Datatype *block_types;
+    int type_count;
+} coll_gpu_host_copy_t;
+
+/* All zeros until it is prepared, and after it is released. */
+typedef struct coll_gpu_staging {
+    bool prepared;
+    coll_gpu_call_t call;
+    coll_gpu_host_copy_t copy[COLL_GPU_BUFFERS];
+    MPI_Request request; /* the stock component's */
+} coll_gpu_staging_t;
+
+/* Makes no CUDA call, and does nothing the second time. Returns an MPI error code. */
+int coll_gpu_staging_prepare(coll_gpu_staging_t *staging, const coll_gpu_call_t *call,
+                             const coll_gpu_memory_t *memory);
+
+/*
+ * Puts on the stream of the context, which is current, the copies to the host that come before the
+ * stock call (COLL_GPU_SOURCE) or the copies back that come after it (COLL_GPU_TARGET).
+ */
+CUresult coll_gpu_staging_copy(coll_gpu_staging_t *staging, const coll_gpu_call_t *call,
+                               const coll_gpu_memory_t *memory, coll_gpu_context_t *context,
+                               int side);
+
+void coll_gpu_staging_release(coll_gpu_staging_t *staging);
+
+#endif

@@ -1,0 +1,75 @@
+/*
+ * A batch is the one argument of every kernel: some moves, with their addresses resolved, cut into
+ * tiles. This header is its format, shared by host and device code; encode.h writes it.
+ */
+#ifndef COLL_GPU_BATCH_H
+#define COLL_GPU_BATCH_H
+
+#include "coll_gpu/plan/layout.h"
+
+#include <stdint.h>
+
+#define COLL_GPU_THREADS 256 /* in a block */
+#define COLL_GPU_WIDEST 16   /* bytes that a thread moves in one access */
+
+/* The most words that a thread takes from one tile. A reduction holds several sources at once. */
+#define COLL_GPU_COPY_DEPTH 4
+#define COLL_GPU_REDUCE_DEPTH 2
+
+#define COLL_GPU_BATCH_SLOTS 504 /* keeps a batch within the 4 KiB that any GPU takes */
+
+typedef enum coll_gpu_shape {
+    COLL_GPU_FAN,  /* every target gets the fold of all sources */
+    COLL_GPU_CHAIN /* target i gets the fold of sources 0 to i, after source i + 1 was read */
+} coll_gpu_shape_t;
+
+/* An operand of a strided move. That of any other move is one slot, its address. */
+typedef struct coll_gpu_strided {
+    uint64_t address; /* of the pattern's byte 0 */
+    uint64_t skip;    /* bytes of the pattern before the move's first */
+    uint64_t runs;    /* device address of an irregular type's table, or 0 */
+    uint32_t run_count;
+    uint32_t levels;
+    struct {
+        uint64_t size;
+        uint64_t reciprocal; /* UINT64_MAX / size, since a GPU divides slowly */
+        int64_t gap;
+    } level[COLL_GPU_MAX_LEVELS];
+} coll_gpu_strided_t;
+
+/*
+ * A move is a head, a body of whole words, and a tail. The body is cut into tiles. The head and the
+ * tail, each shorter than a word, go with the first tile, an element a thread.
+ */
+typedef struct coll_gpu_batch_move {
+    uint64_t body;     /* bytes */
+    uint32_t end_tile; /* one past its last tile, counted through the batch */
+    uint16_t operands; /* slot of its first source; the targets follow the sources */
+    uint8_t sources;
+    uint8_t targets;
+    uint8_t head;
+    uint8_t tail;
+    uint8_t word;  /* bytes that a thread combines at once */
+    uint8_t grain; /* bytes of one access: less than a word if that is misaligned or padded */
+    uint8_t shape;
+    uint8_t strided;
+} coll_gpu_batch_move_t;
+
+typedef struct coll_gpu_batch {
+    uint64_t flag; /* device address that gets `stamp` when all is written, or 0 */
+    uint64_t stamp;
+    uint32_t tiles;
+    uint16_t moves;
+    uint16_t data_bytes; /* a bit for each byte of a word that is not padding */
+    uint8_t depth;       /* words that a thread takes from a tile */
+    uint8_t element;
+    uint8_t element_bytes;
+    uint8_t op;
+    union { /* moves fill it from the front, operands from the back */
+        coll_gpu_batch_move_t
+            move[COLL_GPU_BATCH_SLOTS * sizeof(uint64_t) / sizeof(coll_gpu_batch_move_t)];
+        uint64_t slot[COLL_GPU_BATCH_SLOTS];
+    };
+} coll_gpu_batch_t;
+
+#endif

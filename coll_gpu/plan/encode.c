@@ -1,0 +1,178 @@
+#include "coll_gpu/plan/encode.h"
+
+#include "coll_gpu/util.h"
+
+#include <string.h>
+
+#define SLOTS_OF(type) (sizeof(type) / sizeof(uint64_t))
+
+_Static_assert(sizeof(coll_gpu_batch_t) <= 4096, "a kernel's arguments are limited");
+_Static_assert(SLOTS_OF(coll_gpu_batch_move_t) + (size_t)2 * COLL_GPU_MAX_FAN <=
+                   COLL_GPU_BATCH_SLOTS,
+               "the widest move fits a batch");
+_Static_assert(SLOTS_OF(coll_gpu_batch_move_t) +
+                       COLL_GPU_MAX_STRIDED_OPERANDS * SLOTS_OF(coll_gpu_strided_t) <=
+                   COLL_GPU_BATCH_SLOTS,
+               "the widest strided move fits a batch");
+
+static const struct {
+    uint8_t bytes;
+    uint16_t data;
+} elements[] = {
+#define X(name, type, extent, data) {extent, data},
+    COLL_GPU_ELEMENTS(X)
+#undef X
+};
+
+unsigned coll_gpu_element_bytes(coll_gpu_element_t element)
+{
+    return elements[element].bytes;
+}
+
+bool coll_gpu_element_is_padded(coll_gpu_element_t element)
+{
+    return elements[element].data != (1U << elements[element].bytes) - 1;
+}
+
+static const coll_gpu_operand_t *operand_of(const coll_gpu_transfer_t *transfer, int i)
+{
+    return i < transfer->sources ? &transfer->source[i] : &transfer->target[i - transfer->sources];
+}
+
+bool coll_gpu_transfer_is_strided(const coll_gpu_transfer_t *transfer)
+{
+    for (int i = 0; i < transfer->sources + transfer->targets; i++) {
+        if (operand_of(transfer, i)->pattern != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The widest access that divides every number that was or-ed into `bits`. */
+static uint8_t width_of(uint64_t bits)
+{
+    bits |= COLL_GPU_WIDEST;
+    return (uint8_t)(bits & -bits);
+}
+
+/* The offsets at which an element changes between data and padding, or-ed together. */
+static uint64_t padding_edges(coll_gpu_element_t element)
+{
+    unsigned data = elements[element].data;
+    uint64_t edges = elements[element].bytes;
+
+    for (unsigned i = 1; i < elements[element].bytes; i++) {
+        if (((data >> i) ^ (data >> (i - 1))) & 1) {
+            edges |= i;
+        }
+    }
+    return edges;
+}
+
+static void encode_contiguous(const coll_gpu_transfer_t *transfer, coll_gpu_element_t element,
+                              coll_gpu_batch_move_t *move, uint64_t *slot)
+{
+    uint64_t addresses = 0;
+    uint64_t differences = 0;
+    uint8_t element_bytes = elements[element].bytes;
+
+    for (int i = 0; i < transfer->sources + transfer->targets; i++) {
+        slot[i] = operand_of(transfer, i)->address + operand_of(transfer, i)->skip;
+        addresses |= slot[i];
+        differences |= slot[i] - slot[0];
+    }
+    if (coll_gpu_element_is_padded(element) || width_of(addresses) < element_bytes) {
+        move->word = element_bytes;
+        move->grain = width_of(addresses | padding_edges(element));
+        return;
+    }
+    move->word = move->grain = width_of(differences);
+    move->head = (uint8_t)coll_gpu_min(-slot[0] & (move->word - 1U), transfer->bytes);
+    move->tail = (uint8_t)((transfer->bytes - move->head) & (move->word - 1U));
+    move->body -= move->head + move->tail;
+}
+
+static void encode_strided(const coll_gpu_transfer_t *transfer, coll_gpu_batch_move_t *move,
+                           uint64_t *slot)
+{
+    uint64_t bits = transfer->bytes;
+
+    for (int i = 0; i < transfer->sources + transfer->targets; i++) {
+        const coll_gpu_operand_t *operand = operand_of(transfer, i);
+        const coll_gpu_pattern_t *pattern = operand->pattern;
+        coll_gpu_strided_t strided = {.address = operand->address, .skip = operand->skip};
+
+        bits |= operand->address | operand->skip;
+        for (int l = 0; pattern != NULL && l < pattern->levels; l++) {
+            strided.level[l].size = pattern->level[l].size;
+            strided.level[l].reciprocal = UINT64_MAX / pattern->level[l].size;
+            strided.level[l].gap = pattern->level[l].gap;
+            strided.levels++;
+            bits |= pattern->level[l].size | (uint64_t)pattern->level[l].gap;
+        }
+        if (pattern != NULL && pattern->table != NULL) {
+            strided.runs = pattern->table->device_runs;
+            strided.run_count = (uint32_t)pattern->table->count;
+            bits |= pattern->table->alignment;
+        }
+        memcpy(slot + i * SLOTS_OF(strided), &strided, sizeof strided);
+    }
+    move->word = move->grain = width_of(bits);
+}
+
+void coll_gpu_encode_begin(coll_gpu_encoder_t *encoder, coll_gpu_arithmetic_t arithmetic)
+{
+    coll_gpu_batch_t *batch = &encoder->batch;
+    coll_gpu_element_t element = arithmetic.element;
+
+    memset(batch, 0, offsetof(coll_gpu_batch_t, slot));
+    batch->element = (uint8_t)element;
+    batch->element_bytes = elements[element].bytes;
+    batch->data_bytes = coll_gpu_element_is_padded(element) ? elements[element].data : UINT16_MAX;
+    batch->op = (uint8_t)arithmetic.op;
+    encoder->first_used_slot = COLL_GPU_BATCH_SLOTS;
+}
+
+bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer)
+{
+    coll_gpu_batch_t *batch = &encoder->batch;
+    bool strided = coll_gpu_transfer_is_strided(transfer);
+    size_t slots = (size_t)(transfer->sources + transfer->targets) *
+                   (strided ? SLOTS_OF(coll_gpu_strided_t) : 1);
+
+    if ((batch->moves + 1) * SLOTS_OF(coll_gpu_batch_move_t) + slots > encoder->first_used_slot) {
+        return false;
+    }
+    encoder->first_used_slot -= slots;
+
+    coll_gpu_batch_move_t *move = &batch->move[batch->moves++];
+    *move = (coll_gpu_batch_move_t){.body = transfer->bytes,
+                                    .operands = (uint16_t)encoder->first_used_slot,
+                                    .sources = (uint8_t)transfer->sources,
+                                    .targets = (uint8_t)transfer->targets,
+                                    .shape = (uint8_t)transfer->shape,
+                                    .strided = strided};
+    if (strided) {
+        encode_strided(transfer, move, &batch->slot[move->operands]);
+    } else {
+        encode_contiguous(transfer, batch->element, move, &batch->slot[move->operands]);
+    }
+    return true;
+}
+
+uint32_t coll_gpu_encode_tiles(coll_gpu_encoder_t *encoder, unsigned depth)
+{
+    coll_gpu_batch_t *batch = &encoder->batch;
+
+    batch->depth = (uint8_t)depth;
+    batch->tiles = 0;
+    for (unsigned m = 0; m < batch->moves; m++) {
+        coll_gpu_batch_move_t *move = &batch->move[m];
+        uint64_t tile_bytes = (uint64_t)COLL_GPU_THREADS * depth * move->word;
+
+        batch->tiles += (uint32_t)coll_gpu_max(1, coll_gpu_divide_up(move->body, tile_bytes));
+        move->end_tile = batch->tiles;
+    }
+    return batch->tiles;
+}

@@ -1,0 +1,55 @@
+/*
+ * Writes moves into a batch, choosing for each the widest accesses that its addresses allow.
+ */
+#ifndef COLL_GPU_ENCODE_H
+#define COLL_GPU_ENCODE_H
+
+#include "coll_gpu/plan/arithmetic.h"
+#include "coll_gpu/plan/batch.h"
+
+/* An empty batch holds any move with at most this many sources and as many targets... */
+#define COLL_GPU_MAX_FAN 240
+/* ...or, if it is strided, this many operands in all. */
+#define COLL_GPU_MAX_STRIDED_OPERANDS 30
+
+typedef struct coll_gpu_operand {
+    uint64_t address;                  /* of the pattern's byte 0 */
+    uint64_t skip;                     /* bytes of the pattern before the move's first */
+    const coll_gpu_pattern_t *pattern; /* NULL if contiguous; its table must be on the GPU */
+} coll_gpu_operand_t;
+
+/* A move whose operands have device addresses. */
+typedef struct coll_gpu_transfer {
+    coll_gpu_shape_t shape;
+    uint64_t bytes;
+    int sources;
+    int targets;
+    const coll_gpu_operand_t *source;
+    const coll_gpu_operand_t *target;
+} coll_gpu_transfer_t;
+
+typedef struct coll_gpu_encoder {
+    coll_gpu_batch_t batch;
+    unsigned first_used_slot;
+} coll_gpu_encoder_t;
+
+static inline coll_gpu_operand_t coll_gpu_operand(uint64_t address, uint64_t skip,
+                                                  const coll_gpu_pattern_t *pattern)
+{
+    return (coll_gpu_operand_t){address, skip,
+                                coll_gpu_pattern_is_contiguous(pattern) ? NULL : pattern};
+}
+
+unsigned coll_gpu_element_bytes(coll_gpu_element_t element);
+bool coll_gpu_element_is_padded(coll_gpu_element_t element);
+bool coll_gpu_transfer_is_strided(const coll_gpu_transfer_t *transfer);
+
+void coll_gpu_encode_begin(coll_gpu_encoder_t *encoder, coll_gpu_arithmetic_t arithmetic);
+
+/* Returns false, and changes nothing, if the batch has no room for it. */
+bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer);
+
+/* Cuts the moves into tiles of `depth` words a thread. Returns the number of tiles. */
+uint32_t coll_gpu_encode_tiles(coll_gpu_encoder_t *encoder, unsigned depth);
+
+#endif

@@ -1,0 +1,73 @@
+/*
+ * A party is one rank's blocks, as it describes them to the others. It is plain data.
+ */
+#ifndef COLL_GPU_PARTY_H
+#define COLL_GPU_PARTY_H
+
+#include "coll_gpu/plan/layout.h"
+
+enum {
+    COLL_GPU_SOURCE,
+    COLL_GPU_TARGET,
+    COLL_GPU_SIDES
+};
+
+typedef struct coll_gpu_block {
+    uint64_t address; /* of byte 0, in the owner's address space */
+    uint64_t bytes;
+    coll_gpu_pattern_t pattern;
+} coll_gpu_block_t;
+
+typedef struct coll_gpu_side {
+    int blocks;
+    bool uniform; /* only block 0 is listed; the others are like it, `step` bytes apart */
+    bool banked;  /* peers cannot reach it, and work on a copy in the owner's bank */
+    int64_t step;
+} coll_gpu_side_t;
+
+typedef struct coll_gpu_party {
+    bool in_place;
+    int rows; /* of `block` that are in use */
+    coll_gpu_side_t side[COLL_GPU_SIDES];
+    coll_gpu_block_t block[][COLL_GPU_SIDES];
+} coll_gpu_party_t;
+
+static inline size_t coll_gpu_party_bytes(int rows)
+{
+    return sizeof(coll_gpu_party_t) + (size_t)rows * sizeof(coll_gpu_block_t[COLL_GPU_SIDES]);
+}
+
+/* The record that describes a block. Its address is that of coll_gpu_party_address. */
+static inline const coll_gpu_block_t *coll_gpu_party_block(const coll_gpu_party_t *party, int side,
+                                                           int index)
+{
+    return &party->block[party->side[side].uniform ? 0 : index][side];
+}
+
+static inline uint64_t coll_gpu_party_address(const coll_gpu_party_t *party, int side, int index)
+{
+    return coll_gpu_party_block(party, side, index)->address +
+           (uint64_t)(index * party->side[side].step);
+}
+
+/* A block that the party lacks is empty. */
+static inline uint64_t coll_gpu_party_size(const coll_gpu_party_t *party, int side, int index)
+{
+    return index < party->side[side].blocks ? coll_gpu_party_block(party, side, index)->bytes : 0;
+}
+
+/* A bank is cut into equal windows: one for each banked source block, then for each target. */
+static inline int coll_gpu_party_window(const coll_gpu_party_t *party, int side, int index)
+{
+    for (int before = 0; before < side; before++) {
+        index += party->side[before].banked ? party->side[before].blocks : 0;
+    }
+    return index;
+}
+
+static inline int coll_gpu_party_windows(const coll_gpu_party_t *party)
+{
+    return coll_gpu_party_window(party, COLL_GPU_SIDES, 0);
+}
+
+#endif

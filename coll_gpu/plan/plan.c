@@ -1,0 +1,114 @@
+#include "coll_gpu/plan/plan.h"
+
+#include "coll_gpu/util.h"
+
+void coll_gpu_plan_clear(coll_gpu_plan_t *plan)
+{
+    plan->moves = 0;
+    plan->refs = 0;
+    plan->out_of_memory = false;
+    plan->mismatched = false;
+    plan->open = (coll_gpu_move_t){0};
+}
+
+void coll_gpu_plan_release(coll_gpu_plan_t *plan)
+{
+    free(plan->move);
+    free(plan->ref);
+}
+
+static void add_ref(coll_gpu_plan_t *plan, coll_gpu_ref_t ref, int *count)
+{
+    coll_gpu_ref_t *refs = coll_gpu_grow(plan->ref, plan->refs, sizeof *refs, &plan->ref_capacity);
+    uint64_t bytes = coll_gpu_plan_size(plan, ref);
+
+    if (refs == NULL) {
+        plan->out_of_memory = true;
+        return;
+    }
+    if (plan->refs == plan->open.first_ref) {
+        plan->open.bytes = bytes;
+    } else if (bytes != plan->open.bytes && !plan->mismatched) {
+        plan->mismatched = true;
+        plan->mismatch[0] = refs[plan->open.first_ref];
+        plan->mismatch[1] = ref;
+    }
+    refs[plan->refs++] = ref;
+    plan->ref = refs;
+    ++*count;
+}
+
+void coll_gpu_plan_read(coll_gpu_plan_t *plan, int rank, int block)
+{
+    add_ref(plan, (coll_gpu_ref_t){rank, COLL_GPU_SOURCE, block}, &plan->open.sources);
+}
+
+void coll_gpu_plan_read_target(coll_gpu_plan_t *plan, int rank, int block)
+{
+    add_ref(plan, (coll_gpu_ref_t){rank, COLL_GPU_TARGET, block}, &plan->open.sources);
+}
+
+void coll_gpu_plan_write(coll_gpu_plan_t *plan, int rank, int block)
+{
+    add_ref(plan, (coll_gpu_ref_t){rank, COLL_GPU_TARGET, block}, &plan->open.targets);
+}
+
+void coll_gpu_plan_read_ranks(coll_gpu_plan_t *plan, int first, int end, int block)
+{
+    for (int rank = first; rank < end; rank++) {
+        coll_gpu_plan_read(plan, rank, block);
+    }
+}
+
+void coll_gpu_plan_write_ranks(coll_gpu_plan_t *plan, int first, int end, int block)
+{
+    for (int rank = first; rank < end; rank++) {
+        coll_gpu_plan_write(plan, rank, block);
+    }
+}
+
+void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int executor)
+{
+    coll_gpu_move_t move = plan->open;
+    bool ours = executor < 0 || plan->share_of[executor] == plan->share;
+
+    if (!ours || move.bytes == 0 || move.targets == 0) {
+        plan->refs = move.first_ref;
+        plan->open = (coll_gpu_move_t){.first_ref = plan->refs, .fenced = move.fenced};
+        return;
+    }
+    coll_gpu_move_t *moves =
+        coll_gpu_grow(plan->move, plan->moves, sizeof *moves, &plan->move_capacity);
+    if (moves == NULL) {
+        plan->out_of_memory = true;
+        return;
+    }
+    move.shape = shape;
+    move.sliced = executor == COLL_GPU_SLICED;
+    moves[plan->moves++] = move;
+    plan->move = moves;
+    plan->open = (coll_gpu_move_t){.first_ref = plan->refs};
+}
+
+void coll_gpu_plan_fence(coll_gpu_plan_t *plan)
+{
+    plan->open.fenced = true;
+}
+
+void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to, int to_block,
+                        int executor)
+{
+    coll_gpu_plan_read(plan, from, from_block);
+    coll_gpu_plan_write(plan, to, to_block);
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
+}
+
+bool coll_gpu_plan_any_in_place(const coll_gpu_plan_t *plan)
+{
+    for (int rank = 0; rank < plan->size; rank++) {
+        if (plan->party[rank]->in_place) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,87 @@
+/*
+ * A plan is what one executor has to do, as plain data: a list of moves, each
+ * `targets <- op(sources)` on whole blocks. Algorithms build plans; they touch neither MPI nor
+ * CUDA.
+ *
+ * An algorithm names a move's operands with coll_gpu_plan_read and _write, then closes the move.
+ * Every executor runs the same algorithm, and keeps the moves of its own share of the work. Moves
+ * run in any order and at once, unless a fence parts them.
+ */
+#ifndef COLL_GPU_PLAN_H
+#define COLL_GPU_PLAN_H
+
+#include "coll_gpu/plan/batch.h"
+#include "coll_gpu/plan/party.h"
+
+/* A move's executor is that of a rank's GPU, or one of these. */
+enum {
+    COLL_GPU_ALONE = -1, /* the plan's executor, which is the only one */
+    COLL_GPU_SLICED = -2 /* every executor, each on its slice of the bytes */
+};
+
+typedef struct coll_gpu_ref {
+    int rank;
+    int side;
+    int block;
+} coll_gpu_ref_t;
+
+typedef struct coll_gpu_move {
+    coll_gpu_shape_t shape;
+    bool sliced;
+    bool fenced; /* starts after all earlier moves are done */
+    uint64_t bytes;
+    size_t first_ref; /* its sources, then its targets */
+    int sources;
+    int targets;
+} coll_gpu_move_t;
+
+typedef struct coll_gpu_plan {
+    /* What the algorithm is given. */
+    int size;
+    int root;
+    int share;                      /* of this plan's executor */
+    int *share_of;                  /* by rank */
+    const coll_gpu_party_t **party; /* by rank */
+
+    coll_gpu_move_t *move;
+    size_t moves;
+    coll_gpu_ref_t *ref;
+    size_t refs;
+
+    bool out_of_memory;
+    bool mismatched;
+    coll_gpu_ref_t mismatch[2]; /* two operands of one move that differ in size */
+
+    coll_gpu_move_t open;
+    size_t move_capacity;
+    size_t ref_capacity;
+} coll_gpu_plan_t;
+
+/* Empties a plan, which may be all zeros, and keeps its storage. */
+void coll_gpu_plan_clear(coll_gpu_plan_t *plan);
+void coll_gpu_plan_release(coll_gpu_plan_t *plan);
+
+/* All of a move's reads come before its writes. */
+void coll_gpu_plan_read(coll_gpu_plan_t *plan, int rank, int block);
+void coll_gpu_plan_read_target(coll_gpu_plan_t *plan, int rank, int block);
+void coll_gpu_plan_write(coll_gpu_plan_t *plan, int rank, int block);
+/* One block of each rank from `first` up to `end`, in rank order. */
+void coll_gpu_plan_read_ranks(coll_gpu_plan_t *plan, int first, int end, int block);
+void coll_gpu_plan_write_ranks(coll_gpu_plan_t *plan, int first, int end, int block);
+
+/* `executor` is a rank, COLL_GPU_ALONE or COLL_GPU_SLICED. An empty move is dropped. */
+void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int executor);
+void coll_gpu_plan_fence(coll_gpu_plan_t *plan);
+
+/* A whole move from one block to one block. */
+void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to, int to_block,
+                        int executor);
+
+bool coll_gpu_plan_any_in_place(const coll_gpu_plan_t *plan);
+
+static inline uint64_t coll_gpu_plan_size(const coll_gpu_plan_t *plan, coll_gpu_ref_t ref)
+{
+    return coll_gpu_party_size(plan->party[ref.rank], ref.side, ref.block);
+}
+
+#endif

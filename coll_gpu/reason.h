@@ -1,0 +1,34 @@
+/*
+ * Why a call leaves the fast path. Reasons travel between ranks, in one byte.
+ */
+#ifndef COLL_GPU_REASON_H
+#define COLL_GPU_REASON_H
+
+/* X(constant, words in the report) */
+#define COLL_GPU_REASONS(X)                                                                        \
+    X(NO_REASON, "-")                                                                              \
+    X(HOST_BUFFER, "host buffer")                                                                  \
+    X(USER_OP_REASON, "user op")                                                                   \
+    X(UNSUPPORTED_TYPE, "unsupported type")                                                        \
+    X(INTERCOMMUNICATOR, "intercommunicator")                                                      \
+    X(NEIGHBORHOOD, "neighborhood")                                                                \
+    X(SEVERAL_NODES, "several nodes")                                                              \
+    X(TOO_MANY_RANKS, "too many ranks")                                                            \
+    X(NO_DRIVER, "no driver")                                                                      \
+    X(NO_SHARED_MEMORY, "no shared memory")                                                        \
+    X(SEVERAL_CONTEXTS, "several contexts")                                                        \
+    X(NO_IPC, "no IPC")                                                                            \
+    X(NO_KERNELS, "no kernels for this GPU")                                                       \
+    X(OUT_OF_MEMORY, "out of memory")
+
+typedef enum coll_gpu_reason {
+#define X(constant, words) COLL_GPU_##constant,
+    COLL_GPU_REASONS(X)
+#undef X
+    /* From here on the call is not staged: it ends with an error. */
+    COLL_GPU_MISMATCHED_SIZES,
+    COLL_GPU_MISMATCHED_CALLS,
+    COLL_GPU_CUDA_FAILED
+} coll_gpu_reason_t;
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * Counts what became of each call. Any thread may add to it.
+ */
+#ifndef COLL_GPU_REPORT_H
+#define COLL_GPU_REPORT_H
+
+#include "coll_gpu/call/call.h"
+#include "coll_gpu/reason.h"
+#include "coll_gpu/settings.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+/* X(constant, name in the report, name of the counter, meaning) */
+#define COLL_GPU_PATHS(X)                                                                          \
+    X(ZERO_COPY, "zero-copy", "calls_zero_copy",                                                   \
+      "that the GPU ran in place on the ranks' buffers")                                           \
+    X(BANKED, "banked", "calls_banked", "that the GPU ran through the component's device banks")   \
+    X(STAGED, "staged", "calls_staged", "whose device buffers were copied through host memory")    \
+    X(HOST, "host", "calls_host", "on host buffers, which went to the stock component")            \
+    X(SHARED_MEMORY, "shared-memory", "calls_shared_memory", "that only met in shared memory")
+
+typedef enum coll_gpu_path {
+#define X(constant, name, counter, meaning) COLL_GPU_PATH_##constant,
+    COLL_GPU_PATHS(X)
+#undef X
+    COLL_GPU_PATH_COUNT
+} coll_gpu_path_t;
+
+typedef struct coll_gpu_outcome {
+    coll_gpu_path_t path;
+    coll_gpu_bin_t bin;           /* if the GPU ran it */
+    coll_gpu_strategy_t strategy; /* if the GPU ran it */
+    coll_gpu_reason_t reason;     /* if it was staged */
+} coll_gpu_outcome_t;
+
+/* Always counted, whether or not a report was asked for. */
+extern atomic_ullong coll_gpu_calls_by_path[COLL_GPU_PATH_COUNT];
+
+void coll_gpu_report_add(const coll_gpu_call_t *call, uint64_t bytes, coll_gpu_outcome_t outcome);
+
+/* Prints the report, if there is one to print, and forgets it. */
+void coll_gpu_report_flush(FILE *stream, int world_rank);
+
+#endif

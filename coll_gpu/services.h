@@ -1,0 +1,54 @@
+/*
+ * All that the engine asks of the MPI library. The glue in mca/ fills this table, so that no other
+ * code depends on Open MPI's internals. Functions that return int return an MPI error code.
+ */
+#ifndef COLL_GPU_SERVICES_H
+#define COLL_GPU_SERVICES_H
+
+#include "coll_gpu/plan/layout.h"
+
+#include <mpi.h>
+
+struct coll_gpu_call;
+
+/* The glue's own record of a communicator. */
+typedef struct coll_gpu_comm coll_gpu_comm_t;
+
+typedef struct coll_gpu_type_info {
+    size_t size;
+    ptrdiff_t extent;
+    ptrdiff_t true_lb;
+    ptrdiff_t true_extent;
+    bool dense; /* any number of elements are one run of bytes, in order */
+} coll_gpu_type_info_t;
+
+typedef struct coll_gpu_services {
+    void (*progress)(void);
+
+    /* Point-to-point messages that match nothing else on the communicator. */
+    int (*send)(coll_gpu_comm_t *comm, int peer, const void *data, int bytes, MPI_Request *request);
+    int (*receive)(coll_gpu_comm_t *comm, int peer, void *data, int bytes, MPI_Request *request);
+
+    /* The stock collective, in the call's form. A blocking call leaves `request` alone. */
+    int (*stock)(coll_gpu_comm_t *comm, const struct coll_gpu_call *call, MPI_Request *request);
+
+    int (*request_start)(MPI_Request *request);
+    /* Like MPI_Test, but drives no progress. Sets `*error` only if the request failed. */
+    bool (*request_test)(MPI_Request *request, int *error);
+    void (*request_free)(MPI_Request *request);
+
+    void (*type_info)(MPI_Datatype type, coll_gpu_type_info_t *info);
+    /* Cached for as long as the type lives. NULL if memory runs out. */
+    const coll_gpu_layout_t *(*type_layout)(MPI_Datatype type);
+    /* A new type of `size` adjoining bytes at `displacement`. NULL if memory runs out. */
+    MPI_Datatype (*type_compact)(size_t size, ptrdiff_t displacement);
+    void (*type_free)(MPI_Datatype type);
+
+    /* Prints the message, after the names of the communicator and of this rank. */
+    void (*complain)(coll_gpu_comm_t *comm, const char *message);
+} coll_gpu_services_t;
+
+/* Set once, by coll_gpu_engine_start. */
+extern coll_gpu_services_t coll_gpu_services;
+
+#endif

@@ -1,0 +1,69 @@
+/*
+ * Small helpers that belong to no one module.
+ */
+#ifndef COLL_GPU_UTIL_H
+#define COLL_GPU_UTIL_H
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <time.h>
+
+#define COLL_GPU_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#define COLL_GPU_CACHE_LINE 64
+#define COLL_GPU_MIB (UINT64_C(1) << 20)
+
+static inline uint64_t coll_gpu_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t coll_gpu_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline uint64_t coll_gpu_divide_up(uint64_t value, uint64_t unit)
+{
+    return (value + unit - 1) / unit;
+}
+
+static inline uint64_t coll_gpu_round_up(uint64_t value, uint64_t unit)
+{
+    return coll_gpu_divide_up(value, unit) * unit;
+}
+
+static inline int64_t coll_gpu_nanoseconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* A name that no other process will draw. Never 0. */
+static inline uint64_t coll_gpu_random(void)
+{
+    uint64_t value = 0;
+
+    if (getrandom(&value, sizeof value, 0) != sizeof value) {
+        abort(); /* Linux fills requests this small */
+    }
+    return value | 1;
+}
+
+/* Makes room for one item after `count`. Returns NULL, and keeps `items`, if memory runs out. */
+static inline void *coll_gpu_grow(void *items, size_t count, size_t item_size, size_t *capacity)
+{
+    if (count < *capacity) {
+        return items;
+    }
+    size_t wanted = coll_gpu_max(16, 2 * *capacity);
+    void *grown = reallocarray(items, wanted, item_size);
+    if (grown != NULL) {
+        *capacity = wanted;
+    }
+    return grown;
+}
+
+#endif

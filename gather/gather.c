@@ -1,0 +1,40 @@
+#include "gather/gather.h"
+
+#include "coll_gpu/call/call.h"
+#include "coll_gpu/plan/plan.h"
+
+static void describe(coll_gpu_call_t *call)
+{
+    if (coll_gpu_call_is_root(call)) {
+        coll_gpu_call_writes(call, COLL_GPU_RECV, 0, call->members->peers);
+    }
+    if (!coll_gpu_call_has_part(call)) {
+        return;
+    }
+    if (coll_gpu_call_in_place(call)) {
+        coll_gpu_call_reads(call, COLL_GPU_RECV, call->members->rank, 1);
+    } else {
+        coll_gpu_call_reads(call, COLL_GPU_SEND, 0, 1);
+    }
+}
+
+static void small(coll_gpu_plan_t *plan)
+{
+    for (int rank = 0; rank < plan->size; rank++) {
+        coll_gpu_plan_copy(plan, rank, 0, plan->root, rank, COLL_GPU_ALONE);
+    }
+}
+
+/* Each GPU pushes the blocks of its own ranks. */
+static void large(coll_gpu_plan_t *plan)
+{
+    for (int rank = 0; rank < plan->size; rank++) {
+        coll_gpu_plan_copy(plan, rank, 0, plan->root, rank, rank);
+    }
+}
+
+const coll_gpu_collective_t coll_gpu_gather = {
+    .id = COLL_GPU_ID_gather, .describe = describe, .algorithm = {small, large}};
+
+const coll_gpu_collective_t coll_gpu_gatherv = {
+    .id = COLL_GPU_ID_gatherv, .describe = describe, .algorithm = {small, large}, .varying = true};

@@ -1,0 +1,59 @@
+/*
+ * The glue between Open MPI's coll framework and the engine. Only this folder sees Open MPI's
+ * internal headers.
+ */
+#ifndef MCA_COLL_GPU_H
+#define MCA_COLL_GPU_H
+
+#include <ompi_config.h>
+
+#include <ompi/communicator/communicator.h>
+#include <ompi/mca/coll/coll.h>
+#include <ompi/op/op.h>
+
+#include "coll_gpu/engine.h"
+
+/* One communicator's module. */
+typedef struct coll_gpu_comm {
+    mca_coll_base_module_t super;
+    ompi_communicator_t *comm;
+    mca_coll_base_comm_coll_t stock; /* the functions that ours replaced; their modules are held */
+    coll_gpu_group_t *group;
+    int tag; /* of the engine's own messages */
+} mca_coll_gpu_module_t;
+
+OMPI_MODULE_DECLSPEC extern mca_coll_base_component_t mca_coll_gpu_component;
+
+/* parameters.c */
+extern int mca_coll_gpu_priority;
+extern char *mca_coll_gpu_exclude;
+int mca_coll_gpu_register_parameters(void);
+/* Fills the engine's settings. Returns false after saying what is wrong with one. */
+bool mca_coll_gpu_read_parameters(void);
+
+/* siblings.c */
+int mca_coll_gpu_open_siblings(void);
+
+/* module.c */
+mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *priority);
+
+/* entry.c */
+void mca_coll_gpu_install_entry_points(mca_coll_gpu_module_t *module);
+void mca_coll_gpu_release_stock(mca_coll_gpu_module_t *module);
+int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
+                            MPI_Request *request);
+
+/* request.c */
+int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MPI_Request *request);
+
+/* datatype.c */
+coll_gpu_arithmetic_t mca_coll_gpu_arithmetic(MPI_Datatype type, MPI_Op op);
+void mca_coll_gpu_type_info(MPI_Datatype type, coll_gpu_type_info_t *info);
+const coll_gpu_layout_t *mca_coll_gpu_type_layout(MPI_Datatype type);
+MPI_Datatype mca_coll_gpu_type_compact(size_t size, ptrdiff_t displacement);
+void mca_coll_gpu_type_free(MPI_Datatype type);
+
+/* services.c */
+extern const coll_gpu_services_t mca_coll_gpu_services;
+
+#endif

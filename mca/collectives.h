@@ -1,0 +1,124 @@
+/*
+ * Every collective, with the family that its argument list belongs to.
+ *
+ * A family spells its arguments three times, for all its collectives and their three forms:
+ * PARAMS_ declares them, CALL_ describes them to the engine, and ARGS_ passes a description on to a
+ * stock function, given its two buffers `send` and `recv`. Each ends with a comma.
+ */
+#ifndef MCA_COLL_GPU_COLLECTIVES_H
+#define MCA_COLL_GPU_COLLECTIVES_H
+
+#include "allgather/allgather.h"
+#include "allreduce/allreduce.h"
+#include "alltoall/alltoall.h"
+#include "barrier/barrier.h"
+#include "bcast/bcast.h"
+#include "gather/gather.h"
+#include "reduce/reduce.h"
+#include "scatter/scatter.h"
+
+/* All but reduce_local, which has one form and no communicator. */
+#define MCA_COLL_GPU_COLLECTIVES(X)                                                                \
+    X(allgather, alltoall)                                                                         \
+    X(allgatherv, allgatherv)                                                                      \
+    X(allreduce, allreduce)                                                                        \
+    X(alltoall, alltoall)                                                                          \
+    X(alltoallv, alltoallv)                                                                        \
+    X(alltoallw, alltoallw)                                                                        \
+    X(barrier, barrier)                                                                            \
+    X(bcast, bcast)                                                                                \
+    X(exscan, allreduce)                                                                           \
+    X(gather, gather)                                                                              \
+    X(gatherv, gatherv)                                                                            \
+    X(neighbor_allgather, alltoall)                                                                \
+    X(neighbor_allgatherv, allgatherv)                                                             \
+    X(neighbor_alltoall, alltoall)                                                                 \
+    X(neighbor_alltoallv, alltoallv)                                                               \
+    X(neighbor_alltoallw, neighbor_alltoallw)                                                      \
+    X(reduce, reduce)                                                                              \
+    X(reduce_scatter, reduce_scatter)                                                              \
+    X(reduce_scatter_block, allreduce)                                                             \
+    X(scan, allreduce)                                                                             \
+    X(scatter, gather)                                                                             \
+    X(scatterv, scatterv)
+
+/* clang-format off */
+
+/* One buffer: with one count; with counts and displacements; and with datatypes too. */
+#define PARAMS_ONE(x) void *x##buf, int x##count, MPI_Datatype x##type,
+#define CALL_ONE(x) {.base = (char *)x##buf, .count = x##count, .type = x##type},
+#define ARGS_ONE(b) (b)->base, (b)->count, (b)->type,
+
+#define PARAMS_V(x) void *x##buf, const int *x##counts, const int *x##displs, MPI_Datatype x##type,
+#define CALL_V(x) {.base = (char *)x##buf, .counts = x##counts, .displs = x##displs, .type = x##type},
+#define ARGS_V(b) (b)->base, (b)->counts, (b)->displs, (b)->type,
+
+#define PARAMS_W(x, displ_t) \
+    void *x##buf, const int *x##counts, const displ_t *x##displs, const MPI_Datatype *x##types,
+#define CALL_W(x, field) \
+    {.base = (char *)x##buf, .counts = x##counts, .field = x##displs, .types = x##types},
+#define ARGS_W(b, field) (b)->base, (b)->counts, (b)->field, (b)->types,
+
+#define PARAMS_barrier
+#define CALL_barrier
+#define ARGS_barrier
+
+#define PARAMS_bcast PARAMS_ONE(r) int root,
+#define CALL_bcast .buffer = {[COLL_GPU_RECV] = CALL_ONE(r)}, .root = root,
+#define ARGS_bcast ARGS_ONE(recv) call->root,
+
+#define PARAMS_alltoall const PARAMS_ONE(s) PARAMS_ONE(r)
+#define CALL_alltoall .buffer = {CALL_ONE(s) CALL_ONE(r)},
+#define ARGS_alltoall ARGS_ONE(send) ARGS_ONE(recv)
+
+#define PARAMS_gather PARAMS_alltoall int root,
+#define CALL_gather CALL_alltoall .root = root,
+#define ARGS_gather ARGS_alltoall call->root,
+
+#define PARAMS_allgatherv const PARAMS_ONE(s) PARAMS_V(r)
+#define CALL_allgatherv .buffer = {CALL_ONE(s) CALL_V(r)},
+#define ARGS_allgatherv ARGS_ONE(send) ARGS_V(recv)
+
+#define PARAMS_gatherv PARAMS_allgatherv int root,
+#define CALL_gatherv CALL_allgatherv .root = root,
+#define ARGS_gatherv ARGS_allgatherv call->root,
+
+#define PARAMS_scatterv const PARAMS_V(s) PARAMS_ONE(r) int root,
+#define CALL_scatterv .buffer = {CALL_V(s) CALL_ONE(r)}, .root = root,
+#define ARGS_scatterv ARGS_V(send) ARGS_ONE(recv) call->root,
+
+#define PARAMS_alltoallv const PARAMS_V(s) PARAMS_V(r)
+#define CALL_alltoallv .buffer = {CALL_V(s) CALL_V(r)},
+#define ARGS_alltoallv ARGS_V(send) ARGS_V(recv)
+
+#define PARAMS_alltoallw const PARAMS_W(s, int) PARAMS_W(r, int)
+#define CALL_alltoallw .buffer = {CALL_W(s, displs) CALL_W(r, displs)},
+#define ARGS_alltoallw ARGS_W(send, displs) ARGS_W(recv, displs)
+
+#define PARAMS_neighbor_alltoallw const PARAMS_W(s, MPI_Aint) PARAMS_W(r, MPI_Aint)
+#define CALL_neighbor_alltoallw .buffer = {CALL_W(s, wide_displs) CALL_W(r, wide_displs)},
+#define ARGS_neighbor_alltoallw ARGS_W(send, wide_displs) ARGS_W(recv, wide_displs)
+
+/* In a reduction both buffers have the one count, or array of counts, and the one datatype. */
+#define CALL_REDUCTION(field) \
+    .buffer = {{.base = (char *)sbuf, .field = (field), .type = type}, \
+               {.base = rbuf, .field = (field), .type = type}}, \
+    .op = op, .arithmetic = mca_coll_gpu_arithmetic(type, op),
+
+#define PARAMS_allreduce const void *sbuf, void *rbuf, int count, MPI_Datatype type, MPI_Op op,
+#define CALL_allreduce CALL_REDUCTION(count)
+#define ARGS_allreduce send->base, recv->base, recv->count, recv->type, call->op,
+
+#define PARAMS_reduce PARAMS_allreduce int root,
+#define CALL_reduce CALL_allreduce .root = root,
+#define ARGS_reduce ARGS_allreduce call->root,
+
+#define PARAMS_reduce_scatter \
+    const void *sbuf, void *rbuf, const int *counts, MPI_Datatype type, MPI_Op op,
+#define CALL_reduce_scatter CALL_REDUCTION(counts)
+#define ARGS_reduce_scatter \
+    send->base, recv->base, call->buffer[coll_gpu_call_input(call)].counts, recv->type, call->op,
+
+/* clang-format on */
+
+#endif

@@ -1,0 +1,62 @@
+/*
+ * The component: its life from MPI_Init to MPI_Finalize.
+ */
+#include "mca/coll_gpu.h"
+
+#include <ompi/mca/rte/rte.h>
+#include <opal/runtime/opal_progress.h>
+
+#include "coll_gpu/cuda/driver.h"
+#include "coll_gpu/report.h"
+
+static bool running;
+static int world_rank;
+
+/* Only MPI_Init comes here, and not ompi_info. */
+static int start(bool progress_threads, bool mpi_threads)
+{
+    /* Going on without the component would hand device pointers to code that cannot take them. */
+    if (!mca_coll_gpu_read_parameters()) {
+        exit(EXIT_FAILURE);
+    }
+    world_rank = (int)OMPI_PROC_MY_NAME->vpid;
+
+    const char *missing = coll_gpu_driver_open();
+    if (missing != NULL) {
+        opal_output(
+            0,
+            "coll/gpu: the CUDA driver has no %s, so every buffer is taken for host memory. "
+            "Install a driver for CUDA 12.4 or later.",
+            missing);
+    }
+    coll_gpu_engine_start(&mca_coll_gpu_services,
+                          progress_threads || mpi_threads || opal_using_threads());
+    running = true;
+    return opal_progress_register(coll_gpu_engine_progress);
+}
+
+static int stop(void)
+{
+    if (running) {
+        running = false;
+        opal_progress_unregister(coll_gpu_engine_progress);
+        coll_gpu_report_flush(stderr, world_rank);
+        coll_gpu_engine_stop();
+    }
+    return OMPI_SUCCESS;
+}
+
+mca_coll_base_component_t mca_coll_gpu_component = {
+    .collm_version =
+        {
+            MCA_COLL_BASE_VERSION_2_0_0,
+            .mca_component_name = "gpu",
+            MCA_BASE_MAKE_VERSION(component, COLL_GPU_MAJOR, COLL_GPU_MINOR, COLL_GPU_RELEASE),
+            .mca_open_component = mca_coll_gpu_open_siblings,
+            .mca_close_component = stop,
+            .mca_register_component_params = mca_coll_gpu_register_parameters,
+        },
+    .collm_data = {MCA_BASE_METADATA_PARAM_NONE},
+    .collm_init_query = start,
+    .collm_comm_query = mca_coll_gpu_comm_query,
+};

@@ -1,0 +1,115 @@
+/*
+ * The functions that Open MPI calls for each collective, and the way back to the stock ones. All
+ * are made from the list in collectives.h.
+ */
+#include "mca/coll_gpu.h"
+
+#include <ompi/mca/topo/base/base.h>
+
+#include "mca/collectives.h"
+
+static int enter(coll_gpu_call_t *call, MPI_Request *request, mca_coll_base_module_t *super)
+{
+    mca_coll_gpu_module_t *module = (mca_coll_gpu_module_t *)super;
+
+    if (call->collective->neighborhood) {
+        int error = mca_topo_base_neighbor_count(module->comm, &call->buffer[COLL_GPU_RECV].blocks,
+                                                 &call->buffer[COLL_GPU_SEND].blocks);
+        if (error != OMPI_SUCCESS) {
+            return error;
+        }
+    }
+    return call->form == COLL_GPU_BLOCKING ? coll_gpu_run(module->group, call)
+                                           : mca_coll_gpu_submit(module, call, request);
+}
+
+#define ENTER(name, family, FORM, request)                                                         \
+    coll_gpu_call_t call = {.collective = &coll_gpu_##name, .form = (FORM), CALL_##family};        \
+    return enter(&call, request, module)
+
+/* No info key applies to us, and the stock request may be made after the caller has freed it. */
+#define X(name, family)                                                                            \
+    static int enter_##name(PARAMS_##family MPI_Comm comm, mca_coll_base_module_t *module)         \
+    {                                                                                              \
+        (void)comm;                                                                                \
+        ENTER(name, family, COLL_GPU_BLOCKING, NULL);                                              \
+    }                                                                                              \
+    static int enter_i##name(PARAMS_##family MPI_Comm comm, MPI_Request *request,                  \
+                             mca_coll_base_module_t *module)                                       \
+    {                                                                                              \
+        (void)comm;                                                                                \
+        ENTER(name, family, COLL_GPU_NONBLOCKING, request);                                        \
+    }                                                                                              \
+    static int enter_##name##_init(PARAMS_##family MPI_Comm comm, MPI_Info info,                   \
+                                   MPI_Request *request, mca_coll_base_module_t *module)           \
+    {                                                                                              \
+        (void)comm;                                                                                \
+        (void)info;                                                                                \
+        ENTER(name, family, COLL_GPU_PERSISTENT, request);                                         \
+    }
+MCA_COLL_GPU_COLLECTIVES(X)
+#undef X
+
+static int enter_reduce_local(PARAMS_allreduce mca_coll_base_module_t *module)
+{
+    ENTER(reduce_local, allreduce, COLL_GPU_BLOCKING, NULL);
+}
+
+#define STOCK(slot, ...) stock->coll_##slot(__VA_ARGS__ stock->coll_##slot##_module)
+
+int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
+                            MPI_Request *request)
+{
+    const mca_coll_base_comm_coll_t *stock = &module->stock;
+    const coll_gpu_buffer_t *send = &call->buffer[COLL_GPU_SEND];
+    const coll_gpu_buffer_t *recv = &call->buffer[COLL_GPU_RECV];
+    MPI_Comm comm = module->comm;
+
+    switch (call->collective->id) {
+#define X(name, family)                                                                            \
+    case COLL_GPU_ID_##name:                                                                       \
+        return call->form == COLL_GPU_BLOCKING ? STOCK(name, ARGS_##family comm, )                 \
+               : call->form == COLL_GPU_NONBLOCKING                                                \
+                   ? STOCK(i##name, ARGS_##family comm, request, )                                 \
+                   : STOCK(name##_init, ARGS_##family comm, MPI_INFO_NULL, request, );
+        MCA_COLL_GPU_COLLECTIVES(X)
+#undef X
+    default:
+        return STOCK(reduce_local, ARGS_allreduce);
+    }
+}
+
+#define X(name, family) SLOT(name) SLOT(i##name) SLOT(name##_init)
+#define FOR_EACH_SLOT MCA_COLL_GPU_COLLECTIVES(X) SLOT(reduce_local)
+
+static bool retain(mca_coll_base_module_t *stock)
+{
+    if (stock != NULL) {
+        OBJ_RETAIN(stock);
+    }
+    return stock != NULL;
+}
+
+static void release(mca_coll_base_module_t *stock)
+{
+    if (stock != NULL) {
+        OBJ_RELEASE(stock);
+    }
+}
+
+/* A slot that no stock component fills, such as an intercommunicator's scan, stays empty. */
+void mca_coll_gpu_install_entry_points(mca_coll_gpu_module_t *module)
+{
+    module->stock = *module->comm->c_coll;
+#define SLOT(slot)                                                                                 \
+    module->super.coll_##slot = retain(module->stock.coll_##slot##_module) ? enter_##slot : NULL;
+    FOR_EACH_SLOT
+#undef SLOT
+}
+
+void mca_coll_gpu_release_stock(mca_coll_gpu_module_t *module)
+{
+#define SLOT(slot) release(module->stock.coll_##slot##_module);
+    FOR_EACH_SLOT
+#undef SLOT
+}

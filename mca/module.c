@@ -1,0 +1,63 @@
+/*
+ * The module of a communicator. For a derived communicator all of this runs inside Open MPI's
+ * progress, so it does local work only.
+ */
+#include "mca/coll_gpu.h"
+
+#include <ompi/mca/coll/base/coll_base_util.h>
+
+static void construct(mca_coll_gpu_module_t *module)
+{
+    module->group = NULL;
+}
+
+static void destruct(mca_coll_gpu_module_t *module)
+{
+    if (module->group != NULL) {
+        coll_gpu_group_destroy(module->group);
+        mca_coll_gpu_release_stock(module);
+    }
+}
+
+static OBJ_CLASS_INSTANCE(mca_coll_gpu_module_t, mca_coll_base_module_t, construct, destruct);
+
+/* Modules are enabled in rising priority, so the communicator now holds the stock functions. */
+static int enable(mca_coll_base_module_t *super, ompi_communicator_t *comm)
+{
+    mca_coll_gpu_module_t *module = (mca_coll_gpu_module_t *)super;
+    bool inter = OMPI_COMM_IS_INTER(comm);
+    coll_gpu_members_t members = {
+        .rank = ompi_comm_rank(comm),
+        .size = ompi_comm_size(comm),
+        .peers = inter ? ompi_comm_remote_size(comm) : ompi_comm_size(comm),
+        .inter = inter,
+        /* Only rank 0's belief counts, and finding it out takes a look at every rank. */
+        .spans_nodes =
+            ompi_comm_rank(comm) == 0 && ompi_group_have_remote_peers(comm->c_local_group)};
+
+    module->comm = comm;
+    module->group = coll_gpu_group_create(module, members);
+    if (module->group == NULL) {
+        return OMPI_ERR_OUT_OF_RESOURCE;
+    }
+    module->tag = ompi_coll_base_nbc_reserve_tags(comm, 1);
+    mca_coll_gpu_install_entry_points(module);
+    return OMPI_SUCCESS;
+}
+
+/* A rank without a GPU takes part too: it cannot know that the other ranks have none. */
+mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *priority)
+{
+    (void)comm;
+    *priority = mca_coll_gpu_priority;
+    if (*priority < 0) {
+        return NULL;
+    }
+
+    mca_coll_gpu_module_t *module = OBJ_NEW(mca_coll_gpu_module_t);
+    if (module == NULL) {
+        return NULL;
+    }
+    module->super.coll_module_enable = enable;
+    return &module->super;
+}

@@ -1,0 +1,74 @@
+/*
+ * The table of services that the engine gets, and those of them that deal with messages.
+ */
+#include "mca/coll_gpu.h"
+
+#include <ompi/mca/pml/pml.h>
+#include <opal/runtime/opal_progress.h>
+
+static int send_bytes(mca_coll_gpu_module_t *module, int peer, const void *data, int bytes,
+                      MPI_Request *request)
+{
+    return MCA_PML_CALL(isend(data, bytes, MPI_BYTE, peer, module->tag, MCA_PML_BASE_SEND_STANDARD,
+                              module->comm, request));
+}
+
+static int receive_bytes(mca_coll_gpu_module_t *module, int peer, void *data, int bytes,
+                         MPI_Request *request)
+{
+    return MCA_PML_CALL(irecv(data, bytes, MPI_BYTE, peer, module->tag, module->comm, request));
+}
+
+static int start_request(MPI_Request *request)
+{
+    /* Open MPI gives a persistent call that has nothing to do a request with no start function. */
+    return (*request)->req_type == OMPI_REQUEST_NOOP ? OMPI_SUCCESS
+                                                     : (*request)->req_start(1, request);
+}
+
+static bool test_request(MPI_Request *request, int *error)
+{
+    if (!REQUEST_COMPLETE(*request)) {
+        return false;
+    }
+    opal_atomic_rmb();
+    if ((*request)->req_status.MPI_ERROR != MPI_SUCCESS) {
+        *error = (*request)->req_status.MPI_ERROR;
+    }
+    if ((*request)->req_persistent) {
+        (*request)->req_state = OMPI_REQUEST_INACTIVE;
+    } else {
+        ompi_request_free(request);
+    }
+    return true;
+}
+
+static void free_request(MPI_Request *request)
+{
+    if (*request != MPI_REQUEST_NULL) {
+        ompi_request_free(request);
+    }
+}
+
+static void complain(mca_coll_gpu_module_t *module, const char *message)
+{
+    MPI_Comm comm = module->comm;
+
+    opal_output(0, "coll/gpu: rank %d of %s: %s", ompi_comm_rank(comm),
+                comm->c_name[0] != '\0' ? comm->c_name : "an unnamed communicator", message);
+}
+
+const coll_gpu_services_t mca_coll_gpu_services = {
+    .progress = opal_progress,
+    .send = send_bytes,
+    .receive = receive_bytes,
+    .stock = mca_coll_gpu_call_stock,
+    .request_start = start_request,
+    .request_test = test_request,
+    .request_free = free_request,
+    .type_info = mca_coll_gpu_type_info,
+    .type_layout = mca_coll_gpu_type_layout,
+    .type_compact = mca_coll_gpu_type_compact,
+    .type_free = mca_coll_gpu_type_free,
+    .complain = complain,
+};

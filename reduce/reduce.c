@@ -1,0 +1,35 @@
+#include "reduce/reduce.h"
+
+#include "coll_gpu/call/call.h"
+#include "coll_gpu/plan/plan.h"
+
+static void describe(coll_gpu_call_t *call)
+{
+    if (coll_gpu_call_has_part(call)) {
+        coll_gpu_call_reads(call, coll_gpu_call_input(call), 0, 1);
+    }
+    if (coll_gpu_call_is_root(call)) {
+        coll_gpu_call_writes(call, COLL_GPU_RECV, 0, 1);
+    }
+}
+
+static void combine(coll_gpu_plan_t *plan, int executor)
+{
+    coll_gpu_plan_read_ranks(plan, 0, plan->size, 0);
+    coll_gpu_plan_write(plan, plan->root, 0);
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
+}
+
+static void small(coll_gpu_plan_t *plan)
+{
+    combine(plan, COLL_GPU_ALONE);
+}
+
+/* Each GPU reduces a slice, so that the root's links carry results and not every contribution. */
+static void large(coll_gpu_plan_t *plan)
+{
+    combine(plan, COLL_GPU_SLICED);
+}
+
+const coll_gpu_collective_t coll_gpu_reduce = {
+    .id = COLL_GPU_ID_reduce, .describe = describe, .algorithm = {small, large}};

@@ -1,0 +1,79 @@
+#include "reduce/reduce.h"
+
+#include "coll_gpu/call/call.h"
+#include "coll_gpu/plan/plan.h"
+
+static void describe_block(coll_gpu_call_t *call)
+{
+    coll_gpu_call_reads(call, coll_gpu_call_input(call), 0, call->members->size);
+    coll_gpu_call_writes(call, COLL_GPU_RECV, 0, 1);
+}
+
+/* The counts are passed with both buffers, and kept with the one that is the input. */
+static void describe(coll_gpu_call_t *call)
+{
+    coll_gpu_buffer_t *recv = &call->buffer[COLL_GPU_RECV];
+    int count = recv->counts[call->members->rank];
+
+    coll_gpu_call_reads(call, coll_gpu_call_input(call), 0, call->members->size);
+    call->buffer[coll_gpu_call_in_place(call) ? COLL_GPU_SEND : COLL_GPU_RECV].counts = NULL;
+    if (count > 0) {
+        recv->count = count;
+        coll_gpu_call_writes(call, COLL_GPU_RECV, 0, 1);
+        call->view[COLL_GPU_TARGET].count = (size_t)count;
+        call->banks_target = coll_gpu_call_in_place(call) && count > recv->counts[0];
+    }
+}
+
+static void combine(coll_gpu_plan_t *plan, int rank, int executor)
+{
+    coll_gpu_plan_read_ranks(plan, 0, plan->size, rank);
+    coll_gpu_plan_write(plan, rank, 0);
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
+}
+
+/*
+ * In place, every result lands on a rank's block 0, so that block is reduced first. A result that
+ * would reach past block 0 has a banked target, and lands after the plan has run.
+ */
+static void combine_in_place(coll_gpu_plan_t *plan, int executor)
+{
+    combine(plan, 0, executor);
+    coll_gpu_plan_fence(plan);
+    for (int rank = 1; rank < plan->size; rank++) {
+        combine(plan, rank, executor);
+    }
+}
+
+static void small(coll_gpu_plan_t *plan)
+{
+    if (coll_gpu_plan_any_in_place(plan)) {
+        combine_in_place(plan, COLL_GPU_ALONE);
+        return;
+    }
+    for (int rank = 0; rank < plan->size; rank++) {
+        combine(plan, rank, COLL_GPU_ALONE);
+    }
+}
+
+/*
+ * Each GPU reduces the blocks of its own ranks. A fence holds for one executor only, so in place
+ * each takes the same slice of every block.
+ */
+static void large(coll_gpu_plan_t *plan)
+{
+    if (coll_gpu_plan_any_in_place(plan)) {
+        combine_in_place(plan, COLL_GPU_SLICED);
+        return;
+    }
+    for (int rank = 0; rank < plan->size; rank++) {
+        combine(plan, rank, rank);
+    }
+}
+
+const coll_gpu_collective_t coll_gpu_reduce_scatter = {
+    .id = COLL_GPU_ID_reduce_scatter, .describe = describe, .algorithm = {small, large}};
+
+const coll_gpu_collective_t coll_gpu_reduce_scatter_block = {.id = COLL_GPU_ID_reduce_scatter_block,
+                                                             .describe = describe_block,
+                                                             .algorithm = {small, large}};

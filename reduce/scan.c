@@ -1,0 +1,53 @@
+#include "reduce/reduce.h"
+
+#include "coll_gpu/call/call.h"
+#include "coll_gpu/plan/plan.h"
+
+static void describe_scan(coll_gpu_call_t *call)
+{
+    coll_gpu_call_reads(call, coll_gpu_call_input(call), 0, 1);
+    coll_gpu_call_writes(call, COLL_GPU_RECV, 0, 1);
+}
+
+static void describe_exscan(coll_gpu_call_t *call)
+{
+    coll_gpu_call_reads(call, coll_gpu_call_input(call), 0, 1);
+    if (call->members->rank > 0) {
+        coll_gpu_call_writes(call, COLL_GPU_RECV, 0, 1);
+    }
+}
+
+/* One pass gives every prefix. Rank i + `lag` gets the one that ends with rank i. */
+static void chain(coll_gpu_plan_t *plan, int lag, int executor)
+{
+    coll_gpu_plan_read_ranks(plan, 0, plan->size - lag, 0);
+    coll_gpu_plan_write_ranks(plan, lag, plan->size, 0);
+    coll_gpu_plan_close(plan, COLL_GPU_CHAIN, executor);
+}
+
+static void scan_small(coll_gpu_plan_t *plan)
+{
+    chain(plan, 0, COLL_GPU_ALONE);
+}
+
+static void scan_large(coll_gpu_plan_t *plan)
+{
+    chain(plan, 0, COLL_GPU_SLICED);
+}
+
+static void exscan_small(coll_gpu_plan_t *plan)
+{
+    chain(plan, 1, COLL_GPU_ALONE);
+}
+
+static void exscan_large(coll_gpu_plan_t *plan)
+{
+    chain(plan, 1, COLL_GPU_SLICED);
+}
+
+const coll_gpu_collective_t coll_gpu_scan = {
+    .id = COLL_GPU_ID_scan, .describe = describe_scan, .algorithm = {scan_small, scan_large}};
+
+const coll_gpu_collective_t coll_gpu_exscan = {.id = COLL_GPU_ID_exscan,
+                                               .describe = describe_exscan,
+                                               .algorithm = {exscan_small, exscan_large}};
