@@ -1,0 +1,46 @@
+# The black-box tests: programs that use only public MPI and CUDA calls, and scripts that run them.
+noinst_PROGRAMS += tests/find-gpu
+tests_find_gpu_SOURCES = tests/find_gpu.c
+tests_find_gpu_LDADD = $(CUDA_LIBS)
+
+check_LTLIBRARIES += tests/mpi/libcheck.la tests/mpi/libtrial.la
+tests_mpi_libcheck_la_SOURCES = \
+    tests/mpi/check.c tests/mpi/check.h tests/mpi/paths.c tests/mpi/paths.h
+tests_mpi_libtrial_la_SOURCES = \
+    tests/mpi/argument.c tests/mpi/argument.h tests/mpi/buffer.c tests/mpi/buffer.h \
+    tests/mpi/draw.c tests/mpi/element.c tests/mpi/element.h tests/mpi/invoke.c \
+    tests/mpi/layout.c tests/mpi/layout.h tests/mpi/model.c tests/mpi/model.h \
+    tests/mpi/model_paths.c tests/mpi/random.h tests/mpi/scenario.c tests/mpi/scenario.h \
+    tests/mpi/trial.c tests/mpi/trial.h
+trial_libs = tests/mpi/libtrial.la tests/mpi/libcheck.la
+
+check_PROGRAMS += tests/mpi/property tests/mpi/directed tests/mpi/host-only
+tests_mpi_property_SOURCES = tests/mpi/property.c
+tests_mpi_property_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
+tests_mpi_directed_SOURCES = \
+    tests/mpi/directed.c tests/mpi/directed.h tests/mpi/flags.c tests/mpi/flags.h \
+    tests/mpi/test_coverage.c tests/mpi/test_memory.c tests/mpi/test_progress.c \
+    tests/mpi/test_report.c tests/mpi/test_threads.c
+tests_mpi_directed_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lm -lrt
+tests_mpi_host_only_SOURCES = tests/mpi/host_only.c
+tests_mpi_host_only_LDADD = tests/mpi/libcheck.la $(MPI_LIBS) -ldl
+
+# The longest come first, for make -j.
+mpi_tests = \
+    tests/property.sh tests/property-strategies.sh tests/property-scarce.sh tests/devices.sh \
+    tests/huge.sh tests/cupy.sh tests/coverage.sh tests/progress.sh tests/threads.sh \
+    tests/nodes.sh tests/report.sh tests/loading.sh tests/parameters.sh tests/fortran.sh \
+    tests/reference.sh
+TESTS += $(mpi_tests)
+AM_TESTS_ENVIRONMENT = export MPIRUN='$(MPIRUN)' OMPI_INFO='$(OMPI_INFO)' CUDA_LIBS='$(CUDA_LIBS)';
+
+# Makes `make check` say which driver it uses before it begins.
+check_SCRIPTS = name-driver
+.PHONY: name-driver
+name-driver: tests/find-gpu$(EXEEXT)
+	@$(srcdir)/scripts/driver
+
+EXTRA_DIST += \
+    $(mpi_tests) tests/common.sh tests/memcheck.sh tests/mpi4py-suite.sh tests/node-agent \
+    tests/mpi/collectives.f90 tests/python/cupy_collectives.py tests/python/run_suite.py \
+    scripts/demo scripts/driver scripts/setup scripts/test docs/testing.md

@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# What the MPI tests share. They run from the top of the build tree, and source this first.
+set -euo pipefail
+
+# shellcheck disable=SC2034 # for the scripts that source this
+tests=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+if [ ! -x ./run ]; then
+    echo "$0: run this from the top of the build tree" >&2
+    exit 99
+fi
+
+# Each test has its own, so that parallel jobs never meet in Open MPI's session directory.
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+log=$scratch/log
+export TMPDIR=$scratch
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+
+seconds=${COLL_GPU_TEST_TIMEOUT:-150}
+transport=(--mca pml ob1 --mca btl "self,vader")
+selection=(--mca coll gpu)
+
+driver=$("$tests/../scripts/driver")
+echo "$driver"
+run=(./run)
+if [[ $driver == *simulated* ]]; then
+    run+=(--sim)
+fi
+
+simulated() {
+    [ "${run[-1]}" = --sim ]
+}
+
+# For what only the simulator can show, such as a second GPU.
+use_simulator() {
+    run=(./run --sim)
+    echo "This test always uses the simulated driver."
+}
+
+skip() {
+    echo "SKIPPED: $*"
+    exit 77
+}
+
+fail() {
+    echo "FAILED: $*"
+    exit 1
+}
+
+# launch RANKS [MPIRUN OPTION]... PROGRAM [ARGUMENT]...
+# Shows the job's output, and keeps it in $log.
+launch() {
+    echo "+ mpirun -n $1 ${selection[*]} ${*:2}"
+    timeout --kill-after 10 "$seconds" "${run[@]}" "${MPIRUN:-mpirun}" --oversubscribe \
+        --bind-to none --mca mpi_yield_when_idle 1 --mca oob_tcp_if_include lo \
+        --mca odls_base_sigkill_timeout 0 "${transport[@]}" "${selection[@]}" -n "$@" \
+        </dev/null 2>&1 | tee "$log"
+}
+
+expect_line() {
+    grep -Eq -- "$1" "$log" || fail "no line matches: $1"
+}
+
+reject_line() {
+    ! grep -E -- "$1" "$log" || fail "no line should match: $1"
+}
+
+# expect_row RANK COLLECTIVE CALLS BYTES ALGORITHM PATH STRATEGY REASON
+# Looks for a row of the report. Each field is a regular expression.
+expect_row() {
+    local pattern="^\[coll/gpu $1\]" field
+    for field in "${@:2}"; do
+        pattern+=" +($field)"
+    done
+    expect_line "$pattern *\$"
+}
+
+# shellcheck disable=SC2034 # for the scripts that source this
+n='[0-9]+'
+
+# Sets $small_bins to the options that send all but tiny calls to the large algorithms.
+shrink_small_bins() {
+    local collective
+    small_bins=()
+    for collective in bcast gather gatherv scatter scatterv allgather allgatherv alltoall \
+        alltoallv alltoallw reduce allreduce reduce_scatter reduce_scatter_block scan exscan; do
+        small_bins+=(--mca "coll_gpu_${collective}_small_max" 256)
+    done
+}
+
+# property RANKS FIRST CASES [MPIRUN OPTION]... [-- PROPERTY OPTION...]
+# Each run of the suite takes its own stretch of the seed's cases.
+property() {
+    local options=()
+    local -a command=(tests/mpi/property --first "$2" --cases "${COLL_GPU_TEST_CASES:-$3}")
+    local ranks=$1
+    shift 3
+    while [ $# -gt 0 ] && [ "$1" != -- ]; do
+        options+=("$1")
+        shift
+    done
+    launch "$ranks" "${options[@]}" "${command[@]}" "${@:2}"
+    expect_line "cases passed"
+}

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Every type with every op, every collective in every form, and what users do to memory.
+# shellcheck source=tests/common.sh
+. "$(dirname "$0")/common.sh"
+
+launch 3 tests/mpi/directed every-type-and-op every-collective intercommunicators neighborhoods \
+    reused-address default-stream reproducible-sums foreign-context mismatched-calls

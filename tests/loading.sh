@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# How the component is found, and that it leaves programs without CUDA alone.
+# shellcheck source=tests/common.sh
+. "$(dirname "$0")/common.sh"
+
+echo "== CUDA is never initialised"
+launch 3 --mca coll_gpu_report 1 tests/mpi/host-only --cuda-stays-off
+expect_line '^\[coll/gpu 0\] no device buffer was seen'
+reject_line '^\[coll/gpu [12]\]'
+
+echo "== Merely on the path, with no --mca coll; the example"
+selection=()
+launch 3 --mca coll_gpu_report 1 examples/allreduce
+[ "$(grep -c ': 1048576 of 1048576 sums are right' "$log")" = 3 ] || fail "a rank has wrong sums"
+expect_row 2 allreduce 1 4194304 large zero-copy direct -
+
+echo "== No driver: where the machine has one, an empty file hides it"
+selection=(--mca coll gpu)
+run=(./run)
+mkdir "$scratch/lib"
+if tests/find-gpu >/dev/null 2>&1; then
+    touch "$scratch/lib/libcuda.so.1"
+fi
+LD_LIBRARY_PATH=$scratch/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} launch 3 tests/mpi/host-only
+[ ! -s "$log" ] || fail "the job should print nothing"

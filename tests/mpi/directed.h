@@ -1,0 +1,53 @@
+/*
+ * The directed tests. Each runs on all ranks of the job, with device 0's context current and the
+ * counters open, and leaves it so. The table in directed.c names them for the command line.
+ */
+#ifndef TESTS_DIRECTED_H
+#define TESTS_DIRECTED_H
+
+#include "check.h"
+#include "trial.h"
+
+/* Ints in a block, for either side of the default limit between the size bins. */
+enum {
+    SMALL_COUNT = 100,
+    LARGE_COUNT = 70001
+};
+
+/* Runs a scenario that spans the job on a communicator of its own, and returns the path. */
+path_t run_on_world(const scenario_t *scenario);
+
+MPI_Comm duplicate_world(void);
+
+/* test_coverage.c */
+void test_every_type_and_op(void);
+void test_every_collective(void);
+void test_intercommunicators(void);
+void test_neighborhoods(void);
+void test_fast_path_barred(void);
+void test_mismatched_calls(void);
+
+/* test_memory.c */
+void test_reused_address(void);
+void test_default_stream(void);
+void test_past_4_gib(void);
+void test_reproducible_sums(void);
+
+/* test_progress.c */
+void test_start_ignores_peers(void);
+void test_start_ignores_gpu(void);
+void test_many_outstanding(void);
+void test_persistent_orders(void);
+void test_mixed_traffic(void);
+void test_idup_in_flight(void);
+void test_sleeping_executor(void);
+
+/* test_threads.c */
+void test_concurrent_threads(void);
+void test_no_current_context(void);
+void test_foreign_context(void);
+
+/* test_report.c */
+void test_calls_for_report(void);
+
+#endif

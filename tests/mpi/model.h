@@ -1,0 +1,45 @@
+/*
+ * The reference: what MPI says each block of a buffer holds before and after a call, and which
+ * paths the component may take. Pure functions of a scenario.
+ *
+ * Each rank owns numbered streams of pseudo-random elements. Whatever a block holds is a stretch
+ * of one stream, combined in rank order over a range of ranks; a copy is a range of one rank.
+ */
+#ifndef TESTS_MODEL_H
+#define TESTS_MODEL_H
+
+#include "paths.h"
+#include "scenario.h"
+
+typedef struct content {
+    int first_rank;
+    int ranks;
+    int stream;
+    size_t start;
+    size_t count; /* 0 if there is no content */
+} content_t;
+
+typedef struct block {
+    size_t count;
+    content_t before;
+    content_t after;
+    bool scratch; /* what `after` does not cover is undefined afterwards, not unchanged */
+    bool idle;    /* the call neither reads nor writes it */
+} block_t;
+
+/* One buffer argument of one rank. */
+typedef struct side {
+    bool used; /* if not, MPI ignores the argument, or it is MPI_IN_PLACE */
+    int block_count;
+    block_t blocks[MAX_RANKS];
+} side_t;
+
+side_t model_side(const scenario_t *scenario, int rank, direction_t direction);
+
+/* How many elements of a reduce_scatter's result go to `rank`. */
+size_t model_share(const scenario_t *scenario, int rank);
+
+path_set_t model_paths(const scenario_t *scenario, int rank);
+bool model_may_use_stock(const scenario_t *scenario);
+
+#endif

@@ -1,0 +1,100 @@
+/* The component's documented choice of path, restated from the outside. */
+#include "model.h"
+
+#define FAST (PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED))
+#define MEMORY_SET(memory) (1U << (memory))
+#define HOST_MEMORY (MEMORY_SET(MEMORY_PINNED) | MEMORY_SET(MEMORY_PAGEABLE))
+
+/* What the non-empty buffers of a call are like. */
+typedef struct census {
+    unsigned everyone; /* kinds of memory */
+    unsigned own;
+    bool irregular;
+} census_t;
+
+static bool is_irregular(const scenario_t *scenario, shape_t shape)
+{
+    const element_t *element = scenario->element;
+    const bool padded = element_size(element) < element->extent;
+    const bool holed = element->fields[1].offset > element->fields[0].size;
+    return shape >= SHAPE_INDEXED || (padded && shape != SHAPE_PLAIN) ||
+           (holed && scenario->op == OP_NONE);
+}
+
+static census_t take_census(const scenario_t *scenario, int own_rank, bool with_idle)
+{
+    census_t census = {0};
+    for (int rank = 0; rank < scenario->ranks; rank++) {
+        for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
+            const placement_t *placement = &scenario->placements[rank][direction];
+            const side_t side = model_side(scenario, rank, direction);
+            for (int i = 0; i < side.block_count; i++) {
+                if (side.blocks[i].count && (with_idle || !side.blocks[i].idle)) {
+                    census.everyone |= MEMORY_SET(placement->memory);
+                    census.own |= rank == own_rank ? MEMORY_SET(placement->memory) : 0;
+                    census.irregular |= is_irregular(scenario, placement->shape);
+                }
+            }
+        }
+    }
+    return census;
+}
+
+static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
+{
+    const bool overwrites_input =
+        scenario->in_place &&
+        (scenario->collective == REDUCE_SCATTER || scenario->collective == REDUCE_SCATTER_BLOCK);
+    if (scenario->ranks > 1 &&
+        (census->everyone != MEMORY_SET(MEMORY_DEVICE) || overwrites_input)) {
+        return PATH_SET(PATH_BANKED);
+    }
+    return census->irregular ? FAST : PATH_SET(PATH_ZERO_COPY);
+}
+
+static path_set_t paths_given(const scenario_t *scenario, census_t census)
+{
+    const path_set_t stock = PATH_SET(census.own & ~HOST_MEMORY ? PATH_STAGED : PATH_HOST);
+    const bool no_kernel = scenario->op == OP_USER || scenario->op == OP_USER_ORDERED ||
+                           (scenario->op != OP_NONE && element_is_long_double(scenario->element));
+    if (!census.everyone) {
+        return collective_is_uneven(scenario->collective) || scenario->count ||
+                       scenario->topology != INTRA
+                   ? FAST | PATH_SET(PATH_HOST) | PATH_SET(PATH_UNCOUNTED)
+                   : PATH_SET(PATH_UNCOUNTED);
+    }
+    if (scenario->topology != INTRA) {
+        return census.own ? stock : stock | PATH_SET(PATH_UNCOUNTED);
+    }
+    if (no_kernel || (census.everyone & MEMORY_SET(MEMORY_PAGEABLE)) ||
+        scenario->obstacle == OBSTACLE_CERTAIN) {
+        return stock;
+    }
+    if (census.everyone == MEMORY_SET(MEMORY_PINNED)) {
+        return scenario->ranks == 1 ? stock | FAST : stock;
+    }
+    return fast_paths(scenario, &census) | (scenario->obstacle == OBSTACLE_POSSIBLE ? stock : 0);
+}
+
+path_set_t model_paths(const scenario_t *scenario, int rank)
+{
+    /* Open MPI's bindings return from some calls on one rank without asking any component. */
+    const bool trivial =
+        scenario->ranks == 1 && (scenario->collective == BCAST || scenario->collective == BARRIER);
+    const path_set_t skipped = trivial ? PATH_SET(PATH_UNCOUNTED) : 0;
+    if (scenario->collective == BARRIER) {
+        if (scenario->topology == INTER) {
+            return PATH_SET(PATH_HOST);
+        }
+        const bool may_be_stock = trivial || scenario->obstacle != OBSTACLE_NONE;
+        return skipped | PATH_SET(PATH_SHARED_MEMORY) | (may_be_stock ? PATH_SET(PATH_HOST) : 0);
+    }
+    /* Whether the memory of a block that stays where it is has a say is left open. */
+    return skipped | paths_given(scenario, take_census(scenario, rank, true)) |
+           paths_given(scenario, take_census(scenario, rank, false));
+}
+
+bool model_may_use_stock(const scenario_t *scenario)
+{
+    return model_paths(scenario, 0) & (PATH_SET(PATH_STAGED) | PATH_SET(PATH_HOST));
+}

@@ -1,0 +1,86 @@
+#include "paths.h"
+
+#include "check.h"
+
+#include <mpi.h>
+#include <stdio.h>
+
+const char *const path_names[PATHS] = {"zero_copy",     "banked", "staged",
+                                       "shared_memory", "host",   "uncounted"};
+
+static MPI_T_pvar_session session;
+static MPI_T_pvar_handle handles[PATH_UNCOUNTED];
+
+void paths_open(void)
+{
+    int provided;
+    int level;
+    /* In Open MPI 4.1 this call overwrites the thread level that MPI_Query_thread answers. */
+    CHECK_MPI(MPI_Query_thread(&level));
+    CHECK_MPI(MPI_T_init_thread(level, &provided));
+    CHECK_MPI(MPI_T_pvar_session_create(&session));
+    for (int path = 0; path < PATH_UNCOUNTED; path++) {
+        char name[64];
+        int index;
+        int count;
+        snprintf(name, sizeof name, "coll_gpu_calls_%s", path_names[path]);
+        if (MPI_T_pvar_get_index(name, MPI_T_PVAR_CLASS_COUNTER, &index) != MPI_SUCCESS) {
+            FAIL("there is no counter %s: is the component loaded?", name);
+        }
+        CHECK_MPI(MPI_T_pvar_handle_alloc(session, index, NULL, &handles[path], &count));
+        CHECK(count == 1);
+    }
+}
+
+void paths_close(void)
+{
+    for (int path = 0; path < PATH_UNCOUNTED; path++) {
+        CHECK_MPI(MPI_T_pvar_handle_free(session, &handles[path]));
+    }
+    CHECK_MPI(MPI_T_pvar_session_free(&session));
+    CHECK_MPI(MPI_T_finalize());
+}
+
+path_counts_t paths_read(void)
+{
+    path_counts_t counts;
+    for (int path = 0; path < PATH_UNCOUNTED; path++) {
+        CHECK_MPI(MPI_T_pvar_read(session, handles[path], &counts.calls[path]));
+    }
+    return counts;
+}
+
+path_t paths_expect_one(const path_counts_t *before, path_set_t allowed)
+{
+    const path_counts_t now = paths_read();
+    path_t taken = 0;
+    while (taken < PATH_UNCOUNTED && now.calls[taken] == before->calls[taken]) {
+        taken++;
+    }
+    if (!(allowed & PATH_SET(taken))) {
+        char names[128] = "";
+        int length = 0;
+        for (int path = 0; path < PATHS; path++) {
+            if (allowed & PATH_SET(path)) {
+                length += snprintf(names + length, sizeof names - length, " %s", path_names[path]);
+            }
+        }
+        FAIL("the path was %s; allowed:%s", path_names[taken], names);
+    }
+    if (taken < PATH_HOST) {
+        paths_expect(before, taken, 1);
+    }
+    return taken;
+}
+
+void paths_expect(const path_counts_t *before, path_t path, int calls)
+{
+    const path_counts_t now = paths_read();
+    for (path_t counter = 0; counter <= PATH_HOST; counter++) {
+        const unsigned long long counted = now.calls[counter] - before->calls[counter];
+        const unsigned long long expected = counter == path ? calls : 0;
+        if (counter == PATH_HOST ? counted < expected : counted != expected) {
+            FAIL("%llu calls were counted as %s, not %llu", counted, path_names[counter], expected);
+        }
+    }
+}

@@ -1,0 +1,39 @@
+/* Which path calls took, read from the component's MPI_T counters. For the main thread. */
+#ifndef TESTS_PATHS_H
+#define TESTS_PATHS_H
+
+typedef enum path {
+    PATH_ZERO_COPY,
+    PATH_BANKED,
+    PATH_STAGED,
+    PATH_SHARED_MEMORY,
+    PATH_HOST,
+    PATH_UNCOUNTED, /* no counter moved */
+    PATHS
+} path_t;
+
+typedef unsigned path_set_t;
+#define PATH_SET(path) (1U << (path))
+
+typedef struct path_counts {
+    unsigned long long calls[PATH_UNCOUNTED];
+} path_counts_t;
+
+extern const char *const path_names[PATHS];
+
+/* Fails unless the component is loaded. */
+void paths_open(void);
+void paths_close(void);
+
+path_counts_t paths_read(void);
+
+/*
+ * Checks that one call has finished since `before`, on an allowed path, and returns that path.
+ * Open MPI's own calls count as host too, so host is the answer only if no other counter moved.
+ */
+path_t paths_expect_one(const path_counts_t *before, path_set_t allowed);
+
+/* Checks that `calls` calls have taken `path` since `before`, and none another path but host. */
+void paths_expect(const path_counts_t *before, path_t path, int calls);
+
+#endif

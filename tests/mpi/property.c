@@ -1,0 +1,173 @@
+/*
+ * The property test: any collective call that MPI allows gives the reference's bytes, touches no
+ * others, and takes the documented path. Cases are independent, so one can be replayed alone.
+ */
+#include "check.h"
+#include "random.h"
+#include "trial.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char usage[] =
+    "usage: mpirun -n RANKS --mca coll gpu property [OPTION]...\n"
+    "  --seed N     which sequence of cases (default: COLL_GPU_TEST_SEED, or 1)\n"
+    "  --cases N    how many of them (default: COLL_GPU_TEST_CASES, or 500)\n"
+    "  --first N    the number of the first (default: 0)\n"
+    "  --spread     deal the ranks out over all devices\n"
+    "  --may-stage  accept staging, as across nodes or without IPC\n"
+    "  --stock      use pageable memory and ask for no path, to check the reference itself\n";
+
+typedef struct options {
+    uint64_t seed;
+    uint64_t cases;
+    uint64_t first;
+    int spread;
+    int may_stage;
+    int stock;
+} options_t;
+
+static uint64_t parse_number(const char *name, const char *text)
+{
+    char *end;
+    errno = 0;
+    const uint64_t number = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)text[0]) || *end || errno) {
+        fprintf(stderr, "property: %s wants a whole number, not \"%s\"\n", name, text);
+        exit(2);
+    }
+    return number;
+}
+
+static uint64_t from_environment(const char *name, uint64_t otherwise)
+{
+    const char *text = getenv(name);
+    return text && *text ? parse_number(name, text) : otherwise;
+}
+
+static options_t parse_options(int argc, char **argv)
+{
+    options_t options = {.seed = from_environment("COLL_GPU_TEST_SEED", 1),
+                         .cases = from_environment("COLL_GPU_TEST_CASES", 500)};
+    const struct option known[] = {{"seed", required_argument, NULL, 's'},
+                                   {"cases", required_argument, NULL, 'c'},
+                                   {"first", required_argument, NULL, 'f'},
+                                   {"spread", no_argument, &options.spread, 1},
+                                   {"may-stage", no_argument, &options.may_stage, 1},
+                                   {"stock", no_argument, &options.stock, 1},
+                                   {0}};
+    int letter;
+    while ((letter = getopt_long(argc, argv, "", known, NULL)) != -1 && letter != '?') {
+        if (letter == 's') {
+            options.seed = parse_number("--seed", optarg);
+        } else if (letter == 'c') {
+            options.cases = parse_number("--cases", optarg);
+        } else if (letter == 'f') {
+            options.first = parse_number("--first", optarg);
+        }
+    }
+    if (letter == '?' || optind < argc) {
+        fputs(usage, stderr);
+        exit(2);
+    }
+    return options;
+}
+
+/* Each size starts at another world rank, so ranks change roles and small cases run abreast. */
+static void create_communicators(int max_ranks, MPI_Comm *comms)
+{
+    for (int ranks = 1; ranks <= max_ranks; ranks++) {
+        const int place = (world_rank() + ranks * (ranks + 1) / 2) % world_size();
+        CHECK_MPI(MPI_Comm_split(MPI_COMM_WORLD, place < ranks ? 0 : MPI_UNDEFINED, place,
+                                 &comms[ranks]));
+    }
+}
+
+static path_t run_case(const options_t *options, uint64_t number, int max_ranks,
+                       const MPI_Comm *comms)
+{
+    scenario_t scenario = scenario_draw(random_at(options->seed, number), max_ranks);
+    MPI_Comm parent = comms[scenario.ranks];
+    if (parent == MPI_COMM_NULL) {
+        return PATHS;
+    }
+    scenario.obstacle = options->may_stage ? OBSTACLE_POSSIBLE : OBSTACLE_NONE;
+    if (options->stock) {
+        scenario_set_memory(&scenario, MEMORY_PAGEABLE);
+    }
+    scenario_avoid_stock_bugs(&scenario);
+
+    int rank;
+    CHECK_MPI(MPI_Comm_rank(parent, &rank));
+    check_case("case %" PRIu64 ", as rank %d: %s\nreplay on %d ranks, with the same MCA "
+               "parameters: property --seed %" PRIu64 " --first %" PRIu64 " --cases 1%s%s%s",
+               number, rank, scenario_describe(&scenario), world_size(), options->seed, number,
+               options->spread ? " --spread" : "", options->may_stage ? " --may-stage" : "",
+               options->stock ? " --stock" : "");
+
+    /* Now and then the call is a communicator's first. */
+    const bool fresh = scenario.topology != INTRA || number % 32 == 0;
+    MPI_Comm comm = fresh ? scenario_communicator(&scenario, parent) : parent;
+    path_t path = PATH_UNCOUNTED;
+    if (options->stock) {
+        trial_run_stock(&scenario, comm, rank);
+    } else {
+        path = trial_run(&scenario, comm, rank);
+    }
+    if (fresh) {
+        CHECK_MPI(MPI_Comm_free(&comm));
+    }
+    return rank == 0 ? path : PATHS;
+}
+
+static void summarize(const options_t *options, const int *own_tally)
+{
+    int tally[PATHS];
+    check_case("the summary");
+    CHECK_MPI(MPI_Reduce(own_tally, tally, PATHS, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD));
+    if (world_rank() == 0) {
+        printf("seed %" PRIu64 ": %" PRIu64 " cases passed:", options->seed, options->cases);
+        for (int path = 0; path < PATHS; path++) {
+            printf(" %d %s%s", tally[path], path_names[path], path + 1 < PATHS ? "," : "\n");
+        }
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const options_t options = parse_options(argc, argv);
+    check_init(MPI_THREAD_SINGLE);
+    if (!options.stock) {
+        gpu_open(options.spread ? world_rank() : 0);
+        paths_open();
+    }
+    const int max_ranks = world_size() < MAX_RANKS ? world_size() : MAX_RANKS;
+    MPI_Comm comms[MAX_RANKS + 1];
+    create_communicators(max_ranks, comms);
+
+    int tally[PATHS + 1] = {0}; /* the last counts the cases that another rank reports */
+    for (uint64_t number = options.first; number - options.first < options.cases; number++) {
+        tally[run_case(&options, number, max_ranks, comms)]++;
+        if (number % 200 == 199) {
+            buffer_free_unused();
+        }
+    }
+    summarize(&options, tally);
+
+    for (int ranks = 1; ranks <= max_ranks; ranks++) {
+        if (comms[ranks] != MPI_COMM_NULL) {
+            CHECK_MPI(MPI_Comm_free(&comms[ranks]));
+        }
+    }
+    if (options.stock) {
+        buffer_free_unused();
+    } else {
+        paths_close();
+        gpu_close();
+    }
+    return MPI_Finalize();
+}

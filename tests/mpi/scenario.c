@@ -1,0 +1,175 @@
+#include "scenario.h"
+
+#include "check.h"
+#include "random.h"
+
+#include <stdio.h>
+
+const char *const collective_names[COLLECTIVES] = {"bcast",          "gather",
+                                                   "gatherv",        "scatter",
+                                                   "scatterv",       "allgather",
+                                                   "allgatherv",     "alltoall",
+                                                   "alltoallv",      "alltoallw",
+                                                   "reduce",         "allreduce",
+                                                   "reduce_scatter", "reduce_scatter_block",
+                                                   "scan",           "exscan",
+                                                   "barrier",        "reduce_local"};
+
+bool collective_reduces(collective_t collective)
+{
+    return collective >= REDUCE && collective != BARRIER;
+}
+
+bool collective_is_uneven(collective_t collective)
+{
+    return collective == GATHERV || collective == SCATTERV || collective == ALLGATHERV ||
+           collective == ALLTOALLV || collective == ALLTOALLW || collective == REDUCE_SCATTER;
+}
+
+bool collective_exists(collective_t collective, topology_t topology)
+{
+    switch (topology) {
+    case INTRA:
+        return true;
+    case INTER:
+        return collective != SCAN && collective != EXSCAN && collective != REDUCE_LOCAL;
+    default:
+        return collective >= ALLGATHER && collective <= ALLTOALLW;
+    }
+}
+
+scenario_t scenario_plain(collective_t collective, form_t form, size_t count, memory_t memory)
+{
+    CHECK(world_size() <= MAX_RANKS);
+    scenario_t scenario = {
+        .seed = random_at(count, collective * FORMS + form),
+        .collective = collective,
+        .form = form,
+        .ranks = collective == REDUCE_LOCAL ? 1 : world_size(),
+        .element = element_of(MPI_INT),
+        .op = collective_reduces(collective) ? OP_SUM : OP_NONE,
+        .count = count,
+        .granule = 1,
+    };
+    scenario_set_memory(&scenario, memory);
+    return scenario;
+}
+
+void scenario_set_memory(scenario_t *scenario, memory_t memory)
+{
+    for (int rank = 0; rank < MAX_RANKS; rank++) {
+        scenario->placements[rank][SEND].memory = memory;
+        scenario->placements[rank][RECEIVE].memory = memory;
+    }
+}
+
+const char *scenario_describe(const scenario_t *scenario)
+{
+    static const char *const forms[FORMS] = {"blocking", "nonblocking", "persistent"};
+    static const char *const topologies[TOPOLOGIES] = {"intracommunicator", "intercommunicator",
+                                                       "cartesian", "graph", "distributed graph"};
+    static _Thread_local char text[2048];
+    int length = snprintf(text, sizeof text, "%s %s%s, %s of %d (split %d), root %d, %zu x %s, %s",
+                          forms[scenario->form], collective_names[scenario->collective],
+                          scenario->in_place ? " in place" : "", topologies[scenario->topology],
+                          scenario->ranks, scenario->split, scenario->root, scenario->count,
+                          scenario->element->name, op_names[scenario->op]);
+    for (int rank = 0; rank < scenario->ranks; rank++) {
+        const placement_t *send = &scenario->placements[rank][SEND];
+        const placement_t *receive = &scenario->placements[rank][RECEIVE];
+        length += snprintf(
+            text + length, sizeof text - length, "\n  rank %d sends %s %s +%d, receives %s %s +%d",
+            rank, memory_names[send->memory], shape_names[send->shape], send->offset,
+            memory_names[receive->memory], shape_names[receive->shape], receive->offset);
+    }
+    return text;
+}
+
+static bool has_edge(const scenario_t *scenario, int from, int to)
+{
+    switch (scenario->topology) {
+    case INTER:
+        return (from < scenario->split) != (to < scenario->split);
+    case GRAPH:
+        return (from == 0) != (to == 0);
+    case DIST_GRAPH:
+        return from != to && (to - from + scenario->ranks) % scenario->ranks <= from % 3;
+    default:
+        return true;
+    }
+}
+
+int scenario_peers(const scenario_t *scenario, int rank, direction_t direction, int *peers)
+{
+    if (scenario->topology == CARTESIAN) {
+        peers[0] = rank > 0 ? rank - 1 : MPI_PROC_NULL;
+        peers[1] = rank + 1 < scenario->ranks ? rank + 1 : MPI_PROC_NULL;
+        return 2;
+    }
+    int count = 0;
+    for (int peer = 0; peer < scenario->ranks; peer++) {
+        if (direction == SEND ? has_edge(scenario, rank, peer) : has_edge(scenario, peer, rank)) {
+            peers[count++] = peer;
+        }
+    }
+    return count;
+}
+
+static MPI_Comm create_inter(const scenario_t *scenario, MPI_Comm parent, int rank)
+{
+    const bool lower = rank < scenario->split;
+    MPI_Comm group;
+    MPI_Comm comm;
+    CHECK_MPI(MPI_Comm_split(parent, lower, rank, &group));
+    CHECK_MPI(MPI_Intercomm_create(group, 0, parent, lower ? scenario->split : 0, 0, &comm));
+    CHECK_MPI(MPI_Comm_free(&group));
+    return comm;
+}
+
+static MPI_Comm create_graph(const scenario_t *scenario, MPI_Comm parent)
+{
+    int ends[MAX_RANKS];
+    int edges[MAX_RANKS * MAX_RANKS];
+    int count = 0;
+    MPI_Comm comm;
+    for (int rank = 0; rank < scenario->ranks; rank++) {
+        count += scenario_peers(scenario, rank, SEND, &edges[count]);
+        ends[rank] = count;
+    }
+    CHECK_MPI(MPI_Graph_create(parent, scenario->ranks, ends, edges, 0, &comm));
+    return comm;
+}
+
+static MPI_Comm create_dist_graph(const scenario_t *scenario, MPI_Comm parent, int rank)
+{
+    const int weights[MAX_RANKS] = {0};
+    int sources[MAX_RANKS];
+    int destinations[MAX_RANKS];
+    const int in = scenario_peers(scenario, rank, RECEIVE, sources);
+    const int out = scenario_peers(scenario, rank, SEND, destinations);
+    MPI_Comm comm;
+    CHECK_MPI(MPI_Dist_graph_create_adjacent(parent, in, sources, weights, out, destinations,
+                                             weights, MPI_INFO_NULL, 0, &comm));
+    return comm;
+}
+
+MPI_Comm scenario_communicator(const scenario_t *scenario, MPI_Comm parent)
+{
+    int rank;
+    MPI_Comm comm;
+    CHECK_MPI(MPI_Comm_rank(parent, &rank));
+    switch (scenario->topology) {
+    case INTER:
+        return create_inter(scenario, parent, rank);
+    case GRAPH:
+        return create_graph(scenario, parent);
+    case DIST_GRAPH:
+        return create_dist_graph(scenario, parent, rank);
+    case CARTESIAN:
+        CHECK_MPI(MPI_Cart_create(parent, 1, &scenario->ranks, (int[]){0}, 0, &comm));
+        return comm;
+    default:
+        CHECK_MPI(MPI_Comm_dup(parent, &comm));
+        return comm;
+    }
+}

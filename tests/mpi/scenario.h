@@ -1,0 +1,114 @@
+/*
+ * One collective call, described for all its ranks at once. It is plain data that every rank
+ * derives alike, so each knows what the others send without asking them.
+ */
+#ifndef TESTS_SCENARIO_H
+#define TESTS_SCENARIO_H
+
+#include "buffer.h"
+#include "layout.h"
+
+enum {
+    MAX_RANKS = 9
+};
+
+typedef enum collective {
+    BCAST,
+    GATHER,
+    GATHERV,
+    SCATTER,
+    SCATTERV,
+    ALLGATHER,
+    ALLGATHERV,
+    ALLTOALL,
+    ALLTOALLV,
+    ALLTOALLW,
+    REDUCE,
+    ALLREDUCE,
+    REDUCE_SCATTER,
+    REDUCE_SCATTER_BLOCK,
+    SCAN,
+    EXSCAN,
+    BARRIER,
+    REDUCE_LOCAL,
+    COLLECTIVES
+} collective_t;
+
+typedef enum form {
+    BLOCKING,
+    NONBLOCKING,
+    PERSISTENT,
+    FORMS
+} form_t;
+
+/* On the last three, the allgathers and alltoalls are their neighbourhood forms. */
+typedef enum topology {
+    INTRA,
+    INTER,      /* between the ranks below `split` and the rest */
+    CARTESIAN,  /* a line, with MPI_PROC_NULL at both ends */
+    GRAPH,      /* a star around rank 0 */
+    DIST_GRAPH, /* rank r sends to the r % 3 ranks after it */
+    TOPOLOGIES
+} topology_t;
+
+typedef enum direction {
+    SEND,
+    RECEIVE
+} direction_t;
+
+/* Whether something outside the call, such as a second node, bars the fast path. */
+typedef enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_POSSIBLE,
+    OBSTACLE_CERTAIN
+} obstacle_t;
+
+typedef struct placement {
+    memory_t memory;
+    shape_t shape;
+    int offset; /* bytes past a 16-byte boundary */
+} placement_t;
+
+typedef struct scenario {
+    uint64_t seed; /* of the data, the derived types and the uneven counts */
+    collective_t collective;
+    form_t form;
+    topology_t topology;
+    obstacle_t obstacle;
+    int ranks;
+    int split;
+    int root;
+    bool in_place;
+    const element_t *element;
+    op_t op;
+    size_t count;   /* elements in a block; in the v and w forms, the most */
+    size_t granule; /* every count is a multiple of it */
+    placement_t placements[MAX_RANKS][2];
+} scenario_t;
+
+extern const char *const collective_names[COLLECTIVES];
+
+bool collective_reduces(collective_t collective);
+bool collective_is_uneven(collective_t collective);
+bool collective_exists(collective_t collective, topology_t topology);
+
+/* A call on all ranks of the job, with root 0, summing or moving MPI_INT in one kind of memory. */
+scenario_t scenario_plain(collective_t collective, form_t form, size_t count, memory_t memory);
+void scenario_set_memory(scenario_t *scenario, memory_t memory);
+
+/* A call on at most `max_ranks` ranks, weighted so that every path is common. */
+scenario_t scenario_draw(uint64_t seed, int max_ranks);
+
+/* Removes what Open MPI's own collectives get wrong on host buffers, with or without coll/gpu. */
+void scenario_avoid_stock_bugs(scenario_t *scenario);
+
+/* The text lasts until the thread's next call. */
+const char *scenario_describe(const scenario_t *scenario);
+
+/* Lists the ranks that `rank` has a block for, in the order of the blocks. Returns how many. */
+int scenario_peers(const scenario_t *scenario, int rank, direction_t direction, int *peers);
+
+/* The communicator for the call, made from one of `ranks` ranks. The caller frees it. */
+MPI_Comm scenario_communicator(const scenario_t *scenario, MPI_Comm parent);
+
+#endif

@@ -1,0 +1,133 @@
+/* Sweeps that leave nothing to chance: each type and op, and each collective in each form. */
+#include "directed.h"
+
+void test_every_type_and_op(void)
+{
+    for (const element_t *element = elements; element < elements + element_count; element++) {
+        for (op_t op = 0; op < OP_NONE; op++) {
+            if (!element_allows(element, op)) {
+                continue;
+            }
+            /* An odd count leaves a tail after the last whole vector of any width. */
+            scenario_t scenario = scenario_plain(ALLREDUCE, BLOCKING, 531, MEMORY_DEVICE);
+            scenario.element = element;
+            scenario.op = op;
+            const bool has_kernel = op < OP_USER && !element_is_long_double(element);
+            CHECK(run_on_world(&scenario) == (has_kernel ? PATH_ZERO_COPY : PATH_STAGED));
+        }
+    }
+}
+
+void test_every_collective(void)
+{
+    for (collective_t collective = 0; collective < COLLECTIVES; collective++) {
+        for (form_t form = 0; form < (collective == REDUCE_LOCAL ? 1 : FORMS); form++) {
+            scenario_t scenario = scenario_plain(collective, form, SMALL_COUNT, MEMORY_DEVICE);
+            run_on_world(&scenario);
+            scenario.count = LARGE_COUNT;
+            scenario.root = scenario.ranks - 1;
+            scenario_set_memory(&scenario, form == NONBLOCKING ? MEMORY_POOL : MEMORY_DEVICE);
+            run_on_world(&scenario);
+        }
+    }
+}
+
+static void sweep_topology(topology_t topology)
+{
+    scenario_t shape = scenario_plain(BARRIER, BLOCKING, 0, MEMORY_DEVICE);
+    shape.topology = topology;
+    shape.split = topology == INTER ? (world_size() + 1) / 2 : 0;
+    MPI_Comm comm = scenario_communicator(&shape, MPI_COMM_WORLD);
+    for (collective_t collective = 0; collective < COLLECTIVES; collective++) {
+        for (form_t form = 0; form < FORMS && collective_exists(collective, topology); form++) {
+            scenario_t scenario = scenario_plain(collective, form, 96, MEMORY_DEVICE);
+            scenario.topology = topology;
+            scenario.split = shape.split;
+            scenario.root = (int)(collective + form) % world_size();
+            scenario.granule = 12;
+            scenario.placements[1][SEND].memory = MEMORY_POOL;
+            if (scenario.op == OP_NONE) {
+                scenario.placements[0][RECEIVE].shape = SHAPE_VECTOR;
+            }
+            scenario_avoid_stock_bugs(&scenario);
+            check_case("%s", scenario_describe(&scenario));
+            trial_run(&scenario, comm, world_rank());
+        }
+    }
+    CHECK_MPI(MPI_Comm_free(&comm));
+}
+
+void test_intercommunicators(void)
+{
+    sweep_topology(INTER);
+}
+
+void test_neighborhoods(void)
+{
+    sweep_topology(CARTESIAN);
+    sweep_topology(GRAPH);
+    sweep_topology(DIST_GRAPH);
+}
+
+/* For a job that spans nodes or has no IPC: calls that involve every rank must stage. */
+void test_fast_path_barred(void)
+{
+    static const collective_t collectives[] = {BCAST,    GATHER, SCATTER,   ALLGATHER,
+                                               ALLTOALL, REDUCE, ALLREDUCE, SCAN};
+    for (int i = 0; i < LENGTH(collectives); i++) {
+        for (form_t form = 0; form < FORMS; form++) {
+            const size_t count = (i + form) % 2 ? LARGE_COUNT : SMALL_COUNT;
+            scenario_t scenario = scenario_plain(collectives[i], form, count, MEMORY_DEVICE);
+            scenario.obstacle = OBSTACLE_CERTAIN;
+            CHECK(run_on_world(&scenario) == PATH_STAGED);
+        }
+    }
+}
+
+/* The last rank makes the odd call. All must get an error, and no buffer may be overrun. */
+static void expect_error(const char *what, const scenario_t *usual, const scenario_t *odd)
+{
+    check_case("ranks that disagree on %s", what);
+    MPI_Comm comm = duplicate_world();
+    trial_t *trial =
+        trial_create(world_rank() == world_size() - 1 ? odd : usual, comm, world_rank());
+    trial_load(trial);
+    int error = trial_invoke(trial);
+    if (error == MPI_SUCCESS) {
+        error = MPI_Wait(&trial->request, MPI_STATUS_IGNORE);
+    }
+    CHECK(error != MPI_SUCCESS);
+    trial->receive.side.blocks[0].after.count = 0;
+    trial->receive.side.blocks[0].scratch = true;
+    trial_verify(trial);
+    trial_destroy(trial);
+    CHECK_MPI(MPI_Comm_free(&comm));
+}
+
+void test_mismatched_calls(void)
+{
+    for (form_t form = BLOCKING; form <= NONBLOCKING; form++) {
+        const scenario_t sum = scenario_plain(ALLREDUCE, form, SMALL_COUNT, MEMORY_DEVICE);
+        scenario_t odd = sum;
+        odd.count = SMALL_COUNT / 2;
+        expect_error("the size", &sum, &odd);
+        odd.count = LARGE_COUNT;
+        expect_error("the size bin", &sum, &odd);
+        odd = sum;
+        odd.op = OP_MAX;
+        expect_error("the op", &sum, &odd);
+        odd = scenario_plain(SCAN, form, SMALL_COUNT, MEMORY_DEVICE);
+        expect_error("the collective", &sum, &odd);
+
+        const scenario_t bcast = scenario_plain(BCAST, form, SMALL_COUNT, MEMORY_DEVICE);
+        odd = bcast;
+        odd.count = SMALL_COUNT / 2;
+        expect_error("the size of a bcast", &bcast, &odd);
+        odd = bcast;
+        odd.root = world_size() - 1;
+        expect_error("the root", &bcast, &odd);
+
+        /* The errors have harmed nothing else. */
+        CHECK(run_on_world(&sum) == PATH_ZERO_COPY);
+    }
+}

@@ -1,0 +1,237 @@
+/* What can go wrong between the application's use of device memory and the component's. */
+#include "directed.h"
+#include "random.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void expect_words(CUdeviceptr address, size_t count, uint32_t expected)
+{
+    /* A stream that waits for no other: results must be complete when the call returns. */
+    CUstream stream;
+    uint32_t *words = checked_calloc(count, sizeof *words);
+    CHECK_CUDA(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    CHECK_CUDA(cuMemcpyDtoHAsync(words, address, count * sizeof *words, stream));
+    CHECK_CUDA(cuStreamSynchronize(stream));
+    CHECK_CUDA(cuStreamDestroy(stream));
+    for (size_t i = 0; i < count; i++) {
+        if (words[i] != expected) {
+            FAIL("word %zu of %zu is %u, not %u", i, count, words[i], expected);
+        }
+    }
+    free(words);
+}
+
+static void sum_words(CUdeviceptr from, CUdeviceptr to, size_t count, form_t form)
+{
+    const void *input = from == to ? MPI_IN_PLACE : (void *)from;
+    const path_counts_t before = paths_read();
+    MPI_Request request = MPI_REQUEST_NULL;
+    CHECK_MPI(form == BLOCKING ? MPI_Allreduce(input, (void *)to, (int)count, MPI_UINT32_T, MPI_SUM,
+                                               MPI_COMM_WORLD)
+                               : MPI_Iallreduce(input, (void *)to, (int)count, MPI_UINT32_T,
+                                                MPI_SUM, MPI_COMM_WORLD, &request));
+    CHECK_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    paths_expect(&before, PATH_ZERO_COPY, 1);
+}
+
+/* The sum over all ranks of rank + base. */
+static uint32_t sum_of_ranks(uint32_t base)
+{
+    const uint32_t ranks = world_size();
+    return ranks * base + ranks * (ranks - 1) / 2;
+}
+
+/* A mapping cached by address alone would show the executor the freed allocation. */
+void test_reused_address(void)
+{
+    CUdeviceptr previous = 0;
+    int reuses = 0;
+    for (uint32_t round = 0; round < 12; round++) {
+        /* The smaller size shares a block of the driver's with other allocations. */
+        const size_t count = round < 6 ? 1000 : 1 << 20;
+        CUdeviceptr address;
+        CHECK_CUDA(cuMemAlloc(&address, count * sizeof(uint32_t)));
+        reuses += address == previous;
+        previous = address;
+        CHECK_CUDA(cuMemsetD32(address, world_rank() + 100 * round, count));
+        sum_words(address, address, count, BLOCKING);
+        expect_words(address, count, sum_of_ranks(100 * round));
+        CHECK_CUDA(cuMemFree(address));
+    }
+    /* Without a reuse on any rank the test would have shown nothing. */
+    CHECK_MPI(MPI_Allreduce(MPI_IN_PLACE, &reuses, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
+    CHECK(reuses > 0);
+}
+
+/* Fills and device-to-device copies return before they are done, and nobody synchronizes here. */
+void test_default_stream(void)
+{
+    const size_t most = 1 << 22;
+    CUdeviceptr source;
+    CUdeviceptr input;
+    CUdeviceptr output;
+    CHECK_CUDA(cuMemAlloc(&source, most * sizeof(uint32_t)));
+    CHECK_CUDA(cuMemAlloc(&input, most * sizeof(uint32_t)));
+    CHECK_CUDA(cuMemAlloc(&output, most * sizeof(uint32_t)));
+    for (uint32_t round = 0; round < 16; round++) {
+        const bool by_copy = round & 1;
+        const form_t form = round & 2 ? NONBLOCKING : BLOCKING;
+        const size_t count = round & 4 ? LARGE_COUNT : SMALL_COUNT;
+        const uint32_t value = world_rank() + 100 * round;
+        /* The first fill is long, to hold up the rest. The last must not land after the result. */
+        CHECK_CUDA(cuMemsetD32(source, value, most));
+        CHECK_CUDA(by_copy ? cuMemcpyDtoD(input, source, count * sizeof(uint32_t))
+                           : cuMemsetD32(input, value, count));
+        CHECK_CUDA(cuMemsetD32(output, 0, count));
+        sum_words(input, output, count, form);
+        expect_words(output, count, sum_of_ranks(100 * round));
+        CHECK_CUDA(cuCtxSynchronize());
+        expect_words(output, count, sum_of_ranks(100 * round));
+    }
+    CHECK_CUDA(cuMemFree(source));
+    CHECK_CUDA(cuMemFree(input));
+    CHECK_CUDA(cuMemFree(output));
+}
+
+/* Stripes of an odd length, each with its own value, so that an offset cut to 32 bits shows. */
+enum {
+    STRIPE_WORDS = (1 << 24) + 1,
+    STRIPES = 65,
+    EDGE_WORDS = 4096
+};
+
+static CUdeviceptr stripe_at(CUdeviceptr base, size_t stripe)
+{
+    return base + stripe * STRIPE_WORDS * sizeof(uint32_t);
+}
+
+/* Reads both ends of each stripe, and all of the two that lie around the 4 GiB mark. */
+static void expect_stripes(CUdeviceptr base, uint32_t (*value)(uint32_t stripe))
+{
+    for (uint32_t stripe = 0; stripe < STRIPES; stripe++) {
+        const size_t head = stripe < STRIPES - 2 ? EDGE_WORDS : STRIPE_WORDS;
+        const CUdeviceptr tail = stripe_at(base, stripe + 1) - EDGE_WORDS * sizeof(uint32_t);
+        expect_words(stripe_at(base, stripe), head, value(stripe));
+        expect_words(tail, EDGE_WORDS, value(stripe));
+    }
+    expect_words(stripe_at(base, STRIPES), EDGE_WORDS, ~(uint32_t)world_rank());
+}
+
+static uint32_t summed_stripe(uint32_t stripe)
+{
+    return sum_of_ranks(100 * stripe);
+}
+
+static uint32_t broadcast_stripe(uint32_t stripe)
+{
+    return 7 * stripe + 1;
+}
+
+void test_past_4_gib(void)
+{
+    const size_t count = (size_t)STRIPES * STRIPE_WORDS;
+    CUdeviceptr base;
+    CHECK_CUDA(cuMemAlloc(&base, (count + EDGE_WORDS) * sizeof(uint32_t)));
+    CHECK_CUDA(cuMemsetD32(stripe_at(base, STRIPES), ~(uint32_t)world_rank(), EDGE_WORDS));
+    for (uint32_t stripe = 0; stripe < STRIPES; stripe++) {
+        CHECK_CUDA(cuMemsetD32(stripe_at(base, stripe), world_rank() + 100 * stripe, STRIPE_WORDS));
+    }
+    sum_words(base, base, count, BLOCKING);
+    expect_stripes(base, summed_stripe);
+
+    check_case("a bcast past 4 GiB");
+    for (uint32_t stripe = 0; stripe < STRIPES && world_rank() == 1; stripe++) {
+        CHECK_CUDA(cuMemsetD32(stripe_at(base, stripe), broadcast_stripe(stripe), STRIPE_WORDS));
+    }
+    const path_counts_t before = paths_read();
+    CHECK_MPI(MPI_Bcast((void *)base, (int)count, MPI_UINT32_T, 1, MPI_COMM_WORLD));
+    paths_expect(&before, PATH_ZERO_COPY, 1);
+    expect_stripes(base, broadcast_stripe);
+    CHECK_CUDA(cuMemFree(base));
+}
+
+enum {
+    PERIOD = 1009
+};
+
+/* Of such different sizes that the order of the additions changes the sum. */
+static float addend(int rank, size_t index)
+{
+    const uint64_t bits = random_at(rank, index % PERIOD);
+    return ldexpf((float)((int)(bits % 2000001) - 1000000), (int)(bits >> 32 & 15) - 20);
+}
+
+static uint32_t *sum_floats(size_t count, memory_t memory, int late_rank)
+{
+    buffer_t *buffer = buffer_acquire(memory, count * sizeof(float));
+    float *values = checked_calloc(count, sizeof *values);
+    for (size_t i = 0; i < count; i++) {
+        values[i] = addend(world_rank(), i);
+    }
+    buffer_write(buffer, values);
+    free(values);
+
+    /* The late rank starts only once it has heard that all the others have. */
+    const path_counts_t before = paths_read();
+    MPI_Request request;
+    for (int i = 1; i < world_size() && world_rank() == late_rank; i++) {
+        CHECK_MPI(MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+    }
+    CHECK_MPI(MPI_Iallreduce(MPI_IN_PLACE, buffer->data, (int)count, MPI_FLOAT, MPI_SUM,
+                             MPI_COMM_WORLD, &request));
+    if (world_rank() != late_rank) {
+        CHECK_MPI(MPI_Send(NULL, 0, MPI_INT, late_rank, 0, MPI_COMM_WORLD));
+    }
+    CHECK_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    paths_expect(&before, memory == MEMORY_DEVICE ? PATH_ZERO_COPY : PATH_BANKED, 1);
+
+    uint32_t *bits = checked_calloc(count, sizeof *bits);
+    buffer_read(buffer, bits);
+    buffer_release(buffer);
+    return bits;
+}
+
+static void expect_near_exact_sums(const uint32_t *bits)
+{
+    int order_matters = 0;
+    for (size_t i = 0; i < PERIOD; i++) {
+        double exact = 0;
+        double magnitude = 0;
+        float forwards = 0;
+        float backwards = 0;
+        for (int rank = 0; rank < world_size(); rank++) {
+            exact += addend(rank, i);
+            magnitude += fabsf(addend(rank, i));
+            forwards += addend(rank, i);
+            backwards += addend(world_size() - 1 - rank, i);
+        }
+        float sum;
+        memcpy(&sum, &bits[i], sizeof sum);
+        CHECK(fabs(sum - exact) <= 1e-6 * magnitude);
+        order_matters += forwards != backwards;
+    }
+    CHECK(order_matters > PERIOD / 10);
+}
+
+/* Needs three ranks or more, or there is only one order. */
+void test_reproducible_sums(void)
+{
+    uint32_t *first = sum_floats(PERIOD, MEMORY_DEVICE, 0);
+    expect_near_exact_sums(first);
+    CHECK_MPI(MPI_Bcast(first, PERIOD, MPI_UINT32_T, 0, MPI_COMM_WORLD));
+    for (int round = 0; round < 8; round++) {
+        const size_t count = round & 1 ? 3 * LARGE_COUNT : PERIOD;
+        const memory_t memory = round & 2 ? MEMORY_POOL : MEMORY_DEVICE;
+        uint32_t *bits = sum_floats(count, memory, round % world_size());
+        for (size_t i = 0; i < count; i++) {
+            if (bits[i] != first[i % PERIOD]) {
+                FAIL("sum %zu of %zu in %s memory has the bits %08x, but rank 0 first got %08x", i,
+                     count, memory_names[memory], bits[i], first[i % PERIOD]);
+            }
+        }
+        free(bits);
+    }
+    free(first);
+}

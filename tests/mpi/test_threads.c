@@ -1,0 +1,144 @@
+/* Calls from several threads, and from threads whose current context is not the buffers'. */
+#include "directed.h"
+
+#include <pthread.h>
+
+enum {
+    THREADS = 3,
+    CALLS_PER_THREAD = 30
+};
+
+static CUcontext current_context(void)
+{
+    CUcontext context;
+    CHECK_CUDA(cuCtxGetCurrent(&context));
+    return context;
+}
+
+typedef struct worker {
+    pthread_t thread;
+    int number;
+    CUcontext context;
+    MPI_Comm comm;
+    memory_t memory;
+} worker_t;
+
+static void *work(void *argument)
+{
+    static const collective_t collectives[] = {ALLREDUCE, BCAST, ALLTOALL, REDUCE, ALLGATHER};
+    const worker_t *worker = argument;
+    CHECK_CUDA(cuCtxSetCurrent(worker->context));
+    for (int call = 0; call < CALLS_PER_THREAD; call++) {
+        const int step = call + worker->number;
+        scenario_t scenario = scenario_plain(collectives[step % LENGTH(collectives)], step % FORMS,
+                                             step % 7 ? SMALL_COUNT : LARGE_COUNT, worker->memory);
+        scenario.seed += call * THREADS + worker->number;
+        scenario.root = call % world_size();
+        trial_t *trial = trial_create(&scenario, worker->comm, world_rank());
+        trial_load(trial);
+        trial_start(trial);
+        trial_wait(trial);
+        CHECK(current_context() == worker->context);
+        trial_verify(trial);
+        trial_destroy(trial);
+    }
+    return NULL;
+}
+
+static void run_workers(memory_t memory, path_t path)
+{
+    worker_t workers[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        workers[i] = (worker_t){
+            .number = i, .context = current_context(), .comm = duplicate_world(), .memory = memory};
+    }
+    const path_counts_t before = paths_read();
+    for (int i = 0; i < THREADS; i++) {
+        CHECK(pthread_create(&workers[i].thread, NULL, work, &workers[i]) == 0);
+    }
+    for (int i = 0; i < THREADS; i++) {
+        CHECK(pthread_join(workers[i].thread, NULL) == 0);
+    }
+    paths_expect(&before, path, THREADS * CALLS_PER_THREAD);
+    for (int i = 0; i < THREADS; i++) {
+        CHECK_MPI(MPI_Comm_free(&workers[i].comm));
+    }
+}
+
+void test_concurrent_threads(void)
+{
+    run_workers(MEMORY_DEVICE, PATH_ZERO_COPY);
+    run_workers(MEMORY_POOL, PATH_BANKED);
+}
+
+static void *call_without_context(void *trial)
+{
+    CHECK(current_context() == NULL);
+    trial_start(trial);
+    CHECK(current_context() == NULL);
+    trial_wait(trial);
+    CHECK(current_context() == NULL);
+    return NULL;
+}
+
+static void call_from_new_thread(trial_t *trial)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, call_without_context, trial) == 0);
+    CHECK(pthread_join(thread, NULL) == 0);
+}
+
+/* Runs an allreduce in each form on each path, leaving the call itself to `call`. */
+static void on_every_path(void (*call)(trial_t *trial), memory_t last_memory)
+{
+    for (form_t form = 0; form < FORMS; form++) {
+        for (memory_t memory = 0; memory <= last_memory; memory++) {
+            for (int staged = 0; staged < 2; staged++) {
+                scenario_t scenario = scenario_plain(ALLREDUCE, form, SMALL_COUNT, memory);
+                scenario.element = element_of(staged ? MPI_LONG_DOUBLE : MPI_INT);
+                check_case("%s", scenario_describe(&scenario));
+                trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+                trial_load(trial);
+                const path_counts_t before = paths_read();
+                call(trial);
+                paths_expect_one(&before, model_paths(&scenario, world_rank()));
+                trial_verify(trial);
+                trial_destroy(trial);
+            }
+        }
+    }
+}
+
+void test_no_current_context(void)
+{
+    on_every_path(call_from_new_thread, MEMORY_MANAGED);
+}
+
+static CUcontext foreign;
+
+static void call_in_foreign_context(trial_t *trial)
+{
+    CUcontext own = current_context();
+    CUcontext popped;
+    CHECK_CUDA(cuCtxPushCurrent(foreign));
+    trial_start(trial);
+    CHECK(current_context() == foreign);
+    trial_wait(trial);
+    CHECK_CUDA(cuCtxPopCurrent(&popped));
+    CHECK(popped == foreign && current_context() == own);
+}
+
+/* The whole stack of contexts is left as it was. Only cuMemAlloc memory names its own context. */
+void test_foreign_context(void)
+{
+    CUdevice device;
+    CHECK_CUDA(cuCtxGetDevice(&device));
+#if CUDA_VERSION >= 13000
+    CHECK_CUDA(cuCtxCreate(&foreign, NULL, 0, device));
+#else
+    CHECK_CUDA(cuCtxCreate(&foreign, 0, device));
+#endif
+    CHECK_CUDA(cuCtxPopCurrent(&foreign));
+    on_every_path(call_in_foreign_context, MEMORY_DEVICE);
+    CHECK_CUDA(cuCtxDestroy(foreign));
+}

@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Nonblocking and persistent calls in hostile orders, with one small bank and two slots.
+# shellcheck source=tests/common.sh
+. "$(dirname "$0")/common.sh"
+
+launch 4 --mca coll_gpu_bank_size 64k --mca coll_gpu_slots 2 tests/mpi/directed \
+    start-ignores-peers start-ignores-gpu many-outstanding persistent-orders mixed-traffic \
+    idup-in-flight sleeping-executor

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# The property test with a bank that forces many rounds, and two slots.
+# shellcheck source=tests/common.sh
+. "$(dirname "$0")/common.sh"
+
+shrink_small_bins
+property 6 30000 300 --mca coll_gpu_bank_size 64k --mca coll_gpu_slots 2 "${small_bins[@]}"

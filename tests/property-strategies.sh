@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# The property test under the other copy strategies, with the large algorithms made common.
+# shellcheck source=tests/common.sh
+. "$(dirname "$0")/common.sh"
+
+shrink_small_bins
+property 5 10000 300 --mca coll_gpu_copy_strategy single_elected "${small_bins[@]}"
+property 5 20000 300 --mca coll_gpu_copy_strategy engine "${small_bins[@]}"
