@@ -126,7 +126,7 @@ static void make_irregular(layout_t *layout, uint64_t *random)
         CHECK_MPI(MPI_Type_create_struct(pieces, lengths, starts, types, &layout->type));
         resize(layout, 0, end + random_below(random, 4));
     } else {
-        CHECK_MPI(MPI_Type_indexed(pieces, lengths, indices, types[0], &layout->type));
+        CHECK_MPI(MPI_Type_indexed(pieces, lengths, indices, layout->element->type, &layout->type));
         layout->extent = end - starts[order[0]];
     }
 }
@@ -224,11 +224,11 @@ void layout_span(const layout_t *layout, size_t count, MPI_Aint *low, MPI_Aint *
     if (count == 0) {
         return;
     }
+    const MPI_Aint last_item = (MPI_Aint)(count / layout->length - 1) * layout->extent;
     for (size_t i = 0; i < layout->length; i++) {
         *low = layout->offsets[i] < *low ? layout->offsets[i] : *low;
         *high = layout->offsets[i] > *high ? layout->offsets[i] : *high;
     }
-    const MPI_Aint last_item = (MPI_Aint)(count / layout->length - 1) * layout->extent;
     *(last_item < 0 ? low : high) += last_item;
     *high += (MPI_Aint)layout->element->extent;
 }
