@@ -45,11 +45,10 @@ static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
     const bool overwrites_input =
         scenario->in_place &&
         (scenario->collective == REDUCE_SCATTER || scenario->collective == REDUCE_SCATTER_BLOCK);
-    if (scenario->ranks > 1 &&
-        (census->everyone != MEMORY_SET(MEMORY_DEVICE) || overwrites_input)) {
+    if (scenario->ranks > 1 && census->everyone != MEMORY_SET(MEMORY_DEVICE)) {
         return PATH_SET(PATH_BANKED);
     }
-    return census->irregular ? FAST : PATH_SET(PATH_ZERO_COPY);
+    return census->irregular || overwrites_input ? FAST : PATH_SET(PATH_ZERO_COPY);
 }
 
 static path_set_t paths_given(const scenario_t *scenario, census_t census)
