@@ -39,6 +39,12 @@ static void on_fault(int number)
     sigaction(number, &previous_fault_action, NULL);
 }
 
+/* AddressSanitizer, if it is linked in, calls this before its own report. */
+void __asan_on_error(void)
+{
+    write_case("FAILED: AddressSanitizer found an error\n");
+}
+
 void check_init(int thread_level)
 {
     int provided;

@@ -125,6 +125,10 @@ static bool stock_handles(const scenario_t *scenario, const placement_t *placeme
     if (!memory_is_host(placement->memory) && scenario->op == OP_NONE) {
         return true;
     }
+    /* coll/libnbc's reduce overruns its buffer unless the type's data begins at its origin. */
+    if (scenario->collective == REDUCE && scenario->form != BLOCKING) {
+        return placement->shape <= SHAPE_VECTOR || placement->shape == SHAPE_RESIZED;
+    }
     /* Unpacking overflows a 16-byte buffer when a fragment ends inside a wider element. */
     if (element_size(scenario->element) > 16) {
         return placement->shape == SHAPE_PLAIN;
