@@ -44,6 +44,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/memory/survey.h \
     coll_gpu/operation/banked.c \
     coll_gpu/operation/describe.c \
+    coll_gpu/operation/election.c \
     coll_gpu/operation/exchange.c \
     coll_gpu/operation/executor.c \
     coll_gpu/operation/meet.c \
@@ -54,6 +55,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/operation/staging.h \
     coll_gpu/operation/stock.c \
     coll_gpu/operation/streams.c \
+    coll_gpu/operation/terms.c \
     coll_gpu/plan/arithmetic.h \
     coll_gpu/plan/batch.h \
     coll_gpu/plan/encode.c \

@@ -19,7 +19,8 @@
     X(SEVERAL_CONTEXTS, "several contexts")                                                        \
     X(NO_IPC, "no IPC")                                                                            \
     X(NO_KERNELS, "no kernels for this GPU")                                                       \
-    X(OUT_OF_MEMORY, "out of memory")
+    X(OUT_OF_MEMORY, "out of memory")                                                              \
+    X(TAKING_TURNS, "host bank, as MPS is off")
 
 typedef enum coll_gpu_reason {
 #define X(constant, words) COLL_GPU_##constant,

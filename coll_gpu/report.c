@@ -69,7 +69,7 @@ void coll_gpu_report_add(const coll_gpu_call_t *call, uint64_t bytes, coll_gpu_o
                      .path = outcome.path,
                      .bin = on_gpu ? outcome.bin : 0,
                      .strategy = on_gpu ? outcome.strategy : COLL_GPU_NO_STRATEGY,
-                     .reason = staged ? outcome.reason : COLL_GPU_NO_REASON};
+                     .reason = staged || on_gpu ? outcome.reason : COLL_GPU_NO_REASON};
 
     pthread_mutex_lock(&table.lock);
     row_t *row = find_row(key);

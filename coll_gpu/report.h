@@ -15,7 +15,7 @@
 #define COLL_GPU_PATHS(X)                                                                          \
     X(ZERO_COPY, "zero-copy", "calls_zero_copy",                                                   \
       "that the GPU ran in place on the ranks' buffers")                                           \
-    X(BANKED, "banked", "calls_banked", "that the GPU ran through the component's device banks")   \
+    X(BANKED, "banked", "calls_banked", "that the GPU ran through the component's banks")          \
     X(STAGED, "staged", "calls_staged", "whose device buffers were copied through host memory")    \
     X(HOST, "host", "calls_host", "on host buffers, which went to the stock component")            \
     X(SHARED_MEMORY, "shared-memory", "calls_shared_memory", "that only met in shared memory")
@@ -31,7 +31,7 @@ typedef struct coll_gpu_outcome {
     coll_gpu_path_t path;
     coll_gpu_bin_t bin;           /* if the GPU ran it */
     coll_gpu_strategy_t strategy; /* if the GPU ran it */
-    coll_gpu_reason_t reason;     /* if it was staged */
+    coll_gpu_reason_t reason;     /* if device data went through the host */
 } coll_gpu_outcome_t;
 
 /* Always counted, whether or not a report was asked for. */

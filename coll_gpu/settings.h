@@ -20,6 +20,7 @@ typedef struct coll_gpu_settings {
     coll_gpu_strategy_t strategy;
     uint64_t small_max[COLL_GPU_COLLECTIVE_COUNT];
     uint64_t bank_bytes;
+    uint64_t host_bank_bytes;
     int slots;
 } coll_gpu_settings_t;
 

@@ -20,7 +20,7 @@ mca_mca_coll_gpu_la_LIBADD = coll_gpu/libengine.la $(MPI_LIBS) -lopen-rte -lopen
 mca_mca_coll_gpu_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete
 
 # What ./run puts on Open MPI's path. Open MPI would try to load libtool's objects too.
-all-local: components/mca_coll_gpu.so
+all-local: run components/mca_coll_gpu.so
 components/mca_coll_gpu.so: mca/mca_coll_gpu.la
 	$(AM_V_GEN)$(MKDIR_P) components && ln -sf ../mca/.libs/mca_coll_gpu.so $@
 CLEANFILES += components/mca_coll_gpu.so

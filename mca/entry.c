@@ -4,6 +4,7 @@
  */
 #include "mca/coll_gpu.h"
 
+#include <ompi/mca/coll/base/coll_base_util.h>
 #include <ompi/mca/topo/base/base.h>
 
 #include "mca/collectives.h"
@@ -57,8 +58,8 @@ static int enter_reduce_local(PARAMS_allreduce mca_coll_base_module_t *module)
 
 #define STOCK(slot, ...) stock->coll_##slot(__VA_ARGS__ stock->coll_##slot##_module)
 
-int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
-                            MPI_Request *request)
+static int dispatch(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
+                    MPI_Request *request)
 {
     const mca_coll_base_comm_coll_t *stock = &module->stock;
     const coll_gpu_buffer_t *send = &call->buffer[COLL_GPU_SEND];
@@ -77,6 +78,24 @@ int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t
     default:
         return STOCK(reduce_local, ARGS_allreduce);
     }
+}
+
+int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
+                            MPI_Request *request)
+{
+    if (call->form == COLL_GPU_BLOCKING) {
+        return dispatch(module, call, request);
+    }
+    /*
+     * libnbc draws no tag on a rank that has nothing to do in an in-place v or w call, and so falls
+     * out of step with the others. Every persistent call comes here, even if the GPU runs it.
+     */
+    int32_t tag = module->comm->c_nbc_tag;
+    int error = dispatch(module, call, request);
+    if (module->comm->c_nbc_tag == tag) {
+        ompi_coll_base_nbc_reserve_tags(module->comm, 1);
+    }
+    return error;
 }
 
 #define X(name, family) SLOT(name) SLOT(i##name) SLOT(name##_init)

@@ -13,6 +13,7 @@
 #include "mca/collectives.h"
 
 #define SMALLEST_BANK 4096
+#define LARGEST_HOST_BANK (1024 * COLL_GPU_MIB)
 #define MOST_SLOTS 1024
 
 int mca_coll_gpu_priority;
@@ -22,6 +23,7 @@ static struct {
     char *report;
     char *strategy;
     char *bank_size;
+    char *host_bank_size;
     char *slots;
     char *small_max[COLL_GPU_COLLECTIVE_COUNT];
 } given;
@@ -84,6 +86,10 @@ int mca_coll_gpu_register_parameters(void)
     add_text("bank_size", OPAL_INFO_LVL_5, &given.bank_size, "64m",
              "Device memory, in each process that needs it, through which buffers pass that peers "
              "cannot map: pool, virtual, managed and pinned memory, and irregular datatypes");
+    add_text("host_bank_size", OPAL_INFO_LVL_5, &given.host_bank_size, "8m",
+             "Pinned host memory that takes the place of the device bank in a call that fits it, "
+             "where ranks share a GPU without MPS: copies to and from the host need no turn on the "
+             "GPU. 0 keeps device data on the device");
     add_text("slots", OPAL_INFO_LVL_6, &given.slots, "8",
              "Nonblocking calls that can be under way at once on a communicator; more wait their "
              "turn. Rank 0's value counts");
@@ -136,6 +142,9 @@ bool mca_coll_gpu_read_parameters(void)
                   "copy_strategy", given.strategy, "direct, single_elected or engine");
     good &= check(parse_within(given.bank_size, SMALLEST_BANK, UINT64_MAX, &settings->bank_bytes),
                   "bank_size", given.bank_size, "a size of 4k or more, such as 64m or 64MiB");
+    good &=
+        check(parse_within(given.host_bank_size, 0, LARGEST_HOST_BANK, &settings->host_bank_bytes),
+              "host_bank_size", given.host_bank_size, "a size from 0 to 1g, such as 8m or 8MiB");
     good &= check(parse_within(given.slots, 1, MOST_SLOTS, &slots), "slots", given.slots,
                   "a number from 1 to 1024");
     settings->slots = (int)slots;

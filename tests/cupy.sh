@@ -3,7 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
-python=${PYTHON:-python3}
+python=$(command -v "${PYTHON:-python3}") # mpirun changes the PATH
 ! simulated || skip "CuPy needs a real GPU"
 "$python" -c 'import cupy, mpi4py' || skip "$python lacks CuPy or mpi4py"
 
@@ -13,5 +13,5 @@ for collective in bcast scatter gather allgather alltoall allreduce; do
     expect_row 2 $collective "$n" "$n" large zero-copy direct -
 done
 expect_row 2 iallreduce 2 "$n" small zero-copy direct -
-expect_row 2 scan 1 "$n" small banked direct -
+expect_row 2 scan 1 "$n" small banked direct "-|host bank, as MPS is off"
 reject_line " staged "

@@ -16,6 +16,7 @@ check() {
 
 check "${memcheck[@]}" tests/mpi/directed every-type-and-op every-collective reused-address
 for strategy in direct single_elected; do
-    check --mca coll_gpu_copy_strategy $strategy --mca coll_gpu_bank_size 256k "${memcheck[@]}" \
+    check --mca coll_gpu_copy_strategy $strategy --mca coll_gpu_bank_size 256k \
+        --mca coll_gpu_host_bank_size 4k "${memcheck[@]}" \
         tests/mpi/property --cases "${COLL_GPU_TEST_CASES:-200}"
 done

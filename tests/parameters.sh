@@ -4,7 +4,7 @@
 . "$(dirname "$0")/common.sh"
 
 timeout "$seconds" "${run[@]}" "${OMPI_INFO:-ompi_info}" --param coll gpu --level 9 --parsable >"$log"
-for name in priority report copy_strategy bank_size slots exclude \
+for name in priority report copy_strategy bank_size host_bank_size slots exclude \
     {bcast,gather{,v},scatter{,v},allgather{,v},alltoall{,v,w}}_small_max \
     {reduce,allreduce,reduce_scatter{,_block},scan,exscan}_small_max; do
     expect_line "^mca:coll:gpu:param:coll_gpu_$name:value:"
@@ -26,6 +26,7 @@ refuses allreduce_small_max 64q
 refuses bcast_small_max -1
 refuses bank_size lots
 refuses bank_size 0
+refuses host_bank_size 2g
 refuses slots 0
 refuses slots few
 refuses report maybe

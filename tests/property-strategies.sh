@@ -4,5 +4,6 @@
 . "$(dirname "$0")/common.sh"
 
 shrink_small_bins
-property 5 10000 300 --mca coll_gpu_copy_strategy single_elected "${small_bins[@]}"
+property 5 10000 300 --mca coll_gpu_copy_strategy single_elected --mca coll_gpu_host_bank_size 0 \
+    "${small_bins[@]}"
 property 5 20000 300 --mca coll_gpu_copy_strategy engine "${small_bins[@]}"

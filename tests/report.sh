@@ -16,7 +16,7 @@ for rank in 0 1; do
     done
     expect_row $rank iallreduce 10 160 small zero-copy direct -
     expect_row $rank allreduce_init 2 32 small zero-copy direct -
-    expect_row $rank reduce 1 400 small banked direct -
+    expect_row $rank reduce 1 400 small banked direct "-|host bank, as MPS is off"
     expect_row $rank barrier "$n" 0 default shared-memory - -
     expect_row $rank scan 1 800 extra_topo staged - "user op"
     expect_row $rank exscan 1 "$n" extra_topo staged - "unsupported type"
@@ -39,3 +39,12 @@ expect_row 0 allreduce 1 "$n" large zero-copy single_elected -
 report --mca coll_gpu_copy_strategy engine
 expect_row 0 alltoall 1 "$n" large zero-copy engine -
 expect_row 0 allreduce 1 "$n" large zero-copy direct -
+
+# Device data leaves the device only where ranks take turns on it, and never if that is forbidden.
+report --mca coll_gpu_host_bank_size 0
+expect_row 0 reduce 1 400 small banked direct -
+use_simulator
+CUDA_SIM_DEVICES=1 CUDA_SIM_MPS=1 report
+expect_row 0 reduce 1 400 small banked direct -
+CUDA_SIM_DEVICES=1 report
+expect_row 0 reduce 1 400 small banked direct "host bank, as MPS is off"

@@ -31,6 +31,8 @@ static CUresult identify(coll_gpu_context_t *context)
 {
     CU_TRY(cuCtxGetDevice(&context->device));
     CU_TRY(cuDeviceGetUuid(&context->gpu, context->device));
+    CU_TRY(cuDeviceGetAttribute(&context->under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED,
+                                context->device));
     return coll_gpu_cuda.cuDeviceTotalMem(&context->memory_bytes, context->device);
 }
 
@@ -103,7 +105,7 @@ CUresult coll_gpu_context_need_stream(coll_gpu_context_t *context)
 /* Loads every kernel now, since a lazy load would make some later launch wait for the GPU. */
 static CUresult load_kernels(coll_gpu_context_t *context)
 {
-#define X(strategy, Strategy, name, Arithmetic) "coll_gpu_" #strategy "_" #name,
+#define X(name, Strategy, slots, Arithmetic) "coll_gpu_" #name,
     static const char *const names[] = {COLL_GPU_KERNELS(X)};
 #undef X
     int multiprocessors = 0;
@@ -141,12 +143,16 @@ void coll_gpu_context_release_all(void)
             if (context->stream != NULL) {
                 coll_gpu_cuda.cuStreamDestroy(context->stream);
             }
+            if (context->spare_event != NULL) {
+                coll_gpu_cuda.cuEventDestroy(context->spare_event);
+            }
             if (context->module != NULL) {
                 coll_gpu_cuda.cuModuleUnload(context->module);
             }
             coll_gpu_context_leave(entered);
         }
         context->stream = NULL;
+        context->spare_event = NULL;
         context->module = NULL;
         context->kernels_tried = false;
     }

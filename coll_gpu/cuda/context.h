@@ -26,8 +26,10 @@ typedef struct coll_gpu_context {
     CUdevice device;
     CUuuid gpu;
     size_t memory_bytes;
+    int under_mps;
 
     CUstream stream;
+    CUevent spare_event;
     CUmodule module;
     bool kernels_tried;
     CUresult kernels_result;

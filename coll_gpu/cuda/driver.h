@@ -45,6 +45,7 @@
     X(cuStreamDestroy)                                                                             \
     X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \
+    X(cuStreamWaitEvent)                                                                           \
     X(cuStreamWriteValue64)
 
 typedef struct coll_gpu_driver {

@@ -83,8 +83,9 @@ struct SingleElected {
 __device__ unsigned finished_blocks;
 
 /*
- * Each block fences its writes at system scope before it is counted, and the last block releases
- * the flag. Whoever sees the stamp therefore sees every write, from any GPU or the host.
+ * Each block fences its writes before it is counted, and the last block releases the flag at system
+ * scope. Fences are cumulative, so whoever sees the stamp sees every write. Blocks that write to
+ * other GPUs do not lean on that, and pay a microsecond for a fence at system scope of their own.
  */
 COLL_GPU_INLINE void signal_completion(const coll_gpu_batch_t &batch)
 {
@@ -96,7 +97,11 @@ COLL_GPU_INLINE void signal_completion(const coll_gpu_batch_t &batch)
         return;
     }
     if (gridDim.x > 1) {
-        cuda::atomic_thread_fence(cuda::memory_order_acq_rel, cuda::thread_scope_system);
+        if (batch.spans_gpus != 0) {
+            cuda::atomic_thread_fence(cuda::memory_order_acq_rel, cuda::thread_scope_system);
+        } else {
+            cuda::atomic_thread_fence(cuda::memory_order_acq_rel, cuda::thread_scope_device);
+        }
         if (atomicInc(&finished_blocks, gridDim.x - 1) != gridDim.x - 1) {
             return;
         }
@@ -106,10 +111,17 @@ COLL_GPU_INLINE void signal_completion(const coll_gpu_batch_t &batch)
         .store(batch.stamp, cuda::memory_order_relaxed);
 }
 
-#define X(strategy, Strategy, name, Arithmetic)                                                    \
+/* As much of a batch as a kernel is given. */
+template <int SLOTS>
+struct alignas(coll_gpu_batch_t) Argument {
+    char bytes[COLL_GPU_BATCH_BYTES(SLOTS)];
+};
+
+#define X(name, Strategy, slots, Arithmetic)                                                       \
     extern "C" __global__ void __launch_bounds__(COLL_GPU_THREADS, 4)                              \
-        coll_gpu_##strategy##_##name(const __grid_constant__ coll_gpu_batch_t batch)               \
+        coll_gpu_##name(const __grid_constant__ Argument<slots> argument)                          \
     {                                                                                              \
+        const auto &batch = reinterpret_cast<const coll_gpu_batch_t &>(argument);                  \
         Strategy<GlobalMemory> copier;                                                             \
         run_thread<Arithmetic>(batch, copier, gridDim.x, blockIdx.x, threadIdx.x);                 \
         signal_completion(batch);                                                                  \

@@ -1,23 +1,25 @@
 /*
- * The list of kernels: one for each copy strategy that uses a kernel and each arithmetic policy.
- * Copies and the commonest sums are specialized; the rest choose their arithmetic at run time.
+ * The list of kernels: one for each arithmetic policy in each family. Copies and the commonest sums
+ * are specialized; the rest choose their arithmetic at run time. A family is a copy strategy, and
+ * the slots of a batch that its kernels take as their argument.
  */
 #ifndef COLL_GPU_KERNELS_H
 #define COLL_GPU_KERNELS_H
 
-/* X(strategy, Strategy policy, name, Arithmetic policy) is the kernel coll_gpu_STRATEGY_NAME. */
-#define COLL_GPU_KERNELS_OF(X, strategy, Strategy)                                                 \
-    X(strategy, Strategy, copy, Copy)                                                              \
-    X(strategy, Strategy, sum_float, Sum<float>)                                                   \
-    X(strategy, Strategy, sum_double, Sum<double>)                                                 \
-    X(strategy, Strategy, reduce, AnyReduction)
+/* X(name, Strategy policy, slots, Arithmetic policy) is the kernel coll_gpu_NAME. */
+#define COLL_GPU_FAMILY(X, family, Strategy, slots)                                                \
+    X(family##_copy, Strategy, slots, Copy)                                                        \
+    X(family##_sum_float, Strategy, slots, Sum<float>)                                             \
+    X(family##_sum_double, Strategy, slots, Sum<double>)                                           \
+    X(family##_reduce, Strategy, slots, AnyReduction)
 
 #define COLL_GPU_KERNELS(X)                                                                        \
-    COLL_GPU_KERNELS_OF(X, direct, Direct)                                                         \
-    COLL_GPU_KERNELS_OF(X, single_elected, SingleElected)
+    COLL_GPU_FAMILY(X, direct, Direct, COLL_GPU_BATCH_SLOTS)                                       \
+    COLL_GPU_FAMILY(X, brief, Direct, COLL_GPU_BRIEF_SLOTS)                                        \
+    COLL_GPU_FAMILY(X, single_elected, SingleElected, COLL_GPU_BATCH_SLOTS)
 
 typedef enum coll_gpu_kernel_id {
-#define X(strategy, Strategy, name, Arithmetic) COLL_GPU_KERNEL_##strategy##_##name,
+#define X(name, Strategy, slots, Arithmetic) COLL_GPU_KERNEL_##name,
     COLL_GPU_KERNELS(X)
 #undef X
     COLL_GPU_KERNEL_COUNT

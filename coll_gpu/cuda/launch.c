@@ -3,12 +3,15 @@
 #include "coll_gpu/cuda/table.h"
 #include "coll_gpu/util.h"
 
+/* Short-lived blocks keep the accesses in step, which memory likes; a grid that loops is slower. */
+#define MOST_WAVES 512
+
 static bool is_plain_copy(coll_gpu_arithmetic_t arithmetic)
 {
     return arithmetic.op == COLL_GPU_COPY && arithmetic.element == COLL_GPU_UINT8;
 }
 
-static const coll_gpu_kernel_t *choose_kernel(const coll_gpu_launch_t *launch)
+static const coll_gpu_kernel_t *choose_kernel(const coll_gpu_launch_t *launch, unsigned slots)
 {
     coll_gpu_arithmetic_t arithmetic = launch->arithmetic;
     int kernel = COLL_GPU_KERNEL_direct_reduce;
@@ -22,21 +25,26 @@ static const coll_gpu_kernel_t *choose_kernel(const coll_gpu_launch_t *launch)
     }
     if (launch->strategy == COLL_GPU_SINGLE_ELECTED) {
         kernel += COLL_GPU_KERNEL_single_elected_copy - COLL_GPU_KERNEL_direct_copy;
+    } else if (slots <= COLL_GPU_BRIEF_SLOTS) {
+        kernel += COLL_GPU_KERNEL_brief_copy - COLL_GPU_KERNEL_direct_copy;
     }
     return &launch->context->kernel[kernel];
 }
 
-/* Tiles stay shallow, which spreads the work, until there are more than the card runs at once. */
+/* Tiles stay shallow, which spreads the work, until they fill half of the card. */
 static unsigned choose_grid(coll_gpu_launch_t *launch, const coll_gpu_kernel_t *kernel)
 {
     unsigned deepest =
         is_plain_copy(launch->arithmetic) ? COLL_GPU_COPY_DEPTH : COLL_GPU_REDUCE_DEPTH;
     unsigned tiles = coll_gpu_encode_tiles(&launch->encoder, 1);
 
-    for (unsigned depth = 2; tiles > kernel->resident_blocks && depth <= deepest; depth *= 2) {
+    if (launch->bin == COLL_GPU_SMALL) {
+        return tiles;
+    }
+    for (unsigned depth = 2; tiles > kernel->resident_blocks / 2 && depth <= deepest; depth *= 2) {
         tiles = coll_gpu_encode_tiles(&launch->encoder, depth);
     }
-    return launch->bin == COLL_GPU_SMALL ? tiles : coll_gpu_min(tiles, kernel->resident_blocks);
+    return coll_gpu_min(tiles, (uint64_t)MOST_WAVES * kernel->resident_blocks);
 }
 
 void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
@@ -47,6 +55,7 @@ void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *contex
     launch->strategy = coll_gpu_settings.strategy;
     launch->bin = bin;
     launch->result = CUDA_SUCCESS;
+    launch->spans_gpus = false;
     launch->queued = false;
     launch->used_kernel = false;
     coll_gpu_encode_begin(&launch->encoder, arithmetic);
@@ -55,9 +64,11 @@ void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *contex
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
 {
     if (launch->result == CUDA_SUCCESS && launch->encoder.batch.moves > 0) {
-        const coll_gpu_kernel_t *kernel = choose_kernel(launch);
+        const coll_gpu_kernel_t *kernel =
+            choose_kernel(launch, coll_gpu_encode_pack(&launch->encoder));
         void *arguments[] = {&launch->encoder.batch};
 
+        launch->encoder.batch.spans_gpus = launch->spans_gpus;
         launch->result = coll_gpu_cuda.cuLaunchKernel(kernel->function, choose_grid(launch, kernel),
                                                       1, 1, COLL_GPU_THREADS, 1, 1, 0,
                                                       launch->context->stream, arguments, NULL);
@@ -141,8 +152,6 @@ coll_gpu_strategy_t coll_gpu_launch_strategy(const coll_gpu_launch_t *launch)
 
 CUresult coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_flag_t *flag, uint64_t stamp)
 {
-    CUstream stream = launch->context->stream;
-
     if (launch->encoder.batch.moves > 0) {
         launch->encoder.batch.flag = flag != NULL ? flag->device : 0;
         launch->encoder.batch.stamp = stamp;
@@ -150,15 +159,15 @@ CUresult coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_flag_t *f
     } else if (flag != NULL && launch->result == CUDA_SUCCESS) {
         if (launch->queued) {
             /* By default this fences the stream's earlier writes, as a kernel does its own. */
-            launch->result = coll_gpu_cuda.cuStreamWriteValue64(stream, flag->device, stamp,
-                                                                CU_STREAM_WRITE_VALUE_DEFAULT);
+            launch->result = coll_gpu_cuda.cuStreamWriteValue64(
+                launch->context->stream, flag->device, stamp, CU_STREAM_WRITE_VALUE_DEFAULT);
         } else {
             atomic_store_explicit(flag->host, stamp, memory_order_release);
         }
     }
     if (launch->result != CUDA_SUCCESS) {
         /* The caller will give the buffers back, so nothing may still be touching them. */
-        coll_gpu_cuda.cuStreamSynchronize(stream);
+        coll_gpu_cuda.cuStreamSynchronize(launch->context->stream);
     }
     return launch->result;
 }

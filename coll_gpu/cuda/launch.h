@@ -21,15 +21,18 @@ typedef struct coll_gpu_flag {
 typedef struct coll_gpu_launch {
     coll_gpu_context_t *context;
     coll_gpu_arithmetic_t arithmetic;
-    coll_gpu_strategy_t strategy;
     coll_gpu_bin_t bin;
+    /* The caller may change these two before the first transfer. */
+    coll_gpu_strategy_t strategy;
+    bool spans_gpus;
+
     CUresult result;
     bool queued;      /* something is on the stream */
     bool used_kernel; /* for some transfer */
     coll_gpu_encoder_t encoder;
 } coll_gpu_launch_t;
 
-/* The small bin gets a block for each tile; the large bin, a grid no larger than the card. */
+/* The small bin gets a word for each thread; the large bin, tiles and a grid sized to the card. */
 void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
                            coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin);
 

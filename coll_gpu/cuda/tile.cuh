@@ -61,8 +61,8 @@ COLL_GPU_INLINE void run_move(const coll_gpu_batch_t &batch, const coll_gpu_batc
 
 /* Takes the elements of a tile one at a time. */
 template <class Arithmetic, class Memory>
-COLL_GPU_INLINE void run_elements(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
-                                  const Memory &memory, const Tile &tile)
+COLL_GPU_OUTLINE void run_elements(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                                   Memory memory, Tile tile)
 {
     const uint32_t bytes = batch.element_bytes;
     const uint32_t grain = move.grain < bytes ? move.grain : bytes;
@@ -76,37 +76,43 @@ COLL_GPU_INLINE void run_elements(const coll_gpu_batch_t &batch, const coll_gpu_
     }
 }
 
+/* The uncommon cases are out of line, where they cost the common one no registers. */
+template <class Arithmetic, class Memory>
+COLL_GPU_OUTLINE void run_narrow(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                                 Memory memory, Tile tile)
+{
+    run_move<Arithmetic, Arithmetic::DEPTH, 1>(
+        batch, move,
+        NarrowAccess<Memory>{memory, &batch.slot[move.operands], tile, move.word,
+                             move.strided != 0});
+}
+
 /* `nth` counts tiles within the move. */
 template <class Arithmetic, class Strategy>
 COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
                               Strategy &strategy, uint32_t nth, uint32_t thread)
 {
-    using Memory = decltype(strategy.memory);
-    constexpr int DEPTH = Arithmetic::DEPTH;
-    const uint64_t *operand = &batch.slot[move.operands];
     const uint32_t whole = uint32_t(COLL_GPU_THREADS) * batch.depth * move.word;
     const uint64_t before = uint64_t(nth) * whole;
     const uint64_t left = move.body - before;
-    Tile tile{move.head + before, left < whole ? uint32_t(left) : whole, thread};
+    const Tile tile{move.head + before, left < whole ? uint32_t(left) : whole, thread};
 
-    if (move.grain == move.word) {
-        if (move.word == sizeof(Word) && move.strided == 0) {
-            run_move<Arithmetic, DEPTH, Arithmetic::AHEAD>(
-                batch, move, WideAccess<Strategy>{strategy, operand, tile});
-        } else {
-            run_move<Arithmetic, DEPTH, 1>(
-                batch, move,
-                NarrowAccess<Memory>{strategy.memory, operand, tile, move.word, move.strided != 0});
-        }
-        if (nth != 0) {
-            return;
-        }
+    if (move.grain == sizeof(Word) && move.strided == 0) {
+        run_move<Arithmetic, Arithmetic::DEPTH, Arithmetic::AHEAD>(
+            batch, move, WideAccess<Strategy>{strategy, &batch.slot[move.operands], tile});
+    } else if (move.grain == move.word) {
+        run_narrow<Arithmetic>(batch, move, strategy.memory, tile);
+    } else {
+        run_elements<Arithmetic>(batch, move, strategy.memory, tile);
+    }
+    if (nth == 0 && (move.head | move.tail) != 0) {
         /* The first warp takes the head, the others the tail. */
         constexpr uint32_t WARP = 32;
-        tile = thread < WARP ? Tile{0, move.head, thread}
-                             : Tile{move.head + move.body, move.tail, thread - WARP};
+        run_elements<Arithmetic>(batch, move, strategy.memory,
+                                 thread < WARP
+                                     ? Tile{0, move.head, thread}
+                                     : Tile{move.head + move.body, move.tail, thread - WARP});
     }
-    run_elements<Arithmetic>(batch, move, strategy.memory, tile);
 }
 
 /* The move that holds a tile; it is move `first` or a later one. */

@@ -144,10 +144,11 @@ void coll_gpu_seat_say_ready(const coll_gpu_seat_t *seat, uint64_t round)
                           memory_order_release);
 }
 
-bool coll_gpu_seat_all_ready(const coll_gpu_seat_t *seat, uint64_t round)
+bool coll_gpu_seat_others_ready(const coll_gpu_seat_t *seat, uint64_t round)
 {
     for (int rank = 0; rank < seat->lane->size; rank++) {
-        if (!coll_gpu_seat_sees(seat, &coll_gpu_seat_post_of(seat, rank)->ready, round)) {
+        if (rank != seat->lane->rank &&
+            !coll_gpu_seat_sees(seat, &coll_gpu_seat_post_of(seat, rank)->ready, round)) {
             return false;
         }
     }

@@ -66,7 +66,7 @@ void coll_gpu_seat_post(coll_gpu_seat_t *seat);
 coll_gpu_attendance_t coll_gpu_seat_attendance(coll_gpu_seat_t *seat);
 
 void coll_gpu_seat_say_ready(const coll_gpu_seat_t *seat, uint64_t round);
-bool coll_gpu_seat_all_ready(const coll_gpu_seat_t *seat, uint64_t round);
+bool coll_gpu_seat_others_ready(const coll_gpu_seat_t *seat, uint64_t round);
 
 /* Calls off the fast path for all ranks. Returns the reason that stands, which may be another's. */
 coll_gpu_reason_t coll_gpu_seat_call_off(const coll_gpu_seat_t *seat, coll_gpu_reason_t reason);

@@ -1,6 +1,5 @@
 #include "coll_gpu/meeting/meeting.h"
 
-#include <sys/shm.h>
 #include <unistd.h>
 
 /* A rank can be one call ahead of the others; more slots only save looking at their cursors. */
@@ -17,11 +16,6 @@ static size_t segment_bytes(int size, int slots)
                              (uint64_t)getpagesize());
 }
 
-static bool is_private(const coll_gpu_meeting_t *meeting)
-{
-    return meeting->serial.size == 1;
-}
-
 static void place_lanes(coll_gpu_meeting_t *meeting, const coll_gpu_invitation_t *invitation)
 {
     char *serial = meeting->segment.base + sizeof(header_t);
@@ -29,17 +23,6 @@ static void place_lanes(coll_gpu_meeting_t *meeting, const coll_gpu_invitation_t
 
     coll_gpu_lane_place(&meeting->serial, serial, SERIAL_SLOTS, invitation->nonce);
     coll_gpu_lane_place(&meeting->concurrent, concurrent, invitation->slots, invitation->nonce + 1);
-}
-
-static bool attach(coll_gpu_meeting_t *meeting, int id, size_t bytes)
-{
-    void *base = shmat(id, NULL, 0);
-
-    if ((intptr_t)base == -1) {
-        return false;
-    }
-    meeting->segment = (coll_gpu_region_t){.base = base, .bytes = bytes};
-    return true;
 }
 
 void coll_gpu_meeting_init(coll_gpu_meeting_t *meeting, int rank, int size)
@@ -55,16 +38,9 @@ bool coll_gpu_meeting_create(coll_gpu_meeting_t *meeting, int slots,
     size_t bytes = segment_bytes(meeting->serial.size, slots);
 
     *invitation = (coll_gpu_invitation_t){.nonce = coll_gpu_random(), .slots = slots};
-    if (is_private(meeting)) {
-        coll_gpu_region_map(bytes, &meeting->segment);
-    } else {
-        invitation->id = shmget(IPC_PRIVATE, bytes, IPC_CREAT | 0600);
-        if (invitation->id >= 0) {
-            attach(meeting, invitation->id, bytes);
-            shmctl(invitation->id, IPC_RMID, NULL); /* Linux still lets others attach */
-        }
-    }
-    if (!coll_gpu_meeting_is_open(meeting)) {
+    if (!(meeting->serial.size == 1
+              ? coll_gpu_region_map(bytes, &meeting->segment)
+              : coll_gpu_region_share(bytes, &invitation->id, &meeting->segment))) {
         return false;
     }
     ((header_t *)meeting->segment.base)->nonce = invitation->nonce;
@@ -74,7 +50,8 @@ bool coll_gpu_meeting_create(coll_gpu_meeting_t *meeting, int slots,
 
 bool coll_gpu_meeting_join(coll_gpu_meeting_t *meeting, const coll_gpu_invitation_t *invitation)
 {
-    if (!attach(meeting, invitation->id, segment_bytes(meeting->serial.size, invitation->slots))) {
+    if (!coll_gpu_region_attach(segment_bytes(meeting->serial.size, invitation->slots),
+                                invitation->id, &meeting->segment)) {
         return false;
     }
     /* In another IPC namespace the same id may name something else. */
@@ -91,13 +68,7 @@ void coll_gpu_meeting_leave(coll_gpu_meeting_t *meeting)
     if (!coll_gpu_meeting_is_open(meeting)) {
         return;
     }
-    if (is_private(meeting)) {
-        coll_gpu_region_unmap(&meeting->segment);
-    } else {
-        coll_gpu_region_unpin(&meeting->segment);
-        shmdt(meeting->segment.base);
-    }
-    meeting->segment = (coll_gpu_region_t){0};
+    coll_gpu_region_unmap(&meeting->segment);
     coll_gpu_lane_place(&meeting->serial, NULL, 0, 0);
     coll_gpu_lane_place(&meeting->concurrent, NULL, 0, 0);
 }

@@ -2,9 +2,6 @@
  * A meeting is the shared memory of some ranks on one node, with two lanes in it. Blocking and
  * nonblocking calls count separately, because MPI_Comm_idup makes nonblocking calls from progress,
  * at a different moment on each rank. Callers hold the engine's lock.
- *
- * The segment is private to the user and has no name in any file system. It is marked for removal
- * from the start, so that it goes with the last process that has it, however that one ends.
  */
 #ifndef COLL_GPU_MEETING_H
 #define COLL_GPU_MEETING_H

@@ -41,8 +41,12 @@ typedef struct coll_gpu_facts {
     coll_gpu_signature_t signature;
     uint8_t refusal; /* a reason for all to stage */
     bool has_gpu;    /* it has device memory, and so may execute */
+    bool under_mps;
+    bool exposed;                          /* a side of it has bytes and is not banked */
+    uint8_t banked_blocks[COLL_GPU_SIDES]; /* all of a side that peers cannot reach, or else 0 */
+    uint32_t host_bank_bytes;
+    uint64_t bank_bytes;
     uint64_t largest_block;
-    uint64_t window;    /* the most of a block that its bank takes in a round; 0 with no bank */
     uint64_t small_max; /* rank 0's counts */
     CUuuid gpu;
 } coll_gpu_facts_t;

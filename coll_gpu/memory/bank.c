@@ -6,9 +6,10 @@
 /* Smaller allocations share a block with others, which an export would expose too. */
 #define ALLOCATION_BLOCK (2 * COLL_GPU_MIB)
 
-static coll_gpu_bank_t *banks;
+static coll_gpu_bank_t *own_banks;
+static coll_gpu_bank_t *peer_banks; /* on the host */
 
-static coll_gpu_reason_t allocate(coll_gpu_export_t *exported)
+static coll_gpu_reason_t make_on_device(coll_gpu_bank_t *bank)
 {
     size_t bytes = coll_gpu_round_up(coll_gpu_settings.bank_bytes, ALLOCATION_BLOCK);
     coll_gpu_memory_t memory = {0};
@@ -18,44 +19,105 @@ static coll_gpu_reason_t allocate(coll_gpu_export_t *exported)
         return COLL_GPU_OUT_OF_MEMORY;
     }
     coll_gpu_survey_address(base, &memory);
-    if (coll_gpu_ipc_export(&memory.allocation, exported) != CUDA_SUCCESS) {
+    if (coll_gpu_ipc_export(&memory.allocation, &bank->exported) != CUDA_SUCCESS) {
         coll_gpu_cuda.cuMemFree(base);
         return COLL_GPU_NO_IPC;
     }
     return COLL_GPU_NO_REASON;
 }
 
-coll_gpu_reason_t coll_gpu_bank_find(coll_gpu_context_t *context, coll_gpu_bank_t **bank)
+static coll_gpu_reason_t make_on_host(coll_gpu_bank_t *bank)
 {
-    for (*bank = banks; *bank != NULL; *bank = (*bank)->next) {
-        if ((*bank)->context == context) {
-            return COLL_GPU_NO_REASON;
-        }
-    }
+    size_t bytes = coll_gpu_round_up(coll_gpu_settings.host_bank_bytes, ALLOCATION_BLOCK);
+    int id = 0;
 
-    coll_gpu_bank_t *made = calloc(1, sizeof *made);
-    coll_gpu_reason_t reason = made != NULL ? allocate(&made->exported) : COLL_GPU_OUT_OF_MEMORY;
-    if (reason != COLL_GPU_NO_REASON) {
-        free(made);
-        return reason;
+    if (!coll_gpu_region_share(bytes, &id, &bank->region)) {
+        return COLL_GPU_NO_SHARED_MEMORY;
     }
-    made->context = context;
-    made->next = banks;
-    *bank = banks = made;
+    bank->exported.owner = coll_gpu_random();
+    bank->exported.allocation = (coll_gpu_allocation_t){.id = (uint64_t)id, .size = bytes};
     return COLL_GPU_NO_REASON;
 }
 
-void coll_gpu_bank_free_all(void)
+static coll_gpu_reason_t add_own(coll_gpu_context_t *context)
 {
-    while (banks != NULL) {
-        coll_gpu_bank_t *bank = banks;
+    coll_gpu_bank_t *bank = calloc(1, sizeof *bank);
 
-        if (coll_gpu_context_is_alive(bank->context)) {
+    if (bank == NULL) {
+        return COLL_GPU_OUT_OF_MEMORY;
+    }
+    coll_gpu_reason_t refusal = context != NULL ? make_on_device(bank) : make_on_host(bank);
+    if (refusal != COLL_GPU_NO_REASON) {
+        free(bank);
+        return refusal;
+    }
+    bank->context = context;
+    bank->next = own_banks;
+    own_banks = bank;
+    return COLL_GPU_NO_REASON;
+}
+
+coll_gpu_reason_t coll_gpu_bank_find(coll_gpu_context_t *context, coll_gpu_bank_t **bank,
+                                     uint64_t *address)
+{
+    coll_gpu_bank_t *found = own_banks;
+
+    while (found != NULL && found->context != context) {
+        found = found->next;
+    }
+    if (found == NULL) {
+        coll_gpu_reason_t refusal = add_own(context);
+        if (refusal != COLL_GPU_NO_REASON) {
+            return refusal;
+        }
+        found = own_banks;
+    }
+    *bank = found;
+    *address =
+        context != NULL ? found->exported.allocation.base : coll_gpu_region_pin(&found->region);
+    return *address != 0 ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
+}
+
+uint64_t coll_gpu_bank_reach_host(const coll_gpu_export_t *exported)
+{
+    coll_gpu_bank_t *bank = peer_banks;
+
+    while (bank != NULL && bank->exported.owner != exported->owner) {
+        bank = bank->next;
+    }
+    if (bank == NULL) {
+        bank = calloc(1, sizeof *bank);
+        if (bank == NULL || !coll_gpu_region_attach(exported->allocation.size,
+                                                    (int)exported->allocation.id, &bank->region)) {
+            free(bank);
+            return 0;
+        }
+        bank->exported = *exported;
+        bank->next = peer_banks;
+        peer_banks = bank;
+    }
+    return coll_gpu_region_pin(&bank->region);
+}
+
+static void free_banks(coll_gpu_bank_t **banks)
+{
+    while (*banks != NULL) {
+        coll_gpu_bank_t *bank = *banks;
+
+        if (bank->context == NULL) {
+            coll_gpu_region_unmap(&bank->region);
+        } else if (coll_gpu_context_is_alive(bank->context)) {
             bool entered = coll_gpu_context_enter(bank->context->handle);
             coll_gpu_cuda.cuMemFree(bank->exported.allocation.base);
             coll_gpu_context_leave(entered);
         }
-        banks = bank->next;
+        *banks = bank->next;
         free(bank);
     }
+}
+
+void coll_gpu_bank_free_all(void)
+{
+    free_banks(&own_banks);
+    free_banks(&peer_banks);
 }

@@ -6,6 +6,7 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 
 #define SMALLEST_STAGING 65536 /* whole pages on any host */
 #define CACHE_REGIONS 16
@@ -42,7 +43,7 @@ uint64_t coll_gpu_region_pin(coll_gpu_region_t *region)
     return address;
 }
 
-void coll_gpu_region_unpin(coll_gpu_region_t *region)
+static void unpin(coll_gpu_region_t *region)
 {
     coll_gpu_memory_t memory = {0};
 
@@ -54,7 +55,6 @@ void coll_gpu_region_unpin(coll_gpu_region_t *region)
         coll_gpu_cuda.cuMemHostUnregister(region->base);
         coll_gpu_context_leave(entered);
     }
-    region->was_pinned = false;
 }
 
 bool coll_gpu_region_map(size_t bytes, coll_gpu_region_t *region)
@@ -69,10 +69,37 @@ bool coll_gpu_region_map(size_t bytes, coll_gpu_region_t *region)
     return true;
 }
 
+bool coll_gpu_region_share(size_t bytes, int *id, coll_gpu_region_t *region)
+{
+    *id = shmget(IPC_PRIVATE, bytes, IPC_CREAT | 0600);
+    if (*id < 0) {
+        return false;
+    }
+    bool attached = coll_gpu_region_attach(bytes, *id, region);
+    shmctl(*id, IPC_RMID, NULL); /* Linux still lets others attach */
+    return attached;
+}
+
+bool coll_gpu_region_attach(size_t bytes, int id, coll_gpu_region_t *region)
+{
+    void *base = shmat(id, NULL, 0);
+
+    if ((intptr_t)base == -1) {
+        return false;
+    }
+    *region = (coll_gpu_region_t){.base = base, .bytes = bytes, .shared = true};
+    return true;
+}
+
 void coll_gpu_region_unmap(coll_gpu_region_t *region)
 {
-    coll_gpu_region_unpin(region);
-    munmap(region->base, region->bytes);
+    unpin(region);
+    if (region->shared) {
+        shmdt(region->base);
+    } else {
+        munmap(region->base, region->bytes);
+    }
+    *region = (coll_gpu_region_t){0};
 }
 
 static coll_gpu_region_t take_from_cache(size_t index)

@@ -18,6 +18,7 @@
 typedef struct coll_gpu_region {
     char *base; /* on a page of its own */
     size_t bytes;
+    bool shared;
     bool was_pinned;
 } coll_gpu_region_t;
 
@@ -27,14 +28,20 @@ uint64_t coll_gpu_region_address(const coll_gpu_region_t *region);
 /* The same, after pinning the region if need be. That may wait for the GPU. */
 uint64_t coll_gpu_region_pin(coll_gpu_region_t *region);
 
-/* Needs no current context. */
-void coll_gpu_region_unpin(coll_gpu_region_t *region);
-
 /* A region of at least this size, whose pages cost nothing until they are used or pinned. */
 bool coll_gpu_region_map(size_t bytes, coll_gpu_region_t *region);
+
+/*
+ * A region of zeros that the user's other processes can attach by its id, while some process has
+ * it. It has no name in any file system, and goes with the last process, however that one ends.
+ */
+bool coll_gpu_region_share(size_t bytes, int *id, coll_gpu_region_t *region);
+bool coll_gpu_region_attach(size_t bytes, int id, coll_gpu_region_t *region);
+
+/* Gives up a region of either kind, and leaves it all zeros. */
 void coll_gpu_region_unmap(coll_gpu_region_t *region);
 
-/* Like those two, through the cache. */
+/* Mapped regions, through the cache. */
 bool coll_gpu_staging_take(size_t bytes, coll_gpu_region_t *region);
 void coll_gpu_staging_give_back(coll_gpu_region_t *region);
 void coll_gpu_staging_free_all(void);

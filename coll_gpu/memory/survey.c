@@ -21,11 +21,14 @@ static bool probe(uint64_t address, coll_gpu_memory_t *memory)
     unsigned exportable = 0;
     void *values[] = {&type,       &memory->context, &memory->device,   &managed,
                       &exportable, &allocation->id,  &allocation->base, &allocation->size};
-    bool in_use = coll_gpu_cuda.present &&
-                  coll_gpu_cuda.cuPointerGetAttributes(COLL_GPU_LENGTH(attributes), attributes,
-                                                       values, address) == CUDA_SUCCESS;
+    /* The type alone is much quicker to get, and is all that there is to know of pageable memory.
+     */
+    bool in_use = coll_gpu_cuda.present && coll_gpu_cuda.cuPointerGetAttributes(
+                                               1, attributes, values, address) == CUDA_SUCCESS;
 
-    if (!in_use || type == 0) {
+    if (!in_use || type == 0 ||
+        coll_gpu_cuda.cuPointerGetAttributes(COLL_GPU_LENGTH(attributes), attributes, values,
+                                             address) != CUDA_SUCCESS) {
         memory->kind = COLL_GPU_PAGEABLE;
         *allocation = (coll_gpu_allocation_t){0, address & -(uint64_t)SMALLEST_PAGE, SMALLEST_PAGE};
     } else {

@@ -4,6 +4,16 @@
  */
 #include "coll_gpu/operation/operation.h"
 
+/* The driver does a smaller copy from the host with the GPU's processors, as a kernel would. */
+#define SMALLEST_ENGINE_UPLOAD 32768
+
+coll_gpu_strategy_t coll_gpu_outward_strategy(const coll_gpu_terms_t *terms)
+{
+    return terms->host_banks && terms->window >= SMALLEST_ENGINE_UPLOAD
+               ? COLL_GPU_ENGINE
+               : coll_gpu_settings.strategy;
+}
+
 static void copy_window(const coll_gpu_operation_t *op, int side, uint64_t round,
                         coll_gpu_launch_t *launch)
 {
@@ -11,15 +21,16 @@ static void copy_window(const coll_gpu_operation_t *op, int side, uint64_t round
     uint64_t window = op->run.terms.window;
     uint64_t skip = round * window;
 
-    for (int i = 0; party->side[side].banked && i < party->side[side].blocks; i++) {
+    for (int i = 0; i < coll_gpu_windows(&op->run.terms, &op->facts, side); i++) {
         const coll_gpu_block_t *block = coll_gpu_party_block(party, side, i);
         if (block->bytes <= skip) {
             continue;
         }
         coll_gpu_operand_t own =
             coll_gpu_operand(coll_gpu_party_address(party, side, i), skip, &block->pattern);
-        coll_gpu_operand_t bank = {.address = op->run.bank->exported.allocation.base +
-                                              coll_gpu_party_window(party, side, i) * window};
+        coll_gpu_operand_t bank = {.address =
+                                       op->run.bank_address +
+                                       coll_gpu_window_offset(&op->run.terms, &op->facts, side, i)};
         bool inward = side == COLL_GPU_SOURCE;
 
         coll_gpu_launch_copy(launch, inward ? own : bank, inward ? bank : own,
@@ -31,7 +42,7 @@ static void copy_window(const coll_gpu_operation_t *op, int side, uint64_t round
  * In place, the bytes that go out lie before those that come in, so one launch does both. The
  * element type matters only for its padding.
  */
-static CUresult launch_copies(coll_gpu_operation_t *op, const coll_gpu_flag_t *copied)
+static CUresult launch_copies(coll_gpu_operation_t *op, coll_gpu_stamp_t *copied)
 {
     coll_gpu_element_t element = op->call.arithmetic.element;
     coll_gpu_arithmetic_t copy = {coll_gpu_element_is_padded(element) ? element : COLL_GPU_UINT8,
@@ -40,34 +51,32 @@ static CUresult launch_copies(coll_gpu_operation_t *op, const coll_gpu_flag_t *c
 
     coll_gpu_launch_begin(&launch, op->context, copy, op->run.outcome.bin);
     if (op->run.round > 0) {
+        launch.strategy = coll_gpu_outward_strategy(&op->run.terms);
         copy_window(op, COLL_GPU_TARGET, op->run.round - 1, &launch);
+    } else if (op->run.terms.host_banks) {
+        launch.strategy = COLL_GPU_ENGINE;
     }
     copy_window(op, COLL_GPU_SOURCE, op->run.round, &launch);
-    return coll_gpu_launch_end(&launch, copied, coll_gpu_seat_stamp(&op->seat, op->run.round));
+    return coll_gpu_launch_round(op, &launch, copied);
 }
 
 bool coll_gpu_step_copy(coll_gpu_operation_t *op)
 {
-    coll_gpu_flag_t copied = coll_gpu_flag_of(op, &coll_gpu_seat_own_post(&op->seat)->copied);
+    coll_gpu_stamp_t *copied = &coll_gpu_seat_own_post(&op->seat)->copied;
     bool last = op->run.round == op->run.terms.rounds;
-    CUresult result = CUDA_SUCCESS;
+    CUresult result =
+        op->run.launched ? coll_gpu_watch_round(op, copied) : launch_copies(op, copied);
 
-    if (!op->run.launched) {
-        result = launch_copies(op, &copied);
-        coll_gpu_note_launch(op);
-    } else {
-        result = coll_gpu_watch_launch(op);
-    }
     if (result != CUDA_SUCCESS) {
         coll_gpu_reason_t failure = coll_gpu_cuda_failed(op, "copying through the bank", result);
         /* After the last round the others have their results, and may have left. */
         return last ? coll_gpu_give_up(op, failure) : coll_gpu_call_off(op, failure);
     }
-    if (!coll_gpu_seat_sees(&op->seat, copied.host, op->run.round)) {
+    if (!coll_gpu_seat_sees(&op->seat, copied, op->run.round)) {
         return false;
     }
     op->run.launched = false;
-    op->run.since = 0;
+
     return last ? coll_gpu_finish(op, MPI_SUCCESS) : coll_gpu_go(op, coll_gpu_step_exchange);
 }
 
@@ -97,11 +106,12 @@ static coll_gpu_reason_t find_bank(coll_gpu_operation_t *op)
     coll_gpu_reason_t refusal = coll_gpu_warm_up(op);
 
     if (refusal == COLL_GPU_NO_REASON) {
-        refusal = coll_gpu_bank_find(op->context, &op->run.bank);
+        refusal = coll_gpu_bank_find(op->run.terms.host_banks ? NULL : op->context, &op->run.bank,
+                                     &op->run.bank_address);
     }
     if (refusal == COLL_GPU_NO_REASON) {
         coll_gpu_seat_own_post(&op->seat)->bank = op->run.bank->exported;
-        op->seat.holders_needed = op->run.terms.banked_ranks;
+        op->seat.holders_needed = op->run.terms.bank_holders;
     }
     return refusal;
 }

@@ -109,8 +109,10 @@ static bool describe_side(coll_gpu_operation_t *op, int index)
     op->party->rows = (int)coll_gpu_max(op->party->rows, rows);
     op->facts.largest_block = coll_gpu_max(op->facts.largest_block, largest);
     if (largest > 0 && call->members->size > 1) {
-        side->banked = !reachable || coll_gpu_ipc_export(&memory->allocation,
-                                                         &op->exported[index]) != CUDA_SUCCESS;
+        bool banked = !reachable || coll_gpu_ipc_export(&memory->allocation,
+                                                        &op->exported[index]) != CUDA_SUCCESS;
+        op->facts.banked_blocks[index] = banked ? side->blocks : 0;
+        op->facts.exposed |= !banked;
     }
     return true;
 }
@@ -121,18 +123,9 @@ static coll_gpu_reason_t describe_party(coll_gpu_operation_t *op)
     if (any_is(op->memory, COLL_GPU_PARTLY_FOREIGN)) {
         return COLL_GPU_SEVERAL_CONTEXTS;
     }
-    if (!describe_side(op, COLL_GPU_SOURCE) || !describe_side(op, COLL_GPU_TARGET)) {
-        return COLL_GPU_OUT_OF_MEMORY;
-    }
-
-    uint64_t windows = (uint64_t)coll_gpu_party_windows(op->party);
-    if (windows > 0) {
-        op->facts.window = coll_gpu_settings.bank_bytes / windows & -(uint64_t)COLL_GPU_WINDOW_UNIT;
-        if (op->facts.window == 0) {
-            return COLL_GPU_OUT_OF_MEMORY;
-        }
-    }
-    return COLL_GPU_NO_REASON;
+    return describe_side(op, COLL_GPU_SOURCE) && describe_side(op, COLL_GPU_TARGET)
+               ? COLL_GPU_NO_REASON
+               : COLL_GPU_OUT_OF_MEMORY;
 }
 
 static void describe_for_meeting(coll_gpu_operation_t *op)
@@ -145,9 +138,12 @@ static void describe_for_meeting(coll_gpu_operation_t *op)
                                                  .element = call->arithmetic.element,
                                                  .op = call->arithmetic.op},
                                    .has_gpu = coll_gpu_any_on_device(op->memory),
+                                   .host_bank_bytes = (uint32_t)coll_gpu_settings.host_bank_bytes,
+                                   .bank_bytes = coll_gpu_settings.bank_bytes,
                                    .small_max = coll_gpu_settings.small_max[call->collective->id]};
     if (op->context != NULL) {
         op->facts.gpu = op->context->gpu;
+        op->facts.under_mps = op->context->under_mps;
     }
     *op->party = (coll_gpu_party_t){0};
     op->plan.root = call->root;

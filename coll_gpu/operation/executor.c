@@ -29,24 +29,35 @@ static coll_gpu_reason_t build_plan(coll_gpu_operation_t *op)
     return op->plan.mismatched ? explain_mismatch(op) : COLL_GPU_NO_REASON;
 }
 
+static bool is_banked(const coll_gpu_operation_t *op, int rank, int side)
+{
+    return op->run.terms.banked &&
+           coll_gpu_windows(&op->run.terms, coll_gpu_facts_of(op, rank), side) > 0;
+}
+
 static CUresult reach(coll_gpu_operation_t *op, int rank, int side)
 {
     const coll_gpu_post_t *post = coll_gpu_seat_post_of(&op->seat, rank);
-    bool banked = op->plan.party[rank]->side[side].banked;
-    const coll_gpu_export_t *exported = banked ? &post->bank : &post->exported[side];
+    bool banked = is_banked(op, rank, side);
     coll_gpu_peer_t *peer = &op->peer[rank];
-    uint64_t base = exported->allocation.base;
 
-    if (rank != op->group->members.rank) {
-        CUresult result = coll_gpu_ipc_map(op->context, exported, &peer->mapping[side]);
-        if (result != CUDA_SUCCESS) {
-            return result;
-        }
-        base = coll_gpu_ipc_base(peer->mapping[side]);
-    }
-    peer->offset[side] = banked ? base : base - exported->allocation.base;
     peer->reached[side] = true;
-    return CUDA_SUCCESS;
+    if (rank == op->group->members.rank) {
+        peer->offset[side] = banked ? op->run.bank_address : 0;
+        return CUDA_SUCCESS;
+    }
+    if (banked && op->run.terms.host_banks) {
+        peer->offset[side] = coll_gpu_bank_reach_host(&post->bank);
+        return peer->offset[side] != 0 ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    }
+
+    const coll_gpu_export_t *exported = banked ? &post->bank : &post->exported[side];
+    CUresult result = coll_gpu_ipc_map(op->context, exported, &peer->mapping[side]);
+    if (result == CUDA_SUCCESS) {
+        peer->offset[side] =
+            coll_gpu_ipc_base(peer->mapping[side]) - (banked ? 0 : exported->allocation.base);
+    }
+    return result;
 }
 
 static coll_gpu_reason_t map_peers(coll_gpu_operation_t *op)
@@ -63,13 +74,32 @@ static coll_gpu_reason_t map_peers(coll_gpu_operation_t *op)
     return COLL_GPU_NO_REASON;
 }
 
+/* Asks for the posts' cache lines all at once; each would otherwise be a wait of its own. */
+static void find_parties(coll_gpu_operation_t *op)
+{
+    for (int rank = 0; rank < op->plan.size; rank++) {
+        coll_gpu_post_t *post = coll_gpu_seat_post_of(&op->seat, rank);
+        const char *end =
+            (const char *)coll_gpu_post_party(post) + coll_gpu_party_bytes(op->party->rows);
+
+        op->plan.party[rank] = coll_gpu_post_party(post);
+        for (const char *line = (const char *)post->exported; line < end;
+             line += COLL_GPU_CACHE_LINE) {
+            __builtin_prefetch(line);
+        }
+    }
+}
+
 coll_gpu_reason_t coll_gpu_executor_prepare(coll_gpu_operation_t *op)
 {
-    coll_gpu_reason_t refusal = coll_gpu_warm_up(op);
-
-    for (int rank = 0; rank < op->plan.size; rank++) {
-        op->plan.party[rank] = coll_gpu_post_party(coll_gpu_seat_post_of(&op->seat, rank));
+    if (op->run.prepared) {
+        return COLL_GPU_NO_REASON;
     }
+    op->run.prepared = true;
+    find_parties(op);
+
+    /* A puller with no bytes has no context, and will have no moves. */
+    coll_gpu_reason_t refusal = op->context != NULL ? coll_gpu_warm_up(op) : COLL_GPU_NO_REASON;
     if (refusal != COLL_GPU_NO_REASON || op->planned) {
         return refusal;
     }
@@ -102,11 +132,12 @@ static coll_gpu_operand_t resolve(const coll_gpu_operation_t *op, coll_gpu_ref_t
 {
     const coll_gpu_party_t *party = op->plan.party[ref.rank];
     uint64_t offset = op->peer[ref.rank].offset[ref.side];
-    uint64_t window = op->run.terms.window;
+    const coll_gpu_terms_t *terms = &op->run.terms;
 
-    if (party->side[ref.side].banked) {
-        uint64_t index = (uint64_t)coll_gpu_party_window(party, ref.side, ref.block);
-        return (coll_gpu_operand_t){offset + index * window, skip - op->run.round * window, NULL};
+    if (is_banked(op, ref.rank, ref.side)) {
+        offset +=
+            coll_gpu_window_offset(terms, coll_gpu_facts_of(op, ref.rank), ref.side, ref.block);
+        return (coll_gpu_operand_t){offset, skip - op->run.round * terms->window, NULL};
     }
     return coll_gpu_operand(coll_gpu_party_address(party, ref.side, ref.block) + offset, skip,
                             &coll_gpu_party_block(party, ref.side, ref.block)->pattern);
@@ -151,10 +182,17 @@ static void launch_move(const coll_gpu_operation_t *op, const coll_gpu_move_t *m
 CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op)
 {
     coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, op->plan.share);
-    coll_gpu_flag_t done = coll_gpu_flag_of(op, &share->done);
+
     coll_gpu_launch_t launch;
 
     coll_gpu_launch_begin(&launch, op->context, op->call.arithmetic, op->run.outcome.bin);
+    launch.spans_gpus = op->run.terms.spans_gpus;
+    if (op->run.terms.pulling) {
+        launch.strategy = coll_gpu_outward_strategy(&op->run.terms);
+    }
+    if (op->run.awaits_event) {
+        launch.result = coll_gpu_cuda.cuStreamWaitEvent(op->context->stream, op->run.event, 0);
+    }
     for (size_t i = 0; i < op->plan.moves; i++) {
         if (op->plan.move[i].fenced) {
             coll_gpu_launch_fence(&launch);
@@ -164,5 +202,5 @@ CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op)
     /* The launch that follows orders this before the GPU's release of the flag. */
     atomic_store_explicit(&share->strategy, coll_gpu_launch_strategy(&launch),
                           memory_order_relaxed);
-    return coll_gpu_launch_end(&launch, &done, coll_gpu_seat_stamp(&op->seat, op->run.round));
+    return coll_gpu_launch_round(op, &launch, &share->done);
 }

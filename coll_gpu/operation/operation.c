@@ -87,10 +87,6 @@ void coll_gpu_operation_recycle(coll_gpu_operation_t *op)
 
 static bool step_begin(coll_gpu_operation_t *op)
 {
-    /* The default stream's state counts as it is now. A fault stays, for a later step to find. */
-    if (!op->preparing && coll_gpu_any_on_device(op->memory)) {
-        coll_gpu_poll_default_stream(op);
-    }
     return op->meeting != NULL ? coll_gpu_go(op, coll_gpu_step_announce)
                                : coll_gpu_give_up(op, op->obstacle);
 }
@@ -124,7 +120,15 @@ void coll_gpu_operation_advance(coll_gpu_operation_t *op)
 {
     bool entered = op->context != NULL && coll_gpu_context_enter(op->context->handle);
 
-    while (op->step != NULL && op->step(op)) {
+    /* A start sits out the few microseconds that settle who executes; its caller may then be away.
+     */
+    while (op->step != NULL &&
+           (op->step(op) || (op->starting && (op->run.leads_until != 0 || op->run.contending)))) {
+    }
+    /* The default stream counts as it is at the start. A fault stays, for a later step to find. */
+    if (op->step != NULL && op->starting && op->started && !op->preparing &&
+        op->run.event == NULL && coll_gpu_any_on_device(op->memory)) {
+        coll_gpu_poll_default_stream(op);
     }
     coll_gpu_context_leave(entered);
 }
@@ -145,6 +149,8 @@ static void leave_meeting(coll_gpu_operation_t *op)
     if (op->call.form != COLL_GPU_PERSISTENT) {
         coll_gpu_executor_release(op);
     }
+    op->run.leads_until = 0;
+    op->run.contending = false;
     coll_gpu_seat_leave(&op->seat);
 }
 
@@ -152,9 +158,7 @@ bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
 {
     leave_meeting(op);
     coll_gpu_leave_line(op);
-    if (op->run.event != NULL) {
-        coll_gpu_cuda.cuEventDestroy(op->run.event);
-    }
+    coll_gpu_release_event(op);
     op->run.error = error;
     op->step = NULL;
 

@@ -43,8 +43,12 @@ struct coll_gpu_group {
 /* What every rank concludes from the posts. */
 typedef struct coll_gpu_terms {
     int shares;
-    int banked_ranks;
-    uint64_t window; /* bytes of each block that a round moves */
+    bool spans_gpus;
+    bool banked;      /* some rank's blocks pass through its bank */
+    bool pulling;     /* only the sources do, and each rank fetches its own targets */
+    bool host_banks;  /* the banks are those on the host */
+    int bank_holders; /* ranks that use theirs */
+    uint64_t window;  /* bytes of each block that a round moves */
     uint64_t rounds;
 } coll_gpu_terms_t;
 
@@ -69,14 +73,21 @@ typedef struct coll_gpu_run_state {
     coll_gpu_terms_t terms;
     uint64_t round;
     coll_gpu_role_t role;
-    bool drained;       /* the default stream has done what was on it at the start */
-    bool said_ready;    /* for this round */
-    bool launched;      /* this round's plan, or copy, is on the stream */
-    bool awaits_caller; /* to make the blocking stock call, outside the lock */
-    int64_t since;      /* of the wait for a claim, or of the latest look at the stream */
-    CUevent event;      /* marks what the operation awaits on a stream */
-    uint64_t segment;   /* the meeting's device address, once warmed up */
+    bool drained;        /* the default stream has done what was on it at the start */
+    bool said_ready;     /* for this round */
+    bool awaits_event;   /* our stream, and not this rank, waits for the default stream */
+    bool prepared;       /* to execute */
+    bool contending;     /* it waits out the favorite's grace */
+    bool launched;       /* this round's plan, or copy, is on the stream */
+    bool awaits_caller;  /* to make the blocking stock call, outside the lock */
+    bool polls_stream;   /* no flag tells of that work's end */
+    int64_t watched_at;  /* when it last looked at its stream */
+    int64_t grace_ends;  /* while it is contending */
+    CUevent event;       /* marks what the operation awaits on a stream */
+    uint64_t segment;    /* the meeting's device address, once warmed up */
+    int64_t leads_until; /* see election.c; 0 if it does not lead */
     coll_gpu_bank_t *bank;
+    uint64_t bank_address;
 } coll_gpu_run_state_t;
 
 struct coll_gpu_operation {
@@ -86,6 +97,7 @@ struct coll_gpu_operation {
     bool is_active;
     bool is_in_line;
     bool starting;  /* inside a nonblocking start, where nothing may wait for the GPU */
+    bool alone;     /* no other operation was under way when it began */
     bool preparing; /* a persistent call's init is under way */
     bool started;   /* a run has been asked for and not yet reported */
     coll_gpu_done_fn *done;
@@ -179,19 +191,59 @@ static inline bool coll_gpu_call_is_empty(const coll_gpu_call_t *call,
 CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op);
 /* Records the run's event. */
 CUresult coll_gpu_mark_stream(coll_gpu_operation_t *op, CUstream stream);
-void coll_gpu_note_launch(coll_gpu_operation_t *op);
-/* A fault of the work that the operation has launched, or CUDA_SUCCESS. */
-CUresult coll_gpu_watch_launch(coll_gpu_operation_t *op);
+void coll_gpu_release_event(coll_gpu_operation_t *op);
+/* Ends a launch, so that the word will get this round's stamp. */
+CUresult coll_gpu_launch_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
+                               coll_gpu_stamp_t *word);
+/* Called until the word has its stamp. Returns a fault of the work that was launched. */
+CUresult coll_gpu_watch_round(coll_gpu_operation_t *op, coll_gpu_stamp_t *word);
 /* Loads the kernels and pins the meeting. */
 coll_gpu_reason_t coll_gpu_warm_up(coll_gpu_operation_t *op);
 bool coll_gpu_is_warm(const coll_gpu_operation_t *op);
-coll_gpu_flag_t coll_gpu_flag_of(const coll_gpu_operation_t *op, coll_gpu_stamp_t *word);
 
 /* meet.c */
 coll_gpu_step_fn coll_gpu_step_announce;
 
+/* terms.c */
+/* Returns why the ranks cannot go on together. `*any_gpu` says whether any has device memory. */
+coll_gpu_reason_t coll_gpu_check_posts(const coll_gpu_operation_t *op, bool *any_gpu);
+coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op);
+
+/* A bank is cut into equal windows: one for each banked source block, then for each target. */
+static inline int coll_gpu_windows(const coll_gpu_terms_t *terms, const coll_gpu_facts_t *facts,
+                                   int side)
+{
+    return side == COLL_GPU_TARGET && terms->pulling ? 0 : facts->banked_blocks[side];
+}
+
+static inline uint64_t coll_gpu_window_offset(const coll_gpu_terms_t *terms,
+                                              const coll_gpu_facts_t *facts, int side, int block)
+{
+    int before = side == COLL_GPU_TARGET ? coll_gpu_windows(terms, facts, COLL_GPU_SOURCE) : 0;
+
+    return (uint64_t)(before + block) * terms->window;
+}
+
+static inline int coll_gpu_all_windows(const coll_gpu_terms_t *terms, const coll_gpu_facts_t *facts)
+{
+    return coll_gpu_windows(terms, facts, COLL_GPU_SOURCE) +
+           coll_gpu_windows(terms, facts, COLL_GPU_TARGET);
+}
+
+static inline const coll_gpu_facts_t *coll_gpu_facts_of(const coll_gpu_operation_t *op, int rank)
+{
+    return &coll_gpu_seat_post_of(&op->seat, rank)->facts;
+}
+
 /* exchange.c */
 coll_gpu_step_fn coll_gpu_step_exchange;
+
+/* election.c */
+void coll_gpu_try_to_lead(coll_gpu_operation_t *op);
+/* These settle a candidate's role, if that is possible yet. They return why the call cannot go on.
+ */
+coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op);
+coll_gpu_reason_t coll_gpu_elect(coll_gpu_operation_t *op);
 /* Says that this rank is ready, if it is. Returns a fault of the default stream. */
 CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op);
 
@@ -202,6 +254,8 @@ void coll_gpu_executor_release(coll_gpu_operation_t *op);
 
 /* banked.c */
 coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_copy;
+/* The strategy for a copy from banks into the ranks' buffers. */
+coll_gpu_strategy_t coll_gpu_outward_strategy(const coll_gpu_terms_t *terms);
 
 /* persistent.c */
 coll_gpu_step_fn coll_gpu_step_invite, coll_gpu_step_prepare_stock;

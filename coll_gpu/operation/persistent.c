@@ -28,7 +28,7 @@ bool coll_gpu_step_invite(coll_gpu_operation_t *op)
         coll_gpu_seat_say_ready(&op->seat, 0);
         op->run.said_ready = true;
     }
-    if (coll_gpu_seat_all_ready(&op->seat, 0)) {
+    if (coll_gpu_seat_others_ready(&op->seat, 0)) {
         coll_gpu_seat_leave(&op->seat);
         op->meeting = &op->own_meeting;
         return coll_gpu_go(op, coll_gpu_step_prepare_stock);

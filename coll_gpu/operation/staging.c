@@ -109,7 +109,7 @@ static int prepare_buffer(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer,
 }
 
 int coll_gpu_staging_prepare(coll_gpu_staging_t *staging, const coll_gpu_call_t *call,
-                             const coll_gpu_memory_t *memory)
+                             const coll_gpu_memory_t *memory, coll_gpu_kind_t least)
 {
     int error = MPI_SUCCESS;
 
@@ -119,7 +119,7 @@ int coll_gpu_staging_prepare(coll_gpu_staging_t *staging, const coll_gpu_call_t 
     staging->prepared = true;
     staging->call = *call;
     for (int i = 0; i < COLL_GPU_BUFFERS && error == MPI_SUCCESS; i++) {
-        if (coll_gpu_memory_on_device(&memory[i])) {
+        if (memory[i].kind >= least) {
             error = prepare_buffer(&staging->copy[i], &staging->call.buffer[i], &memory[i],
                                    call->op != NULL);
         }

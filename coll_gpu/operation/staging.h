@@ -28,9 +28,17 @@ typedef struct coll_gpu_staging {
     MPI_Request request; /* the stock component's */
 } coll_gpu_staging_t;
 
-/* Makes no CUDA call, and does nothing the second time. Returns an MPI error code. */
+/*
+ * Gives a host copy to each buffer of the kind `least` or a later one. Makes no CUDA call, and does
+ * nothing the second time. Returns an MPI error code.
+ */
 int coll_gpu_staging_prepare(coll_gpu_staging_t *staging, const coll_gpu_call_t *call,
-                             const coll_gpu_memory_t *memory);
+                             const coll_gpu_memory_t *memory, coll_gpu_kind_t least);
+
+static inline bool coll_gpu_staging_has_copy(const coll_gpu_staging_t *staging, int buffer)
+{
+    return staging->copy[buffer].region.base != NULL;
+}
 
 /*
  * Puts on the stream of the context, which is current, the copies to the host that come before the

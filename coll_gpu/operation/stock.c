@@ -11,7 +11,11 @@ static bool fail(coll_gpu_operation_t *op, const char *doing, CUresult result)
 
 int coll_gpu_prepare_staging(coll_gpu_operation_t *op)
 {
-    int error = coll_gpu_staging_prepare(&op->staging, &op->call, op->memory);
+    /* A request that is only a reserve must not fail on a layout that the stock component refuses.
+     */
+    bool reserve = op->preparing && op->meeting != NULL;
+    int error = coll_gpu_staging_prepare(&op->staging, &op->call, op->memory,
+                                         reserve ? COLL_GPU_PINNED : COLL_GPU_DEVICE);
 
     if (error == MPI_ERR_COUNT) {
         coll_gpu_complain(op,
@@ -65,7 +69,7 @@ static bool stock_returned(coll_gpu_operation_t *op, int error)
 {
     coll_gpu_view_t target = op->call.view[COLL_GPU_TARGET];
 
-    if (error != MPI_SUCCESS || !coll_gpu_memory_on_device(&op->memory[target.buffer])) {
+    if (error != MPI_SUCCESS || !coll_gpu_staging_has_copy(&op->staging, target.buffer)) {
         return coll_gpu_finish(op, error);
     }
     return coll_gpu_go(op, step_stage_out);
@@ -122,5 +126,7 @@ bool coll_gpu_step_stage(coll_gpu_operation_t *op)
         return coll_gpu_finish(op, error);
     }
     op->run.launched = false;
-    return coll_gpu_go(op, on_device ? step_copy_in : step_call_stock);
+    bool copies = coll_gpu_staging_has_copy(&op->staging, COLL_GPU_SEND) ||
+                  coll_gpu_staging_has_copy(&op->staging, COLL_GPU_RECV);
+    return coll_gpu_go(op, copies ? step_copy_in : step_call_stock);
 }

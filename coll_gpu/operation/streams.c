@@ -9,9 +9,26 @@
 CUresult coll_gpu_mark_stream(coll_gpu_operation_t *op, CUstream stream)
 {
     if (op->run.event == NULL) {
+        op->run.event = op->context->spare_event;
+        op->context->spare_event = NULL;
+    }
+    if (op->run.event == NULL) {
         CU_TRY(cuEventCreate(&op->run.event, CU_EVENT_DISABLE_TIMING));
     }
     return coll_gpu_cuda.cuEventRecord(op->run.event, stream);
+}
+
+void coll_gpu_release_event(coll_gpu_operation_t *op)
+{
+    if (op->run.event == NULL) {
+        return;
+    }
+    if (op->context->spare_event == NULL) {
+        op->context->spare_event = op->run.event;
+    } else {
+        coll_gpu_cuda.cuEventDestroy(op->run.event);
+    }
+    op->run.event = NULL;
 }
 
 static CUresult poll_other_context(const coll_gpu_operation_t *op)
@@ -49,22 +66,40 @@ CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op)
     return result;
 }
 
-void coll_gpu_note_launch(coll_gpu_operation_t *op)
+/* After a copy by the engine, a look at the stream is several microseconds quicker than a flag. */
+static bool stamps_from_host(const coll_gpu_operation_t *op, const coll_gpu_launch_t *launch)
 {
-    op->run.launched = true;
-    op->run.since = coll_gpu_nanoseconds();
+    return op->run.terms.host_banks && launch->queued && !launch->used_kernel;
 }
 
-CUresult coll_gpu_watch_launch(coll_gpu_operation_t *op)
+CUresult coll_gpu_launch_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
+                               coll_gpu_stamp_t *word)
+{
+    coll_gpu_flag_t flag = {word,
+                            op->run.segment + (uint64_t)((char *)word - op->meeting->segment.base)};
+
+    op->run.launched = true;
+    op->run.polls_stream = stamps_from_host(op, launch);
+    CUresult result = coll_gpu_launch_end(launch, op->run.polls_stream ? NULL : &flag,
+                                          coll_gpu_seat_stamp(&op->seat, op->run.round));
+    op->run.watched_at = coll_gpu_nanoseconds();
+    return result;
+}
+
+CUresult coll_gpu_watch_round(coll_gpu_operation_t *op, coll_gpu_stamp_t *word)
 {
     int64_t now = coll_gpu_nanoseconds();
 
-    if (now - op->run.since < WATCH_INTERVAL_NS) {
+    if (!op->run.polls_stream && now - op->run.watched_at < WATCH_INTERVAL_NS) {
         return CUDA_SUCCESS;
     }
-    op->run.since = now;
+    op->run.watched_at = now;
 
     CUresult result = coll_gpu_cuda.cuStreamQuery(op->context->stream);
+    if (result == CUDA_SUCCESS && op->run.polls_stream) {
+        atomic_store_explicit(word, coll_gpu_seat_stamp(&op->seat, op->run.round),
+                              memory_order_release);
+    }
     return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;
 }
 
@@ -82,10 +117,4 @@ coll_gpu_reason_t coll_gpu_warm_up(coll_gpu_operation_t *op)
 bool coll_gpu_is_warm(const coll_gpu_operation_t *op)
 {
     return op->context->kernels_tried && op->meeting->segment.was_pinned;
-}
-
-coll_gpu_flag_t coll_gpu_flag_of(const coll_gpu_operation_t *op, coll_gpu_stamp_t *word)
-{
-    return (coll_gpu_flag_t){word, op->run.segment +
-                                       (uint64_t)((char *)word - op->meeting->segment.base)};
 }

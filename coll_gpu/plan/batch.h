@@ -17,6 +17,8 @@
 #define COLL_GPU_REDUCE_DEPTH 2
 
 #define COLL_GPU_BATCH_SLOTS 504 /* keeps a batch within the 4 KiB that any GPU takes */
+#define COLL_GPU_BRIEF_SLOTS 96  /* a launch with no more than these is a microsecond quicker */
+#define COLL_GPU_BATCH_BYTES(slots) (offsetof(coll_gpu_batch_t, slot) + (slots) * sizeof(uint64_t))
 
 typedef enum coll_gpu_shape {
     COLL_GPU_FAN,  /* every target gets the fold of all sources */
@@ -65,7 +67,8 @@ typedef struct coll_gpu_batch {
     uint8_t element;
     uint8_t element_bytes;
     uint8_t op;
-    union { /* moves fill it from the front, operands from the back */
+    uint8_t spans_gpus; /* it writes to the memory of other GPUs */
+    union {             /* the moves, then their operands */
         coll_gpu_batch_move_t
             move[COLL_GPU_BATCH_SLOTS * sizeof(uint64_t) / sizeof(coll_gpu_batch_move_t)];
         uint64_t slot[COLL_GPU_BATCH_SLOTS];

@@ -161,6 +161,19 @@ bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transf
     return true;
 }
 
+unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder)
+{
+    coll_gpu_batch_t *batch = &encoder->batch;
+    unsigned first = batch->moves * SLOTS_OF(coll_gpu_batch_move_t);
+    unsigned count = COLL_GPU_BATCH_SLOTS - encoder->first_used_slot;
+
+    memmove(&batch->slot[first], batch->slot + encoder->first_used_slot, count * sizeof(uint64_t));
+    for (unsigned m = 0; m < batch->moves; m++) {
+        batch->move[m].operands -= encoder->first_used_slot - first;
+    }
+    return first + count;
+}
+
 uint32_t coll_gpu_encode_tiles(coll_gpu_encoder_t *encoder, unsigned depth)
 {
     coll_gpu_batch_t *batch = &encoder->batch;
@@ -169,9 +182,10 @@ uint32_t coll_gpu_encode_tiles(coll_gpu_encoder_t *encoder, unsigned depth)
     batch->tiles = 0;
     for (unsigned m = 0; m < batch->moves; m++) {
         coll_gpu_batch_move_t *move = &batch->move[m];
-        uint64_t tile_bytes = (uint64_t)COLL_GPU_THREADS * depth * move->word;
+        int tile_bits = __builtin_ctz(COLL_GPU_THREADS * depth * move->word);
 
-        batch->tiles += (uint32_t)coll_gpu_max(1, coll_gpu_divide_up(move->body, tile_bytes));
+        /* An empty body has one tile too, for its head and tail. */
+        batch->tiles += (uint32_t)((coll_gpu_max(move->body, 1) - 1) >> tile_bits) + 1;
         move->end_tile = batch->tiles;
     }
     return batch->tiles;

@@ -30,7 +30,7 @@ typedef struct coll_gpu_transfer {
 
 typedef struct coll_gpu_encoder {
     coll_gpu_batch_t batch;
-    unsigned first_used_slot;
+    unsigned first_used_slot; /* operands fill the batch from the back until it is packed */
 } coll_gpu_encoder_t;
 
 static inline coll_gpu_operand_t coll_gpu_operand(uint64_t address, uint64_t skip,
@@ -49,7 +49,11 @@ void coll_gpu_encode_begin(coll_gpu_encoder_t *encoder, coll_gpu_arithmetic_t ar
 /* Returns false, and changes nothing, if the batch has no room for it. */
 bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer);
 
-/* Cuts the moves into tiles of `depth` words a thread. Returns the number of tiles. */
+/* Puts the operands right after the moves; none can be added then. Returns the slots in use. */
+unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder);
+
+/* Cuts the moves into tiles of `depth` words a thread, a power of two. Returns the number of tiles.
+ */
 uint32_t coll_gpu_encode_tiles(coll_gpu_encoder_t *encoder, unsigned depth);
 
 #endif

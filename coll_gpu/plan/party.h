@@ -21,7 +21,7 @@ typedef struct coll_gpu_block {
 typedef struct coll_gpu_side {
     int blocks;
     bool uniform; /* only block 0 is listed; the others are like it, `step` bytes apart */
-    bool banked;  /* peers cannot reach it, and work on a copy in the owner's bank */
+
     int64_t step;
 } coll_gpu_side_t;
 
@@ -54,20 +54,6 @@ static inline uint64_t coll_gpu_party_address(const coll_gpu_party_t *party, int
 static inline uint64_t coll_gpu_party_size(const coll_gpu_party_t *party, int side, int index)
 {
     return index < party->side[side].blocks ? coll_gpu_party_block(party, side, index)->bytes : 0;
-}
-
-/* A bank is cut into equal windows: one for each banked source block, then for each target. */
-static inline int coll_gpu_party_window(const coll_gpu_party_t *party, int side, int index)
-{
-    for (int before = 0; before < side; before++) {
-        index += party->side[before].banked ? party->side[before].blocks : 0;
-    }
-    return index;
-}
-
-static inline int coll_gpu_party_windows(const coll_gpu_party_t *party)
-{
-    return coll_gpu_party_window(party, COLL_GPU_SIDES, 0);
 }
 
 #endif

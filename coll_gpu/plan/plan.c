@@ -67,10 +67,34 @@ void coll_gpu_plan_write_ranks(coll_gpu_plan_t *plan, int first, int end, int bl
     }
 }
 
+/* Cuts a copy down to the puller's own target, if it has that one, and the source that it gets. */
+static bool keep_own_target(coll_gpu_plan_t *plan, coll_gpu_move_t *move)
+{
+    for (int i = 0; i < move->targets; i++) {
+        coll_gpu_ref_t *ref = &plan->ref[move->first_ref];
+        coll_gpu_ref_t target = ref[move->sources + i];
+
+        if (target.rank == plan->share) {
+            ref[0] = ref[move->shape == COLL_GPU_CHAIN ? i : 0];
+            ref[1] = target;
+            plan->refs = move->first_ref + 2;
+            move->sources = move->targets = 1;
+            move->shape = COLL_GPU_FAN;
+            move->sliced = false;
+            return true;
+        }
+    }
+    return false;
+}
+
 void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int executor)
 {
     coll_gpu_move_t move = plan->open;
-    bool ours = executor < 0 || plan->share_of[executor] == plan->share;
+
+    move.shape = shape;
+    move.sliced = executor == COLL_GPU_SLICED;
+    bool ours = plan->pulling ? keep_own_target(plan, &move)
+                              : executor < 0 || plan->share_of[executor] == plan->share;
 
     if (!ours || move.bytes == 0 || move.targets == 0) {
         plan->refs = move.first_ref;
@@ -83,8 +107,6 @@ void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int exec
         plan->out_of_memory = true;
         return;
     }
-    move.shape = shape;
-    move.sliced = executor == COLL_GPU_SLICED;
     moves[plan->moves++] = move;
     plan->move = moves;
     plan->open = (coll_gpu_move_t){.first_ref = plan->refs};

@@ -39,8 +39,10 @@ typedef struct coll_gpu_plan {
     /* What the algorithm is given. */
     int size;
     int root;
-    int share;                      /* of this plan's executor */
-    int *share_of;                  /* by rank */
+    int share;     /* of this plan's executor */
+    bool pulling;  /* each rank is the executor of the copies into its own target, and its share is
+                      its rank */
+    int *share_of; /* by rank */
     const coll_gpu_party_t **party; /* by rank */
 
     coll_gpu_move_t *move;

@@ -79,7 +79,16 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
     SIM_ENTER(SIM_NEED_INIT);
     SIM_REQUIRE(pi && attrib > 0 && attrib < CU_DEVICE_ATTRIBUTE_MAX);
     SIM_TRY(sim_device_status(dev));
-    *pi = attrib == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? sim_settings.card[dev] : attributes[attrib];
+    switch (attrib) {
+    case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
+        *pi = sim_settings.card[dev];
+        break;
+    case CU_DEVICE_ATTRIBUTE_MPS_ENABLED:
+        *pi = sim_settings.mps;
+        break;
+    default:
+        *pi = attributes[attrib];
+    }
     return CUDA_SUCCESS;
 }
 

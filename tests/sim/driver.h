@@ -29,6 +29,7 @@ typedef struct sim_settings {
     uint64_t memory_bytes;
     uint64_t delay_ns;
     bool peer_access;
+    bool mps;
     bool ipc;
     bool trace;
 } sim_settings_t;

@@ -52,9 +52,9 @@ void run_grid(const cuda_sim_launch_t *launch)
 
 } // namespace
 
-#define X(strategy, Strategy, name, Arithmetic)                                                    \
-    extern "C" const cuda_sim_kernel_t cuda_sim_kernel_coll_gpu_##strategy##_##name = {            \
-        run_grid<Arithmetic>, {sizeof(coll_gpu_batch_t)}};
+#define X(name, Strategy, slots, Arithmetic)                                                       \
+    extern "C" const cuda_sim_kernel_t cuda_sim_kernel_coll_gpu_##name = {                         \
+        run_grid<Arithmetic>, {COLL_GPU_BATCH_BYTES(slots)}};
 COLL_GPU_KERNELS(X)
 #undef X
 

@@ -1,0 +1,145 @@
+/*
+ * When a rank is ready, and which of the ready ranks becomes a share's executor.
+ *
+ * Without MPS a GPU serves one process at a time, and a switch costs over 100 microseconds. So the
+ * favorite is the rank whose context is on the GPU already: the previous executor, unless another
+ * rank came late, which most likely has just used the GPU.
+ *
+ * Asking whether the default stream has drained costs microseconds in a process that launches
+ * kernels. So the previous executor first tries to lead: it holds back its `ready`, which keeps all
+ * others from executing, prepares while they ask, and lets its own stream do its waiting.
+ */
+#include "coll_gpu/operation/operation.h"
+
+#define LATE_NS 40000
+/* How long a leader waits for the others, before it gets ready as they do. */
+#define LEAD_NS 6000
+/* How long the favorite has to claim a nonblocking call. It may be away, computing. */
+#define GRACE_NS 10000
+
+void coll_gpu_try_to_lead(coll_gpu_operation_t *op)
+{
+    /* An earlier operation must not have to queue behind this one's wait for the default stream. */
+    if (op->context->executed_last && op->alone && coll_gpu_is_warm(op) && !op->run.drained &&
+        (op->run.event != NULL || coll_gpu_mark_stream(op, CU_STREAM_LEGACY) == CUDA_SUCCESS)) {
+        op->run.leads_until = coll_gpu_nanoseconds() + LEAD_NS;
+    }
+}
+
+CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op)
+{
+    if (op->run.said_ready ||
+        (op->run.leads_until != 0 && coll_gpu_nanoseconds() < op->run.leads_until)) {
+        return CUDA_SUCCESS;
+    }
+    op->run.leads_until = 0;
+
+    CUresult result = coll_gpu_poll_default_stream(op);
+    if (result != CUDA_SUCCESS) {
+        return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;
+    }
+    if (op->run.round == 0) {
+        coll_gpu_post_t *post = coll_gpu_seat_own_post(&op->seat);
+
+        post->ready_at = coll_gpu_nanoseconds();
+        post->executed_last = op->context != NULL && op->context->executed_last;
+    }
+    coll_gpu_seat_say_ready(&op->seat, op->run.round);
+    op->run.said_ready = true;
+    return CUDA_SUCCESS;
+}
+
+/* The same on every rank of the share, since it reads nothing but the posts. */
+static int find_favorite(const coll_gpu_operation_t *op)
+{
+    int previous = -1;
+    int last = -1;
+    int64_t last_at = INT64_MIN;
+    int64_t runner_up_at = INT64_MIN;
+
+    for (int rank = 0; rank < op->plan.size; rank++) {
+        const coll_gpu_post_t *post = coll_gpu_seat_post_of(&op->seat, rank);
+
+        if (!post->facts.has_gpu || op->plan.share_of[rank] != op->plan.share) {
+            continue;
+        }
+        if (post->executed_last && previous < 0) {
+            previous = rank;
+        }
+        if (post->ready_at > last_at) {
+            runner_up_at = last_at;
+            last_at = post->ready_at;
+            last = rank;
+        } else if (post->ready_at > runner_up_at) {
+            runner_up_at = post->ready_at;
+        }
+    }
+    return previous < 0 || runner_up_at < last_at - LATE_NS ? last : previous;
+}
+
+static coll_gpu_role_t contend(coll_gpu_operation_t *op, bool favorite)
+{
+    coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, op->plan.share);
+
+    if (coll_gpu_seat_sees(&op->seat, &share->claimed, 0)) {
+        return COLL_GPU_BYSTANDER;
+    }
+    if (!favorite) {
+        int64_t now = coll_gpu_nanoseconds();
+
+        if (op->run.grace_ends == 0) {
+            op->run.grace_ends = now + GRACE_NS;
+        }
+        if (now < op->run.grace_ends) {
+            return COLL_GPU_CANDIDATE;
+        }
+    }
+    return coll_gpu_seat_claim(&op->seat, op->plan.share) ? COLL_GPU_EXECUTOR : COLL_GPU_BYSTANDER;
+}
+
+static coll_gpu_role_t choose_role(coll_gpu_operation_t *op)
+{
+    if (op->run.terms.pulling) {
+        return COLL_GPU_EXECUTOR;
+    }
+    bool favorite = find_favorite(op) == op->group->members.rank;
+    if (op->call.form == COLL_GPU_BLOCKING) {
+        return favorite ? COLL_GPU_EXECUTOR : COLL_GPU_BYSTANDER;
+    }
+    return contend(op, favorite);
+}
+
+coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op)
+{
+    coll_gpu_run_state_t *run = &op->run;
+
+    /* Other executors, and later rounds, need this rank's `ready`. */
+    if (run->terms.shares > 1 || run->terms.banked) {
+        run->leads_until = 0;
+        return COLL_GPU_NO_REASON;
+    }
+    coll_gpu_reason_t refusal = coll_gpu_executor_prepare(op);
+    if (refusal == COLL_GPU_NO_REASON && coll_gpu_seat_others_ready(&op->seat, 0)) {
+        run->leads_until = 0;
+        run->said_ready = true; /* so that it never does: the others would elect an executor */
+        run->awaits_event = true;
+        run->role = COLL_GPU_EXECUTOR;
+    }
+    return refusal;
+}
+
+coll_gpu_reason_t coll_gpu_elect(coll_gpu_operation_t *op)
+{
+    coll_gpu_run_state_t *run = &op->run;
+
+    /* Loading the kernels, pinning, and making a datatype's table may wait for the GPU. */
+    bool must_not_execute = op->starting && (run->terms.banked || !coll_gpu_is_warm(op));
+
+    run->contending = false;
+    if (!run->said_ready || must_not_execute || !coll_gpu_seat_others_ready(&op->seat, 0)) {
+        return COLL_GPU_NO_REASON;
+    }
+    run->role = choose_role(op);
+    run->contending = run->role == COLL_GPU_CANDIDATE;
+    return run->role == COLL_GPU_EXECUTOR ? coll_gpu_executor_prepare(op) : COLL_GPU_NO_REASON;
+}
