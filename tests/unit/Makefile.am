@@ -1,0 +1,17 @@
+# Tests of the engine's pure parts. They need no mpirun, GPU or simulator.
+unit_tests = tests/unit/encoding tests/unit/layouts tests/unit/plans tests/unit/settings
+check_PROGRAMS += $(unit_tests)
+TESTS += $(unit_tests)
+
+tests_unit_encoding_SOURCES = tests/unit/encoding.c tests/unit/expect.h
+tests_unit_encoding_LDADD = coll_gpu/libengine.la
+
+tests_unit_layouts_SOURCES = tests/unit/layouts.c tests/unit/expect.h
+tests_unit_layouts_LDADD = coll_gpu/libengine.la
+
+tests_unit_plans_SOURCES = \
+    tests/unit/plans.c tests/unit/expect.h tests/unit/model.c tests/unit/model.h
+tests_unit_plans_LDADD = coll_gpu/libengine.la
+
+tests_unit_settings_SOURCES = tests/unit/settings.c tests/unit/expect.h
+tests_unit_settings_LDADD = coll_gpu/libengine.la

@@ -1,0 +1,281 @@
+/*
+ * What the encoder writes into a batch: accesses, operands and tiles, up to a full batch.
+ */
+#include "coll_gpu/plan/encode.h"
+#include "coll_gpu/util.h"
+#include "tests/unit/expect.h"
+
+#include <string.h>
+
+#define BASE UINT64_C(0x7f0000000000)
+#define GIB (UINT64_C(1) << 30)
+#define MOVE_SLOTS (sizeof(coll_gpu_batch_move_t) / sizeof(uint64_t))
+#define STRIDED_SLOTS (sizeof(coll_gpu_strided_t) / sizeof(uint64_t))
+
+static coll_gpu_encoder_t encoder;
+static const coll_gpu_batch_t *const batch = &encoder.batch;
+
+static void begin(coll_gpu_element_t element)
+{
+    coll_gpu_encode_begin(&encoder, (coll_gpu_arithmetic_t){element, COLL_GPU_COPY});
+}
+
+static const coll_gpu_batch_move_t *add(coll_gpu_operand_t from, coll_gpu_operand_t to,
+                                        uint64_t bytes)
+{
+    coll_gpu_transfer_t transfer = {COLL_GPU_FAN, bytes, 1, 1, &from, &to};
+
+    EXPECT(coll_gpu_encode_transfer(&encoder, &transfer));
+    return &batch->move[batch->moves - 1];
+}
+
+/* The source's offset is in its address, and the target's in its skip. */
+static const coll_gpu_batch_move_t *add_contiguous(uint64_t from, uint64_t to, uint64_t bytes)
+{
+    return add((coll_gpu_operand_t){BASE + from, 0, NULL}, (coll_gpu_operand_t){2 * BASE, to, NULL},
+               bytes);
+}
+
+static void test_widths(void)
+{
+    static const struct {
+        coll_gpu_element_t element;
+        unsigned from, to, bytes;
+        unsigned word, grain, head, tail;
+    } rows[] = {
+        {COLL_GPU_UINT8, 0, 0, 64, 16, 16, 0, 0},
+        {COLL_GPU_UINT8, 3, 19, 100, 16, 16, 13, 7},
+        {COLL_GPU_UINT8, 3, 3, 5, 16, 16, 5, 0},
+        {COLL_GPU_UINT8, 1, 5, 100, 4, 4, 3, 1},
+        {COLL_GPU_UINT8, 0, 1, 100, 1, 1, 0, 0},
+        {COLL_GPU_FLOAT, 4, 4, 100, 16, 16, 12, 8},
+        {COLL_GPU_FLOAT, 12, 4, 96, 8, 8, 4, 4},
+        /* Misaligned elements are taken whole, in smaller accesses. */
+        {COLL_GPU_FLOAT, 2, 2, 100, 4, 2, 0, 0},
+        {COLL_GPU_DOUBLE, 0, 1, 80, 8, 1, 0, 0},
+        {COLL_GPU_DOUBLE_COMPLEX, 8, 8, 160, 16, 8, 0, 0},
+        /* No access covers both data and padding. */
+        {COLL_GPU_SHORT_INT, 0, 0, 80, 8, 2, 0, 0},
+        {COLL_GPU_LONG_INT, 0, 0, 160, 16, 4, 0, 0},
+        {COLL_GPU_DOUBLE_INT, 8, 0, 160, 16, 4, 0, 0},
+        {COLL_GPU_DOUBLE_INT, 0, 2, 160, 16, 2, 0, 0},
+        {COLL_GPU_FLOAT_INT, 8, 8, 80, 16, 16, 8, 8},
+    };
+
+    for (size_t i = 0; i < COLL_GPU_LENGTH(rows); i++) {
+        CASE("row %zu", i);
+        begin(rows[i].element);
+
+        const coll_gpu_batch_move_t *move = add_contiguous(rows[i].from, rows[i].to, rows[i].bytes);
+        EXPECT(move->word == rows[i].word && move->grain == rows[i].grain);
+        EXPECT(move->head == rows[i].head && move->tail == rows[i].tail);
+    }
+}
+
+/* The members of MPI's pair types, as the compiler lays them out. */
+#define PAIR(value_type)                                                                           \
+    struct {                                                                                       \
+        value_type value;                                                                          \
+        int index;                                                                                 \
+    }
+
+static void check_pair(coll_gpu_element_t element, size_t value_bytes, size_t index_at,
+                       size_t extent)
+{
+    unsigned data = ((1U << value_bytes) - 1) | 0xfU << index_at;
+    bool padded = value_bytes + sizeof(int) < extent;
+
+    CASE("pair type %d", element);
+    begin(element);
+    EXPECT(batch->element == element && batch->element_bytes == extent);
+    EXPECT(coll_gpu_element_is_padded(element) == padded);
+    EXPECT(batch->data_bytes == (padded ? data : UINT16_MAX));
+}
+
+static void test_pairs(void)
+{
+    check_pair(COLL_GPU_SHORT_INT, sizeof(short), sizeof(int), sizeof(PAIR(short)));
+    check_pair(COLL_GPU_INT_INT, sizeof(int), sizeof(int), sizeof(PAIR(int)));
+    check_pair(COLL_GPU_LONG_INT, sizeof(long), sizeof(long), sizeof(PAIR(long)));
+    check_pair(COLL_GPU_FLOAT_INT, sizeof(float), sizeof(float), sizeof(PAIR(float)));
+    check_pair(COLL_GPU_DOUBLE_INT, sizeof(double), sizeof(double), sizeof(PAIR(double)));
+}
+
+/* What a kernel relies on, whatever the addresses. */
+static void check_accesses(coll_gpu_element_t element, unsigned from, unsigned to, unsigned count)
+{
+    unsigned size = coll_gpu_element_bytes(element);
+
+    CASE("%u of element %d, from offset %u to %u", count, element, from, to);
+    begin(element);
+
+    const coll_gpu_batch_move_t *move = add_contiguous(from, to, count * size);
+    EXPECT(!move->strided && move->sources == 1 && move->targets == 1);
+    EXPECT(batch->slot[move->operands] == BASE + from);
+    EXPECT(batch->slot[move->operands + 1] == 2 * BASE + to);
+    EXPECT(move->head + move->body + move->tail == count * size);
+    EXPECT(move->word >= size && move->word <= COLL_GPU_WIDEST && move->word % move->grain == 0);
+    EXPECT(move->head < move->word && move->tail < move->word && move->body % move->word == 0);
+    EXPECT(move->head % size == 0 && move->tail % size == 0);
+    EXPECT(move->body == 0 ||
+           ((from + move->head) % move->grain == 0 && (to + move->head) % move->grain == 0));
+    if (from == to && from % size == 0 && !coll_gpu_element_is_padded(element)) {
+        EXPECT(move->grain == COLL_GPU_WIDEST);
+    }
+}
+
+static void test_alignments(void)
+{
+    static const unsigned counts[] = {1, 2, 3, 15, 16, 17, 47};
+
+    for (coll_gpu_element_t element = 0; element < COLL_GPU_UNSUPPORTED_ELEMENT; element++) {
+        for (unsigned offsets = 0; offsets < 32 * 32; offsets++) {
+            for (size_t c = 0; c < COLL_GPU_LENGTH(counts); c++) {
+                check_accesses(element, offsets / 32, offsets % 32, counts[c]);
+            }
+        }
+    }
+}
+
+/* Each number in turn is the only one that is not a multiple of the widest access. */
+static void test_strided(unsigned width, int odd_one)
+{
+    uint64_t n[8] = {0};
+
+    CASE("strided, with number %d off by %u", odd_one, width);
+    n[odd_one] = width;
+
+    coll_gpu_table_t table = {.count = 5, .alignment = 32 | n[0], .device_runs = 3 * BASE};
+    coll_gpu_pattern_t pattern = {&table, 2, {{32 + n[1], -64 + (int64_t)n[2]}, {4096, n[3]}}};
+    coll_gpu_pattern_t contiguous = {0};
+    coll_gpu_strided_t operand[2];
+
+    begin(COLL_GPU_UINT8);
+    const coll_gpu_batch_move_t *move =
+        add(coll_gpu_operand(BASE + n[4], 64 + n[5], &pattern),
+            coll_gpu_operand(2 * BASE + n[6], 0, &contiguous), 640 + n[7]);
+    EXPECT(move->strided && move->word == width && move->grain == width);
+    EXPECT(move->head == 0 && move->body == 640 + n[7] && move->tail == 0);
+
+    memcpy(operand, &batch->slot[move->operands], sizeof operand);
+    EXPECT(operand[0].address == BASE + n[4] && operand[0].skip == 64 + n[5]);
+    EXPECT(operand[0].runs == 3 * BASE && operand[0].run_count == 5 && operand[0].levels == 2);
+    for (int l = 0; l < pattern.levels; l++) {
+        EXPECT(operand[0].level[l].size == pattern.level[l].size);
+        EXPECT(operand[0].level[l].gap == pattern.level[l].gap);
+        EXPECT(operand[0].level[l].reciprocal == UINT64_MAX / pattern.level[l].size);
+    }
+    EXPECT(operand[1].address == 2 * BASE + n[6] && operand[1].levels == 0 && operand[1].runs == 0);
+}
+
+static void test_tiles(void)
+{
+    static const struct {
+        uint64_t from, to, bytes;
+        uint32_t tiles[3]; /* at depths 1, 2 and 4 */
+    } rows[] = {
+        {3, 3, 5, {1, 1, 1}},
+        {0, 0, 4096, {1, 1, 1}},
+        {0, 0, 4096 + 15, {1, 1, 1}},
+        {0, 0, 4096 + 16, {2, 1, 1}},
+        {0, 0, 4 * GIB, {1 << 20, 1 << 19, 1 << 18}},
+        {0, 0, 4 * GIB + 16, {(1 << 20) + 1, (1 << 19) + 1, (1 << 18) + 1}},
+        {0, 1, 80 * GIB + 1, {(80 << 22) + 1, (80 << 21) + 1, (80 << 20) + 1}},
+        {0, 4, 1025, {1, 1, 1}},
+    };
+
+    begin(COLL_GPU_UINT8);
+    for (size_t i = 0; i < COLL_GPU_LENGTH(rows); i++) {
+        add_contiguous(rows[i].from, rows[i].to, rows[i].bytes);
+    }
+    for (unsigned d = 0; d < COLL_GPU_LENGTH(rows[0].tiles); d++) {
+        uint32_t tiles = coll_gpu_encode_tiles(&encoder, 1U << d);
+        uint32_t end = 0;
+
+        for (size_t i = 0; i < COLL_GPU_LENGTH(rows); i++) {
+            CASE("tiles of row %zu at depth %u", i, 1U << d);
+            end += rows[i].tiles[d];
+            EXPECT(batch->move[i].end_tile == end);
+        }
+        EXPECT(tiles == end && batch->tiles == end && batch->depth == 1U << d);
+    }
+}
+
+static uint64_t address_of(int move, int operand)
+{
+    return BASE + (uint64_t)(move * 1024 + operand) * COLL_GPU_WIDEST;
+}
+
+static bool add_wide(int index, int sources, int targets, const coll_gpu_pattern_t *pattern)
+{
+    coll_gpu_operand_t operand[2 * COLL_GPU_MAX_FAN];
+    coll_gpu_transfer_t transfer = {COLL_GPU_CHAIN, 64,      sources,
+                                    targets,        operand, operand + sources};
+
+    for (int i = 0; i < sources + targets; i++) {
+        operand[i] = (coll_gpu_operand_t){address_of(index, i), 0, i == sources ? pattern : NULL};
+    }
+    return coll_gpu_encode_transfer(&encoder, &transfer);
+}
+
+/* Adds up to `most` moves of one kind, and finds all their operands again after packing. */
+static void test_packing(int sources, int targets, bool strided, int most)
+{
+    static const coll_gpu_pattern_t vector = {NULL, 1, {{16, 16}}};
+    const coll_gpu_pattern_t *pattern = strided ? &vector : NULL;
+    size_t step = strided ? STRIDED_SLOTS : 1;
+    size_t slots = MOVE_SLOTS + (sources + targets) * step;
+    int room = (int)(COLL_GPU_BATCH_SLOTS / slots);
+    int moves = most < room ? most : room;
+
+    CASE("%d moves from %d to %d, strided %d", moves, sources, targets, strided);
+    EXPECT(room > 0);
+    begin(COLL_GPU_UINT8);
+    for (int m = 0; m < moves; m++) {
+        EXPECT(add_wide(m, sources, targets, pattern));
+    }
+    if (moves == room) {
+        unsigned char before[sizeof encoder];
+
+        memcpy(before, &encoder, sizeof before);
+        EXPECT(!add_wide(moves, sources, targets, pattern));
+        EXPECT(memcmp(before, (const unsigned char *)&encoder, sizeof before) == 0);
+    }
+
+    unsigned used = coll_gpu_encode_pack(&encoder);
+    EXPECT(batch->moves == moves && used == moves * slots);
+    for (int m = 0; m < moves; m++) {
+        const coll_gpu_batch_move_t *move = &batch->move[m];
+
+        EXPECT(move->sources == sources && move->targets == targets && move->body == 64);
+        EXPECT(move->shape == COLL_GPU_CHAIN && move->strided == strided);
+        EXPECT(move->operands >= moves * MOVE_SLOTS);
+        EXPECT(move->operands + (sources + targets) * step <= used);
+        for (int i = 0; i < sources + targets; i++) {
+            EXPECT(batch->slot[move->operands + i * step] == address_of(m, i));
+        }
+    }
+}
+
+int main(void)
+{
+    test_widths();
+    test_pairs();
+    test_alignments();
+    for (unsigned width = 1; width <= COLL_GPU_WIDEST; width *= 2) {
+        for (int odd_one = 0; odd_one < 8; odd_one++) {
+            test_strided(width, odd_one);
+        }
+    }
+    test_tiles();
+    for (int most = 1; most <= COLL_GPU_BATCH_SLOTS; most *= 3) {
+        for (int fan = 1; fan <= COLL_GPU_MAX_FAN; fan++) {
+            test_packing(1, fan, false, most);
+            test_packing(fan, fan, false, most);
+        }
+        for (int targets = 1; targets < COLL_GPU_MAX_STRIDED_OPERANDS; targets++) {
+            test_packing(1, targets, true, most);
+        }
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,146 @@
+#include "tests/unit/model.h"
+
+#include "tests/mpi/random.h"
+
+#include <stdlib.h>
+
+void model_draw(model_t *model, subject_t subject, uint64_t *random)
+{
+    int most_ranks = random_percent(random, 20) ? MAX_RANKS : 6;
+    int size = subject.family == REDUCE_LOCAL ? 1 : 1 + random_below(random, most_ranks);
+    int bytes = random_below(random, MAX_BLOCK + 1);
+
+    *model = (model_t){.subject = subject, .size = size, .root = random_below(random, size)};
+    model->in_place =
+        subject.family != BCAST && subject.family != REDUCE_LOCAL && random_percent(random, 50);
+    for (int a = 0; a < size; a++) {
+        model->share_of[a] = random_below(random, model->shares + 1);
+        model->shares += model->share_of[a] == model->shares;
+        for (int b = 0; b < size; b++) {
+            bytes = subject.uneven ? random_below(random, MAX_BLOCK + 1) : bytes;
+            model->bytes[a][b] = model->in_place && b < a ? model->bytes[b][a] : (uint64_t)bytes;
+        }
+    }
+}
+
+origin_t model_origin(const model_t *model, int rank, int block)
+{
+    switch (model->subject.family) {
+    case BCAST:
+        return (origin_t){model->root, model->root + 1, 0};
+    case SCATTER:
+        return (origin_t){model->root, model->root + 1, rank};
+    case GATHER:
+    case ALLGATHER:
+        return (origin_t){block, block + 1, 0};
+    case ALLTOALL:
+        return (origin_t){block, block + 1, rank};
+    case REDUCE_SCATTER:
+        return (origin_t){0, model->size, rank};
+    case SCAN:
+        return (origin_t){0, rank + 1, 0};
+    case EXSCAN:
+        return (origin_t){0, rank, 0};
+    default:
+        return (origin_t){0, model->size, 0};
+    }
+}
+
+static int count_sources(const model_t *model, int rank)
+{
+    switch (model->subject.family) {
+    case BCAST:
+        return rank == model->root;
+    case SCATTER:
+        return rank == model->root ? model->size : 0;
+    case ALLTOALL:
+    case REDUCE_SCATTER:
+        return model->size;
+    default:
+        return 1;
+    }
+}
+
+static int count_targets(const model_t *model, int rank)
+{
+    switch (model->subject.family) {
+    case BCAST:
+        return rank != model->root;
+    case SCATTER:
+        return rank != model->root || !model->in_place;
+    case GATHER:
+        return rank == model->root ? model->size : 0;
+    case ALLGATHER:
+    case ALLTOALL:
+        return model->size;
+    case REDUCE:
+        return rank == model->root;
+    case REDUCE_SCATTER:
+        return !model->subject.uneven || model->bytes[0][rank] > 0;
+    case EXSCAN:
+        return rank > 0;
+    default:
+        return 1;
+    }
+}
+
+static uint64_t block_bytes(const model_t *model, int rank, int side, int block)
+{
+    if (side == COLL_GPU_TARGET) {
+        origin_t origin = model_origin(model, rank, block);
+
+        rank = origin.first;
+        block = origin.block;
+    }
+    return model->bytes[model->subject.family == REDUCE_SCATTER ? 0 : rank][block];
+}
+
+/* Lays the blocks end to end. */
+static void post_side(model_t *model, int rank, int side, int blocks, uint64_t address)
+{
+    coll_gpu_party_t *party = model->party[rank];
+    bool uniform = !model->subject.uneven;
+    int rows = uniform ? blocks > 0 : blocks;
+
+    party->side[side] = (coll_gpu_side_t){blocks, uniform, uniform ? model->bytes[0][0] : 0};
+    party->rows = rows > party->rows ? rows : party->rows;
+    for (int row = 0; row < rows; row++) {
+        party->block[row][side].address = address;
+        party->block[row][side].bytes = block_bytes(model, rank, side, row);
+        address += party->block[row][side].bytes;
+    }
+}
+
+void model_post(model_t *model)
+{
+    family_t family = model->subject.family;
+    bool rooted = family == GATHER || family == REDUCE;
+
+    for (int rank = 0; rank < model->size; rank++) {
+        coll_gpu_party_t *party = calloc(1, coll_gpu_party_bytes(model->size));
+
+        if (party == NULL) {
+            abort();
+        }
+        model->party[rank] = party;
+        party->in_place = model->in_place && family != SCATTER && (!rooted || rank == model->root);
+
+        bool banked = party->in_place && family == REDUCE_SCATTER &&
+                      model->bytes[0][rank] > model->bytes[0][0];
+        post_side(model, rank, COLL_GPU_TARGET, count_targets(model, rank),
+                  banked ? 2 * BUFFER : BUFFER);
+
+        uint64_t input = party->in_place ? BUFFER : 0;
+        if (party->in_place && (family == GATHER || family == ALLGATHER)) {
+            input = coll_gpu_party_address(party, COLL_GPU_TARGET, rank);
+        }
+        post_side(model, rank, COLL_GPU_SOURCE, count_sources(model, rank), input);
+    }
+}
+
+void model_release(model_t *model)
+{
+    for (int rank = 0; rank < model->size; rank++) {
+        free(model->party[rank]);
+    }
+}

@@ -1,0 +1,64 @@
+/*
+ * A seeded call of a collective on a toy machine, and what MPI says that its targets must get.
+ * An address is an offset into the rank's own SPACE bytes.
+ */
+#ifndef TESTS_UNIT_MODEL_H
+#define TESTS_UNIT_MODEL_H
+
+#include "coll_gpu/call/collective.h"
+#include "coll_gpu/plan/plan.h"
+
+enum {
+    MAX_RANKS = 18, /* enough to make a plan's arrays grow */
+    MAX_BLOCK = 9,
+    BUFFER = MAX_RANKS * MAX_BLOCK,
+    SPACE = 3 * BUFFER /* a send buffer, a receive buffer and a bank */
+};
+
+typedef enum family {
+    BCAST,
+    SCATTER,
+    GATHER,
+    ALLGATHER,
+    ALLTOALL,
+    ALLREDUCE, /* the reductions start here */
+    REDUCE,
+    REDUCE_LOCAL,
+    REDUCE_SCATTER,
+    SCAN,
+    EXSCAN
+} family_t;
+
+typedef struct subject {
+    const coll_gpu_collective_t *collective;
+    family_t family;
+    bool uneven; /* its blocks may differ in size */
+} subject_t;
+
+typedef struct model {
+    subject_t subject;
+    int size;
+    int root;
+    bool in_place;
+    int shares;
+    int share_of[MAX_RANKS];
+    uint64_t bytes[MAX_RANKS][MAX_RANKS]; /* symmetric in place */
+    coll_gpu_party_t *party[MAX_RANKS];
+} model_t;
+
+/* A target block is the fold of source block `block` of the ranks from `first` up to `end`. */
+typedef struct origin {
+    int first;
+    int end;
+    int block;
+} origin_t;
+
+/* Fills in all but the parties. */
+void model_draw(model_t *model, subject_t subject, uint64_t *random);
+/* Makes the parties that the ranks would post. */
+void model_post(model_t *model);
+void model_release(model_t *model);
+
+origin_t model_origin(const model_t *model, int rank, int block);
+
+#endif

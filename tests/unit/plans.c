@@ -1,0 +1,363 @@
+/*
+ * Runs every executor's plan of every collective in an interpreter, and holds the result against
+ * the model. Executors, and moves that no fence parts, run in a seeded order.
+ */
+#include "allgather/allgather.h"
+#include "allreduce/allreduce.h"
+#include "alltoall/alltoall.h"
+#include "bcast/bcast.h"
+#include "coll_gpu/util.h"
+#include "gather/gather.h"
+#include "reduce/reduce.h"
+#include "scatter/scatter.h"
+#include "tests/mpi/random.h"
+#include "tests/unit/expect.h"
+#include "tests/unit/model.h"
+
+#define SEEDS 200
+#define SLICE 2 /* bytes; the executors take slices in turn */
+
+static const subject_t subjects[] = {
+    {&coll_gpu_bcast, BCAST, false},
+    {&coll_gpu_scatter, SCATTER, false},
+    {&coll_gpu_scatterv, SCATTER, true},
+    {&coll_gpu_gather, GATHER, false},
+    {&coll_gpu_gatherv, GATHER, true},
+    {&coll_gpu_allgather, ALLGATHER, false},
+    {&coll_gpu_allgatherv, ALLGATHER, true},
+    {&coll_gpu_alltoall, ALLTOALL, false},
+    {&coll_gpu_alltoallv, ALLTOALL, true},
+    {&coll_gpu_alltoallw, ALLTOALL, true},
+    {&coll_gpu_allreduce, ALLREDUCE, false},
+    {&coll_gpu_reduce, REDUCE, false},
+    {&coll_gpu_reduce_local, REDUCE_LOCAL, false},
+    {&coll_gpu_reduce_scatter, REDUCE_SCATTER, true},
+    {&coll_gpu_reduce_scatter_block, REDUCE_SCATTER, false},
+    {&coll_gpu_scan, SCAN, false},
+    {&coll_gpu_exscan, EXSCAN, false},
+};
+
+/* A byte of the toy machine. Its value is wide, so that no wrong one matches by chance. */
+typedef struct cell {
+    uint64_t value;
+    int reads;
+    int writes;
+    int writer; /* a share */
+} cell_t;
+
+static cell_t memory[MAX_RANKS][SPACE];
+static model_t model;
+static coll_gpu_plan_t plan; /* reused, as the engine does */
+static const coll_gpu_party_t *parties[MAX_RANKS];
+
+/* Neither commutative nor associative, so only a fold in rank order comes out right. */
+static uint64_t fold(uint64_t left, uint64_t right)
+{
+    return random_at(left, right);
+}
+
+static cell_t *cell_of(coll_gpu_ref_t ref, uint64_t byte)
+{
+    EXPECT(ref.rank >= 0 && ref.rank < model.size && byte < coll_gpu_plan_size(&plan, ref));
+    return &memory[ref.rank][coll_gpu_party_address(parties[ref.rank], ref.side, ref.block) + byte];
+}
+
+static uint64_t first_value(const cell_t *cell)
+{
+    return random_at(0, (uintptr_t)cell - (uintptr_t)memory);
+}
+
+static void build(coll_gpu_bin_t bin, int share, bool pulling)
+{
+    for (int rank = 0; rank < model.size; rank++) {
+        parties[rank] = model.party[rank];
+    }
+    plan.size = model.size;
+    plan.root = model.root;
+    plan.share = share;
+    plan.pulling = pulling;
+    plan.share_of = model.share_of;
+    plan.party = parties;
+    coll_gpu_plan_clear(&plan);
+    model.subject.collective->algorithm[bin](&plan);
+    EXPECT(!plan.out_of_memory);
+}
+
+/* A puller reads the banks, which hold the sources as they were before the call. */
+static uint64_t load(coll_gpu_ref_t ref, uint64_t byte)
+{
+    cell_t *cell = cell_of(ref, byte);
+
+    cell->reads++;
+    return plan.pulling ? first_value(cell) : cell->value;
+}
+
+static void store(coll_gpu_ref_t ref, uint64_t byte, uint64_t value)
+{
+    cell_t *cell = cell_of(ref, byte);
+
+    *cell = (cell_t){value, cell->reads, cell->writes + 1, plan.share};
+}
+
+static void run_byte(const coll_gpu_move_t *move, uint64_t byte)
+{
+    const coll_gpu_ref_t *source = &plan.ref[move->first_ref];
+    const coll_gpu_ref_t *target = source + move->sources;
+    bool copying = model.subject.family < ALLREDUCE;
+    uint64_t total = load(source[0], byte);
+    int written = 0;
+
+    for (int i = 1; i < move->sources; i++) {
+        uint64_t next = load(source[i], byte);
+
+        if (move->shape == COLL_GPU_CHAIN) {
+            store(target[written++], byte, total);
+        }
+        total = copying ? next : fold(total, next);
+    }
+    while (written < move->targets) {
+        store(target[written++], byte, total);
+    }
+}
+
+static int slice_owner(uint64_t byte)
+{
+    return (int)(byte / SLICE) % model.shares;
+}
+
+static void run_move(const coll_gpu_move_t *move)
+{
+    EXPECT(move->bytes > 0 && move->sources > 0 && move->targets > 0);
+    EXPECT(move->first_ref + move->sources + move->targets <= plan.refs);
+    EXPECT(move->shape == COLL_GPU_FAN || move->sources == move->targets);
+    EXPECT(!plan.pulling || (move->sources == 1 && move->targets == 1 && !move->sliced));
+    for (uint64_t byte = 0; byte < move->bytes; byte++) {
+        if (!move->sliced || slice_owner(byte) == plan.share) {
+            run_byte(move, byte);
+        }
+    }
+}
+
+static void run_plan(uint64_t *random)
+{
+    size_t refs = 0;
+
+    EXPECT(!plan.mismatched);
+    for (size_t first = 0, end = 1; first < plan.moves; first = end++) {
+        bool backwards = random_percent(random, 50);
+
+        while (end < plan.moves && !plan.move[end].fenced) {
+            end++;
+        }
+        for (size_t i = first; i < end; i++) {
+            run_move(&plan.move[backwards ? first + end - 1 - i : i]);
+            refs += plan.move[i].sources + plan.move[i].targets;
+        }
+    }
+    EXPECT(refs == plan.refs); /* the executor maps the memory of every ref */
+}
+
+static uint64_t right_value(coll_gpu_ref_t target, uint64_t byte)
+{
+    origin_t origin = model_origin(&model, target.rank, target.block);
+    coll_gpu_ref_t source = {origin.first, COLL_GPU_SOURCE, origin.block};
+    uint64_t total = first_value(cell_of(source, byte));
+
+    while (++source.rank < origin.end) {
+        total = fold(total, first_value(cell_of(source, byte)));
+    }
+    return model.subject.family == REDUCE_LOCAL ? fold(total, first_value(cell_of(target, byte)))
+                                                : total;
+}
+
+/* How the large algorithms divide their work. */
+static bool may_write(int share, coll_gpu_ref_t target, uint64_t byte)
+{
+    bool pulled = share == model.share_of[target.rank];
+    bool pushed = share == model.share_of[target.block];
+
+    switch (model.subject.family) {
+    case SCATTER:
+        return pulled;
+    case GATHER:
+    case ALLGATHER:
+        return pushed;
+    case ALLTOALL:
+        return pulled || (model.in_place && pushed);
+    case REDUCE_SCATTER:
+        return model.in_place ? share == slice_owner(byte) : pulled;
+    default:
+        return share == slice_owner(byte);
+    }
+}
+
+static void check_rank(coll_gpu_bin_t bin, int rank)
+{
+    coll_gpu_ref_t target = {rank, COLL_GPU_TARGET, 0};
+
+    for (; target.block < parties[rank]->side[COLL_GPU_TARGET].blocks; target.block++) {
+        for (uint64_t byte = 0; byte < coll_gpu_plan_size(&plan, target); byte++) {
+            cell_t *cell = cell_of(target, byte);
+
+            EXPECT(cell->writes == 1);
+            EXPECT(cell->value == right_value(target, byte));
+            EXPECT(plan.pulling ? cell->writer == rank
+                                : bin == COLL_GPU_SMALL || may_write(cell->writer, target, byte));
+            cell->writes = 0;
+        }
+    }
+    for (int address = 0; address < SPACE; address++) {
+        EXPECT(memory[rank][address].writes == 0);
+        EXPECT(plan.pulling || memory[rank][address].reads <= 1);
+    }
+}
+
+/* Whichever GPU runs a small plan runs it alone, and must do everything. */
+static void test_result(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
+{
+    int executors = bin == COLL_GPU_SMALL && !pulling ? 1 : model.shares;
+    int first = random_below(random, model.shares);
+
+    for (int rank = 0; rank < model.size; rank++) {
+        for (int address = 0; address < SPACE; address++) {
+            memory[rank][address] = (cell_t){.value = first_value(&memory[rank][address])};
+        }
+    }
+    for (int i = 0; i < executors; i++) {
+        build(bin, (first + i) % model.shares, pulling);
+        for (size_t m = 0; m < plan.moves; m++) {
+            EXPECT(bin == COLL_GPU_LARGE || !plan.move[m].sliced);
+            EXPECT(!plan.move[m].fenced ||
+                   (model.subject.family == REDUCE_SCATTER && model.in_place));
+        }
+        run_plan(random);
+    }
+    for (int rank = 0; rank < model.size; rank++) {
+        check_rank(bin, rank);
+    }
+}
+
+/* One rank expects a byte too many. Every executor must say so, whether the move is its or not. */
+static void test_mismatch(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
+{
+    int rank = random_below(random, model.size);
+    const coll_gpu_side_t *side = &model.party[rank]->side[COLL_GPU_TARGET];
+
+    if (side->blocks == 0) {
+        return;
+    }
+    int row = side->uniform ? 0 : random_below(random, side->blocks);
+    uint64_t sent = model.party[rank]->block[row][COLL_GPU_TARGET].bytes++;
+
+    for (int share = 0; share < model.shares; share++) {
+        build(bin, share, pulling);
+
+        coll_gpu_ref_t from = plan.mismatch[0];
+        coll_gpu_ref_t to = plan.mismatch[1];
+        EXPECT(plan.mismatched);
+        EXPECT(from.side == COLL_GPU_SOURCE && coll_gpu_plan_size(&plan, from) == sent);
+        EXPECT(to.side == COLL_GPU_TARGET && to.rank == rank && (side->uniform || to.block == row));
+    }
+    model.party[rank]->block[row][COLL_GPU_TARGET].bytes = sent;
+}
+
+static void share_by_rank(void)
+{
+    model.shares = model.size;
+    for (int rank = 0; rank < model.size; rank++) {
+        model.share_of[rank] = rank;
+    }
+}
+
+static void test_seeded(subject_t subject, int seed, coll_gpu_bin_t bin, bool pulling)
+{
+    uint64_t random = random_at(subject.collective->id, seed);
+
+    model_draw(&model, subject, &random);
+    if (pulling) {
+        share_by_rank();
+    }
+    CASE("%s %s%s%s, seed %d, %d ranks, root %d, %d shares",
+         bin == COLL_GPU_SMALL ? "small" : "large",
+         coll_gpu_collective_name(subject.collective->id), model.in_place ? " in place" : "",
+         pulling ? ", pulling" : "", seed, model.size, model.root, model.shares);
+    model_post(&model);
+    test_result(bin, pulling, &random);
+    test_mismatch(bin, pulling, &random);
+    model_release(&model);
+}
+
+/* The move that would have carried the fence is empty, so the next one must. */
+static void test_fence(coll_gpu_bin_t bin)
+{
+    CASE("reduce_scatter in place, with counts 4, 0, 3, 2, in bin %d", bin);
+    model = (model_t){.subject = {&coll_gpu_reduce_scatter, REDUCE_SCATTER, true},
+                      .size = 4,
+                      .in_place = true,
+                      .bytes = {{4, 0, 3, 2}}};
+    share_by_rank();
+    model_post(&model);
+    for (int share = 0; share < model.shares; share++) {
+        build(bin, share, false);
+        EXPECT(plan.moves == 3 && plan.move[0].bytes == 4);
+        EXPECT(!plan.move[0].fenced && plan.move[1].fenced && !plan.move[2].fenced);
+    }
+    model_release(&model);
+}
+
+static void test_swaps_are_shared(int size)
+{
+    CASE("alltoall in place on %d GPUs", size);
+    model =
+        (model_t){.subject = {&coll_gpu_alltoall, ALLTOALL, false}, .size = size, .in_place = true};
+    for (int i = 0; i < size * size; i++) {
+        model.bytes[i / size][i % size] = 1;
+    }
+    share_by_rank();
+    model_post(&model);
+    for (int share = 0; share < size; share++) {
+        int swaps = 0;
+
+        build(COLL_GPU_LARGE, share, false);
+        for (size_t m = 0; m < plan.moves; m++) {
+            swaps += plan.move[m].shape == COLL_GPU_CHAIN;
+        }
+        EXPECT(abs(2 * swaps - (size - 1)) <= 1);
+    }
+    model_release(&model);
+}
+
+static void test_mismatched_sources(coll_gpu_bin_t bin)
+{
+    CASE("allreduce with counts 4, 4, 0, 5, in bin %d", bin);
+    model = (model_t){.subject = {&coll_gpu_allreduce, ALLREDUCE, false},
+                      .size = 4,
+                      .bytes = {{4}, {4}, {0}, {5}}};
+    model_post(&model);
+    build(bin, 0, false);
+    EXPECT(plan.mismatched);
+    EXPECT(plan.mismatch[0].rank == 0 && plan.mismatch[0].side == COLL_GPU_SOURCE);
+    EXPECT(plan.mismatch[1].rank == 2 && plan.mismatch[1].side == COLL_GPU_SOURCE);
+    model_release(&model);
+}
+
+int main(void)
+{
+    for (coll_gpu_bin_t bin = 0; bin < COLL_GPU_BINS; bin++) {
+        for (size_t s = 0; s < COLL_GPU_LENGTH(subjects); s++) {
+            for (int seed = 0; seed < SEEDS; seed++) {
+                test_seeded(subjects[s], seed, bin, false);
+                if (subjects[s].family < ALLREDUCE) {
+                    test_seeded(subjects[s], seed, bin, true);
+                }
+            }
+        }
+        test_fence(bin);
+        test_mismatched_sources(bin);
+    }
+    for (int size = 1; size <= MAX_RANKS; size++) {
+        test_swaps_are_shared(size);
+    }
+    coll_gpu_plan_release(&plan);
+    return EXIT_SUCCESS;
+}
