@@ -7,6 +7,7 @@ static void describe(coll_gpu_call_t *call)
 {
     if (coll_gpu_call_is_root(call)) {
         coll_gpu_call_writes(call, COLL_GPU_RECV, 0, call->members->peers);
+        call->keeps_block = true;
     }
     if (!coll_gpu_call_has_part(call)) {
         return;

@@ -16,6 +16,9 @@ log=$scratch/log
 export TMPDIR=$scratch
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
+# By name: given as a path, mpirun puts its own folders first in the ranks' PATH and library path.
+[ "$(command -v mpirun)" -ef "${MPIRUN:-mpirun}" ] || PATH=$(dirname "${MPIRUN:-mpirun}"):$PATH
+
 seconds=${COLL_GPU_TEST_TIMEOUT:-150}
 transport=(--mca pml ob1 --mca btl "self,vader")
 selection=(--mca coll gpu)
@@ -51,7 +54,7 @@ fail() {
 # Shows the job's output, and keeps it in $log.
 launch() {
     echo "+ mpirun -n $1 ${selection[*]} ${*:2}"
-    timeout --kill-after 10 "$seconds" "${run[@]}" "${MPIRUN:-mpirun}" --oversubscribe \
+    timeout --kill-after 10 "$seconds" "${run[@]}" mpirun --oversubscribe \
         --bind-to none --mca mpi_yield_when_idle 1 --mca oob_tcp_if_include lo \
         --mca odls_base_sigkill_timeout 0 "${transport[@]}" "${selection[@]}" -n "$@" \
         </dev/null 2>&1 | tee "$log"

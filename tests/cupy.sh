@@ -3,7 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
-python=$(command -v "${PYTHON:-python3}") # mpirun changes the PATH
+python=${PYTHON:-python3}
 ! simulated || skip "CuPy needs a real GPU"
 "$python" -c 'import cupy, mpi4py' || skip "$python lacks CuPy or mpi4py"
 

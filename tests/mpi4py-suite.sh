@@ -16,7 +16,7 @@ END
     exit "$1"
 }
 
-python=$(command -v "${PYTHON:-python3}") # mpirun changes the PATH
+python=${PYTHON:-python3}
 seconds=${COLL_GPU_TEST_TIMEOUT:-600}
 arrays=cupy ranks=2 typecodes='' packages=''
 if simulated; then

@@ -65,6 +65,8 @@ typedef struct coll_gpu_call {
     /* Set by describe. */
     coll_gpu_view_t view[COLL_GPU_SIDES];
     bool reads_target; /* the target's old contents matter too */
+    bool keeps_block;  /* the source block `kept_block` goes to this rank alone */
+    int kept_block;
     bool banks_target; /* the target covers source bytes that no plan can read in time */
 } coll_gpu_call_t;
 

@@ -31,6 +31,8 @@ static CUresult identify(coll_gpu_context_t *context)
 {
     CU_TRY(cuCtxGetDevice(&context->device));
     CU_TRY(cuDeviceGetUuid(&context->gpu, context->device));
+    CU_TRY(cuDeviceGetAttribute(&context->cache_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
+                                context->device));
     CU_TRY(cuDeviceGetAttribute(&context->under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED,
                                 context->device));
     return coll_gpu_cuda.cuDeviceTotalMem(&context->memory_bytes, context->device);

@@ -26,6 +26,7 @@ typedef struct coll_gpu_context {
     CUdevice device;
     CUuuid gpu;
     size_t memory_bytes;
+    int cache_bytes;
     int under_mps;
 
     CUstream stream;

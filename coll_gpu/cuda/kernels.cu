@@ -79,8 +79,8 @@ struct SingleElected {
     }
 };
 
-/* A context's kernels run on one stream, so one counter serves them all. It wraps back to zero. */
-__device__ unsigned finished_blocks;
+/* A stream runs its kernels in turn, so one counter serves them all. It wraps back to zero. */
+__device__ unsigned finished_blocks[2];
 
 /*
  * Each block fences its writes before it is counted, and the last block releases the flag at system
@@ -102,7 +102,7 @@ COLL_GPU_INLINE void signal_completion(const coll_gpu_batch_t &batch)
         } else {
             cuda::atomic_thread_fence(cuda::memory_order_acq_rel, cuda::thread_scope_device);
         }
-        if (atomicInc(&finished_blocks, gridDim.x - 1) != gridDim.x - 1) {
+        if (atomicInc(&finished_blocks[batch.counter], gridDim.x - 1) != gridDim.x - 1) {
             return;
         }
     }

@@ -3,7 +3,10 @@
 #include "coll_gpu/cuda/table.h"
 #include "coll_gpu/util.h"
 
-/* Short-lived blocks keep the accesses in step, which memory likes; a grid that loops is slower. */
+/*
+ * Short-lived blocks keep the accesses in step, which DRAM likes. A grid that just fills the card,
+ * and loops, is quicker only on data that fits the cache.
+ */
 #define MOST_WAVES 512
 
 static bool is_plain_copy(coll_gpu_arithmetic_t arithmetic)
@@ -44,7 +47,8 @@ static unsigned choose_grid(coll_gpu_launch_t *launch, const coll_gpu_kernel_t *
     for (unsigned depth = 2; tiles > kernel->resident_blocks / 2 && depth <= deepest; depth *= 2) {
         tiles = coll_gpu_encode_tiles(&launch->encoder, depth);
     }
-    return coll_gpu_min(tiles, (uint64_t)MOST_WAVES * kernel->resident_blocks);
+    bool cached = launch->encoder.footprint <= (uint64_t)launch->context->cache_bytes;
+    return coll_gpu_min(tiles, (uint64_t)(cached ? 1 : MOST_WAVES) * kernel->resident_blocks);
 }
 
 void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
@@ -55,6 +59,7 @@ void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *contex
     launch->strategy = coll_gpu_settings.strategy;
     launch->bin = bin;
     launch->result = CUDA_SUCCESS;
+    launch->stream = context != NULL ? context->stream : NULL;
     launch->spans_gpus = false;
     launch->queued = false;
     launch->used_kernel = false;
@@ -69,9 +74,10 @@ void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
         void *arguments[] = {&launch->encoder.batch};
 
         launch->encoder.batch.spans_gpus = launch->spans_gpus;
+        launch->encoder.batch.counter = launch->stream == CU_STREAM_LEGACY;
         launch->result = coll_gpu_cuda.cuLaunchKernel(kernel->function, choose_grid(launch, kernel),
                                                       1, 1, COLL_GPU_THREADS, 1, 1, 0,
-                                                      launch->context->stream, arguments, NULL);
+                                                      launch->stream, arguments, NULL);
         launch->queued = true;
     }
     coll_gpu_encode_begin(&launch->encoder, launch->arithmetic);
@@ -129,7 +135,7 @@ void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *t
         add_strided(launch, transfer);
     } else if (launch->strategy == COLL_GPU_ENGINE && is_plain_copy(launch->arithmetic) &&
                transfer->sources == 1) {
-        launch->result = copy_by_engine(launch->context->stream, transfer);
+        launch->result = copy_by_engine(launch->stream, transfer);
         launch->queued = true;
     } else {
         add_to_batch(launch, transfer);
@@ -159,15 +165,15 @@ CUresult coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_flag_t *f
     } else if (flag != NULL && launch->result == CUDA_SUCCESS) {
         if (launch->queued) {
             /* By default this fences the stream's earlier writes, as a kernel does its own. */
-            launch->result = coll_gpu_cuda.cuStreamWriteValue64(
-                launch->context->stream, flag->device, stamp, CU_STREAM_WRITE_VALUE_DEFAULT);
+            launch->result = coll_gpu_cuda.cuStreamWriteValue64(launch->stream, flag->device, stamp,
+                                                                CU_STREAM_WRITE_VALUE_DEFAULT);
         } else {
             atomic_store_explicit(flag->host, stamp, memory_order_release);
         }
     }
     if (launch->result != CUDA_SUCCESS) {
         /* The caller will give the buffers back, so nothing may still be touching them. */
-        coll_gpu_cuda.cuStreamSynchronize(launch->context->stream);
+        coll_gpu_cuda.cuStreamSynchronize(launch->stream);
     }
     return launch->result;
 }

@@ -22,7 +22,8 @@ typedef struct coll_gpu_launch {
     coll_gpu_context_t *context;
     coll_gpu_arithmetic_t arithmetic;
     coll_gpu_bin_t bin;
-    /* The caller may change these two before the first transfer. */
+    /* The caller may change these three before the first transfer. */
+    CUstream stream; /* the context's, or the legacy default stream */
     coll_gpu_strategy_t strategy;
     bool spans_gpus;
 

@@ -15,6 +15,9 @@ CUresult coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *cont
 
     CUresult result =
         coll_gpu_cuda.cuMemcpyAsync(copy, (uintptr_t)table->runs, bytes, context->stream);
+    if (result == CUDA_SUCCESS) {
+        result = coll_gpu_cuda.cuStreamSynchronize(context->stream);
+    }
     if (result != CUDA_SUCCESS) {
         coll_gpu_table_evict(table);
     }

@@ -115,18 +115,23 @@ COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, const coll_gpu_batc
     }
 }
 
-/* The move that holds a tile; it is move `first` or a later one. */
-COLL_GPU_INLINE uint32_t find_move(const coll_gpu_batch_t &batch, uint32_t tile, uint32_t first)
+COLL_GPU_INLINE uint32_t first_tile(const coll_gpu_batch_t &batch, uint32_t m)
 {
-    for (uint32_t last = batch.moves - 1U; first < last;) {
-        const uint32_t middle = (first + last) / 2;
-        if (batch.move[middle].end_tile <= tile) {
-            first = middle + 1;
-        } else {
-            last = middle;
-        }
+    return m == 0 ? 0 : batch.move[m - 1].end_tile;
+}
+
+/* The move that holds a tile. Moves are mostly of one size, so the first guess is mostly right. */
+COLL_GPU_INLINE uint32_t find_move(const coll_gpu_batch_t &batch, uint32_t tile)
+{
+    auto m = uint32_t(uint64_t(tile) * batch.moves_per_tile >> 32);
+
+    while (batch.move[m].end_tile <= tile) {
+        m++;
     }
-    return first;
+    while (first_tile(batch, m) > tile) {
+        m--;
+    }
+    return m;
 }
 
 /* A block's tiles lie one grid apart. */
@@ -134,14 +139,9 @@ template <class Arithmetic, class Strategy>
 COLL_GPU_INLINE void run_thread(const coll_gpu_batch_t &batch, Strategy &strategy, uint32_t blocks,
                                 uint32_t block, uint32_t thread)
 {
-    uint32_t m = 0;
-
     for (uint32_t tile = block; tile < batch.tiles; tile += blocks) {
-        if (batch.move[m].end_tile <= tile) {
-            m = find_move(batch, tile, m + 1);
-        }
-        const uint32_t first_tile = m == 0 ? 0 : batch.move[m - 1].end_tile;
-        run_tile<Arithmetic>(batch, batch.move[m], strategy, tile - first_tile, thread);
+        const uint32_t m = find_move(batch, tile);
+        run_tile<Arithmetic>(batch, batch.move[m], strategy, tile - first_tile(batch, m), thread);
     }
 }
 

@@ -165,10 +165,10 @@ static unsigned note_of(const coll_gpu_seat_t *seat, uint64_t word)
 
 static unsigned read_note(const coll_gpu_seat_t *seat, coll_gpu_stamp_t *word)
 {
-    return note_of(seat, atomic_load_explicit(word, memory_order_relaxed));
+    return note_of(seat, atomic_load_explicit(word, memory_order_acquire));
 }
 
-/* Changes the note only if it is `expected`. These notes carry no other data, so order nothing. */
+/* Changes the note only if it is `expected`.  */
 static bool change_note(const coll_gpu_seat_t *seat, coll_gpu_stamp_t *word, unsigned expected,
                         unsigned note)
 {
@@ -176,7 +176,7 @@ static bool change_note(const coll_gpu_seat_t *seat, coll_gpu_stamp_t *word, uns
 
     return note_of(seat, seen) == expected &&
            atomic_compare_exchange_strong_explicit(word, &seen, coll_gpu_seat_stamp(seat, 0) | note,
-                                                   memory_order_relaxed, memory_order_relaxed);
+                                                   memory_order_release, memory_order_relaxed);
 }
 
 coll_gpu_reason_t coll_gpu_seat_call_off(const coll_gpu_seat_t *seat, coll_gpu_reason_t reason)

@@ -57,7 +57,7 @@ typedef struct coll_gpu_post {
     COLL_GPU_OWN_LINE coll_gpu_stamp_t posted;
     coll_gpu_facts_t facts;
 
-    /* Released when kernels may touch the rank's memory; after these two and `bank`, in round 0. */
+    /* Released when kernels may touch the rank's memory; after these two, in round 0. */
     COLL_GPU_OWN_LINE coll_gpu_stamp_t ready;
     int64_t ready_at;
     bool executed_last;
@@ -85,7 +85,7 @@ typedef struct coll_gpu_share {
 typedef struct coll_gpu_slot {
     /* The first reason given, by a rank without which no kernel of the round can have started. */
     COLL_GPU_OWN_LINE coll_gpu_stamp_t verdict;
-    /* Counts the ranks that hold their bank. It orders nothing. */
+    /* Counts the ranks that hold their bank. Each releases its post's `bank` with it. */
     COLL_GPU_OWN_LINE coll_gpu_stamp_t holders;
 } coll_gpu_slot_t;
 

@@ -23,7 +23,7 @@ static void copy_window(const coll_gpu_operation_t *op, int side, uint64_t round
 
     for (int i = 0; i < coll_gpu_windows(&op->run.terms, &op->facts, side); i++) {
         const coll_gpu_block_t *block = coll_gpu_party_block(party, side, i);
-        if (block->bytes <= skip) {
+        if (block->bytes <= skip || coll_gpu_skips_bank(op, side, i)) {
             continue;
         }
         coll_gpu_operand_t own =
@@ -49,7 +49,7 @@ static CUresult launch_copies(coll_gpu_operation_t *op, coll_gpu_stamp_t *copied
                                   COLL_GPU_COPY};
     coll_gpu_launch_t launch;
 
-    coll_gpu_launch_begin(&launch, op->context, copy, op->run.outcome.bin);
+    coll_gpu_begin_round(op, &launch, copy);
     if (op->run.round > 0) {
         launch.strategy = coll_gpu_outward_strategy(&op->run.terms);
         copy_window(op, COLL_GPU_TARGET, op->run.round - 1, &launch);
@@ -71,6 +71,10 @@ bool coll_gpu_step_copy(coll_gpu_operation_t *op)
         coll_gpu_reason_t failure = coll_gpu_cuda_failed(op, "copying through the bank", result);
         /* After the last round the others have their results, and may have left. */
         return last ? coll_gpu_give_up(op, failure) : coll_gpu_call_off(op, failure);
+    }
+    /* A puller has time for this now. It acts on a refusal once its copy is out of the way. */
+    if (op->run.terms.pulling && coll_gpu_executor_prepare(op) == COLL_GPU_NO_REASON) {
+        coll_gpu_executor_commit(op);
     }
     if (!coll_gpu_seat_sees(&op->seat, copied, op->run.round)) {
         return false;
@@ -111,7 +115,6 @@ static coll_gpu_reason_t find_bank(coll_gpu_operation_t *op)
     }
     if (refusal == COLL_GPU_NO_REASON) {
         coll_gpu_seat_own_post(&op->seat)->bank = op->run.bank->exported;
-        op->seat.holders_needed = op->run.terms.bank_holders;
     }
     return refusal;
 }
@@ -127,7 +130,9 @@ bool coll_gpu_step_hold_bank(coll_gpu_operation_t *op)
         return false; /* making a bank, or a datatype's table, may wait for the GPU */
     }
 
-    CUresult result = coll_gpu_poll_default_stream(op);
+    /* Banks must not be held idle, unless nothing else could use them: then the GPU can wait. */
+    bool idle_anyway = op->call.form == COLL_GPU_BLOCKING && op->alone;
+    CUresult result = idle_anyway ? CUDA_SUCCESS : coll_gpu_poll_default_stream(op);
     if (result == CUDA_ERROR_NOT_READY) {
         return false;
     }

@@ -7,7 +7,7 @@
  *
  * Asking whether the default stream has drained costs microseconds in a process that launches
  * kernels. So the previous executor first tries to lead: it holds back its `ready`, which keeps all
- * others from executing, prepares while they ask, and lets its own stream do its waiting.
+ * others from executing, prepares while they ask, and lets the GPU do its waiting.
  */
 #include "coll_gpu/operation/operation.h"
 
@@ -20,8 +20,12 @@
 void coll_gpu_try_to_lead(coll_gpu_operation_t *op)
 {
     /* An earlier operation must not have to queue behind this one's wait for the default stream. */
-    if (op->context->executed_last && op->alone && coll_gpu_is_warm(op) && !op->run.drained &&
-        (op->run.event != NULL || coll_gpu_mark_stream(op, CU_STREAM_LEGACY) == CUDA_SUCCESS)) {
+    if (!op->context->executed_last || !coll_gpu_is_warm(op) || !op->alone || op->run.drained) {
+        return;
+    }
+    /* Work that the caller queues after a start must not have to wait for the call. */
+    if (op->call.form == COLL_GPU_BLOCKING || op->run.event != NULL ||
+        coll_gpu_mark_stream(op, CU_STREAM_LEGACY) == CUDA_SUCCESS) {
         op->run.leads_until = coll_gpu_nanoseconds() + LEAD_NS;
     }
 }
@@ -99,9 +103,7 @@ static coll_gpu_role_t contend(coll_gpu_operation_t *op, bool favorite)
 
 static coll_gpu_role_t choose_role(coll_gpu_operation_t *op)
 {
-    if (op->run.terms.pulling) {
-        return COLL_GPU_EXECUTOR;
-    }
+
     bool favorite = find_favorite(op) == op->group->members.rank;
     if (op->call.form == COLL_GPU_BLOCKING) {
         return favorite ? COLL_GPU_EXECUTOR : COLL_GPU_BYSTANDER;
@@ -122,7 +124,7 @@ coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op)
     if (refusal == COLL_GPU_NO_REASON && coll_gpu_seat_others_ready(&op->seat, 0)) {
         run->leads_until = 0;
         run->said_ready = true; /* so that it never does: the others would elect an executor */
-        run->awaits_event = true;
+
         run->role = COLL_GPU_EXECUTOR;
     }
     return refusal;
@@ -136,6 +138,14 @@ coll_gpu_reason_t coll_gpu_elect(coll_gpu_operation_t *op)
     bool must_not_execute = op->starting && (run->terms.banked || !coll_gpu_is_warm(op));
 
     run->contending = false;
+    if (run->terms.pulling) {
+        /* Every rank executes. It can get ready for that as soon as the banks are known. */
+        if (must_not_execute || !coll_gpu_seat_all_hold(&op->seat)) {
+            return COLL_GPU_NO_REASON;
+        }
+        run->role = COLL_GPU_EXECUTOR;
+        return coll_gpu_executor_prepare(op);
+    }
     if (!run->said_ready || must_not_execute || !coll_gpu_seat_others_ready(&op->seat, 0)) {
         return COLL_GPU_NO_REASON;
     }

@@ -4,31 +4,13 @@
  */
 #include "coll_gpu/operation/operation.h"
 
-/* This executor says that it has mapped its memory, and sees whether the others have. */
-static bool all_mapped(const coll_gpu_operation_t *op)
-{
-    if (op->run.terms.shares == 1) {
-        return true;
-    }
-    coll_gpu_stamp_t *own = &coll_gpu_seat_share(&op->seat, op->plan.share)->mapped;
-    if (!coll_gpu_seat_sees(&op->seat, own, 0)) {
-        atomic_store_explicit(own, coll_gpu_seat_stamp(&op->seat, 0), memory_order_release);
-    }
-    for (int share = 0; share < op->run.terms.shares; share++) {
-        if (!coll_gpu_seat_sees(&op->seat, &coll_gpu_seat_share(&op->seat, share)->mapped, 0)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static void execute(coll_gpu_operation_t *op)
 {
     coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, op->plan.share);
     CUresult result = CUDA_SUCCESS;
 
     if (!op->run.launched) {
-        if (op->run.said_ready && all_mapped(op) &&
+        if (coll_gpu_executor_commit(op) && op->run.said_ready &&
             coll_gpu_seat_others_ready(&op->seat, op->run.round)) {
             result = coll_gpu_executor_launch(op);
         }

@@ -90,12 +90,8 @@ static void find_parties(coll_gpu_operation_t *op)
     }
 }
 
-coll_gpu_reason_t coll_gpu_executor_prepare(coll_gpu_operation_t *op)
+static coll_gpu_reason_t prepare(coll_gpu_operation_t *op)
 {
-    if (op->run.prepared) {
-        return COLL_GPU_NO_REASON;
-    }
-    op->run.prepared = true;
     find_parties(op);
 
     /* A puller with no bytes has no context, and will have no moves. */
@@ -112,6 +108,33 @@ coll_gpu_reason_t coll_gpu_executor_prepare(coll_gpu_operation_t *op)
         coll_gpu_executor_release(op);
     }
     return refusal;
+}
+
+coll_gpu_reason_t coll_gpu_executor_prepare(coll_gpu_operation_t *op)
+{
+    if (!op->run.prepared) {
+        op->run.prepared = true;
+        op->run.refusal = prepare(op);
+    }
+    return op->run.refusal;
+}
+
+bool coll_gpu_executor_commit(const coll_gpu_operation_t *op)
+{
+    coll_gpu_stamp_t *own = &coll_gpu_seat_share(&op->seat, op->plan.share)->mapped;
+
+    if (op->run.terms.shares == 1) {
+        return true;
+    }
+    if (!coll_gpu_seat_sees(&op->seat, own, 0)) {
+        atomic_store_explicit(own, coll_gpu_seat_stamp(&op->seat, 0), memory_order_release);
+    }
+    for (int share = 0; share < op->run.terms.shares; share++) {
+        if (!coll_gpu_seat_sees(&op->seat, &coll_gpu_seat_share(&op->seat, share)->mapped, 0)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 void coll_gpu_executor_release(coll_gpu_operation_t *op)
@@ -134,7 +157,9 @@ static coll_gpu_operand_t resolve(const coll_gpu_operation_t *op, coll_gpu_ref_t
     uint64_t offset = op->peer[ref.rank].offset[ref.side];
     const coll_gpu_terms_t *terms = &op->run.terms;
 
-    if (is_banked(op, ref.rank, ref.side)) {
+    if (ref.rank == op->group->members.rank && coll_gpu_skips_bank(op, ref.side, ref.block)) {
+        offset = 0;
+    } else if (is_banked(op, ref.rank, ref.side)) {
         offset +=
             coll_gpu_window_offset(terms, coll_gpu_facts_of(op, ref.rank), ref.side, ref.block);
         return (coll_gpu_operand_t){offset, skip - op->run.round * terms->window, NULL};
@@ -185,14 +210,12 @@ CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op)
 
     coll_gpu_launch_t launch;
 
-    coll_gpu_launch_begin(&launch, op->context, op->call.arithmetic, op->run.outcome.bin);
+    coll_gpu_begin_round(op, &launch, op->call.arithmetic);
     launch.spans_gpus = op->run.terms.spans_gpus;
     if (op->run.terms.pulling) {
         launch.strategy = coll_gpu_outward_strategy(&op->run.terms);
     }
-    if (op->run.awaits_event) {
-        launch.result = coll_gpu_cuda.cuStreamWaitEvent(op->context->stream, op->run.event, 0);
-    }
+
     for (size_t i = 0; i < op->plan.moves; i++) {
         if (op->plan.move[i].fenced) {
             coll_gpu_launch_fence(&launch);

@@ -25,6 +25,7 @@ static bool settle(coll_gpu_operation_t *op)
     if (refusal != COLL_GPU_NO_REASON) {
         return coll_gpu_give_up(op, refusal);
     }
+    op->seat.holders_needed = op->run.terms.bank_holders;
     bool uses_bank = coll_gpu_all_windows(&op->run.terms, &op->facts) > 0;
     return coll_gpu_go(op, uses_bank ? coll_gpu_step_hold_bank : coll_gpu_step_exchange);
 }

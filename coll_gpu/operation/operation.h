@@ -73,19 +73,20 @@ typedef struct coll_gpu_run_state {
     coll_gpu_terms_t terms;
     uint64_t round;
     coll_gpu_role_t role;
-    bool drained;        /* the default stream has done what was on it at the start */
-    bool said_ready;     /* for this round */
-    bool awaits_event;   /* our stream, and not this rank, waits for the default stream */
-    bool prepared;       /* to execute */
-    bool contending;     /* it waits out the favorite's grace */
-    bool launched;       /* this round's plan, or copy, is on the stream */
-    bool awaits_caller;  /* to make the blocking stock call, outside the lock */
-    bool polls_stream;   /* no flag tells of that work's end */
-    int64_t watched_at;  /* when it last looked at its stream */
-    int64_t grace_ends;  /* while it is contending */
-    CUevent event;       /* marks what the operation awaits on a stream */
-    uint64_t segment;    /* the meeting's device address, once warmed up */
-    int64_t leads_until; /* see election.c; 0 if it does not lead */
+    bool drained;              /* the default stream has done what was on it at the start */
+    bool said_ready;           /* for this round */
+    CUstream stream;           /* of that work */
+    coll_gpu_reason_t refusal; /* that it found while preparing */
+    bool prepared;             /* to execute */
+    bool contending;           /* it waits out the favorite's grace */
+    bool launched;             /* this round's plan, or copy, is on the stream */
+    bool awaits_caller;        /* to make the blocking stock call, outside the lock */
+    bool polls_stream;         /* no flag tells of that work's end */
+    int64_t watched_at;        /* when it last looked at its stream */
+    int64_t grace_ends;        /* while it is contending */
+    CUevent event;             /* marks what the operation awaits on a stream */
+    uint64_t segment;          /* the meeting's device address, once warmed up */
+    int64_t leads_until;       /* see election.c; 0 if it does not lead */
     coll_gpu_bank_t *bank;
     uint64_t bank_address;
 } coll_gpu_run_state_t;
@@ -192,6 +193,12 @@ CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op);
 /* Records the run's event. */
 CUresult coll_gpu_mark_stream(coll_gpu_operation_t *op, CUstream stream);
 void coll_gpu_release_event(coll_gpu_operation_t *op);
+/*
+ * Begins a launch. If the default stream is not known to have drained, the launch waits for it on
+ * the GPU: for the run's event if there is one, or else by going on that stream itself.
+ */
+void coll_gpu_begin_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
+                          coll_gpu_arithmetic_t arithmetic);
 /* Ends a launch, so that the word will get this round's stamp. */
 CUresult coll_gpu_launch_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
                                coll_gpu_stamp_t *word);
@@ -214,6 +221,13 @@ static inline int coll_gpu_windows(const coll_gpu_terms_t *terms, const coll_gpu
                                    int side)
 {
     return side == COLL_GPU_TARGET && terms->pulling ? 0 : facts->banked_blocks[side];
+}
+
+/* A block that a puller sends only to itself does not go through its bank. */
+static inline bool coll_gpu_skips_bank(const coll_gpu_operation_t *op, int side, int block)
+{
+    return op->run.terms.pulling && side == COLL_GPU_SOURCE && op->call.keeps_block &&
+           block == op->call.kept_block;
 }
 
 static inline uint64_t coll_gpu_window_offset(const coll_gpu_terms_t *terms,
@@ -248,7 +262,10 @@ coll_gpu_reason_t coll_gpu_elect(coll_gpu_operation_t *op);
 CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op);
 
 /* executor.c */
+/* May be called again, and gives the same answer. */
 coll_gpu_reason_t coll_gpu_executor_prepare(coll_gpu_operation_t *op);
+/* Says that this executor can no longer refuse. Returns whether all executors have said so. */
+bool coll_gpu_executor_commit(const coll_gpu_operation_t *op);
 CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op);
 void coll_gpu_executor_release(coll_gpu_operation_t *op);
 

@@ -66,6 +66,20 @@ CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op)
     return result;
 }
 
+void coll_gpu_begin_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
+                          coll_gpu_arithmetic_t arithmetic)
+{
+    coll_gpu_launch_begin(launch, op->context, arithmetic, op->run.outcome.bin);
+    if (op->run.drained || op->context == NULL) {
+        return;
+    }
+    if (op->run.event != NULL) {
+        launch->result = coll_gpu_cuda.cuStreamWaitEvent(launch->stream, op->run.event, 0);
+    } else {
+        launch->stream = CU_STREAM_LEGACY;
+    }
+}
+
 /* After a copy by the engine, a look at the stream is several microseconds quicker than a flag. */
 static bool stamps_from_host(const coll_gpu_operation_t *op, const coll_gpu_launch_t *launch)
 {
@@ -82,6 +96,8 @@ CUresult coll_gpu_launch_round(coll_gpu_operation_t *op, coll_gpu_launch_t *laun
     op->run.polls_stream = stamps_from_host(op, launch);
     CUresult result = coll_gpu_launch_end(launch, op->run.polls_stream ? NULL : &flag,
                                           coll_gpu_seat_stamp(&op->seat, op->run.round));
+    op->run.stream = launch->stream;
+    op->run.drained |= launch->queued; /* by the time that anyone asks again */
     op->run.watched_at = coll_gpu_nanoseconds();
     return result;
 }
@@ -95,7 +111,7 @@ CUresult coll_gpu_watch_round(coll_gpu_operation_t *op, coll_gpu_stamp_t *word)
     }
     op->run.watched_at = now;
 
-    CUresult result = coll_gpu_cuda.cuStreamQuery(op->context->stream);
+    CUresult result = coll_gpu_cuda.cuStreamQuery(op->run.stream);
     if (result == CUDA_SUCCESS && op->run.polls_stream) {
         atomic_store_explicit(word, coll_gpu_seat_stamp(&op->seat, op->run.round),
                               memory_order_release);

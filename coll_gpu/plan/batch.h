@@ -61,6 +61,7 @@ typedef struct coll_gpu_batch {
     uint64_t flag; /* device address that gets `stamp` when all is written, or 0 */
     uint64_t stamp;
     uint32_t tiles;
+    uint32_t moves_per_tile; /* times 2^32, rounded down */
     uint16_t moves;
     uint16_t data_bytes; /* a bit for each byte of a word that is not padding */
     uint8_t depth;       /* words that a thread takes from a tile */
@@ -68,6 +69,7 @@ typedef struct coll_gpu_batch {
     uint8_t element_bytes;
     uint8_t op;
     uint8_t spans_gpus; /* it writes to the memory of other GPUs */
+    uint8_t counter;    /* of finished blocks: one for each stream */
     union {             /* the moves, then their operands */
         coll_gpu_batch_move_t
             move[COLL_GPU_BATCH_SLOTS * sizeof(uint64_t) / sizeof(coll_gpu_batch_move_t)];

@@ -132,6 +132,7 @@ void coll_gpu_encode_begin(coll_gpu_encoder_t *encoder, coll_gpu_arithmetic_t ar
     batch->data_bytes = coll_gpu_element_is_padded(element) ? elements[element].data : UINT16_MAX;
     batch->op = (uint8_t)arithmetic.op;
     encoder->first_used_slot = COLL_GPU_BATCH_SLOTS;
+    encoder->footprint = 0;
 }
 
 bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer)
@@ -145,6 +146,7 @@ bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transf
         return false;
     }
     encoder->first_used_slot -= slots;
+    encoder->footprint += transfer->bytes * (uint64_t)(transfer->sources + transfer->targets);
 
     coll_gpu_batch_move_t *move = &batch->move[batch->moves++];
     *move = (coll_gpu_batch_move_t){.body = transfer->bytes,
@@ -188,5 +190,7 @@ uint32_t coll_gpu_encode_tiles(coll_gpu_encoder_t *encoder, unsigned depth)
         batch->tiles += (uint32_t)((coll_gpu_max(move->body, 1) - 1) >> tile_bits) + 1;
         move->end_tile = batch->tiles;
     }
+    batch->moves_per_tile =
+        (uint32_t)((((uint64_t)batch->moves << 32) - 1) / coll_gpu_max(batch->tiles, 1));
     return batch->tiles;
 }

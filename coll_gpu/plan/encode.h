@@ -31,6 +31,7 @@ typedef struct coll_gpu_transfer {
 typedef struct coll_gpu_encoder {
     coll_gpu_batch_t batch;
     unsigned first_used_slot; /* operands fill the batch from the back until it is packed */
+    uint64_t footprint;       /* bytes read and written */
 } coll_gpu_encoder_t;
 
 static inline coll_gpu_operand_t coll_gpu_operand(uint64_t address, uint64_t skip,
