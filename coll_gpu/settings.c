@@ -69,7 +69,7 @@ bool coll_gpu_parse_size(const char *text, uint64_t *bytes)
     double value = 0;
 
     text = skip_blanks(text);
-    if (!isdigit((unsigned char)*text)) {
+    if (!isdigit((unsigned char)text[*text == '.'])) {
         return false;
     }
     text = skip_blanks(parse_decimal(text, &value));
@@ -79,7 +79,8 @@ bool coll_gpu_parse_size(const char *text, uint64_t *bytes)
         value *= (double)(UINT64_C(1024) << (10 * (unit - units)));
         text += tolower((unsigned char)text[1]) == 'i' ? 2 : 1;
     }
-    if (!(spells(text, "") || spells(text, "b")) || !(value < 0x1p63)) {
+    if (!(spells(text, "") || spells(text, "b")) || !(value < 0x1p63) ||
+        (unit == NULL && value != (double)(uint64_t)value)) {
         return false;
     }
     *bytes = (uint64_t)value;

@@ -4,4 +4,4 @@
 . "$(dirname "$0")/common.sh"
 
 launch 3 tests/mpi/directed every-type-and-op every-collective intercommunicators neighborhoods \
-    reused-address default-stream reproducible-sums foreign-context mismatched-calls
+    reused-address default-stream reproducible-sums foreign-context mismatched-calls own-context

@@ -6,4 +6,4 @@
 launch 4 --mca coll_gpu_bank_size 64k --mca coll_gpu_host_bank_size 4k --mca coll_gpu_slots 2 \
     tests/mpi/directed \
     start-ignores-peers start-ignores-gpu many-outstanding persistent-orders mixed-traffic \
-    idup-in-flight sleeping-executor
+    idup-in-flight later-work-is-not-awaited start-uploads-no-table sleeping-executor

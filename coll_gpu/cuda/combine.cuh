@@ -162,6 +162,15 @@ struct AnyReduction {
     }
 };
 
+template <class Arithmetic>
+using Deep = Arithmetic;
+
+/* For tiles of one word a thread. Its code is shorter, and a small call waits for every fetch. */
+template <class Arithmetic>
+struct Shallow : Arithmetic {
+    static constexpr int DEPTH = 1;
+};
+
 } // namespace coll_gpu
 
 #endif

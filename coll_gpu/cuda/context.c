@@ -8,6 +8,16 @@ extern const unsigned long long kernels_image[];
 
 static coll_gpu_context_t *contexts;
 
+static CUcontext known_context(CUdevice device)
+{
+    for (const coll_gpu_context_t *context = contexts; context != NULL; context = context->next) {
+        if (context->device == device && coll_gpu_context_is_alive(context)) {
+            return context->handle;
+        }
+    }
+    return NULL;
+}
+
 static CUresult choose_context(CUdevice device, CUcontext *handle)
 {
     CUdevice current_device = 0;
@@ -19,8 +29,10 @@ static CUresult choose_context(CUdevice device, CUcontext *handle)
     }
     CU_TRY(cuDevicePrimaryCtxGetState(device, &flags, &active));
     if (!active) {
-        /* The application can reach this memory only from its current context. */
-        return coll_gpu_cuda.cuCtxGetCurrent(handle);
+        *handle = known_context(device);
+        /* With no context on its device, the application reaches the memory from its current one.
+         */
+        return *handle != NULL ? CUDA_SUCCESS : coll_gpu_cuda.cuCtxGetCurrent(handle);
     }
     /* The application's own reference keeps it alive. */
     CU_TRY(cuDevicePrimaryCtxRetain(handle, device));

@@ -41,7 +41,8 @@ typedef struct coll_gpu_context {
 
 /*
  * The record of `handle`. Memory that belongs to no context passes NULL and its device, and gets
- * the caller's context if that is on the device, or else the device's primary context.
+ * the caller's context if that is on the device, or else the device's primary context, or one seen
+ * there before.
  */
 CUresult coll_gpu_context_find(CUcontext handle, CUdevice device, coll_gpu_context_t **context);
 

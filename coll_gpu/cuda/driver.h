@@ -31,6 +31,7 @@
     X(cuIpcOpenMemHandle)                                                                          \
     X(cuLaunchKernel)                                                                              \
     X(cuMemAlloc)                                                                                  \
+    X(cuMemcpy2DAsync)                                                                             \
     X(cuMemcpyAsync)                                                                               \
     X(cuMemFree)                                                                                   \
     X(cuMemHostGetDevicePointer)                                                                   \

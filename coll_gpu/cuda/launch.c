@@ -9,6 +9,8 @@
  */
 #define MOST_WAVES 512
 
+#define LONG_UPLOAD 65536
+
 static bool is_plain_copy(coll_gpu_arithmetic_t arithmetic)
 {
     return arithmetic.op == COLL_GPU_COPY && arithmetic.element == COLL_GPU_UINT8;
@@ -29,7 +31,9 @@ static const coll_gpu_kernel_t *choose_kernel(const coll_gpu_launch_t *launch, u
     if (launch->strategy == COLL_GPU_SINGLE_ELECTED) {
         kernel += COLL_GPU_KERNEL_single_elected_copy - COLL_GPU_KERNEL_direct_copy;
     } else if (slots <= COLL_GPU_BRIEF_SLOTS) {
-        kernel += COLL_GPU_KERNEL_brief_copy - COLL_GPU_KERNEL_direct_copy;
+        kernel += (launch->bin == COLL_GPU_SMALL ? COLL_GPU_KERNEL_small_copy
+                                                 : COLL_GPU_KERNEL_brief_copy) -
+                  COLL_GPU_KERNEL_direct_copy;
     }
     return &launch->context->kernel[kernel];
 }
@@ -47,8 +51,11 @@ static unsigned choose_grid(coll_gpu_launch_t *launch, const coll_gpu_kernel_t *
     for (unsigned depth = 2; tiles > kernel->resident_blocks / 2 && depth <= deepest; depth *= 2) {
         tiles = coll_gpu_encode_tiles(&launch->encoder, depth);
     }
-    bool cached = launch->encoder.footprint <= (uint64_t)launch->context->cache_bytes;
-    return coll_gpu_min(tiles, (uint64_t)(cached ? 1 : MOST_WAVES) * kernel->resident_blocks);
+    if (launch->encoder.footprint <= (uint64_t)launch->context->cache_bytes) {
+        return coll_gpu_min(tiles, kernel->resident_blocks);
+    }
+
+    return coll_gpu_min(tiles, (uint64_t)MOST_WAVES * kernel->resident_blocks);
 }
 
 void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
@@ -61,14 +68,26 @@ void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *contex
     launch->result = CUDA_SUCCESS;
     launch->stream = context != NULL ? context->stream : NULL;
     launch->spans_gpus = false;
+    launch->from_host = false;
+    launch->held = false;
     launch->queued = false;
     launch->used_kernel = false;
     coll_gpu_encode_begin(&launch->encoder, arithmetic);
 }
 
+/* Whether work may go on the stream now. A launch that is held back and would need that is spoiled.
+ */
+static bool may_queue(coll_gpu_launch_t *launch)
+{
+    if (launch->held && launch->result == CUDA_SUCCESS) {
+        launch->result = CUDA_ERROR_NOT_READY;
+    }
+    return launch->result == CUDA_SUCCESS;
+}
+
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
 {
-    if (launch->result == CUDA_SUCCESS && launch->encoder.batch.moves > 0) {
+    if (launch->encoder.batch.moves > 0 && may_queue(launch)) {
         const coll_gpu_kernel_t *kernel =
             choose_kernel(launch, coll_gpu_encode_pack(&launch->encoder));
         void *arguments[] = {&launch->encoder.batch};
@@ -83,15 +102,47 @@ void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
     coll_gpu_encode_begin(&launch->encoder, launch->arithmetic);
 }
 
-static CUresult copy_by_engine(CUstream stream, const coll_gpu_transfer_t *transfer)
+static CUresult copy_halves(CUstream stream, uint64_t to, uint64_t from, size_t half)
+{
+    CUDA_MEMCPY2D rows = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .srcDevice = from,
+                          .srcPitch = half,
+                          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .dstDevice = to,
+                          .dstPitch = half,
+                          .WidthInBytes = half,
+                          .Height = 2};
+
+    return coll_gpu_cuda.cuMemcpy2DAsync(&rows, stream);
+}
+
+/*
+ * The driver does a short copy from the host in the context's turn on the GPU, as it would a
+ * kernel. A copy of two rows it leaves to the copy engine, which serves all processes at once.
+ */
+static CUresult upload(CUstream stream, uint64_t to, uint64_t from, size_t bytes)
+{
+    CUresult result = copy_halves(stream, to, from, bytes / 2);
+
+    return result != CUDA_SUCCESS || bytes % 2 == 0
+               ? result
+               : copy_halves(stream, to + bytes - 2, from + bytes - 2, 1);
+}
+
+static CUresult copy_by_engine(const coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
 {
     uint64_t from = transfer->source[0].address + transfer->source[0].skip;
+    size_t bytes = transfer->bytes;
+    bool short_upload = launch->from_host && 1 < bytes && bytes < LONG_UPLOAD;
+    CUresult result = CUDA_SUCCESS;
 
-    for (int i = 0; i < transfer->targets; i++) {
-        const coll_gpu_operand_t *to = &transfer->target[i];
-        CU_TRY(cuMemcpyAsync(to->address + to->skip, from, transfer->bytes, stream));
+    for (int i = 0; i < transfer->targets && result == CUDA_SUCCESS; i++) {
+        uint64_t to = transfer->target[i].address + transfer->target[i].skip;
+
+        result = short_upload ? upload(launch->stream, to, from, bytes)
+                              : coll_gpu_cuda.cuMemcpyAsync(to, from, bytes, launch->stream);
     }
-    return CUDA_SUCCESS;
+    return result;
 }
 
 static void need_tables(coll_gpu_launch_t *launch, const coll_gpu_operand_t *operand, int count)
@@ -135,8 +186,10 @@ void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *t
         add_strided(launch, transfer);
     } else if (launch->strategy == COLL_GPU_ENGINE && is_plain_copy(launch->arithmetic) &&
                transfer->sources == 1) {
-        launch->result = copy_by_engine(launch->stream, transfer);
-        launch->queued = true;
+        if (may_queue(launch)) {
+            launch->result = copy_by_engine(launch, transfer);
+            launch->queued = true;
+        }
     } else {
         add_to_batch(launch, transfer);
     }

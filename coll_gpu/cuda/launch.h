@@ -22,10 +22,12 @@ typedef struct coll_gpu_launch {
     coll_gpu_context_t *context;
     coll_gpu_arithmetic_t arithmetic;
     coll_gpu_bin_t bin;
-    /* The caller may change these three before the first transfer. */
+    /* The caller may change these before the first transfer. */
     CUstream stream; /* the context's, or the legacy default stream */
     coll_gpu_strategy_t strategy;
     bool spans_gpus;
+    bool from_host; /* the sources are pinned host memory */
+    bool held; /* only encode; the result is CUDA_ERROR_NOT_READY if more than that is needed */
 
     CUresult result;
     bool queued;      /* something is on the stream */

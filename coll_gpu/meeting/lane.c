@@ -146,13 +146,14 @@ void coll_gpu_seat_say_ready(const coll_gpu_seat_t *seat, uint64_t round)
 
 bool coll_gpu_seat_others_ready(const coll_gpu_seat_t *seat, uint64_t round)
 {
+    bool ready = true;
+
+    /* Looks at all, so that the cache misses overlap. */
     for (int rank = 0; rank < seat->lane->size; rank++) {
-        if (rank != seat->lane->rank &&
-            !coll_gpu_seat_sees(seat, &coll_gpu_seat_post_of(seat, rank)->ready, round)) {
-            return false;
-        }
+        ready &= rank == seat->lane->rank ||
+                 coll_gpu_seat_sees(seat, &coll_gpu_seat_post_of(seat, rank)->ready, round);
     }
-    return true;
+    return ready;
 }
 
 /* The note that this call has put in a word; 0 if the word is still an earlier call's. */

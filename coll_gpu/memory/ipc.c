@@ -17,13 +17,15 @@ struct coll_gpu_mapping {
     coll_gpu_allocation_t allocation;
     CUdeviceptr base;
     int users;
+    bool unwanted;
 };
 
 static uint64_t identity;
 static coll_gpu_export_t exports[EXPORTS]; /* the latest, by buffer id: an export takes a while */
 
 static LIST_HEAD(bucket, coll_gpu_mapping) buckets[BUCKETS];
-static TAILQ_HEAD(, coll_gpu_mapping) oldest_first = TAILQ_HEAD_INITIALIZER(oldest_first);
+static TAILQ_HEAD(mappings, coll_gpu_mapping) oldest_first = TAILQ_HEAD_INITIALIZER(oldest_first);
+static bool any_unwanted;
 
 CUresult coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation, coll_gpu_export_t *exported)
 {
@@ -64,32 +66,41 @@ static bool is_replaced(const coll_gpu_mapping_t *mapping, const coll_gpu_export
            old->base < new->base + new->size &&new->base < old->base + old->size;
 }
 
+/* Marks the mappings that must go to make room for a new one. */
 static void make_room(const coll_gpu_context_t *context, const coll_gpu_export_t *exported)
 {
     uint64_t bytes = exported->allocation.size;
     size_t count = 1;
-    coll_gpu_mapping_t *next = NULL;
+    coll_gpu_mapping_t *m = NULL;
 
-    for (coll_gpu_mapping_t *m = TAILQ_FIRST(&oldest_first); m != NULL; m = next) {
-        next = TAILQ_NEXT(m, by_age);
-        if (m->users == 0 && is_replaced(m, exported)) {
-            close_mapping(m);
-        } else {
+    TAILQ_FOREACH_REVERSE(m, &oldest_first, mappings, by_age)
+    {
+        bool over_budget = bytes + m->allocation.size > context->memory_bytes / DEVICE_FRACTION ||
+                           count >= MAX_MAPPINGS;
+
+        /* What is in use stays, so that a call larger than the budget is not mapped again each
+         * time. */
+        m->unwanted |= m->users == 0 && (over_budget || is_replaced(m, exported));
+        any_unwanted |= m->unwanted;
+        if (!m->unwanted) {
             bytes += m->allocation.size;
             count++;
         }
     }
-    for (coll_gpu_mapping_t *m = TAILQ_FIRST(&oldest_first); m != NULL; m = next) {
-        if (bytes <= context->memory_bytes / DEVICE_FRACTION && count <= MAX_MAPPINGS) {
-            break;
-        }
+}
+
+void coll_gpu_ipc_trim(void)
+{
+    coll_gpu_mapping_t *next = NULL;
+
+    for (coll_gpu_mapping_t *m = any_unwanted ? TAILQ_FIRST(&oldest_first) : NULL; m != NULL;
+         m = next) {
         next = TAILQ_NEXT(m, by_age);
-        if (m->users == 0) {
-            bytes -= m->allocation.size;
-            count--;
+        if (m->unwanted && m->users == 0) {
             close_mapping(m);
         }
     }
+    any_unwanted = false;
 }
 
 static CUresult open_mapping(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
@@ -97,7 +108,6 @@ static CUresult open_mapping(coll_gpu_context_t *context, const coll_gpu_export_
 {
     CUdeviceptr base = 0;
 
-    make_room(context, exported);
     CU_TRY(cuIpcOpenMemHandle(&base, exported->handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
     *mapping = malloc(sizeof **mapping);
     if (*mapping == NULL) {
@@ -112,7 +122,7 @@ static CUresult open_mapping(coll_gpu_context_t *context, const coll_gpu_export_
 }
 
 CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
-                          coll_gpu_mapping_t **mapping)
+                          bool may_close, coll_gpu_mapping_t **mapping)
 {
     struct bucket *bucket = &buckets[(exported->owner + exported->allocation.id) % BUCKETS];
     coll_gpu_mapping_t *m = LIST_FIRST(bucket);
@@ -124,6 +134,10 @@ CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *
     if (m != NULL) {
         TAILQ_REMOVE(&oldest_first, m, by_age);
     } else {
+        make_room(context, exported);
+        if (may_close) {
+            coll_gpu_ipc_trim();
+        }
         CUresult result = open_mapping(context, exported, &m);
         if (result != CUDA_SUCCESS) {
             return result;
@@ -131,6 +145,7 @@ CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *
         LIST_INSERT_HEAD(bucket, m, in_bucket);
     }
     TAILQ_INSERT_TAIL(&oldest_first, m, by_age);
+    m->unwanted = false;
     m->users++;
     *mapping = m;
     return CUDA_SUCCESS;

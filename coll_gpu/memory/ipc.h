@@ -22,12 +22,16 @@ typedef struct coll_gpu_mapping coll_gpu_mapping_t;
 
 CUresult coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation, coll_gpu_export_t *exported);
 
-/* The mapping stays open at least until it is released. */
+/*
+ * The mapping stays open at least until it is released. Closing another to make room may wait for
+ * the GPU; if that is not allowed now, it is left for coll_gpu_ipc_trim.
+ */
 CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
-                          coll_gpu_mapping_t **mapping);
+                          bool may_close, coll_gpu_mapping_t **mapping);
 uint64_t coll_gpu_ipc_base(const coll_gpu_mapping_t *mapping);
 void coll_gpu_ipc_release(coll_gpu_mapping_t *mapping);
 
+void coll_gpu_ipc_trim(void);
 void coll_gpu_ipc_close_all(void);
 
 #endif

@@ -2,7 +2,11 @@
 
 #include "coll_gpu/util.h"
 
+#include <stdatomic.h>
+
 #define SMALLEST_PAGE 4096
+
+static atomic_bool expect_cuda_memory; /* as the latest buffer was; only a hint */
 
 /* Returns false while CUDA is not in use, when all memory is pageable. */
 static bool probe(uint64_t address, coll_gpu_memory_t *memory)
@@ -23,12 +27,19 @@ static bool probe(uint64_t address, coll_gpu_memory_t *memory)
                       &exportable, &allocation->id,  &allocation->base, &allocation->size};
     /* The type alone is much quicker to get, and is all that there is to know of pageable memory.
      */
-    bool in_use = coll_gpu_cuda.present && coll_gpu_cuda.cuPointerGetAttributes(
-                                               1, attributes, values, address) == CUDA_SUCCESS;
+    bool ask_all = atomic_load_explicit(&expect_cuda_memory, memory_order_relaxed);
+    bool in_use = coll_gpu_cuda.present &&
+                  coll_gpu_cuda.cuPointerGetAttributes(ask_all ? COLL_GPU_LENGTH(attributes) : 1,
+                                                       attributes, values, address) == CUDA_SUCCESS;
 
-    if (!in_use || type == 0 ||
-        coll_gpu_cuda.cuPointerGetAttributes(COLL_GPU_LENGTH(attributes), attributes, values,
-                                             address) != CUDA_SUCCESS) {
+    if (ask_all != (type != 0)) {
+        atomic_store_explicit(&expect_cuda_memory, type != 0, memory_order_relaxed);
+    }
+    if (in_use && type != 0 && !ask_all) {
+        in_use = coll_gpu_cuda.cuPointerGetAttributes(COLL_GPU_LENGTH(attributes), attributes,
+                                                      values, address) == CUDA_SUCCESS;
+    }
+    if (!in_use || type == 0) {
         memory->kind = COLL_GPU_PAGEABLE;
         *allocation = (coll_gpu_allocation_t){0, address & -(uint64_t)SMALLEST_PAGE, SMALLEST_PAGE};
     } else {

@@ -4,14 +4,14 @@
  */
 #include "coll_gpu/operation/operation.h"
 
-/* The driver does a smaller copy from the host with the GPU's processors, as a kernel would. */
-#define SMALLEST_ENGINE_UPLOAD 32768
-
-coll_gpu_strategy_t coll_gpu_outward_strategy(const coll_gpu_terms_t *terms)
+void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch)
 {
-    return terms->host_banks && terms->window >= SMALLEST_ENGINE_UPLOAD
-               ? COLL_GPU_ENGINE
-               : coll_gpu_settings.strategy;
+    /* A rank that copies a block to itself needs a turn on the GPU anyway, and one kernel is quick.
+     */
+    if (op->run.terms.host_banks && !(op->run.terms.pulling && op->call.keeps_block)) {
+        launch->strategy = COLL_GPU_ENGINE;
+        launch->from_host = true;
+    }
 }
 
 static void copy_window(const coll_gpu_operation_t *op, int side, uint64_t round,
@@ -51,7 +51,7 @@ static CUresult launch_copies(coll_gpu_operation_t *op, coll_gpu_stamp_t *copied
 
     coll_gpu_begin_round(op, &launch, copy);
     if (op->run.round > 0) {
-        launch.strategy = coll_gpu_outward_strategy(&op->run.terms);
+        coll_gpu_draw_on_banks(op, &launch);
         copy_window(op, COLL_GPU_TARGET, op->run.round - 1, &launch);
     } else if (op->run.terms.host_banks) {
         launch.strategy = COLL_GPU_ENGINE;

@@ -41,7 +41,12 @@ static CUresult find_context(coll_gpu_operation_t *op)
         if (on_device ? !coll_gpu_memory_on_device(memory) : memory->kind != COLL_GPU_PINNED) {
             continue;
         }
-        CUresult result = coll_gpu_context_find(memory->context, memory->device, &context);
+        /* Memory of no context can be used in that of the other buffer. */
+        const coll_gpu_memory_t *other = &op->memory[COLL_GPU_BUFFERS - 1 - i];
+        bool borrows = memory->context == NULL && coll_gpu_memory_on_device(other) &&
+                       other->device == memory->device;
+        CUresult result = coll_gpu_context_find(borrows ? other->context : memory->context,
+                                                memory->device, &context);
         if (result != CUDA_SUCCESS) {
             return result;
         }
@@ -104,6 +109,7 @@ static bool describe_side(coll_gpu_operation_t *op, int index)
         }
         side->step = side->uniform ? (int64_t)elements.count * elements.info.extent : 0;
         reachable &= block->pattern.table == NULL;
+        op->irregular |= block->pattern.table != NULL;
         largest = coll_gpu_max(largest, block->bytes);
     }
     op->party->rows = (int)coll_gpu_max(op->party->rows, rows);
@@ -154,14 +160,12 @@ void coll_gpu_describe(coll_gpu_operation_t *op)
 {
     op->context = NULL;
     op->other_context = NULL;
+    op->irregular = false;
 
     CUresult result = find_context(op);
     if (result != CUDA_SUCCESS) {
         coll_gpu_cuda_failed(op, "looking for the buffers' context", result);
-        op->lasting_error = MPI_ERR_BUFFER;
-        op->preparing = false;
         op->context = NULL;
-        return;
     }
 
     bool entered = op->context != NULL && coll_gpu_context_enter(op->context->handle);
@@ -171,6 +175,10 @@ void coll_gpu_describe(coll_gpu_operation_t *op)
     op->obstacle = coll_gpu_find_obstacle(&op->call, op->memory);
     if (op->obstacle == COLL_GPU_NO_REASON && op->party != NULL) {
         describe_for_meeting(op);
+        if (result != CUDA_SUCCESS) {
+            op->facts.has_gpu = false;
+            op->facts.refusal = COLL_GPU_CUDA_FAILED;
+        }
     }
     coll_gpu_context_leave(entered);
 }

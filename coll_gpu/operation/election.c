@@ -37,6 +37,7 @@ CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op)
         return CUDA_SUCCESS;
     }
     op->run.leads_until = 0;
+    op->run.rehearsed = false;
 
     CUresult result = coll_gpu_poll_default_stream(op);
     if (result != CUDA_SUCCESS) {
@@ -121,20 +122,23 @@ coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op)
         return COLL_GPU_NO_REASON;
     }
     coll_gpu_reason_t refusal = coll_gpu_executor_prepare(op);
-    if (refusal == COLL_GPU_NO_REASON && coll_gpu_seat_others_ready(&op->seat, 0)) {
+    if (refusal != COLL_GPU_NO_REASON) {
+        return refusal;
+    }
+    coll_gpu_executor_rehearse(op);
+    if (coll_gpu_seat_others_ready(&op->seat, 0)) {
         run->leads_until = 0;
         run->said_ready = true; /* so that it never does: the others would elect an executor */
 
         run->role = COLL_GPU_EXECUTOR;
     }
-    return refusal;
+    return COLL_GPU_NO_REASON;
 }
 
 coll_gpu_reason_t coll_gpu_elect(coll_gpu_operation_t *op)
 {
     coll_gpu_run_state_t *run = &op->run;
 
-    /* Loading the kernels, pinning, and making a datatype's table may wait for the GPU. */
     bool must_not_execute = op->starting && (run->terms.banked || !coll_gpu_is_warm(op));
 
     run->contending = false;

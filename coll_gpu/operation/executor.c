@@ -52,7 +52,7 @@ static CUresult reach(coll_gpu_operation_t *op, int rank, int side)
     }
 
     const coll_gpu_export_t *exported = banked ? &post->bank : &post->exported[side];
-    CUresult result = coll_gpu_ipc_map(op->context, exported, &peer->mapping[side]);
+    CUresult result = coll_gpu_ipc_map(op->context, exported, !op->starting, &peer->mapping[side]);
     if (result == CUDA_SUCCESS) {
         peer->offset[side] =
             coll_gpu_ipc_base(peer->mapping[side]) - (banked ? 0 : exported->allocation.base);
@@ -204,26 +204,43 @@ static void launch_move(const coll_gpu_operation_t *op, const coll_gpu_move_t *m
     }
 }
 
+static void add_round(coll_gpu_operation_t *op, bool held)
+{
+    coll_gpu_launch_t *launch = &op->launch;
+
+    coll_gpu_begin_round(op, launch, op->call.arithmetic);
+    launch->held = held;
+    launch->spans_gpus = op->run.terms.spans_gpus;
+    if (op->run.terms.pulling) {
+        coll_gpu_draw_on_banks(op, launch);
+    }
+    for (size_t i = 0; i < op->plan.moves; i++) {
+        if (op->plan.move[i].fenced) {
+            coll_gpu_launch_fence(launch);
+        }
+        launch_move(op, &op->plan.move[i], launch);
+    }
+}
+
+void coll_gpu_executor_rehearse(coll_gpu_operation_t *op)
+{
+    if (!op->run.rehearsed) {
+        op->run.rehearsed = true;
+        add_round(op, true);
+    }
+}
+
 CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op)
 {
     coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, op->plan.share);
 
-    coll_gpu_launch_t launch;
-
-    coll_gpu_begin_round(op, &launch, op->call.arithmetic);
-    launch.spans_gpus = op->run.terms.spans_gpus;
-    if (op->run.terms.pulling) {
-        launch.strategy = coll_gpu_outward_strategy(&op->run.terms);
+    if (!op->run.rehearsed || op->launch.result != CUDA_SUCCESS) {
+        add_round(op, false);
     }
-
-    for (size_t i = 0; i < op->plan.moves; i++) {
-        if (op->plan.move[i].fenced) {
-            coll_gpu_launch_fence(&launch);
-        }
-        launch_move(op, &op->plan.move[i], &launch);
-    }
+    op->run.rehearsed = false;
+    op->launch.held = false;
     /* The launch that follows orders this before the GPU's release of the flag. */
-    atomic_store_explicit(&share->strategy, coll_gpu_launch_strategy(&launch),
+    atomic_store_explicit(&share->strategy, coll_gpu_launch_strategy(&op->launch),
                           memory_order_relaxed);
-    return coll_gpu_launch_round(op, &launch, &share->done);
+    return coll_gpu_launch_round(op, &op->launch, &share->done);
 }

@@ -75,6 +75,7 @@ coll_gpu_operation_t *coll_gpu_operation_create(coll_gpu_group_t *group,
 void coll_gpu_operation_recycle(coll_gpu_operation_t *op)
 {
     coll_gpu_executor_release(op);
+    coll_gpu_ipc_trim();
     coll_gpu_staging_release(&op->staging);
     coll_gpu_meeting_leave(&op->own_meeting);
     free(op->arrays);
@@ -126,8 +127,8 @@ void coll_gpu_operation_advance(coll_gpu_operation_t *op)
            (op->step(op) || (op->starting && (op->run.leads_until != 0 || op->run.contending)))) {
     }
     /* The default stream counts as it is at the start. A fault stays, for a later step to find. */
-    if (op->step != NULL && op->starting && op->started && !op->preparing &&
-        op->run.event == NULL && coll_gpu_any_on_device(op->memory)) {
+    if (op->step != NULL && op->starting && op->started && op->run.event == NULL &&
+        coll_gpu_any_on_device(op->memory)) {
         coll_gpu_poll_default_stream(op);
     }
     coll_gpu_context_leave(entered);
@@ -158,6 +159,18 @@ bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
 {
     leave_meeting(op);
     coll_gpu_leave_line(op);
+    if (op->preparing && op->started && error == MPI_SUCCESS) {
+        /* The run that was asked for begins, and knows the default stream as it was at its start.
+         */
+        coll_gpu_run_state_t init = op->run;
+
+        op->preparing = false;
+        coll_gpu_operation_begin(op);
+        op->run.event = init.event;
+        op->run.drained = init.drained;
+        return true;
+    }
+
     coll_gpu_release_event(op);
     op->run.error = error;
     op->step = NULL;
@@ -165,9 +178,7 @@ bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
     if (op->preparing) {
         op->preparing = false;
         op->lasting_error = error;
-        if (op->started) {
-            coll_gpu_operation_begin(op);
-        }
+
     } else if (error == MPI_SUCCESS) {
         coll_gpu_report_add(&op->call, coll_gpu_call_bytes(op->memory), op->run.outcome);
     }

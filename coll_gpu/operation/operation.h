@@ -77,16 +77,18 @@ typedef struct coll_gpu_run_state {
     bool said_ready;           /* for this round */
     CUstream stream;           /* of that work */
     coll_gpu_reason_t refusal; /* that it found while preparing */
+    bool rehearsed;            /* `launch` holds this round, encoded */
     bool prepared;             /* to execute */
     bool contending;           /* it waits out the favorite's grace */
     bool launched;             /* this round's plan, or copy, is on the stream */
     bool awaits_caller;        /* to make the blocking stock call, outside the lock */
-    bool polls_stream;         /* no flag tells of that work's end */
-    int64_t watched_at;        /* when it last looked at its stream */
-    int64_t grace_ends;        /* while it is contending */
-    CUevent event;             /* marks what the operation awaits on a stream */
-    uint64_t segment;          /* the meeting's device address, once warmed up */
-    int64_t leads_until;       /* see election.c; 0 if it does not lead */
+    bool polls_event;
+    bool polls_stream;   /* no flag tells of that work's end */
+    int64_t watched_at;  /* when it last looked at its stream */
+    int64_t grace_ends;  /* while it is contending */
+    CUevent event;       /* marks what the operation awaits on a stream */
+    uint64_t segment;    /* the meeting's device address, once warmed up */
+    int64_t leads_until; /* see election.c; 0 if it does not lead */
     coll_gpu_bank_t *bank;
     uint64_t bank_address;
 } coll_gpu_run_state_t;
@@ -118,7 +120,8 @@ struct coll_gpu_operation {
     coll_gpu_seat_t seat;
     coll_gpu_facts_t facts;
     coll_gpu_export_t exported[COLL_GPU_SIDES];
-    bool planned; /* a persistent call keeps its plan and mappings */
+    bool irregular; /* a datatype needs its table on the GPU */
+    bool planned;   /* a persistent call keeps its plan and mappings */
     coll_gpu_staging_t staging;
     coll_gpu_run_state_t run;
 
@@ -126,6 +129,7 @@ struct coll_gpu_operation {
     coll_gpu_party_t *party;
     coll_gpu_peer_t *peer;
     coll_gpu_plan_t plan;
+    coll_gpu_launch_t launch;
 };
 
 /* operation.c */
@@ -206,6 +210,7 @@ CUresult coll_gpu_launch_round(coll_gpu_operation_t *op, coll_gpu_launch_t *laun
 CUresult coll_gpu_watch_round(coll_gpu_operation_t *op, coll_gpu_stamp_t *word);
 /* Loads the kernels and pins the meeting. */
 coll_gpu_reason_t coll_gpu_warm_up(coll_gpu_operation_t *op);
+/* Whether it can launch without loading, pinning or uploading, which may wait for the GPU. */
 bool coll_gpu_is_warm(const coll_gpu_operation_t *op);
 
 /* meet.c */
@@ -266,13 +271,15 @@ CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op);
 coll_gpu_reason_t coll_gpu_executor_prepare(coll_gpu_operation_t *op);
 /* Says that this executor can no longer refuse. Returns whether all executors have said so. */
 bool coll_gpu_executor_commit(const coll_gpu_operation_t *op);
+/* Encodes the round ahead of its launch, which may never come. */
+void coll_gpu_executor_rehearse(coll_gpu_operation_t *op);
 CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op);
 void coll_gpu_executor_release(coll_gpu_operation_t *op);
 
 /* banked.c */
 coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_copy;
-/* The strategy for a copy from banks into the ranks' buffers. */
-coll_gpu_strategy_t coll_gpu_outward_strategy(const coll_gpu_terms_t *terms);
+/* Sets a launch up for copies from banks into this rank's buffer. */
+void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch);
 
 /* persistent.c */
 coll_gpu_step_fn coll_gpu_step_invite, coll_gpu_step_prepare_stock;

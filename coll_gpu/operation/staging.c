@@ -32,19 +32,25 @@ static int compact_uniform_type(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *b
                                            : compact_type(copy, &buffer->type, info.size, 0);
 }
 
-static int compact_displs(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer)
+static void compact_displs(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer)
 {
     int *displs = copy->displs;
-    int64_t next = 0;
 
-    for (int i = 0; i < buffer->blocks; next += buffer->counts[i++]) {
-        if (buffer->counts[i] > 0 && next > INT_MAX) {
-            return MPI_ERR_COUNT;
-        }
-        displs[i] = buffer->counts[i] > 0 ? (int)next : 0;
+    for (int i = 1; i < buffer->blocks; i++) {
+        displs[i] = displs[i - 1] + buffer->counts[i - 1];
     }
     buffer->displs = displs;
-    return MPI_SUCCESS;
+}
+
+/* Whether the displacements would fit an int if the blocks adjoined. */
+static bool can_compact(const coll_gpu_buffer_t *buffer)
+{
+    int64_t last = 0;
+
+    for (int i = 1; buffer->displs != NULL && buffer->types == NULL && i < buffer->blocks; i++) {
+        last += buffer->counts[i - 1];
+    }
+    return last <= INT_MAX;
 }
 
 /* The types carry the displacements, which an int of bytes could not. */
@@ -84,14 +90,16 @@ static int compact(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer)
     if (buffer->types != NULL) {
         return compact_block_types(copy, buffer);
     }
-    int error = compact_uniform_type(copy, buffer);
-    return error == MPI_SUCCESS && buffer->displs != NULL ? compact_displs(copy, buffer) : error;
+    if (buffer->displs != NULL) {
+        compact_displs(copy, buffer);
+    }
+    return compact_uniform_type(copy, buffer);
 }
 
 static int prepare_buffer(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer,
                           const coll_gpu_memory_t *memory, bool keep_layout)
 {
-    if (!keep_layout) {
+    if (!keep_layout && can_compact(buffer)) {
         if (!coll_gpu_staging_take(memory->bytes, &copy->region)) {
             return MPI_ERR_NO_MEM;
         }

@@ -17,10 +17,7 @@ int coll_gpu_prepare_staging(coll_gpu_operation_t *op)
     int error = coll_gpu_staging_prepare(&op->staging, &op->call, op->memory,
                                          reserve ? COLL_GPU_PINNED : COLL_GPU_DEVICE);
 
-    if (error == MPI_ERR_COUNT) {
-        coll_gpu_complain(op,
-                          "the counts add up to more than an int holds. Use a larger datatype.");
-    } else if (error != MPI_SUCCESS) {
+    if (error != MPI_SUCCESS) {
         coll_gpu_complain(op, "there is no host memory for a copy of the device buffers.");
     }
     return error;
@@ -118,6 +115,9 @@ bool coll_gpu_step_stage(coll_gpu_operation_t *op)
     bool on_device = coll_gpu_any_on_device(op->memory);
     CUresult result = on_device ? coll_gpu_poll_default_stream(op) : CUDA_SUCCESS;
 
+    if (on_device && op->context == NULL) {
+        return coll_gpu_give_up(op, COLL_GPU_CUDA_FAILED);
+    }
     if (result != CUDA_SUCCESS) {
         return result != CUDA_ERROR_NOT_READY && fail(op, "awaiting the default stream", result);
     }

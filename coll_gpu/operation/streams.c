@@ -51,6 +51,11 @@ CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op)
     }
     if (op->run.event != NULL) {
         result = coll_gpu_cuda.cuEventQuery(op->run.event);
+        /* A leader's event may lag behind an idle stream, and its caller may not look again soon.
+         */
+        if (result == CUDA_ERROR_NOT_READY && op->starting) {
+            result = coll_gpu_cuda.cuStreamQuery(CU_STREAM_LEGACY);
+        }
     } else {
         /* An event costs more than a query, but does not wait for work that is queued later. */
         result = coll_gpu_cuda.cuStreamQuery(CU_STREAM_LEGACY);
@@ -94,6 +99,7 @@ CUresult coll_gpu_launch_round(coll_gpu_operation_t *op, coll_gpu_launch_t *laun
 
     op->run.launched = true;
     op->run.polls_stream = stamps_from_host(op, launch);
+    op->run.polls_event = false;
     CUresult result = coll_gpu_launch_end(launch, op->run.polls_stream ? NULL : &flag,
                                           coll_gpu_seat_stamp(&op->seat, op->run.round));
     op->run.stream = launch->stream;
@@ -102,19 +108,35 @@ CUresult coll_gpu_launch_round(coll_gpu_operation_t *op, coll_gpu_launch_t *laun
     return result;
 }
 
+/* Others may keep the stream busy for ever, so a wait that lasts goes over to an event. */
+static CUresult poll_work(coll_gpu_operation_t *op, bool lasting)
+{
+    if (lasting && !op->run.polls_event) {
+        CUresult result = coll_gpu_mark_stream(op, op->run.stream);
+        if (result != CUDA_SUCCESS) {
+            return result;
+        }
+        op->run.polls_event = true;
+    }
+    return op->run.polls_event ? coll_gpu_cuda.cuEventQuery(op->run.event)
+                               : coll_gpu_cuda.cuStreamQuery(op->run.stream);
+}
+
 CUresult coll_gpu_watch_round(coll_gpu_operation_t *op, coll_gpu_stamp_t *word)
 {
     int64_t now = coll_gpu_nanoseconds();
+    bool lasting = now - op->run.watched_at >= WATCH_INTERVAL_NS;
+    CUresult result = CUDA_SUCCESS;
 
-    if (!op->run.polls_stream && now - op->run.watched_at < WATCH_INTERVAL_NS) {
-        return CUDA_SUCCESS;
-    }
-    op->run.watched_at = now;
-
-    CUresult result = coll_gpu_cuda.cuStreamQuery(op->run.stream);
-    if (result == CUDA_SUCCESS && op->run.polls_stream) {
-        atomic_store_explicit(word, coll_gpu_seat_stamp(&op->seat, op->run.round),
-                              memory_order_release);
+    if (op->run.polls_stream) {
+        result = poll_work(op, lasting);
+        if (result == CUDA_SUCCESS) {
+            atomic_store_explicit(word, coll_gpu_seat_stamp(&op->seat, op->run.round),
+                                  memory_order_release);
+        }
+    } else if (lasting) {
+        op->run.watched_at = now;
+        result = coll_gpu_cuda.cuStreamQuery(op->run.stream);
     }
     return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;
 }
@@ -132,5 +154,5 @@ coll_gpu_reason_t coll_gpu_warm_up(coll_gpu_operation_t *op)
 
 bool coll_gpu_is_warm(const coll_gpu_operation_t *op)
 {
-    return op->context->kernels_tried && op->meeting->segment.was_pinned;
+    return !op->irregular && op->context->kernels_tried && op->meeting->segment.was_pinned;
 }

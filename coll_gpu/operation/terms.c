@@ -40,7 +40,7 @@ coll_gpu_reason_t coll_gpu_check_posts(const coll_gpu_operation_t *op, bool *any
             explain_mismatch(op);
             return COLL_GPU_MISMATCHED_CALLS;
         }
-        refusal = refusal != COLL_GPU_NO_REASON ? refusal : facts->refusal;
+        refusal = coll_gpu_max(refusal, facts->refusal); /* an error outranks a reason to stage */
         *any_gpu |= facts->has_gpu;
     }
     return refusal;

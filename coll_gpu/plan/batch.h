@@ -69,8 +69,9 @@ typedef struct coll_gpu_batch {
     uint8_t element_bytes;
     uint8_t op;
     uint8_t spans_gpus; /* it writes to the memory of other GPUs */
-    uint8_t counter;    /* of finished blocks: one for each stream */
-    union {             /* the moves, then their operands */
+
+    uint8_t counter; /* of finished blocks: one for each stream */
+    union {          /* the moves, then their operands */
         coll_gpu_batch_move_t
             move[COLL_GPU_BATCH_SLOTS * sizeof(uint64_t) / sizeof(coll_gpu_batch_move_t)];
         uint64_t slot[COLL_GPU_BATCH_SLOTS];

@@ -25,9 +25,12 @@ static const struct test {
     {"persistent-orders", test_persistent_orders, false},
     {"mixed-traffic", test_mixed_traffic, false},
     {"idup-in-flight", test_idup_in_flight, false},
+    {"later-work-is-not-awaited", test_later_work_is_not_awaited, false},
+    {"start-uploads-no-table", test_start_uploads_no_table, false},
     {"sleeping-executor", test_sleeping_executor, false},
     {"concurrent-threads", test_concurrent_threads, true},
     {"no-current-context", test_no_current_context, true},
+    {"own-context", test_own_context, false},
     {"foreign-context", test_foreign_context, false},
     {"calls-for-report", test_calls_for_report, false},
 };

@@ -36,6 +36,8 @@ void test_reproducible_sums(void);
 /* test_progress.c */
 void test_start_ignores_peers(void);
 void test_start_ignores_gpu(void);
+void test_later_work_is_not_awaited(void);
+void test_start_uploads_no_table(void);
 void test_many_outstanding(void);
 void test_persistent_orders(void);
 void test_mixed_traffic(void);
@@ -46,6 +48,7 @@ void test_sleeping_executor(void);
 void test_concurrent_threads(void);
 void test_no_current_context(void);
 void test_foreign_context(void);
+void test_own_context(void);
 
 /* test_report.c */
 void test_calls_for_report(void);

@@ -106,6 +106,49 @@ void test_start_ignores_gpu(void)
     }
 }
 
+/* The default stream is stuck from just after the start until the wait has returned. */
+void test_later_work_is_not_awaited(void)
+{
+    for (form_t form = NONBLOCKING; form <= PERSISTENT; form++) {
+        /* The first trial loads kernels and maps buffers. The second is a request's first start. */
+        for (int warm = 0; warm <= 1; warm++) {
+            trial_t *trial =
+                loaded_trial(ALLREDUCE, form, SMALL_COUNT, MEMORY_DEVICE, MPI_COMM_WORLD);
+            atomic_int released = !warm;
+
+            CHECK_CUDA(cuCtxSynchronize());
+            const path_counts_t before = paths_read();
+            trial_start(trial);
+            CHECK_CUDA(cuLaunchHostFunc(NULL, hold_stream, &released));
+            trial_wait(trial);
+            paths_expect(&before, PATH_ZERO_COPY, 1);
+            atomic_store(&released, 1);
+            CHECK_CUDA(cuCtxSynchronize());
+            finish(trial);
+        }
+    }
+}
+
+/* On one rank the kernel reads an irregular type's table, whose upload a start must leave for
+ * later. */
+void test_start_uploads_no_table(void)
+{
+    scenario_t scenario = scenario_plain(ALLGATHER, NONBLOCKING, SMALL_COUNT, MEMORY_DEVICE);
+    scenario.ranks = 1;
+    trial_run(&scenario, MPI_COMM_SELF, 0);
+
+    scenario.placements[0][SEND].shape = SHAPE_INDEXED;
+    trial_t *trial = trial_create(&scenario, MPI_COMM_SELF, 0);
+    atomic_int released = 0;
+    trial_load(trial);
+    CHECK_CUDA(cuLaunchHostFunc(NULL, hold_stream, &released));
+    const path_counts_t before = paths_read();
+    trial_start(trial);
+    atomic_store(&released, 1);
+    finish(trial);
+    paths_expect(&before, PATH_ZERO_COPY, 1);
+}
+
 /* More calls than slots, and more data than the bank holds if the job's is small. */
 static void cross_communicators(memory_t memory, path_t path)
 {
@@ -269,6 +312,12 @@ void test_sleeping_executor(void)
         check_case("rank %d asleep, turn %d", sleeper, turn);
         trial_t *previous = loaded_trial(ALLREDUCE, BLOCKING, count, MEMORY_DEVICE, comm);
         trial_t *trial = loaded_trial(ALLREDUCE, form, count, MEMORY_DEVICE, comm);
+        if (form ==
+            PERSISTENT) { /* a request is set up in the background, which needs every rank */
+            trial_start(trial);
+            trial_wait(trial);
+            trial_load(trial);
+        }
         const path_counts_t before = paths_read();
         /* The sleeper comes late to the previous call, which makes it the likely executor. */
         if (world_rank() == sleeper) {

@@ -128,17 +128,49 @@ static void call_in_foreign_context(trial_t *trial)
     CHECK(popped == foreign && current_context() == own);
 }
 
+static CUcontext push_new_context(void)
+{
+    CUdevice device;
+    CUcontext context;
+    CHECK_CUDA(cuCtxGetDevice(&device));
+#if CUDA_VERSION >= 13000
+    CHECK_CUDA(cuCtxCreate(&context, NULL, 0, device));
+#else
+    CHECK_CUDA(cuCtxCreate(&context, 0, device));
+#endif
+    return context;
+}
+
 /* The whole stack of contexts is left as it was. Only cuMemAlloc memory names its own context. */
 void test_foreign_context(void)
 {
-    CUdevice device;
-    CHECK_CUDA(cuCtxGetDevice(&device));
-#if CUDA_VERSION >= 13000
-    CHECK_CUDA(cuCtxCreate(&foreign, NULL, 0, device));
-#else
-    CHECK_CUDA(cuCtxCreate(&foreign, 0, device));
-#endif
+    foreign = push_new_context();
     CHECK_CUDA(cuCtxPopCurrent(&foreign));
     on_every_path(call_in_foreign_context, MEMORY_DEVICE);
     CHECK_CUDA(cuCtxDestroy(foreign));
+}
+
+/*
+ * Pool memory joins the context of the other buffer, though that is neither primary nor current.
+ * The context is then destroyed, with what the component holds in it, before MPI_Finalize.
+ */
+void test_own_context(void)
+{
+    buffer_free_unused();
+    CUcontext own = push_new_context();
+    scenario_t scenario = scenario_plain(ALLREDUCE, BLOCKING, LARGE_COUNT, MEMORY_DEVICE);
+    scenario.placements[0][RECEIVE].memory = MEMORY_POOL;
+    trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+    trial_load(trial);
+
+    CHECK_CUDA(cuCtxPopCurrent(&own));
+    const path_counts_t before = paths_read();
+    trial_start(trial);
+    paths_expect(&before, PATH_BANKED, 1);
+    CHECK_CUDA(cuCtxPushCurrent(own));
+
+    trial_verify(trial);
+    trial_destroy(trial);
+    buffer_free_unused();
+    CHECK_CUDA(cuCtxDestroy(own));
 }

@@ -170,6 +170,21 @@ CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstr
     return copy(dst, src, ByteCount, hStream, ASYNC);
 }
 
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_REQUIRE(pCopy && pCopy->srcMemoryType == CU_MEMORYTYPE_UNIFIED &&
+                pCopy->dstMemoryType == CU_MEMORYTYPE_UNIFIED);
+    SIM_REQUIRE(pCopy->srcPitch >= pCopy->srcXInBytes + pCopy->WidthInBytes &&
+                pCopy->dstPitch >= pCopy->dstXInBytes + pCopy->WidthInBytes);
+    for (size_t row = 0; row < pCopy->Height; row++) {
+        SIM_TRY(copy(pCopy->dstDevice + (pCopy->dstY + row) * pCopy->dstPitch + pCopy->dstXInBytes,
+                     pCopy->srcDevice + (pCopy->srcY + row) * pCopy->srcPitch + pCopy->srcXInBytes,
+                     pCopy->WidthInBytes, hStream, ASYNC));
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
     SIM_ENTER(SIM_NEED_INIT);

@@ -9,6 +9,7 @@
 enum {
     THREADS = 256,
     BLOCKS_PER_MULTIPROCESSOR = 8,
+    PAGE_BYTES = 2 << 20,
     GUARD = 64 /* floats after the receive buffer */
 };
 
@@ -23,9 +24,12 @@ void bench_data_create(const bench_gpu_t *gpu, int rank, const bench_point_t *po
         send = geometry.send_span > send ? geometry.send_span : send;
         receive = geometry.receive_span > receive ? geometry.receive_span : receive;
     }
+    /* Peers reach an allocation of whole pages faster, so the guard must not change which it is. */
+    receive += receive > 0 && receive * sizeof(float) % PAGE_BYTES == 0 ? PAGE_BYTES / sizeof(float)
+                                                                        : GUARD;
     *data = (bench_data_t){.gpu = gpu, .rank = rank};
     data->send = bench_buffer_allocate(gpu, points->memory, send * sizeof(float));
-    data->receive = bench_buffer_allocate(gpu, points->memory, (receive + GUARD) * sizeof(float));
+    data->receive = bench_buffer_allocate(gpu, points->memory, receive * sizeof(float));
     data->verdict = bench_buffer_allocate(gpu, BENCH_PINNED, sizeof(uint64_t));
     data->scratch = bench_buffer_allocate(gpu, BENCH_DEVICE, THREADS * sizeof(float));
     BENCH_CUDA(cuModuleLoadData(&data->module, bench_kernels_image));
