@@ -54,6 +54,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/operation/staging.c \
     coll_gpu/operation/staging.h \
     coll_gpu/operation/stock.c \
+    coll_gpu/operation/streaming.c \
     coll_gpu/operation/streams.c \
     coll_gpu/operation/terms.c \
     coll_gpu/plan/arithmetic.h \

@@ -96,6 +96,16 @@ static inline bool coll_gpu_seat_sees(const coll_gpu_seat_t *seat, coll_gpu_stam
            coll_gpu_seat_stamp(seat, round);
 }
 
+/* The same for a word whose rounds only rise: whether it has come to this one or a later. */
+static inline bool coll_gpu_seat_has_reached(const coll_gpu_seat_t *seat, coll_gpu_stamp_t *word,
+                                             uint64_t round)
+{
+    uint64_t stamp = atomic_load_explicit(word, memory_order_acquire);
+
+    return coll_gpu_seat_stamp(seat, round) <= stamp &&
+           stamp <= coll_gpu_seat_stamp(seat, UINT16_MAX);
+}
+
 static inline coll_gpu_share_t *coll_gpu_seat_share(const coll_gpu_seat_t *seat, int share)
 {
     return (coll_gpu_share_t *)(seat->slot + 1) + share;

@@ -3,15 +3,12 @@
 #include "coll_gpu/settings.h"
 #include "coll_gpu/util.h"
 
-/* Smaller allocations share a block with others, which an export would expose too. */
-#define ALLOCATION_BLOCK (2 * COLL_GPU_MIB)
-
 static coll_gpu_bank_t *own_banks;
 static coll_gpu_bank_t *peer_banks; /* on the host */
 
 static coll_gpu_reason_t make_on_device(coll_gpu_bank_t *bank)
 {
-    size_t bytes = coll_gpu_round_up(coll_gpu_settings.bank_bytes, ALLOCATION_BLOCK);
+    size_t bytes = coll_gpu_round_up(coll_gpu_settings.bank_bytes, COLL_GPU_ALLOCATION_BLOCK);
     coll_gpu_memory_t memory = {0};
     CUdeviceptr base = 0;
 
@@ -28,7 +25,7 @@ static coll_gpu_reason_t make_on_device(coll_gpu_bank_t *bank)
 
 static coll_gpu_reason_t make_on_host(coll_gpu_bank_t *bank)
 {
-    size_t bytes = coll_gpu_round_up(coll_gpu_settings.host_bank_bytes, ALLOCATION_BLOCK);
+    size_t bytes = coll_gpu_round_up(coll_gpu_settings.host_bank_bytes, COLL_GPU_ALLOCATION_BLOCK);
     int id = 0;
 
     if (!coll_gpu_region_share(bytes, &id, &bank->region)) {

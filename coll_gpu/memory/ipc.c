@@ -56,14 +56,18 @@ static void close_mapping(coll_gpu_mapping_t *mapping)
     free(mapping);
 }
 
+/* Whether two allocations have a stretch of this size in common. */
+static bool overlap(const coll_gpu_allocation_t *a, const coll_gpu_allocation_t *b, uint64_t unit)
+{
+    return a->base / unit <= (b->base + b->size - 1) / unit &&
+           b->base / unit <= (a->base + a->size - 1) / unit;
+}
+
 /* An allocation whose addresses its owner now uses for another has been freed. */
 static bool is_replaced(const coll_gpu_mapping_t *mapping, const coll_gpu_export_t *exported)
 {
-    const coll_gpu_allocation_t *old = &mapping->allocation;
-    const coll_gpu_allocation_t *new = &exported->allocation;
-
-    return mapping->owner == exported->owner && old->id != new->id &&
-           old->base < new->base + new->size &&new->base < old->base + old->size;
+    return mapping->owner == exported->owner && mapping->allocation.id != exported->allocation.id &&
+           overlap(&mapping->allocation, &exported->allocation, 1);
 }
 
 /* Marks the mappings that must go to make room for a new one. */
@@ -103,6 +107,30 @@ void coll_gpu_ipc_trim(void)
     any_unwanted = false;
 }
 
+static bool shares_a_block(const coll_gpu_mapping_t *mapping, const coll_gpu_export_t *exported)
+{
+    return mapping->owner == exported->owner &&
+           overlap(&mapping->allocation, &exported->allocation, COLL_GPU_ALLOCATION_BLOCK);
+}
+
+/*
+ * A mapping can stand in the way of another: mostly that of a freed neighbor in the same block of
+ * small allocations, or else one in another context. Returns whether there was any to close.
+ */
+static bool close_unused(const coll_gpu_export_t *neighbors_of)
+{
+    coll_gpu_mapping_t *m = NULL;
+
+    TAILQ_FOREACH(m, &oldest_first, by_age)
+    {
+        m->unwanted = m->users == 0 && (neighbors_of == NULL || shares_a_block(m, neighbors_of));
+        any_unwanted |= m->unwanted;
+    }
+    bool any = any_unwanted;
+    coll_gpu_ipc_trim();
+    return any;
+}
+
 static CUresult open_mapping(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
                              coll_gpu_mapping_t **mapping)
 {
@@ -139,6 +167,12 @@ CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *
             coll_gpu_ipc_trim();
         }
         CUresult result = open_mapping(context, exported, &m);
+        if (result != CUDA_SUCCESS && may_close && close_unused(exported)) {
+            result = open_mapping(context, exported, &m);
+        }
+        if (result != CUDA_SUCCESS && may_close && close_unused(NULL)) {
+            result = open_mapping(context, exported, &m);
+        }
         if (result != CUDA_SUCCESS) {
             return result;
         }

@@ -11,6 +11,9 @@
 #include "coll_gpu/cuda/context.h"
 #include "coll_gpu/memory/survey.h"
 
+/* Smaller allocations share a block of this size, and an export exposes all of it. */
+#define COLL_GPU_ALLOCATION_BLOCK (UINT64_C(2) << 20)
+
 /* Plain data, for a peer. */
 typedef struct coll_gpu_export {
     uint64_t owner; /* drawn at random for each process, since process ids repeat in containers */
@@ -24,7 +27,8 @@ CUresult coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation, coll_gpu_e
 
 /*
  * The mapping stays open at least until it is released. Closing another to make room may wait for
- * the GPU; if that is not allowed now, it is left for coll_gpu_ipc_trim.
+ * the GPU; if that is not allowed now, it is left for coll_gpu_ipc_trim, and a failure is not
+ * final.
  */
 CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
                           bool may_close, coll_gpu_mapping_t **mapping);

@@ -6,35 +6,33 @@
 
 void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch)
 {
-    /* A rank that copies a block to itself needs a turn on the GPU anyway, and one kernel is quick.
-     */
+    /* A rank that copies a block to itself needs a turn on the GPU anyway: it takes one kernel. */
     if (op->run.terms.host_banks && !(op->run.terms.pulling && op->call.keeps_block)) {
         launch->strategy = COLL_GPU_ENGINE;
         launch->from_host = true;
     }
 }
 
-static void copy_window(const coll_gpu_operation_t *op, int side, uint64_t round,
-                        coll_gpu_launch_t *launch)
+void coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, uint64_t start, uint64_t bytes,
+                          coll_gpu_launch_t *launch)
 {
     const coll_gpu_party_t *party = op->party;
-    uint64_t window = op->run.terms.window;
-    uint64_t skip = round * window;
 
     for (int i = 0; i < coll_gpu_windows(&op->run.terms, &op->facts, side); i++) {
         const coll_gpu_block_t *block = coll_gpu_party_block(party, side, i);
-        if (block->bytes <= skip || coll_gpu_skips_bank(op, side, i)) {
+        if (block->bytes <= start || coll_gpu_skips_bank(op, side, i)) {
             continue;
         }
         coll_gpu_operand_t own =
-            coll_gpu_operand(coll_gpu_party_address(party, side, i), skip, &block->pattern);
+            coll_gpu_operand(coll_gpu_party_address(party, side, i), start, &block->pattern);
         coll_gpu_operand_t bank = {.address =
                                        op->run.bank_address +
-                                       coll_gpu_window_offset(&op->run.terms, &op->facts, side, i)};
+                                       coll_gpu_window_offset(&op->run.terms, &op->facts, side, i),
+                                   .skip = start % op->run.terms.window};
         bool inward = side == COLL_GPU_SOURCE;
 
         coll_gpu_launch_copy(launch, inward ? own : bank, inward ? bank : own,
-                             coll_gpu_min(window, block->bytes - skip));
+                             coll_gpu_min(bytes, block->bytes - start));
     }
 }
 
@@ -47,16 +45,17 @@ static CUresult launch_copies(coll_gpu_operation_t *op, coll_gpu_stamp_t *copied
     coll_gpu_element_t element = op->call.arithmetic.element;
     coll_gpu_arithmetic_t copy = {coll_gpu_element_is_padded(element) ? element : COLL_GPU_UINT8,
                                   COLL_GPU_COPY};
+    uint64_t window = op->run.terms.window;
     coll_gpu_launch_t launch;
 
     coll_gpu_begin_round(op, &launch, copy);
     if (op->run.round > 0) {
         coll_gpu_draw_on_banks(op, &launch);
-        copy_window(op, COLL_GPU_TARGET, op->run.round - 1, &launch);
+        coll_gpu_copy_banked(op, COLL_GPU_TARGET, (op->run.round - 1) * window, window, &launch);
     } else if (op->run.terms.host_banks) {
         launch.strategy = COLL_GPU_ENGINE;
     }
-    copy_window(op, COLL_GPU_SOURCE, op->run.round, &launch);
+    coll_gpu_copy_banked(op, COLL_GPU_SOURCE, op->run.round * window, window, &launch);
     return coll_gpu_launch_round(op, &launch, copied);
 }
 
@@ -145,5 +144,5 @@ bool coll_gpu_step_hold_bank(coll_gpu_operation_t *op)
         return coll_gpu_call_off(op, reason);
     }
     return take_bank(op) && coll_gpu_seat_all_hold(&op->seat) &&
-           coll_gpu_go(op, coll_gpu_step_copy);
+           coll_gpu_go(op, op->run.terms.chunk != 0 ? coll_gpu_step_stream : coll_gpu_step_copy);
 }

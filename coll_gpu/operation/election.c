@@ -122,7 +122,8 @@ coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op)
         return COLL_GPU_NO_REASON;
     }
     coll_gpu_reason_t refusal = coll_gpu_executor_prepare(op);
-    if (refusal != COLL_GPU_NO_REASON) {
+    if (refusal != COLL_GPU_NO_REASON || !run->prepared) {
+        run->leads_until = 0;
         return refusal;
     }
     coll_gpu_executor_rehearse(op);
@@ -135,7 +136,7 @@ coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op)
     return COLL_GPU_NO_REASON;
 }
 
-coll_gpu_reason_t coll_gpu_elect(coll_gpu_operation_t *op)
+void coll_gpu_elect(coll_gpu_operation_t *op)
 {
     coll_gpu_run_state_t *run = &op->run;
 
@@ -144,16 +145,11 @@ coll_gpu_reason_t coll_gpu_elect(coll_gpu_operation_t *op)
     run->contending = false;
     if (run->terms.pulling) {
         /* Every rank executes. It can get ready for that as soon as the banks are known. */
-        if (must_not_execute || !coll_gpu_seat_all_hold(&op->seat)) {
-            return COLL_GPU_NO_REASON;
+        if (!must_not_execute && coll_gpu_seat_all_hold(&op->seat)) {
+            run->role = COLL_GPU_EXECUTOR;
         }
-        run->role = COLL_GPU_EXECUTOR;
-        return coll_gpu_executor_prepare(op);
+    } else if (!must_not_execute && run->said_ready && coll_gpu_seat_others_ready(&op->seat, 0)) {
+        run->role = choose_role(op);
+        run->contending = run->role == COLL_GPU_CANDIDATE;
     }
-    if (!run->said_ready || must_not_execute || !coll_gpu_seat_others_ready(&op->seat, 0)) {
-        return COLL_GPU_NO_REASON;
-    }
-    run->role = choose_role(op);
-    run->contending = run->role == COLL_GPU_CANDIDATE;
-    return run->role == COLL_GPU_EXECUTOR ? coll_gpu_executor_prepare(op) : COLL_GPU_NO_REASON;
 }

@@ -77,7 +77,10 @@ static coll_gpu_reason_t get_ready(coll_gpu_operation_t *op)
     if (result != CUDA_SUCCESS) {
         return coll_gpu_cuda_failed(op, "awaiting the default stream", result);
     }
-    return op->run.role == COLL_GPU_CANDIDATE ? coll_gpu_elect(op) : COLL_GPU_NO_REASON;
+    if (op->run.role == COLL_GPU_CANDIDATE) {
+        coll_gpu_elect(op);
+    }
+    return op->run.role == COLL_GPU_EXECUTOR ? coll_gpu_executor_prepare(op) : COLL_GPU_NO_REASON;
 }
 
 bool coll_gpu_step_exchange(coll_gpu_operation_t *op)
@@ -87,7 +90,7 @@ bool coll_gpu_step_exchange(coll_gpu_operation_t *op)
     if (reason != COLL_GPU_NO_REASON) {
         return coll_gpu_call_off(op, reason);
     }
-    if (op->run.role == COLL_GPU_EXECUTOR) {
+    if (op->run.role == COLL_GPU_EXECUTOR && op->run.prepared) {
         execute(op);
     }
     if (round_is_over(op, &reason)) {

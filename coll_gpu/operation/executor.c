@@ -113,10 +113,10 @@ static coll_gpu_reason_t prepare(coll_gpu_operation_t *op)
 coll_gpu_reason_t coll_gpu_executor_prepare(coll_gpu_operation_t *op)
 {
     if (!op->run.prepared) {
-        op->run.prepared = true;
         op->run.refusal = prepare(op);
+        op->run.prepared = !(op->starting && op->run.refusal == COLL_GPU_NO_IPC);
     }
-    return op->run.refusal;
+    return op->run.prepared ? op->run.refusal : COLL_GPU_NO_REASON;
 }
 
 bool coll_gpu_executor_commit(const coll_gpu_operation_t *op)
@@ -168,16 +168,14 @@ static coll_gpu_operand_t resolve(const coll_gpu_operation_t *op, coll_gpu_ref_t
                             &coll_gpu_party_block(party, ref.side, ref.block)->pattern);
 }
 
-static void launch_move(const coll_gpu_operation_t *op, const coll_gpu_move_t *move,
-                        coll_gpu_launch_t *launch)
+static void launch_move(const coll_gpu_operation_t *op, const coll_gpu_move_t *move, uint64_t start,
+                        uint64_t bytes, coll_gpu_launch_t *launch)
 {
-    const coll_gpu_terms_t *terms = &op->run.terms;
-    uint64_t start = op->run.round * terms->window;
-    uint64_t end = coll_gpu_min(start + terms->window, move->bytes);
+    int shares = op->run.terms.shares;
+    uint64_t end = coll_gpu_min(start + bytes, move->bytes);
 
-    if (move->sliced && terms->shares > 1) {
-        uint64_t slice = coll_gpu_round_up(coll_gpu_divide_up(terms->window, terms->shares),
-                                           COLL_GPU_WINDOW_UNIT);
+    if (move->sliced && shares > 1) {
+        uint64_t slice = coll_gpu_round_up(coll_gpu_divide_up(bytes, shares), COLL_GPU_WINDOW_UNIT);
         start += (uint64_t)op->plan.share * slice;
         end = coll_gpu_min(end, start + slice);
     }
@@ -204,12 +202,12 @@ static void launch_move(const coll_gpu_operation_t *op, const coll_gpu_move_t *m
     }
 }
 
-static void add_round(coll_gpu_operation_t *op, bool held)
+void coll_gpu_executor_encode(coll_gpu_operation_t *op, uint64_t start, uint64_t bytes)
 {
     coll_gpu_launch_t *launch = &op->launch;
 
     coll_gpu_begin_round(op, launch, op->call.arithmetic);
-    launch->held = held;
+    launch->held = op->run.role != COLL_GPU_EXECUTOR;
     launch->spans_gpus = op->run.terms.spans_gpus;
     if (op->run.terms.pulling) {
         coll_gpu_draw_on_banks(op, launch);
@@ -218,27 +216,37 @@ static void add_round(coll_gpu_operation_t *op, bool held)
         if (op->plan.move[i].fenced) {
             coll_gpu_launch_fence(launch);
         }
-        launch_move(op, &op->plan.move[i], launch);
+        launch_move(op, &op->plan.move[i], start, bytes, launch);
     }
+}
+
+static void encode_round(coll_gpu_operation_t *op)
+{
+    coll_gpu_executor_encode(op, op->run.round * op->run.terms.window, op->run.terms.window);
 }
 
 void coll_gpu_executor_rehearse(coll_gpu_operation_t *op)
 {
     if (!op->run.rehearsed) {
         op->run.rehearsed = true;
-        add_round(op, true);
+        encode_round(op);
     }
 }
 
 CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op)
 {
-    coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, op->plan.share);
-
     if (!op->run.rehearsed || op->launch.result != CUDA_SUCCESS) {
-        add_round(op, false);
+        encode_round(op);
     }
     op->run.rehearsed = false;
     op->launch.held = false;
+    return coll_gpu_executor_fire(op);
+}
+
+CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op)
+{
+    coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, op->plan.share);
+
     /* The launch that follows orders this before the GPU's release of the flag. */
     atomic_store_explicit(&share->strategy, coll_gpu_launch_strategy(&op->launch),
                           memory_order_relaxed);

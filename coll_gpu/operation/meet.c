@@ -26,8 +26,11 @@ static bool settle(coll_gpu_operation_t *op)
         return coll_gpu_give_up(op, refusal);
     }
     op->seat.holders_needed = op->run.terms.bank_holders;
-    bool uses_bank = coll_gpu_all_windows(&op->run.terms, &op->facts) > 0;
-    return coll_gpu_go(op, uses_bank ? coll_gpu_step_hold_bank : coll_gpu_step_exchange);
+    if (coll_gpu_all_windows(&op->run.terms, &op->facts) > 0) {
+        return coll_gpu_go(op, coll_gpu_step_hold_bank);
+    }
+    return coll_gpu_go(op,
+                       op->run.terms.chunk != 0 ? coll_gpu_step_stream : coll_gpu_step_exchange);
 }
 
 /* As far as this rank goes. */

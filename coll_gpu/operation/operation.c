@@ -193,6 +193,7 @@ bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
     case COLL_GPU_MISMATCHED_CALLS:
         return coll_gpu_finish(op, MPI_ERR_ARG);
     case COLL_GPU_CUDA_FAILED:
+        coll_gpu_stop_streaming(op);
         return coll_gpu_finish(op, MPI_ERR_OTHER);
     default:
         break;

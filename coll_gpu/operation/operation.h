@@ -4,6 +4,7 @@
  *
  *     announce -> meet -> exchange                                        zero-copy
  *                      -> hold_bank -> (copy -> exchange)* -> copy        banked
+ *                      -> hold_bank -> stream -> exchange                 banked, and streamed
  *                      -> invite -> prepare_stock                         a persistent call's init
  *     any of these, before a byte is written -> stage -> call_stock -> stage_out
  *
@@ -50,6 +51,7 @@ typedef struct coll_gpu_terms {
     int bank_holders; /* ranks that use theirs */
     uint64_t window;  /* bytes of each block that a round moves */
     uint64_t rounds;
+    uint64_t chunk; /* if not 0, the one round is streamed, in parts of this size */
 } coll_gpu_terms_t;
 
 typedef enum coll_gpu_role {
@@ -72,6 +74,8 @@ typedef struct coll_gpu_run_state {
     coll_gpu_outcome_t outcome;
     coll_gpu_terms_t terms;
     uint64_t round;
+    uint64_t chunks_pulled;
+    bool pulled_any;
     coll_gpu_role_t role;
     bool drained;              /* the default stream has done what was on it at the start */
     bool said_ready;           /* for this round */
@@ -203,6 +207,8 @@ void coll_gpu_release_event(coll_gpu_operation_t *op);
  */
 void coll_gpu_begin_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
                           coll_gpu_arithmetic_t arithmetic);
+coll_gpu_flag_t coll_gpu_flag_of(const coll_gpu_operation_t *op, coll_gpu_stamp_t *word);
+void coll_gpu_note_launch(coll_gpu_operation_t *op, const coll_gpu_launch_t *launch);
 /* Ends a launch, so that the word will get this round's stamp. */
 CUresult coll_gpu_launch_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
                                coll_gpu_stamp_t *word);
@@ -259,27 +265,39 @@ coll_gpu_step_fn coll_gpu_step_exchange;
 
 /* election.c */
 void coll_gpu_try_to_lead(coll_gpu_operation_t *op);
-/* These settle a candidate's role, if that is possible yet. They return why the call cannot go on.
+/* These settle a candidate's role, if that is possible yet. A leader may find a refusal.
  */
 coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op);
-coll_gpu_reason_t coll_gpu_elect(coll_gpu_operation_t *op);
+void coll_gpu_elect(coll_gpu_operation_t *op);
 /* Says that this rank is ready, if it is. Returns a fault of the default stream. */
 CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op);
 
 /* executor.c */
-/* May be called again, and gives the same answer. */
+/* Does nothing once `run.prepared` is set, which a start may have to leave for later. */
 coll_gpu_reason_t coll_gpu_executor_prepare(coll_gpu_operation_t *op);
 /* Says that this executor can no longer refuse. Returns whether all executors have said so. */
 bool coll_gpu_executor_commit(const coll_gpu_operation_t *op);
 /* Encodes the round ahead of its launch, which may never come. */
 void coll_gpu_executor_rehearse(coll_gpu_operation_t *op);
 CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op);
+/* The two halves of that: the moves on some bytes of each block, then the signal of the round's
+ * end. */
+void coll_gpu_executor_encode(coll_gpu_operation_t *op, uint64_t start, uint64_t bytes);
+CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op);
 void coll_gpu_executor_release(coll_gpu_operation_t *op);
 
 /* banked.c */
 coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_copy;
 /* Sets a launch up for copies from banks into this rank's buffer. */
 void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch);
+/* Adds copies between some bytes of each block of a side and their place in the bank. */
+void coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, uint64_t start, uint64_t bytes,
+                          coll_gpu_launch_t *launch);
+
+/* streaming.c */
+coll_gpu_step_fn coll_gpu_step_stream;
+/* After a failure, waits until this rank's copies no longer touch its buffers. */
+void coll_gpu_stop_streaming(const coll_gpu_operation_t *op);
 
 /* persistent.c */
 coll_gpu_step_fn coll_gpu_step_invite, coll_gpu_step_prepare_stock;

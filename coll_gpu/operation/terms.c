@@ -96,29 +96,47 @@ static void divide_work(coll_gpu_operation_t *op)
     op->run.role = op->facts.has_gpu || terms->pulling ? COLL_GPU_CANDIDATE : COLL_GPU_BYSTANDER;
 }
 
+/* What PCIe moves in the time of one switch between processes: 140 microseconds at 45 GB/s. */
+#define BYTES_PER_TURN (6 * COLL_GPU_MIB)
+/* A chunk must take PCIe longer than its launch takes the CPU. */
+#define SMALLEST_CHUNK (COLL_GPU_MIB / 4)
+#define MOST_CHUNKS 8
+
 /*
  * Ranks that take turns on a GPU each need a turn to fill a device bank, and another to empty it.
- * Copies to and from the host need none, and so are quicker for a call that fits the host banks.
+ * Copies to and from the host need none, and so are quicker for a call with few bytes a turn.
  */
 static void size_windows(coll_gpu_operation_t *op, bool taking_turns)
 {
     coll_gpu_terms_t *terms = &op->run.terms;
     uint64_t on_device = terms->window;
     uint64_t on_host = terms->window;
+    uint64_t turns = 0;
+    uint64_t crossings = 0;
 
     for (int rank = 0; rank < op->plan.size; rank++) {
         const coll_gpu_facts_t *facts = coll_gpu_facts_of(op, rank);
         uint64_t windows = (uint64_t)coll_gpu_all_windows(terms, facts);
 
+        for (int side = 0; side < COLL_GPU_SIDES; side++) {
+            turns += facts->banked_blocks[side] > 0;
+            /* Unless ranks pull, a block crosses once more, between the bank and the executor. */
+            crossings += (uint64_t)facts->banked_blocks[side] * (terms->pulling ? 1 : 2);
+        }
         if (windows > 0) {
             terms->bank_holders++;
             on_device = coll_gpu_min(on_device, facts->bank_bytes / windows);
             on_host = coll_gpu_min(on_host, facts->host_bank_bytes / windows);
         }
     }
-    terms->host_banks = taking_turns && on_host == terms->window;
+    terms->host_banks = taking_turns && on_host == terms->window &&
+                        crossings * terms->window <= turns * BYTES_PER_TURN;
     if (!terms->host_banks) {
         terms->window = on_device - on_device % COLL_GPU_WINDOW_UNIT;
+    } else if (terms->pulling && terms->window >= 2 * SMALLEST_CHUNK) {
+        uint64_t chunks = coll_gpu_min(terms->window / SMALLEST_CHUNK, MOST_CHUNKS);
+        terms->chunk =
+            coll_gpu_round_up(coll_gpu_divide_up(terms->window, chunks), COLL_GPU_WINDOW_UNIT);
     }
 }
 

@@ -16,6 +16,7 @@ static const struct test {
     {"fast-path-barred", test_fast_path_barred, false},
     {"mismatched-calls", test_mismatched_calls, false},
     {"reused-address", test_reused_address, false},
+    {"long-banked-copies", test_long_banked_copies, false},
     {"default-stream", test_default_stream, false},
     {"past-4-gib", test_past_4_gib, false},
     {"reproducible-sums", test_reproducible_sums, false},

@@ -29,6 +29,7 @@ void test_mismatched_calls(void);
 
 /* test_memory.c */
 void test_reused_address(void);
+void test_long_banked_copies(void);
 void test_default_stream(void);
 void test_past_4_gib(void);
 void test_reproducible_sums(void);

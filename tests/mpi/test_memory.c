@@ -43,9 +43,50 @@ static uint32_t sum_of_ranks(uint32_t base)
     return ranks * base + ranks * (ranks - 1) / 2;
 }
 
+/* Blocks of several chunks, the last one short; in the v forms some blocks end chunks earlier. */
+void test_long_banked_copies(void)
+{
+    for (collective_t collective = BCAST; collective <= ALLTOALLW; collective++) {
+        for (int variant = 0; variant < FORMS; variant++) {
+            scenario_t scenario = scenario_plain(collective, variant, 200003, MEMORY_POOL);
+            scenario.seed += variant;
+            scenario.root = variant % world_size();
+            scenario.in_place = variant == NONBLOCKING && collective != BCAST;
+            CHECK(trial_run(&scenario, MPI_COMM_WORLD, world_rank()) == PATH_BANKED);
+        }
+    }
+}
+
+/* Small allocations share a block. Peers still map freed ones when the block is made anew. */
+static void reuse_block(void)
+{
+    enum {
+        BUFFERS = 4,
+        ROUNDS = 6
+    };
+    scenario_t scenario = scenario_plain(ALLREDUCE, BLOCKING, SMALL_COUNT, MEMORY_DEVICE);
+
+    for (int round = 0; round < ROUNDS; round++) {
+        buffer_t *skipped[BUFFERS];
+        const int skips = round % BUFFERS;
+
+        buffer_free_unused();
+        for (int i = 0; i < skips; i++) {
+            skipped[i] = buffer_acquire(MEMORY_DEVICE, (size_t)3 * 65536);
+        }
+        scenario.seed++;
+        scenario.form = round % FORMS;
+        CHECK(trial_run(&scenario, MPI_COMM_WORLD, world_rank()) == PATH_ZERO_COPY);
+        for (int i = 0; i < skips; i++) {
+            buffer_release(skipped[i]);
+        }
+    }
+}
+
 /* A mapping cached by address alone would show the executor the freed allocation. */
 void test_reused_address(void)
 {
+    reuse_block();
     CUdeviceptr previous = 0;
     int reuses = 0;
     for (uint32_t round = 0; round < 12; round++) {

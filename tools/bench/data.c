@@ -9,7 +9,7 @@
 enum {
     THREADS = 256,
     BLOCKS_PER_MULTIPROCESSOR = 8,
-    PAGE_BYTES = 2 << 20,
+    PAGE_BYTES = 65536,
     GUARD = 64 /* floats after the receive buffer */
 };
 
@@ -61,7 +61,8 @@ static void run_pass(const bench_data_t *data, const bench_buffer_t *buffer, ben
     void *parameters[] = {&pass};
     BENCH_CUDA(cuLaunchKernel(data->kernel, needed < most ? (unsigned)needed : most, 1, 1, THREADS,
                               1, 1, 0, data->gpu->stream, parameters, NULL));
-    BENCH_CUDA(cuStreamSynchronize(data->gpu->stream));
+    BENCH_CUDA(data->gpu->syncs_stream_only ? cuStreamSynchronize(data->gpu->stream)
+                                            : cuCtxSynchronize());
 }
 
 static bench_pass_t data_of(int rank, size_t floats)

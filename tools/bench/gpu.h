@@ -3,6 +3,7 @@
 #define BENCH_GPU_H
 
 #include <cuda.h>
+#include <stdbool.h>
 
 #define BENCH_CUDA(call) bench_gpu_check((call), #call)
 
@@ -11,6 +12,7 @@ typedef struct bench_gpu {
     CUstream stream;
     int multiprocessors;
     char name[128];
+    bool syncs_stream_only; /* and not the whole device, after the tool's own kernels */
 } bench_gpu_t;
 
 void bench_gpu_check(CUresult result, const char *call);

@@ -66,6 +66,7 @@ int main(int argc, char **argv)
     bench_options_parse(BENCH_TOOL_MPI, argc, argv, &options);
     bench_gpu_t gpu;
     bench_gpu_open(options.device, rank_on_node(), &gpu);
+    gpu.syncs_stream_only = options.stream_sync;
     MPI_Init(&argc, &argv);
     bool right = measure_all(&options, &gpu);
     MPI_Finalize();

@@ -18,6 +18,7 @@ static const char mpi_help[] =
     "  -y, --layouts LIST      of alltoallw: contiguous (default), subarray (3-D),\n"
     "                          strided (8-byte pieces, 32 bytes apart)\n"
     "  -l, --loops LIST        after-barrier (default), back-to-back, after-kernel\n"
+    "      --stream-sync       wait for the benchmark's own kernels by stream, not by device\n"
     "  -d, --device N          the GPU of every rank (default: a node's GPUs in turn)\n";
 
 static const char limit_help[] =
@@ -50,6 +51,7 @@ static const struct option long_options[] = {
     {"time", required_argument, NULL, 't'},
     {"device", required_argument, NULL, 'd'},
     {"ranks", required_argument, NULL, 'n'},
+    {"stream-sync", no_argument, NULL, 'S'},
     {"csv", no_argument, NULL, 'C'},
     {"help", no_argument, NULL, 'h'},
     {NULL, 0, NULL, 0},
@@ -221,6 +223,9 @@ static void parse_option(int letter, char *text, bench_options_t *options)
     case 'n':
         options->ranks = parse_integer("--ranks", text, 1);
         break;
+    case 'S':
+        options->stream_sync = true;
+        break;
     case 'C':
         options->csv = true;
         break;
@@ -248,9 +253,9 @@ void bench_options_parse(bench_tool_t tool, int argc, char **argv, bench_options
         if (tool == BENCH_TOOL_MPI && letter == 'n') {
             bench_fail(BENCH_EXIT_USAGE, "--ranks: give the number of ranks to mpirun");
         }
-        if (tool == BENCH_TOOL_LIMIT && strchr("fmyl", letter)) {
+        if (tool == BENCH_TOOL_LIMIT && strchr("fmylS", letter)) {
             bench_fail(BENCH_EXIT_USAGE,
-                       "the limit has no --forms, --memory, --layouts or --loops");
+                       "the limit has no --forms, --memory, --layouts, --loops or --stream-sync");
         }
         parse_option(letter, optarg, options);
     }

@@ -24,6 +24,7 @@ typedef struct bench_options {
     int device;    /* negative if not given */
     int ranks;     /* of the limit */
     bool csv;
+    bool stream_sync;
 } bench_options_t;
 
 /* Exits after --help, and on bad input. */
