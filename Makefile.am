@@ -11,7 +11,8 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = \
+    LICENSE README.md docs/architecture.md docs/guarantees.md docs/parameters.md docs/performance.md
 
 # DIR/NAME.cu becomes DIR/NAME.image.c, which defines the fatbin as
 # `const unsigned long long NAME_image[]`, for cuModuleLoadData.

@@ -168,7 +168,7 @@ static void survey(const coll_gpu_group_t *group, coll_gpu_call_t *call, coll_gp
 
 /*
  * Whether a call on host buffers can go to the stock component as it is, with no operation made.
- * If so, the other ranks have been told.
+ * If so, the other ranks have been told, and the call is counted.
  */
 static bool pass_at_once(coll_gpu_group_t *group, const coll_gpu_call_t *call,
                          const coll_gpu_memory_t *memory)
@@ -180,12 +180,17 @@ static bool pass_at_once(coll_gpu_group_t *group, const coll_gpu_call_t *call,
         coll_gpu_call_is_empty(call, memory) || !(blocking || TAILQ_EMPTY(&group->in_line))) {
         return false;
     }
-    if (!coll_gpu_call_meets(call) || (setup->finished && setup->refusal != COLL_GPU_NO_REASON)) {
-        return true;
+    bool meets =
+        coll_gpu_call_meets(call) && !(setup->finished && setup->refusal != COLL_GPU_NO_REASON);
+    if (meets &&
+        !(setup->finished && setup->error == MPI_SUCCESS &&
+          coll_gpu_find_obstacle(call, memory) != COLL_GPU_NO_REASON &&
+          coll_gpu_lane_pass(blocking ? &group->meeting.serial : &group->meeting.concurrent))) {
+        return false;
     }
-    return setup->finished && setup->error == MPI_SUCCESS &&
-           coll_gpu_find_obstacle(call, memory) != COLL_GPU_NO_REASON &&
-           coll_gpu_lane_pass(blocking ? &group->meeting.serial : &group->meeting.concurrent);
+    coll_gpu_report_add(call, coll_gpu_call_bytes(memory),
+                        (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST});
+    return true;
 }
 
 static int call_stock(coll_gpu_group_t *group, const coll_gpu_call_t *call, MPI_Request *request)
@@ -201,14 +206,6 @@ static int call_stock(coll_gpu_group_t *group, const coll_gpu_call_t *call, MPI_
     int error = coll_gpu_services.stock(group->comm, call, request);
     group->in_stock = false;
     return error;
-}
-
-static int call_stock_on_host(coll_gpu_group_t *group, const coll_gpu_call_t *call,
-                              const coll_gpu_memory_t *memory, MPI_Request *request)
-{
-    coll_gpu_report_add(call, coll_gpu_call_bytes(memory),
-                        (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST});
-    return call_stock(group, call, request);
 }
 
 /* Called and returns with the lock held. */
@@ -241,7 +238,7 @@ int coll_gpu_run(coll_gpu_group_t *group, coll_gpu_call_t *call)
     lock();
     if (pass_at_once(group, call, memory)) {
         unlock();
-        return call_stock_on_host(group, call, memory, NULL);
+        return call_stock(group, call, NULL);
     }
     int error = MPI_ERR_NO_MEM;
     coll_gpu_operation_t *op = coll_gpu_operation_create(group, call, memory);
@@ -274,7 +271,7 @@ int coll_gpu_submit(coll_gpu_group_t *group, coll_gpu_call_t *call,
     if (pass_at_once(group, call, memory)) {
         unlock();
         *operation = NULL;
-        return call_stock_on_host(group, call, memory, request);
+        return call_stock(group, call, request);
     }
     *operation = coll_gpu_operation_create(group, call, memory);
     if (*operation != NULL && (*operation)->preparing) {

@@ -3,7 +3,7 @@
 #include "coll_gpu/util.h"
 
 #include <inttypes.h>
-#include <pthread.h>
+
 #include <string.h>
 
 #define LINE "[coll/gpu %d] %-26s %9s %15s  %-10s  %-13s  %-14s  %s\n"
@@ -19,15 +19,15 @@ typedef struct row {
     uint64_t bytes;
 } row_t;
 
-atomic_ullong coll_gpu_calls_by_path[COLL_GPU_PATH_COUNT];
+unsigned long long coll_gpu_calls_by_path[COLL_GPU_PATH_COUNT];
 
 static struct {
-    pthread_mutex_t lock;
+
     row_t *rows;
     size_t count;
     size_t capacity;
     bool saw_device;
-} table = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} table;
 
 static bool ran_on_gpu(coll_gpu_path_t path)
 {
@@ -57,7 +57,7 @@ static row_t *find_row(row_key_t key)
 
 void coll_gpu_report_add(const coll_gpu_call_t *call, uint64_t bytes, coll_gpu_outcome_t outcome)
 {
-    atomic_fetch_add_explicit(&coll_gpu_calls_by_path[outcome.path], 1, memory_order_relaxed);
+    coll_gpu_calls_by_path[outcome.path]++;
     if (!coll_gpu_settings.report) {
         return;
     }
@@ -71,14 +71,12 @@ void coll_gpu_report_add(const coll_gpu_call_t *call, uint64_t bytes, coll_gpu_o
                      .strategy = on_gpu ? outcome.strategy : COLL_GPU_NO_STRATEGY,
                      .reason = staged || on_gpu ? outcome.reason : COLL_GPU_NO_REASON};
 
-    pthread_mutex_lock(&table.lock);
     row_t *row = find_row(key);
     if (row != NULL) {
         row->calls++;
         row->bytes += bytes;
     }
     table.saw_device |= on_gpu || staged;
-    pthread_mutex_unlock(&table.lock);
 }
 
 static const char *algorithm_name(row_key_t key)

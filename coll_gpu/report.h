@@ -1,5 +1,5 @@
 /*
- * Counts what became of each call. Any thread may add to it.
+ * Counts what became of each call. Callers hold the engine's lock.
  */
 #ifndef COLL_GPU_REPORT_H
 #define COLL_GPU_REPORT_H
@@ -8,7 +8,6 @@
 #include "coll_gpu/reason.h"
 #include "coll_gpu/settings.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
 
 /* X(constant, name in the report, name of the counter, meaning) */
@@ -35,7 +34,7 @@ typedef struct coll_gpu_outcome {
 } coll_gpu_outcome_t;
 
 /* Always counted, whether or not a report was asked for. */
-extern atomic_ullong coll_gpu_calls_by_path[COLL_GPU_PATH_COUNT];
+extern unsigned long long coll_gpu_calls_by_path[COLL_GPU_PATH_COUNT];
 
 void coll_gpu_report_add(const coll_gpu_call_t *call, uint64_t bytes, coll_gpu_outcome_t outcome);
 

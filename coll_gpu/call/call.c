@@ -75,7 +75,7 @@ void coll_gpu_view_elements(const coll_gpu_call_t *call, coll_gpu_view_t view, i
         offset = buffer->wide_displs[block];
     } else if (buffer->displs != NULL) {
         offset = buffer->displs[block] * (buffer->types != NULL ? 1 : elements->info.extent);
-    } else {
+    } else if (block > 0) {
         offset = (ptrdiff_t)count_elements(buffer, 0, block) * elements->info.extent;
     }
     elements->address = (uintptr_t)buffer->base + (uint64_t)offset;

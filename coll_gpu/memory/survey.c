@@ -9,7 +9,7 @@
 static atomic_bool expect_cuda_memory; /* as the latest buffer was; only a hint */
 
 /* Returns false while CUDA is not in use, when all memory is pageable. */
-static bool probe(uint64_t address, coll_gpu_memory_t *memory)
+static inline bool probe(uint64_t address, coll_gpu_memory_t *memory)
 {
     static CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                                CU_POINTER_ATTRIBUTE_CONTEXT,
@@ -25,8 +25,7 @@ static bool probe(uint64_t address, coll_gpu_memory_t *memory)
     unsigned exportable = 0;
     void *values[] = {&type,       &memory->context, &memory->device,   &managed,
                       &exportable, &allocation->id,  &allocation->base, &allocation->size};
-    /* The type alone is much quicker to get, and is all that there is to know of pageable memory.
-     */
+    /* The type alone is quicker to get, and is all that there is to know of pageable memory. */
     bool ask_all = atomic_load_explicit(&expect_cuda_memory, memory_order_relaxed);
     bool in_use = coll_gpu_cuda.present &&
                   coll_gpu_cuda.cuPointerGetAttributes(ask_all ? COLL_GPU_LENGTH(attributes) : 1,
@@ -129,7 +128,6 @@ static bool measure(const coll_gpu_call_t *call, coll_gpu_view_t view, coll_gpu_
 {
     bool far_reaching = false;
 
-    *memory = (coll_gpu_memory_t){.low = UINT64_MAX};
     for (int i = 0; i < view.blocks; i++) {
         coll_gpu_elements_t elements;
         const coll_gpu_type_info_t *info = &elements.info;
@@ -159,6 +157,10 @@ static bool is_pageable(uint64_t address)
 
 void coll_gpu_survey_buffer(const coll_gpu_call_t *call, int buffer, coll_gpu_memory_t *memory)
 {
+    *memory = (coll_gpu_memory_t){.low = UINT64_MAX};
+    if (call->buffer[buffer].blocks == 0) {
+        return;
+    }
     coll_gpu_view_t view = coll_gpu_view_merge(call, coll_gpu_view_whole(call, buffer));
     bool far_reaching = measure(call, view, memory);
 
