@@ -44,7 +44,7 @@ int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t
                             MPI_Request *request);
 
 /* request.c */
-int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MPI_Request *request);
+int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MPI_Request *handle);
 
 /* datatype.c */
 coll_gpu_arithmetic_t mca_coll_gpu_arithmetic(MPI_Datatype type, MPI_Op op);

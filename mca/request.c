@@ -141,7 +141,7 @@ int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MP
                     : OMPI_ERR_OUT_OF_RESOURCE;
     if (error != OMPI_SUCCESS || request->operation == NULL) {
         OBJ_RELEASE(request);
-        return error;
+        return error; /* NOLINT(clang-analyzer-unix.Malloc): that was the only reference */
     }
 
     hold_arguments(request, module->comm, call);

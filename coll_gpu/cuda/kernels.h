@@ -7,11 +7,13 @@
 #define COLL_GPU_KERNELS_H
 
 /* X(name, Strategy policy, slots, Arithmetic policy) is the kernel coll_gpu_NAME. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): Depth is a template */
 #define COLL_GPU_FAMILY(X, family, Strategy, slots, Depth)                                         \
     X(family##_copy, Strategy, slots, Depth<Copy>)                                                 \
     X(family##_sum_float, Strategy, slots, Depth<Sum<float>>)                                      \
     X(family##_sum_double, Strategy, slots, Depth<Sum<double>>)                                    \
     X(family##_reduce, Strategy, slots, Depth<AnyReduction>)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define COLL_GPU_KERNELS(X)                                                                        \
     COLL_GPU_FAMILY(X, direct, Direct, COLL_GPU_BATCH_SLOTS, Deep)                                 \

@@ -6,33 +6,43 @@
 
 void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch)
 {
-    /* A rank that copies a block to itself needs a turn on the GPU anyway: it takes one kernel. */
-    if (op->run.terms.host_banks && !(op->run.terms.pulling && op->call.keeps_block)) {
+    const coll_gpu_terms_t *terms = &op->run.terms;
+    /* A rank that copies to itself needs a turn on the GPU anyway, and short blocks fit one kernel.
+     */
+    bool by_kernel = terms->pulling && !terms->streamed && op->call.keeps_block;
+
+    if (terms->host_banks && !by_kernel) {
         launch->strategy = COLL_GPU_ENGINE;
         launch->from_host = true;
     }
 }
 
-void coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, uint64_t start, uint64_t bytes,
+bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, uint64_t round,
                           coll_gpu_launch_t *launch)
 {
-    const coll_gpu_party_t *party = op->party;
+    const coll_gpu_terms_t *terms = &op->run.terms;
+    const coll_gpu_block_t *block = coll_gpu_party_block(op->party, side, index);
+    uint64_t skip = round * terms->window;
 
+    if (block->bytes <= skip || coll_gpu_skips_bank(op, side, index)) {
+        return false;
+    }
+    coll_gpu_operand_t own =
+        coll_gpu_operand(coll_gpu_party_address(op->party, side, index), skip, &block->pattern);
+    coll_gpu_operand_t bank = {.address = op->run.bank_address +
+                                          coll_gpu_window_offset(terms, &op->facts, side, index)};
+    bool inward = side == COLL_GPU_SOURCE;
+
+    coll_gpu_launch_copy(launch, inward ? own : bank, inward ? bank : own,
+                         coll_gpu_min(terms->window, block->bytes - skip));
+    return true;
+}
+
+static void copy_side(const coll_gpu_operation_t *op, int side, uint64_t round,
+                      coll_gpu_launch_t *launch)
+{
     for (int i = 0; i < coll_gpu_windows(&op->run.terms, &op->facts, side); i++) {
-        const coll_gpu_block_t *block = coll_gpu_party_block(party, side, i);
-        if (block->bytes <= start || coll_gpu_skips_bank(op, side, i)) {
-            continue;
-        }
-        coll_gpu_operand_t own =
-            coll_gpu_operand(coll_gpu_party_address(party, side, i), start, &block->pattern);
-        coll_gpu_operand_t bank = {.address =
-                                       op->run.bank_address +
-                                       coll_gpu_window_offset(&op->run.terms, &op->facts, side, i),
-                                   .skip = start % op->run.terms.window};
-        bool inward = side == COLL_GPU_SOURCE;
-
-        coll_gpu_launch_copy(launch, inward ? own : bank, inward ? bank : own,
-                             coll_gpu_min(bytes, block->bytes - start));
+        coll_gpu_copy_banked(op, side, i, round, launch);
     }
 }
 
@@ -45,17 +55,17 @@ static CUresult launch_copies(coll_gpu_operation_t *op, coll_gpu_stamp_t *copied
     coll_gpu_element_t element = op->call.arithmetic.element;
     coll_gpu_arithmetic_t copy = {coll_gpu_element_is_padded(element) ? element : COLL_GPU_UINT8,
                                   COLL_GPU_COPY};
-    uint64_t window = op->run.terms.window;
+
     coll_gpu_launch_t launch;
 
     coll_gpu_begin_round(op, &launch, copy);
     if (op->run.round > 0) {
         coll_gpu_draw_on_banks(op, &launch);
-        coll_gpu_copy_banked(op, COLL_GPU_TARGET, (op->run.round - 1) * window, window, &launch);
+        copy_side(op, COLL_GPU_TARGET, op->run.round - 1, &launch);
     } else if (op->run.terms.host_banks) {
         launch.strategy = COLL_GPU_ENGINE;
     }
-    coll_gpu_copy_banked(op, COLL_GPU_SOURCE, op->run.round * window, window, &launch);
+    copy_side(op, COLL_GPU_SOURCE, op->run.round, &launch);
     return coll_gpu_launch_round(op, &launch, copied);
 }
 
@@ -144,5 +154,5 @@ bool coll_gpu_step_hold_bank(coll_gpu_operation_t *op)
         return coll_gpu_call_off(op, reason);
     }
     return take_bank(op) && coll_gpu_seat_all_hold(&op->seat) &&
-           coll_gpu_go(op, op->run.terms.chunk != 0 ? coll_gpu_step_stream : coll_gpu_step_copy);
+           coll_gpu_go(op, op->run.terms.streamed ? coll_gpu_step_stream : coll_gpu_step_copy);
 }

@@ -59,7 +59,8 @@ static bool next_round(coll_gpu_operation_t *op)
     run->round++;
     run->said_ready = false;
     run->launched = false;
-    if (run->bank != NULL) {
+    /* A puller has nothing to copy after the last round. */
+    if (run->bank != NULL && !(run->terms.pulling && run->round == run->terms.rounds)) {
         return coll_gpu_go(op, coll_gpu_step_copy);
     }
     return run->round < run->terms.rounds || coll_gpu_finish(op, MPI_SUCCESS);

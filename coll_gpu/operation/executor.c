@@ -168,14 +168,18 @@ static coll_gpu_operand_t resolve(const coll_gpu_operation_t *op, coll_gpu_ref_t
                             &coll_gpu_party_block(party, ref.side, ref.block)->pattern);
 }
 
-static void launch_move(const coll_gpu_operation_t *op, const coll_gpu_move_t *move, uint64_t start,
-                        uint64_t bytes, coll_gpu_launch_t *launch)
+void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move)
 {
-    int shares = op->run.terms.shares;
-    uint64_t end = coll_gpu_min(start + bytes, move->bytes);
+    const coll_gpu_terms_t *terms = &op->run.terms;
+    uint64_t start = op->run.round * terms->window;
+    uint64_t end = coll_gpu_min(start + terms->window, move->bytes);
 
-    if (move->sliced && shares > 1) {
-        uint64_t slice = coll_gpu_round_up(coll_gpu_divide_up(bytes, shares), COLL_GPU_WINDOW_UNIT);
+    if (move->fenced) {
+        coll_gpu_launch_fence(&op->launch);
+    }
+    if (move->sliced && terms->shares > 1) {
+        uint64_t slice = coll_gpu_round_up(coll_gpu_divide_up(terms->window, terms->shares),
+                                           COLL_GPU_WINDOW_UNIT);
         start += (uint64_t)op->plan.share * slice;
         end = coll_gpu_min(end, start + slice);
     }
@@ -198,11 +202,11 @@ static void launch_move(const coll_gpu_operation_t *op, const coll_gpu_move_t *m
             move->sources != 1 || target[transfer.targets].address != source[0].address;
     }
     if (transfer.targets > 0) {
-        coll_gpu_launch_add(launch, &transfer);
+        coll_gpu_launch_add(&op->launch, &transfer);
     }
 }
 
-void coll_gpu_executor_encode(coll_gpu_operation_t *op, uint64_t start, uint64_t bytes)
+void coll_gpu_executor_begin(coll_gpu_operation_t *op)
 {
     coll_gpu_launch_t *launch = &op->launch;
 
@@ -212,17 +216,14 @@ void coll_gpu_executor_encode(coll_gpu_operation_t *op, uint64_t start, uint64_t
     if (op->run.terms.pulling) {
         coll_gpu_draw_on_banks(op, launch);
     }
-    for (size_t i = 0; i < op->plan.moves; i++) {
-        if (op->plan.move[i].fenced) {
-            coll_gpu_launch_fence(launch);
-        }
-        launch_move(op, &op->plan.move[i], start, bytes, launch);
-    }
 }
 
 static void encode_round(coll_gpu_operation_t *op)
 {
-    coll_gpu_executor_encode(op, op->run.round * op->run.terms.window, op->run.terms.window);
+    coll_gpu_executor_begin(op);
+    for (size_t i = 0; i < op->plan.moves; i++) {
+        coll_gpu_executor_add_move(op, &op->plan.move[i]);
+    }
 }
 
 void coll_gpu_executor_rehearse(coll_gpu_operation_t *op)

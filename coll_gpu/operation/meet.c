@@ -29,8 +29,7 @@ static bool settle(coll_gpu_operation_t *op)
     if (coll_gpu_all_windows(&op->run.terms, &op->facts) > 0) {
         return coll_gpu_go(op, coll_gpu_step_hold_bank);
     }
-    return coll_gpu_go(op,
-                       op->run.terms.chunk != 0 ? coll_gpu_step_stream : coll_gpu_step_exchange);
+    return coll_gpu_go(op, op->run.terms.streamed ? coll_gpu_step_stream : coll_gpu_step_exchange);
 }
 
 /* As far as this rank goes. */

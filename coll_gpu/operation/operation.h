@@ -51,7 +51,7 @@ typedef struct coll_gpu_terms {
     int bank_holders; /* ranks that use theirs */
     uint64_t window;  /* bytes of each block that a round moves */
     uint64_t rounds;
-    uint64_t chunk; /* if not 0, the one round is streamed, in parts of this size */
+    bool streamed; /* ranks pull each block as soon as it is in a bank */
 } coll_gpu_terms_t;
 
 typedef enum coll_gpu_role {
@@ -65,6 +65,9 @@ typedef struct coll_gpu_peer {
     coll_gpu_mapping_t *mapping[COLL_GPU_SIDES];
     uint64_t offset[COLL_GPU_SIDES]; /* added to the owner's address, or the bank's address here */
     bool reached[COLL_GPU_SIDES];
+    /* In a streamed call: */
+    bool pulled;    /* its block is on its way here */
+    CUevent landed; /* the block for it is in our bank */
 } coll_gpu_peer_t;
 
 /* What starts afresh with each run. */
@@ -74,8 +77,8 @@ typedef struct coll_gpu_run_state {
     coll_gpu_outcome_t outcome;
     coll_gpu_terms_t terms;
     uint64_t round;
-    uint64_t chunks_pulled;
-    bool pulled_any;
+    int blocks_landed; /* in its bank, if it is streamed */
+    bool pulls_begun;
     coll_gpu_role_t role;
     bool drained;              /* the default stream has done what was on it at the start */
     bool said_ready;           /* for this round */
@@ -207,8 +210,7 @@ void coll_gpu_release_event(coll_gpu_operation_t *op);
  */
 void coll_gpu_begin_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
                           coll_gpu_arithmetic_t arithmetic);
-coll_gpu_flag_t coll_gpu_flag_of(const coll_gpu_operation_t *op, coll_gpu_stamp_t *word);
-void coll_gpu_note_launch(coll_gpu_operation_t *op, const coll_gpu_launch_t *launch);
+
 /* Ends a launch, so that the word will get this round's stamp. */
 CUresult coll_gpu_launch_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
                                coll_gpu_stamp_t *word);
@@ -280,9 +282,9 @@ bool coll_gpu_executor_commit(const coll_gpu_operation_t *op);
 /* Encodes the round ahead of its launch, which may never come. */
 void coll_gpu_executor_rehearse(coll_gpu_operation_t *op);
 CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op);
-/* The two halves of that: the moves on some bytes of each block, then the signal of the round's
- * end. */
-void coll_gpu_executor_encode(coll_gpu_operation_t *op, uint64_t start, uint64_t bytes);
+/* The same, in parts. */
+void coll_gpu_executor_begin(coll_gpu_operation_t *op);
+void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move);
 CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op);
 void coll_gpu_executor_release(coll_gpu_operation_t *op);
 
@@ -290,14 +292,15 @@ void coll_gpu_executor_release(coll_gpu_operation_t *op);
 coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_copy;
 /* Sets a launch up for copies from banks into this rank's buffer. */
 void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch);
-/* Adds copies between some bytes of each block of a side and their place in the bank. */
-void coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, uint64_t start, uint64_t bytes,
+/* Adds the copy between a round's window of a block and the bank. Returns false if there is none.
+ */
+bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, uint64_t round,
                           coll_gpu_launch_t *launch);
 
 /* streaming.c */
 coll_gpu_step_fn coll_gpu_step_stream;
 /* After a failure, waits until this rank's copies no longer touch its buffers. */
-void coll_gpu_stop_streaming(const coll_gpu_operation_t *op);
+void coll_gpu_stop_streaming(coll_gpu_operation_t *op);
 
 /* persistent.c */
 coll_gpu_step_fn coll_gpu_step_invite, coll_gpu_step_prepare_stock;

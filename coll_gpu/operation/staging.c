@@ -82,7 +82,7 @@ static int compact(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer)
     size_t types = buffer->types != NULL ? (size_t)buffer->blocks : 1;
 
     copy->types = calloc(2 * types, sizeof(MPI_Datatype));
-    copy->displs = calloc(buffer->counts != NULL ? buffer->blocks : 1, sizeof(MPI_Aint));
+    copy->displs = calloc(buffer->blocks, sizeof(MPI_Aint));
     if (copy->types == NULL || copy->displs == NULL) {
         return MPI_ERR_NO_MEM;
     }

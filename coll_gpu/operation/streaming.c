@@ -1,69 +1,104 @@
 /*
- * The step of a long copy through the host banks. PCIe carries data both ways at once, so ranks
- * pull each chunk as soon as it is in the banks, while the next is on its way there. The whole call
- * fits the banks, so no rank waits to fill its own.
+ * The steps of a long copy through the host banks. PCIe carries data both ways at once, so a rank
+ * pulls each block as soon as it is in its owner's bank, while others are on their way there. The
+ * whole call fits the banks, so it is one round.
  */
 #include "coll_gpu/operation/operation.h"
 
-static uint64_t count_chunks(const coll_gpu_terms_t *terms)
+static int own_blocks(const coll_gpu_operation_t *op)
 {
-    return coll_gpu_divide_up(terms->window, terms->chunk);
+    return coll_gpu_windows(&op->run.terms, &op->facts, COLL_GPU_SOURCE);
 }
 
-/* The rank's `copied` counts the chunks as they land. */
+/* An event follows each block that is copied. A flag would hold up the next copy. */
 static CUresult fill_bank(coll_gpu_operation_t *op)
 {
-    const coll_gpu_terms_t *terms = &op->run.terms;
-    coll_gpu_flag_t copied = coll_gpu_flag_of(op, &coll_gpu_seat_own_post(&op->seat)->copied);
     coll_gpu_launch_t *launch = &op->launch;
 
     coll_gpu_begin_round(op, launch, op->call.arithmetic);
     launch->strategy = COLL_GPU_ENGINE;
-    for (uint64_t i = 0; i < count_chunks(terms) && launch->result == CUDA_SUCCESS; i++) {
-        coll_gpu_copy_banked(op, COLL_GPU_SOURCE, i * terms->chunk, terms->chunk, launch);
-        coll_gpu_launch_end(launch, &copied, coll_gpu_seat_stamp(&op->seat, i));
+    for (int i = 0; i < own_blocks(op); i++) {
+        if (!coll_gpu_copy_banked(op, COLL_GPU_SOURCE, i, 0, launch)) {
+            continue;
+        }
+        CUresult result = coll_gpu_launch_end(launch, NULL, 0);
+        if (result != CUDA_SUCCESS) {
+            return result;
+        }
+        CU_TRY(cuEventCreate(&op->peer[i].landed, CU_EVENT_DISABLE_TIMING));
+        CU_TRY(cuEventRecord(op->peer[i].landed, launch->stream));
     }
-    coll_gpu_note_launch(op, launch);
     return launch->result;
 }
 
-/* This rank's own bank counts too: in place, a pull overwrites what goes into it. */
-static bool has_landed(const coll_gpu_operation_t *op, uint64_t chunk)
+static void forget_event(coll_gpu_peer_t *peer)
 {
-    for (int rank = 0; rank < op->plan.size; rank++) {
-        coll_gpu_post_t *post = coll_gpu_seat_post_of(&op->seat, rank);
-
-        if (coll_gpu_all_windows(&op->run.terms, &post->facts) > 0 &&
-            !coll_gpu_seat_has_reached(&op->seat, &post->copied, chunk)) {
-            return false;
-        }
+    if (peer->landed != NULL) {
+        coll_gpu_cuda.cuEventDestroy(peer->landed);
+        peer->landed = NULL;
     }
-    return true;
 }
 
-/* Returns CUDA_ERROR_NOT_READY until the last chunk is launched. */
-static CUresult pull_chunks(coll_gpu_operation_t *op)
+/* The round of the rank's `copied` is the last of its blocks to have landed. */
+static CUresult announce_blocks(coll_gpu_operation_t *op)
 {
-    const coll_gpu_terms_t *terms = &op->run.terms;
-    CUresult result = coll_gpu_poll_default_stream(op);
+    for (; op->run.blocks_landed < own_blocks(op); op->run.blocks_landed++) {
+        coll_gpu_peer_t *peer = &op->peer[op->run.blocks_landed];
 
-    while (result == CUDA_SUCCESS) {
-        uint64_t chunk = op->run.chunks_pulled;
-
-        if (!has_landed(op, chunk)) {
-            result = op->run.bank != NULL ? coll_gpu_watch_round(op, NULL) : CUDA_SUCCESS;
-            return result == CUDA_SUCCESS ? CUDA_ERROR_NOT_READY : result;
+        if (peer->landed != NULL) {
+            CU_TRY(cuEventQuery(peer->landed));
+            op->run.drained = true; /* the copy came after the default stream's work */
         }
-        coll_gpu_executor_encode(op, chunk * terms->chunk, terms->chunk);
-        /* The flag follows the earlier chunks, even if this rank has nothing in the last. */
-        op->run.pulled_any |= op->launch.queued || op->launch.used_kernel;
-        op->launch.queued = op->run.pulled_any;
-        if (++op->run.chunks_pulled == count_chunks(terms)) {
-            return coll_gpu_executor_fire(op);
-        }
-        result = coll_gpu_launch_end(&op->launch, NULL, 0);
+        atomic_store_explicit(&coll_gpu_seat_own_post(&op->seat)->copied,
+                              coll_gpu_seat_stamp(&op->seat, op->run.blocks_landed),
+                              memory_order_release);
+        forget_event(peer);
     }
-    return result;
+    return CUDA_SUCCESS;
+}
+
+/* A puller has at most one move from each rank. Returns whether all are launched. */
+static bool pull_blocks(coll_gpu_operation_t *op)
+{
+    bool all = true;
+
+    for (size_t i = 0; i < op->plan.moves; i++) {
+        const coll_gpu_move_t *move = &op->plan.move[i];
+        coll_gpu_ref_t from = op->plan.ref[move->first_ref];
+        coll_gpu_post_t *post = coll_gpu_seat_post_of(&op->seat, from.rank);
+
+        if (op->peer[from.rank].pulled) {
+            continue;
+        }
+        if (!coll_gpu_seat_has_reached(&op->seat, &post->copied, from.block)) {
+            all = false;
+            continue;
+        }
+        op->peer[from.rank].pulled = true;
+        coll_gpu_executor_add_move(op, move);
+    }
+    return all;
+}
+
+/* Returns CUDA_ERROR_NOT_READY until the rank's bank is full and all its pulls are launched. */
+static CUresult stream(coll_gpu_operation_t *op)
+{
+    CUresult filling = announce_blocks(op);
+
+    /* In place, a pull overwrites what goes into the bank. */
+    if (filling != CUDA_SUCCESS &&
+        (filling != CUDA_ERROR_NOT_READY || op->party->in_place || !op->run.drained)) {
+        return filling;
+    }
+    if (!op->run.pulls_begun) {
+        CUresult result = coll_gpu_poll_default_stream(op);
+        if (result != CUDA_SUCCESS) {
+            return result;
+        }
+        op->run.pulls_begun = true;
+        coll_gpu_executor_begin(op);
+    }
+    return pull_blocks(op) ? filling : CUDA_ERROR_NOT_READY;
 }
 
 static bool step_pull(coll_gpu_operation_t *op)
@@ -73,13 +108,18 @@ static bool step_pull(coll_gpu_operation_t *op)
     if (verdict != COLL_GPU_NO_REASON) {
         return coll_gpu_give_up(op, verdict);
     }
-    CUresult result = pull_chunks(op);
-    if (result == CUDA_SUCCESS) {
-        op->run.said_ready = true; /* nobody asks */
-        return coll_gpu_go(op, coll_gpu_step_exchange);
+    CUresult result = stream(op);
+    if (result == CUDA_ERROR_NOT_READY) {
+        return false;
     }
-    return result != CUDA_ERROR_NOT_READY &&
-           coll_gpu_call_off(op, coll_gpu_cuda_failed(op, "copying from the banks", result));
+    if (result == CUDA_SUCCESS) {
+        result = coll_gpu_executor_fire(op);
+    }
+    if (result != CUDA_SUCCESS) {
+        return coll_gpu_call_off(op, coll_gpu_cuda_failed(op, "copying through the banks", result));
+    }
+    op->run.said_ready = true; /* nobody asks */
+    return coll_gpu_go(op, coll_gpu_step_exchange);
 }
 
 /* Nothing is launched until all have committed, so only a failure can leave work in flight. */
@@ -101,17 +141,23 @@ bool coll_gpu_step_stream(coll_gpu_operation_t *op)
         return false;
     }
 
-    CUresult result = op->run.bank != NULL ? fill_bank(op) : CUDA_SUCCESS;
+    for (int rank = 0; rank < op->plan.size; rank++) {
+        op->peer[rank].pulled = false;
+    }
+    CUresult result = own_blocks(op) > 0 ? fill_bank(op) : CUDA_SUCCESS;
     if (result != CUDA_SUCCESS) {
         return coll_gpu_call_off(op, coll_gpu_cuda_failed(op, "filling the bank", result));
     }
     return coll_gpu_go(op, step_pull);
 }
 
-void coll_gpu_stop_streaming(const coll_gpu_operation_t *op)
+void coll_gpu_stop_streaming(coll_gpu_operation_t *op)
 {
-    if (op->run.terms.chunk != 0 && op->context != NULL && op->run.prepared) {
+    if (op->run.terms.streamed && op->context != NULL && op->run.prepared) {
         coll_gpu_cuda.cuStreamSynchronize(op->context->stream);
         coll_gpu_cuda.cuStreamSynchronize(CU_STREAM_LEGACY);
+        for (int i = 0; i < own_blocks(op); i++) {
+            forget_event(&op->peer[i]);
+        }
     }
 }

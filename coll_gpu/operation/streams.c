@@ -91,30 +91,20 @@ static bool stamps_from_host(const coll_gpu_operation_t *op, const coll_gpu_laun
     return op->run.terms.host_banks && launch->queued && !launch->used_kernel;
 }
 
-coll_gpu_flag_t coll_gpu_flag_of(const coll_gpu_operation_t *op, coll_gpu_stamp_t *word)
-{
-    return (coll_gpu_flag_t){word, op->run.segment +
-                                       (uint64_t)((char *)word - op->meeting->segment.base)};
-}
-
-void coll_gpu_note_launch(coll_gpu_operation_t *op, const coll_gpu_launch_t *launch)
-{
-    op->run.stream = launch->stream;
-    op->run.drained |= launch->queued; /* by the time that the launch is seen to have ended */
-    op->run.watched_at = coll_gpu_nanoseconds();
-}
-
 CUresult coll_gpu_launch_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
                                coll_gpu_stamp_t *word)
 {
-    coll_gpu_flag_t flag = coll_gpu_flag_of(op, word);
+    coll_gpu_flag_t flag = {word,
+                            op->run.segment + (uint64_t)((char *)word - op->meeting->segment.base)};
 
     op->run.launched = true;
     op->run.polls_stream = stamps_from_host(op, launch);
     op->run.polls_event = false;
     CUresult result = coll_gpu_launch_end(launch, op->run.polls_stream ? NULL : &flag,
                                           coll_gpu_seat_stamp(&op->seat, op->run.round));
-    coll_gpu_note_launch(op, launch);
+    op->run.stream = launch->stream;
+    op->run.drained |= launch->queued; /* by the time that the launch is seen to have ended */
+    op->run.watched_at = coll_gpu_nanoseconds();
     return result;
 }
 

@@ -98,9 +98,8 @@ static void divide_work(coll_gpu_operation_t *op)
 
 /* What PCIe moves in the time of one switch between processes: 140 microseconds at 45 GB/s. */
 #define BYTES_PER_TURN (6 * COLL_GPU_MIB)
-/* A chunk must take PCIe longer than its launch takes the CPU. */
-#define SMALLEST_CHUNK (COLL_GPU_MIB / 4)
-#define MOST_CHUNKS 8
+/* A streamed block must take PCIe longer than its own launch and event take the CPU. */
+#define SMALLEST_STREAMED (COLL_GPU_MIB / 4)
 
 /*
  * Ranks that take turns on a GPU each need a turn to fill a device bank, and another to empty it.
@@ -133,11 +132,8 @@ static void size_windows(coll_gpu_operation_t *op, bool taking_turns)
                         crossings * terms->window <= turns * BYTES_PER_TURN;
     if (!terms->host_banks) {
         terms->window = on_device - on_device % COLL_GPU_WINDOW_UNIT;
-    } else if (terms->pulling && terms->window >= 2 * SMALLEST_CHUNK) {
-        uint64_t chunks = coll_gpu_min(terms->window / SMALLEST_CHUNK, MOST_CHUNKS);
-        terms->chunk =
-            coll_gpu_round_up(coll_gpu_divide_up(terms->window, chunks), COLL_GPU_WINDOW_UNIT);
     }
+    terms->streamed = terms->host_banks && terms->pulling && terms->window >= SMALLEST_STREAMED;
 }
 
 coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)

@@ -42,7 +42,7 @@ static bool fit_piece(void *visitor, int64_t displacement, uint64_t bytes)
         uint64_t step = bytes;
         int64_t gap = displacement - layout->origin - follow_levels(pattern, layout->size);
 
-        if (gap != 0) {
+        if (gap != 0 && layout->size > 0) {
             if (pattern->levels == MAX_TYPE_LEVELS || !ends_a_unit(pattern, layout->size)) {
                 builder->failed = true;
                 return false;

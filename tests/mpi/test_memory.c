@@ -43,7 +43,7 @@ static uint32_t sum_of_ranks(uint32_t base)
     return ranks * base + ranks * (ranks - 1) / 2;
 }
 
-/* Blocks of several chunks, the last one short; in the v forms some blocks end chunks earlier. */
+/* Blocks that are long enough to be streamed through the host banks. */
 void test_long_banked_copies(void)
 {
     for (collective_t collective = BCAST; collective <= ALLTOALLW; collective++) {
