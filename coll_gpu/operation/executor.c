@@ -151,13 +151,14 @@ void coll_gpu_executor_release(coll_gpu_operation_t *op)
 }
 
 /* `skip` counts from the start of the block; a bank holds only this round's window of it. */
-static coll_gpu_operand_t resolve(const coll_gpu_operation_t *op, coll_gpu_ref_t ref, uint64_t skip)
+static inline coll_gpu_operand_t resolve(const coll_gpu_operation_t *op, coll_gpu_ref_t ref,
+                                         uint64_t skip)
 {
     const coll_gpu_party_t *party = op->plan.party[ref.rank];
     uint64_t offset = op->peer[ref.rank].offset[ref.side];
     const coll_gpu_terms_t *terms = &op->run.terms;
 
-    if (ref.rank == op->group->members.rank && coll_gpu_skips_bank(op, ref.side, ref.block)) {
+    if (coll_gpu_skips_bank(op, ref.side, ref.block) && ref.rank == op->group->members.rank) {
         offset = 0;
     } else if (is_banked(op, ref.rank, ref.side)) {
         offset +=

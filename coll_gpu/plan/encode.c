@@ -39,16 +39,6 @@ static const coll_gpu_operand_t *operand_of(const coll_gpu_transfer_t *transfer,
     return i < transfer->sources ? &transfer->source[i] : &transfer->target[i - transfer->sources];
 }
 
-bool coll_gpu_transfer_is_strided(const coll_gpu_transfer_t *transfer)
-{
-    for (int i = 0; i < transfer->sources + transfer->targets; i++) {
-        if (operand_of(transfer, i)->pattern != NULL) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* The widest access that divides every number that was or-ed into `bits`. */
 static uint8_t width_of(uint64_t bits)
 {
@@ -70,25 +60,33 @@ static uint64_t padding_edges(coll_gpu_element_t element)
     return edges;
 }
 
-static void encode_contiguous(const coll_gpu_transfer_t *transfer, coll_gpu_element_t element,
+static void encode_contiguous(const coll_gpu_transfer_t *transfer, const coll_gpu_batch_t *batch,
                               coll_gpu_batch_move_t *move, uint64_t *slot)
 {
-    uint64_t addresses = 0;
+    int sources = transfer->sources;
+    int targets = transfer->targets;
+    uint64_t first = transfer->source[0].address + transfer->source[0].skip;
     uint64_t differences = 0;
-    uint8_t element_bytes = elements[element].bytes;
 
-    for (int i = 0; i < transfer->sources + transfer->targets; i++) {
-        slot[i] = operand_of(transfer, i)->address + operand_of(transfer, i)->skip;
-        addresses |= slot[i];
-        differences |= slot[i] - slot[0];
+    for (int i = 0; i < sources; i++) {
+        slot[i] = transfer->source[i].address + transfer->source[i].skip;
+        differences |= slot[i] - first;
     }
-    if (coll_gpu_element_is_padded(element) || width_of(addresses) < element_bytes) {
-        move->word = element_bytes;
-        move->grain = width_of(addresses | padding_edges(element));
+    for (int i = 0; i < targets; i++) {
+        slot[sources + i] = transfer->target[i].address + transfer->target[i].skip;
+        differences |= slot[sources + i] - first;
+    }
+    if (batch->data_bytes != UINT16_MAX || width_of(first | differences) < batch->element_bytes) {
+        move->word = batch->element_bytes;
+        move->grain = width_of(first | differences | padding_edges(batch->element));
+        return;
+    }
+    if (((first | differences | transfer->bytes) & (COLL_GPU_WIDEST - 1)) == 0) {
+        move->word = move->grain = COLL_GPU_WIDEST;
         return;
     }
     move->word = move->grain = width_of(differences);
-    move->head = (uint8_t)coll_gpu_min(-slot[0] & (move->word - 1U), transfer->bytes);
+    move->head = (uint8_t)coll_gpu_min(-first & (move->word - 1U), transfer->bytes);
     move->tail = (uint8_t)((transfer->bytes - move->head) & (move->word - 1U));
     move->body -= move->head + move->tail;
 }
@@ -158,7 +156,7 @@ bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transf
     if (strided) {
         encode_strided(transfer, move, &batch->slot[move->operands]);
     } else {
-        encode_contiguous(transfer, batch->element, move, &batch->slot[move->operands]);
+        encode_contiguous(transfer, batch, move, &batch->slot[move->operands]);
     }
     return true;
 }

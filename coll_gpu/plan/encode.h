@@ -43,7 +43,19 @@ static inline coll_gpu_operand_t coll_gpu_operand(uint64_t address, uint64_t ski
 
 unsigned coll_gpu_element_bytes(coll_gpu_element_t element);
 bool coll_gpu_element_is_padded(coll_gpu_element_t element);
-bool coll_gpu_transfer_is_strided(const coll_gpu_transfer_t *transfer);
+
+static inline bool coll_gpu_transfer_is_strided(const coll_gpu_transfer_t *transfer)
+{
+    uintptr_t patterns = 0;
+
+    for (int i = 0; i < transfer->sources; i++) {
+        patterns |= (uintptr_t)transfer->source[i].pattern;
+    }
+    for (int i = 0; i < transfer->targets; i++) {
+        patterns |= (uintptr_t)transfer->target[i].pattern;
+    }
+    return patterns != 0;
+}
 
 void coll_gpu_encode_begin(coll_gpu_encoder_t *encoder, coll_gpu_arithmetic_t arithmetic);
 

@@ -17,7 +17,7 @@ void coll_gpu_plan_release(coll_gpu_plan_t *plan)
     free(plan->ref);
 }
 
-static void add_ref(coll_gpu_plan_t *plan, coll_gpu_ref_t ref, int *count)
+static inline void add_ref(coll_gpu_plan_t *plan, coll_gpu_ref_t ref, int *count)
 {
     coll_gpu_ref_t *refs = coll_gpu_grow(plan->ref, plan->refs, sizeof *refs, &plan->ref_capacity);
     uint64_t bytes = coll_gpu_plan_size(plan, ref);
