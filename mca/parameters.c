@@ -86,7 +86,7 @@ int mca_coll_gpu_register_parameters(void)
     add_text("bank_size", OPAL_INFO_LVL_5, &given.bank_size, "64m",
              "Device memory, in each process that needs it, through which buffers pass that peers "
              "cannot map: pool, virtual, managed and pinned memory, and irregular datatypes");
-    add_text("host_bank_size", OPAL_INFO_LVL_5, &given.host_bank_size, "8m",
+    add_text("host_bank_size", OPAL_INFO_LVL_5, &given.host_bank_size, "32m",
              "Pinned host memory that takes the place of the device bank in a call that fits it, "
              "where ranks share a GPU without MPS: copies to and from the host need no turn on the "
              "GPU. 0 keeps device data on the device");

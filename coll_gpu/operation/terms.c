@@ -98,6 +98,7 @@ static void divide_work(coll_gpu_operation_t *op)
 
 /* What PCIe moves in the time of one switch between processes: 140 microseconds at 45 GB/s. */
 #define BYTES_PER_TURN (6 * COLL_GPU_MIB)
+#define STREAMED_BYTES_PER_TURN (9 * COLL_GPU_MIB) /* both ways at once */
 /* A streamed block must take PCIe longer than its own launch and event take the CPU. */
 #define SMALLEST_STREAMED (COLL_GPU_MIB / 4)
 
@@ -128,12 +129,14 @@ static void size_windows(coll_gpu_operation_t *op, bool taking_turns)
             on_host = coll_gpu_min(on_host, facts->host_bank_bytes / windows);
         }
     }
-    terms->host_banks = taking_turns && on_host == terms->window &&
-                        crossings * terms->window <= turns * BYTES_PER_TURN;
+    bool streams = terms->pulling && terms->window >= SMALLEST_STREAMED;
+    terms->host_banks =
+        taking_turns && on_host == terms->window &&
+        crossings * terms->window <= turns * (streams ? STREAMED_BYTES_PER_TURN : BYTES_PER_TURN);
     if (!terms->host_banks) {
         terms->window = on_device - on_device % COLL_GPU_WINDOW_UNIT;
     }
-    terms->streamed = terms->host_banks && terms->pulling && terms->window >= SMALLEST_STREAMED;
+    terms->streamed = terms->host_banks && streams;
 }
 
 coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)

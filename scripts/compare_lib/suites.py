@@ -72,7 +72,12 @@ SUITES = {
     "pool": Suite(
         "pool memory against the peers and against zero-copy",
         ("gpu", *PEERS),
-        {"collectives": "allreduce,bcast,alltoall", "memory": "device,pool", "time": "40ms"},
+        {
+            # UCC's allgather gives wrong results on pool memory and then hangs, so that comes last.
+            "collectives": "allreduce,bcast,scatter,gather,alltoall,allgather",
+            "memory": "device,pool",
+            "time": "25ms",
+        },
         peer_options={"memory": "pool"},
     ),
 }
