@@ -46,10 +46,9 @@ static void large(coll_gpu_plan_t *plan)
 const coll_gpu_collective_t coll_gpu_allgather = {
     .id = COLL_GPU_ID_allgather, .describe = describe, .algorithm = {small, large}};
 
-const coll_gpu_collective_t coll_gpu_allgatherv = {.id = COLL_GPU_ID_allgatherv,
-                                                   .describe = describe,
-                                                   .algorithm = {small, large},
-                                                   .varying = true};
+/* Not varying: every rank knows every block's size. */
+const coll_gpu_collective_t coll_gpu_allgatherv = {
+    .id = COLL_GPU_ID_allgatherv, .describe = describe, .algorithm = {small, large}};
 
 const coll_gpu_collective_t coll_gpu_neighbor_allgather = {
     .id = COLL_GPU_ID_neighbor_allgather, .describe = describe_neighborhood, .neighborhood = true};

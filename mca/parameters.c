@@ -1,7 +1,7 @@
 /*
  * The MCA parameters and the MPI_T counters.
  *
- * Sizes and names are registered as strings and parsed by the engine: Open MPI's own parser takes
+ * All are registered as strings and parsed by the engine: Open MPI's own parser takes
  * "abc" for 0, and answers a bad name by dropping the component.
  */
 #include "mca/coll_gpu.h"
@@ -20,6 +20,7 @@ int mca_coll_gpu_priority;
 char *mca_coll_gpu_exclude;
 
 static struct {
+    char *priority;
     char *report;
     char *strategy;
     char *bank_size;
@@ -44,18 +45,13 @@ static void name_small_max(int id, char *name, size_t size)
     snprintf(name, size, "%s_small_max", coll_gpu_collective_name(id));
 }
 
-static void add(const char *name, mca_base_var_type_t type, mca_base_var_info_lvl_t level,
-                void *storage, const char *help)
-{
-    mca_base_component_var_register(&mca_coll_gpu_component.collm_version, name, help, type, NULL,
-                                    0, 0, level, MCA_BASE_VAR_SCOPE_READONLY, storage);
-}
-
 static void add_text(const char *name, mca_base_var_info_lvl_t level, char **storage,
                      char *default_text, const char *help)
 {
     *storage = default_text; /* Open MPI makes its own copy */
-    add(name, MCA_BASE_VAR_TYPE_STRING, level, storage, help);
+    mca_base_component_var_register(&mca_coll_gpu_component.collm_version, name, help,
+                                    MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0, level,
+                                    MCA_BASE_VAR_SCOPE_READONLY, storage);
 }
 
 static void add_counter(coll_gpu_path_t path, const char *name, const char *help)
@@ -69,8 +65,8 @@ static void add_counter(coll_gpu_path_t path, const char *name, const char *help
 
 int mca_coll_gpu_register_parameters(void)
 {
-    mca_coll_gpu_priority = 95;
-    add("priority", MCA_BASE_VAR_TYPE_INT, OPAL_INFO_LVL_6, &mca_coll_gpu_priority,
+    add_text(
+        "priority", OPAL_INFO_LVL_6, &given.priority, "95",
         "Priority of the component, up to 100. It must outrank every component that cannot take "
         "device buffers. A negative value turns it off");
     add_text("report", OPAL_INFO_LVL_1, &given.report, "0",
@@ -131,6 +127,16 @@ static bool parse_within(const char *text, uint64_t least, uint64_t most, uint64
     return coll_gpu_parse_size(or_empty(text), value) && least <= *value && *value <= most;
 }
 
+static bool parse_priority(const char *text, int *priority)
+{
+    uint64_t size = 0;
+
+    text = or_empty(text) + strspn(or_empty(text), " \t");
+    bool good = parse_within(text + (*text == '-'), 0, INT_MAX, &size);
+    *priority = *text == '-' ? -(int)size : (int)size;
+    return good;
+}
+
 bool mca_coll_gpu_read_parameters(void)
 {
     coll_gpu_settings_t *settings = &coll_gpu_settings;
@@ -138,6 +144,8 @@ bool mca_coll_gpu_read_parameters(void)
     bool good = check(coll_gpu_parse_switch(or_empty(given.report), &settings->report), "report",
                       given.report, "1 or 0");
 
+    good &= check(parse_priority(given.priority, &mca_coll_gpu_priority), "priority",
+                  given.priority, "a number up to 100, or to -1 for off");
     good &= check(coll_gpu_parse_strategy(or_empty(given.strategy), &settings->strategy),
                   "copy_strategy", given.strategy, "direct, single_elected or engine");
     good &= check(parse_within(given.bank_size, SMALLEST_BANK, UINT64_MAX, &settings->bank_bytes),

@@ -8,6 +8,8 @@
 #include <ompi/mca/coll/base/base.h>
 #include <opal/util/argv.h>
 
+#include <ctype.h>
+
 /* Whether the selection names this component and no other. */
 static bool selected_alone(const char *selection)
 {
@@ -22,7 +24,7 @@ static bool selected_alone(const char *selection)
     return alone;
 }
 
-/* Takes "han,sm", "^han,sm" and "han, sm" alike. */
+/* Takes "HAN, sm", "^han,sm" and "han, sm" alike. */
 static char *select_the_others(void)
 {
     char *selection = NULL;
@@ -31,9 +33,7 @@ static char *select_the_others(void)
         return NULL;
     }
     for (char *c = selection + 1; *c != '\0'; c++) {
-        if (*c == '^' || *c == ' ') {
-            *c = ',';
-        }
+        *c = (char)(*c == '^' || *c == ' ' ? ',' : tolower((unsigned char)*c));
     }
     return selection;
 }

@@ -4,7 +4,8 @@
 . "$(dirname "$0")/common.sh"
 
 launch 3 tests/mpi/directed every-type-and-op every-collective intercommunicators neighborhoods \
-    reused-address default-stream reproducible-sums foreign-context mismatched-calls own-context
+    reused-address default-stream reproducible-sums foreign-context empty-calls \
+    mismatched-calls own-context
 
 launch 3 --mca coll_gpu_report 1 tests/mpi/directed long-banked-copies
 expect_row 1 alltoall 1 "$n" large banked "engine|direct" "-|host bank, as MPS is off"

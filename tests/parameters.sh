@@ -27,6 +27,7 @@ refuses bcast_small_max -1
 refuses bank_size lots
 refuses bank_size 0
 refuses host_bank_size 2g
+refuses priority high
 refuses slots 0
 refuses slots few
 refuses report maybe

@@ -5,12 +5,28 @@
 
 #include <string.h>
 
+/* Stock v forms can hang if ranks spell no bytes differently, so such a call ends here. */
+static bool all_empty(const coll_gpu_operation_t *op)
+{
+    for (int rank = 0; rank < op->plan.size; rank++) {
+        if (coll_gpu_facts_of(op, rank)->largest_block > 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool settle(coll_gpu_operation_t *op)
 {
     bool any_gpu = false;
     coll_gpu_reason_t refusal = coll_gpu_check_posts(op, &any_gpu);
     bool only_meets = op->call.collective->algorithm[COLL_GPU_SMALL] == NULL;
 
+    if (refusal == COLL_GPU_NO_REASON && !any_gpu && !only_meets && !op->preparing &&
+        all_empty(op)) {
+        op->run.outcome.path = COLL_GPU_PATH_HOST;
+        return coll_gpu_finish(op, MPI_SUCCESS);
+    }
     if (refusal != COLL_GPU_NO_REASON || !(any_gpu || only_meets)) {
         return coll_gpu_give_up(op, refusal);
     }

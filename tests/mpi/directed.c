@@ -14,6 +14,7 @@ static const struct test {
     {"intercommunicators", test_intercommunicators, false},
     {"neighborhoods", test_neighborhoods, false},
     {"fast-path-barred", test_fast_path_barred, false},
+    {"empty-calls", test_empty_calls, false},
     {"mismatched-calls", test_mismatched_calls, false},
     {"reused-address", test_reused_address, false},
     {"long-banked-copies", test_long_banked_copies, false},

@@ -25,6 +25,7 @@ void test_every_collective(void);
 void test_intercommunicators(void);
 void test_neighborhoods(void);
 void test_fast_path_barred(void);
+void test_empty_calls(void);
 void test_mismatched_calls(void);
 
 /* test_memory.c */

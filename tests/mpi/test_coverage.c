@@ -104,6 +104,31 @@ static void expect_error(const char *what, const scenario_t *usual, const scenar
     CHECK_MPI(MPI_Comm_free(&comm));
 }
 
+/* No bytes, spelled as a count of 0 on some ranks and as an empty datatype on others. */
+void test_empty_calls(void)
+{
+    const int count = world_rank() % 2;
+    int counts[MAX_RANKS];
+    const int zeros[MAX_RANKS] = {0};
+    MPI_Datatype empty;
+    char unused[2];
+
+    for (int rank = 0; rank < MAX_RANKS; rank++) {
+        counts[rank] = count;
+    }
+    CHECK_MPI(MPI_Type_contiguous(0, MPI_INT, &empty));
+    CHECK_MPI(MPI_Type_commit(&empty));
+    CHECK_MPI(
+        MPI_Allgatherv(unused, count, empty, unused + 1, counts, zeros, empty, MPI_COMM_WORLD));
+    CHECK_MPI(
+        MPI_Scatterv(unused, zeros, zeros, MPI_INT, unused + 1, count, empty, 0, MPI_COMM_WORLD));
+    CHECK_MPI(MPI_Type_free(&empty));
+
+    /* The ranks are still in step. */
+    const scenario_t scenario = scenario_plain(ALLREDUCE, BLOCKING, SMALL_COUNT, MEMORY_DEVICE);
+    CHECK(trial_run(&scenario, MPI_COMM_WORLD, world_rank()) == PATH_ZERO_COPY);
+}
+
 void test_mismatched_calls(void)
 {
     for (form_t form = BLOCKING; form <= NONBLOCKING; form++) {
