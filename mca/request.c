@@ -140,8 +140,8 @@ int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MP
                     ? coll_gpu_submit(module->group, call, &request->operation, handle)
                     : OMPI_ERR_OUT_OF_RESOURCE;
     if (error != OMPI_SUCCESS || request->operation == NULL) {
-        OBJ_RELEASE(request);
-        return error; /* NOLINT(clang-analyzer-unix.Malloc): that was the only reference */
+        OBJ_RELEASE(request); /* NOLINT(clang-analyzer-unix.Malloc): the only reference */
+        return error;
     }
 
     hold_arguments(request, module->comm, call);

@@ -36,7 +36,8 @@ typedef struct coll_gpu_context {
     CUresult kernels_result;
     coll_gpu_kernel_t kernel[COLL_GPU_KERNEL_COUNT];
 
-    bool executed_last; /* this process ran the latest plan that it had a part in */
+    bool executed_last;   /* this process ran the latest plan that it had a part in */
+    int calls_until_calm; /* counts down from a call to which some rank came late */
 } coll_gpu_context_t;
 
 /*

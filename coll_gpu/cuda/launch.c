@@ -8,6 +8,7 @@
  * and loops, is quicker only on data that fits the cache.
  */
 #define MOST_WAVES 512
+#define LEAST_BLOCK_BYTES 30000 /* read and written, to pay for the block's start and fence */
 
 #define LONG_UPLOAD 65536
 
@@ -51,11 +52,14 @@ static unsigned choose_grid(coll_gpu_launch_t *launch, const coll_gpu_kernel_t *
     for (unsigned depth = 2; tiles > kernel->resident_blocks / 2 && depth <= deepest; depth *= 2) {
         tiles = coll_gpu_encode_tiles(&launch->encoder, depth);
     }
-    if (launch->encoder.footprint <= (uint64_t)launch->context->cache_bytes) {
+    uint64_t footprint = launch->encoder.footprint;
+    if (footprint <= (uint64_t)launch->context->cache_bytes) {
         return coll_gpu_min(tiles, kernel->resident_blocks);
     }
 
-    return coll_gpu_min(tiles, (uint64_t)MOST_WAVES * kernel->resident_blocks);
+    uint64_t tiles_per_block = coll_gpu_divide_up(LEAST_BLOCK_BYTES * (uint64_t)tiles, footprint);
+    return coll_gpu_min(coll_gpu_divide_up(tiles, tiles_per_block),
+                        (uint64_t)MOST_WAVES * kernel->resident_blocks);
 }
 
 void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,

@@ -57,10 +57,11 @@ typedef struct coll_gpu_post {
     COLL_GPU_OWN_LINE coll_gpu_stamp_t posted;
     coll_gpu_facts_t facts;
 
-    /* Released when kernels may touch the rank's memory; after these two, in round 0. */
+    /* Released when kernels may touch the rank's memory; after these three, in round 0. */
     COLL_GPU_OWN_LINE coll_gpu_stamp_t ready;
     int64_t ready_at;
     bool executed_last;
+    bool gives_way; /* to a rank that comes late */
     /* Released by the rank's own copy between its buffers and its bank. */
     coll_gpu_stamp_t copied;
 

@@ -155,10 +155,39 @@ static bool is_pageable(uint64_t address)
     return memory.kind == COLL_GPU_PAGEABLE;
 }
 
+/* The commonest buffer of a host call, in few instructions: one run of pageable memory. */
+static bool survey_plain_host(const coll_gpu_buffer_t *buffer, coll_gpu_memory_t *memory)
+{
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    coll_gpu_type_info_t info;
+    unsigned type = 0;
+
+    if (buffer->counts != NULL || buffer->count == 0 ||
+        atomic_load_explicit(&expect_cuda_memory, memory_order_relaxed)) {
+        return false;
+    }
+    coll_gpu_services.type_info(buffer->type, &info);
+    if (!info.dense || info.true_lb != 0 || info.size == 0) {
+        return false;
+    }
+    if (coll_gpu_cuda.present) {
+        coll_gpu_cuda.cuPointerGetAttributes(1, &attribute, &(void *){&type},
+                                             (uintptr_t)buffer->base);
+    }
+    if (type != 0) {
+        return false;
+    }
+    memory->kind = COLL_GPU_PAGEABLE;
+    memory->bytes = info.size * (size_t)buffer->count * (size_t)buffer->blocks;
+    memory->low = (uintptr_t)buffer->base;
+    memory->high = memory->low + memory->bytes;
+    return true;
+}
+
 void coll_gpu_survey_buffer(const coll_gpu_call_t *call, int buffer, coll_gpu_memory_t *memory)
 {
     *memory = (coll_gpu_memory_t){.low = UINT64_MAX};
-    if (call->buffer[buffer].blocks == 0) {
+    if (call->buffer[buffer].blocks == 0 || survey_plain_host(&call->buffer[buffer], memory)) {
         return;
     }
     coll_gpu_view_t view = coll_gpu_view_merge(call, coll_gpu_view_whole(call, buffer));

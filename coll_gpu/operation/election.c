@@ -3,7 +3,8 @@
  *
  * Without MPS a GPU serves one process at a time, and a switch costs over 100 microseconds. So the
  * favorite is the rank whose context is on the GPU already: the previous executor, unless another
- * rank came late, which most likely has just used the GPU.
+ * rank came late, which most likely has just used the GPU. One late arrival after a calm stretch is
+ * more likely the scheduler's doing, and under MPS no switch is saved, so those change nothing.
  *
  * Asking whether the default stream has drained costs microseconds in a process that launches
  * kernels. So the previous executor first tries to lead: it holds back its `ready`, which keeps all
@@ -12,10 +13,11 @@
 #include "coll_gpu/operation/operation.h"
 
 #define LATE_NS 40000
+#define CALLS_UNTIL_CALM 8
 /* How long a leader waits for the others, before it gets ready as they do. */
 #define LEAD_NS 6000
 /* How long the favorite has to claim a nonblocking call. It may be away, computing. */
-#define GRACE_NS 10000
+#define GRACE_NS 30000
 
 void coll_gpu_try_to_lead(coll_gpu_operation_t *op)
 {
@@ -48,6 +50,8 @@ CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op)
 
         post->ready_at = coll_gpu_nanoseconds();
         post->executed_last = op->context != NULL && op->context->executed_last;
+        post->gives_way =
+            post->executed_last && op->context->calls_until_calm > 0 && !op->context->under_mps;
     }
     coll_gpu_seat_say_ready(&op->seat, op->run.round);
     op->run.said_ready = true;
@@ -55,7 +59,7 @@ CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op)
 }
 
 /* The same on every rank of the share, since it reads nothing but the posts. */
-static int find_favorite(const coll_gpu_operation_t *op)
+static int find_favorite(coll_gpu_operation_t *op)
 {
     int previous = -1;
     int last = -1;
@@ -79,7 +83,12 @@ static int find_favorite(const coll_gpu_operation_t *op)
             runner_up_at = post->ready_at;
         }
     }
-    return previous < 0 || runner_up_at < last_at - LATE_NS ? last : previous;
+    op->run.saw_late = runner_up_at < last_at - LATE_NS;
+    if (previous < 0 ||
+        (op->run.saw_late && coll_gpu_seat_post_of(&op->seat, previous)->gives_way)) {
+        return last;
+    }
+    return previous;
 }
 
 static coll_gpu_role_t contend(coll_gpu_operation_t *op, bool favorite)
@@ -134,6 +143,21 @@ coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op)
         run->role = COLL_GPU_EXECUTOR;
     }
     return COLL_GPU_NO_REASON;
+}
+
+void coll_gpu_remember_election(const coll_gpu_operation_t *op)
+{
+    coll_gpu_context_t *context = op->context;
+
+    if (context == NULL || op->run.terms.pulling) {
+        return;
+    }
+    context->executed_last = op->run.role == COLL_GPU_EXECUTOR;
+    if (op->run.saw_late) {
+        context->calls_until_calm = CALLS_UNTIL_CALM;
+    } else if (context->calls_until_calm > 0) {
+        context->calls_until_calm--;
+    }
 }
 
 void coll_gpu_elect(coll_gpu_operation_t *op)

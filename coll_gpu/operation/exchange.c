@@ -52,9 +52,7 @@ static bool next_round(coll_gpu_operation_t *op)
             run->role = COLL_GPU_BYSTANDER;
             run->contending = false;
         }
-        if (op->context != NULL && !run->terms.pulling) {
-            op->context->executed_last = run->role == COLL_GPU_EXECUTOR;
-        }
+        coll_gpu_remember_election(op);
     }
     run->round++;
     run->said_ready = false;

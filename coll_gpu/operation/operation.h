@@ -86,6 +86,7 @@ typedef struct coll_gpu_run_state {
     coll_gpu_reason_t refusal; /* that it found while preparing */
     bool rehearsed;            /* `launch` holds this round, encoded */
     bool prepared;             /* to execute */
+    bool saw_late;             /* one rank was ready long after the others */
     bool contending;           /* it waits out the favorite's grace */
     bool launched;             /* this round's plan, or copy, is on the stream */
     bool awaits_caller;        /* to make the blocking stock call, outside the lock */
@@ -271,6 +272,7 @@ void coll_gpu_try_to_lead(coll_gpu_operation_t *op);
  */
 coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op);
 void coll_gpu_elect(coll_gpu_operation_t *op);
+void coll_gpu_remember_election(const coll_gpu_operation_t *op);
 /* Says that this rank is ready, if it is. Returns a fault of the default stream. */
 CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op);
 
