@@ -27,8 +27,7 @@ static void small(coll_gpu_plan_t *plan)
     spread(plan, COLL_GPU_ALONE);
 }
 
-/* Each GPU fetches a slice and hands it to all, so that the root's links do not carry everything.
- */
+/* Each GPU fetches a slice and hands it to all, which spares the root's links. */
 static void large(coll_gpu_plan_t *plan)
 {
     spread(plan, COLL_GPU_SLICED);

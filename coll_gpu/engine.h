@@ -38,8 +38,7 @@ int coll_gpu_submit(coll_gpu_group_t *group, coll_gpu_call_t *call,
 /* Never waits. `done` may be called before this returns. */
 void coll_gpu_operation_start(coll_gpu_operation_t *operation, coll_gpu_done_fn *done, void *owner);
 
-/* The operation is not running. A persistent one first waits until all ranks have created theirs.
- */
+/* The operation is not running. A persistent one first waits until all ranks have made theirs. */
 void coll_gpu_operation_destroy(coll_gpu_operation_t *operation);
 
 /* Destroys a layout whose datatype is gone. */

@@ -30,8 +30,7 @@ static CUresult choose_context(CUdevice device, CUcontext *handle)
     CU_TRY(cuDevicePrimaryCtxGetState(device, &flags, &active));
     if (!active) {
         *handle = known_context(device);
-        /* With no context on its device, the application reaches the memory from its current one.
-         */
+        /* With no context on its device, the memory is reached from the current one. */
         return *handle != NULL ? CUDA_SUCCESS : coll_gpu_cuda.cuCtxGetCurrent(handle);
     }
     /* The application's own reference keeps it alive. */

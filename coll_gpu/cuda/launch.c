@@ -79,8 +79,7 @@ void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *contex
     coll_gpu_encode_begin(&launch->encoder, arithmetic);
 }
 
-/* Whether work may go on the stream now. A launch that is held back and would need that is spoiled.
- */
+/* Whether work may go on the stream now. A held launch that needs this is spoiled. */
 static bool may_queue(coll_gpu_launch_t *launch)
 {
     if (launch->held && launch->result == CUDA_SUCCESS) {

@@ -82,8 +82,7 @@ static void make_room(const coll_gpu_context_t *context, const coll_gpu_export_t
         bool over_budget = bytes + m->allocation.size > context->memory_bytes / DEVICE_FRACTION ||
                            count >= MAX_MAPPINGS;
 
-        /* What is in use stays, so that a call larger than the budget is not mapped again each
-         * time. */
+        /* What is in use stays, or a call over the budget would be mapped anew each time. */
         m->unwanted |= m->users == 0 && (over_budget || is_replaced(m, exported));
         any_unwanted |= m->unwanted;
         if (!m->unwanted) {

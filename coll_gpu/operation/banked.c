@@ -7,8 +7,7 @@
 void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch)
 {
     const coll_gpu_terms_t *terms = &op->run.terms;
-    /* A rank that copies to itself needs a turn on the GPU anyway, and short blocks fit one kernel.
-     */
+    /* A rank that copies to itself needs a turn on the GPU anyway; one kernel is then quickest. */
     bool by_kernel = terms->pulling && !terms->streamed && op->call.keeps_block;
 
     if (terms->host_banks && !by_kernel) {

@@ -57,8 +57,7 @@ static bool is_zero_copy(const coll_gpu_operation_t *op)
 
 static bool step_meet(coll_gpu_operation_t *op)
 {
-    /* Ready before the others arrive, so that the last to arrive need not wait for an answer. A
-     * fault stays, for the exchange to report. */
+    /* Ready early, so that the last rank waits for no answer. A fault stays for the exchange. */
     if (is_zero_copy(op)) {
         coll_gpu_offer_ready(op);
     }

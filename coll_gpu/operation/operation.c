@@ -121,8 +121,7 @@ void coll_gpu_operation_advance(coll_gpu_operation_t *op)
 {
     bool entered = op->context != NULL && coll_gpu_context_enter(op->context->handle);
 
-    /* A start sits out the few microseconds that settle who executes; its caller may then be away.
-     */
+    /* A start sits out the few microseconds that settle who executes; then it may be away. */
     while (op->step != NULL &&
            (op->step(op) || (op->starting && (op->run.leads_until != 0 || op->run.contending)))) {
     }
@@ -160,8 +159,7 @@ bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
     leave_meeting(op);
     coll_gpu_leave_line(op);
     if (op->preparing && op->started && error == MPI_SUCCESS) {
-        /* The run that was asked for begins, and knows the default stream as it was at its start.
-         */
+        /* The run that was asked for begins, with what its start saw of the default stream. */
         coll_gpu_run_state_t init = op->run;
 
         op->preparing = false;

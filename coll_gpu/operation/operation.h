@@ -73,32 +73,42 @@ typedef struct coll_gpu_peer {
 /* What starts afresh with each run. */
 typedef struct coll_gpu_run_state {
     int error;
-    int stock_error; /* of a blocking stock call */
     coll_gpu_outcome_t outcome;
     coll_gpu_terms_t terms;
     uint64_t round;
-    int blocks_landed; /* in its bank, if it is streamed */
-    bool pulls_begun;
+
+    /* Getting ready, and the election. */
+    bool drained;    /* the default stream has done what was on it at the start */
+    CUevent event;   /* marks what the operation awaits on a stream */
+    bool said_ready; /* for this round */
     coll_gpu_role_t role;
-    bool drained;              /* the default stream has done what was on it at the start */
-    bool said_ready;           /* for this round */
-    CUstream stream;           /* of that work */
+    int64_t leads_until; /* 0 if it does not lead */
+    bool contending;     /* it waits out the favorite's grace */
+    int64_t grace_ends;
+    bool saw_late; /* one rank was ready long after the others */
+
+    /* Executing. */
+    bool prepared;
     coll_gpu_reason_t refusal; /* that it found while preparing */
+    uint64_t segment;          /* the meeting's device address, once warmed up */
     bool rehearsed;            /* `launch` holds this round, encoded */
-    bool prepared;             /* to execute */
-    bool saw_late;             /* one rank was ready long after the others */
-    bool contending;           /* it waits out the favorite's grace */
-    bool launched;             /* this round's plan, or copy, is on the stream */
-    bool awaits_caller;        /* to make the blocking stock call, outside the lock */
-    bool polls_event;
-    bool polls_stream;   /* no flag tells of that work's end */
-    int64_t watched_at;  /* when it last looked at its stream */
-    int64_t grace_ends;  /* while it is contending */
-    CUevent event;       /* marks what the operation awaits on a stream */
-    uint64_t segment;    /* the meeting's device address, once warmed up */
-    int64_t leads_until; /* see election.c; 0 if it does not lead */
+
+    /* The work in flight: this round's plan, or a copy. */
+    bool launched;
+    CUstream stream;
+    bool polls_stream;  /* no flag tells of its end */
+    bool polls_event;   /* in place of the stream */
+    int64_t watched_at; /* when it last looked at the stream */
+
+    /* Banks. */
     coll_gpu_bank_t *bank;
     uint64_t bank_address;
+    int blocks_landed; /* in a streamed call */
+    bool pulls_begun;
+
+    /* A blocking stock call, which the caller makes outside the lock. */
+    bool awaits_caller;
+    int stock_error;
 } coll_gpu_run_state_t;
 
 struct coll_gpu_operation {
@@ -268,10 +278,10 @@ coll_gpu_step_fn coll_gpu_step_exchange;
 
 /* election.c */
 void coll_gpu_try_to_lead(coll_gpu_operation_t *op);
-/* These settle a candidate's role, if that is possible yet. A leader may find a refusal.
- */
+/* These settle a candidate's role, if that is possible yet. A leader may find a refusal. */
 coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op);
 void coll_gpu_elect(coll_gpu_operation_t *op);
+/* Notes who executed, and whether anyone was late, for the next call's election. */
 void coll_gpu_remember_election(const coll_gpu_operation_t *op);
 /* Says that this rank is ready, if it is. Returns a fault of the default stream. */
 CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op);
@@ -294,8 +304,7 @@ void coll_gpu_executor_release(coll_gpu_operation_t *op);
 coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_copy;
 /* Sets a launch up for copies from banks into this rank's buffer. */
 void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch);
-/* Adds the copy between a round's window of a block and the bank. Returns false if there is none.
- */
+/* Adds the copy between a round's window of a block and the bank. Returns whether there is one. */
 bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, uint64_t round,
                           coll_gpu_launch_t *launch);
 

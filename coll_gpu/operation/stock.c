@@ -11,8 +11,7 @@ static bool fail(coll_gpu_operation_t *op, const char *doing, CUresult result)
 
 int coll_gpu_prepare_staging(coll_gpu_operation_t *op)
 {
-    /* A request that is only a reserve must not fail on a layout that the stock component refuses.
-     */
+    /* A request that is only a reserve must not fail on a layout that stock code refuses. */
     bool reserve = op->preparing && op->meeting != NULL;
     int error = coll_gpu_staging_prepare(&op->staging, &op->call, op->memory,
                                          reserve ? COLL_GPU_PINNED : COLL_GPU_DEVICE);

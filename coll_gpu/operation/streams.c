@@ -51,8 +51,7 @@ CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op)
     }
     if (op->run.event != NULL) {
         result = coll_gpu_cuda.cuEventQuery(op->run.event);
-        /* A leader's event may lag behind an idle stream, and its caller may not look again soon.
-         */
+        /* A leader's event may lag behind an idle stream, and the next look may come late. */
         if (result == CUDA_ERROR_NOT_READY && op->starting) {
             result = coll_gpu_cuda.cuStreamQuery(CU_STREAM_LEGACY);
         }

@@ -59,8 +59,7 @@ static int first_on_gpu(const coll_gpu_operation_t *op, int rank)
     return first;
 }
 
-/* Numbers the GPUs in `share_of`; ranks with none join the first. Returns whether ranks take turns.
- */
+/* Numbers the GPUs in `share_of`; a rank with none gets 0. Returns whether ranks take turns. */
 static bool find_gpus(coll_gpu_operation_t *op)
 {
     coll_gpu_terms_t *terms = &op->run.terms;
@@ -154,8 +153,7 @@ coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
         exposed |= facts->exposed;
         terms->banked |= coll_gpu_all_windows(terms, facts) > 0;
     }
-    /* That saves a pass over the data. In a reduction it would have every rank read every source.
-     */
+    /* Pulling saves a pass, but in a reduction every rank would read every source. */
     terms->pulling = terms->banked && !exposed && op->call.op == NULL;
     terms->window = coll_gpu_round_up(largest, COLL_GPU_WINDOW_UNIT);
     terms->rounds = 1;

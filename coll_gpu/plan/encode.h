@@ -65,8 +65,7 @@ bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transf
 /* Puts the operands right after the moves; none can be added then. Returns the slots in use. */
 unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder);
 
-/* Cuts the moves into tiles of `depth` words a thread, a power of two. Returns the number of tiles.
- */
+/* Cuts the moves into tiles of `depth` words a thread, a power of two. Returns how many. */
 uint32_t coll_gpu_encode_tiles(coll_gpu_encoder_t *encoder, unsigned depth);
 
 #endif
