@@ -166,6 +166,25 @@ static void survey(const coll_gpu_group_t *group, coll_gpu_call_t *call, coll_gp
     }
 }
 
+/* Returns whether the other ranks now know that this one goes to the stock component. */
+static bool tell_of_pass(coll_gpu_group_t *group, const coll_gpu_call_t *call,
+                         const coll_gpu_memory_t *memory)
+{
+    const coll_gpu_setup_t *setup = &group->setup;
+    coll_gpu_meeting_t *meeting = &group->meeting;
+
+    if (!setup->finished) {
+        return false;
+    }
+    if (setup->refusal != COLL_GPU_NO_REASON) {
+        return true; /* there is no meeting, so all ranks always go there */
+    }
+    return setup->error == MPI_SUCCESS &&
+           coll_gpu_find_obstacle(call, memory) != COLL_GPU_NO_REASON &&
+           coll_gpu_lane_pass(call->form == COLL_GPU_BLOCKING ? &meeting->serial
+                                                              : &meeting->concurrent);
+}
+
 /*
  * Whether a call on host buffers can go to the stock component as it is, with no operation made.
  * If so, the other ranks have been told, and the call is counted.
@@ -174,18 +193,12 @@ static bool pass_at_once(coll_gpu_group_t *group, const coll_gpu_call_t *call,
                          const coll_gpu_memory_t *memory)
 {
     bool blocking = call->form == COLL_GPU_BLOCKING;
-    const coll_gpu_setup_t *setup = &group->setup;
 
     if (coll_gpu_any_on_device(memory) || call->form == COLL_GPU_PERSISTENT ||
         coll_gpu_call_is_empty(call, memory) || !(blocking || TAILQ_EMPTY(&group->in_line))) {
         return false;
     }
-    bool meets =
-        coll_gpu_call_meets(call) && !(setup->finished && setup->refusal != COLL_GPU_NO_REASON);
-    if (meets &&
-        !(setup->finished && setup->error == MPI_SUCCESS &&
-          coll_gpu_find_obstacle(call, memory) != COLL_GPU_NO_REASON &&
-          coll_gpu_lane_pass(blocking ? &group->meeting.serial : &group->meeting.concurrent))) {
+    if (coll_gpu_call_meets(call) && !tell_of_pass(group, call, memory)) {
         return false;
     }
     coll_gpu_report_add(call, coll_gpu_call_bytes(memory),

@@ -113,7 +113,6 @@ static coll_gpu_role_t contend(coll_gpu_operation_t *op, bool favorite)
 
 static coll_gpu_role_t choose_role(coll_gpu_operation_t *op)
 {
-
     bool favorite = find_favorite(op) == op->group->members.rank;
     if (op->call.form == COLL_GPU_BLOCKING) {
         return favorite ? COLL_GPU_EXECUTOR : COLL_GPU_BYSTANDER;
@@ -139,7 +138,6 @@ coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op)
     if (coll_gpu_seat_others_ready(&op->seat, 0)) {
         run->leads_until = 0;
         run->said_ready = true; /* so that it never does: the others would elect an executor */
-
         run->role = COLL_GPU_EXECUTOR;
     }
     return COLL_GPU_NO_REASON;

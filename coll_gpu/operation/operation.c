@@ -176,7 +176,6 @@ bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
     if (op->preparing) {
         op->preparing = false;
         op->lasting_error = error;
-
     } else if (error == MPI_SUCCESS) {
         coll_gpu_report_add(&op->call, coll_gpu_call_bytes(op->memory), op->run.outcome);
     }

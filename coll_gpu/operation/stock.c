@@ -112,11 +112,11 @@ static bool step_copy_in(coll_gpu_operation_t *op)
 bool coll_gpu_step_stage(coll_gpu_operation_t *op)
 {
     bool on_device = coll_gpu_any_on_device(op->memory);
-    CUresult result = on_device ? coll_gpu_poll_default_stream(op) : CUDA_SUCCESS;
 
     if (on_device && op->context == NULL) {
         return coll_gpu_give_up(op, COLL_GPU_CUDA_FAILED);
     }
+    CUresult result = on_device ? coll_gpu_poll_default_stream(op) : CUDA_SUCCESS;
     if (result != CUDA_SUCCESS) {
         return result != CUDA_ERROR_NOT_READY && fail(op, "awaiting the default stream", result);
     }
