@@ -9,10 +9,9 @@ coll_gpu_settings_t coll_gpu_settings;
 
 const char *coll_gpu_strategy_name(coll_gpu_strategy_t strategy)
 {
-    static const char *const names[] = {[COLL_GPU_DIRECT] = "direct",
-                                        [COLL_GPU_SINGLE_ELECTED] = "single_elected",
-                                        [COLL_GPU_ENGINE] = "engine",
-                                        [COLL_GPU_NO_STRATEGY] = "-"};
+#define X(constant, name) #name,
+    static const char *const names[] = {COLL_GPU_STRATEGIES(X) "-"};
+#undef X
     return names[strategy];
 }
 

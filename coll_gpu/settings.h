@@ -5,15 +5,9 @@
 #define COLL_GPU_SETTINGS_H
 
 #include "coll_gpu/call/collective.h"
+#include "coll_gpu/cuda/policy.h"
 
 #include <stdint.h>
-
-typedef enum coll_gpu_strategy {
-    COLL_GPU_DIRECT,
-    COLL_GPU_SINGLE_ELECTED,
-    COLL_GPU_ENGINE,
-    COLL_GPU_NO_STRATEGY
-} coll_gpu_strategy_t;
 
 typedef struct coll_gpu_settings {
     bool report;

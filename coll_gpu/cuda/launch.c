@@ -29,7 +29,7 @@ static const coll_gpu_kernel_t *choose_kernel(const coll_gpu_launch_t *launch, u
     } else if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_DOUBLE) {
         kernel = COLL_GPU_KERNEL_direct_sum_double;
     }
-    if (launch->strategy == COLL_GPU_SINGLE_ELECTED) {
+    if (launch->policy.strategy == COLL_GPU_SINGLE_ELECTED) {
         kernel += COLL_GPU_KERNEL_single_elected_copy - COLL_GPU_KERNEL_direct_copy;
     } else if (slots <= COLL_GPU_BRIEF_SLOTS) {
         kernel += (launch->bin == COLL_GPU_SMALL ? COLL_GPU_KERNEL_small_copy
@@ -63,11 +63,12 @@ static unsigned choose_grid(coll_gpu_launch_t *launch, const coll_gpu_kernel_t *
 }
 
 void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
-                           coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin)
+                           coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
+                           coll_gpu_policy_t policy)
 {
     launch->context = context;
     launch->arithmetic = arithmetic;
-    launch->strategy = coll_gpu_settings.strategy;
+    launch->policy = policy;
     launch->bin = bin;
     launch->result = CUDA_SUCCESS;
     launch->stream = context != NULL ? context->stream : NULL;
@@ -187,7 +188,7 @@ void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *t
     }
     if (coll_gpu_transfer_is_strided(transfer)) {
         add_strided(launch, transfer);
-    } else if (launch->strategy == COLL_GPU_ENGINE && is_plain_copy(launch->arithmetic) &&
+    } else if (launch->policy.strategy == COLL_GPU_ENGINE && is_plain_copy(launch->arithmetic) &&
                transfer->sources == 1) {
         if (may_queue(launch)) {
             launch->result = copy_by_engine(launch, transfer);
@@ -205,11 +206,15 @@ void coll_gpu_launch_copy(coll_gpu_launch_t *launch, coll_gpu_operand_t source,
                         &(coll_gpu_transfer_t){COLL_GPU_FAN, bytes, 1, 1, &source, &target});
 }
 
-coll_gpu_strategy_t coll_gpu_launch_strategy(const coll_gpu_launch_t *launch)
+coll_gpu_policy_t coll_gpu_launch_policy(const coll_gpu_launch_t *launch)
 {
-    bool needs_kernel = launch->used_kernel || !is_plain_copy(launch->arithmetic);
+    coll_gpu_policy_t policy = launch->policy;
 
-    return launch->strategy == COLL_GPU_ENGINE && needs_kernel ? COLL_GPU_DIRECT : launch->strategy;
+    if (policy.strategy == COLL_GPU_ENGINE &&
+        (launch->used_kernel || !is_plain_copy(launch->arithmetic))) {
+        policy.strategy = COLL_GPU_DIRECT;
+    }
+    return policy;
 }
 
 CUresult coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_flag_t *flag, uint64_t stamp)

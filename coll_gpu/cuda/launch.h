@@ -6,9 +6,10 @@
 #ifndef COLL_GPU_LAUNCH_H
 #define COLL_GPU_LAUNCH_H
 
+#include "coll_gpu/call/collective.h"
 #include "coll_gpu/cuda/context.h"
+#include "coll_gpu/cuda/policy.h"
 #include "coll_gpu/plan/encode.h"
-#include "coll_gpu/settings.h"
 
 #include <stdatomic.h>
 
@@ -24,7 +25,7 @@ typedef struct coll_gpu_launch {
     coll_gpu_bin_t bin;
     /* The caller may change these before the first transfer. */
     CUstream stream; /* the context's, or the legacy default stream */
-    coll_gpu_strategy_t strategy;
+    coll_gpu_policy_t policy;
     bool spans_gpus;
     bool from_host; /* the sources are pinned host memory */
     bool held; /* only encode; the result is CUDA_ERROR_NOT_READY if more than that is needed */
@@ -37,7 +38,8 @@ typedef struct coll_gpu_launch {
 
 /* The small bin gets a word for each thread; the large bin, tiles and a grid sized to the card. */
 void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
-                           coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin);
+                           coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
+                           coll_gpu_policy_t policy);
 
 void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer);
 void coll_gpu_launch_copy(coll_gpu_launch_t *launch, coll_gpu_operand_t source,
@@ -46,8 +48,8 @@ void coll_gpu_launch_copy(coll_gpu_launch_t *launch, coll_gpu_operand_t source,
 /* Later transfers start after the earlier ones are done. */
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch);
 
-/* The strategy that serves the transfers so far. The copy engine cannot serve them all. */
-coll_gpu_strategy_t coll_gpu_launch_strategy(const coll_gpu_launch_t *launch);
+/* The policy that serves the transfers so far. The copy engine cannot serve them all. */
+coll_gpu_policy_t coll_gpu_launch_policy(const coll_gpu_launch_t *launch);
 
 /*
  * The flag, if there is one, gets the stamp when all transfers are done. On failure it does not,

@@ -11,7 +11,7 @@ void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *l
     bool by_kernel = terms->pulling && !terms->streamed && op->call.keeps_block;
 
     if (terms->host_banks && !by_kernel) {
-        launch->strategy = COLL_GPU_ENGINE;
+        launch->policy.strategy = COLL_GPU_ENGINE;
         launch->from_host = true;
     }
 }
@@ -62,7 +62,7 @@ static CUresult launch_copies(coll_gpu_operation_t *op, coll_gpu_stamp_t *copied
         coll_gpu_draw_on_banks(op, &launch);
         copy_side(op, COLL_GPU_TARGET, op->run.round - 1, &launch);
     } else if (op->run.terms.host_banks) {
-        launch.strategy = COLL_GPU_ENGINE;
+        launch.policy.strategy = COLL_GPU_ENGINE;
     }
     copy_side(op, COLL_GPU_SOURCE, op->run.round, &launch);
     return coll_gpu_launch_round(op, &launch, copied);

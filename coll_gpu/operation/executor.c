@@ -250,7 +250,7 @@ CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op)
     coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, op->plan.share);
 
     /* The launch that follows orders this before the GPU's release of the flag. */
-    atomic_store_explicit(&share->strategy, coll_gpu_launch_strategy(&op->launch),
+    atomic_store_explicit(&share->strategy, coll_gpu_launch_policy(&op->launch).strategy,
                           memory_order_relaxed);
     return coll_gpu_launch_round(op, &op->launch, &share->done);
 }

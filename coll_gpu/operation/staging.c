@@ -235,7 +235,8 @@ static CUresult copy_view(const copier_t *copier, int side)
     if (region->bytes <= COLL_GPU_HOST_KEPT) {
         coll_gpu_region_pin(region); /* if this fails, the copies are only slower */
     }
-    coll_gpu_launch_begin(&launch, copier->context, (coll_gpu_arithmetic_t){0}, COLL_GPU_LARGE);
+    coll_gpu_launch_begin(&launch, copier->context, (coll_gpu_arithmetic_t){0}, COLL_GPU_LARGE,
+                          (coll_gpu_policy_t){0});
     for (int i = 0; i < view.blocks && result == CUDA_SUCCESS; i++) {
         result = copy_block(copier, view, i, &launch);
     }

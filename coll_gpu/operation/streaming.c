@@ -16,7 +16,7 @@ static CUresult fill_bank(coll_gpu_operation_t *op)
     coll_gpu_launch_t *launch = &op->launch;
 
     coll_gpu_begin_round(op, launch, op->call.arithmetic);
-    launch->strategy = COLL_GPU_ENGINE;
+    launch->policy.strategy = COLL_GPU_ENGINE;
     for (int i = 0; i < own_blocks(op); i++) {
         if (!coll_gpu_copy_banked(op, COLL_GPU_SOURCE, i, 0, launch)) {
             continue;

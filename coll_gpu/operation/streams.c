@@ -73,7 +73,8 @@ CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op)
 void coll_gpu_begin_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
                           coll_gpu_arithmetic_t arithmetic)
 {
-    coll_gpu_launch_begin(launch, op->context, arithmetic, op->run.outcome.bin);
+    coll_gpu_launch_begin(launch, op->context, arithmetic, op->run.outcome.bin,
+                          (coll_gpu_policy_t){.strategy = coll_gpu_settings.strategy});
     if (op->run.drained || op->context == NULL) {
         return;
     }
