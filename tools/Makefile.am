@@ -1,7 +1,7 @@
 bin_PROGRAMS += tools/coll-gpu-bench tools/coll-gpu-limit
-noinst_LTLIBRARIES += tools/libbench.la
+noinst_LTLIBRARIES += tools/libbench.la tools/libbench_mpi.la
 
-# What both tools use. It makes no MPI call.
+# What all tools use. It makes no MPI call.
 tools_libbench_la_SOURCES = \
     tools/bench/buffer.c \
     tools/bench/buffer.h \
@@ -24,15 +24,21 @@ tools_libbench_la_SOURCES = \
     tools/bench/pattern.h
 nodist_tools_libbench_la_SOURCES = tools/bench/bench_kernels.image.c
 
-tools_coll_gpu_bench_SOURCES = \
+# What the tools that run under mpirun add to it.
+tools_libbench_mpi_la_SOURCES = \
     tools/bench/call.c \
     tools/bench/call.h \
     tools/bench/gate.c \
     tools/bench/gate.h \
+    tools/bench/loop.c \
+    tools/bench/loop.h \
     tools/bench/measure.c \
     tools/bench/measure.h \
-    tools/bench/main.c
-tools_coll_gpu_bench_LDADD = tools/libbench.la $(MPI_LIBS) $(CUDA_LIBS)
+    tools/bench/parameter.c \
+    tools/bench/parameter.h
+
+tools_coll_gpu_bench_SOURCES = tools/bench/main.c
+tools_coll_gpu_bench_LDADD = tools/libbench_mpi.la tools/libbench.la $(MPI_LIBS) $(CUDA_LIBS)
 
 tools_coll_gpu_limit_SOURCES = tools/limit/job.h tools/limit/main.c
 nodist_tools_coll_gpu_limit_SOURCES = tools/limit/limit_kernels.image.c
@@ -44,7 +50,7 @@ tools/limit/limit_kernels.fatbin: tools/limit/job.h
 # The benchmark for another MPI: make peer-bench PEER_MPICC=PREFIX/bin/mpicc
 .PHONY: peer-bench
 peer-bench: tools/bench/bench_kernels.image.c
-	$(AM_V_GEN)OMPI_CC='$(CC)' $(PEER_MPICC) -O2 $(CUDA_CPPFLAGS) -o tools/peer-bench \
+	$(AM_V_GEN)OMPI_CC='$(CC)' $(PEER_MPICC) -O2 -D_GNU_SOURCE $(CUDA_CPPFLAGS) -o tools/peer-bench \
 	    `ls $(srcdir)/tools/bench/*.c | grep -v '\.image\.c$$'` \
 	    tools/bench/bench_kernels.image.c $(CUDA_LIBS)
 
@@ -60,6 +66,7 @@ EXTRA_DIST += \
     scripts/compare \
     scripts/compare_lib/__init__.py \
     scripts/compare_lib/launch.py \
+    scripts/compare_lib/report.py \
     scripts/compare_lib/results.py \
     scripts/compare_lib/suites.py \
     scripts/compare_lib/summary.py \

@@ -8,13 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from .report import check_report, mark
 from .results import CompareError, Row
 from .suites import PEERS, SUITES
 
@@ -30,9 +30,19 @@ FLAGS = {
     "ucc": f"{PEER} {UCX} --mca coll_ucc_enable 1 --mca coll_ucc_priority 100",
 }
 MPS_CONTROL = "nvidia-cuda-mps-control"
-REPORT_ROW = re.compile(r"\[coll/gpu (\d+)\] +(\w+) +(\d+) +\d+ +\S+ +(\S+) +\S+ +(.*)")
 
 Environment = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Run:
+    suite: str
+    stack: str
+    ranks: int
+
+    def __str__(self) -> str:
+        several = len(SUITES[self.suite].ranks) > 1
+        return f"{self.suite} {self.stack}" + f" on {self.ranks} ranks" * several
 
 
 @dataclass
@@ -107,57 +117,11 @@ def mps_has_served(env: Environment) -> bool:
     return bool(re.search(r"\d", execute([MPS_CONTROL], env, 30, "get_server_list\n").output))
 
 
-def expected_path(row: Row) -> str:
-    if row.collective == "barrier":
-        return "shared-memory"
-    if row.memory == "host":
-        return "host"
-    alone = row.ranks == 1 or row.collective == "reduce_local"
-    return "zero-copy" if row.memory == "device" or alone else "banked"
-
-
-def reported_name(row: Row) -> str:
-    pattern = {"blocking": "{}", "nonblocking": "i{}", "persistent": "{}_init"}[row.form]
-    return pattern.format(row.collective)
-
-
-def mark(row: Row, check: str) -> Row:
-    return replace(row, check=check) if row.check == "ok" else row
-
-
-def check_paths(rows: list[Row], report: str) -> tuple[list[Row], list[str]]:
-    """Marks the rows whose calls rank 0 did not report on the expected path, and says why."""
-    if "[coll/gpu 0]" not in report:
-        return [mark(row, "UNSEEN") for row in rows], ["coll/gpu printed no report"]
-    taken: Counter[tuple[str, str]] = Counter()
-    staged = set()
-    for rank, name, calls, path, reason in REPORT_ROW.findall(report):
-        if rank == "0":
-            taken[name, path] += int(calls)
-        if path == "staged":
-            staged.add(f"{name} was staged ({reason.strip()})")
-
-    made: Counter[tuple[str, str]] = Counter()
-    for row in rows:
-        made[reported_name(row), expected_path(row)] += row.calls
-    # The report may count more: the benchmark and Open MPI make host calls of their own.
-    short = [key for key, calls in made.items() if taken[key] < calls]
-    if "[coll/gpu 0] no device buffer was seen" in report:
-        short = [(name, path) for name, path in short if path != "host"]
-    marked = [
-        mark(row, "PATH") if (reported_name(row), expected_path(row)) in short else row
-        for row in rows
-    ]
-    problems = [f"{n}: {taken[n, p]} of {made[n, p]} calls took the {p} path" for n, p in short]
-    return marked, problems + sorted(staged)
-
-
 @dataclass
 class Launcher:
     build: Path
     peers: Path | None
-    ranks: int
-    timeout: float
+    timeout: float | None  # in place of the suites' own
     simulated: bool
     overrides: dict[str, str]
     log: TextIO
@@ -190,14 +154,15 @@ class Launcher:
             env["CUDA_SIM_KERNELS"] = f"{self.build}/tests/bench/.libs/kernels.so"
         return env | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
-    def command(self, suite_name: str, stack: str, folder: str) -> list[str]:
-        suite = SUITES[suite_name]
-        options = suite.options | (suite.peer_options if stack in PEERS else {}) | self.overrides
+    def command(self, job: Run, folder: str) -> list[str]:
+        suite, stack = SUITES[job.suite], job.stack
+        options = suite.options | suite.stack_options.get(stack, {}) | self.overrides
         arguments = ["--csv", "--device=0", *(f"--{k}={v}" for k, v in options.items())]
         run = [f"{self.build}/run", *(["--sim"] if self.simulated else [])]
         if stack == "limit":
-            return [*run, f"{self.build}/tools/coll-gpu-limit", f"--ranks={self.ranks}", *arguments]
-        flags = ["-n", str(self.ranks), "--oversubscribe", "--bind-to", suite.bind_to]
+            return [*run, f"{self.build}/tools/coll-gpu-limit", f"--ranks={job.ranks}", *arguments]
+        arguments += ["--first-call"] * suite.first_call
+        flags = ["-n", str(job.ranks), "--oversubscribe", "--bind-to", suite.bind_to]
         flags += FLAGS[stack].split()
         if stack == "gpu":  # on mpirun's own stderr, the ranks' reports cut into each other's lines
             flags += ["--output-filename", folder]
@@ -210,12 +175,13 @@ class Launcher:
             ]
         return [*run, "mpirun", *flags, f"{self.build}/tools/coll-gpu-bench", *arguments]
 
-    def run(self, suite: str, stack: str, mode: str, env: Environment) -> tuple[list[Row], str]:
+    def run(self, job: Run, mode: str, env: Environment) -> tuple[list[Row], str]:
         """The rows that the run gave, and what went wrong with it, if anything."""
-        start = time.monotonic()
+        stack, start = job.stack, time.monotonic()
+        timeout = self.timeout or SUITES[job.suite].timeout
         with tempfile.TemporaryDirectory(prefix="ranks-") as folder:
-            command = self.command(suite, stack, folder)
-            outcome = execute(command, self.environment(stack, env), self.timeout)
+            command = self.command(job, folder)
+            outcome = execute(command, self.environment(stack, env), timeout)
             report = "".join(f.read_text(errors="replace") for f in Path(folder).rglob("stderr"))
         seconds = time.monotonic() - start
         print(f"$ {shlex.join(command)}  # MPS {mode}", file=self.log)
@@ -224,21 +190,22 @@ class Launcher:
         rows = []
         for line in outcome.output.splitlines():
             with suppress(ValueError):  # the header, or a library's own messages
-                if line.endswith((",ok", ",WRONG")):
-                    rows.append(Row.parse([stack, mode, *line.split(","), suite]))
+                *cells, check, setting = line.split(",")
+                if check in ("ok", "WRONG"):
+                    rows.append(Row.parse([stack, mode, *cells, check, job.suite, setting]))
         wrong = sorted({row.collective for row in rows if row.check != "ok"})
         problems = [f"wrong results from {', '.join(wrong)}"] if wrong else []
         if outcome.failure or not rows:
             problems.append(f"{outcome.failure or 'no output'}, with {len(rows)} points done")
         if stack == "gpu":
-            rows, strays = check_paths(rows, report)
+            rows, strays = check_report(rows, report)
             problems += strays
         if mode == "on" and rows and not mps_has_served(env):
             rows = [mark(row, "NO_MPS") for row in rows]
             problems.append("no MPS server was started")
 
         verdict = "FAILED" if problems else f"{len(rows)} points"
-        print(f"{suite} {stack}, MPS {mode}: {verdict}, {seconds:.1f} s", file=sys.stderr)
+        print(f"{job}, MPS {mode}: {verdict}, {seconds:.1f} s", file=sys.stderr)
         if outcome.failure:
             for line in [line for line in outcome.errors.splitlines() if line.strip("- ")][:6]:
                 print(f"    {line[:200]}", file=sys.stderr)

@@ -28,6 +28,7 @@ class Row:
     calls: int = 0
     check: str = "ok"
     suite: str = "main"
+    setting: str = "-"  # a parameter that was changed, as NAME=VALUE
 
     @staticmethod
     def parse(cells: list[str]) -> "Row":

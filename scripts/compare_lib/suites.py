@@ -18,7 +18,11 @@ class Suite:
     about: str
     stacks: tuple[str, ...]
     options: dict[str, str]  # of coll-gpu-bench
-    peer_options: dict[str, str] = field(default_factory=dict)  # where the peers' differ
+    stack_options: dict[str, dict[str, str]] = field(default_factory=dict)  # where one's differ
+    optional: tuple[str, ...] = ()  # stacks that run only if --stacks names them
+    ranks: tuple[int, ...] = (4,)
+    first_call: bool = False
+    timeout: int = 60  # seconds for a run
     mps_modes: tuple[str, ...] = MPS_MODES
     repeats: int = 1
     bind_to: str = "none"
@@ -29,23 +33,25 @@ SUITES = {
         "six collectives against the limit and the peers",
         ("limit", "gpu", *PEERS),
         {"collectives": SIX, "time": "60ms"},
+        first_call=True,
     ),
     "loop": Suite(
-        "a kernel on every rank and then an allreduce, beside the peers",
+        "a kernel on every rank and then an allreduce, on the same, rotating and fresh buffers",
         ("gpu", *PEERS),
         {
             "collectives": "allreduce,barrier",
             "sizes": "16,4k,64k,1m",
-            "loops": "after-kernel",
-            "time": "200ms",
+            "loops": "after-kernel,rotating-buffers,fresh-buffers",
+            "time": "100ms",
         },
+        timeout=30,
     ),
     "host": Suite(
         "all-host calls with and without the component",
         ("gpu", "stock"),
         {
             "collectives": SIX,
-            "sizes": "16,4k,64k,1m",
+            "sizes": "16,256,4k,64k,1m",
             "memory": "host",
             "loops": "after-barrier,back-to-back",
             "time": "20ms",
@@ -65,19 +71,49 @@ SUITES = {
         {"collectives": "all", "forms": "all", "time": "25ms"},
     ),
     "layouts": Suite(
-        "alltoallw with derived types against contiguous data",
+        "alltoallw with derived types against contiguous data, and coalescing on and off",
         ("gpu",),
-        {"collectives": "alltoallw", "sizes": "16m,64m", "layouts": "all", "time": "100ms"},
+        {
+            "collectives": "alltoallw",
+            "sizes": "16m,64m",
+            "layouts": "all",
+            "vary": "coalesce",
+            "time": "30ms",
+        },
     ),
     "pool": Suite(
         "pool memory against the peers and against zero-copy",
         ("gpu", *PEERS),
-        {
-            # UCC's allgather gives wrong results on pool memory and then hangs, so that comes last.
-            "collectives": "allreduce,bcast,scatter,gather,alltoall,allgather",
-            "memory": "device,pool",
-            "time": "25ms",
+        {"collectives": SIX, "memory": "device,pool", "time": "25ms"},
+        stack_options={
+            "ob1": {"memory": "pool"},
+            "ucx": {"memory": "pool"},
+            # UCC's allgather gives wrong results on pool memory, and then hangs.
+            "ucc": {"memory": "pool", "collectives": SIX.replace("allgather,", "")},
         },
-        peer_options={"memory": "pool"},
+    ),
+    "ranks": Suite(
+        "2, 8 and 16 ranks against the limit; the peers too if --stacks names them",
+        ("limit", "gpu", *PEERS),
+        {"collectives": SIX, "sizes": "16,64k,1m,16m", "time": "20ms"},
+        optional=PEERS,
+        ranks=(2, 8, 16),
+        first_call=True,
+    ),
+    "policies": Suite(
+        "every copy strategy and grid mapping, and coalescing on and off",
+        ("gpu",),
+        {
+            "collectives": "allreduce,alltoallv",
+            "layouts": "contiguous,uneven",
+            "sizes": "4k,1m,16m",
+            "vary": "copy_strategy,grid_mapping,coalesce",
+            "time": "10ms",
+        },
+    ),
+    "algorithms": Suite(
+        "every algorithm of the six collectives",
+        ("gpu",),
+        {"collectives": SIX, "sizes": "4k,1m,16m", "vary": "algorithm", "time": "10ms"},
     ),
 }

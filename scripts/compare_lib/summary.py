@@ -1,12 +1,21 @@
 """Results as a few lines of text, or as Markdown tables."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from statistics import geometric_mean
 
 from .results import Results
 from .suites import MPS_MODES, PEERS
-from .targets import TARGETS, Point, Target, Times, Verdict, judge
+from .targets import (
+    EXPECTED_LEAD,
+    TARGETS,
+    Point,
+    Target,
+    Times,
+    Verdict,
+    bare_barrier,
+    judge,
+    leads,
+)
 
 
 def size(count: int) -> str:
@@ -25,7 +34,9 @@ def ratio(top: float | None, bottom: float | None) -> str:
 
 
 def call(point: Point) -> str:
-    return point.collective + (", back to back" if point.loop == "back-to-back" else "")
+    details = point.loop.replace("-", " "), point.layout, point.setting
+    usual = "after barrier", "after kernel", "contiguous", "-"
+    return ", ".join([point.collective, *(detail for detail in details if detail not in usual)])
 
 
 def label(point: Point) -> str:
@@ -57,29 +68,36 @@ def standings(times: Times) -> Iterator[tuple[Target, str, list[Verdict], str]]:
                 yield target, mps, verdicts, "; ".join(parts)
 
 
-def leads(times: Times) -> Iterator[str]:
+def lead_lines(times: Times) -> Iterator[str]:
     for mps in MPS_MODES:
-        ratios = [
-            peer / ours
-            for point in times.points("main")
-            if point.mps == mps
-            and (peer := times.best_peer(point))
-            and (ours := times.of("gpu", point))
-        ]
-        if ratios:
+        if ratios := leads(times, mps):
             yield (
                 f"Lead over the best peer, MPS {mps}: {geometric_mean(ratios):.2f}× in the"
-                f" geometric mean of {len(ratios)} points,"
+                f" geometric mean of {len(ratios)} points (the aim is about {EXPECTED_LEAD[mps]}×),"
                 f" from {min(ratios):.2f}× to {max(ratios):.2f}×"
             )
 
 
 def loop_turns(times: Times) -> Iterator[tuple[Point, float | None, float | None]]:
-    """Each point of the kernel-then-reduce loop, our time, and our time with a bare barrier."""
+    """Each point of the kernel-then-reduce loops, our time, and our time with a bare barrier."""
     for point in times.points("loop"):
         if point.collective != "barrier":
-            bare = replace(point, collective="barrier", bytes=0)
-            yield point, times.of("gpu", point), times.of("gpu", bare)
+            yield point, times.of("gpu", point), bare_barrier(times, point)
+
+
+def unjudged(times: Times) -> Iterator[tuple[str, dict[str, dict[int, str]]]]:
+    """The suites that have no target: a title, and for each row the cell of each size."""
+    for suite in "ranks", "policies", "algorithms", "layouts":
+        for mps in MPS_MODES:
+            cells: dict[str, dict[int, str]] = {}
+            for p in times.points(suite):
+                if p.mps == mps:
+                    limit = times.of("limit", p)
+                    name = call(p) + (f", {p.ranks} ranks" if suite == "ranks" else "")
+                    cell = micros(times.of("gpu", p)) + (f" ({micros(limit)})" if limit else "")
+                    cells.setdefault(name, {})[p.bytes] = cell
+            if cells:
+                yield f"Suite {suite}, MPS {mps}" + " (and the limit)" * (suite == "ranks"), cells
 
 
 def heading(results: Results) -> str:
@@ -98,13 +116,17 @@ def text(results: Results) -> Iterator[str]:
                     f"  MISS {label(v.point)}: {micros(v.measured)} > {micros(v.allowed)}"
                     f" ({target.reference_name} {micros(v.reference)})"
                 )
-    yield from leads(times)
+    yield from lead_lines(times)
     for point, ours, bare in loop_turns(times):
         peer = times.best_peer(point)
         yield (
             f"Kernel, then {label(point)}, MPS {point.mps}: {micros(ours)}; best peer"
             f" {micros(peer)} ({ratio(peer, ours)}); bare barrier {micros(bare)}"
         )
+    for title, cells in unjudged(times):
+        yield f"{title}:"
+        for name, row in cells.items():
+            yield f"  {name}: " + "; ".join(f"{size(count)} {cell}" for count, cell in row.items())
     for failure in results.failures:
         yield f"FAILED {failure}"
 
@@ -114,15 +136,19 @@ def peer_cells(times: Times, point: Point) -> list[str]:
     return [*(micros(times.of(peer, point)) for peer in PEERS), lead]
 
 
+def by_size(corner: str, cells: dict[str, dict[int, str]]) -> Iterator[str]:
+    """A table with a column for each size."""
+    sizes = sorted({count for row in cells.values() for count in row})
+    rows = ([name, *(row.get(count, "") for count in sizes)] for name, row in cells.items())
+    yield from table([corner, *map(size, sizes)], rows)
+
+
 def grid(verdicts: list[Verdict]) -> Iterator[str]:
-    """A row for each call and a column for each size."""
     cells: dict[str, dict[int, str]] = {}
     for v in verdicts:
         ours = micros(v.measured) if v.margin >= 0 else f"**{micros(v.measured)}**"
         cells.setdefault(call(v.point), {})[v.point.bytes] = f"{ours} ({micros(v.reference)})"
-    sizes = sorted({v.point.bytes for v in verdicts})
-    rows = ([name, *(row.get(count, "") for count in sizes)] for name, row in cells.items())
-    yield from table(["Call", *map(size, sizes)], rows)
+    yield from by_size("Call", cells)
 
 
 def markdown(results: Results) -> Iterator[str]:
@@ -133,12 +159,12 @@ def markdown(results: Results) -> Iterator[str]:
         yield "| Target | MPS | Result |\n|---|---|---|"
         yield from (f"| {target} | {mps} | {standing} |" for target, mps, _, standing in found)
         yield ""
-    yield from (f"{lead}.\n" for lead in leads(times))
+    yield from (f"{lead}.\n" for lead in lead_lines(times))
 
     for target, mps, verdicts, _ in found:
         if verdicts:
             yield f"### {str(target)[0].upper()}{str(target)[1:]}, MPS {mps}\n"
-            yield f"coll/gpu, and in brackets the {target.reference_name} time. A miss is bold.\n"
+            yield "coll/gpu, and in brackets the reference. A miss is bold.\n"
             yield from grid(verdicts)
 
     for mps in MPS_MODES:
@@ -159,6 +185,9 @@ def markdown(results: Results) -> Iterator[str]:
                 for p, ours, bare in turns
             ),
         )
+    for title, cells in unjudged(times):
+        yield f"### {title}\n"
+        yield from by_size("Call", cells)
     if results.failures:
         yield "### Failed runs\n"
         yield from (f"- {failure}" for failure in results.failures)

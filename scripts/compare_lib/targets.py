@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from statistics import median
 
 from .results import Row
 from .suites import PEERS
 
+KIB = 1 << 10
 MIB = 1 << 20
+EXPECTED_LEAD = {"off": 12.5, "on": 2.4}  # over the best peer, in the geometric mean
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Point:
     memory: str
     layout: str
     loop: str
+    setting: str
 
 
 class Times:
@@ -31,17 +34,7 @@ class Times:
         self.samples: dict[Point, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for r in rows:
             if r.check == "ok":
-                point = Point(
-                    r.suite,
-                    r.mps,
-                    r.collective,
-                    r.ranks,
-                    r.bytes,
-                    r.form,
-                    r.memory,
-                    r.layout,
-                    r.loop,
-                )
+                point = Point(*(getattr(r, column.name) for column in fields(Point)))
                 self.samples[point][r.stack].append(r.microseconds)
 
     def points(self, suite: str) -> list[Point]:
@@ -110,9 +103,41 @@ def is_large_pool_under_mps(point: Point) -> bool:
     return point.memory == "pool" and point.mps == "on" and point.bytes >= 16 * MIB
 
 
+def bare_barrier(times: Times, point: Point) -> float | None:
+    return times.of("gpu", replace(point, collective="barrier", bytes=0))
+
+
+def is_steady(point: Point) -> bool:
+    return point.loop != "first-call"
+
+
+def is_shortest_turn(point: Point) -> bool:
+    return point.loop == "after-kernel" and point.bytes == 16
+
+
+def reduces_in(loop: str) -> Callable[[Point], bool]:
+    return lambda point: point.loop == loop and point.collective != "barrier"
+
+
 TARGETS = (
-    Target("main", "six collectives", 1.15, 5, "limit", limit),
-    Target("host", "all-host calls", 1.05, 0.6, "stock", stock),
+    Target("main", "six collectives", 1.03, 2.5, "limit", limit, is_steady),
+    Target("main", "six collectives", 1.02, 0, "best peer", Times.best_peer, is_steady),
+    Target("main", "first call", 1, 0, "50 ms", lambda *_: 50_000, lambda p: not is_steady(p)),
+    Target("loop", "kernel and 16 B", 1, 15, "bare barrier", bare_barrier, is_shortest_turn),
+    Target(
+        "loop",
+        "rotating buffers",
+        1.1,
+        0,
+        "best peer",
+        Times.best_peer,
+        reduces_in("rotating-buffers"),
+    ),
+    Target(
+        "loop", "fresh buffers", 1.1, 0, "best peer", Times.best_peer, reduces_in("fresh-buffers")
+    ),
+    Target("host", "all-host up to 4 KiB", 1, 0, "stock", stock, lambda p: p.bytes <= 4 * KIB),
+    Target("host", "all-host over 4 KiB", 1.05, 0.6, "stock", stock, lambda p: p.bytes > 4 * KIB),
     Target("others", "other collectives", 1.15, 5, "limit", limit),
     Target(
         "forms", "nonblocking", 1.05, 3, "blocking", blocking, lambda p: p.form == "nonblocking"
@@ -131,7 +156,7 @@ def judge(target: Target, times: Times, mps: str) -> tuple[list[Verdict], int]:
     """The verdicts, and the number of points that lack our time or the reference."""
     verdicts, lacking = [], 0
     for point in times.points(target.suite):
-        if point.mps != mps or not target.applies(point):
+        if point.mps != mps or point.setting != "-" or not target.applies(point):
             continue
         measured, reference = times.of("gpu", point), target.reference(times, point)
         if measured is None or not reference:
@@ -140,3 +165,15 @@ def judge(target: Target, times: Times, mps: str) -> tuple[list[Verdict], int]:
             allowed = target.factor * reference + target.slack
             verdicts.append(Verdict(point, measured, reference, allowed))
     return verdicts, lacking
+
+
+def leads(times: Times, mps: str) -> list[float]:
+    """The best peer's time over ours, at each point of the main suite that has both."""
+    return [
+        peer / ours
+        for point in times.points("main")
+        if point.mps == mps
+        and is_steady(point)
+        and (peer := times.best_peer(point))
+        and (ours := times.of("gpu", point))
+    ]

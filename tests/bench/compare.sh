@@ -19,18 +19,39 @@ cat >"$work/known.csv" <<'END'
 limit,off,bcast,4,16,100
 limit,off,gather,4,4096,100
 limit,off,scatter,4,16,100
-gpu,off,bcast,4,16,110
+gpu,off,bcast,4,16,105
 gpu,off,gather,4,4096,150
 gpu,off,scatter,4,16,1,blocking,device,contiguous,after-barrier,9,PATH,main
-ob1,off,bcast,4,16,220
+ob1,off,bcast,4,16,210
 ucx,off,bcast,4,16,900
 ucx,off,gather,4,4096,1200
 ucc,off,gather,4,4096,1,blocking,device,contiguous,after-barrier,9,WRONG,main
+gpu,off,bcast,4,16,60000,blocking,device,contiguous,first-call,1,ok,main
+ucx,off,bcast,4,16,60000,blocking,device,contiguous,first-call,1,ok,main
+gpu,on,bcast,4,16,103
+ucc,on,bcast,4,16,100
+gpu,on,barrier,4,0,10,blocking,device,contiguous,after-kernel,9,ok,loop
+gpu,on,allreduce,4,16,26,blocking,device,contiguous,after-kernel,9,ok,loop
+gpu,on,allreduce,4,16,111,blocking,device,contiguous,fresh-buffers,9,ok,loop
+ucx,on,allreduce,4,16,100,blocking,device,contiguous,fresh-buffers,9,ok,loop
+gpu,on,allreduce,4,16,99,blocking,device,contiguous,rotating-buffers,9,ok,loop
+ucx,on,allreduce,4,16,100,blocking,device,contiguous,rotating-buffers,9,ok,loop
+gpu,off,bcast,4,4096,5.1,blocking,host,contiguous,after-barrier,9,ok,host
+stock,off,bcast,4,4096,5,blocking,host,contiguous,after-barrier,9,ok,host
+gpu,off,bcast,4,8192,5.1,blocking,host,contiguous,after-barrier,9,ok,host
+stock,off,bcast,4,8192,5,blocking,host,contiguous,after-barrier,9,ok,host
 # failed: main ucc, MPS off: wrong results from gather
 END
 "$compare" --load "$work/known.csv" >"$work/summary"
-has "met at 1 of 2 points; least margin -25.0% (gather 4 KiB); 1 points not judged"
-has "MISS gather 4 KiB: 150.0 > 120.0 (limit 100.0)"
+has "met at 1 of 2 points; least margin -42.2% (gather 4 KiB); 1 points not judged"
+has "MISS gather 4 KiB: 150.0 > 105.5 (limit 100.0)"
+has "MISS bcast 16 B: 103.0 > 102.0 (best peer 100.0)"
+has "MISS bcast, first call 16 B: 60,000 > 50,000"
+has "MISS allreduce 16 B: 26.0 > 25.0 (bare barrier 10.0)"
+has "MISS allreduce, fresh buffers 16 B: 111.0 > 110.0"
+has "rotating buffers ≤ 1.1 × best peer, MPS on: met at 1 of 1 points; least margin +10.0%"
+has "MISS bcast 4 KiB: 5.10 > 5.00 (stock 5.00)"
+has "all-host over 4 KiB ≤ 1.05 × stock + 0.6 µs, MPS off: met at 1 of 1 points"
 has "4.00× in the geometric mean of 2 points"
 has "FAILED main ucc"
 "$compare" --load "$work/known.csv" --markdown >"$work/summary"
@@ -38,10 +59,12 @@ has "| gather |  | **150.0** (100.0) |"
 
 quick=(--sim --build . --ranks 2 --sizes 1k --time 1us --repeats 1 --output "$work/run.csv")
 "$compare" "${quick[@]}" --suites all >"$work/summary" || has "a sound run"
-for target in "six collectives" all-host "other collectives" nonblocking persistent subarray strided; do
+for target in "six collectives" "first call" all-host "other collectives" nonblocking persistent subarray strided; do
     grep "^$target.*: met at" "$work/summary" || has "a verdict on $target"
 done
 has "Kernel, then allreduce 1 KiB"
+has "Kernel, then allreduce, fresh buffers 1 KiB"
+has "alltoall, 2 ranks: 1 KiB"
 
 # Without IPC the results are right, but staged: no time may pass for that of the fast path.
 if CUDA_SIM_IPC=0 "$compare" "${quick[@]}" --stacks gpu --collectives bcast >"$work/summary"; then

@@ -27,3 +27,17 @@ int MPI_Alltoall(const void *in, int in_count, MPI_Datatype in_type, void *out, 
     return calls++ ? MPI_SUCCESS
                    : PMPI_Alltoall(in, in_count, in_type, out, out_count, out_type, comm);
 }
+
+/* Skips the tenth receive buffer that it sees. */
+int MPI_Allgather(const void *in, int in_count, MPI_Datatype in_type, void *out, int out_count,
+                  MPI_Datatype out_type, MPI_Comm comm)
+{
+    static const void *previous, *skipped;
+    static int seen;
+    if (out != previous && ++seen == 10) {
+        skipped = out;
+    }
+    previous = out;
+    return out == skipped ? MPI_SUCCESS
+                          : PMPI_Allgather(in, in_count, in_type, out, out_count, out_type, comm);
+}

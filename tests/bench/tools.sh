@@ -32,20 +32,38 @@ quick=(--csv --time 1us)
 # Stock Open MPI vouches for the expected results, which the limit is then held to.
 expect 0 "${mpi[@]}" --mca coll ^gpu tools/coll-gpu-bench "${quick[@]}" \
     -m host -c all -s 24,6KiB -f all -y all
-lines $((16 * 2 * 3 + 2 + 3 + 2 * 2 * 3)) ',ok$'
+lines $((16 * 2 * 3 + 2 + 3 + 3 * 2 * 3)) ',ok,-$'
 
 expect 0 tools/coll-gpu-limit "${quick[@]}" -n 5 -c all -s 20,4k
-lines $((17 * 2 + 1)) ',ok$'
+lines $((17 * 2 + 1)) ',ok,-$'
 
 expect 0 "${mpi[@]}" --mca coll gpu tools/coll-gpu-bench "${quick[@]}" \
-    -m all -l all -c MPI_Allreduce,alltoallw -s "0.5 K"
-lines $((6 * 3 * 2)) ',3,512,.*,ok$'
+    -m all -l after-barrier,back-to-back,after-kernel -c MPI_Allreduce,alltoallw -s "0.5 K"
+lines $((6 * 3 * 2)) ',3,512,.*,ok,-$'
+
+# A persistent call cannot change its buffers. The first call is timed once.
+expect 0 "${mpi[@]}" --mca coll gpu tools/coll-gpu-bench "${quick[@]}" --first-call \
+    -l rotating-buffers,fresh-buffers -f blocking,persistent -c allreduce,reduce_local -s 512
+lines 4 '-buffers,.*,ok,-$'
+lines 1 '^allreduce,.*,first-call,1,ok,-$'
+
+# All buffers of the rotation are checked, and so is a late call on fresh ones.
+expect 1 "${mpi[@]}" --mca coll ^gpu tests/bench/faulty-bench "${quick[@]}" \
+    -m host -c allgather -s 64 -l after-kernel,rotating-buffers
+lines 1 'after-kernel,.*,ok,-$'
+lines 1 'rotating-buffers,.*,WRONG,-$'
+expect 1 "${mpi[@]}" --mca coll ^gpu tests/bench/faulty-bench "${quick[@]}" \
+    -m host -c alltoall -s 64 -l fresh-buffers
+lines 1 'fresh-buffers,.*,WRONG,-$'
+
+expect 2 "${mpi[@]}" --mca coll ^gpu tools/coll-gpu-bench --vary all
+grep -q 'coll/gpu is not active' <<<"$output" || fail "--vary ran without the component"
 
 # Pinned memory is checked by the kernel, and host memory by the CPU.
 expect 1 "${mpi[@]}" --mca coll ^gpu tests/bench/faulty-bench "${quick[@]}" \
     -m pinned,host -c exscan,scan,bcast,alltoall,scatter -s 64
-lines 8 '^(exscan|scan|bcast|alltoall),.*,WRONG$'
-lines 2 '^scatter,.*,ok$'
+lines 8 '^(exscan|scan|bcast|alltoall),.*,WRONG,-$'
+lines 2 '^scatter,.*,ok,-$'
 lines 4 "exscan of 64 bytes: float 15 of rank 1's receive buffer is wrong"
 lines 4 "bcast of 64 bytes: float 16 of rank 2's receive buffer is outside the result"
 

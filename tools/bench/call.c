@@ -24,12 +24,12 @@
 /* Makes a blocking call, starts a nonblocking one, or creates a persistent one. */
 static int issue(bench_call_t *call)
 {
-    void *in = call->data->send.pointer, *out = call->data->receive.pointer;
+    void *in = call->data->pair.send.pointer, *out = call->data->pair.receive.pointer;
     const int n = call->counts[0], *counts = call->counts, *at = call->displacements;
     const int root = 0;
     const bool is_root = call->data->rank == root;
     MPI_Datatype type = MPI_FLOAT;
-    MPI_Comm comm = MPI_COMM_WORLD;
+    MPI_Comm comm = call->comm;
 
     switch (call->point->collective) {
     case BENCH_ALLREDUCE:
@@ -124,18 +124,20 @@ static MPI_Datatype derived_type(const bench_point_t *point, int peer)
     return type;
 }
 
-void bench_call_create(const bench_point_t *point, const bench_data_t *data, bench_call_t *call)
+void bench_call_create(const bench_point_t *point, const bench_data_t *data, MPI_Comm comm,
+                       bench_call_t *call)
 {
     size_t ranks = (size_t)point->ranks;
     *call = (bench_call_t){.point = point,
                            .data = data,
+                           .comm = comm,
                            .counts = bench_calloc(ranks, sizeof(int)),
                            .displacements = bench_calloc(ranks, sizeof(int)),
                            .types = bench_calloc(ranks, sizeof(MPI_Datatype)),
                            .request = MPI_REQUEST_NULL};
-    bool derived = point->layout != BENCH_CONTIGUOUS;
+    bool derived = point->layout == BENCH_SUBARRAY || point->layout == BENCH_STRIDED;
     for (int peer = 0; peer < point->ranks; peer++) {
-        call->counts[peer] = derived ? 1 : (int)(point->bytes / sizeof(float));
+        call->counts[peer] = derived ? 1 : (int)bench_block_between(point, data->rank, peer).row;
         call->displacements[peer] = (int)displacement(point, peer);
         call->types[peer] = derived ? derived_type(point, peer) : MPI_FLOAT;
     }

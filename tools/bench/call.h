@@ -1,4 +1,4 @@
-/* A point as an MPI call on MPI_COMM_WORLD, whose errors are fatal. */
+/* A point as an MPI call on MPI_COMM_WORLD or a duplicate, whose errors are fatal. */
 #ifndef BENCH_CALL_H
 #define BENCH_CALL_H
 
@@ -9,6 +9,7 @@
 typedef struct bench_call {
     const bench_point_t *point;
     const bench_data_t *data;
+    MPI_Comm comm;
     int *counts;
     int *displacements;
     MPI_Datatype *types;
@@ -20,10 +21,11 @@ typedef struct bench_call {
 void bench_call_validate(const bench_point_t *point);
 
 /* The point and the data must outlive the call. */
-void bench_call_create(const bench_point_t *point, const bench_data_t *data, bench_call_t *call);
+void bench_call_create(const bench_point_t *point, const bench_data_t *data, MPI_Comm comm,
+                       bench_call_t *call);
 void bench_call_destroy(bench_call_t *call);
 
-/* Makes the call once, and waits for it. */
+/* Makes the call once, and waits for it. Unless persistent, it uses the data's present pair. */
 void bench_call_run(bench_call_t *call);
 
 #endif

@@ -15,8 +15,7 @@ enum {
 
 extern const unsigned long long bench_kernels_image[];
 
-void bench_data_create(const bench_gpu_t *gpu, int rank, const bench_point_t *points, size_t count,
-                       bench_data_t *data)
+bench_pair_t bench_pair_allocate(const bench_gpu_t *gpu, const bench_point_t *points, size_t count)
 {
     size_t send = 1, receive = 0;
     for (size_t i = 0; i < count; i++) {
@@ -27,9 +26,23 @@ void bench_data_create(const bench_gpu_t *gpu, int rank, const bench_point_t *po
     /* Peers reach an allocation of whole pages faster, so the guard must not change which it is. */
     receive += receive > 0 && receive * sizeof(float) % PAGE_BYTES == 0 ? PAGE_BYTES / sizeof(float)
                                                                         : GUARD;
-    *data = (bench_data_t){.gpu = gpu, .rank = rank};
-    data->send = bench_buffer_allocate(gpu, points->memory, send * sizeof(float));
-    data->receive = bench_buffer_allocate(gpu, points->memory, receive * sizeof(float));
+    bench_pair_t pair = {0};
+    pair.send = bench_buffer_allocate(gpu, points->memory, send * sizeof(float));
+    pair.receive = bench_buffer_allocate(gpu, points->memory, receive * sizeof(float));
+    return pair;
+}
+
+void bench_pair_free(const bench_gpu_t *gpu, const bench_pair_t *pair)
+{
+    bench_buffer_free(gpu, &pair->receive);
+    bench_buffer_free(gpu, &pair->send);
+}
+
+void bench_data_create(const bench_gpu_t *gpu, int rank, const bench_point_t *points, size_t count,
+                       bench_data_t *data)
+{
+    *data =
+        (bench_data_t){.gpu = gpu, .rank = rank, .pair = bench_pair_allocate(gpu, points, count)};
     data->verdict = bench_buffer_allocate(gpu, BENCH_PINNED, sizeof(uint64_t));
     data->scratch = bench_buffer_allocate(gpu, BENCH_DEVICE, THREADS * sizeof(float));
     BENCH_CUDA(cuModuleLoadData(&data->module, bench_kernels_image));
@@ -41,14 +54,13 @@ void bench_data_destroy(bench_data_t *data)
     BENCH_CUDA(cuModuleUnload(data->module));
     bench_buffer_free(data->gpu, &data->scratch);
     bench_buffer_free(data->gpu, &data->verdict);
-    bench_buffer_free(data->gpu, &data->receive);
-    bench_buffer_free(data->gpu, &data->send);
+    bench_pair_free(data->gpu, &data->pair);
 }
 
 static void run_pass(const bench_data_t *data, const bench_buffer_t *buffer, bench_pass_t pass)
 {
     pass.buffer = buffer->address;
-    pass.seed = data->seed;
+    pass.seed = data->pair.seed;
     if (buffer->memory == BENCH_HOST) {
         bench_pass_run(&pass, buffer->pointer, data->verdict.pointer);
         return;
@@ -80,16 +92,16 @@ void bench_data_fill(bench_data_t *data, const bench_point_t *point)
 {
     const bench_shape_t *shape = &bench_shapes[point->collective];
     bench_geometry_t geometry = bench_geometry(point);
-    data->seed++;
+    data->pair.seed = ++data->fills;
     if (bench_party_has(shape->senders, point->ranks, data->rank)) {
-        run_pass(data, &data->send, data_of(data->rank, geometry.send_span));
+        run_pass(data, &data->pair.send, data_of(data->rank, geometry.send_span));
     }
     if (!bench_party_has(shape->receivers, point->ranks, data->rank)) {
         return;
     }
-    run_pass(data, &data->receive, poison(&geometry));
+    run_pass(data, &data->pair.receive, poison(&geometry));
     if (shape->accumulates) { /* as if from one more sender */
-        run_pass(data, &data->receive, data_of(data->rank + 1, geometry.receive_span));
+        run_pass(data, &data->pair.receive, data_of(data->rank + 1, geometry.receive_span));
     }
 }
 
@@ -98,7 +110,7 @@ static bool check_pass(const bench_data_t *data, const bench_point_t *point, ben
     uint64_t *verdict = data->verdict.pointer;
     *verdict = 0;
     pass.verdict = data->verdict.address;
-    run_pass(data, &data->receive, pass);
+    run_pass(data, &data->pair.receive, pass);
     if (*verdict == 0) {
         return true;
     }
@@ -122,7 +134,7 @@ bool bench_data_check(const bench_data_t *data, const bench_point_t *point)
     int summed = shape->prefix ? place + 1 : senders + shape->accumulates;
     for (int block = 0; block < (shape->gathers ? senders : 1); block++) {
         bench_pass_t pass = {
-            .grid = geometry.grid,
+            .grid = bench_block_between(point, data->rank, block),
             .start = geometry.first + (size_t)block * geometry.step,
             .source_start = geometry.first + (shape->scatters ? (size_t)place * geometry.step : 0),
             .first_source = (uint32_t)block,

@@ -4,17 +4,26 @@
 
 #include "buffer.h"
 
+typedef struct bench_pair {
+    bench_buffer_t send, receive;
+    uint32_t seed; /* of the data that it was last filled with */
+} bench_pair_t;
+
 typedef struct bench_data {
     const bench_gpu_t *gpu;
     int rank;
-    bench_buffer_t send, receive;
+    bench_pair_t pair; /* the one that is filled, passed to MPI and checked */
     bench_buffer_t verdict, scratch;
     CUmodule module;
     CUfunction kernel;
-    uint32_t seed; /* counts the fills, which all ranks make alike */
+    uint32_t fills; /* all ranks make them alike */
 } bench_data_t;
 
-/* Allocates buffers that fit all the points, in the first one's kind of memory. */
+/* Buffers that fit all the points, in the first one's kind of memory. */
+bench_pair_t bench_pair_allocate(const bench_gpu_t *gpu, const bench_point_t *points, size_t count);
+void bench_pair_free(const bench_gpu_t *gpu, const bench_pair_t *pair);
+
+/* Starts with such a pair. */
 void bench_data_create(const bench_gpu_t *gpu, int rank, const bench_point_t *points, size_t count,
                        bench_data_t *data);
 void bench_data_destroy(bench_data_t *data);

@@ -2,7 +2,8 @@
 
 enum {
     PIECE = 8 / sizeof(float),
-    PIECE_STRIDE = 32 / sizeof(float)
+    PIECE_STRIDE = 32 / sizeof(float),
+    UNEVENNESS = 16
 };
 
 /* The largest power of two that divides `volume` and is no more than its `axes`-th root. */
@@ -46,4 +47,13 @@ bench_geometry_t bench_geometry(const bench_point_t *point)
     geometry.send_span = geometry.step * (shape->scatters ? ranks : 1);
     geometry.receive_span = geometry.step * (shape->gathers ? ranks : 1);
     return geometry;
+}
+
+bench_grid_t bench_block_between(const bench_point_t *point, int rank, int peer)
+{
+    bench_grid_t grid = bench_geometry(point).grid;
+    if (point->layout == BENCH_UNEVEN && rank + peer != point->ranks - 1) {
+        grid.row = (grid.row + UNEVENNESS - 1) / UNEVENNESS;
+    }
+    return grid;
 }

@@ -2,6 +2,8 @@
 
 #include "fail.h"
 
+#include <stdlib.h>
+
 void bench_gpu_check(CUresult result, const char *call)
 {
     if (result == CUDA_SUCCESS) {
@@ -10,6 +12,12 @@ void bench_gpu_check(CUresult result, const char *call)
     const char *name = NULL;
     cuGetErrorName(result, &name);
     bench_fail(BENCH_EXIT_FAILED, "%s: %s (%d)", call, name ? name : "CUDA error", (int)result);
+}
+
+int bench_rank_on_node(void)
+{
+    const char *text = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
+    return text ? (int)strtol(text, NULL, 10) : 0;
 }
 
 void bench_gpu_open(int device, int turn, bench_gpu_t *gpu)

@@ -3,18 +3,20 @@
 #include "fail.h"
 #include "measure.h"
 #include "options.h"
+#include "parameter.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 const char bench_program[] = "coll-gpu-bench";
 
-/* Known before MPI_Init, which must find a context for UCX and UCC to enable their CUDA parts. */
-static int rank_on_node(void)
-{
-    const char *text = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
-    return text ? (int)strtol(text, NULL, 10) : 0;
-}
+typedef struct job {
+    const bench_options_t *options;
+    bench_gate_t gate;
+    bench_data_t data;
+    bool right;
+} job_t;
 
 static void print_header(const bench_options_t *options, const bench_gpu_t *gpu)
 {
@@ -23,6 +25,53 @@ static void print_header(const bench_options_t *options, const bench_gpu_t *gpu)
     MPI_Get_library_version(version, &length);
     version[strcspn(version, ",\n")] = '\0';
     bench_print_header(options->csv, gpu->name, version);
+}
+
+static void measure(job_t *job, const bench_point_t *points, size_t count, MPI_Comm comm,
+                    const char *setting)
+{
+    for (const bench_point_t *point = points; point < points + count; point++) {
+        bench_result_t result =
+            bench_measure(point, comm, job->options->budget, &job->gate, &job->data);
+        job->right &= result.right;
+        if (job->data.rank == 0) {
+            bench_print_result(job->options->csv, point, setting, &result);
+        }
+    }
+}
+
+/* Measures points of one collective under each value of a parameter, if the collective has it. */
+static void vary(job_t *job, const bench_point_t *points, size_t count, const char *name)
+{
+    bench_parameter_t parameter;
+    if (!bench_parameter_find(points->collective, name, &parameter)) {
+        return;
+    }
+    for (size_t i = 0; i < parameter.name_count; i++) {
+        char setting[2 * BENCH_MAX_NAME];
+        snprintf(setting, sizeof setting, "%s=%s", name, parameter.names[i]);
+        MPI_Comm comm;
+        bench_parameter_write(&parameter, parameter.names[i]);
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        measure(job, points, count, comm, setting);
+        MPI_Comm_free(&comm);
+    }
+    bench_parameter_write(&parameter, parameter.initial);
+}
+
+/* Points of one kind of memory, a collective at a time. */
+static void measure_group(job_t *job, const bench_point_t *points, size_t count)
+{
+    const bench_list_t *varied = &job->options->varied;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && points[end].collective == points[first].collective) {
+            end++;
+        }
+        measure(job, points + first, end - first, MPI_COMM_WORLD, "-");
+        for (size_t i = 0; i < varied->count; i++) {
+            vary(job, points + first, end - first, bench_choice_names[varied->values[i]]);
+        }
+    }
 }
 
 static bool measure_all(const bench_options_t *options, const bench_gpu_t *gpu)
@@ -39,25 +88,22 @@ static bool measure_all(const bench_options_t *options, const bench_gpu_t *gpu)
         print_header(options, gpu);
     }
 
-    bench_gate_t gate;
-    bench_gate_create(&gate);
-    bool right = true;
+    job_t job = {.options = options, .right = true};
+    bench_gate_create(&job.gate);
     size_t per_memory = count / options->memories.count;
     for (const bench_point_t *group = points; group < points + count; group += per_memory) {
-        bench_data_t data;
-        bench_data_create(gpu, rank, group, per_memory, &data);
-        for (size_t i = 0; i < per_memory; i++) {
-            bench_result_t result = bench_measure(&group[i], options->budget, &gate, &data);
-            right &= result.right;
-            if (rank == 0) {
-                bench_print_result(options->csv, &group[i], &result);
-            }
+        bench_data_create(gpu, rank, group, per_memory, &job.data);
+        if (options->first_call && group == points) {
+            bench_point_t first = *points;
+            first.loop = BENCH_FIRST_CALL;
+            measure(&job, &first, 1, MPI_COMM_WORLD, "-");
         }
-        bench_data_destroy(&data);
+        measure_group(&job, group, per_memory);
+        bench_data_destroy(&job.data);
     }
-    bench_gate_destroy(&gate);
+    bench_gate_destroy(&job.gate);
     free(points);
-    return right;
+    return job.right;
 }
 
 int main(int argc, char **argv)
@@ -65,10 +111,17 @@ int main(int argc, char **argv)
     bench_options_t options;
     bench_options_parse(BENCH_TOOL_MPI, argc, argv, &options);
     bench_gpu_t gpu;
-    bench_gpu_open(options.device, rank_on_node(), &gpu);
+    bench_gpu_open(options.device, bench_rank_on_node(), &gpu);
     gpu.syncs_stream_only = options.stream_sync;
     MPI_Init(&argc, &argv);
+    if (options.varied.count > 0) {
+        bench_parameters_open();
+        bench_require_component();
+    }
     bool right = measure_all(&options, &gpu);
+    if (options.varied.count > 0) {
+        bench_parameters_close();
+    }
     MPI_Finalize();
     bench_gpu_close(&gpu);
     return right ? 0 : BENCH_EXIT_FAILED;

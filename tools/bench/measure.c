@@ -1,8 +1,8 @@
 #include "measure.h"
 
-#include "call.h"
 #include "clock.h"
 #include "fail.h"
+#include "loop.h"
 
 #include <stdlib.h>
 
@@ -16,15 +16,12 @@ static const double WARM_UP_SHARE = 0.2;
 static const double SLOW_CALL = 0.1; /* seconds; such a call is its own warm-up */
 
 /* This rank's mean time for a turn of the loop. */
-static double sample(bench_call_t *call, bench_gate_t *gate, int turns)
+static double sample(bench_runner_t *runner, bench_gate_t *gate, int turns)
 {
     bench_gate_pass(gate);
     double start = bench_now();
     for (int turn = 0; turn < turns; turn++) {
-        if (call->point->loop == BENCH_AFTER_KERNEL) {
-            bench_data_compute(call->data);
-        }
-        bench_call_run(call);
+        bench_runner_turn(runner);
     }
     return (bench_now() - start) / turns;
 }
@@ -40,7 +37,7 @@ static double clamp(double value, double least, double most)
 }
 
 /* The median of the slowest rank's samples. They come in rounds, after which all agree to stop. */
-static double median_within(double budget, bench_call_t *call, bench_gate_t *gate, int turns)
+static double median_within(double budget, bench_runner_t *runner, bench_gate_t *gate, int turns)
 {
     double *samples = bench_calloc(BENCH_MAX_SAMPLES + 1, sizeof *samples);
     double start = bench_now(), spent = 0;
@@ -48,7 +45,7 @@ static double median_within(double budget, bench_call_t *call, bench_gate_t *gat
     for (size_t round = 1; !bench_enough(count, spent, budget);) {
         double *fresh = samples + count;
         for (size_t i = 0; i < round; i++) {
-            fresh[i] = sample(call, gate, turns);
+            fresh[i] = sample(runner, gate, turns);
         }
         fresh[round] = bench_now() - start;
         keep_largest(fresh, round + 1);
@@ -65,36 +62,48 @@ static double median_within(double budget, bench_call_t *call, bench_gate_t *gat
     return median;
 }
 
-bench_result_t bench_measure(const bench_point_t *point, double budget, bench_gate_t *gate,
-                             bench_data_t *data)
+/* Ends the runner, and tells every rank whether all were right. */
+static bench_result_t conclude(bench_runner_t *runner, double seconds, int right)
 {
-    bench_call_t call;
-    bench_call_create(point, data, &call);
+    MPI_Allreduce(MPI_IN_PLACE, &right, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+    bench_result_t result = {.seconds = seconds, .calls = runner->call.made, .right = right};
+    bench_runner_destroy(runner);
+    return result;
+}
 
-    /* The first call maps buffers and builds plans, so it is checked apart from the rest. */
-    bench_data_fill(data, point);
-    double seconds = sample(&call, gate, 1);
+/* The first call maps buffers and builds plans, so it is checked apart from the rest. */
+static double first_call(bench_runner_t *runner, bench_gate_t *gate, bool *right)
+{
+    bench_data_fill(runner->data, runner->call.point);
+    bench_gate_pass(gate);
+    double start = bench_now();
+    bench_call_run(&runner->call);
+    double seconds = bench_now() - start;
     keep_largest(&seconds, 1);
-    int right = bench_data_check(data, point);
+    *right = bench_data_check(runner->data, runner->call.point);
+    return seconds;
+}
 
-    bench_data_fill(data, point);
+bench_result_t bench_measure(const bench_point_t *point, MPI_Comm comm, double budget,
+                             bench_gate_t *gate, bench_data_t *data)
+{
+    bench_runner_t runner;
+    bench_runner_create(point, data, comm, &runner);
+    bool right;
+    double seconds = first_call(&runner, gate, &right);
+    if (point->loop == BENCH_FIRST_CALL) {
+        return conclude(&runner, seconds, right);
+    }
+
+    bench_runner_prepare(&runner);
     if (seconds < SLOW_CALL || point->loop != BENCH_AFTER_BARRIER) {
-        seconds = median_within(budget * WARM_UP_SHARE, &call, gate, 1);
+        seconds = median_within(budget * WARM_UP_SHARE, &runner, gate, 1);
     }
     int turns = 1;
     if (point->loop != BENCH_AFTER_BARRIER) {
         turns = (int)clamp(budget / TRAINS / seconds, 1, MAX_TURNS);
     }
-    seconds = median_within(budget, &call, gate, turns);
-
-    if (bench_shapes[point->collective].accumulates) {
-        bench_data_fill(data, point);
-        bench_call_run(&call);
-    }
-    right &= bench_data_check(data, point);
-    MPI_Allreduce(MPI_IN_PLACE, &right, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
-
-    bench_result_t result = {.seconds = seconds, .calls = call.made, .right = right};
-    bench_call_destroy(&call);
-    return result;
+    seconds = median_within(budget, &runner, gate, turns);
+    right &= bench_runner_check(&runner);
+    return conclude(&runner, seconds, right);
 }

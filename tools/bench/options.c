@@ -16,8 +16,12 @@ static const char mpi_help[] =
     "  -f, --forms LIST        blocking (default), nonblocking, persistent\n"
     "  -m, --memory LIST       device (default), pool, virtual, managed, pinned, host\n"
     "  -y, --layouts LIST      of alltoallw: contiguous (default), subarray (3-D),\n"
-    "                          strided (8-byte pieces, 32 bytes apart)\n"
-    "  -l, --loops LIST        after-barrier (default), back-to-back, after-kernel\n"
+    "                          strided (8-byte pieces, 32 bytes apart); of alltoallv: uneven\n"
+    "  -l, --loops LIST        after-barrier (default), back-to-back, after-kernel,\n"
+    "                          rotating-buffers, fresh-buffers\n"
+    "      --first-call        also time the process's first collective on such buffers\n"
+    "      --vary LIST         measure again under each value of these parameters of coll/gpu:\n"
+    "                          algorithm, copy_strategy, grid_mapping, coalesce\n"
     "      --stream-sync       wait for the benchmark's own kernels by stream, not by device\n"
     "  -d, --device N          the GPU of every rank (default: a node's GPUs in turn)\n";
 
@@ -52,6 +56,8 @@ static const struct option long_options[] = {
     {"device", required_argument, NULL, 'd'},
     {"ranks", required_argument, NULL, 'n'},
     {"stream-sync", no_argument, NULL, 'S'},
+    {"first-call", no_argument, NULL, 'F'},
+    {"vary", required_argument, NULL, 'V'},
     {"csv", no_argument, NULL, 'C'},
     {"help", no_argument, NULL, 'h'},
     {NULL, 0, NULL, 0},
@@ -79,7 +85,7 @@ static double parse_quantity(const char *text, const unit_t *units)
     return -1;
 }
 
-static size_t parse_size(const char *text)
+size_t bench_parse_size(const char *option, const char *text)
 {
     static const unit_t units[] = {
         {"", 1},         {"b", 1},       {"k", 0x1p10},   {"kb", 0x1p10},
@@ -88,18 +94,19 @@ static size_t parse_size(const char *text)
     };
     double bytes = parse_quantity(text, units);
     if (!(bytes > 0)) {
-        bench_fail(BENCH_EXIT_USAGE, "--sizes: \"%s\" is not a size such as 16, 4k or 1MiB", text);
+        bench_fail(BENCH_EXIT_USAGE, "%s: \"%s\" is not a size such as 16, 4k or 1MiB", option,
+                   text);
     }
     if (bytes > (double)INT_MAX * sizeof(float)) {
-        bench_fail(BENCH_EXIT_USAGE, "--sizes: %s is more floats than an MPI count holds", text);
+        bench_fail(BENCH_EXIT_USAGE, "%s: %s is more floats than an MPI count holds", option, text);
     }
     if ((double)(size_t)bytes != bytes || (size_t)bytes % sizeof(float)) {
-        bench_fail(BENCH_EXIT_USAGE, "--sizes: %s is not a whole number of 4-byte floats", text);
+        bench_fail(BENCH_EXIT_USAGE, "%s: %s is not a whole number of 4-byte floats", option, text);
     }
     return (size_t)bytes;
 }
 
-static double parse_time(const char *text)
+double bench_parse_time(const char *text)
 {
     static const unit_t units[] = {{"", 1}, {"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {NULL, 0}};
     double seconds = parse_quantity(text, units);
@@ -109,7 +116,7 @@ static double parse_time(const char *text)
     return seconds;
 }
 
-static int parse_integer(const char *option, const char *text, int least)
+int bench_parse_integer(const char *option, const char *text, int least)
 {
     char *end;
     long value = strtol(text, &end, 10);
@@ -182,7 +189,7 @@ static void parse_names(const char *option, char *text, const char *const *names
     }
 }
 
-static void parse_collectives(char *text, bench_list_t *list)
+void bench_parse_collectives(char *text, bench_list_t *list)
 {
     const char *names[BENCH_COLLECTIVES];
     for (size_t i = 0; i < BENCH_COLLECTIVES; i++) {
@@ -195,11 +202,11 @@ static void parse_option(int letter, char *text, bench_options_t *options)
 {
     switch (letter) {
     case 'c':
-        parse_collectives(text, &options->collectives);
+        bench_parse_collectives(text, &options->collectives);
         break;
     case 's':
         for (const char *item; (item = next_item(&text));) {
-            append("--sizes", parse_size(item), &options->sizes);
+            append("--sizes", bench_parse_size("--sizes", item), &options->sizes);
         }
         break;
     case 'f':
@@ -215,16 +222,22 @@ static void parse_option(int letter, char *text, bench_options_t *options)
         parse_names("--loops", text, bench_loop_names, BENCH_LOOPS, &options->loops);
         break;
     case 't':
-        options->budget = parse_time(text);
+        options->budget = bench_parse_time(text);
         break;
     case 'd':
-        options->device = parse_integer("--device", text, 0);
+        options->device = bench_parse_integer("--device", text, 0);
         break;
     case 'n':
-        options->ranks = parse_integer("--ranks", text, 1);
+        options->ranks = bench_parse_integer("--ranks", text, 1);
         break;
     case 'S':
         options->stream_sync = true;
+        break;
+    case 'F':
+        options->first_call = true;
+        break;
+    case 'V':
+        parse_names("--vary", text, bench_choice_names, BENCH_CHOICES, &options->varied);
         break;
     case 'C':
         options->csv = true;
@@ -253,9 +266,9 @@ void bench_options_parse(bench_tool_t tool, int argc, char **argv, bench_options
         if (tool == BENCH_TOOL_MPI && letter == 'n') {
             bench_fail(BENCH_EXIT_USAGE, "--ranks: give the number of ranks to mpirun");
         }
-        if (tool == BENCH_TOOL_LIMIT && strchr("fmylS", letter)) {
-            bench_fail(BENCH_EXIT_USAGE,
-                       "the limit has no --forms, --memory, --layouts, --loops or --stream-sync");
+        if (tool == BENCH_TOOL_LIMIT && strchr("fmylSFV", letter)) {
+            bench_fail(BENCH_EXIT_USAGE, "the limit has no --forms, --memory, --layouts, --loops, "
+                                         "--stream-sync, --first-call or --vary");
         }
         parse_option(letter, optarg, options);
     }
@@ -283,6 +296,18 @@ static size_t take(const bench_list_t *list, size_t *number)
     return value;
 }
 
+static bool exists(const bench_point_t *point)
+{
+    bench_collective_t owner = point->layout == BENCH_UNEVEN ? BENCH_ALLTOALLV : BENCH_ALLTOALLW;
+    if (point->layout != BENCH_CONTIGUOUS && point->collective != owner) {
+        return false;
+    }
+    if (point->collective == BENCH_REDUCE_LOCAL) {
+        return point->form == BENCH_BLOCKING;
+    }
+    return point->form != BENCH_PERSISTENT || !bench_loop_changes_buffers(point->loop);
+}
+
 bench_point_t *bench_options_points(const bench_options_t *options, int ranks, size_t *count)
 {
     size_t product = options->forms.count * options->layouts.count * options->loops.count *
@@ -294,15 +319,12 @@ bench_point_t *bench_options_points(const bench_options_t *options, int ranks, s
         bench_point_t point = {.ranks = ranks};
         point.form = (bench_form_t)take(&options->forms, &digits);
         point.layout = (bench_layout_t)take(&options->layouts, &digits);
-        point.loop = (bench_loop_t)take(&options->loops, &digits);
         point.bytes = take(&options->sizes, &digits);
         point.collective = (bench_collective_t)take(&options->collectives, &digits);
+        point.loop = (bench_loop_t)take(&options->loops, &digits);
         point.memory = (bench_memory_t)take(&options->memories, &digits);
 
-        if (point.layout != BENCH_CONTIGUOUS && point.collective != BENCH_ALLTOALLW) {
-            continue;
-        }
-        if (point.form != BENCH_BLOCKING && point.collective == BENCH_REDUCE_LOCAL) {
+        if (!exists(&point)) {
             continue;
         }
         if (point.collective == BENCH_BARRIER) {
@@ -318,8 +340,10 @@ bench_point_t *bench_options_points(const bench_options_t *options, int ranks, s
         points[(*count)++] = point;
     }
     if (*count == 0) {
-        bench_fail(BENCH_EXIT_USAGE, "nothing to measure: only alltoallw has --layouts, and "
-                                     "reduce_local has only the blocking form");
+        bench_fail(BENCH_EXIT_USAGE,
+                   "nothing to measure: only alltoallv and alltoallw have --layouts, "
+                   "reduce_local has only the blocking form, and a persistent call cannot change "
+                   "its buffers");
     }
     return points;
 }

@@ -19,20 +19,27 @@ typedef struct bench_list {
 } bench_list_t;
 
 typedef struct bench_options {
-    bench_list_t collectives, sizes, forms, memories, layouts, loops;
+    bench_list_t collectives, sizes, forms, memories, layouts, loops, varied;
     double budget; /* seconds a point */
     int device;    /* negative if not given */
     int ranks;     /* of the limit */
     bool csv;
     bool stream_sync;
+    bool first_call;
 } bench_options_t;
+
+/* One option's value, for a tool with a command line of its own. Each exits on bad input. */
+size_t bench_parse_size(const char *option, const char *text);
+double bench_parse_time(const char *text);
+int bench_parse_integer(const char *option, const char *text, int least);
+void bench_parse_collectives(char *text, bench_list_t *list);
 
 /* Exits after --help, and on bad input. */
 void bench_options_parse(bench_tool_t tool, int argc, char **argv, bench_options_t *options);
 
 /*
- * The product of the lists, less what does not exist: layouts outside alltoallw, sizes of a
- * barrier, other forms of reduce_local. Points of one kind of memory are adjacent, and so are the
+ * The product of the lists, less what does not exist, such as sizes of a barrier. Points of one
+ * kind of memory are adjacent; within those, of one loop, and then of one collective. So are the
  * forms of one call, which are compared closely. Exits if none is left. The caller frees them.
  */
 bench_point_t *bench_options_points(const bench_options_t *options, int ranks, size_t *count);

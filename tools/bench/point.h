@@ -27,6 +27,7 @@ typedef enum bench_layout {
     BENCH_CONTIGUOUS,
     BENCH_SUBARRAY,
     BENCH_STRIDED,
+    BENCH_UNEVEN,
     BENCH_LAYOUTS
 } bench_layout_t;
 
@@ -34,13 +35,31 @@ typedef enum bench_loop {
     BENCH_AFTER_BARRIER,
     BENCH_BACK_TO_BACK,
     BENCH_AFTER_KERNEL,
-    BENCH_LOOPS
+    BENCH_ROTATING_BUFFERS,
+    BENCH_FRESH_BUFFERS,
+    BENCH_LOOPS,
+    BENCH_FIRST_CALL = BENCH_LOOPS /* cannot be repeated, so it is no loop to ask for */
 } bench_loop_t;
+
+/* The parameters of coll/gpu that take one of several names. */
+typedef enum bench_choice {
+    BENCH_ALGORITHM,
+    BENCH_COPY_STRATEGY,
+    BENCH_GRID_MAPPING,
+    BENCH_COALESCE,
+    BENCH_CHOICES
+} bench_choice_t;
 
 extern const char *const bench_form_names[BENCH_FORMS];
 extern const char *const bench_memory_names[BENCH_MEMORIES];
 extern const char *const bench_layout_names[BENCH_LAYOUTS];
-extern const char *const bench_loop_names[BENCH_LOOPS];
+extern const char *const bench_loop_names[BENCH_LOOPS + 1];
+extern const char *const bench_choice_names[BENCH_CHOICES];
+
+static inline bool bench_loop_changes_buffers(bench_loop_t loop)
+{
+    return loop == BENCH_ROTATING_BUFFERS || loop == BENCH_FRESH_BUFFERS;
+}
 
 typedef struct bench_point {
     bench_collective_t collective;
@@ -59,6 +78,9 @@ typedef struct bench_result {
 } bench_result_t;
 
 void bench_print_header(bool csv, const char *device, const char *stack);
-void bench_print_result(bool csv, const bench_point_t *point, const bench_result_t *result);
+
+/* `setting` is the parameter that was changed for this result, as NAME=VALUE, or "-". */
+void bench_print_result(bool csv, const bench_point_t *point, const char *setting,
+                        const bench_result_t *result);
 
 #endif

@@ -50,10 +50,10 @@ static launch_t plan(const limit_t *limit, const bench_point_t *point)
         .prefix = shape->prefix,
     };
     for (int i = 0; i < senders.count; i++) {
-        job.sources[i] = limit->ranks[senders.first + i].send.address;
+        job.sources[i] = limit->ranks[senders.first + i].pair.send.address;
     }
     for (int i = 0; i < receivers.count; i++) {
-        job.destinations[i] = limit->ranks[receivers.first + i].receive.address;
+        job.destinations[i] = limit->ranks[receivers.first + i].pair.receive.address;
     }
     if (shape->accumulates) {
         job.sources[job.source_count++] = job.destinations[0];
@@ -196,7 +196,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < count; i++) {
         bench_result_t result = measure(&limit, &points[i], options.budget);
         right &= result.right;
-        bench_print_result(options.csv, &points[i], &result);
+        bench_print_result(options.csv, &points[i], "-", &result);
     }
     destroy(options.ranks, &limit);
     free(points);
