@@ -11,6 +11,8 @@
 namespace coll_gpu
 {
 
+constexpr uint32_t WARP = 32;
+
 template <int DEPTH>
 struct Words {
     Word at[DEPTH];
@@ -28,14 +30,23 @@ struct Tile {
     }
 };
 
-/* The copy strategy `direct`: 16-byte loads straight into registers. */
+namespace strategy
+{
+struct direct {
+}; /* the others are in strategies.cuh */
+} // namespace strategy
+
+/* Fetches by 16-byte loads straight into registers. */
 template <class Memory>
 struct Direct {
     Memory memory;
 
     template <int DEPTH>
-    COLL_GPU_INLINE void fetch(uint64_t address, const Tile &tile, Words<DEPTH> &words)
+    COLL_GPU_INLINE void fetch(const uint64_t *source, int index, int, const Tile &tile,
+                               Words<DEPTH> &words)
     {
+        const uint64_t address = source[index] + tile.start;
+
         COLL_GPU_UNROLL
         for (int i = 0; i < DEPTH; i++) {
             const uint32_t offset = tile.offset(i, sizeof(Word));
@@ -47,16 +58,17 @@ struct Direct {
 };
 
 /* Contiguous operands that are aligned alike: whole words, fetched by the copy strategy. */
-template <class Strategy>
+template <class Fetcher>
 struct WideAccess {
-    Strategy &strategy;
+    Fetcher &fetcher;
     const uint64_t *operand;
+    int sources;
     Tile tile;
 
     template <int DEPTH>
     COLL_GPU_INLINE void read(int index, Words<DEPTH> &words) const
     {
-        strategy.fetch(operand[index] + tile.start, tile, words);
+        fetcher.fetch(operand, index, sources, tile, words);
     }
 
     template <int DEPTH>
@@ -66,7 +78,7 @@ struct WideAccess {
         for (int i = 0; i < DEPTH; i++) {
             const uint32_t offset = tile.offset(i, sizeof(Word));
             if (offset < tile.bytes) {
-                strategy.memory.store(operand[index] + tile.start + offset, words.at[i]);
+                fetcher.memory.store(operand[index] + tile.start + offset, words.at[i]);
             }
         }
     }

@@ -145,6 +145,10 @@ struct Copy {
     }
 };
 
+/* A copy whose lanes may merge their words: see coalesce.cuh. */
+struct MergingCopy : Copy {
+};
+
 template <class T>
 struct Sum {
     static constexpr int DEPTH = COLL_GPU_REDUCE_DEPTH, AHEAD = 3;
@@ -159,6 +163,22 @@ struct AnyReduction {
     COLL_GPU_INLINE static Word combine(const coll_gpu_batch_t &batch, Word a, Word b)
     {
         return apply_any(batch.element, batch.op, a, b);
+    }
+};
+
+/* Any reduction, but the commonest sums cost a branch and not a call. */
+template <int ahead>
+struct SumOrAny {
+    static constexpr int DEPTH = COLL_GPU_REDUCE_DEPTH, AHEAD = ahead;
+    COLL_GPU_INLINE static Word combine(const coll_gpu_batch_t &batch, Word a, Word b)
+    {
+        if (batch.op == COLL_GPU_SUM && batch.element == COLL_GPU_FLOAT) {
+            return Sum<float>::combine(batch, a, b);
+        }
+        if (batch.op == COLL_GPU_SUM && batch.element == COLL_GPU_DOUBLE) {
+            return Sum<double>::combine(batch, a, b);
+        }
+        return AnyReduction::combine(batch, a, b);
     }
 };
 

@@ -3,8 +3,10 @@
 #include "coll_gpu/plan/batch.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 extern const unsigned long long kernels_image[];
+extern const unsigned long long policies_image[];
 
 static coll_gpu_context_t *contexts;
 
@@ -115,37 +117,51 @@ CUresult coll_gpu_context_need_stream(coll_gpu_context_t *context)
                : coll_gpu_cuda.cuStreamCreate(&context->stream, CU_STREAM_NON_BLOCKING);
 }
 
-/* Loads every kernel now, since a lazy load would make some later launch wait for the GPU. */
-static CUresult load_kernels(coll_gpu_context_t *context)
+/* Loads the whole set now, since a lazy load would make some later launch wait for the GPU. */
+static CUresult load_set(coll_gpu_context_t *context, int set)
 {
-#define X(name, Strategy, slots, Arithmetic) "coll_gpu_" #name,
-    static const char *const names[] = {COLL_GPU_KERNELS(X)};
+#define X(name, strategy, mapping, slots, Arithmetic) "coll_gpu_" #name,
+    static const char *const names[] = {COLL_GPU_DEFAULT_KERNELS COLL_GPU_POLICY_KERNELS};
 #undef X
+    bool by_default = set == COLL_GPU_DEFAULT_SET;
+    CUmodule *module = by_default ? &context->default_module : &context->policy_module;
+    CUresult result = coll_gpu_context_need_stream(context);
     int multiprocessors = 0;
 
+    if (result != CUDA_SUCCESS) {
+        return result;
+    }
     CU_TRY(cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
                                 context->device));
-    CU_TRY(cuModuleLoadData(&context->module, kernels_image));
-    for (int i = 0; i < COLL_GPU_KERNEL_COUNT; i++) {
-        coll_gpu_kernel_t *kernel = &context->kernel[i];
+    if (*module == NULL) {
+        CU_TRY(cuModuleLoadData(module, by_default ? kernels_image : policies_image));
+    }
+    for (int i = coll_gpu_first_kernel(set); i < coll_gpu_first_kernel(set + 1); i++) {
+        CUfunction function = NULL;
         int blocks = 0;
 
-        CU_TRY(cuModuleGetFunction(&kernel->function, context->module, names[i]));
-        CU_TRY(cuFuncLoad(kernel->function));
-        CU_TRY(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel->function,
-                                                           COLL_GPU_THREADS, 0));
-        kernel->resident_blocks = (unsigned)(blocks * multiprocessors);
+        CU_TRY(cuModuleGetFunction(&function, *module, names[i]));
+        CU_TRY(cuFuncLoad(function));
+        CU_TRY(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, COLL_GPU_THREADS, 0));
+        context->kernel[i] = (coll_gpu_kernel_t){function, (unsigned)(blocks * multiprocessors)};
     }
-    return coll_gpu_context_need_stream(context);
+    return CUDA_SUCCESS;
 }
 
-CUresult coll_gpu_context_need_kernels(coll_gpu_context_t *context)
+CUresult(coll_gpu_context_need_kernels)(coll_gpu_context_t *context, coll_gpu_policy_t policy)
 {
-    if (!context->kernels_tried) {
-        context->kernels_tried = true;
-        context->kernels_result = load_kernels(context);
+    for (unsigned sets = coll_gpu_kernel_sets(policy); sets != 0; sets &= sets - 1) {
+        int set = __builtin_ctz(sets);
+
+        if ((context->kernels_tried & 1U << set) == 0) {
+            context->kernels_tried |= 1U << set;
+            context->kernels_result[set] = load_set(context, set);
+        }
+        if (context->kernels_result[set] != CUDA_SUCCESS) {
+            return context->kernels_result[set];
+        }
     }
-    return context->kernels_result;
+    return CUDA_SUCCESS;
 }
 
 void coll_gpu_context_release_all(void)
@@ -159,14 +175,19 @@ void coll_gpu_context_release_all(void)
             if (context->spare_event != NULL) {
                 coll_gpu_cuda.cuEventDestroy(context->spare_event);
             }
-            if (context->module != NULL) {
-                coll_gpu_cuda.cuModuleUnload(context->module);
+            if (context->default_module != NULL) {
+                coll_gpu_cuda.cuModuleUnload(context->default_module);
+            }
+            if (context->policy_module != NULL) {
+                coll_gpu_cuda.cuModuleUnload(context->policy_module);
             }
             coll_gpu_context_leave(entered);
         }
         context->stream = NULL;
         context->spare_event = NULL;
-        context->module = NULL;
-        context->kernels_tried = false;
+        context->default_module = NULL;
+        context->policy_module = NULL;
+        context->kernels_tried = 0;
+        memset(context->kernel, 0, sizeof context->kernel);
     }
 }

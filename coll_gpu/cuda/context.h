@@ -15,7 +15,7 @@
 #include <stdint.h>
 
 typedef struct coll_gpu_kernel {
-    CUfunction function;
+    CUfunction function;      /* NULL until it is loaded */
     unsigned resident_blocks; /* that the whole card runs at once */
 } coll_gpu_kernel_t;
 
@@ -31,9 +31,10 @@ typedef struct coll_gpu_context {
 
     CUstream stream;
     CUevent spare_event;
-    CUmodule module;
-    bool kernels_tried;
-    CUresult kernels_result;
+    CUmodule default_module;
+    CUmodule policy_module;
+    unsigned kernels_tried; /* a bit for each set */
+    CUresult kernels_result[COLL_GPU_KERNEL_SETS];
     coll_gpu_kernel_t kernel[COLL_GPU_KERNEL_COUNT];
 
     bool executed_last;   /* this process ran the latest plan that it had a part in */
@@ -55,7 +56,19 @@ void coll_gpu_context_leave(bool entered);
 
 /* These need the context to be current. The first call may wait for the GPU. */
 CUresult coll_gpu_context_need_stream(coll_gpu_context_t *context);
-CUresult coll_gpu_context_need_kernels(coll_gpu_context_t *context);
+CUresult coll_gpu_context_need_kernels(coll_gpu_context_t *context, coll_gpu_policy_t policy);
+
+/* A caller that names no policy gets the default. */
+#define COLL_GPU_NEED_KERNELS(context, policy, ...) (coll_gpu_context_need_kernels)(context, policy)
+#define coll_gpu_context_need_kernels(...)                                                         \
+    COLL_GPU_NEED_KERNELS(__VA_ARGS__, (coll_gpu_policy_t){0}, 0)
+
+/* Whether coll_gpu_context_need_kernels would answer at once. The answer may be a failure. */
+static inline bool coll_gpu_context_has_kernels(const coll_gpu_context_t *context,
+                                                coll_gpu_policy_t policy)
+{
+    return (coll_gpu_kernel_sets(policy) & ~context->kernels_tried) == 0;
+}
 
 void coll_gpu_context_release_all(void);
 

@@ -10,18 +10,19 @@
 #define MOST_WAVES 512
 #define LEAST_BLOCK_BYTES 30000 /* read and written, to pay for the block's start and fence */
 
-#define LONG_UPLOAD 65536
-
 static bool is_plain_copy(coll_gpu_arithmetic_t arithmetic)
 {
     return arithmetic.op == COLL_GPU_COPY && arithmetic.element == COLL_GPU_UINT8;
 }
 
-static const coll_gpu_kernel_t *choose_kernel(const coll_gpu_launch_t *launch, unsigned slots)
+static int choose_default_kernel(const coll_gpu_launch_t *launch, bool brief)
 {
     coll_gpu_arithmetic_t arithmetic = launch->arithmetic;
     int kernel = COLL_GPU_KERNEL_direct_reduce;
 
+    if (launch->encoder.lanes_merge) {
+        return brief ? COLL_GPU_KERNEL_brief_merge : COLL_GPU_KERNEL_direct_merge;
+    }
     if (is_plain_copy(arithmetic)) {
         kernel = COLL_GPU_KERNEL_direct_copy;
     } else if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_FLOAT) {
@@ -29,14 +30,21 @@ static const coll_gpu_kernel_t *choose_kernel(const coll_gpu_launch_t *launch, u
     } else if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_DOUBLE) {
         kernel = COLL_GPU_KERNEL_direct_sum_double;
     }
-    if (launch->policy.strategy == COLL_GPU_SINGLE_ELECTED) {
-        kernel += COLL_GPU_KERNEL_single_elected_copy - COLL_GPU_KERNEL_direct_copy;
-    } else if (slots <= COLL_GPU_BRIEF_SLOTS) {
+    if (brief) {
         kernel += (launch->bin == COLL_GPU_SMALL ? COLL_GPU_KERNEL_small_copy
                                                  : COLL_GPU_KERNEL_brief_copy) -
                   COLL_GPU_KERNEL_direct_copy;
     }
-    return &launch->context->kernel[kernel];
+    return kernel;
+}
+
+static int choose_kernel(const coll_gpu_launch_t *launch, unsigned slots)
+{
+    int set = coll_gpu_kernel_set(launch->policy);
+
+    return set == COLL_GPU_DEFAULT_SET
+               ? choose_default_kernel(launch, slots <= COLL_GPU_BRIEF_SLOTS)
+               : coll_gpu_first_kernel(set) + !is_plain_copy(launch->arithmetic);
 }
 
 /* Tiles stay shallow, which spreads the work, until they fill half of the card. */
@@ -45,15 +53,17 @@ static unsigned choose_grid(coll_gpu_launch_t *launch, const coll_gpu_kernel_t *
     unsigned deepest =
         is_plain_copy(launch->arithmetic) ? COLL_GPU_COPY_DEPTH : COLL_GPU_REDUCE_DEPTH;
     unsigned tiles = coll_gpu_encode_tiles(&launch->encoder, 1);
+    /* The other mappings are for blocks that take several tiles. */
+    bool persistent = launch->policy.mapping != COLL_GPU_STRIP_MINE;
 
     if (launch->bin == COLL_GPU_SMALL) {
-        return tiles;
+        return persistent ? coll_gpu_min(tiles, kernel->resident_blocks) : tiles;
     }
     for (unsigned depth = 2; tiles > kernel->resident_blocks / 2 && depth <= deepest; depth *= 2) {
         tiles = coll_gpu_encode_tiles(&launch->encoder, depth);
     }
     uint64_t footprint = launch->encoder.footprint;
-    if (footprint <= (uint64_t)launch->context->cache_bytes) {
+    if (persistent || footprint <= (uint64_t)launch->context->cache_bytes) {
         return coll_gpu_min(tiles, kernel->resident_blocks);
     }
 
@@ -77,6 +87,7 @@ void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *contex
     launch->held = false;
     launch->queued = false;
     launch->used_kernel = false;
+    launch->copier.targets = 0;
     coll_gpu_encode_begin(&launch->encoder, arithmetic);
 }
 
@@ -89,64 +100,54 @@ static bool may_queue(coll_gpu_launch_t *launch)
     return launch->result == CUDA_SUCCESS;
 }
 
+static void flush_copier(coll_gpu_launch_t *launch)
+{
+    if (launch->copier.targets > 0 && launch->result == CUDA_SUCCESS) {
+        launch->result = coll_gpu_copier_flush(&launch->copier, launch->stream, launch->from_host);
+    }
+}
+
+static CUresult launch_batch(coll_gpu_launch_t *launch)
+{
+    coll_gpu_batch_t *batch = &launch->encoder.batch;
+    const coll_gpu_kernel_t *kernel =
+        &launch->context->kernel[choose_kernel(launch, coll_gpu_encode_pack(&launch->encoder))];
+    void *arguments[] = {batch};
+
+    if (kernel->function == NULL) {
+        CUresult result = coll_gpu_context_need_kernels(launch->context, launch->policy);
+        if (result != CUDA_SUCCESS) {
+            return result;
+        }
+    }
+    batch->spans_gpus = launch->spans_gpus;
+    batch->counter = launch->stream == CU_STREAM_LEGACY;
+    batch->mapping = launch->policy.mapping;
+    return coll_gpu_cuda.cuLaunchKernel(kernel->function, choose_grid(launch, kernel), 1, 1,
+                                        COLL_GPU_THREADS, 1, 1, 0, launch->stream, arguments, NULL);
+}
+
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
 {
+    flush_copier(launch);
     if (launch->encoder.batch.moves > 0 && may_queue(launch)) {
-        const coll_gpu_kernel_t *kernel =
-            choose_kernel(launch, coll_gpu_encode_pack(&launch->encoder));
-        void *arguments[] = {&launch->encoder.batch};
-
-        launch->encoder.batch.spans_gpus = launch->spans_gpus;
-        launch->encoder.batch.counter = launch->stream == CU_STREAM_LEGACY;
-        launch->result = coll_gpu_cuda.cuLaunchKernel(kernel->function, choose_grid(launch, kernel),
-                                                      1, 1, COLL_GPU_THREADS, 1, 1, 0,
-                                                      launch->stream, arguments, NULL);
+        launch->result = launch_batch(launch);
         launch->queued = true;
     }
     coll_gpu_encode_begin(&launch->encoder, launch->arithmetic);
 }
 
-static CUresult copy_halves(CUstream stream, uint64_t to, uint64_t from, size_t half)
+static void add_to_copier(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
 {
-    CUDA_MEMCPY2D rows = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
-                          .srcDevice = from,
-                          .srcPitch = half,
-                          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
-                          .dstDevice = to,
-                          .dstPitch = half,
-                          .WidthInBytes = half,
-                          .Height = 2};
-
-    return coll_gpu_cuda.cuMemcpy2DAsync(&rows, stream);
-}
-
-/*
- * The driver does a short copy from the host in the context's turn on the GPU, as it would a
- * kernel. A copy of two rows it leaves to the copy engine, which serves all processes at once.
- */
-static CUresult upload(CUstream stream, uint64_t to, uint64_t from, size_t bytes)
-{
-    CUresult result = copy_halves(stream, to, from, bytes / 2);
-
-    return result != CUDA_SUCCESS || bytes % 2 == 0
-               ? result
-               : copy_halves(stream, to + bytes - 2, from + bytes - 2, 1);
-}
-
-static CUresult copy_by_engine(const coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
-{
-    uint64_t from = transfer->source[0].address + transfer->source[0].skip;
-    size_t bytes = transfer->bytes;
-    bool short_upload = launch->from_host && 1 < bytes && bytes < LONG_UPLOAD;
-    CUresult result = CUDA_SUCCESS;
-
-    for (int i = 0; i < transfer->targets && result == CUDA_SUCCESS; i++) {
-        uint64_t to = transfer->target[i].address + transfer->target[i].skip;
-
-        result = short_upload ? upload(launch->stream, to, from, bytes)
-                              : coll_gpu_cuda.cuMemcpyAsync(to, from, bytes, launch->stream);
+    if (!may_queue(launch) || coll_gpu_copier_extend(&launch->copier, transfer)) {
+        return;
     }
-    return result;
+    flush_copier(launch);
+    coll_gpu_copier_hold(&launch->copier, transfer);
+    launch->queued = true;
+    if (!launch->policy.coalesce) {
+        flush_copier(launch);
+    }
 }
 
 static void need_tables(coll_gpu_launch_t *launch, const coll_gpu_operand_t *operand, int count)
@@ -178,6 +179,9 @@ static void add_strided(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *tr
         part.targets = (int)coll_gpu_min(transfer->targets - done,
                                          COLL_GPU_MAX_STRIDED_OPERANDS - transfer->sources);
         add_to_batch(launch, &part);
+        if (launch->policy.coalesce && is_plain_copy(launch->arithmetic)) {
+            coll_gpu_encode_merge_lanes(&launch->encoder, &part);
+        }
     }
 }
 
@@ -190,11 +194,8 @@ void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *t
         add_strided(launch, transfer);
     } else if (launch->policy.strategy == COLL_GPU_ENGINE && is_plain_copy(launch->arithmetic) &&
                transfer->sources == 1) {
-        if (may_queue(launch)) {
-            launch->result = copy_by_engine(launch, transfer);
-            launch->queued = true;
-        }
-    } else {
+        add_to_copier(launch, transfer);
+    } else if (!launch->policy.coalesce || !coll_gpu_encode_extend(&launch->encoder, transfer)) {
         add_to_batch(launch, transfer);
     }
 }
@@ -219,6 +220,7 @@ coll_gpu_policy_t coll_gpu_launch_policy(const coll_gpu_launch_t *launch)
 
 CUresult coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_flag_t *flag, uint64_t stamp)
 {
+    flush_copier(launch);
     if (launch->encoder.batch.moves > 0) {
         launch->encoder.batch.flag = flag != NULL ? flag->device : 0;
         launch->encoder.batch.stamp = stamp;

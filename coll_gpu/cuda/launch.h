@@ -1,13 +1,14 @@
 /*
  * Puts transfers on a context's stream, as few kernels as will hold them, and signals their end.
- * The context is current and has its kernels. After a failure the remaining calls do nothing, and
- * coll_gpu_launch_end reports it.
+ * The context is current. Kernels that it lacks are loaded, which may wait for the GPU. After a
+ * failure the remaining calls do nothing, and coll_gpu_launch_end reports it.
  */
 #ifndef COLL_GPU_LAUNCH_H
 #define COLL_GPU_LAUNCH_H
 
 #include "coll_gpu/call/collective.h"
 #include "coll_gpu/cuda/context.h"
+#include "coll_gpu/cuda/copier.h"
 #include "coll_gpu/cuda/policy.h"
 #include "coll_gpu/plan/encode.h"
 
@@ -31,9 +32,10 @@ typedef struct coll_gpu_launch {
     bool held; /* only encode; the result is CUDA_ERROR_NOT_READY if more than that is needed */
 
     CUresult result;
-    bool queued;      /* something is on the stream */
+    bool queued;      /* something is on the stream, or in the copier */
     bool used_kernel; /* for some transfer */
     coll_gpu_encoder_t encoder;
+    coll_gpu_copier_t copier;
 } coll_gpu_launch_t;
 
 /* The small bin gets a word for each thread; the large bin, tiles and a grid sized to the card. */
@@ -45,7 +47,7 @@ void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *t
 void coll_gpu_launch_copy(coll_gpu_launch_t *launch, coll_gpu_operand_t source,
                           coll_gpu_operand_t target, uint64_t bytes);
 
-/* Later transfers start after the earlier ones are done. */
+/* Puts the transfers so far on the stream. Later ones start after they are done. */
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch);
 
 /* The policy that serves the transfers so far. The copy engine cannot serve them all. */

@@ -1,14 +1,13 @@
 /*
- * One thread's way through a batch: which tiles it visits, and what it does in each. Compiles for
- * the host too.
+ * What one thread does in a tile of a batch. Compiles for the host too.
  *
  * A thread reads its words of the sources before it writes the same words of the targets, and no
- * other thread touches those. That is all that in-place calls need.
+ * other thread writes those. That is all that in-place calls need.
  */
 #ifndef COLL_GPU_TILE_CUH
 #define COLL_GPU_TILE_CUH
 
-#include "coll_gpu/cuda/access.cuh"
+#include "coll_gpu/cuda/coalesce.cuh"
 
 namespace coll_gpu
 {
@@ -88,27 +87,33 @@ COLL_GPU_OUTLINE void run_narrow(const coll_gpu_batch_t &batch, const coll_gpu_b
 }
 
 /* `nth` counts tiles within the move. */
-template <class Arithmetic, class Strategy>
+template <class Arithmetic, class Fetcher>
 COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
-                              Strategy &strategy, uint32_t nth, uint32_t thread)
+                              Fetcher &fetcher, uint32_t nth, uint32_t thread)
 {
     const uint32_t whole = uint32_t(COLL_GPU_THREADS) * batch.depth * move.word;
     const uint64_t before = uint64_t(nth) * whole;
     const uint64_t left = move.body - before;
     const Tile tile{move.head + before, left < whole ? uint32_t(left) : whole, thread};
 
+    if constexpr (std::is_same_v<Arithmetic, MergingCopy>) {
+        if (move.merges != 0) {
+            run_merging<Arithmetic::DEPTH>(batch, move, fetcher.memory, tile);
+            return;
+        }
+    }
     if (move.grain == sizeof(Word) && move.strided == 0) {
         run_move<Arithmetic, Arithmetic::DEPTH, Arithmetic::AHEAD>(
-            batch, move, WideAccess<Strategy>{strategy, &batch.slot[move.operands], tile});
+            batch, move,
+            WideAccess<Fetcher>{fetcher, &batch.slot[move.operands], move.sources, tile});
     } else if (move.grain == move.word) {
-        run_narrow<Arithmetic>(batch, move, strategy.memory, tile);
+        run_narrow<Arithmetic>(batch, move, fetcher.memory, tile);
     } else {
-        run_elements<Arithmetic>(batch, move, strategy.memory, tile);
+        run_elements<Arithmetic>(batch, move, fetcher.memory, tile);
     }
     if (nth == 0 && (move.head | move.tail) != 0) {
         /* The first warp takes the head, the others the tail. */
-        constexpr uint32_t WARP = 32;
-        run_elements<Arithmetic>(batch, move, strategy.memory,
+        run_elements<Arithmetic>(batch, move, fetcher.memory,
                                  thread < WARP
                                      ? Tile{0, move.head, thread}
                                      : Tile{move.head + move.body, move.tail, thread - WARP});
@@ -132,17 +137,6 @@ COLL_GPU_INLINE uint32_t find_move(const coll_gpu_batch_t &batch, uint32_t tile)
         m--;
     }
     return m;
-}
-
-/* A block's tiles lie one grid apart. */
-template <class Arithmetic, class Strategy>
-COLL_GPU_INLINE void run_thread(const coll_gpu_batch_t &batch, Strategy &strategy, uint32_t blocks,
-                                uint32_t block, uint32_t thread)
-{
-    for (uint32_t tile = block; tile < batch.tiles; tile += blocks) {
-        const uint32_t m = find_move(batch, tile);
-        run_tile<Arithmetic>(batch, batch.move[m], strategy, tile - first_tile(batch, m), thread);
-    }
 }
 
 } // namespace coll_gpu

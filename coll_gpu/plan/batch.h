@@ -11,6 +11,7 @@
 
 #define COLL_GPU_THREADS 256 /* in a block */
 #define COLL_GPU_WIDEST 16   /* bytes that a thread moves in one access */
+#define COLL_GPU_STREAMS 2   /* that may run kernels at once: ours, and the default stream */
 
 /* The most words that a thread takes from one tile. A reduction holds several sources at once. */
 #define COLL_GPU_COPY_DEPTH 4
@@ -55,6 +56,7 @@ typedef struct coll_gpu_batch_move {
     uint8_t grain; /* bytes of one access: less than a word if that is misaligned or padded */
     uint8_t shape;
     uint8_t strided;
+    uint8_t merges; /* the lanes of a warp look for words that adjoin */
 } coll_gpu_batch_move_t;
 
 typedef struct coll_gpu_batch {
@@ -69,9 +71,10 @@ typedef struct coll_gpu_batch {
     uint8_t element_bytes;
     uint8_t op;
     uint8_t spans_gpus; /* it writes to the memory of other GPUs */
+    uint8_t counter;    /* of finished blocks, and of drawn tiles: one for each stream */
+    uint8_t mapping;
 
-    uint8_t counter; /* of finished blocks: one for each stream */
-    union {          /* the moves, then their operands */
+    union { /* the moves, then their operands */
         coll_gpu_batch_move_t
             move[COLL_GPU_BATCH_SLOTS * sizeof(uint64_t) / sizeof(coll_gpu_batch_move_t)];
         uint64_t slot[COLL_GPU_BATCH_SLOTS];

@@ -60,35 +60,44 @@ static uint64_t padding_edges(coll_gpu_element_t element)
     return edges;
 }
 
-static void encode_contiguous(const coll_gpu_transfer_t *transfer, const coll_gpu_batch_t *batch,
-                              coll_gpu_batch_move_t *move, uint64_t *slot)
+/* Cuts a contiguous move that is all body. `differences` has each address less the first, or-ed. */
+static inline void choose_accesses(const coll_gpu_batch_t *batch, coll_gpu_batch_move_t *move,
+                                   uint64_t first, uint64_t differences)
 {
-    int sources = transfer->sources;
-    int targets = transfer->targets;
-    uint64_t first = transfer->source[0].address + transfer->source[0].skip;
-    uint64_t differences = 0;
+    uint64_t bytes = move->body;
 
-    for (int i = 0; i < sources; i++) {
-        slot[i] = transfer->source[i].address + transfer->source[i].skip;
-        differences |= slot[i] - first;
-    }
-    for (int i = 0; i < targets; i++) {
-        slot[sources + i] = transfer->target[i].address + transfer->target[i].skip;
-        differences |= slot[sources + i] - first;
-    }
     if (batch->data_bytes != UINT16_MAX || width_of(first | differences) < batch->element_bytes) {
         move->word = batch->element_bytes;
         move->grain = width_of(first | differences | padding_edges(batch->element));
         return;
     }
-    if (((first | differences | transfer->bytes) & (COLL_GPU_WIDEST - 1)) == 0) {
+    if (((first | differences | bytes) & (COLL_GPU_WIDEST - 1)) == 0) {
         move->word = move->grain = COLL_GPU_WIDEST;
         return;
     }
     move->word = move->grain = width_of(differences);
-    move->head = (uint8_t)coll_gpu_min(-first & (move->word - 1U), transfer->bytes);
-    move->tail = (uint8_t)((transfer->bytes - move->head) & (move->word - 1U));
+    move->head = (uint8_t)coll_gpu_min(-first & (move->word - 1U), bytes);
+    move->tail = (uint8_t)((bytes - move->head) & (move->word - 1U));
     move->body -= move->head + move->tail;
+}
+
+static void encode_contiguous(const coll_gpu_transfer_t *transfer, const coll_gpu_batch_t *batch,
+                              coll_gpu_batch_move_t *move, uint64_t *slot)
+{
+    int sources = transfer->sources;
+    int targets = transfer->targets;
+    uint64_t first = coll_gpu_operand_start(transfer->source);
+    uint64_t differences = 0;
+
+    for (int i = 0; i < sources; i++) {
+        slot[i] = coll_gpu_operand_start(&transfer->source[i]);
+        differences |= slot[i] - first;
+    }
+    for (int i = 0; i < targets; i++) {
+        slot[sources + i] = coll_gpu_operand_start(&transfer->target[i]);
+        differences |= slot[sources + i] - first;
+    }
+    choose_accesses(batch, move, first, differences);
 }
 
 static void encode_strided(const coll_gpu_transfer_t *transfer, coll_gpu_batch_move_t *move,
@@ -131,6 +140,8 @@ void coll_gpu_encode_begin(coll_gpu_encoder_t *encoder, coll_gpu_arithmetic_t ar
     batch->op = (uint8_t)arithmetic.op;
     encoder->first_used_slot = COLL_GPU_BATCH_SLOTS;
     encoder->footprint = 0;
+    encoder->seam = 0;
+    encoder->lanes_merge = false;
 }
 
 bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer)
@@ -153,12 +164,77 @@ bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transf
                                     .targets = (uint8_t)transfer->targets,
                                     .shape = (uint8_t)transfer->shape,
                                     .strided = strided};
+    encoder->seam = strided ? 0 : coll_gpu_operand_start(transfer->source) + transfer->bytes;
     if (strided) {
         encode_strided(transfer, move, &batch->slot[move->operands]);
     } else {
         encode_contiguous(transfer, batch, move, &batch->slot[move->operands]);
     }
     return true;
+}
+
+bool coll_gpu_encode_extend_at_seam(coll_gpu_encoder_t *encoder,
+                                    const coll_gpu_transfer_t *transfer)
+{
+    coll_gpu_batch_t *batch = &encoder->batch;
+    coll_gpu_batch_move_t *move = &batch->move[batch->moves - 1];
+    const uint64_t *slot = &batch->slot[move->operands];
+    int operands = transfer->sources + transfer->targets;
+    uint64_t before = encoder->seam - slot[0];
+    uint64_t differences = 0;
+
+    if (move->sources != transfer->sources || move->targets != transfer->targets ||
+        move->shape != transfer->shape) {
+        return false;
+    }
+    for (int i = 1; i < operands; i++) {
+        if (coll_gpu_operand_start(operand_of(transfer, i)) != slot[i] + before) {
+            return false;
+        }
+        differences |= slot[i] - slot[0];
+    }
+    encoder->seam += transfer->bytes;
+    encoder->footprint += transfer->bytes * (uint64_t)operands;
+    move->head = move->tail = 0;
+    move->body = before + transfer->bytes;
+    choose_accesses(batch, move, slot[0], differences);
+    return true;
+}
+
+/* Whether an operand's pieces are mostly so long that they hold an aligned word of the widest. */
+static bool has_long_pieces(const coll_gpu_pattern_t *pattern)
+{
+    return pattern == NULL ||
+           pattern->level[0].size / (pattern->table != NULL ? pattern->table->count : 1) >=
+               UINT64_C(2) * COLL_GPU_WIDEST;
+}
+
+/* The amounts by which an operand's pieces are moved from their packed place, or-ed together. */
+static uint64_t shifts_of(const coll_gpu_pattern_t *pattern)
+{
+    uint64_t bits = pattern != NULL && pattern->table != NULL ? pattern->table->alignment : 0;
+
+    for (int l = 0; pattern != NULL && l < pattern->levels; l++) {
+        bits |= (uint64_t)pattern->level[l].gap;
+    }
+    return bits;
+}
+
+void coll_gpu_encode_merge_lanes(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer)
+{
+    coll_gpu_batch_move_t *move = &encoder->batch.move[encoder->batch.moves - 1];
+    const coll_gpu_operand_t *from = transfer->source;
+    const coll_gpu_operand_t *to = transfer->target;
+
+    if (transfer->sources != 1 || transfer->targets != 1 || move->word == COLL_GPU_WIDEST ||
+        !has_long_pieces(from->pattern) || !has_long_pieces(to->pattern)) {
+        return;
+    }
+    /* Source and target are never aligned alike if no shift can make up for their distance. */
+    uint64_t distance = coll_gpu_operand_start(to) - coll_gpu_operand_start(from);
+    if (width_of(distance) >= width_of(shifts_of(from->pattern) | shifts_of(to->pattern))) {
+        move->merges = encoder->lanes_merge = true;
+    }
 }
 
 unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder)

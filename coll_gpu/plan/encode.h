@@ -32,6 +32,8 @@ typedef struct coll_gpu_encoder {
     coll_gpu_batch_t batch;
     unsigned first_used_slot; /* operands fill the batch from the back until it is packed */
     uint64_t footprint;       /* bytes read and written */
+    uint64_t seam;            /* where the last move's first source ends, if contiguous; or 0 */
+    bool lanes_merge;         /* in some move */
 } coll_gpu_encoder_t;
 
 static inline coll_gpu_operand_t coll_gpu_operand(uint64_t address, uint64_t skip,
@@ -39,6 +41,12 @@ static inline coll_gpu_operand_t coll_gpu_operand(uint64_t address, uint64_t ski
 {
     return (coll_gpu_operand_t){address, skip,
                                 coll_gpu_pattern_is_contiguous(pattern) ? NULL : pattern};
+}
+
+/* The address of a contiguous operand's first byte. */
+static inline uint64_t coll_gpu_operand_start(const coll_gpu_operand_t *operand)
+{
+    return operand->address + operand->skip;
 }
 
 unsigned coll_gpu_element_bytes(coll_gpu_element_t element);
@@ -61,6 +69,23 @@ void coll_gpu_encode_begin(coll_gpu_encoder_t *encoder, coll_gpu_arithmetic_t ar
 
 /* Returns false, and changes nothing, if the batch has no room for it. */
 bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer);
+
+bool coll_gpu_encode_extend_at_seam(coll_gpu_encoder_t *encoder,
+                                    const coll_gpu_transfer_t *transfer);
+
+/*
+ * Makes a contiguous transfer part of the last move, if it goes on in every operand where that
+ * ends. Otherwise returns false, and changes nothing. Most transfers cost one comparison.
+ */
+static inline bool coll_gpu_encode_extend(coll_gpu_encoder_t *encoder,
+                                          const coll_gpu_transfer_t *transfer)
+{
+    return encoder->seam != 0 && encoder->seam == coll_gpu_operand_start(transfer->source) &&
+           coll_gpu_encode_extend_at_seam(encoder, transfer);
+}
+
+/* Lets the lanes of a warp merge their words in the strided copy just encoded, if many could. */
+void coll_gpu_encode_merge_lanes(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer);
 
 /* Puts the operands right after the moves; none can be added then. Returns the slots in use. */
 unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder);

@@ -1,61 +1,85 @@
 /*
- * The component's kernels for the simulated driver: their own tile and element code, run one thread
- * after another. Copy strategies differ only in how a GPU fetches a tile, so all fetch directly.
+ * The component's kernels for the simulated driver: their own mappings, strategies, tile and
+ * element code, on the block of block.hpp.
  */
 #include "coll_gpu/cuda/kernels.h"
+#include "coll_gpu/cuda/mappings.cuh"
 #include "coll_gpu/cuda/tile.cuh"
-#include "tests/sim/cuda_sim.h"
+#include "tests/twin/block.hpp"
 
-namespace coll_gpu
+namespace coll_gpu::twin
 {
 namespace
 {
 
-struct SimulatedMemory {
-    const cuda_sim_launch_t *launch;
+using Pass = void(const coll_gpu_batch_t &batch, Block &block, uint32_t m, uint32_t nth);
 
-    template <class T>
-    T *at(uint64_t address) const
-    {
-        return static_cast<T *>(launch->memory(address, sizeof(T), sizeof(T)));
-    }
-
-    template <class T>
-    T load(uint64_t address) const
-    {
-        return *at<T>(address);
-    }
-
-    template <class T>
-    void store(uint64_t address, T value) const
-    {
-        *at<T>(address) = value;
-    }
-};
-
-template <class Arithmetic>
-void run_grid(const cuda_sim_launch_t *launch)
+template <class Strategy>
+auto make_fetcher(Block &block)
 {
-    const auto &batch = *static_cast<const coll_gpu_batch_t *>(launch->params[0]);
-    Direct<SimulatedMemory> copier{{launch}};
+    if constexpr (std::is_same_v<Strategy, strategy::direct>) {
+        return Direct<Memory>{{&block}};
+    } else {
+        return Staged<Strategy, Memory, SharedMemory>{{&block}, {&block}};
+    }
+}
 
+template <class Strategy, class Arithmetic>
+void run_pass(const coll_gpu_batch_t &batch, Block &block, uint32_t m, uint32_t nth)
+{
+    for (block.thread = COLL_GPU_THREADS; block.thread-- > 0;) {
+        auto fetcher = make_fetcher<Strategy>(block);
+
+        block.fillings = block.exchanges = 0;
+        run_tile<Arithmetic>(batch, batch.move[m], fetcher, nth, block.thread);
+    }
+}
+
+template <class Mapping>
+void run_grid(const cuda_sim_launch_t *launch, Pass *pass, bool staged)
+{
+    /* A fault leaves by longjmp, so nothing on the stack may own memory. */
+    static thread_local Block block;
+    const auto &batch = *static_cast<const coll_gpu_batch_t *>(launch->params[0]);
+    Grid grid{launch->grid[0], 0, 0};
+
+    require(launch->block[0] == COLL_GPU_THREADS, "a block of the wrong size");
+    block.launch = launch;
     /* Last block first: a plan that counts on the order of its moves must not pass by luck. */
-    for (uint32_t block = launch->grid[0]; block-- > 0;) {
-        for (uint32_t thread = 0; thread < launch->block[0]; thread++) {
-            run_thread<Arithmetic>(batch, copier, launch->grid[0], block, thread);
+    for (grid.block = grid.blocks; grid.block-- > 0;) {
+        for (uint32_t tile = Mapping::first(batch, grid); tile < batch.tiles;
+             tile = Mapping::next(batch, grid, tile)) {
+            const uint32_t m = find_move(batch, tile);
+            const coll_gpu_batch_move_t &move = batch.move[m];
+
+            block.rehearsing = move.merges != 0 || (staged && move.grain == sizeof(Word));
+            if (block.rehearsing) {
+                pass(batch, block, m, tile - first_tile(batch, m));
+                block.rehearsing = false;
+            }
+            pass(batch, block, m, tile - first_tile(batch, m));
         }
     }
+    require(grid.queue == 0, "the queue of tiles is not reset");
     if (batch.flag != 0) {
-        __atomic_store_n(copier.memory.at<uint64_t>(batch.flag), batch.stamp, __ATOMIC_RELEASE);
+        __atomic_store_n(Memory{&block}.at<uint64_t>(batch.flag), batch.stamp, __ATOMIC_RELEASE);
     }
+}
+
+template <class Strategy, class Mapping, class Arithmetic>
+void run_kernel(const cuda_sim_launch_t *launch)
+{
+    run_grid<Mapping>(launch, run_pass<Strategy, Arithmetic>,
+                      !std::is_same_v<Strategy, strategy::direct>);
 }
 
 } // namespace
 
-#define X(name, Strategy, slots, Arithmetic)                                                       \
+#define X(name, how, which, slots, Arithmetic)                                                     \
     extern "C" const cuda_sim_kernel_t cuda_sim_kernel_coll_gpu_##name = {                         \
-        run_grid<Arithmetic>, {COLL_GPU_BATCH_BYTES(slots)}};
-COLL_GPU_KERNELS(X)
+        run_kernel<strategy::how, mapping::which, Arithmetic>, {COLL_GPU_BATCH_BYTES(slots)}};
+COLL_GPU_DEFAULT_KERNELS
+COLL_GPU_POLICY_KERNELS
 #undef X
 
-} // namespace coll_gpu
+} // namespace coll_gpu::twin

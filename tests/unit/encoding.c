@@ -1,5 +1,5 @@
 /*
- * What the encoder writes into a batch: accesses, operands and tiles, up to a full batch.
+ * What the encoder writes into a batch: accesses, operands, tiles and merges, up to a full batch.
  */
 #include "coll_gpu/plan/encode.h"
 #include "coll_gpu/util.h"
@@ -257,6 +257,103 @@ static void test_packing(int sources, int targets, bool strided, int most)
     }
 }
 
+static bool extend(uint64_t from, uint64_t to, uint64_t bytes)
+{
+    coll_gpu_operand_t source = {BASE + from, 0, NULL};
+    coll_gpu_operand_t target = {2 * BASE, to, NULL};
+    unsigned char before[sizeof encoder];
+
+    memcpy(before, &encoder, sizeof before);
+    bool extended = coll_gpu_encode_extend(
+        &encoder, &(coll_gpu_transfer_t){COLL_GPU_FAN, bytes, 1, 1, &source, &target});
+    EXPECT(extended || memcmp(before, (const unsigned char *)&encoder, sizeof before) == 0);
+    return extended;
+}
+
+/* Three parts that adjoin become the very move that the whole would be. */
+static void test_merged_parts(coll_gpu_element_t element, unsigned from, unsigned to,
+                              unsigned count)
+{
+    unsigned part = count * coll_gpu_element_bytes(element);
+
+    CASE("3 times %u of element %d, from offset %u to %u", count, element, from, to);
+    begin(element);
+    coll_gpu_batch_move_t whole = *add_contiguous(from, to, 3 * part);
+
+    begin(element);
+    EXPECT(!extend(from + 3 * part, to + 3 * part, part)); /* that move was another batch's */
+    const coll_gpu_batch_move_t *move = add_contiguous(from, to, part);
+    EXPECT(!extend(from + part, to + part + 16, part) &&
+           !extend(from + part + 16, to + part, part));
+    EXPECT(extend(from + part, to + part, part) && extend(from + 2 * part, to + 2 * part, part));
+    EXPECT(batch->moves == 1 && encoder.footprint == 6 * part);
+    EXPECT(move->head == whole.head && move->body == whole.body && move->tail == whole.tail);
+    EXPECT(move->word == whole.word && move->grain == whole.grain);
+    EXPECT(batch->slot[move->operands] == BASE + from);
+}
+
+static void test_merged_operands(void)
+{
+    static const coll_gpu_pattern_t vector = {NULL, 1, {{16, 16}}};
+    coll_gpu_operand_t operand[4];
+    coll_gpu_transfer_t transfer = {COLL_GPU_CHAIN, 64, 2, 2, operand, operand + 2};
+
+    for (int i = 0; i < 4; i++) {
+        operand[i] = (coll_gpu_operand_t){address_of(0, i), 64, NULL};
+    }
+    begin(COLL_GPU_UINT8);
+    EXPECT(add_wide(0, 2, 2, NULL));
+    for (int i = 0; i < 4; i++) {
+        CASE("operand %d does not adjoin", i);
+        operand[i].skip++;
+        EXPECT(!coll_gpu_encode_extend(&encoder, &transfer));
+        operand[i].skip--;
+    }
+    CASE("the same addresses in another kind of move");
+    EXPECT(!coll_gpu_encode_extend(
+        &encoder, &(coll_gpu_transfer_t){COLL_GPU_FAN, 64, 2, 2, operand, operand + 2}));
+    EXPECT(!coll_gpu_encode_extend(
+        &encoder, &(coll_gpu_transfer_t){COLL_GPU_CHAIN, 64, 2, 1, operand, operand + 2}));
+    EXPECT(!coll_gpu_encode_extend(
+        &encoder, &(coll_gpu_transfer_t){COLL_GPU_CHAIN, 64, 1, 3, operand, operand + 1}));
+    EXPECT(coll_gpu_encode_extend(&encoder, &transfer) && batch->move[0].body == 128);
+
+    CASE("after a strided move");
+    begin(COLL_GPU_UINT8);
+    EXPECT(add_wide(0, 2, 2, &vector) && !coll_gpu_encode_extend(&encoder, &transfer));
+}
+
+static void test_merged_lanes(void)
+{
+    static const struct {
+        uint64_t piece, gap, runs, to;
+        bool merges;
+    } rows[] = {
+        {8, 24, 0, 0, false},  /* no piece holds a wide word */
+        {64, 64, 0, 0, false}, /* the words are wide already */
+        {100, 28, 0, 0, true},  {100, 28, 0, 4, true},
+        {100, 28, 0, 2, false}, /* never aligned alike */
+        {33, 1, 0, 7, true},    {400, 4, 4, 0, true},
+        {400, 4, 50, 0, false},
+    };
+
+    for (size_t i = 0; i < COLL_GPU_LENGTH(rows); i++) {
+        coll_gpu_table_t table = {.count = rows[i].runs, .alignment = 4};
+        coll_gpu_pattern_t pattern = {
+            rows[i].runs > 0 ? &table : NULL, 1, {{rows[i].piece, (int64_t)rows[i].gap}}};
+        coll_gpu_operand_t from = {BASE, 0, &pattern};
+        coll_gpu_operand_t to = {2 * BASE + rows[i].to, 0, NULL};
+
+        CASE("lanes of row %zu", i);
+        begin(COLL_GPU_UINT8);
+        const coll_gpu_batch_move_t *move = add(from, to, 8 * rows[i].piece);
+        EXPECT(!move->merges && !encoder.lanes_merge);
+        coll_gpu_encode_merge_lanes(
+            &encoder, &(coll_gpu_transfer_t){COLL_GPU_FAN, move->body, 1, 1, &from, &to});
+        EXPECT(move->merges == rows[i].merges && encoder.lanes_merge == rows[i].merges);
+    }
+}
+
 int main(void)
 {
     test_widths();
@@ -268,6 +365,14 @@ int main(void)
         }
     }
     test_tiles();
+    for (coll_gpu_element_t element = 0; element < COLL_GPU_UNSUPPORTED_ELEMENT; element++) {
+        for (unsigned offsets = 0; offsets < 16 * 16; offsets++) {
+            test_merged_parts(element, offsets / 16, offsets % 16, 1);
+            test_merged_parts(element, offsets / 16, offsets % 16, 21);
+        }
+    }
+    test_merged_operands();
+    test_merged_lanes();
     for (int most = 1; most <= COLL_GPU_BATCH_SLOTS; most *= 3) {
         for (int fan = 1; fan <= COLL_GPU_MAX_FAN; fan++) {
             test_packing(1, fan, false, most);

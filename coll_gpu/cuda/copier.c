@@ -1,0 +1,91 @@
+#include "coll_gpu/cuda/copier.h"
+
+#define LONG_UPLOAD 65536
+
+void coll_gpu_copier_hold(coll_gpu_copier_t *copier, const coll_gpu_transfer_t *transfer)
+{
+    copier->targets = transfer->targets;
+    copier->bytes = transfer->bytes;
+    copier->from = coll_gpu_operand_start(transfer->source);
+    for (int i = 0; i < transfer->targets; i++) {
+        copier->to[i] = coll_gpu_operand_start(&transfer->target[i]);
+    }
+}
+
+/* 0 for memory that the driver does not know. */
+static unsigned long long allocation_of(uint64_t address)
+{
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
+    unsigned long long id = 0;
+    void *value = &id;
+
+    return coll_gpu_cuda.cuPointerGetAttributes(1, &attribute, &value, address) == CUDA_SUCCESS ? id
+                                                                                                : 0;
+}
+
+/* Allocations may adjoin, but the driver refuses a copy that runs from one into the next. */
+static bool is_inside_allocation(uint64_t seam)
+{
+    unsigned long long id = allocation_of(seam);
+
+    return id != 0 && id == allocation_of(seam - 1);
+}
+
+bool coll_gpu_copier_extend(coll_gpu_copier_t *copier, const coll_gpu_transfer_t *transfer)
+{
+    bool adjoins = transfer->targets == copier->targets &&
+                   coll_gpu_operand_start(transfer->source) == copier->from + copier->bytes;
+
+    for (int i = 0; adjoins && i < copier->targets; i++) {
+        adjoins = coll_gpu_operand_start(&transfer->target[i]) == copier->to[i] + copier->bytes;
+    }
+    for (int i = 0; adjoins && i < copier->targets; i++) {
+        adjoins = is_inside_allocation(copier->to[i] + copier->bytes);
+    }
+    if (!adjoins || !is_inside_allocation(copier->from + copier->bytes)) {
+        return false;
+    }
+    copier->bytes += transfer->bytes;
+    return true;
+}
+
+static CUresult copy_halves(CUstream stream, uint64_t to, uint64_t from, size_t half)
+{
+    CUDA_MEMCPY2D rows = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .srcDevice = from,
+                          .srcPitch = half,
+                          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .dstDevice = to,
+                          .dstPitch = half,
+                          .WidthInBytes = half,
+                          .Height = 2};
+
+    return coll_gpu_cuda.cuMemcpy2DAsync(&rows, stream);
+}
+
+/*
+ * The driver does a short copy from the host in the context's turn on the GPU, as it would a
+ * kernel. A copy of two rows it leaves to the copy engine, which serves all processes at once.
+ */
+static CUresult upload(CUstream stream, uint64_t to, uint64_t from, size_t bytes)
+{
+    CUresult result = copy_halves(stream, to, from, bytes / 2);
+
+    return result != CUDA_SUCCESS || bytes % 2 == 0
+               ? result
+               : copy_halves(stream, to + bytes - 2, from + bytes - 2, 1);
+}
+
+CUresult coll_gpu_copier_flush(coll_gpu_copier_t *copier, CUstream stream, bool from_host)
+{
+    CUresult result = CUDA_SUCCESS;
+
+    for (int i = 0; i < copier->targets && result == CUDA_SUCCESS; i++) {
+        result =
+            from_host && 1 < copier->bytes && copier->bytes < LONG_UPLOAD
+                ? upload(stream, copier->to[i], copier->from, copier->bytes)
+                : coll_gpu_cuda.cuMemcpyAsync(copier->to[i], copier->from, copier->bytes, stream);
+    }
+    copier->targets = 0;
+    return result;
+}
