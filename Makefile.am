@@ -19,8 +19,8 @@ EXTRA_DIST = \
 # `const unsigned long long NAME_image[]`, for cuModuleLoadData.
 SUFFIXES = .cu .fatbin .image.c
 .cu.fatbin:
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++17 -fatbin -Xfatbin -compress-all -I$(srcdir) \
-	    $(NVCC_ARCHS) $(NVCC_WARNINGS) $(NVCCFLAGS) -o $@ $<
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++17 -fatbin -Xfatbin -compress-all --threads 0 \
+	    -I$(srcdir) $(NVCC_ARCHS) $(NVCC_WARNINGS) $(NVCCFLAGS) -o $@ $<
 .fatbin.image.c:
 	$(AM_V_GEN)$(BIN2C) --const --type longlong --name "`basename $*`_image" $< >$@.tmp && mv $@.tmp $@
 
@@ -31,4 +31,5 @@ include examples/Makefile.am
 include tests/sim/Makefile.am
 include tests/twin/Makefile.am
 include tests/unit/Makefile.am
+include tests/kernels/Makefile.am
 include tests/Makefile.am

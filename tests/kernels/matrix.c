@@ -1,0 +1,288 @@
+/*
+ * Every copy strategy with every grid mapping and alignment, through the engine's launch code.
+ *
+ * usage: matrix [--short] [STRATEGY]...
+ * --short has fewer and shorter cases, for compute-sanitizer.
+ */
+#include "coll_gpu/cuda/table.h"
+#include "coll_gpu/util.h"
+#include "tests/kernels/rig.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define FEW_BLOCKS 3 /* so that a block has several tiles, on any card, with little data */
+#define DEEPEST_TILE (COLL_GPU_COPY_DEPTH * COLL_GPU_THREADS) /* words */
+
+#define X(constant, name) #name,
+static const char *const strategies[] = {COLL_GPU_STRATEGIES(X)};
+#undef X
+
+static const coll_gpu_arithmetic_t copy = {COLL_GPU_UINT8, COLL_GPU_COPY};
+static const coll_gpu_arithmetic_t reductions[] = {{COLL_GPU_FLOAT, COLL_GPU_SUM},
+                                                   {COLL_GPU_DOUBLE, COLL_GPU_SUM},
+                                                   {COLL_GPU_INT16, COLL_GPU_MAX}};
+
+/* The bytes that a thread can move at once between operands with these offsets. */
+static const struct {
+    unsigned from, to, word;
+} alignments[] = {{0, 0, 16}, {3, 19, 16}, {0, 8, 8}, {8, 8, 16}, {12, 0, 4}, {2, 4, 2}, {1, 0, 1}};
+
+static bool is_short;
+static coll_gpu_policy_t policy;
+
+static rig_case_t on_few_blocks(coll_gpu_arithmetic_t arithmetic)
+{
+    return (rig_case_t){policy, COLL_GPU_LARGE, arithmetic, FEW_BLOCKS, false};
+}
+
+/* A sanitizer follows each byte of each duplicate. */
+static uint64_t scaled(uint64_t count)
+{
+    bool duplicates = policy.strategy == COLL_GPU_DUMMY ||
+                      strstr(strategies[policy.strategy], "duplicated") != NULL;
+
+    return !is_short ? count : coll_gpu_divide_up(count, duplicates ? 128 : 4);
+}
+
+static void add_fresh(uint64_t bytes, int sources, int targets, unsigned from, unsigned to)
+{
+    coll_gpu_operand_t operand[RIG_MOST_OPERANDS];
+
+    for (int i = 0; i < sources + targets; i++) {
+        operand[i] = rig_place(bytes, i < sources ? from : to);
+    }
+    rig_add(COLL_GPU_FAN, bytes, sources, targets, operand);
+}
+
+/* One launch has every size: no body, one word, fewer words than warps, and ragged tiles. */
+static void test_alignment(coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin, int row)
+{
+    static const unsigned words[] = {0, 1, 7, 257, 2 * DEEPEST_TILE + 301};
+    unsigned size = coll_gpu_element_bytes(arithmetic.element);
+    unsigned word = coll_gpu_max(alignments[row].word, size);
+    rig_case_t setting = on_few_blocks(arithmetic);
+
+    setting.bin = bin;
+    rig_begin(setting, "from offset %u to %u", alignments[row].from, alignments[row].to);
+    for (size_t i = 0; i < COLL_GPU_LENGTH(words); i++) {
+        add_fresh(scaled(words[i]) * word + (i == 1 ? 0 : size),
+                  arithmetic.op == COLL_GPU_COPY ? 1 : 2 + (int)i % 2, 1 + (int)i % 2,
+                  alignments[row].from, alignments[row].to);
+    }
+    rig_seen_t seen = rig_run();
+    if (seen.kernels > 0 && (bin == COLL_GPU_LARGE || policy.mapping != COLL_GPU_STRIP_MINE)) {
+        RIG_EXPECT(seen.blocks == FEW_BLOCKS && seen.tiles > FEW_BLOCKS);
+    }
+}
+
+/* Nine sources fill shared memory three times over. In a chain of copies they rotate. */
+static void test_in_place(coll_gpu_arithmetic_t arithmetic, coll_gpu_shape_t shape, int ranks)
+{
+    uint64_t bytes = scaled(DEEPEST_TILE + 77) * COLL_GPU_WIDEST + 8;
+    coll_gpu_operand_t buffer[RIG_MOST_OPERANDS];
+    coll_gpu_operand_t operand[RIG_MOST_OPERANDS];
+    int targets = (int)coll_gpu_min(ranks, RIG_MOST_OPERANDS - ranks);
+
+    rig_begin(on_few_blocks(arithmetic), "%d ranks in place, shape %d", ranks, shape);
+    for (int i = 0; i < ranks; i++) {
+        operand[i] = buffer[i] = rig_place(bytes, 0);
+    }
+    for (int i = 0; i < targets; i++) {
+        operand[ranks + i] = buffer[(i + 1) % ranks];
+    }
+    rig_add(shape, bytes, ranks, targets, operand);
+    rig_run();
+}
+
+/* More moves than one batch holds. */
+static void test_uneven_moves(void)
+{
+    rig_begin(on_few_blocks(copy), "uneven moves");
+    for (unsigned i = 0; i < 110; i++) {
+        add_fresh(i % 40 == 7 ? 20000 + i : 1 + i * 37 % 300, 1, 1, i % 16,
+                  i % 8 == 7 ? i % 16 : 0);
+    }
+    rig_seen_t seen = rig_run();
+    RIG_EXPECT(seen.kernels == 2 || seen.copies == 110);
+}
+
+static void test_two_streams(void)
+{
+    rig_case_t setting = on_few_blocks(copy);
+
+    setting.two_streams = true;
+    rig_begin(setting, "two streams at once");
+    for (int i = 0; i < 2; i++) {
+        add_fresh((7 + i) * DEEPEST_TILE * COLL_GPU_WIDEST + 48, 1, 1, 0, 0);
+    }
+    rig_run();
+}
+
+static void test_whole_card(void)
+{
+    rig_begin((rig_case_t){policy, COLL_GPU_LARGE, copy, 0, false},
+              "more tiles than the card holds");
+    add_fresh((uint64_t)rig_most_blocks() * DEEPEST_TILE * COLL_GPU_WIDEST + 1000, 1, 1, 0, 0);
+    rig_run();
+}
+
+/* Four blocks in a row. The last is a byte further on in one target. */
+static void test_adjoining(coll_gpu_arithmetic_t arithmetic, int sources, bool coalesce)
+{
+    const uint64_t part = 4 * scaled(251);
+    rig_case_t setting = on_few_blocks(arithmetic);
+    coll_gpu_operand_t operand[RIG_MOST_OPERANDS];
+    int operands = sources + 2;
+
+    setting.policy.coalesce = coalesce;
+    rig_begin(setting, "blocks that adjoin");
+    for (int i = 0; i < operands; i++) {
+        operand[i] = rig_place(4 * part + 4, 0);
+    }
+    for (int block = 0; block < 4; block++) {
+        operand[operands - 1].skip += block == 3;
+        rig_add(COLL_GPU_FAN, part, sources, 2, operand);
+        for (int i = 0; i < operands; i++) {
+            operand[i].skip += part;
+        }
+    }
+    rig_seen_t seen = rig_run();
+    RIG_EXPECT((seen.kernels > 0 ? (int)seen.moves : seen.copies / 2) == (coalesce ? 2 : 4));
+}
+
+static coll_gpu_operand_t place_pieces(const coll_gpu_pattern_t *pattern, uint64_t bytes,
+                                       unsigned offset, uint64_t skip)
+{
+    const coll_gpu_level_t *level = &pattern->level[0];
+    uint64_t span = skip + bytes;
+
+    if (pattern->levels > 0) {
+        span = coll_gpu_divide_up(span, level->size) * (level->size + level->gap);
+    }
+    return coll_gpu_operand(rig_place(span, offset).address, skip, pattern);
+}
+
+static void test_pieces(bool coalesce)
+{
+    /* The third piece lies before the second. */
+    static coll_gpu_run_t runs[] = {{0, 0}, {72, 92}, {172, -96}, {236, 32}};
+    static coll_gpu_table_t table = {runs, 4, 240, 4, NULL, 0};
+    static const struct {
+        coll_gpu_pattern_t from, to;
+        unsigned offset, skip, word;
+        int moves;
+        bool merges;
+    } rows[] = {
+        {{NULL, 1, {{100, 28}}}, {0}, 0, 0, 4, 1, true},
+        {{NULL, 1, {{8, 24}}}, {0}, 0, 0, 8, 1, false},
+        {{0}, {NULL, 1, {{40, 24}}}, 8, 16, 8, 3, true},
+        {{NULL, 1, {{1001, 23}}}, {NULL, 1, {{1001, 7}}}, 5, 3, 1, 1, true},
+        {{NULL, 1, {{34, 2}}}, {NULL, 1, {{70, 10}}}, 2, 0, 2, 1, true},
+        {{&table, 1, {{240, 48}}}, {0}, 0, 0, 4, 1, true},
+        {{NULL, 1, {{64, 16}}}, {0}, 0, 0, 16, 1, false},
+    };
+
+    for (size_t i = 0; i < (is_short ? 1 : COLL_GPU_LENGTH(rows)); i++) {
+        uint64_t bytes = scaled(4 * DEEPEST_TILE / rows[i].moves + 45) * rows[i].word;
+        rig_case_t setting = on_few_blocks(copy);
+
+        setting.policy.coalesce = coalesce;
+        setting.bin = i % 2 == 0 ? COLL_GPU_LARGE : COLL_GPU_SMALL;
+        rig_begin(setting, "pieces of row %zu", i);
+        for (int m = 0; m < rows[i].moves; m++) {
+            coll_gpu_operand_t operand[] = {
+                place_pieces(&rows[i].from, bytes, rows[i].offset, rows[i].skip),
+                place_pieces(&rows[i].to, bytes, rows[i].offset, rows[i].skip)};
+            rig_add(COLL_GPU_FAN, bytes, 1, 1, operand);
+        }
+        RIG_EXPECT(rig_run().lanes_merge == (coalesce && rows[i].merges));
+    }
+    coll_gpu_table_evict(&table);
+}
+
+static void test_policy(void)
+{
+    for (int row = 0; row < (is_short ? 2 : (int)COLL_GPU_LENGTH(alignments)); row++) {
+        test_alignment(copy, COLL_GPU_LARGE, row);
+        test_alignment(reductions[row % COLL_GPU_LENGTH(reductions)], COLL_GPU_LARGE, row);
+    }
+    test_in_place(copy, COLL_GPU_CHAIN, 3);
+    test_in_place(reductions[0], COLL_GPU_FAN, 9);
+    test_pieces(true);
+    if (is_short) {
+        return;
+    }
+    test_alignment(copy, COLL_GPU_SMALL, 1);
+    for (size_t i = 0; i < COLL_GPU_LENGTH(reductions); i++) {
+        test_alignment(reductions[i], i == 1 ? COLL_GPU_LARGE : COLL_GPU_SMALL, 3);
+    }
+    test_in_place(reductions[0], COLL_GPU_CHAIN, 6);
+    test_pieces(false);
+    test_uneven_moves();
+    test_two_streams();
+    test_whole_card();
+    for (int coalesce = 0; coalesce < 2; coalesce++) {
+        test_adjoining(copy, 1, coalesce);
+        test_adjoining(reductions[0], 2, coalesce);
+    }
+}
+
+/* The default policy loads the first module alone, and another strategy only its own pair. */
+static void test_loading(void)
+{
+    rig_begin(on_few_blocks(copy), "loading");
+    RIG_EXPECT(rig_loaded_kernels() == COLL_GPU_KERNEL_mapped_copy);
+    policy.strategy = COLL_GPU_SINGLE_ELECTED;
+    rig_begin(on_few_blocks(copy), "loading");
+    RIG_EXPECT(rig_loaded_kernels() == COLL_GPU_KERNEL_mapped_copy + 2);
+}
+
+/* Returns a bit for each strategy to test, or 0. */
+static unsigned parse(int argc, char **argv)
+{
+    unsigned chosen = 0;
+
+    for (int i = 1; i < argc; i++) {
+        int strategy = 0;
+
+        while (strategy < COLL_GPU_NO_STRATEGY && strcmp(argv[i], strategies[strategy]) != 0) {
+            strategy++;
+        }
+        if (strategy < COLL_GPU_NO_STRATEGY) {
+            chosen |= 1U << strategy;
+        } else if (strcmp(argv[i], "--short") == 0) {
+            is_short = true;
+        } else {
+            fprintf(stderr, "\"%s\" is no strategy.\nusage: %s [--short] [STRATEGY]...\n", argv[i],
+                    argv[0]);
+            return 0;
+        }
+    }
+    return chosen != 0 ? chosen : ~0U;
+}
+
+int main(int argc, char **argv)
+{
+    unsigned chosen = parse(argc, argv);
+
+    if (chosen == 0) {
+        return 2;
+    }
+    rig_open();
+    test_loading();
+    rig_copy_across_allocations((coll_gpu_policy_t){COLL_GPU_ENGINE, .coalesce = true});
+    for (int strategy = 0; strategy < COLL_GPU_NO_STRATEGY; strategy++) {
+        if ((chosen >> strategy & 1) == 0) {
+            continue;
+        }
+        for (int mapping = 0; mapping < COLL_GPU_NO_GRID_MAPPING; mapping++) {
+            policy = (coll_gpu_policy_t){strategy, mapping, true};
+            test_policy();
+        }
+        printf("%s passed\n", strategies[strategy]);
+        fflush(stdout);
+    }
+    rig_close();
+    return EXIT_SUCCESS;
+}
