@@ -43,12 +43,16 @@ static void large(coll_gpu_plan_t *plan)
     }
 }
 
-const coll_gpu_collective_t coll_gpu_allgather = {
-    .id = COLL_GPU_ID_allgather, .describe = describe, .algorithm = {small, large}};
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
+
+const coll_gpu_collective_t coll_gpu_allgather = {.id = COLL_GPU_ID_allgather,
+                                                  .describe = describe,
+                                                  .algorithms = algorithms,
+                                                  .senders = COLL_GPU_FROM_ALL};
 
 /* Not varying: every rank knows every block's size. */
 const coll_gpu_collective_t coll_gpu_allgatherv = {
-    .id = COLL_GPU_ID_allgatherv, .describe = describe, .algorithm = {small, large}};
+    .id = COLL_GPU_ID_allgatherv, .describe = describe, .algorithms = algorithms};
 
 const coll_gpu_collective_t coll_gpu_neighbor_allgather = {
     .id = COLL_GPU_ID_neighbor_allgather, .describe = describe_neighborhood, .neighborhood = true};

@@ -28,5 +28,15 @@ static void large(coll_gpu_plan_t *plan)
     combine(plan, COLL_GPU_SLICED);
 }
 
-const coll_gpu_collective_t coll_gpu_allreduce = {
-    .id = COLL_GPU_ID_allreduce, .describe = describe, .algorithm = {small, large}};
+/* The last two serve the types and ops that the kernels lack. */
+static const coll_gpu_algorithm_t algorithms[] = {
+    {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small},
+    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large},
+    {"small_extra_topo", COLL_GPU_SMALL, COLL_GPU_STAGED, NULL},
+    {"large_extra_topo", COLL_GPU_LARGE, COLL_GPU_ON_HOST, large},
+    {0}};
+
+const coll_gpu_collective_t coll_gpu_allreduce = {.id = COLL_GPU_ID_allreduce,
+                                                  .describe = describe,
+                                                  .algorithms = algorithms,
+                                                  .senders = COLL_GPU_FROM_ALL};

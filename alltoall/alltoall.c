@@ -46,18 +46,19 @@ static void large(coll_gpu_plan_t *plan)
     exchange(plan, false);
 }
 
-const coll_gpu_collective_t coll_gpu_alltoall = {
-    .id = COLL_GPU_ID_alltoall, .describe = describe, .algorithm = {small, large}};
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
 
-const coll_gpu_collective_t coll_gpu_alltoallv = {.id = COLL_GPU_ID_alltoallv,
-                                                  .describe = describe,
-                                                  .algorithm = {small, large},
-                                                  .varying = true};
+const coll_gpu_collective_t coll_gpu_alltoall = {.id = COLL_GPU_ID_alltoall,
+                                                 .describe = describe,
+                                                 .algorithms = algorithms,
+                                                 .senders = COLL_GPU_FROM_ALL,
+                                                 .splits = true};
 
-const coll_gpu_collective_t coll_gpu_alltoallw = {.id = COLL_GPU_ID_alltoallw,
-                                                  .describe = describe,
-                                                  .algorithm = {small, large},
-                                                  .varying = true};
+const coll_gpu_collective_t coll_gpu_alltoallv = {
+    .id = COLL_GPU_ID_alltoallv, .describe = describe, .algorithms = algorithms, .varying = true};
+
+const coll_gpu_collective_t coll_gpu_alltoallw = {
+    .id = COLL_GPU_ID_alltoallw, .describe = describe, .algorithms = algorithms, .varying = true};
 
 const coll_gpu_collective_t coll_gpu_neighbor_alltoall = {
     .id = COLL_GPU_ID_neighbor_alltoall,

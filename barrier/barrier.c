@@ -6,5 +6,10 @@ static void describe(struct coll_gpu_call *call)
 }
 
 /* The meeting is the barrier, so there is nothing to plan. */
-const coll_gpu_collective_t coll_gpu_barrier = {
-    .id = COLL_GPU_ID_barrier, .describe = describe, .varying = true};
+static const coll_gpu_algorithm_t algorithms[] = {{.name = "default"}, {0}};
+
+const coll_gpu_collective_t coll_gpu_barrier = {.id = COLL_GPU_ID_barrier,
+                                                .describe = describe,
+                                                .algorithms = algorithms,
+                                                .varying = true,
+                                                .only_meets = true};

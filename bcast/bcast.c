@@ -22,16 +22,97 @@ static void spread(coll_gpu_plan_t *plan, int executor)
     coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
 }
 
-static void small(coll_gpu_plan_t *plan)
+static void small_known(coll_gpu_plan_t *plan)
 {
     spread(plan, COLL_GPU_ALONE);
 }
 
 /* Each GPU fetches a slice and hands it to all, which spares the root's links. */
-static void large(coll_gpu_plan_t *plan)
+static void large_known(coll_gpu_plan_t *plan)
 {
     spread(plan, COLL_GPU_SLICED);
 }
 
-const coll_gpu_collective_t coll_gpu_bcast = {
-    .id = COLL_GPU_ID_bcast, .describe = describe, .algorithm = {small, large}};
+/* The lowest receiver on the same GPU as this one. */
+static int first_receiver(const coll_gpu_plan_t *plan, int receiver)
+{
+    int first = 0;
+
+    while (first == plan->root || plan->gpu_of[first] != plan->gpu_of[receiver]) {
+        first++;
+    }
+    return first;
+}
+
+static void hand_on(coll_gpu_plan_t *plan, int first, int executor)
+{
+    coll_gpu_plan_read_target(plan, first, 0);
+    for (int rank = first + 1; rank < plan->size; rank++) {
+        if (rank != plan->root && plan->gpu_of[rank] == plan->gpu_of[first]) {
+            coll_gpu_plan_write(plan, rank, 0);
+        }
+    }
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
+}
+
+/* One receiver on each GPU gets the data, and only then hands it on to the others there. */
+static void by_levels(coll_gpu_plan_t *plan, bool alone)
+{
+    if (plan->pulling) {
+        spread(plan, COLL_GPU_ALONE); /* the root's bank is all that a receiver can reach */
+        return;
+    }
+    for (int level = 0; level < 2; level++) {
+        for (int rank = 0; rank < plan->size; rank++) {
+            if (rank == plan->root || first_receiver(plan, rank) != rank) {
+                continue;
+            }
+            if (level == 0) {
+                coll_gpu_plan_copy(plan, plan->root, 0, rank, 0, alone ? COLL_GPU_ALONE : rank);
+            } else {
+                hand_on(plan, rank, alone ? COLL_GPU_ALONE : rank);
+            }
+        }
+        coll_gpu_plan_fence(plan);
+    }
+}
+
+static void small_sequential(coll_gpu_plan_t *plan)
+{
+    by_levels(plan, true);
+}
+
+static void large_sequential(coll_gpu_plan_t *plan)
+{
+    by_levels(plan, false);
+}
+
+/* From whoever holds the data, to the ranks whose turn it is. */
+static void unknown(coll_gpu_plan_t *plan)
+{
+    if (plan->holder == plan->root) {
+        coll_gpu_plan_read(plan, plan->root, 0);
+    } else {
+        coll_gpu_plan_read_target(plan, plan->holder, 0);
+    }
+    for (int rank = 0; rank < plan->size; rank++) {
+        if (coll_gpu_plan_serves(plan, rank)) {
+            coll_gpu_plan_write(plan, rank, 0);
+        }
+    }
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_ALONE);
+}
+
+static const coll_gpu_algorithm_t algorithms[] = {
+    {"small_known", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small_known},
+    {"small_unknown", COLL_GPU_SMALL, COLL_GPU_PAIRWISE, unknown},
+    {"small_sequential", COLL_GPU_SMALL, COLL_GPU_FRUGAL, small_sequential},
+    {"large_known", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large_known},
+    {"large_unknown", COLL_GPU_LARGE, COLL_GPU_PAIRWISE, unknown},
+    {"large_sequential", COLL_GPU_LARGE, COLL_GPU_FRUGAL, large_sequential},
+    {0}};
+
+const coll_gpu_collective_t coll_gpu_bcast = {.id = COLL_GPU_ID_bcast,
+                                              .describe = describe,
+                                              .algorithms = algorithms,
+                                              .senders = COLL_GPU_FROM_ROOT};

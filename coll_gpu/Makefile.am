@@ -18,8 +18,12 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/call/collective.h \
     coll_gpu/engine.c \
     coll_gpu/engine.h \
+    coll_gpu/inline.c \
+    coll_gpu/inline.h \
     coll_gpu/meeting/lane.c \
     coll_gpu/meeting/lane.h \
+    coll_gpu/meeting/mailbox.c \
+    coll_gpu/meeting/mailbox.h \
     coll_gpu/meeting/meeting.c \
     coll_gpu/meeting/meeting.h \
     coll_gpu/meeting/post.h \
@@ -27,6 +31,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/meeting/setup.h \
     coll_gpu/memory/bank.c \
     coll_gpu/memory/bank.h \
+    coll_gpu/memory/churn.c \
+    coll_gpu/memory/churn.h \
     coll_gpu/memory/host.c \
     coll_gpu/memory/host.h \
     coll_gpu/memory/ipc.c \
@@ -39,9 +45,14 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/operation/exchange.c \
     coll_gpu/operation/executor.c \
     coll_gpu/operation/meet.c \
+    coll_gpu/operation/on_host.c \
     coll_gpu/operation/operation.c \
     coll_gpu/operation/operation.h \
+    coll_gpu/operation/pairwise.c \
+    coll_gpu/operation/pairwise.h \
     coll_gpu/operation/persistent.c \
+    coll_gpu/operation/receive.c \
+    coll_gpu/operation/serve.c \
     coll_gpu/operation/staging.c \
     coll_gpu/operation/staging.h \
     coll_gpu/operation/stock.c \
@@ -60,6 +71,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/reason.h \
     coll_gpu/report.c \
     coll_gpu/report.h \
+    coll_gpu/selection.h \
     coll_gpu/services.h \
     coll_gpu/settings.c \
     coll_gpu/settings.h \

@@ -7,12 +7,10 @@
 #include "coll_gpu/engine.h"
 
 #include "coll_gpu/cuda/table.h"
+#include "coll_gpu/inline.h"
 #include "coll_gpu/operation/operation.h"
 
 #include <pthread.h>
-
-/* A look at the meeting is much quicker than a round of the MPI library's progress. */
-#define POLLS_PER_PROGRESS 16
 
 coll_gpu_services_t coll_gpu_services;
 
@@ -122,15 +120,19 @@ int coll_gpu_engine_progress(void)
     return count;
 }
 
-coll_gpu_group_t *coll_gpu_group_create(coll_gpu_comm_t *comm, coll_gpu_members_t members)
+coll_gpu_group_t *coll_gpu_group_create(coll_gpu_comm_t *comm, coll_gpu_members_t members,
+                                        const coll_gpu_settings_t *settings)
 {
     coll_gpu_group_t *group = malloc(sizeof *group);
 
     if (group != NULL) {
-        *group = (coll_gpu_group_t){
-            .comm = comm,
-            .members = members,
-            .setup = {.comm = comm, .members = &group->members, .meeting = &group->meeting}};
+        *group = (coll_gpu_group_t){.comm = comm,
+                                    .members = members,
+                                    .settings = *settings,
+                                    .setup = {.comm = comm,
+                                              .members = &group->members,
+                                              .settings = &group->settings,
+                                              .meeting = &group->meeting}};
         coll_gpu_meeting_init(&group->meeting, members.rank, members.size);
         TAILQ_INIT(&group->in_line);
     }
@@ -173,14 +175,14 @@ static bool tell_of_pass(coll_gpu_group_t *group, const coll_gpu_call_t *call,
     const coll_gpu_setup_t *setup = &group->setup;
     coll_gpu_meeting_t *meeting = &group->meeting;
 
-    if (!setup->finished) {
+    if (!setup->finished || setup->error != MPI_SUCCESS) {
         return false;
     }
     if (setup->refusal != COLL_GPU_NO_REASON) {
         return true; /* there is no meeting, so all ranks always go there */
     }
-    return setup->error == MPI_SUCCESS &&
-           coll_gpu_find_obstacle(call, memory) != COLL_GPU_NO_REASON &&
+    return coll_gpu_find_obstacle(call, memory) != COLL_GPU_NO_REASON &&
+           !coll_gpu_follows_root(group, call, memory) &&
            coll_gpu_lane_pass(call->form == COLL_GPU_BLOCKING ? &meeting->serial
                                                               : &meeting->concurrent);
 }
@@ -202,12 +204,21 @@ static bool pass_at_once(coll_gpu_group_t *group, const coll_gpu_call_t *call,
         return false;
     }
     coll_gpu_report_add(call, coll_gpu_call_bytes(memory),
-                        (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST});
+                        (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST,
+                                             .algorithm = coll_gpu_goes_inline(group, call, memory)
+                                                              ? COLL_GPU_INLINE_NAME
+                                                              : NULL});
     return true;
 }
 
-static int call_stock(coll_gpu_group_t *group, const coll_gpu_call_t *call, MPI_Request *request)
+/* `call` has host buffers. `memory` may be that of the device buffers that they stand for. */
+static int call_on_host(coll_gpu_group_t *group, const coll_gpu_call_t *call,
+                        const coll_gpu_memory_t *memory, MPI_Request *request)
 {
+    if (coll_gpu_goes_inline(group, call, memory)) {
+        return coll_gpu_inline_run(group->comm, &group->meeting.mailbox, call,
+                                   coll_gpu_block_bytes(call, memory));
+    }
     /* Threads may call MPI_Reduce_local at once; it comes through a communicator of one rank. */
     bool may_nest =
         call->form == COLL_GPU_BLOCKING && (group->members.inter || group->members.size > 1);
@@ -227,11 +238,11 @@ static void wait_until_idle(coll_gpu_operation_t *op)
     for (unsigned polls = 1; step(op), op->is_active; polls++) {
         if (op->run.awaits_caller) {
             unlock();
-            int error = call_stock(op->group, &op->staging.call, NULL);
+            int error = call_on_host(op->group, &op->staging.call, op->memory, NULL);
             lock();
             op->run.stock_error = error;
             op->run.awaits_caller = false;
-        } else if (polls % POLLS_PER_PROGRESS == 0) {
+        } else if (polls % COLL_GPU_POLLS_PER_PROGRESS == 0) {
             unlock();
             coll_gpu_services.progress();
             lock();
@@ -251,7 +262,7 @@ int coll_gpu_run(coll_gpu_group_t *group, coll_gpu_call_t *call)
     lock();
     if (pass_at_once(group, call, memory)) {
         unlock();
-        return call_stock(group, call, NULL);
+        return call_on_host(group, call, memory, NULL);
     }
     int error = MPI_ERR_NO_MEM;
     coll_gpu_operation_t *op = coll_gpu_operation_create(group, call, memory);
@@ -284,7 +295,7 @@ int coll_gpu_submit(coll_gpu_group_t *group, coll_gpu_call_t *call,
     if (pass_at_once(group, call, memory)) {
         unlock();
         *operation = NULL;
-        return call_stock(group, call, request);
+        return call_on_host(group, call, memory, request);
     }
     *operation = coll_gpu_operation_create(group, call, memory);
     if (*operation != NULL && (*operation)->preparing) {

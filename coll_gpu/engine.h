@@ -6,6 +6,7 @@
 #define COLL_GPU_ENGINE_H
 
 #include "coll_gpu/call/call.h"
+#include "coll_gpu/settings.h"
 
 /* The engine's record of a communicator. */
 typedef struct coll_gpu_group coll_gpu_group_t;
@@ -21,7 +22,8 @@ void coll_gpu_engine_stop(void);
 int coll_gpu_engine_progress(void);
 
 /* Both are local. The first call on a group sets it up. */
-coll_gpu_group_t *coll_gpu_group_create(coll_gpu_comm_t *comm, coll_gpu_members_t members);
+coll_gpu_group_t *coll_gpu_group_create(coll_gpu_comm_t *comm, coll_gpu_members_t members,
+                                        const coll_gpu_settings_t *settings);
 void coll_gpu_group_destroy(coll_gpu_group_t *group);
 
 /* Makes a blocking call. */

@@ -4,6 +4,8 @@
 #ifndef COLL_GPU_REASON_H
 #define COLL_GPU_REASON_H
 
+#include <stdbool.h>
+
 /* X(constant, words in the report) */
 #define COLL_GPU_REASONS(X)                                                                        \
     X(NO_REASON, "-")                                                                              \
@@ -20,6 +22,9 @@
     X(NO_IPC, "no IPC")                                                                            \
     X(NO_KERNELS, "no kernels for this GPU")                                                       \
     X(OUT_OF_MEMORY, "out of memory")                                                              \
+    X(BY_REQUEST, "as requested")                                                                  \
+    X(NEW_BUFFER, "new buffer")                                                                    \
+    X(NEAR_HOLDER, "from a rank on this GPU")                                                      \
     X(TAKING_TURNS, "host bank, as MPS is off")
 
 typedef enum coll_gpu_reason {
@@ -29,7 +34,18 @@ typedef enum coll_gpu_reason {
     /* From here on the call is not staged: it ends with an error. */
     COLL_GPU_MISMATCHED_SIZES,
     COLL_GPU_MISMATCHED_CALLS,
+    COLL_GPU_MISMATCHED_SETTINGS,
     COLL_GPU_CUDA_FAILED
 } coll_gpu_reason_t;
+
+static inline bool coll_gpu_kernels_lack(coll_gpu_reason_t reason)
+{
+    return reason == COLL_GPU_USER_OP_REASON || reason == COLL_GPU_UNSUPPORTED_TYPE;
+}
+
+static inline bool coll_gpu_is_error(coll_gpu_reason_t reason)
+{
+    return reason >= COLL_GPU_MISMATCHED_SIZES;
+}
 
 #endif

@@ -3,26 +3,26 @@
 #include "coll_gpu/util.h"
 
 #include <inttypes.h>
-
 #include <string.h>
 
-#define LINE "[coll/gpu %d] %-26s %9s %15s  %-10s  %-13s  %-14s  %s\n"
+#define LINE "[coll/gpu %d] %-26s %9s %15s  %-16s  %-13s  %-14s  %-10s  %s\n"
 
-/* Rows sort by this, byte by byte. */
+/* Rows sort by this, byte by byte, and then by algorithm. */
 typedef struct key {
-    uint8_t collective, form, path, bin, strategy, reason;
+    uint8_t collective, form, path, strategy, mapping, reason;
 } row_key_t;
 
 typedef struct row {
     row_key_t key;
+    const char *algorithm;
     uint64_t calls;
     uint64_t bytes;
 } row_t;
 
+bool coll_gpu_report_wanted;
 unsigned long long coll_gpu_calls_by_path[COLL_GPU_PATH_COUNT];
 
 static struct {
-
     row_t *rows;
     size_t count;
     size_t capacity;
@@ -34,15 +34,20 @@ static bool ran_on_gpu(coll_gpu_path_t path)
     return path == COLL_GPU_PATH_ZERO_COPY || path == COLL_GPU_PATH_BANKED;
 }
 
-static int compare_keys(const void *a, const void *b)
+static int compare_rows(const void *a, const void *b)
 {
-    return memcmp(a, b, sizeof(row_key_t));
+    const row_t *left = a;
+    const row_t *right = b;
+    int order = memcmp(&left->key, &right->key, sizeof left->key);
+
+    return order != 0 ? order : strcmp(left->algorithm, right->algorithm);
 }
 
-static row_t *find_row(row_key_t key)
+static row_t *find_row(const row_t *empty)
 {
     for (size_t i = 0; i < table.count; i++) {
-        if (compare_keys(&table.rows[i].key, &key) == 0) {
+        if (memcmp(&table.rows[i].key, &empty->key, sizeof empty->key) == 0 &&
+            strcmp(table.rows[i].algorithm, empty->algorithm) == 0) {
             return &table.rows[i];
         }
     }
@@ -51,43 +56,43 @@ static row_t *find_row(row_key_t key)
         return NULL;
     }
     table.rows = rows;
-    rows[table.count] = (row_t){.key = key};
+    rows[table.count] = *empty;
     return &rows[table.count++];
+}
+
+static const char *algorithm_name(coll_gpu_outcome_t outcome)
+{
+    if (outcome.algorithm != NULL) {
+        return outcome.algorithm;
+    }
+    return outcome.path == COLL_GPU_PATH_STAGED && coll_gpu_kernels_lack(outcome.reason)
+               ? "extra_topo"
+               : "stock";
 }
 
 void coll_gpu_report_add(const coll_gpu_call_t *call, uint64_t bytes, coll_gpu_outcome_t outcome)
 {
     coll_gpu_calls_by_path[outcome.path]++;
-    if (!coll_gpu_settings.report) {
+    if (!coll_gpu_report_wanted) {
         return;
     }
 
     bool on_gpu = ran_on_gpu(outcome.path);
+    bool by_kernel = on_gpu && outcome.policy.strategy != COLL_GPU_ENGINE;
     bool staged = outcome.path == COLL_GPU_PATH_STAGED;
     row_key_t key = {.collective = call->collective->id,
                      .form = call->form,
                      .path = outcome.path,
-                     .bin = on_gpu ? outcome.bin : 0,
-                     .strategy = on_gpu ? outcome.strategy : COLL_GPU_NO_STRATEGY,
+                     .strategy = on_gpu ? outcome.policy.strategy : COLL_GPU_NO_STRATEGY,
+                     .mapping = by_kernel ? outcome.policy.mapping : COLL_GPU_NO_GRID_MAPPING,
                      .reason = staged || on_gpu ? outcome.reason : COLL_GPU_NO_REASON};
 
-    row_t *row = find_row(key);
+    row_t *row = find_row(&(row_t){.key = key, .algorithm = algorithm_name(outcome)});
     if (row != NULL) {
         row->calls++;
         row->bytes += bytes;
     }
     table.saw_device |= on_gpu || staged;
-}
-
-static const char *algorithm_name(row_key_t key)
-{
-    if (ran_on_gpu(key.path)) {
-        return key.bin == COLL_GPU_SMALL ? "small" : "large";
-    }
-    if (key.reason == COLL_GPU_USER_OP_REASON || key.reason == COLL_GPU_UNSUPPORTED_TYPE) {
-        return "extra_topo";
-    }
-    return key.path == COLL_GPU_PATH_SHARED_MEMORY ? "default" : "stock";
 }
 
 static void print_row(FILE *stream, int world_rank, const row_t *row)
@@ -108,16 +113,17 @@ static void print_row(FILE *stream, int world_rank, const row_t *row)
              key.form == COLL_GPU_PERSISTENT ? "_init" : "");
     snprintf(calls, sizeof calls, "%" PRIu64, row->calls);
     snprintf(bytes, sizeof bytes, "%" PRIu64, row->bytes);
-    fprintf(stream, LINE, world_rank, name, calls, bytes, algorithm_name(key), paths[key.path],
-            coll_gpu_strategy_name(key.strategy), reasons[key.reason]);
+    fprintf(stream, LINE, world_rank, name, calls, bytes, row->algorithm, paths[key.path],
+            coll_gpu_strategy_names[key.strategy], coll_gpu_mapping_names[key.mapping],
+            reasons[key.reason]);
 }
 
 static void print_table(FILE *stream, int world_rank)
 {
     if (table.count > 0) {
-        qsort(table.rows, table.count, sizeof *table.rows, compare_keys);
+        qsort(table.rows, table.count, sizeof *table.rows, compare_rows);
         fprintf(stream, LINE, world_rank, "collective", "calls", "bytes", "algorithm", "path",
-                "strategy", "reason");
+                "strategy", "mapping", "reason");
     }
     for (size_t i = 0; i < table.count; i++) {
         print_row(stream, world_rank, &table.rows[i]);
@@ -129,7 +135,7 @@ static void print_table(FILE *stream, int world_rank)
 
 void coll_gpu_report_flush(FILE *stream, int world_rank)
 {
-    if (coll_gpu_settings.report && (table.saw_device || world_rank == 0)) {
+    if (coll_gpu_report_wanted && (table.saw_device || world_rank == 0)) {
         /* One write, so that the tables of several ranks do not mingle. */
         char *text = NULL;
         size_t length = 0;

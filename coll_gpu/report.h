@@ -16,7 +16,7 @@
       "that the GPU ran in place on the ranks' buffers")                                           \
     X(BANKED, "banked", "calls_banked", "that the GPU ran through the component's banks")          \
     X(STAGED, "staged", "calls_staged", "whose device buffers were copied through host memory")    \
-    X(HOST, "host", "calls_host", "on host buffers, which went to the stock component")            \
+    X(HOST, "host", "calls_host", "on host buffers, which the GPU had no part in")                 \
     X(SHARED_MEMORY, "shared-memory", "calls_shared_memory", "that only met in shared memory")
 
 typedef enum coll_gpu_path {
@@ -28,10 +28,12 @@ typedef enum coll_gpu_path {
 
 typedef struct coll_gpu_outcome {
     coll_gpu_path_t path;
-    coll_gpu_bin_t bin;           /* if the GPU ran it */
-    coll_gpu_strategy_t strategy; /* if the GPU ran it */
-    coll_gpu_reason_t reason;     /* if device data went through the host */
+    const char *algorithm;    /* NULL for the stock component's */
+    coll_gpu_policy_t policy; /* if the GPU ran it */
+    coll_gpu_reason_t reason;
 } coll_gpu_outcome_t;
+
+extern bool coll_gpu_report_wanted;
 
 /* Always counted, whether or not a report was asked for. */
 extern unsigned long long coll_gpu_calls_by_path[COLL_GPU_PATH_COUNT];

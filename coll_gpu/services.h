@@ -10,6 +10,7 @@
 #include <mpi.h>
 
 struct coll_gpu_call;
+struct coll_gpu_settings;
 
 /* The glue's own record of a communicator. */
 typedef struct coll_gpu_comm coll_gpu_comm_t;
@@ -22,12 +23,18 @@ typedef struct coll_gpu_type_info {
     bool dense; /* any number of elements are one run of bytes, in order */
 } coll_gpu_type_info_t;
 
+/* A look at shared memory is much quicker than a round of the MPI library's progress. */
+#define COLL_GPU_POLLS_PER_PROGRESS 16
+
 typedef struct coll_gpu_services {
     void (*progress)(void);
+    MPI_Datatype packed; /* MPI_PACKED, which the engine cannot name: it links no MPI library */
 
     /* Point-to-point messages that match nothing else on the communicator. */
-    int (*send)(coll_gpu_comm_t *comm, int peer, const void *data, int bytes, MPI_Request *request);
-    int (*receive)(coll_gpu_comm_t *comm, int peer, void *data, int bytes, MPI_Request *request);
+    int (*send)(coll_gpu_comm_t *comm, int peer, const void *data, int count, MPI_Datatype type,
+                MPI_Request *request);
+    int (*receive)(coll_gpu_comm_t *comm, int peer, void *data, int count, MPI_Datatype type,
+                   MPI_Request *request);
 
     /* The stock collective, in the call's form. A blocking call leaves `request` alone. */
     int (*stock)(coll_gpu_comm_t *comm, const struct coll_gpu_call *call, MPI_Request *request);
@@ -43,6 +50,15 @@ typedef struct coll_gpu_services {
     /* A new type of `size` adjoining bytes at `displacement`. NULL if memory runs out. */
     MPI_Datatype (*type_compact)(size_t size, ptrdiff_t displacement);
     void (*type_free)(MPI_Datatype type);
+
+    /* On host memory. One type of a copy may be `packed`. A reduction leaves `left op right`. */
+    int (*copy)(const void *from, int from_count, MPI_Datatype from_type, void *to, int to_count,
+                MPI_Datatype to_type);
+    void (*reduce)(MPI_Op op, const void *left, void *right, int count, MPI_Datatype type);
+
+    /* The name of a parameter in which the two differ, or NULL. */
+    const char *(*settings_differ)(const struct coll_gpu_settings *a,
+                                   const struct coll_gpu_settings *b);
 
     /* Prints the message, after the names of the communicator and of this rank. */
     void (*complain)(coll_gpu_comm_t *comm, const char *message);

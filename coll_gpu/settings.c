@@ -5,15 +5,12 @@
 #include <ctype.h>
 #include <string.h>
 
-coll_gpu_settings_t coll_gpu_settings;
+#define LONGEST_WORD 80
 
-const char *coll_gpu_strategy_name(coll_gpu_strategy_t strategy)
-{
 #define X(constant, name) #name,
-    static const char *const names[] = {COLL_GPU_STRATEGIES(X) "-"};
+const char *const coll_gpu_strategy_names[] = {COLL_GPU_STRATEGIES(X) "-"};
+const char *const coll_gpu_mapping_names[] = {COLL_GPU_GRID_MAPPINGS(X) "-"};
 #undef X
-    return names[strategy];
-}
 
 static const char *skip_blanks(const char *text)
 {
@@ -32,16 +29,6 @@ static bool spells(const char *text, const char *word)
         }
     }
     return *skip_blanks(text) == '\0';
-}
-
-bool coll_gpu_parse_strategy(const char *text, coll_gpu_strategy_t *strategy)
-{
-    for (*strategy = 0; *strategy < COLL_GPU_NO_STRATEGY; ++*strategy) {
-        if (spells(text, coll_gpu_strategy_name(*strategy))) {
-            return true;
-        }
-    }
-    return false;
 }
 
 /* strtod would follow the program's locale, and take "nan" and "-1". */
@@ -98,4 +85,97 @@ bool coll_gpu_parse_switch(const char *text, bool *on)
         }
     }
     return false;
+}
+
+/* Copies the bin's word out of "BOTH" or "SMALL,LARGE". */
+static bool word_for(const char *text, coll_gpu_bin_t bin, char word[LONGEST_WORD])
+{
+    const char *comma = strchr(text, ',');
+    const char *start = comma != NULL && bin == COLL_GPU_LARGE ? comma + 1 : text;
+    size_t length = comma != NULL && bin == COLL_GPU_SMALL ? (size_t)(comma - text) : strlen(start);
+
+    if (length >= LONGEST_WORD) {
+        return false;
+    }
+    memcpy(word, start, length);
+    word[length] = '\0';
+    return true;
+}
+
+bool coll_gpu_parse_switches(const char *text, uint8_t choice[COLL_GPU_BINS])
+{
+    for (int bin = 0; bin < COLL_GPU_BINS; bin++) {
+        char word[LONGEST_WORD];
+        bool on = false;
+
+        if (!word_for(text, bin, word) || !coll_gpu_parse_switch(word, &on)) {
+            return false;
+        }
+        choice[bin] = on;
+    }
+    return true;
+}
+
+bool coll_gpu_parse_names(const char *text, const char *const *names, int count,
+                          uint8_t choice[COLL_GPU_BINS])
+{
+    for (int bin = 0; bin < COLL_GPU_BINS; bin++) {
+        char word[LONGEST_WORD];
+        int row = word_for(text, bin, word) ? 0 : count;
+
+        while (row < count && !spells(word, names[row])) {
+            row++;
+        }
+        if (row == count) {
+            return false;
+        }
+        choice[bin] = (uint8_t)row;
+    }
+    return true;
+}
+
+static int default_of(const coll_gpu_algorithm_t *algorithms, coll_gpu_bin_t bin)
+{
+    int row = 0;
+
+    while (algorithms[row].bin != bin && algorithms[row + 1].name != NULL) {
+        row++;
+    }
+    return row;
+}
+
+/* Returns the row, or -1. A variant that the bin lacks leaves it at its default. */
+static int find_algorithm(const char *word, const coll_gpu_algorithm_t *algorithms,
+                          coll_gpu_bin_t bin)
+{
+    bool means_default = spells(word, "auto");
+
+    if (spells(word, "small") || spells(word, "large")) {
+        return default_of(algorithms, spells(word, "small") ? COLL_GPU_SMALL : COLL_GPU_LARGE);
+    }
+    for (int row = 0; algorithms[row].name != NULL; row++) {
+        const char *variant = strchr(algorithms[row].name, '_');
+        bool is_variant = variant != NULL && spells(word, variant + 1);
+
+        if (spells(word, algorithms[row].name) || (is_variant && algorithms[row].bin == bin)) {
+            return row;
+        }
+        means_default |= is_variant;
+    }
+    return means_default ? default_of(algorithms, bin) : -1;
+}
+
+bool coll_gpu_parse_algorithms(const char *text, const coll_gpu_algorithm_t *algorithms,
+                               uint8_t choice[COLL_GPU_BINS])
+{
+    for (int bin = 0; bin < COLL_GPU_BINS; bin++) {
+        char word[LONGEST_WORD];
+        int row = word_for(text, bin, word) ? find_algorithm(word, algorithms, bin) : -1;
+
+        if (row < 0) {
+            return false;
+        }
+        choice[bin] = (uint8_t)row;
+    }
+    return true;
 }

@@ -1,5 +1,6 @@
 /*
- * The user's settings, and parsers for them. They are set before the engine starts.
+ * The user's settings, and parsers for them. A communicator keeps those that stood when it was
+ * made, and its set-up checks that all its ranks have the same.
  */
 #ifndef COLL_GPU_SETTINGS_H
 #define COLL_GPU_SETTINGS_H
@@ -10,23 +11,35 @@
 #include <stdint.h>
 
 typedef struct coll_gpu_settings {
-    bool report;
-    coll_gpu_strategy_t strategy;
-    uint64_t small_max[COLL_GPU_COLLECTIVE_COUNT];
     uint64_t bank_bytes;
     uint64_t host_bank_bytes;
-    int slots;
+    uint64_t new_buffer_max;
+    uint64_t inline_max;
+    uint64_t slots;
+    uint64_t small_max[COLL_GPU_COLLECTIVE_COUNT];
+    uint8_t algorithm[COLL_GPU_COLLECTIVE_COUNT][COLL_GPU_BINS]; /* a row of its table */
+    uint8_t strategy[COLL_GPU_BINS];
+    uint8_t mapping[COLL_GPU_BINS];
+    uint8_t coalesce[COLL_GPU_BINS];
 } coll_gpu_settings_t;
 
-extern coll_gpu_settings_t coll_gpu_settings;
-
-const char *coll_gpu_strategy_name(coll_gpu_strategy_t strategy);
+/* Each ends with "-", for none. */
+extern const char *const coll_gpu_strategy_names[];
+extern const char *const coll_gpu_mapping_names[];
 
 /* The parsers ignore letter case and outer blanks, and return false for text they do not know. */
-bool coll_gpu_parse_strategy(const char *text, coll_gpu_strategy_t *strategy);
+
 /* 1, true, yes, on or enabled, and their opposites. */
 bool coll_gpu_parse_switch(const char *text, bool *on);
 /* 65536, 64k, 64 KB, 64KiB or 1.5m; every unit is a power of 1024. */
 bool coll_gpu_parse_size(const char *text, uint64_t *bytes);
+
+/* These take one word for both bins, or one for each with a comma between. */
+bool coll_gpu_parse_switches(const char *text, uint8_t choice[COLL_GPU_BINS]);
+bool coll_gpu_parse_names(const char *text, const char *const *names, int count,
+                          uint8_t choice[COLL_GPU_BINS]);
+/* A word is a name; or `auto`; or either half of a name, such as `large` or `unknown`. */
+bool coll_gpu_parse_algorithms(const char *text, const coll_gpu_algorithm_t *algorithms,
+                               uint8_t choice[COLL_GPU_BINS]);
 
 #endif

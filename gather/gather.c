@@ -34,8 +34,12 @@ static void large(coll_gpu_plan_t *plan)
     }
 }
 
-const coll_gpu_collective_t coll_gpu_gather = {
-    .id = COLL_GPU_ID_gather, .describe = describe, .algorithm = {small, large}};
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
+
+const coll_gpu_collective_t coll_gpu_gather = {.id = COLL_GPU_ID_gather,
+                                               .describe = describe,
+                                               .algorithms = algorithms,
+                                               .senders = COLL_GPU_FROM_ALL};
 
 const coll_gpu_collective_t coll_gpu_gatherv = {
-    .id = COLL_GPU_ID_gatherv, .describe = describe, .algorithm = {small, large}, .varying = true};
+    .id = COLL_GPU_ID_gatherv, .describe = describe, .algorithms = algorithms, .varying = true};

@@ -28,8 +28,12 @@ OMPI_MODULE_DECLSPEC extern mca_coll_base_component_t mca_coll_gpu_component;
 extern int mca_coll_gpu_priority;
 extern char *mca_coll_gpu_exclude;
 int mca_coll_gpu_register_parameters(void);
-/* Fills the engine's settings. Returns false after saying what is wrong with one. */
+/* For MPI_Init. Returns false after saying what is wrong. */
 bool mca_coll_gpu_read_parameters(void);
+/* With what MPI_T has written since. After a bad value it says so, and gives those of MPI_Init. */
+void mca_coll_gpu_current_settings(coll_gpu_settings_t *settings);
+const char *mca_coll_gpu_settings_differ(const coll_gpu_settings_t *a,
+                                         const coll_gpu_settings_t *b);
 
 /* siblings.c */
 int mca_coll_gpu_open_siblings(void);

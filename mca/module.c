@@ -35,8 +35,11 @@ static int enable(mca_coll_base_module_t *super, ompi_communicator_t *comm)
         .spans_nodes =
             ompi_comm_rank(comm) == 0 && ompi_group_have_remote_peers(comm->c_local_group)};
 
+    coll_gpu_settings_t settings;
+
+    mca_coll_gpu_current_settings(&settings);
     module->comm = comm;
-    module->group = coll_gpu_group_create(module, members);
+    module->group = coll_gpu_group_create(module, members, &settings);
     if (module->group == NULL) {
         return OMPI_ERR_OUT_OF_RESOURCE;
     }

@@ -8,26 +8,71 @@
 
 #include <opal/mca/base/mca_base_pvar.h>
 
+#include "coll_gpu/meeting/mailbox.h"
 #include "coll_gpu/report.h"
 #include "coll_gpu/util.h"
 #include "mca/collectives.h"
 
-#define SMALLEST_BANK 4096
-#define LARGEST_HOST_BANK (1024 * COLL_GPU_MIB)
-#define MOST_SLOTS 1024
+#define LONGEST_LIST 512
 
-int mca_coll_gpu_priority;
-char *mca_coll_gpu_exclude;
+typedef enum kind {
+    SIZE,
+    SWITCHES,
+    NAMES,
+    ALGORITHMS
+} kind_t;
 
-static struct {
-    char *priority;
-    char *report;
-    char *strategy;
-    char *bank_size;
-    char *host_bank_size;
-    char *slots;
-    char *small_max[COLL_GPU_COLLECTIVE_COUNT];
-} given;
+/* A parameter that sets a field of the engine's settings. */
+typedef struct parameter {
+    char name[48];
+    char *text; /* the default, and once it is registered the value */
+    kind_t kind;
+    size_t offset;
+    bool writable; /* through MPI_T, for the communicators that are made afterwards */
+    const char *help;
+
+    uint64_t least, most; /* of a size */
+    const char *wanted;   /* the same in words */
+    const char *const *names;
+    int name_count;
+    const coll_gpu_algorithm_t *algorithms;
+} parameter_t;
+
+#define FIELD(field) .offset = offsetof(coll_gpu_settings_t, field)
+#define FOR_EACH_BIN "Give one value for both size bins, or SMALL,LARGE"
+#define ANY_SIZE .most = UINT64_MAX, .wanted = "a size such as 65536, 64k or 64KiB"
+
+static const parameter_t common[] = {
+    {"copy_strategy", "direct", NAMES, FIELD(strategy), .writable = true,
+     .names = coll_gpu_strategy_names, .name_count = COLL_GPU_NO_STRATEGY,
+     .help = "How the GPU moves data: by loads into registers (direct), by cuMemcpyAsync (engine), "
+             "or through shared memory (the rest). " FOR_EACH_BIN},
+    {"grid_mapping", "strip_mine", NAMES, FIELD(mapping), .writable = true,
+     .names = coll_gpu_mapping_names, .name_count = COLL_GPU_NO_GRID_MAPPING,
+     .help = "Which tiles a block takes: those a grid apart, consecutive ones, or the next in a "
+             "queue. " FOR_EACH_BIN},
+    {"coalesce", "1", SWITCHES, FIELD(coalesce), .writable = true,
+     .help = "Whether moves that adjoin in both source and target merge into one. " FOR_EACH_BIN},
+    {"bank_size", "64m", SIZE, FIELD(bank_bytes), .least = 4096, .most = UINT64_MAX,
+     .wanted = "a size of 4k or more, such as 64m or 64MiB",
+     .help = "Device memory, in each process that needs it, through which buffers pass that peers "
+             "cannot map: pool, virtual, managed and pinned memory, and irregular datatypes"},
+    {"host_bank_size", "32m", SIZE, FIELD(host_bank_bytes), .most = 1024 * COLL_GPU_MIB,
+     .wanted = "a size from 0 to 1g, such as 8m or 8MiB",
+     .help = "Pinned host memory that takes the place of the device bank in a call that fits it, "
+             "where ranks share a GPU without MPS, and in large_extra_topo. 0 for none"},
+    {"new_buffer_max", "4m", SIZE, FIELD(new_buffer_max), ANY_SIZE,
+     .help = "Largest buffer that goes through the bank when it is first seen, in a program whose "
+             "buffers are seldom used twice. 0 maps every buffer at once"},
+    {"inline_max", "8k", SIZE, FIELD(inline_max), .most = COLL_GPU_MAILBOX_BYTES,
+     .wanted = "a size from 0 to 32k, such as 4096 or 4KiB",
+     .help = "Largest block of a blocking call on host buffers that goes through the component's "
+             "shared memory. 0 leaves all such calls to the stock components"},
+    {"slots", "8", SIZE, FIELD(slots), .least = 1, .most = 1024,
+     .wanted = "a number from 1 to 1024",
+     .help = "Nonblocking calls that can be under way at once on a communicator; more wait their "
+             "turn"},
+};
 
 static const coll_gpu_collective_t *const collectives[] = {
 #define X(name) &coll_gpu_##name,
@@ -35,23 +80,79 @@ static const coll_gpu_collective_t *const collectives[] = {
 #undef X
 };
 
-static bool has_bins(int id)
+int mca_coll_gpu_priority;
+char *mca_coll_gpu_exclude;
+
+static char *priority_text;
+static char *report_text;
+static parameter_t parameters[COLL_GPU_LENGTH(common) + 2 * COLL_GPU_LENGTH(collectives)];
+static size_t parameter_count;
+static coll_gpu_settings_t first_settings;
+
+/* The words that a parameter takes, with commas between. */
+static void list_words(const parameter_t *parameter, char *list, size_t size)
 {
-    return collectives[id]->algorithm[COLL_GPU_SMALL] != NULL;
+    size_t length = (size_t)snprintf(list, size, "%s", parameter->kind == SWITCHES ? "1, 0" : "");
+
+    for (int i = 0; i < parameter->name_count; i++) {
+        length += (size_t)snprintf(list + length, size - length, "%s%s", i > 0 ? ", " : "",
+                                   parameter->kind == NAMES ? parameter->names[i]
+                                                            : parameter->algorithms[i].name);
+    }
 }
 
-static void name_small_max(int id, char *name, size_t size)
-{
-    snprintf(name, size, "%s_small_max", coll_gpu_collective_name(id));
-}
-
-static void add_text(const char *name, mca_base_var_info_lvl_t level, char **storage,
+static void add_text(const char *name, mca_base_var_info_lvl_t level, bool writable, char **storage,
                      char *default_text, const char *help)
 {
     *storage = default_text; /* Open MPI makes its own copy */
-    mca_base_component_var_register(&mca_coll_gpu_component.collm_version, name, help,
-                                    MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0, level,
-                                    MCA_BASE_VAR_SCOPE_READONLY, storage);
+    mca_base_component_var_register(
+        &mca_coll_gpu_component.collm_version, name, help, MCA_BASE_VAR_TYPE_STRING, NULL, 0,
+        writable ? MCA_BASE_VAR_FLAG_SETTABLE : 0, level,
+        writable ? MCA_BASE_VAR_SCOPE_ALL_EQ : MCA_BASE_VAR_SCOPE_READONLY, storage);
+}
+
+static void add_parameter(const parameter_t *model)
+{
+    parameter_t *parameter = &parameters[parameter_count++];
+    char words[LONGEST_LIST];
+    char help[2 * LONGEST_LIST];
+
+    *parameter = *model;
+    list_words(parameter, words, sizeof words);
+    snprintf(help, sizeof help, "%s%s%s", model->help, *words != '\0' ? ". One of: " : "", words);
+    add_text(parameter->name, OPAL_INFO_LVL_5, model->writable, &parameter->text, model->text,
+             help);
+}
+
+static void add_collective(const coll_gpu_collective_t *collective)
+{
+    const char *name = coll_gpu_collective_name(collective->id);
+    parameter_t algorithm = {
+        "",
+        "auto",
+        ALGORITHMS,
+        FIELD(algorithm) + collective->id * sizeof(uint8_t[COLL_GPU_BINS]),
+        .writable = true,
+        .algorithms = collective->algorithms,
+        .help =
+            "The algorithm: auto, one name for all sizes, or SMALL,LARGE for the two size bins"};
+    parameter_t small_max = {"",
+                             "256k",
+                             SIZE,
+                             FIELD(small_max) + collective->id * sizeof(uint64_t),
+                             .writable = true,
+                             ANY_SIZE,
+                             .help = "Largest block, in bytes, of a call in the small bin"};
+
+    while (collective->algorithms[algorithm.name_count].name != NULL) {
+        algorithm.name_count++;
+    }
+    snprintf(algorithm.name, sizeof algorithm.name, "%s_algorithm", name);
+    snprintf(small_max.name, sizeof small_max.name, "%s_small_max", name);
+    add_parameter(&algorithm);
+    if (!collective->only_meets) {
+        add_parameter(&small_max);
+    }
 }
 
 static void add_counter(coll_gpu_path_t path, const char *name, const char *help)
@@ -66,39 +167,23 @@ static void add_counter(coll_gpu_path_t path, const char *name, const char *help
 int mca_coll_gpu_register_parameters(void)
 {
     add_text(
-        "priority", OPAL_INFO_LVL_6, &given.priority, "95",
+        "priority", OPAL_INFO_LVL_6, false, &priority_text, "95",
         "Priority of the component, up to 100. It must outrank every component that cannot take "
         "device buffers. A negative value turns it off");
-    add_text("report", OPAL_INFO_LVL_1, &given.report, "0",
+    add_text("report", OPAL_INFO_LVL_1, false, &report_text, "0",
              "If 1, print at MPI_Finalize the calls, bytes, algorithm and path of each collective, "
              "and the reason for each fallback");
-    add_text("exclude", OPAL_INFO_LVL_3, &mca_coll_gpu_exclude, "",
+    add_text("exclude", OPAL_INFO_LVL_3, false, &mca_coll_gpu_exclude, "",
              "Stock components to leave out under \"--mca coll gpu\", separated by commas. That "
              "flag replaces any list that the site has set");
-    add_text("copy_strategy", OPAL_INFO_LVL_5, &given.strategy, "direct",
-             "How the GPU moves data: direct (loads into registers), single_elected (one thread's "
-             "asynchronous copy into shared memory) or engine (cuMemcpyAsync, for contiguous "
-             "copies; the rest is direct)");
-    add_text("bank_size", OPAL_INFO_LVL_5, &given.bank_size, "64m",
-             "Device memory, in each process that needs it, through which buffers pass that peers "
-             "cannot map: pool, virtual, managed and pinned memory, and irregular datatypes");
-    add_text("host_bank_size", OPAL_INFO_LVL_5, &given.host_bank_size, "32m",
-             "Pinned host memory that takes the place of the device bank in a call that fits it, "
-             "where ranks share a GPU without MPS: copies to and from the host need no turn on the "
-             "GPU. 0 keeps device data on the device");
-    add_text("slots", OPAL_INFO_LVL_6, &given.slots, "8",
-             "Nonblocking calls that can be under way at once on a communicator; more wait their "
-             "turn. Rank 0's value counts");
 
-    for (int id = 0; id < COLL_GPU_COLLECTIVE_COUNT; id++) {
-        char name[64];
-
-        if (has_bins(id)) {
-            name_small_max(id, name, sizeof name);
-            add_text(
-                name, OPAL_INFO_LVL_5, &given.small_max[id], "256k",
-                "Largest block, in bytes, that takes the small algorithm (one executor for the "
-                "node) and not the large one (one for each GPU). Rank 0's value counts");
+    parameter_count = 0;
+    for (size_t i = 0; i < COLL_GPU_LENGTH(common); i++) {
+        add_parameter(&common[i]);
+    }
+    for (size_t i = 0; i < COLL_GPU_LENGTH(collectives); i++) {
+        if (collectives[i]->algorithms != NULL) {
+            add_collective(collectives[i]);
         }
     }
 #define X(constant, name, counter, meaning)                                                        \
@@ -124,48 +209,85 @@ static bool check(bool good, const char *name, const char *text, const char *wan
 
 static bool parse_within(const char *text, uint64_t least, uint64_t most, uint64_t *value)
 {
-    return coll_gpu_parse_size(or_empty(text), value) && least <= *value && *value <= most;
+    return coll_gpu_parse_size(text, value) && least <= *value && *value <= most;
 }
 
 static bool parse_priority(const char *text, int *priority)
 {
     uint64_t size = 0;
 
-    text = or_empty(text) + strspn(or_empty(text), " \t");
+    text += strspn(text, " \t");
     bool good = parse_within(text + (*text == '-'), 0, INT_MAX, &size);
     *priority = *text == '-' ? -(int)size : (int)size;
     return good;
 }
 
-bool mca_coll_gpu_read_parameters(void)
+static bool parse(const parameter_t *parameter, void *field)
 {
-    coll_gpu_settings_t *settings = &coll_gpu_settings;
-    uint64_t slots = 0;
-    bool good = check(coll_gpu_parse_switch(or_empty(given.report), &settings->report), "report",
-                      given.report, "1 or 0");
+    const char *text = or_empty(parameter->text);
 
-    good &= check(parse_priority(given.priority, &mca_coll_gpu_priority), "priority",
-                  given.priority, "a number up to 100, or to -1 for off");
-    good &= check(coll_gpu_parse_strategy(or_empty(given.strategy), &settings->strategy),
-                  "copy_strategy", given.strategy, "direct, single_elected or engine");
-    good &= check(parse_within(given.bank_size, SMALLEST_BANK, UINT64_MAX, &settings->bank_bytes),
-                  "bank_size", given.bank_size, "a size of 4k or more, such as 64m or 64MiB");
-    good &=
-        check(parse_within(given.host_bank_size, 0, LARGEST_HOST_BANK, &settings->host_bank_bytes),
-              "host_bank_size", given.host_bank_size, "a size from 0 to 1g, such as 8m or 8MiB");
-    good &= check(parse_within(given.slots, 1, MOST_SLOTS, &slots), "slots", given.slots,
-                  "a number from 1 to 1024");
-    settings->slots = (int)slots;
+    switch (parameter->kind) {
+    case SIZE:
+        return parse_within(text, parameter->least, parameter->most, field);
+    case SWITCHES:
+        return coll_gpu_parse_switches(text, field);
+    case NAMES:
+        return coll_gpu_parse_names(text, parameter->names, parameter->name_count, field);
+    default:
+        return coll_gpu_parse_algorithms(text, parameter->algorithms, field);
+    }
+}
 
-    for (int id = 0; id < COLL_GPU_COLLECTIVE_COUNT; id++) {
-        char name[64];
+static bool refuse(const parameter_t *parameter)
+{
+    char words[LONGEST_LIST];
+    char wanted[2 * LONGEST_LIST];
 
-        if (has_bins(id)) {
-            name_small_max(id, name, sizeof name);
-            good &=
-                check(parse_within(given.small_max[id], 0, UINT64_MAX, &settings->small_max[id]),
-                      name, given.small_max[id], "a size such as 65536, 64k or 64KiB");
-        }
+    list_words(parameter, words, sizeof words);
+    snprintf(wanted, sizeof wanted, "one of %s%s; or to two of them, as SMALL,LARGE",
+             parameter->kind == ALGORITHMS ? "auto, " : "", words);
+    return check(false, parameter->name, parameter->text,
+                 parameter->kind == SIZE ? parameter->wanted : wanted);
+}
+
+static bool read_settings(coll_gpu_settings_t *settings)
+{
+    bool good = true;
+
+    memset(settings, 0, sizeof *settings); /* padding too, as it is sent to other ranks */
+    for (size_t i = 0; i < parameter_count; i++) {
+        good &= parse(&parameters[i], (char *)settings + parameters[i].offset) ||
+                refuse(&parameters[i]);
     }
     return good;
+}
+
+bool mca_coll_gpu_read_parameters(void)
+{
+    bool good = check(coll_gpu_parse_switch(or_empty(report_text), &coll_gpu_report_wanted),
+                      "report", report_text, "1 or 0");
+
+    good &= check(parse_priority(or_empty(priority_text), &mca_coll_gpu_priority), "priority",
+                  priority_text, "a number up to 100, or to -1 for off");
+    return read_settings(&first_settings) && good;
+}
+
+void mca_coll_gpu_current_settings(coll_gpu_settings_t *settings)
+{
+    if (!read_settings(settings)) {
+        *settings = first_settings;
+    }
+}
+
+const char *mca_coll_gpu_settings_differ(const coll_gpu_settings_t *a, const coll_gpu_settings_t *b)
+{
+    for (size_t i = 0; i < parameter_count; i++) {
+        size_t offset = parameters[i].offset;
+        size_t bytes = parameters[i].kind == SIZE ? sizeof(uint64_t) : COLL_GPU_BINS;
+
+        if (memcmp((const char *)a + offset, (const char *)b + offset, bytes) != 0) {
+            return parameters[i].name;
+        }
+    }
+    return NULL;
 }

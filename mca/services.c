@@ -6,17 +6,17 @@
 #include <ompi/mca/pml/pml.h>
 #include <opal/runtime/opal_progress.h>
 
-static int send_bytes(mca_coll_gpu_module_t *module, int peer, const void *data, int bytes,
-                      MPI_Request *request)
+static int send_message(mca_coll_gpu_module_t *module, int peer, const void *data, int count,
+                        MPI_Datatype type, MPI_Request *request)
 {
-    return MCA_PML_CALL(isend(data, bytes, MPI_BYTE, peer, module->tag, MCA_PML_BASE_SEND_STANDARD,
+    return MCA_PML_CALL(isend(data, count, type, peer, module->tag, MCA_PML_BASE_SEND_STANDARD,
                               module->comm, request));
 }
 
-static int receive_bytes(mca_coll_gpu_module_t *module, int peer, void *data, int bytes,
-                         MPI_Request *request)
+static int receive_message(mca_coll_gpu_module_t *module, int peer, void *data, int count,
+                           MPI_Datatype type, MPI_Request *request)
 {
-    return MCA_PML_CALL(irecv(data, bytes, MPI_BYTE, peer, module->tag, module->comm, request));
+    return MCA_PML_CALL(irecv(data, count, type, peer, module->tag, module->comm, request));
 }
 
 static int start_request(MPI_Request *request)
@@ -50,6 +50,17 @@ static void free_request(MPI_Request *request)
     }
 }
 
+static int copy(const void *from, int from_count, MPI_Datatype from_type, void *to, int to_count,
+                MPI_Datatype to_type)
+{
+    return ompi_datatype_sndrcv(from, from_count, from_type, to, to_count, to_type);
+}
+
+static void reduce(MPI_Op op, const void *left, void *right, int count, MPI_Datatype type)
+{
+    ompi_op_reduce(op, (void *)left, right, count, type);
+}
+
 static void complain(mca_coll_gpu_module_t *module, const char *message)
 {
     MPI_Comm comm = module->comm;
@@ -60,8 +71,9 @@ static void complain(mca_coll_gpu_module_t *module, const char *message)
 
 const coll_gpu_services_t mca_coll_gpu_services = {
     .progress = opal_progress,
-    .send = send_bytes,
-    .receive = receive_bytes,
+    .packed = MPI_PACKED,
+    .send = send_message,
+    .receive = receive_message,
     .stock = mca_coll_gpu_call_stock,
     .request_start = start_request,
     .request_test = test_request,
@@ -70,5 +82,8 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .type_layout = mca_coll_gpu_type_layout,
     .type_compact = mca_coll_gpu_type_compact,
     .type_free = mca_coll_gpu_type_free,
+    .copy = copy,
+    .reduce = reduce,
+    .settings_differ = mca_coll_gpu_settings_differ,
     .complain = complain,
 };

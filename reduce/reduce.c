@@ -31,5 +31,9 @@ static void large(coll_gpu_plan_t *plan)
     combine(plan, COLL_GPU_SLICED);
 }
 
-const coll_gpu_collective_t coll_gpu_reduce = {
-    .id = COLL_GPU_ID_reduce, .describe = describe, .algorithm = {small, large}};
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
+
+const coll_gpu_collective_t coll_gpu_reduce = {.id = COLL_GPU_ID_reduce,
+                                               .describe = describe,
+                                               .algorithms = algorithms,
+                                               .senders = COLL_GPU_FROM_ALL};

@@ -19,5 +19,7 @@ static void accumulate(coll_gpu_plan_t *plan)
     coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_ALONE);
 }
 
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(accumulate, accumulate);
+
 const coll_gpu_collective_t coll_gpu_reduce_local = {
-    .id = COLL_GPU_ID_reduce_local, .describe = describe, .algorithm = {accumulate, accumulate}};
+    .id = COLL_GPU_ID_reduce_local, .describe = describe, .algorithms = algorithms};

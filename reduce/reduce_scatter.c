@@ -71,9 +71,13 @@ static void large(coll_gpu_plan_t *plan)
     }
 }
 
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
+
 const coll_gpu_collective_t coll_gpu_reduce_scatter = {
-    .id = COLL_GPU_ID_reduce_scatter, .describe = describe, .algorithm = {small, large}};
+    .id = COLL_GPU_ID_reduce_scatter, .describe = describe, .algorithms = algorithms};
 
 const coll_gpu_collective_t coll_gpu_reduce_scatter_block = {.id = COLL_GPU_ID_reduce_scatter_block,
                                                              .describe = describe_block,
-                                                             .algorithm = {small, large}};
+                                                             .algorithms = algorithms,
+                                                             .senders = COLL_GPU_FROM_ALL,
+                                                             .splits = true};

@@ -45,9 +45,15 @@ static void exscan_large(coll_gpu_plan_t *plan)
     chain(plan, 1, COLL_GPU_SLICED);
 }
 
-const coll_gpu_collective_t coll_gpu_scan = {
-    .id = COLL_GPU_ID_scan, .describe = describe_scan, .algorithm = {scan_small, scan_large}};
+static const coll_gpu_algorithm_t scans[] = COLL_GPU_SMALL_AND_LARGE(scan_small, scan_large);
+static const coll_gpu_algorithm_t exscans[] = COLL_GPU_SMALL_AND_LARGE(exscan_small, exscan_large);
+
+const coll_gpu_collective_t coll_gpu_scan = {.id = COLL_GPU_ID_scan,
+                                             .describe = describe_scan,
+                                             .algorithms = scans,
+                                             .senders = COLL_GPU_FROM_UP_TO_SELF};
 
 const coll_gpu_collective_t coll_gpu_exscan = {.id = COLL_GPU_ID_exscan,
                                                .describe = describe_exscan,
-                                               .algorithm = {exscan_small, exscan_large}};
+                                               .algorithms = exscans,
+                                               .senders = COLL_GPU_FROM_BELOW_SELF};

@@ -23,7 +23,7 @@ static void deliver(coll_gpu_plan_t *plan, int rank, int executor)
     }
 }
 
-static void small(coll_gpu_plan_t *plan)
+static void small_known(coll_gpu_plan_t *plan)
 {
     for (int rank = 0; rank < plan->size; rank++) {
         deliver(plan, rank, COLL_GPU_ALONE);
@@ -38,8 +38,46 @@ static void large(coll_gpu_plan_t *plan)
     }
 }
 
-const coll_gpu_collective_t coll_gpu_scatter = {
-    .id = COLL_GPU_ID_scatter, .describe = describe, .algorithm = {small, large}};
+static void small_unknown(coll_gpu_plan_t *plan)
+{
+    for (int rank = 0; rank < plan->size; rank++) {
+        if (coll_gpu_plan_serves(plan, rank)) {
+            deliver(plan, rank, COLL_GPU_ALONE);
+        }
+    }
+}
 
-const coll_gpu_collective_t coll_gpu_scatterv = {
-    .id = COLL_GPU_ID_scatterv, .describe = describe, .algorithm = {small, large}, .varying = true};
+/* The ranks on other GPUs come first, then those on the root's, then the root itself. */
+static void small_sequential(coll_gpu_plan_t *plan)
+{
+    for (int level = 0; level < 3; level++) {
+        for (int rank = 0; rank < plan->size; rank++) {
+            if ((plan->gpu_of[rank] == plan->gpu_of[plan->root]) + (rank == plan->root) == level) {
+                deliver(plan, rank, COLL_GPU_ALONE);
+            }
+        }
+        coll_gpu_plan_fence(plan);
+    }
+}
+
+static const coll_gpu_algorithm_t algorithms[] = {
+    {"small_known", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small_known},
+    {"small_unknown", COLL_GPU_SMALL, COLL_GPU_PAIRWISE, small_unknown},
+    {"small_sequential", COLL_GPU_SMALL, COLL_GPU_FRUGAL, small_sequential},
+    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large},
+    {0}};
+
+/* Its bin is known only once all ranks have met. */
+static const coll_gpu_algorithm_t uneven_algorithms[] =
+    COLL_GPU_SMALL_AND_LARGE(small_known, large);
+
+const coll_gpu_collective_t coll_gpu_scatter = {.id = COLL_GPU_ID_scatter,
+                                                .describe = describe,
+                                                .algorithms = algorithms,
+                                                .senders = COLL_GPU_FROM_ROOT,
+                                                .splits = true};
+
+const coll_gpu_collective_t coll_gpu_scatterv = {.id = COLL_GPU_ID_scatterv,
+                                                 .describe = describe,
+                                                 .algorithms = uneven_algorithms,
+                                                 .varying = true};

@@ -19,6 +19,7 @@ tests_mpi_property_SOURCES = tests/mpi/property.c
 tests_mpi_property_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
 tests_mpi_directed_SOURCES = \
     tests/mpi/directed.c tests/mpi/directed.h tests/mpi/flags.c tests/mpi/flags.h \
+    tests/mpi/test_algorithms.c tests/mpi/test_inline.c \
     tests/mpi/test_coverage.c tests/mpi/test_memory.c tests/mpi/test_progress.c \
     tests/mpi/test_report.c tests/mpi/test_threads.c
 tests_mpi_directed_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lm -lrt
@@ -28,6 +29,7 @@ tests_mpi_host_only_LDADD = tests/mpi/libcheck.la $(MPI_LIBS) -ldl
 # The longest come first, for make -j.
 mpi_tests = \
     tests/property.sh tests/property-strategies.sh tests/property-scarce.sh tests/devices.sh \
+    tests/property-algorithms.sh tests/algorithms.sh \
     tests/huge.sh tests/cupy.sh tests/coverage.sh tests/progress.sh tests/threads.sh \
     tests/nodes.sh tests/report.sh tests/loading.sh tests/parameters.sh tests/fortran.sh \
     tests/reference.sh

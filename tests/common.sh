@@ -19,6 +19,9 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 # By name: given as a path, mpirun puts its own folders first in the ranks' PATH and library path.
 [ "$(command -v mpirun)" -ef "${MPIRUN:-mpirun}" ] || PATH=$(dirname "${MPIRUN:-mpirun}"):$PATH
 
+# With this off, a call's path does not depend on the calls before it.
+export OMPI_MCA_coll_gpu_new_buffer_max=0
+
 seconds=${COLL_GPU_TEST_TIMEOUT:-150}
 transport=(--mca pml ob1 --mca btl "self,vader")
 selection=(--mca coll gpu)
@@ -68,7 +71,7 @@ reject_line() {
     ! grep -E -- "$1" "$log" || fail "no line should match: $1"
 }
 
-# expect_row RANK COLLECTIVE CALLS BYTES ALGORITHM PATH STRATEGY REASON
+# expect_row RANK COLLECTIVE CALLS BYTES ALGORITHM PATH STRATEGY MAPPING REASON
 # Looks for a row of the report. Each field is a regular expression.
 expect_row() {
     local pattern="^\[coll/gpu $1\]" field

@@ -8,4 +8,4 @@ launch 3 tests/mpi/directed every-type-and-op every-collective intercommunicator
     mismatched-calls own-context
 
 launch 3 --mca coll_gpu_report 1 tests/mpi/directed long-banked-copies
-expect_row 1 alltoall 1 "$n" large banked "engine|direct" "-|host bank, as MPS is off"
+expect_row 1 alltoall 1 "$n" large banked "engine|direct" "-|strip_mine" "-|host bank, as MPS is off"

@@ -9,9 +9,9 @@ python=${PYTHON:-python3}
 
 launch 3 --mca coll_gpu_report 1 "$python" -m mpi4py "$tests/python/cupy_collectives.py"
 for collective in bcast scatter gather allgather alltoall allreduce; do
-    expect_row 2 $collective "$n" "$n" small zero-copy direct -
-    expect_row 2 $collective "$n" "$n" large zero-copy direct -
+    expect_row 2 $collective "$n" "$n" "small(_known)?" zero-copy direct strip_mine -
+    expect_row 2 $collective "$n" "$n" "large(_known)?" zero-copy direct strip_mine -
 done
-expect_row 2 iallreduce 2 "$n" small zero-copy direct -
-expect_row 2 scan 1 "$n" small banked direct "-|host bank, as MPS is off"
+expect_row 2 iallreduce 2 "$n" small zero-copy direct strip_mine -
+expect_row 2 scan 1 "$n" small banked direct strip_mine "-|host bank, as MPS is off"
 reject_line " staged "

@@ -11,6 +11,9 @@ launch 5 tests/mpi/directed --spread reproducible-sums reused-address sleeping-e
 
 for obstacle in CUDA_SIM_PEER_ACCESS=0 CUDA_SIM_IPC=0; do
     launch 4 -x "$obstacle" --mca coll_gpu_report 1 tests/mpi/directed --spread fast-path-barred
-    expect_row 3 allreduce "$n" "$n" stock staged - "no IPC"
+    expect_row 3 allreduce "$n" "$n" "stock|inline" staged - - "no IPC"
     property 4 60000 100 -x "$obstacle" -- --spread --may-stage
+    property 4 61000 60 -x "$obstacle" --mca coll_gpu_bcast_algorithm unknown \
+        --mca coll_gpu_scatter_algorithm unknown "${small_bins[@]}" \
+        -- --spread --any-path --only bcast --only scatter
 done

@@ -11,5 +11,5 @@ fortran=${MPIFORT:-mpifort}
 
 launch 3 --mca coll_gpu_report 1 "$scratch/collectives"
 for collective in allreduce scan iallreduce bcast; do
-    expect_row 2 $collective 1 "$n" small zero-copy direct -
+    expect_row 2 $collective 1 "$n" "small(_known)?" zero-copy direct strip_mine -
 done

@@ -14,7 +14,7 @@ echo "== Merely on the path, with no --mca coll; the example"
 selection=()
 launch 3 --mca coll_gpu_report 1 examples/allreduce
 [ "$(grep -c ': 1048576 of 1048576 sums are right' "$log")" = 3 ] || fail "a rank has wrong sums"
-expect_row 2 allreduce 1 4194304 large zero-copy direct -
+expect_row 2 allreduce 1 4194304 large zero-copy direct strip_mine -
 
 echo "== No driver: where the machine has one, an empty file hides it"
 selection=(--mca coll gpu)

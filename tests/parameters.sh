@@ -4,9 +4,10 @@
 . "$(dirname "$0")/common.sh"
 
 timeout "$seconds" "${run[@]}" "${OMPI_INFO:-ompi_info}" --param coll gpu --level 9 --parsable >"$log"
-for name in priority report copy_strategy bank_size host_bank_size slots exclude \
-    {bcast,gather{,v},scatter{,v},allgather{,v},alltoall{,v,w}}_small_max \
-    {reduce,allreduce,reduce_scatter{,_block},scan,exscan}_small_max; do
+for name in priority report copy_strategy grid_mapping coalesce bank_size host_bank_size slots \
+    exclude inline_max new_buffer_max barrier_algorithm \
+    {bcast,gather{,v},scatter{,v},allgather{,v},alltoall{,v,w}}_{small_max,algorithm} \
+    {reduce,allreduce,reduce_scatter{,_block},scan,exscan}_{small_max,algorithm}; do
     expect_line "^mca:coll:gpu:param:coll_gpu_$name:value:"
 done
 while read -r name; do
@@ -22,6 +23,13 @@ refuses() {
 }
 
 refuses copy_strategy fastest
+expect_line "one of direct, engine, dummy, .*, split_medium_unit_coalesced_once"
+refuses grid_mapping rake,rake,rake
+expect_line "one of strip_mine, rake, dynamic"
+refuses scatter_algorithm large_unknown
+expect_line "one of auto, small_known, small_unknown, small_sequential, large;"
+refuses coalesce sometimes
+refuses inline_max 64k
 refuses allreduce_small_max 64q
 refuses bcast_small_max -1
 refuses bank_size lots
@@ -31,6 +39,13 @@ refuses priority high
 refuses slots 0
 refuses slots few
 refuses report maybe
+
+# Ranks that were started with different values.
+if launch 2 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_gather_small_max=1k tests/mpi/host-only; then
+    fail "different settings were accepted"
+fi
+expect_line "rank 2 of MPI_COMM_WORLD: coll_gpu_gather_small_max differs from rank 0's"
+expect_line "MPI_ERR_ARG"
 
 # A bad value must not go unnoticed just because the component was not asked for by name.
 selection=()

@@ -8,43 +8,51 @@ report() {
 }
 
 report
-expect_line '^\[coll/gpu 0\] +collective +calls +bytes +algorithm +path +strategy +reason'
+expect_line '^\[coll/gpu 0\] +collective +calls +bytes +algorithm +path +strategy +mapping +reason'
 for rank in 0 1; do
     for collective in bcast scatter gather allgather alltoall allreduce; do
-        expect_row $rank $collective 1 "$n" small zero-copy direct -
-        expect_row $rank $collective 1 "$n" large zero-copy direct -
+        expect_row $rank $collective 1 "$n" "small(_known)?" zero-copy direct strip_mine -
+        expect_row $rank $collective 1 "$n" "large(_known)?" zero-copy direct strip_mine -
     done
-    expect_row $rank iallreduce 10 160 small zero-copy direct -
-    expect_row $rank allreduce_init 2 32 small zero-copy direct -
-    expect_row $rank reduce 1 400 small banked direct "-|host bank, as MPS is off"
-    expect_row $rank barrier "$n" 0 default shared-memory - -
-    expect_row $rank scan 1 800 extra_topo staged - "user op"
-    expect_row $rank exscan 1 "$n" extra_topo staged - "unsupported type"
-    expect_row $rank reduce_scatter_block 1 "$n" stock staged - intercommunicator
-    expect_row $rank neighbor_alltoall 1 "$n" stock staged - neighborhood
+    expect_row $rank iallreduce 10 160 small zero-copy direct strip_mine -
+    expect_row $rank allreduce_init 2 32 small zero-copy direct strip_mine -
+    expect_row $rank reduce 1 400 small banked direct strip_mine "-|host bank, as MPS is off"
+    expect_row $rank barrier "$n" 0 default shared-memory - - -
+    expect_row $rank scan 1 800 extra_topo staged - - "user op"
+    expect_row $rank exscan 1 "$n" extra_topo staged - - "unsupported type"
+    expect_row $rank reduce_scatter_block 1 "$n" stock staged - - intercommunicator
+    expect_row $rank neighbor_alltoall 1 "$n" stock staged - - neighborhood
 done
-expect_row 0 gather 1 "$n" stock staged - "host buffer"
-expect_row 1 gather 1 "$n" stock host - "-|host buffer"
+expect_row 0 gather 1 "$n" inline staged - - "host buffer"
+expect_row 1 gather 1 "$n" inline host - - "-|host buffer"
 reject_line "no device buffer"
 
 # Values as people type them. Each limit moves its own collective alone.
 report --mca coll_gpu_copy_strategy Single_Elected --mca coll_gpu_bcast_small_max 64KiB \
     --mca coll_gpu_scatter_small_max 1M --mca coll_gpu_gather_small_max 65536
-expect_row 0 bcast 2 "$n" large zero-copy single_elected -
-expect_row 0 scatter 2 "$n" small zero-copy single_elected -
-expect_row 0 gather 2 "$n" large zero-copy single_elected -
-expect_row 0 allreduce 1 "$n" small zero-copy single_elected -
-expect_row 0 allreduce 1 "$n" large zero-copy single_elected -
+expect_row 0 bcast 2 "$n" large_known zero-copy single_elected strip_mine -
+expect_row 0 scatter 2 "$n" small_known zero-copy single_elected strip_mine -
+expect_row 0 gather 2 "$n" large zero-copy single_elected strip_mine -
+expect_row 0 allreduce 1 "$n" small zero-copy single_elected strip_mine -
+expect_row 0 allreduce 1 "$n" large zero-copy single_elected strip_mine -
 
 report --mca coll_gpu_copy_strategy engine
-expect_row 0 alltoall 1 "$n" large zero-copy engine -
-expect_row 0 allreduce 1 "$n" large zero-copy direct -
+expect_row 0 alltoall 1 "$n" large zero-copy engine - -
+expect_row 0 allreduce 1 "$n" large zero-copy direct strip_mine -
+
+# One value for each bin, and an algorithm outside its own.
+report --mca coll_gpu_copy_strategy "coalesced, DIRECT" --mca coll_gpu_grid_mapping Rake,dynamic \
+    --mca coll_gpu_alltoall_algorithm large --mca coll_gpu_inline_max 0
+expect_row 0 allreduce 1 "$n" small zero-copy coalesced rake -
+expect_row 0 allreduce 1 "$n" large zero-copy direct dynamic -
+expect_row 0 alltoall 2 "$n" large zero-copy direct dynamic -
+expect_row 0 gather 1 "$n" stock staged - - "host buffer"
 
 # Device data leaves the device only where ranks take turns on it, and never if that is forbidden.
 report --mca coll_gpu_host_bank_size 0
-expect_row 0 reduce 1 400 small banked direct -
+expect_row 0 reduce 1 400 small banked direct strip_mine -
 use_simulator
 CUDA_SIM_DEVICES=1 CUDA_SIM_MPS=1 report
-expect_row 0 reduce 1 400 small banked direct -
+expect_row 0 reduce 1 400 small banked direct strip_mine -
 CUDA_SIM_DEVICES=1 report
-expect_row 0 reduce 1 400 small banked direct "host bank, as MPS is off"
+expect_row 0 reduce 1 400 small banked direct strip_mine "host bank, as MPS is off"

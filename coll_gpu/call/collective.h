@@ -47,16 +47,52 @@ typedef enum coll_gpu_bin {
     COLL_GPU_BINS
 } coll_gpu_bin_t;
 
-/* Adds to the plan the moves of one executor. */
-typedef void coll_gpu_algorithm_fn(struct coll_gpu_plan *plan);
+/* How the ranks go about an algorithm's plan. */
+typedef enum coll_gpu_schedule {
+    COLL_GPU_TOGETHER, /* all meet, and then the executors run it */
+    COLL_GPU_FRUGAL,   /* the same, through the least staging memory */
+    COLL_GPU_PAIRWISE, /* each receiver deals with the root alone, when it arrives */
+    COLL_GPU_ON_HOST,  /* all meet, and their CPUs run it in the host banks */
+    COLL_GPU_STAGED    /* there is none: the whole call is staged */
+} coll_gpu_schedule_t;
+
+typedef struct coll_gpu_algorithm {
+    const char *name;
+    coll_gpu_bin_t bin;
+    coll_gpu_schedule_t schedule;
+    void (*plan)(struct coll_gpu_plan *plan); /* adds the moves of one executor */
+} coll_gpu_algorithm_t;
+
+/* The table of a collective with one algorithm for each bin. */
+#define COLL_GPU_SMALL_AND_LARGE(small, large)                                                     \
+    {                                                                                              \
+        {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small},                                       \
+            {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large},                                   \
+        {                                                                                          \
+            0                                                                                      \
+        }                                                                                          \
+    }
+
+/* Whose sources make up a rank's target, where all blocks have one size. */
+typedef enum coll_gpu_senders {
+    COLL_GPU_IRREGULAR,
+    COLL_GPU_FROM_ROOT,
+    COLL_GPU_FROM_ALL,
+    COLL_GPU_FROM_UP_TO_SELF,
+    COLL_GPU_FROM_BELOW_SELF
+} coll_gpu_senders_t;
 
 typedef struct coll_gpu_collective {
     coll_gpu_collective_id_t id;
     /* Says which blocks this rank reads and writes, with coll_gpu_call_reads and _writes. */
     void (*describe)(struct coll_gpu_call *call);
-    coll_gpu_algorithm_fn *algorithm[COLL_GPU_BINS]; /* none if the GPU has nothing to do */
+    /* Ends with a row of zeros. The first row of each bin is its default. */
+    const coll_gpu_algorithm_t *algorithms;
+    coll_gpu_senders_t senders;
+    bool splits;       /* a sender has a block for each rank */
     bool varying;      /* a rank with no bytes cannot tell that the others have none */
-    bool neighborhood; /* always staged */
+    bool only_meets;   /* it has no data */
+    bool neighborhood; /* always staged, so it has no algorithms */
 } coll_gpu_collective_t;
 
 static inline const char *coll_gpu_collective_name(coll_gpu_collective_id_t id)

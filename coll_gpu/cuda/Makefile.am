@@ -6,6 +6,8 @@ coll_gpu_libengine_la_SOURCES += \
     coll_gpu/cuda/copier.h \
     coll_gpu/cuda/driver.c \
     coll_gpu/cuda/driver.h \
+    coll_gpu/cuda/kernel.c \
+    coll_gpu/cuda/kernel.h \
     coll_gpu/cuda/kernels.h \
     coll_gpu/cuda/launch.c \
     coll_gpu/cuda/launch.h \

@@ -1,7 +1,5 @@
 #include "coll_gpu/cuda/context.h"
 
-#include "coll_gpu/plan/batch.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -136,19 +134,14 @@ static CUresult load_set(coll_gpu_context_t *context, int set)
     if (*module == NULL) {
         CU_TRY(cuModuleLoadData(module, by_default ? kernels_image : policies_image));
     }
-    for (int i = coll_gpu_first_kernel(set); i < coll_gpu_first_kernel(set + 1); i++) {
-        CUfunction function = NULL;
-        int blocks = 0;
-
-        CU_TRY(cuModuleGetFunction(&function, *module, names[i]));
-        CU_TRY(cuFuncLoad(function));
-        CU_TRY(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, COLL_GPU_THREADS, 0));
-        context->kernel[i] = (coll_gpu_kernel_t){function, (unsigned)(blocks * multiprocessors)};
+    for (int i = coll_gpu_first_kernel(set);
+         i < coll_gpu_first_kernel(set + 1) && result == CUDA_SUCCESS; i++) {
+        result = coll_gpu_kernel_load(*module, names[i], multiprocessors, &context->kernel[i]);
     }
-    return CUDA_SUCCESS;
+    return result;
 }
 
-CUresult(coll_gpu_context_need_kernels)(coll_gpu_context_t *context, coll_gpu_policy_t policy)
+CUresult coll_gpu_context_need_kernels(coll_gpu_context_t *context, coll_gpu_policy_t policy)
 {
     for (unsigned sets = coll_gpu_kernel_sets(policy); sets != 0; sets &= sets - 1) {
         int set = __builtin_ctz(sets);
@@ -174,6 +167,9 @@ void coll_gpu_context_release_all(void)
             }
             if (context->spare_event != NULL) {
                 coll_gpu_cuda.cuEventDestroy(context->spare_event);
+            }
+            for (int i = 0; i < COLL_GPU_KERNEL_COUNT; i++) {
+                coll_gpu_kernel_unload(&context->kernel[i]);
             }
             if (context->default_module != NULL) {
                 coll_gpu_cuda.cuModuleUnload(context->default_module);

@@ -9,15 +9,10 @@
 #ifndef COLL_GPU_CONTEXT_H
 #define COLL_GPU_CONTEXT_H
 
-#include "coll_gpu/cuda/driver.h"
+#include "coll_gpu/cuda/kernel.h"
 #include "coll_gpu/cuda/kernels.h"
 
 #include <stdint.h>
-
-typedef struct coll_gpu_kernel {
-    CUfunction function;      /* NULL until it is loaded */
-    unsigned resident_blocks; /* that the whole card runs at once */
-} coll_gpu_kernel_t;
 
 typedef struct coll_gpu_context {
     struct coll_gpu_context *next;
@@ -57,11 +52,6 @@ void coll_gpu_context_leave(bool entered);
 /* These need the context to be current. The first call may wait for the GPU. */
 CUresult coll_gpu_context_need_stream(coll_gpu_context_t *context);
 CUresult coll_gpu_context_need_kernels(coll_gpu_context_t *context, coll_gpu_policy_t policy);
-
-/* A caller that names no policy gets the default. */
-#define COLL_GPU_NEED_KERNELS(context, policy, ...) (coll_gpu_context_need_kernels)(context, policy)
-#define coll_gpu_context_need_kernels(...)                                                         \
-    COLL_GPU_NEED_KERNELS(__VA_ARGS__, (coll_gpu_policy_t){0}, 0)
 
 /* Whether coll_gpu_context_need_kernels would answer at once. The answer may be a failure. */
 static inline bool coll_gpu_context_has_kernels(const coll_gpu_context_t *context,

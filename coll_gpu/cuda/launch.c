@@ -112,7 +112,6 @@ static CUresult launch_batch(coll_gpu_launch_t *launch)
     coll_gpu_batch_t *batch = &launch->encoder.batch;
     const coll_gpu_kernel_t *kernel =
         &launch->context->kernel[choose_kernel(launch, coll_gpu_encode_pack(&launch->encoder))];
-    void *arguments[] = {batch};
 
     if (kernel->function == NULL) {
         CUresult result = coll_gpu_context_need_kernels(launch->context, launch->policy);
@@ -123,8 +122,7 @@ static CUresult launch_batch(coll_gpu_launch_t *launch)
     batch->spans_gpus = launch->spans_gpus;
     batch->counter = launch->stream == CU_STREAM_LEGACY;
     batch->mapping = launch->policy.mapping;
-    return coll_gpu_cuda.cuLaunchKernel(kernel->function, choose_grid(launch, kernel), 1, 1,
-                                        COLL_GPU_THREADS, 1, 1, 0, launch->stream, arguments, NULL);
+    return coll_gpu_kernel_launch(kernel, choose_grid(launch, kernel), batch, launch->stream);
 }
 
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch)

@@ -120,22 +120,28 @@ static bool has_posted(const coll_gpu_seat_t *seat, int rank)
     return coll_gpu_seat_sees(seat, &coll_gpu_seat_post_of(seat, rank)->posted, 0);
 }
 
+coll_gpu_attendance_t coll_gpu_seat_attendance_of(const coll_gpu_seat_t *seat, int rank)
+{
+    if (has_posted(seat, rank)) {
+        return COLL_GPU_ALL_POSTED;
+    }
+    /* A pass of a later call may have come after a post that the first look missed. */
+    bool passed =
+        atomic_load_explicit(&seat->lane->cursor[rank].passed, memory_order_acquire) > seat->number;
+    return passed && !has_posted(seat, rank) ? COLL_GPU_SOME_PASSED : COLL_GPU_SOME_AWAITED;
+}
+
 coll_gpu_attendance_t coll_gpu_seat_attendance(coll_gpu_seat_t *seat)
 {
-    const coll_gpu_lane_t *lane = seat->lane;
+    for (int rank = seat->present; rank < seat->lane->size; rank++) {
+        coll_gpu_attendance_t attendance = coll_gpu_seat_attendance_of(seat, rank);
 
-    for (int rank = seat->present; rank < lane->size; rank++) {
-        if (has_posted(seat, rank)) {
-            seat->present += seat->present == rank;
-            continue;
+        if (attendance == COLL_GPU_SOME_PASSED) {
+            return attendance;
         }
-        /* A pass of a later call may have come after a post that the first look missed. */
-        if (atomic_load_explicit(&lane->cursor[rank].passed, memory_order_acquire) > seat->number &&
-            !has_posted(seat, rank)) {
-            return COLL_GPU_SOME_PASSED;
-        }
+        seat->present += seat->present == rank && attendance == COLL_GPU_ALL_POSTED;
     }
-    return seat->present == lane->size ? COLL_GPU_ALL_POSTED : COLL_GPU_SOME_AWAITED;
+    return seat->present == seat->lane->size ? COLL_GPU_ALL_POSTED : COLL_GPU_SOME_AWAITED;
 }
 
 void coll_gpu_seat_say_ready(const coll_gpu_seat_t *seat, uint64_t round)
@@ -164,7 +170,7 @@ static unsigned note_of(const coll_gpu_seat_t *seat, uint64_t word)
     return ours ? word & COLL_GPU_STAMP_NOTE : 0;
 }
 
-static unsigned read_note(const coll_gpu_seat_t *seat, coll_gpu_stamp_t *word)
+unsigned coll_gpu_seat_note(const coll_gpu_seat_t *seat, coll_gpu_stamp_t *word)
 {
     return note_of(seat, atomic_load_explicit(word, memory_order_acquire));
 }
@@ -188,7 +194,7 @@ coll_gpu_reason_t coll_gpu_seat_call_off(const coll_gpu_seat_t *seat, coll_gpu_r
 
 coll_gpu_reason_t coll_gpu_seat_verdict(const coll_gpu_seat_t *seat)
 {
-    return read_note(seat, &seat->slot->verdict);
+    return coll_gpu_seat_note(seat, &seat->slot->verdict);
 }
 
 bool coll_gpu_seat_claim(const coll_gpu_seat_t *seat, int share)
@@ -201,13 +207,13 @@ void coll_gpu_seat_hold(const coll_gpu_seat_t *seat)
     unsigned holders = 0;
 
     do {
-        holders = read_note(seat, &seat->slot->holders);
+        holders = coll_gpu_seat_note(seat, &seat->slot->holders);
     } while (!change_note(seat, &seat->slot->holders, holders, holders + 1));
 }
 
 bool coll_gpu_seat_withdraw(const coll_gpu_seat_t *seat)
 {
-    unsigned holders = read_note(seat, &seat->slot->holders);
+    unsigned holders = coll_gpu_seat_note(seat, &seat->slot->holders);
 
     return holders < (unsigned)seat->holders_needed &&
            change_note(seat, &seat->slot->holders, holders, holders - 1);
@@ -215,7 +221,36 @@ bool coll_gpu_seat_withdraw(const coll_gpu_seat_t *seat)
 
 bool coll_gpu_seat_all_hold(const coll_gpu_seat_t *seat)
 {
-    return read_note(seat, &seat->slot->holders) == (unsigned)seat->holders_needed;
+    return coll_gpu_seat_note(seat, &seat->slot->holders) == (unsigned)seat->holders_needed;
+}
+
+void coll_gpu_seat_lend(const coll_gpu_seat_t *seat)
+{
+    coll_gpu_seat_mark(seat, &coll_gpu_seat_share(seat, seat->lane->rank)->loans, 1);
+}
+
+bool coll_gpu_seat_borrow(const coll_gpu_seat_t *seat, int lender)
+{
+    coll_gpu_stamp_t *loans = &coll_gpu_seat_share(seat, lender)->loans;
+    unsigned count = 0;
+
+    do {
+        count = coll_gpu_seat_note(seat, loans);
+    } while (count > 0 && !change_note(seat, loans, count, count + 1));
+    return count > 0;
+}
+
+void coll_gpu_seat_give_back(const coll_gpu_seat_t *seat, int lender)
+{
+    atomic_fetch_sub_explicit(&coll_gpu_seat_share(seat, lender)->loans, 1, memory_order_release);
+}
+
+bool coll_gpu_seat_stop_lending(const coll_gpu_seat_t *seat)
+{
+    coll_gpu_stamp_t *loans = &coll_gpu_seat_share(seat, seat->lane->rank)->loans;
+
+    change_note(seat, loans, 1, 0);
+    return coll_gpu_seat_note(seat, loans) == 0;
 }
 
 bool coll_gpu_seat_precedes(const coll_gpu_seat_t *a, const coll_gpu_seat_t *b)

@@ -64,6 +64,7 @@ bool coll_gpu_seat_find_slot(coll_gpu_seat_t *seat);
 void coll_gpu_seat_post(coll_gpu_seat_t *seat);
 
 coll_gpu_attendance_t coll_gpu_seat_attendance(coll_gpu_seat_t *seat);
+coll_gpu_attendance_t coll_gpu_seat_attendance_of(const coll_gpu_seat_t *seat, int rank);
 
 void coll_gpu_seat_say_ready(const coll_gpu_seat_t *seat, uint64_t round);
 bool coll_gpu_seat_others_ready(const coll_gpu_seat_t *seat, uint64_t round);
@@ -80,6 +81,12 @@ void coll_gpu_seat_hold(const coll_gpu_seat_t *seat);
 bool coll_gpu_seat_withdraw(const coll_gpu_seat_t *seat);
 bool coll_gpu_seat_all_hold(const coll_gpu_seat_t *seat);
 
+/* A rank that lends its target stays in the call until it can stop, which is when none borrows. */
+void coll_gpu_seat_lend(const coll_gpu_seat_t *seat);
+bool coll_gpu_seat_borrow(const coll_gpu_seat_t *seat, int lender);
+void coll_gpu_seat_give_back(const coll_gpu_seat_t *seat, int lender);
+bool coll_gpu_seat_stop_lending(const coll_gpu_seat_t *seat);
+
 /* An order of all calls on the node that is the same on every rank. */
 bool coll_gpu_seat_precedes(const coll_gpu_seat_t *a, const coll_gpu_seat_t *b);
 
@@ -87,6 +94,14 @@ static inline uint64_t coll_gpu_seat_stamp(const coll_gpu_seat_t *seat, uint64_t
 {
     return (seat->number + 1) << 24 | (round & 0xffff) << 8;
 }
+
+/* Releases the stamp of round 0, with a note; and acquires that note, which is 0 until then. */
+static inline void coll_gpu_seat_mark(const coll_gpu_seat_t *seat, coll_gpu_stamp_t *word,
+                                      unsigned note)
+{
+    atomic_store_explicit(word, coll_gpu_seat_stamp(seat, 0) | note, memory_order_release);
+}
+unsigned coll_gpu_seat_note(const coll_gpu_seat_t *seat, coll_gpu_stamp_t *word);
 
 /* Whether the word has the stamp of this call and round. Acquires what was released with it. */
 static inline bool coll_gpu_seat_sees(const coll_gpu_seat_t *seat, coll_gpu_stamp_t *word,

@@ -16,6 +16,11 @@ static size_t segment_bytes(int size, int slots)
                              (uint64_t)getpagesize());
 }
 
+static size_t mailbox_bytes(int size, int slots)
+{
+    return size > 1 && slots > 0 ? coll_gpu_mailbox_bytes(size) : 0;
+}
+
 static void place_lanes(coll_gpu_meeting_t *meeting, const coll_gpu_invitation_t *invitation)
 {
     char *serial = meeting->segment.base + sizeof(header_t);
@@ -23,11 +28,15 @@ static void place_lanes(coll_gpu_meeting_t *meeting, const coll_gpu_invitation_t
 
     coll_gpu_lane_place(&meeting->serial, serial, SERIAL_SLOTS, invitation->nonce);
     coll_gpu_lane_place(&meeting->concurrent, concurrent, invitation->slots, invitation->nonce + 1);
+    if (mailbox_bytes(meeting->serial.size, invitation->slots) > 0) {
+        meeting->mailbox.outbox = (void *)(meeting->segment.base + meeting->segment.bytes);
+    }
 }
 
 void coll_gpu_meeting_init(coll_gpu_meeting_t *meeting, int rank, int size)
 {
     meeting->segment = (coll_gpu_region_t){0};
+    meeting->mailbox = (coll_gpu_mailbox_t){.rank = rank, .size = size};
     coll_gpu_lane_init(&meeting->serial, rank, size);
     coll_gpu_lane_init(&meeting->concurrent, rank, size);
 }
@@ -40,9 +49,11 @@ bool coll_gpu_meeting_create(coll_gpu_meeting_t *meeting, int slots,
     *invitation = (coll_gpu_invitation_t){.nonce = coll_gpu_random(), .slots = slots};
     if (!(meeting->serial.size == 1
               ? coll_gpu_region_map(bytes, &meeting->segment)
-              : coll_gpu_region_share(bytes, &invitation->id, &meeting->segment))) {
+              : coll_gpu_region_share(bytes + mailbox_bytes(meeting->serial.size, slots),
+                                      &invitation->id, &meeting->segment))) {
         return false;
     }
+    meeting->segment.bytes = bytes;
     ((header_t *)meeting->segment.base)->nonce = invitation->nonce;
     place_lanes(meeting, invitation);
     return true;
@@ -69,6 +80,7 @@ void coll_gpu_meeting_leave(coll_gpu_meeting_t *meeting)
         return;
     }
     coll_gpu_region_unmap(&meeting->segment);
+    meeting->mailbox.outbox = NULL;
     coll_gpu_lane_place(&meeting->serial, NULL, 0, 0);
     coll_gpu_lane_place(&meeting->concurrent, NULL, 0, 0);
 }

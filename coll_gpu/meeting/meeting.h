@@ -7,17 +7,23 @@
 #define COLL_GPU_MEETING_H
 
 #include "coll_gpu/meeting/lane.h"
+#include "coll_gpu/meeting/mailbox.h"
 #include "coll_gpu/memory/host.h"
 
 typedef struct coll_gpu_meeting {
     coll_gpu_region_t segment; /* all zeros until created or joined */
     coll_gpu_lane_t serial;    /* calls that a rank makes one at a time */
     coll_gpu_lane_t concurrent;
+    coll_gpu_mailbox_t
+        mailbox; /* after the lanes, and beyond `segment.bytes`: it is never pinned */
 } coll_gpu_meeting_t;
 
 void coll_gpu_meeting_init(coll_gpu_meeting_t *meeting, int rank, int size);
 
-/* `slots` is for the concurrent lane. The creator must stay until the others have tried to join. */
+/*
+ * `slots` is for the concurrent lane. A persistent request's meeting has none, and no mailbox. The
+ * creator must stay until the others have tried to join.
+ */
 bool coll_gpu_meeting_create(coll_gpu_meeting_t *meeting, int slots,
                              coll_gpu_invitation_t *invitation);
 bool coll_gpu_meeting_join(coll_gpu_meeting_t *meeting, const coll_gpu_invitation_t *invitation);

@@ -34,6 +34,7 @@ typedef struct coll_gpu_signature {
     uint8_t form;
     uint8_t element;
     uint8_t op;
+    uint16_t schedule;
 } coll_gpu_signature_t;
 
 /* The facts of one rank from which all ranks choose the same path. */
@@ -44,10 +45,9 @@ typedef struct coll_gpu_facts {
     bool under_mps;
     bool exposed;                          /* a side of it has bytes and is not banked */
     uint8_t banked_blocks[COLL_GPU_SIDES]; /* all of a side that peers cannot reach, or else 0 */
-    uint32_t host_bank_bytes;
-    uint64_t bank_bytes;
+    bool new_buffer;                       /* that is banked to spare the peers a mapping */
     uint64_t largest_block;
-    uint64_t small_max; /* rank 0's counts */
+    uint64_t item_bytes; /* of a datatype that the host reduces */
     CUuuid gpu;
 } coll_gpu_facts_t;
 
@@ -77,9 +77,16 @@ typedef struct coll_gpu_share {
     /* Its executor can no longer refuse. No executor writes a byte before all say so. */
     coll_gpu_stamp_t mapped;
 
-    /* Released, by the kernel as a rule, after the round's last write and after `strategy`. */
+    /* In a pairwise call each receiver has a share, which is `done` when it has been served. */
+    coll_gpu_stamp_t declined; /* by the root, which cannot write to it, with the reason */
+    coll_gpu_stamp_t asks;     /* for a message, with the reason; `done` says that it is sent */
+    /* While it lends its data: 1, and 1 for each borrower, which releases its reads with it. */
+    coll_gpu_stamp_t loans;
+
+    /* Released, by the kernel as a rule, after the round's last write and after the policy. */
     COLL_GPU_OWN_LINE coll_gpu_stamp_t done;
     _Atomic uint8_t strategy;
+    _Atomic uint8_t mapping;
 } coll_gpu_share_t;
 
 /* A slot serves one call. A share for each rank follows it, then the ranks' posts. */

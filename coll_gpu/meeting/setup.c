@@ -1,8 +1,8 @@
 #include "coll_gpu/meeting/setup.h"
 
 #include "coll_gpu/plan/encode.h"
-#include "coll_gpu/settings.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -39,14 +39,16 @@ static void send_to(coll_gpu_setup_t *setup, int peer, const void *data, int byt
 {
     MPI_Request *request = &setup->request[setup->requests];
 
-    track(setup, coll_gpu_services.send(setup->comm, peer, data, bytes, request));
+    track(setup, coll_gpu_services.send(setup->comm, peer, data, bytes, coll_gpu_services.packed,
+                                        request));
 }
 
 static void receive_from(coll_gpu_setup_t *setup, int peer, void *data, int bytes)
 {
     MPI_Request *request = &setup->request[setup->requests];
 
-    track(setup, coll_gpu_services.receive(setup->comm, peer, data, bytes, request));
+    track(setup, coll_gpu_services.receive(setup->comm, peer, data, bytes, coll_gpu_services.packed,
+                                           request));
 }
 
 static void send_down(coll_gpu_setup_t *setup, const void *data, int bytes)
@@ -68,7 +70,7 @@ static coll_gpu_reason_t invite(coll_gpu_setup_t *setup)
         return COLL_GPU_NO_DRIVER;
     }
     gethostname(setup->message.host, HOST_NAME_MAX);
-    return coll_gpu_meeting_create(setup->meeting, coll_gpu_settings.slots,
+    return coll_gpu_meeting_create(setup->meeting, (int)setup->settings->slots,
                                    &setup->message.invitation)
                ? COLL_GPU_NO_REASON
                : COLL_GPU_NO_SHARED_MEMORY;
@@ -90,27 +92,39 @@ static coll_gpu_reason_t accept_invitation(coll_gpu_setup_t *setup)
 static void get_invitation(coll_gpu_setup_t *setup)
 {
     if (is_root(setup)) {
+        setup->message.settings = *setup->settings;
         setup->message.refusal = invite(setup);
     } else {
         receive_from(setup, parent(setup), &setup->message, sizeof setup->message);
     }
 }
 
+static bool has_other_settings(const coll_gpu_setup_t *setup)
+{
+    const char *name = coll_gpu_services.settings_differ(setup->settings, &setup->message.settings);
+    char message[200];
+
+    if (name != NULL) {
+        snprintf(message, sizeof message,
+                 "coll_gpu_%s differs from rank 0's. Give all ranks the same value.", name);
+        coll_gpu_services.complain(setup->comm, message);
+    }
+    return name != NULL;
+}
+
 static void pass_invitation_on(coll_gpu_setup_t *setup)
 {
     send_down(setup, &setup->message, sizeof setup->message);
     setup->refusal = setup->message.refusal;
-    if (!is_root(setup) && setup->refusal == COLL_GPU_NO_REASON) {
+    if (has_other_settings(setup)) {
+        setup->refusal = COLL_GPU_MISMATCHED_SETTINGS;
+    } else if (!is_root(setup) && setup->refusal == COLL_GPU_NO_REASON) {
         setup->refusal = accept_invitation(setup);
     }
 }
 
 static void collect_answers(coll_gpu_setup_t *setup)
 {
-    if (setup->message.refusal != COLL_GPU_NO_REASON) {
-        setup->finished = true;
-        return;
-    }
     for (int i = 0; i < COLL_GPU_CHILDREN && child(setup, i) >= 0; i++) {
         receive_from(setup, child(setup, i), &setup->answer[i], sizeof setup->answer[i]);
     }
@@ -118,8 +132,9 @@ static void collect_answers(coll_gpu_setup_t *setup)
 
 static void give_answer(coll_gpu_setup_t *setup)
 {
-    for (int i = 0; i < COLL_GPU_CHILDREN && setup->refusal == COLL_GPU_NO_REASON; i++) {
-        setup->refusal = setup->answer[i];
+    for (int i = 0; i < COLL_GPU_CHILDREN; i++) {
+        setup->refusal =
+            coll_gpu_max(setup->refusal, setup->answer[i]); /* an error outranks the rest */
     }
     if (!is_root(setup)) {
         send_to(setup, parent(setup), &setup->refusal, sizeof setup->refusal);
@@ -142,6 +157,9 @@ static void conclude(coll_gpu_setup_t *setup)
 {
     if (setup->refusal != COLL_GPU_NO_REASON) {
         coll_gpu_meeting_leave(setup->meeting);
+    }
+    if (setup->refusal == COLL_GPU_MISMATCHED_SETTINGS) {
+        setup->error = MPI_ERR_ARG;
     }
     setup->finished = true;
 }

@@ -3,14 +3,15 @@
  * ranks. It never waits. Callers hold the engine's lock.
  *
  * Three waves run over a binary tree: rank 0's invitation goes down, the ranks' answers come up,
- * and the verdict goes down. If rank 0 already knows that the answer is no, the first wave is the
- * last.
+ * and the verdict goes down. The invitation carries rank 0's settings, and a rank whose own differ
+ * makes every call on the communicator fail.
  */
 #ifndef COLL_GPU_SETUP_H
 #define COLL_GPU_SETUP_H
 
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/meeting/meeting.h"
+#include "coll_gpu/settings.h"
 
 #include <limits.h>
 
@@ -19,17 +20,19 @@
 typedef struct coll_gpu_setup_message {
     coll_gpu_reason_t refusal;
     coll_gpu_invitation_t invitation;
+    coll_gpu_settings_t settings;
     char host[HOST_NAME_MAX + 1];
 } coll_gpu_setup_message_t;
 
 typedef struct coll_gpu_setup {
     coll_gpu_comm_t *comm;
     const coll_gpu_members_t *members;
+    const coll_gpu_settings_t *settings;
     coll_gpu_meeting_t *meeting;
 
     int phase;
     bool finished;
-    int error;                 /* of a message */
+    int error;                 /* of a message, or of the settings */
     coll_gpu_reason_t refusal; /* why there is no meeting */
 
     coll_gpu_setup_message_t message;
@@ -38,7 +41,7 @@ typedef struct coll_gpu_setup {
     int requests;
 } coll_gpu_setup_t;
 
-/* Starts with the first three fields set and the rest zero. Returns true once it has finished. */
+/* Starts with the first four fields set and the rest zero. Returns true once it has finished. */
 bool coll_gpu_setup_advance(coll_gpu_setup_t *setup);
 
 #endif

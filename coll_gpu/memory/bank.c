@@ -1,6 +1,5 @@
 #include "coll_gpu/memory/bank.h"
 
-#include "coll_gpu/settings.h"
 #include "coll_gpu/util.h"
 
 static coll_gpu_bank_t *own_banks;
@@ -8,11 +7,10 @@ static coll_gpu_bank_t *peer_banks; /* on the host */
 
 static coll_gpu_reason_t make_on_device(coll_gpu_bank_t *bank)
 {
-    size_t bytes = coll_gpu_round_up(coll_gpu_settings.bank_bytes, COLL_GPU_ALLOCATION_BLOCK);
     coll_gpu_memory_t memory = {0};
     CUdeviceptr base = 0;
 
-    if (coll_gpu_cuda.cuMemAlloc(&base, bytes) != CUDA_SUCCESS) {
+    if (coll_gpu_cuda.cuMemAlloc(&base, bank->bytes) != CUDA_SUCCESS) {
         return COLL_GPU_OUT_OF_MEMORY;
     }
     coll_gpu_survey_address(base, &memory);
@@ -25,24 +23,24 @@ static coll_gpu_reason_t make_on_device(coll_gpu_bank_t *bank)
 
 static coll_gpu_reason_t make_on_host(coll_gpu_bank_t *bank)
 {
-    size_t bytes = coll_gpu_round_up(coll_gpu_settings.host_bank_bytes, COLL_GPU_ALLOCATION_BLOCK);
     int id = 0;
 
-    if (!coll_gpu_region_share(bytes, &id, &bank->region)) {
+    if (!coll_gpu_region_share(bank->bytes, &id, &bank->region)) {
         return COLL_GPU_NO_SHARED_MEMORY;
     }
     bank->exported.owner = coll_gpu_random();
-    bank->exported.allocation = (coll_gpu_allocation_t){.id = (uint64_t)id, .size = bytes};
+    bank->exported.allocation = (coll_gpu_allocation_t){.id = (uint64_t)id, .size = bank->bytes};
     return COLL_GPU_NO_REASON;
 }
 
-static coll_gpu_reason_t add_own(coll_gpu_context_t *context)
+static coll_gpu_reason_t add_own(coll_gpu_context_t *context, uint64_t bytes)
 {
     coll_gpu_bank_t *bank = calloc(1, sizeof *bank);
 
     if (bank == NULL) {
         return COLL_GPU_OUT_OF_MEMORY;
     }
+    bank->bytes = bytes;
     coll_gpu_reason_t refusal = context != NULL ? make_on_device(bank) : make_on_host(bank);
     if (refusal != COLL_GPU_NO_REASON) {
         free(bank);
@@ -54,16 +52,17 @@ static coll_gpu_reason_t add_own(coll_gpu_context_t *context)
     return COLL_GPU_NO_REASON;
 }
 
-coll_gpu_reason_t coll_gpu_bank_find(coll_gpu_context_t *context, coll_gpu_bank_t **bank,
-                                     uint64_t *address)
+coll_gpu_reason_t coll_gpu_bank_find(coll_gpu_context_t *context, uint64_t bytes,
+                                     coll_gpu_bank_t **bank, uint64_t *address)
 {
     coll_gpu_bank_t *found = own_banks;
 
-    while (found != NULL && found->context != context) {
+    bytes = coll_gpu_round_up(bytes, COLL_GPU_ALLOCATION_BLOCK);
+    while (found != NULL && (found->context != context || found->bytes != bytes)) {
         found = found->next;
     }
     if (found == NULL) {
-        coll_gpu_reason_t refusal = add_own(context);
+        coll_gpu_reason_t refusal = add_own(context, bytes);
         if (refusal != COLL_GPU_NO_REASON) {
             return refusal;
         }
@@ -75,7 +74,7 @@ coll_gpu_reason_t coll_gpu_bank_find(coll_gpu_context_t *context, coll_gpu_bank_
     return *address != 0 ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
 }
 
-uint64_t coll_gpu_bank_reach_host(const coll_gpu_export_t *exported)
+coll_gpu_region_t *coll_gpu_bank_reach_host(const coll_gpu_export_t *exported)
 {
     coll_gpu_bank_t *bank = peer_banks;
 
@@ -87,13 +86,13 @@ uint64_t coll_gpu_bank_reach_host(const coll_gpu_export_t *exported)
         if (bank == NULL || !coll_gpu_region_attach(exported->allocation.size,
                                                     (int)exported->allocation.id, &bank->region)) {
             free(bank);
-            return 0;
+            return NULL;
         }
         bank->exported = *exported;
         bank->next = peer_banks;
         peer_banks = bank;
     }
-    return coll_gpu_region_pin(&bank->region);
+    return &bank->region;
 }
 
 static void free_banks(coll_gpu_bank_t **banks)

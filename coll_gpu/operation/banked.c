@@ -51,10 +51,9 @@ static void copy_side(const coll_gpu_operation_t *op, int side, uint64_t round,
  */
 static CUresult launch_copies(coll_gpu_operation_t *op, coll_gpu_stamp_t *copied)
 {
-    coll_gpu_element_t element = op->call.arithmetic.element;
+    coll_gpu_element_t element = coll_gpu_kernel_arithmetic(op).element;
     coll_gpu_arithmetic_t copy = {coll_gpu_element_is_padded(element) ? element : COLL_GPU_UINT8,
                                   COLL_GPU_COPY};
-
     coll_gpu_launch_t launch;
 
     coll_gpu_begin_round(op, &launch, copy);
@@ -118,8 +117,9 @@ static coll_gpu_reason_t find_bank(coll_gpu_operation_t *op)
     coll_gpu_reason_t refusal = coll_gpu_warm_up(op);
 
     if (refusal == COLL_GPU_NO_REASON) {
-        refusal = coll_gpu_bank_find(op->run.terms.host_banks ? NULL : op->context, &op->run.bank,
-                                     &op->run.bank_address);
+        refusal =
+            coll_gpu_bank_find(op->run.terms.host_banks ? NULL : op->context,
+                               op->run.terms.bank_bytes, &op->run.bank, &op->run.bank_address);
     }
     if (refusal == COLL_GPU_NO_REASON) {
         coll_gpu_seat_own_post(&op->seat)->bank = op->run.bank->exported;

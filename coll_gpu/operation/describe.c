@@ -1,6 +1,7 @@
 /*
  * Turns a call into what this rank will post: its facts and its party. Decides nothing for others.
  */
+#include "coll_gpu/memory/churn.h"
 #include "coll_gpu/operation/operation.h"
 
 static bool any_is(const coll_gpu_memory_t *memory, coll_gpu_kind_t kind)
@@ -87,13 +88,14 @@ static bool describe_block(const coll_gpu_call_t *call, coll_gpu_elements_t *ele
     return coll_gpu_elements_flatten(elements, block);
 }
 
-static bool describe_side(coll_gpu_operation_t *op, int index)
+static bool describe_side(coll_gpu_operation_t *op, int index, const bool *kept_private)
 {
     const coll_gpu_call_t *call = &op->call;
     coll_gpu_view_t view = call->view[index];
     const coll_gpu_memory_t *memory = &op->memory[view.buffer];
     coll_gpu_side_t *side = &op->party->side[index];
-    bool reachable = memory->exportable && !(index == COLL_GPU_TARGET && call->banks_target);
+    bool reachable = memory->exportable && !kept_private[view.buffer] &&
+                     !(index == COLL_GPU_TARGET && call->banks_target);
     uint64_t largest = 0;
 
     *side = (coll_gpu_side_t){.blocks = view.blocks,
@@ -123,15 +125,50 @@ static bool describe_side(coll_gpu_operation_t *op, int index)
     return true;
 }
 
+/* Whether peers should be spared mapping the buffer. A persistent call will use it again. */
+static bool is_short_lived(const coll_gpu_operation_t *op, int buffer)
+{
+    const coll_gpu_memory_t *memory = &op->memory[buffer];
+
+    return memory->exportable && memory->bytes <= op->group->settings.new_buffer_max &&
+           op->call.form != COLL_GPU_PERSISTENT && op->group->members.size > 1 &&
+           coll_gpu_runs(op, COLL_GPU_TOGETHER) &&
+           coll_gpu_churn_expects_one_use(memory->allocation.id);
+}
+
 static coll_gpu_reason_t describe_party(coll_gpu_operation_t *op)
 {
+    const coll_gpu_memory_t *memory = op->memory;
+    bool on_host = coll_gpu_runs(op, COLL_GPU_ON_HOST);
+    bool together = memory[COLL_GPU_SEND].exportable && memory[COLL_GPU_RECV].exportable &&
+                    memory[COLL_GPU_SEND].allocation.id == memory[COLL_GPU_RECV].allocation.id;
+    bool new_send = is_short_lived(op, COLL_GPU_SEND);
+    bool new_recv = together ? new_send : is_short_lived(op, COLL_GPU_RECV);
+    const bool kept_private[COLL_GPU_BUFFERS] = {new_send || on_host, new_recv || on_host};
+
+    op->facts.new_buffer = new_send || new_recv;
     op->party->in_place = coll_gpu_call_in_place(&op->call);
-    if (any_is(op->memory, COLL_GPU_PARTLY_FOREIGN)) {
+    if (any_is(memory, COLL_GPU_PARTLY_FOREIGN)) {
         return COLL_GPU_SEVERAL_CONTEXTS;
     }
-    return describe_side(op, COLL_GPU_SOURCE) && describe_side(op, COLL_GPU_TARGET)
+    return describe_side(op, COLL_GPU_SOURCE, kept_private) &&
+                   describe_side(op, COLL_GPU_TARGET, kept_private)
                ? COLL_GPU_NO_REASON
                : COLL_GPU_OUT_OF_MEMORY;
+}
+
+/* The bytes of one item of a reduction that the host banks can serve, or else 0. */
+static uint64_t item_on_host(const coll_gpu_operation_t *op)
+{
+    coll_gpu_type_info_t info;
+
+    coll_gpu_services.type_info(op->call.buffer[COLL_GPU_RECV].type, &info);
+    bool plain_device = coll_gpu_any_on_device(op->memory) &&
+                        !any_is(op->memory, COLL_GPU_PAGEABLE) &&
+                        !any_is(op->memory, COLL_GPU_PARTLY_PAGEABLE);
+    return plain_device && op->group->members.size > 1 && info.dense && info.true_lb == 0
+               ? info.size
+               : 0;
 }
 
 static void describe_for_meeting(coll_gpu_operation_t *op)
@@ -142,18 +179,49 @@ static void describe_for_meeting(coll_gpu_operation_t *op)
                                                  .collective = call->collective->id,
                                                  .form = call->form,
                                                  .element = call->arithmetic.element,
-                                                 .op = call->arithmetic.op},
-                                   .has_gpu = coll_gpu_any_on_device(op->memory),
-                                   .host_bank_bytes = (uint32_t)coll_gpu_settings.host_bank_bytes,
-                                   .bank_bytes = coll_gpu_settings.bank_bytes,
-                                   .small_max = coll_gpu_settings.small_max[call->collective->id]};
+                                                 .op = call->arithmetic.op,
+                                                 .schedule = op->algorithm->schedule},
+                                   .refusal = op->obstacle,
+                                   .has_gpu = coll_gpu_any_on_device(op->memory)};
     if (op->context != NULL) {
         op->facts.gpu = op->context->gpu;
         op->facts.under_mps = op->context->under_mps;
     }
+    if (coll_gpu_runs(op, COLL_GPU_PAIRWISE)) {
+        op->facts.largest_block = coll_gpu_block_bytes(call, op->memory);
+    } else if (coll_gpu_runs(op, COLL_GPU_ON_HOST)) {
+        op->facts.item_bytes = item_on_host(op);
+    }
     *op->party = (coll_gpu_party_t){0};
     op->plan.root = call->root;
-    op->facts.refusal = describe_party(op);
+    op->plan.reduces = call->op != NULL;
+    if (op->obstacle == COLL_GPU_NO_REASON) {
+        op->facts.refusal = describe_party(op);
+    }
+    op->obstacle = COLL_GPU_NO_REASON;
+}
+
+/* Where blocks may differ in size this is a guess, which the terms correct. */
+static void choose_algorithm(coll_gpu_operation_t *op)
+{
+    const coll_gpu_collective_t *collective = op->call.collective;
+
+    op->algorithm = NULL;
+    if (!coll_gpu_call_meets(&op->call)) {
+        return;
+    }
+    op->algorithm = coll_gpu_select(&op->group->settings, collective,
+                                    coll_gpu_block_bytes(&op->call, op->memory));
+    if (coll_gpu_kernels_lack(op->obstacle) && coll_gpu_runs(op, COLL_GPU_TOGETHER)) {
+        op->algorithm = coll_gpu_select_schedule(
+            collective, op->algorithm->bin == COLL_GPU_SMALL ? COLL_GPU_STAGED : COLL_GPU_ON_HOST);
+    }
+    if (coll_gpu_runs(op, COLL_GPU_STAGED) || coll_gpu_runs(op, COLL_GPU_ON_HOST)) {
+        op->why_on_host = op->obstacle != COLL_GPU_NO_REASON ? op->obstacle : COLL_GPU_BY_REQUEST;
+        op->obstacle = coll_gpu_runs(op, COLL_GPU_ON_HOST) && item_on_host(op) > 0
+                           ? COLL_GPU_NO_REASON
+                           : op->why_on_host;
+    }
 }
 
 void coll_gpu_describe(coll_gpu_operation_t *op)
@@ -173,7 +241,13 @@ void coll_gpu_describe(coll_gpu_operation_t *op)
         check_pinned(&op->memory[i]);
     }
     op->obstacle = coll_gpu_find_obstacle(&op->call, op->memory);
-    if (op->obstacle == COLL_GPU_NO_REASON && op->party != NULL) {
+    choose_algorithm(op);
+
+    /* A persistent call's ranks all meet in its init, where any of them can pass. */
+    bool posts = op->obstacle == COLL_GPU_NO_REASON ||
+                 (op->call.form != COLL_GPU_PERSISTENT &&
+                  coll_gpu_follows_root(op->group, &op->call, op->memory));
+    if (posts && op->party != NULL) {
         describe_for_meeting(op);
         if (result != CUDA_SUCCESS) {
             op->facts.has_gpu = false;

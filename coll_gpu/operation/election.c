@@ -147,7 +147,7 @@ void coll_gpu_remember_election(const coll_gpu_operation_t *op)
 {
     coll_gpu_context_t *context = op->context;
 
-    if (context == NULL || op->run.terms.pulling) {
+    if (context == NULL || op->run.terms.all_execute) {
         return;
     }
     context->executed_last = op->run.role == COLL_GPU_EXECUTOR;
@@ -165,8 +165,8 @@ void coll_gpu_elect(coll_gpu_operation_t *op)
     bool must_not_execute = op->starting && (run->terms.banked || !coll_gpu_is_warm(op));
 
     run->contending = false;
-    if (run->terms.pulling) {
-        /* Every rank executes. It can get ready for that as soon as the banks are known. */
+    if (run->terms.all_execute) {
+        /* It can get ready for that as soon as the banks are known. */
         if (!must_not_execute && coll_gpu_seat_all_hold(&op->seat)) {
             run->role = COLL_GPU_EXECUTOR;
         }

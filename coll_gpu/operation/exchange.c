@@ -46,8 +46,7 @@ static bool next_round(coll_gpu_operation_t *op)
     coll_gpu_run_state_t *run = &op->run;
 
     if (run->round == 0) {
-        run->outcome.strategy = atomic_load_explicit(
-            &coll_gpu_seat_share(&op->seat, op->plan.share)->strategy, memory_order_relaxed);
+        coll_gpu_note_policy(op, op->plan.share);
         if (run->role == COLL_GPU_CANDIDATE) {
             run->role = COLL_GPU_BYSTANDER;
             run->contending = false;

@@ -22,7 +22,7 @@ static coll_gpu_reason_t explain_mismatch(const coll_gpu_operation_t *op)
 static coll_gpu_reason_t build_plan(coll_gpu_operation_t *op)
 {
     coll_gpu_plan_clear(&op->plan);
-    op->call.collective->algorithm[op->run.outcome.bin](&op->plan);
+    op->algorithm->plan(&op->plan);
     if (op->plan.out_of_memory) {
         return COLL_GPU_OUT_OF_MEMORY;
     }
@@ -35,20 +35,32 @@ static bool is_banked(const coll_gpu_operation_t *op, int rank, int side)
            coll_gpu_windows(&op->run.terms, coll_gpu_facts_of(op, rank), side) > 0;
 }
 
+/* A host bank's address for whoever runs the plan: the CPU or the GPU. */
+static uint64_t reach_host_bank(const coll_gpu_operation_t *op, coll_gpu_region_t *region)
+{
+    if (region == NULL) {
+        return 0;
+    }
+    return coll_gpu_runs(op, COLL_GPU_ON_HOST) ? (uintptr_t)region->base
+                                               : coll_gpu_region_pin(region);
+}
+
 static CUresult reach(coll_gpu_operation_t *op, int rank, int side)
 {
     const coll_gpu_post_t *post = coll_gpu_seat_post_of(&op->seat, rank);
     bool banked = is_banked(op, rank, side);
+    bool own = rank == op->group->members.rank;
     coll_gpu_peer_t *peer = &op->peer[rank];
 
     peer->reached[side] = true;
-    if (rank == op->group->members.rank) {
+    if (banked && op->run.terms.host_banks) {
+        peer->offset[side] = reach_host_bank(op, own ? &op->run.bank->region
+                                                     : coll_gpu_bank_reach_host(&post->bank));
+        return peer->offset[side] != 0 ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    if (own) {
         peer->offset[side] = banked ? op->run.bank_address : 0;
         return CUDA_SUCCESS;
-    }
-    if (banked && op->run.terms.host_banks) {
-        peer->offset[side] = coll_gpu_bank_reach_host(&post->bank);
-        return peer->offset[side] != 0 ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
     }
 
     const coll_gpu_export_t *exported = banked ? &post->bank : &post->exported[side];
@@ -141,11 +153,14 @@ void coll_gpu_executor_release(coll_gpu_operation_t *op)
 {
     for (int rank = 0; op->planned && rank < op->plan.size; rank++) {
         for (int side = 0; side < COLL_GPU_SIDES; side++) {
-            if (op->peer[rank].mapping[side] != NULL) {
-                coll_gpu_ipc_release(op->peer[rank].mapping[side]);
+            coll_gpu_peer_t *peer = &op->peer[rank];
+
+            if (peer->mapping[side] != NULL) {
+                coll_gpu_ipc_release(peer->mapping[side]);
             }
+            peer->mapping[side] = NULL;
+            peer->reached[side] = false;
         }
-        op->peer[rank] = (coll_gpu_peer_t){0};
     }
     op->planned = false;
 }
@@ -179,8 +194,8 @@ void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t 
         coll_gpu_launch_fence(&op->launch);
     }
     if (move->sliced && terms->shares > 1) {
-        uint64_t slice = coll_gpu_round_up(coll_gpu_divide_up(terms->window, terms->shares),
-                                           COLL_GPU_WINDOW_UNIT);
+        uint64_t slice =
+            coll_gpu_round_up(coll_gpu_divide_up(terms->window, terms->shares), terms->unit);
         start += (uint64_t)op->plan.share * slice;
         end = coll_gpu_min(end, start + slice);
     }
@@ -202,7 +217,9 @@ void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t 
         transfer.targets +=
             move->sources != 1 || target[transfer.targets].address != source[0].address;
     }
-    if (transfer.targets > 0) {
+    if (coll_gpu_runs(op, COLL_GPU_ON_HOST)) {
+        coll_gpu_reduce_on_host(op, &transfer);
+    } else if (transfer.targets > 0) {
         coll_gpu_launch_add(&op->launch, &transfer);
     }
 }
@@ -211,7 +228,7 @@ void coll_gpu_executor_begin(coll_gpu_operation_t *op)
 {
     coll_gpu_launch_t *launch = &op->launch;
 
-    coll_gpu_begin_round(op, launch, op->call.arithmetic);
+    coll_gpu_begin_round(op, launch, coll_gpu_kernel_arithmetic(op));
     launch->held = op->run.role != COLL_GPU_EXECUTOR;
     launch->spans_gpus = op->run.terms.spans_gpus;
     if (op->run.terms.pulling) {
@@ -248,9 +265,18 @@ CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op)
 CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op)
 {
     coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, op->plan.share);
+    coll_gpu_policy_t policy = coll_gpu_launch_policy(&op->launch);
 
-    /* The launch that follows orders this before the GPU's release of the flag. */
-    atomic_store_explicit(&share->strategy, coll_gpu_launch_policy(&op->launch).strategy,
-                          memory_order_relaxed);
+    /* The launch that follows orders these before the GPU's release of the flag. */
+    atomic_store_explicit(&share->strategy, policy.strategy, memory_order_relaxed);
+    atomic_store_explicit(&share->mapping, policy.mapping, memory_order_relaxed);
     return coll_gpu_launch_round(op, &op->launch, &share->done);
+}
+
+void coll_gpu_note_policy(coll_gpu_operation_t *op, int share)
+{
+    coll_gpu_share_t *done = coll_gpu_seat_share(&op->seat, share);
+
+    op->run.outcome.policy.strategy = atomic_load_explicit(&done->strategy, memory_order_relaxed);
+    op->run.outcome.policy.mapping = atomic_load_explicit(&done->mapping, memory_order_relaxed);
 }

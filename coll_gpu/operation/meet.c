@@ -20,7 +20,7 @@ static bool settle(coll_gpu_operation_t *op)
 {
     bool any_gpu = false;
     coll_gpu_reason_t refusal = coll_gpu_check_posts(op, &any_gpu);
-    bool only_meets = op->call.collective->algorithm[COLL_GPU_SMALL] == NULL;
+    bool only_meets = op->call.collective->only_meets;
 
     if (refusal == COLL_GPU_NO_REASON && !any_gpu && !only_meets && !op->preparing &&
         all_empty(op)) {
@@ -35,6 +35,7 @@ static bool settle(coll_gpu_operation_t *op)
     }
     if (only_meets) {
         op->run.outcome.path = COLL_GPU_PATH_SHARED_MEMORY;
+        op->run.outcome.algorithm = op->algorithm->name;
         return coll_gpu_finish(op, MPI_SUCCESS);
     }
     refusal = coll_gpu_settle_terms(op);
@@ -85,7 +86,7 @@ static void fill_post(coll_gpu_operation_t *op)
     coll_gpu_post_t *post = coll_gpu_seat_own_post(&op->seat);
 
     post->facts = op->facts;
-    if (op->call.collective->algorithm[COLL_GPU_SMALL] != NULL) {
+    if (!op->call.collective->only_meets) {
         update(post->exported, op->exported, sizeof post->exported);
         update(coll_gpu_post_party(post), op->party, coll_gpu_party_bytes(op->party->rows));
     }
@@ -120,6 +121,10 @@ bool coll_gpu_step_announce(coll_gpu_operation_t *op)
     }
     fill_post(op);
     coll_gpu_seat_post(&op->seat);
+    if (coll_gpu_runs(op, COLL_GPU_PAIRWISE) && !op->preparing) {
+        return coll_gpu_go(op, coll_gpu_call_is_root(&op->call) ? coll_gpu_step_open_service
+                                                                : coll_gpu_step_await_root);
+    }
     if (is_zero_copy(op)) {
         coll_gpu_try_to_lead(op);
     }

@@ -23,8 +23,9 @@ static coll_gpu_operation_t *allocate(const coll_gpu_group_t *group)
     op->peer = calloc(size, sizeof *op->peer);
     op->plan.size = size;
     op->plan.share_of = calloc(size, sizeof *op->plan.share_of);
+    op->plan.gpu_of = calloc(size, sizeof *op->plan.gpu_of);
     op->plan.party = calloc(size, sizeof(const coll_gpu_party_t *));
-    if (!op->party || !op->peer || !op->plan.share_of || !op->plan.party) {
+    if (!op->party || !op->peer || !op->plan.share_of || !op->plan.gpu_of || !op->plan.party) {
         coll_gpu_operation_free(op);
         return NULL;
     }
@@ -35,6 +36,7 @@ void coll_gpu_operation_free(coll_gpu_operation_t *op)
 {
     coll_gpu_plan_release(&op->plan);
     free(op->plan.share_of);
+    free(op->plan.gpu_of);
     free(op->plan.party);
     free(op->peer);
     free(op->party);
@@ -204,8 +206,12 @@ bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
         return coll_gpu_go(op, coll_gpu_step_prepare_stock);
     }
     bool staged = coll_gpu_any_on_device(op->memory);
-    op->run.outcome.path = staged ? COLL_GPU_PATH_STAGED : COLL_GPU_PATH_HOST;
-    op->run.outcome.reason = reason;
+    op->run.outcome = (coll_gpu_outcome_t){
+        .path = staged ? COLL_GPU_PATH_STAGED : COLL_GPU_PATH_HOST, .reason = reason};
+    if (staged && (coll_gpu_runs(op, COLL_GPU_STAGED) || coll_gpu_runs(op, COLL_GPU_ON_HOST))) {
+        op->run.outcome.algorithm =
+            coll_gpu_select_schedule(op->call.collective, COLL_GPU_STAGED)->name;
+    }
     return coll_gpu_go(op, coll_gpu_step_stage);
 }
 

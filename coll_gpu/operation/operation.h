@@ -5,6 +5,7 @@
  *     announce -> meet -> exchange                                        zero-copy
  *                      -> hold_bank -> (copy -> exchange)* -> copy        banked
  *                      -> hold_bank -> stream -> exchange                 banked, and streamed
+ *              -> serve or await_root                                     pairwise
  *                      -> invite -> prepare_stock                         a persistent call's init
  *     any of these, before a byte is written -> stage -> call_stock -> stage_out
  *
@@ -16,13 +17,15 @@
 
 #include "coll_gpu/cuda/launch.h"
 #include "coll_gpu/engine.h"
+#include "coll_gpu/inline.h"
 #include "coll_gpu/meeting/setup.h"
 #include "coll_gpu/memory/bank.h"
 #include "coll_gpu/operation/staging.h"
 #include "coll_gpu/plan/plan.h"
 #include "coll_gpu/report.h"
+#include "coll_gpu/selection.h"
 
-/* Windows and slices are multiples of this: whole cache lines of the GPU, and whole elements. */
+/* Whole cache lines of the GPU, and whole elements of any type that it reduces. */
 #define COLL_GPU_WINDOW_UNIT 256
 
 typedef bool coll_gpu_step_fn(coll_gpu_operation_t *op);
@@ -30,6 +33,7 @@ typedef bool coll_gpu_step_fn(coll_gpu_operation_t *op);
 struct coll_gpu_group {
     coll_gpu_comm_t *comm;
     coll_gpu_members_t members;
+    coll_gpu_settings_t settings;
     coll_gpu_meeting_t meeting;
     coll_gpu_setup_t setup;
     /*
@@ -38,6 +42,8 @@ struct coll_gpu_group {
      */
     TAILQ_HEAD(, coll_gpu_operation) in_line;
     bool in_stock; /* a blocking stock call is under way, and may call collectives of its own */
+    /* The call that awaits a message from a root. All have one tag, so only one may at a time. */
+    const coll_gpu_operation_t *asker;
     coll_gpu_operation_t *spare;
 };
 
@@ -47,9 +53,12 @@ typedef struct coll_gpu_terms {
     bool spans_gpus;
     bool banked;      /* some rank's blocks pass through its bank */
     bool pulling;     /* only the sources do, and each rank fetches its own targets */
+    bool all_execute; /* each rank has a share of its own */
     bool host_banks;  /* the banks are those on the host */
     int bank_holders; /* ranks that use theirs */
-    uint64_t window;  /* bytes of each block that a round moves */
+    uint64_t bank_bytes;
+    uint64_t unit;   /* of which windows and slices are multiples */
+    uint64_t window; /* bytes of each block that a round moves */
     uint64_t rounds;
     bool streamed; /* ranks pull each block as soon as it is in a bank */
 } coll_gpu_terms_t;
@@ -68,6 +77,9 @@ typedef struct coll_gpu_peer {
     /* In a streamed call: */
     bool pulled;    /* its block is on its way here */
     CUevent landed; /* the block for it is in our bank */
+    /* In a pairwise call: */
+    int service; /* how far the root is with it */
+    MPI_Request message;
 } coll_gpu_peer_t;
 
 /* What starts afresh with each run. */
@@ -106,6 +118,11 @@ typedef struct coll_gpu_run_state {
     int blocks_landed; /* in a streamed call */
     bool pulls_begun;
 
+    /* A pairwise call. */
+    bool lends;
+    bool borrows;              /* from the plan's holder */
+    coll_gpu_reason_t failure; /* with which it will leave */
+
     /* A blocking stock call, which the caller makes outside the lock. */
     bool awaits_caller;
     int stock_error;
@@ -131,7 +148,9 @@ struct coll_gpu_operation {
     coll_gpu_context_t *context;
     CUcontext other_context;    /* of a second buffer that is not in `context` */
     coll_gpu_reason_t obstacle; /* to the fast path, that needs no post to be known to all */
-    int lasting_error;          /* with which every run ends */
+    const coll_gpu_algorithm_t *algorithm; /* NULL if the collective has none */
+    coll_gpu_reason_t why_on_host;         /* if that is the algorithm's schedule */
+    int lasting_error;                     /* with which every run ends */
 
     coll_gpu_meeting_t *meeting; /* NULL if the ranks do not meet for this call */
     coll_gpu_meeting_t own_meeting;
@@ -201,6 +220,49 @@ static inline uint64_t coll_gpu_call_bytes(const coll_gpu_memory_t *memory)
     return coll_gpu_max(memory[COLL_GPU_SEND].bytes, memory[COLL_GPU_RECV].bytes);
 }
 
+/* Of a call whose blocks all have one size. */
+static inline uint64_t coll_gpu_block_bytes(const coll_gpu_call_t *call,
+                                            const coll_gpu_memory_t *memory)
+{
+    int buffer = memory[COLL_GPU_SEND].bytes > 0 ? COLL_GPU_SEND : COLL_GPU_RECV;
+    int blocks = call->buffer[buffer].blocks;
+
+    return blocks > 1 ? memory[buffer].bytes / (uint64_t)blocks : memory[buffer].bytes;
+}
+
+static inline bool coll_gpu_goes_inline(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
+                                        const coll_gpu_memory_t *memory)
+{
+    return coll_gpu_inline_serves(&group->meeting.mailbox, &group->settings, call,
+                                  coll_gpu_block_bytes(call, memory));
+}
+
+/* A pairwise call's receiver never passes, since others may have been served: the root decides. */
+static inline bool coll_gpu_follows_root(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
+                                         const coll_gpu_memory_t *memory)
+{
+    return call->collective->senders == COLL_GPU_FROM_ROOT && coll_gpu_call_meets(call) &&
+           !coll_gpu_call_is_root(call) &&
+           coll_gpu_select(&group->settings, call->collective, coll_gpu_block_bytes(call, memory))
+                   ->schedule == COLL_GPU_PAIRWISE;
+}
+
+static inline bool coll_gpu_runs(const coll_gpu_operation_t *op, coll_gpu_schedule_t schedule)
+{
+    return op->algorithm != NULL && op->algorithm->schedule == schedule;
+}
+
+/* Where the host reduces, the GPU only copies bytes. */
+static inline coll_gpu_arithmetic_t coll_gpu_kernel_arithmetic(const coll_gpu_operation_t *op)
+{
+    return coll_gpu_runs(op, COLL_GPU_ON_HOST) ? (coll_gpu_arithmetic_t){0} : op->call.arithmetic;
+}
+
+static inline coll_gpu_policy_t coll_gpu_policy_of(const coll_gpu_operation_t *op)
+{
+    return coll_gpu_select_policy(&op->group->settings, op->algorithm->bin);
+}
+
 /* The bindings drop such calls on some ranks only, so they must take no number. */
 static inline bool coll_gpu_call_is_empty(const coll_gpu_call_t *call,
                                           const coll_gpu_memory_t *memory)
@@ -238,6 +300,8 @@ coll_gpu_step_fn coll_gpu_step_announce;
 /* terms.c */
 /* Returns why the ranks cannot go on together. `*any_gpu` says whether any has device memory. */
 coll_gpu_reason_t coll_gpu_check_posts(const coll_gpu_operation_t *op, bool *any_gpu);
+/* Says how this rank's call differs from that rank's, if it does. */
+void coll_gpu_explain_signature(const coll_gpu_operation_t *op, int rank);
 coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op);
 
 /* A bank is cut into equal windows: one for each banked source block, then for each target. */
@@ -299,6 +363,15 @@ void coll_gpu_executor_begin(coll_gpu_operation_t *op);
 void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move);
 CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op);
 void coll_gpu_executor_release(coll_gpu_operation_t *op);
+/* Notes for the report the policy that a share's executor used. The share is done. */
+void coll_gpu_note_policy(coll_gpu_operation_t *op, int share);
+
+/* on_host.c */
+/* Folds the sources, which it overwrites, into the targets. The addresses are the host's. */
+void coll_gpu_reduce_on_host(const coll_gpu_operation_t *op, const coll_gpu_transfer_t *transfer);
+
+/* serve.c and receive.c: the two ends of a pairwise call. */
+coll_gpu_step_fn coll_gpu_step_open_service, coll_gpu_step_await_root;
 
 /* banked.c */
 coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_copy;
@@ -320,5 +393,9 @@ void coll_gpu_prepare_invitation(coll_gpu_operation_t *op, coll_gpu_post_t *post
 /* stock.c */
 coll_gpu_step_fn coll_gpu_step_stage;
 int coll_gpu_prepare_staging(coll_gpu_operation_t *op);
+/* Copies the source to the host, or the target back. CUDA_ERROR_NOT_READY until that is done. */
+CUresult coll_gpu_stage_side(coll_gpu_operation_t *op, int side);
+/* Ends a call whose result is in the host copy of its target, if it has one. */
+bool coll_gpu_host_part_done(coll_gpu_operation_t *op, int error);
 
 #endif

@@ -189,7 +189,7 @@ static uint64_t reach_by_kernel(const copier_t *copier, int buffer)
     bool sparse = region->bytes > coll_gpu_max(COLL_GPU_HOST_KEPT, SPARSEST_PINNED * memory->bytes);
 
     if (memory->kind != COLL_GPU_DEVICE || sparse ||
-        coll_gpu_context_need_kernels(copier->context) != CUDA_SUCCESS) {
+        coll_gpu_context_need_kernels(copier->context, (coll_gpu_policy_t){0}) != CUDA_SUCCESS) {
         return 0;
     }
     return coll_gpu_region_pin(region);

@@ -22,31 +22,36 @@ int coll_gpu_prepare_staging(coll_gpu_operation_t *op)
     return error;
 }
 
-/* Copies the source to the host, or the target back, and takes the next step when that is done. */
-static bool copy_then(coll_gpu_operation_t *op, int side, coll_gpu_step_fn *next)
+CUresult coll_gpu_stage_side(coll_gpu_operation_t *op, int side)
 {
     CUresult result = CUDA_SUCCESS;
 
     if (op->starting) {
-        return false; /* pinning, and copies of pageable memory, wait for the GPU */
+        return CUDA_ERROR_NOT_READY; /* pinning, and copies of pageable memory, wait for the GPU */
     }
     if (!op->run.launched) {
         result = coll_gpu_staging_copy(&op->staging, &op->call, op->memory, op->context, side);
         if (result == CUDA_SUCCESS) {
             result = coll_gpu_mark_stream(op, op->context->stream);
         }
-        op->run.launched = true;
     }
     if (result == CUDA_SUCCESS) {
         result = coll_gpu_cuda.cuEventQuery(op->run.event);
     }
-    if (result == CUDA_ERROR_NOT_READY) {
-        return false;
-    }
-    op->run.launched = false;
-    if (result != CUDA_SUCCESS) {
+    op->run.launched = result == CUDA_ERROR_NOT_READY;
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY) {
         coll_gpu_cuda.cuStreamSynchronize(op->context->stream);
-        return fail(op, "copying between device and host", result);
+    }
+    return result;
+}
+
+static bool copy_then(coll_gpu_operation_t *op, int side, coll_gpu_step_fn *next)
+{
+    CUresult result = coll_gpu_stage_side(op, side);
+
+    if (result != CUDA_SUCCESS) {
+        return result != CUDA_ERROR_NOT_READY &&
+               fail(op, "copying between device and host", result);
     }
     return coll_gpu_go(op, next);
 }
@@ -61,7 +66,7 @@ static bool step_stage_out(coll_gpu_operation_t *op)
     return copy_then(op, COLL_GPU_TARGET, step_succeed);
 }
 
-static bool stock_returned(coll_gpu_operation_t *op, int error)
+bool coll_gpu_host_part_done(coll_gpu_operation_t *op, int error)
 {
     coll_gpu_view_t target = op->call.view[COLL_GPU_TARGET];
 
@@ -76,12 +81,12 @@ static bool step_await_stock(coll_gpu_operation_t *op)
     int error = MPI_SUCCESS;
 
     return coll_gpu_services.request_test(&op->staging.request, &error) &&
-           stock_returned(op, error);
+           coll_gpu_host_part_done(op, error);
 }
 
 static bool step_await_caller(coll_gpu_operation_t *op)
 {
-    return !op->run.awaits_caller && stock_returned(op, op->run.stock_error);
+    return !op->run.awaits_caller && coll_gpu_host_part_done(op, op->run.stock_error);
 }
 
 static bool step_call_stock(coll_gpu_operation_t *op)
@@ -90,6 +95,10 @@ static bool step_call_stock(coll_gpu_operation_t *op)
     int error = MPI_SUCCESS;
 
     if (op->call.form == COLL_GPU_BLOCKING) {
+        if (op->run.outcome.algorithm == NULL &&
+            coll_gpu_goes_inline(op->group, &op->call, op->memory)) {
+            op->run.outcome.algorithm = COLL_GPU_INLINE_NAME;
+        }
         op->run.awaits_caller = true;
         return coll_gpu_go(op, step_await_caller);
     }

@@ -97,6 +97,7 @@ static CUresult stream(coll_gpu_operation_t *op)
         }
         op->run.pulls_begun = true;
         coll_gpu_executor_begin(op);
+        op->launch.policy.coalesce = false; /* or each pull would wait for the next */
     }
     return pull_blocks(op) ? filling : CUDA_ERROR_NOT_READY;
 }

@@ -73,8 +73,8 @@ CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op)
 void coll_gpu_begin_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
                           coll_gpu_arithmetic_t arithmetic)
 {
-    coll_gpu_launch_begin(launch, op->context, arithmetic, op->run.outcome.bin,
-                          (coll_gpu_policy_t){.strategy = coll_gpu_settings.strategy});
+    coll_gpu_launch_begin(launch, op->context, arithmetic, op->algorithm->bin,
+                          coll_gpu_policy_of(op));
     if (op->run.drained || op->context == NULL) {
         return;
     }
@@ -143,7 +143,7 @@ CUresult coll_gpu_watch_round(coll_gpu_operation_t *op, coll_gpu_stamp_t *word)
 
 coll_gpu_reason_t coll_gpu_warm_up(coll_gpu_operation_t *op)
 {
-    CUresult result = coll_gpu_context_need_kernels(op->context);
+    CUresult result = coll_gpu_context_need_kernels(op->context, coll_gpu_policy_of(op));
 
     if (result != CUDA_SUCCESS) {
         return result == CUDA_ERROR_OUT_OF_MEMORY ? COLL_GPU_OUT_OF_MEMORY : COLL_GPU_NO_KERNELS;
@@ -154,5 +154,6 @@ coll_gpu_reason_t coll_gpu_warm_up(coll_gpu_operation_t *op)
 
 bool coll_gpu_is_warm(const coll_gpu_operation_t *op)
 {
-    return !op->irregular && op->context->kernels_tried && op->meeting->segment.was_pinned;
+    return !op->irregular && coll_gpu_context_has_kernels(op->context, coll_gpu_policy_of(op)) &&
+           op->meeting->segment.was_pinned;
 }

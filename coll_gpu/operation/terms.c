@@ -11,21 +11,22 @@ static bool differ(const coll_gpu_signature_t *a, const coll_gpu_signature_t *b)
     return memcmp(a, b, sizeof *a) != 0;
 }
 
-static void explain_mismatch(const coll_gpu_operation_t *op)
+void coll_gpu_explain_signature(const coll_gpu_operation_t *op, int rank)
 {
     const coll_gpu_signature_t *ours = &op->facts.signature;
-    const coll_gpu_signature_t *first = &coll_gpu_facts_of(op, 0)->signature;
+    const coll_gpu_signature_t *theirs = &coll_gpu_facts_of(op, rank)->signature;
 
-    if (ours->collective != first->collective || ours->form != first->form) {
-        coll_gpu_complain(op, "rank 0 called %s%s instead. All ranks must make the same call.",
-                          ours->collective == first->collective ? "another form of " : "",
-                          coll_gpu_collective_name(first->collective));
-    } else if (ours->root != first->root) {
-        coll_gpu_complain(op, "the root is %d here and %d on rank 0. All ranks must pass the same.",
-                          ours->root, first->root);
-    } else if (differ(ours, first)) {
+    if (ours->collective != theirs->collective || ours->form != theirs->form) {
+        coll_gpu_complain(op, "rank %d called %s%s instead. All ranks must make the same call.",
+                          rank, ours->collective == theirs->collective ? "another form of " : "",
+                          coll_gpu_collective_name(theirs->collective));
+    } else if (ours->root != theirs->root) {
         coll_gpu_complain(op,
-                          "the op or the datatype is not rank 0's. All ranks must pass the same.");
+                          "the root is %d here and %d on rank %d. All ranks must pass the same.",
+                          ours->root, theirs->root, rank);
+    } else if (differ(ours, theirs)) {
+        coll_gpu_complain(
+            op, "the op, datatype or size is not rank %d's. All ranks must pass the same.", rank);
     }
 }
 
@@ -37,10 +38,13 @@ coll_gpu_reason_t coll_gpu_check_posts(const coll_gpu_operation_t *op, bool *any
         const coll_gpu_facts_t *facts = coll_gpu_facts_of(op, rank);
 
         if (differ(&facts->signature, &op->facts.signature)) {
-            explain_mismatch(op);
+            coll_gpu_explain_signature(op, 0);
             return COLL_GPU_MISMATCHED_CALLS;
         }
         refusal = coll_gpu_max(refusal, facts->refusal); /* an error outranks a reason to stage */
+        if (facts->item_bytes != op->facts.item_bytes) {
+            refusal = coll_gpu_max(refusal, COLL_GPU_UNSUPPORTED_TYPE);
+        }
         *any_gpu |= facts->has_gpu;
     }
     return refusal;
@@ -59,19 +63,19 @@ static int first_on_gpu(const coll_gpu_operation_t *op, int rank)
     return first;
 }
 
-/* Numbers the GPUs in `share_of`; a rank with none gets 0. Returns whether ranks take turns. */
+/* Numbers the GPUs; a rank with none gets 0. Returns whether ranks take turns. */
 static bool find_gpus(coll_gpu_operation_t *op)
 {
     coll_gpu_terms_t *terms = &op->run.terms;
-    int *share_of = op->plan.share_of;
+    int *gpu_of = op->plan.gpu_of;
     bool taking_turns = false;
 
     for (int rank = 0; rank < op->plan.size; rank++) {
-        share_of[rank] = 0;
+        gpu_of[rank] = 0;
         if (coll_gpu_facts_of(op, rank)->has_gpu) {
             int first = first_on_gpu(op, rank);
 
-            share_of[rank] = first == rank ? terms->shares++ : share_of[first];
+            gpu_of[rank] = first == rank ? terms->shares++ : gpu_of[first];
             taking_turns |= first != rank && !coll_gpu_facts_of(op, rank)->under_mps;
         }
     }
@@ -83,16 +87,17 @@ static bool find_gpus(coll_gpu_operation_t *op)
 static void divide_work(coll_gpu_operation_t *op)
 {
     coll_gpu_terms_t *terms = &op->run.terms;
+    bool small = op->algorithm->bin == COLL_GPU_SMALL;
 
-    if (terms->pulling || op->run.outcome.bin == COLL_GPU_SMALL) {
-        terms->shares = terms->pulling ? op->plan.size : 1;
-        for (int rank = 0; rank < op->plan.size; rank++) {
-            op->plan.share_of[rank] = terms->pulling ? rank : 0;
-        }
+    terms->all_execute = terms->pulling || coll_gpu_runs(op, COLL_GPU_ON_HOST);
+    terms->shares = terms->all_execute ? op->plan.size : small ? 1 : terms->shares;
+    for (int rank = 0; rank < op->plan.size; rank++) {
+        op->plan.share_of[rank] = terms->all_execute ? rank : small ? 0 : op->plan.gpu_of[rank];
     }
     op->plan.pulling = terms->pulling;
     op->plan.share = op->plan.share_of[op->group->members.rank];
-    op->run.role = op->facts.has_gpu || terms->pulling ? COLL_GPU_CANDIDATE : COLL_GPU_BYSTANDER;
+    op->run.role =
+        op->facts.has_gpu || terms->all_execute ? COLL_GPU_CANDIDATE : COLL_GPU_BYSTANDER;
 }
 
 /* What PCIe moves in the time of one switch between processes: 140 microseconds at 45 GB/s. */
@@ -105,45 +110,79 @@ static void divide_work(coll_gpu_operation_t *op)
  * Ranks that take turns on a GPU each need a turn to fill a device bank, and another to empty it.
  * Copies to and from the host need none, and so are quicker for a call with few bytes a turn.
  */
-static void size_windows(coll_gpu_operation_t *op, bool taking_turns)
+static bool host_is_quicker(const coll_gpu_operation_t *op, bool streams)
 {
-    coll_gpu_terms_t *terms = &op->run.terms;
-    uint64_t on_device = terms->window;
-    uint64_t on_host = terms->window;
+    const coll_gpu_terms_t *terms = &op->run.terms;
     uint64_t turns = 0;
     uint64_t crossings = 0;
 
     for (int rank = 0; rank < op->plan.size; rank++) {
-        const coll_gpu_facts_t *facts = coll_gpu_facts_of(op, rank);
-        uint64_t windows = (uint64_t)coll_gpu_all_windows(terms, facts);
-
         for (int side = 0; side < COLL_GPU_SIDES; side++) {
-            turns += facts->banked_blocks[side] > 0;
+            uint64_t blocks = coll_gpu_facts_of(op, rank)->banked_blocks[side];
+
+            turns += blocks > 0;
             /* Unless ranks pull, a block crosses once more, between the bank and the executor. */
-            crossings += (uint64_t)facts->banked_blocks[side] * (terms->pulling ? 1 : 2);
-        }
-        if (windows > 0) {
-            terms->bank_holders++;
-            on_device = coll_gpu_min(on_device, facts->bank_bytes / windows);
-            on_host = coll_gpu_min(on_host, facts->host_bank_bytes / windows);
+            crossings += blocks * (terms->pulling ? 1 : 2);
         }
     }
+    return crossings * terms->window <=
+           turns * (streams ? STREAMED_BYTES_PER_TURN : BYTES_PER_TURN);
+}
+
+/* Chooses the banks, and cuts the window down to what they hold. */
+static void size_windows(coll_gpu_operation_t *op, bool taking_turns)
+{
+    const coll_gpu_settings_t *settings = &op->group->settings;
+    coll_gpu_terms_t *terms = &op->run.terms;
+    uint64_t windows = 1;
+
+    for (int rank = 0; rank < op->plan.size; rank++) {
+        int own = coll_gpu_all_windows(terms, coll_gpu_facts_of(op, rank));
+
+        terms->bank_holders += own > 0;
+        windows = coll_gpu_max(windows, (uint64_t)own);
+    }
+    uint64_t wanted = windows * terms->window;
+    bool little = wanted <= COLL_GPU_LITTLE_BANK || coll_gpu_runs(op, COLL_GPU_FRUGAL);
+    uint64_t most = little ? COLL_GPU_LITTLE_BANK : UINT64_MAX;
     bool streams = terms->pulling && terms->window >= SMALLEST_STREAMED;
-    terms->host_banks =
-        taking_turns && on_host == terms->window &&
-        crossings * terms->window <= turns * (streams ? STREAMED_BYTES_PER_TURN : BYTES_PER_TURN);
-    if (!terms->host_banks) {
-        terms->window = on_device - on_device % COLL_GPU_WINDOW_UNIT;
-    }
+
+    terms->host_banks = coll_gpu_runs(op, COLL_GPU_ON_HOST) ||
+                        (taking_turns && wanted <= coll_gpu_min(most, settings->host_bank_bytes) &&
+                         host_is_quicker(op, streams));
     terms->streamed = terms->host_banks && streams;
+    terms->bank_bytes =
+        coll_gpu_min(most, terms->host_banks ? settings->host_bank_bytes : settings->bank_bytes);
+    terms->window =
+        coll_gpu_min(terms->window, terms->bank_bytes / windows / terms->unit * terms->unit);
+}
+
+static coll_gpu_outcome_t foresee_outcome(const coll_gpu_operation_t *op, bool new_buffer)
+{
+    const coll_gpu_terms_t *terms = &op->run.terms;
+    coll_gpu_outcome_t outcome = {.algorithm = op->algorithm->name};
+
+    if (coll_gpu_runs(op, COLL_GPU_ON_HOST)) {
+        outcome.path = COLL_GPU_PATH_STAGED;
+        outcome.reason = op->why_on_host;
+    } else if (terms->banked) {
+        outcome.path = COLL_GPU_PATH_BANKED;
+        outcome.reason = new_buffer          ? COLL_GPU_NEW_BUFFER
+                         : terms->host_banks ? COLL_GPU_TAKING_TURNS
+                                             : COLL_GPU_NO_REASON;
+    } else {
+        outcome.path = COLL_GPU_PATH_ZERO_COPY;
+    }
+    return outcome;
 }
 
 coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
 {
+    const coll_gpu_call_t *call = &op->call;
     coll_gpu_terms_t *terms = &op->run.terms;
-    coll_gpu_outcome_t *outcome = &op->run.outcome;
     bool taking_turns = find_gpus(op);
     bool exposed = false;
+    bool new_buffer = false;
     uint64_t largest = 1;
 
     for (int rank = 0; rank < op->plan.size; rank++) {
@@ -151,23 +190,31 @@ coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
 
         largest = coll_gpu_max(largest, facts->largest_block);
         exposed |= facts->exposed;
+        new_buffer |= facts->new_buffer;
         terms->banked |= coll_gpu_all_windows(terms, facts) > 0;
     }
-    /* Pulling saves a pass, but in a reduction every rank would read every source. */
-    terms->pulling = terms->banked && !exposed && op->call.op == NULL;
-    terms->window = coll_gpu_round_up(largest, COLL_GPU_WINDOW_UNIT);
+    /* Each rank chose by its own blocks. The schedule is agreed, and now the bin can be. */
+    const coll_gpu_algorithm_t *for_largest =
+        coll_gpu_select(&op->group->settings, call->collective, largest);
+    if (for_largest->schedule == op->algorithm->schedule) {
+        op->algorithm = for_largest;
+    }
+
+    /* Pulling saves a pass. But in a reduction every rank reads every source, with a kernel. */
+    bool cheap_reduction = coll_gpu_runs(op, COLL_GPU_TOGETHER) &&
+                           op->algorithm->bin == COLL_GPU_SMALL && !taking_turns;
+    terms->pulling = terms->banked && !exposed && (call->op == NULL || cheap_reduction);
+    terms->unit = op->facts.item_bytes > 0 ? op->facts.item_bytes : COLL_GPU_WINDOW_UNIT;
+    terms->window = coll_gpu_round_up(largest, terms->unit);
     terms->rounds = 1;
     if (terms->banked) {
         size_windows(op, taking_turns);
         if (terms->window == 0) {
-            return COLL_GPU_OUT_OF_MEMORY;
+            return coll_gpu_runs(op, COLL_GPU_ON_HOST) ? op->why_on_host : COLL_GPU_OUT_OF_MEMORY;
         }
         terms->rounds = coll_gpu_divide_up(largest, terms->window);
     }
-
-    outcome->bin = largest <= coll_gpu_facts_of(op, 0)->small_max ? COLL_GPU_SMALL : COLL_GPU_LARGE;
-    outcome->path = terms->banked ? COLL_GPU_PATH_BANKED : COLL_GPU_PATH_ZERO_COPY;
-    outcome->reason = terms->host_banks ? COLL_GPU_TAKING_TURNS : COLL_GPU_NO_REASON;
+    op->run.outcome = foresee_outcome(op, new_buffer);
     divide_work(op);
     return COLL_GPU_NO_REASON;
 }

@@ -67,7 +67,7 @@ void coll_gpu_plan_write_ranks(coll_gpu_plan_t *plan, int first, int end, int bl
     }
 }
 
-/* Cuts a copy down to the puller's own target, if it has that one, and the source that it gets. */
+/* Cuts a move down to the puller's own target, if it has that one, and the sources that make it. */
 static bool keep_own_target(coll_gpu_plan_t *plan, coll_gpu_move_t *move)
 {
     for (int i = 0; i < move->targets; i++) {
@@ -75,10 +75,14 @@ static bool keep_own_target(coll_gpu_plan_t *plan, coll_gpu_move_t *move)
         coll_gpu_ref_t target = ref[move->sources + i];
 
         if (target.rank == plan->share) {
-            ref[0] = ref[move->shape == COLL_GPU_CHAIN ? i : 0];
-            ref[1] = target;
-            plan->refs = move->first_ref + 2;
-            move->sources = move->targets = 1;
+            move->sources = move->shape == COLL_GPU_CHAIN ? i + 1 : move->sources;
+            if (!plan->reduces) {
+                ref[0] = ref[move->sources - 1];
+                move->sources = 1;
+            }
+            ref[move->sources] = target;
+            plan->refs = move->first_ref + move->sources + 1;
+            move->targets = 1;
             move->shape = COLL_GPU_FAN;
             move->sliced = false;
             return true;

@@ -39,10 +39,12 @@ typedef struct coll_gpu_plan {
     /* What the algorithm is given. */
     int size;
     int root;
-    int share;     /* of this plan's executor */
-    bool pulling;  /* each rank is the executor of the copies into its own target, and its share is
-                      its rank */
-    int *share_of; /* by rank */
+    int share;    /* of this plan's executor */
+    bool pulling; /* each rank executes the moves into its own target, and its share is its rank */
+    bool reduces;
+    int holder;                     /* of the data, in a pairwise call */
+    int *share_of;                  /* by rank */
+    int *gpu_of;                    /* by rank */
     const coll_gpu_party_t **party; /* by rank */
 
     coll_gpu_move_t *move;
@@ -80,6 +82,12 @@ void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to,
                         int executor);
 
 bool coll_gpu_plan_any_in_place(const coll_gpu_plan_t *plan);
+
+/* In a pairwise call, only the parties of the holder and of the ranks that are served are known. */
+static inline bool coll_gpu_plan_serves(const coll_gpu_plan_t *plan, int rank)
+{
+    return plan->share_of[rank] == plan->share;
+}
 
 static inline uint64_t coll_gpu_plan_size(const coll_gpu_plan_t *plan, coll_gpu_ref_t ref)
 {

@@ -56,23 +56,21 @@ static CUresult watch_load(CUfunction *function, CUmodule module, const char *na
     return CUDA_SUCCESS;
 }
 
-static CUresult watch_launch(CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z,
-                             unsigned threads, unsigned block_y, unsigned block_z, unsigned shared,
-                             CUstream stream, void **arguments, void **extra)
+static CUresult watch_launch(CUgraphExec instance, CUgraphNode node,
+                             const CUDA_KERNEL_NODE_PARAMS *launch)
 {
-    const coll_gpu_batch_t *batch = arguments[0];
+    const coll_gpu_batch_t *batch = launch->kernelParams[0];
 
     for (int i = 0; i < loaded; i++) {
-        seen.name = kernel[i].function == function ? kernel[i].name : seen.name;
+        seen.name = kernel[i].function == launch->func ? kernel[i].name : seen.name;
     }
     seen.kernels++;
-    seen.blocks = blocks;
+    seen.blocks = launch->gridDimX;
     seen.tiles = batch->tiles;
     seen.moves = batch->moves;
     seen.mapping = batch->mapping;
     seen.lanes_merge = batch->move[0].merges;
-    return driver.cuLaunchKernel(function, blocks, grid_y, grid_z, threads, block_y, block_z,
-                                 shared, stream, arguments, extra);
+    return driver.cuGraphExecKernelNodeSetParams(instance, node, launch);
 }
 
 static CUresult watch_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
@@ -93,7 +91,7 @@ void rig_open(void)
     RIG_EXPECT(coll_gpu_driver_open() == NULL && coll_gpu_cuda.present);
     driver = coll_gpu_cuda;
     coll_gpu_cuda.cuModuleGetFunction = watch_load;
-    coll_gpu_cuda.cuLaunchKernel = watch_launch;
+    coll_gpu_cuda.cuGraphExecKernelNodeSetParams = watch_launch;
     coll_gpu_cuda.cuMemcpyAsync = watch_copy;
     CU(coll_gpu_context_find(handle, 0, &context));
 

@@ -2,6 +2,7 @@
 #include "directed.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const struct test {
@@ -34,6 +35,17 @@ static const struct test {
     {"no-current-context", test_no_current_context, true},
     {"own-context", test_own_context, false},
     {"foreign-context", test_foreign_context, false},
+    {"late-receiver", test_late_receiver, false},
+    {"pairwise-routes", test_pairwise_routes, false},
+    {"pairwise-in-flight", test_pairwise_in_flight, false},
+    {"nearest-holder", test_nearest_holder, false},
+    {"sequential-memory", test_sequential_memory, false},
+    {"extra-topo", test_extra_topo, false},
+    {"memsync", test_memsync, false},
+    {"new-buffers", test_new_buffers, false},
+    {"inline-runs-ahead", test_inline_runs_ahead, false},
+    {"inline-mismatch", test_inline_mismatch, false},
+    {"settings-differ", test_settings_differ, false},
     {"calls-for-report", test_calls_for_report, false},
 };
 
@@ -41,6 +53,26 @@ MPI_Comm duplicate_world(void)
 {
     MPI_Comm comm;
     CHECK_MPI(MPI_Comm_dup(MPI_COMM_WORLD, &comm));
+    return comm;
+}
+
+MPI_Comm duplicate_world_with(const char *name, const char *value)
+{
+    char full_name[80];
+    int index;
+    int length;
+    MPI_T_cvar_handle handle;
+    snprintf(full_name, sizeof full_name, "coll_gpu_%s", name);
+    CHECK_MPI(MPI_T_cvar_get_index(full_name, &index));
+    CHECK_MPI(MPI_T_cvar_handle_alloc(index, NULL, &handle, &length));
+
+    char *before = checked_calloc(length + 1, 1);
+    CHECK_MPI(MPI_T_cvar_read(handle, before));
+    CHECK_MPI(MPI_T_cvar_write(handle, value));
+    MPI_Comm comm = duplicate_world();
+    CHECK_MPI(MPI_T_cvar_write(handle, before));
+    CHECK_MPI(MPI_T_cvar_handle_free(&handle));
+    free(before);
     return comm;
 }
 

@@ -19,6 +19,23 @@ path_t run_on_world(const scenario_t *scenario);
 
 MPI_Comm duplicate_world(void);
 
+/* A duplicate of the world, made while the parameter coll_gpu_NAME has this value. */
+MPI_Comm duplicate_world_with(const char *name, const char *value);
+
+/* test_algorithms.c */
+void test_late_receiver(void);
+void test_pairwise_routes(void);
+void test_pairwise_in_flight(void);
+void test_nearest_holder(void);
+void test_sequential_memory(void);
+void test_extra_topo(void);
+void test_memsync(void);
+void test_settings_differ(void);
+
+/* test_inline.c */
+void test_inline_runs_ahead(void);
+void test_inline_mismatch(void);
+
 /* test_coverage.c */
 void test_every_type_and_op(void);
 void test_every_collective(void);
@@ -30,6 +47,7 @@ void test_mismatched_calls(void);
 
 /* test_memory.c */
 void test_reused_address(void);
+void test_new_buffers(void);
 void test_long_banked_copies(void);
 void test_default_stream(void);
 void test_past_4_gib(void);

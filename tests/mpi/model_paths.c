@@ -65,6 +65,9 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
     if (scenario->topology != INTRA) {
         return census.own ? stock : stock | PATH_SET(PATH_UNCOUNTED);
     }
+    if (scenario->obstacle == OBSTACLE_UNKNOWN) {
+        return stock | FAST;
+    }
     if (no_kernel || (census.everyone & MEMORY_SET(MEMORY_PAGEABLE)) ||
         scenario->obstacle == OBSTACLE_CERTAIN) {
         return stock;

@@ -12,6 +12,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 static const char usage[] =
     "usage: mpirun -n RANKS --mca coll gpu property [OPTION]...\n"
@@ -20,6 +21,8 @@ static const char usage[] =
     "  --first N    the number of the first (default: 0)\n"
     "  --spread     deal the ranks out over all devices\n"
     "  --may-stage  accept staging, as across nodes or without IPC\n"
+    "  --any-path   accept every path, as under algorithms that choose one for each rank\n"
+    "  --only NAME  draw only this collective; may be given again\n"
     "  --stock      use pageable memory and ask for no path, to check the reference itself\n";
 
 typedef struct options {
@@ -28,6 +31,8 @@ typedef struct options {
     uint64_t first;
     int spread;
     int may_stage;
+    int any_path;
+    unsigned only; /* a bit for each collective, or 0 for all */
     int stock;
 } options_t;
 
@@ -41,6 +46,17 @@ static uint64_t parse_number(const char *name, const char *text)
         exit(2);
     }
     return number;
+}
+
+static collective_t parse_collective(const char *text)
+{
+    for (collective_t collective = 0; collective < COLLECTIVES; collective++) {
+        if (strcasecmp(text, collective_names[collective]) == 0) {
+            return collective;
+        }
+    }
+    fprintf(stderr, "property: --only wants a collective, not \"%s\"\n", text);
+    exit(2);
 }
 
 static uint64_t from_environment(const char *name, uint64_t otherwise)
@@ -58,6 +74,8 @@ static options_t parse_options(int argc, char **argv)
                                    {"first", required_argument, NULL, 'f'},
                                    {"spread", no_argument, &options.spread, 1},
                                    {"may-stage", no_argument, &options.may_stage, 1},
+                                   {"any-path", no_argument, &options.any_path, 1},
+                                   {"only", required_argument, NULL, 'o'},
                                    {"stock", no_argument, &options.stock, 1},
                                    {0}};
     int letter;
@@ -68,6 +86,8 @@ static options_t parse_options(int argc, char **argv)
             options.cases = parse_number("--cases", optarg);
         } else if (letter == 'f') {
             options.first = parse_number("--first", optarg);
+        } else if (letter == 'o') {
+            options.only |= 1U << parse_collective(optarg);
         }
     }
     if (letter == '?' || optind < argc) {
@@ -91,11 +111,16 @@ static path_t run_case(const options_t *options, uint64_t number, int max_ranks,
                        const MPI_Comm *comms)
 {
     scenario_t scenario = scenario_draw(random_at(options->seed, number), max_ranks);
+    while (options->only && !(options->only & 1U << scenario.collective)) {
+        scenario = scenario_draw(random_at(scenario.seed, 1), max_ranks);
+    }
     MPI_Comm parent = comms[scenario.ranks];
     if (parent == MPI_COMM_NULL) {
         return PATHS;
     }
-    scenario.obstacle = options->may_stage ? OBSTACLE_POSSIBLE : OBSTACLE_NONE;
+    scenario.obstacle = options->any_path    ? OBSTACLE_UNKNOWN
+                        : options->may_stage ? OBSTACLE_POSSIBLE
+                                             : OBSTACLE_NONE;
     if (options->stock) {
         scenario_set_memory(&scenario, MEMORY_PAGEABLE);
     }
@@ -104,10 +129,9 @@ static path_t run_case(const options_t *options, uint64_t number, int max_ranks,
     int rank;
     CHECK_MPI(MPI_Comm_rank(parent, &rank));
     check_case("case %" PRIu64 ", as rank %d: %s\nreplay on %d ranks, with the same MCA "
-               "parameters: property --seed %" PRIu64 " --first %" PRIu64 " --cases 1%s%s%s",
-               number, rank, scenario_describe(&scenario), world_size(), options->seed, number,
-               options->spread ? " --spread" : "", options->may_stage ? " --may-stage" : "",
-               options->stock ? " --stock" : "");
+               "parameters and other options: property --seed %" PRIu64 " --first %" PRIu64
+               " --cases 1",
+               number, rank, scenario_describe(&scenario), world_size(), options->seed, number);
 
     /* Now and then the call is a communicator's first. */
     const bool fresh = scenario.topology != INTRA || number % 32 == 0;

@@ -60,7 +60,8 @@ typedef enum direction {
 typedef enum obstacle {
     OBSTACLE_NONE,
     OBSTACLE_POSSIBLE,
-    OBSTACLE_CERTAIN
+    OBSTACLE_CERTAIN,
+    OBSTACLE_UNKNOWN /* the path is not the default algorithm's */
 } obstacle_t;
 
 typedef struct placement {

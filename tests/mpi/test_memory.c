@@ -276,3 +276,37 @@ void test_reproducible_sums(void)
     }
     free(first);
 }
+
+static void sum_ranks(CUdeviceptr buffer, path_set_t allowed)
+{
+    int value = world_rank();
+    CHECK_CUDA(cuMemcpyHtoD(buffer, &value, sizeof value));
+    const path_counts_t before = paths_read();
+    CHECK_MPI(MPI_Allreduce(MPI_IN_PLACE, (void *)buffer, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
+    paths_expect_one(&before, allowed);
+    CHECK_CUDA(cuMemcpyDtoH(&value, buffer, sizeof value));
+    CHECK(value == world_size() * (world_size() - 1) / 2);
+}
+
+/* It is the job's first test, and coll_gpu_new_buffer_max has its default. */
+void test_new_buffers(void)
+{
+    enum {
+        PATIENCE = 16,
+        BUFFERS = 3 * PATIENCE
+    };
+    CUdeviceptr buffers[BUFFERS + 1];
+    for (int i = 0; i <= BUFFERS; i++) {
+        CHECK_CUDA(cuMemAlloc(&buffers[i], 256));
+    }
+    for (int i = 0; i < BUFFERS; i++) {
+        sum_ranks(buffers[i], PATH_SET(i < PATIENCE ? PATH_ZERO_COPY : PATH_BANKED));
+    }
+    /* Each is mapped when it is seen again, and that restores the trust in new ones. */
+    for (int i = 0; i <= BUFFERS; i++) {
+        sum_ranks(buffers[i], PATH_SET(PATH_ZERO_COPY));
+    }
+    for (int i = 0; i <= BUFFERS; i++) {
+        CHECK_CUDA(cuMemFree(buffers[i]));
+    }
+}

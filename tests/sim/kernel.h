@@ -17,4 +17,7 @@ struct CUfunc_st {
     char name[];
 };
 
+/* Copies the arguments, and queues the kernel. */
+CUresult sim_kernel_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUstream stream);
+
 #endif

@@ -94,30 +94,27 @@ static bool fits_device(const cuda_sim_launch_t *launch)
     return threads && threads <= SIM_THREADS_PER_BLOCK;
 }
 
-CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
-                        unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
-                        unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
-                        void **extra)
+CUresult sim_kernel_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUstream stream)
 {
-    SIM_ENTER(SIM_NEED_CONTEXT);
+    CUfunction f = params->func;
     SIM_TRY(sim_object_status(f));
-    SIM_TRY(sim_stream_resolve(&hStream));
-    if (f->head.context != hStream->head.context) {
+    SIM_TRY(sim_stream_resolve(&stream));
+    if (f->head.context != stream->head.context) {
         return CUDA_ERROR_INVALID_HANDLE;
     }
-    if (extra) {
+    if (params->extra) {
         return CUDA_ERROR_NOT_SUPPORTED;
     }
-    cuda_sim_launch_t launch = {.grid = {gridDimX, gridDimY, gridDimZ},
-                                .block = {blockDimX, blockDimY, blockDimZ},
+    cuda_sim_launch_t launch = {.grid = {params->gridDimX, params->gridDimY, params->gridDimZ},
+                                .block = {params->blockDimX, params->blockDimY, params->blockDimZ},
                                 .memory = memory};
-    SIM_REQUIRE(fits_device(&launch) && sharedMemBytes <= SIM_SHARED_BYTES);
+    SIM_REQUIRE(fits_device(&launch) && params->sharedMemBytes <= SIM_SHARED_BYTES);
 
     const size_t *sizes = f->twin->param_sizes;
     size_t count = 0;
     size_t bytes = 0;
     for (; count < CUDA_SIM_MAX_PARAMS && sizes[count]; count++) {
-        SIM_REQUIRE(kernelParams && kernelParams[count]);
+        SIM_REQUIRE(params->kernelParams && params->kernelParams[count]);
         bytes += sizes[count];
     }
     SIM_REQUIRE(bytes <= MAX_PARAM_BYTES);
@@ -129,9 +126,21 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     char *next = item->values;
     for (size_t i = 0; i < count; i++) {
         next += -(uintptr_t)next % PARAM_ALIGNMENT;
-        item->params[i] = memcpy(next, kernelParams[i], sizes[i]);
+        item->params[i] = memcpy(next, params->kernelParams[i], sizes[i]);
         next += sizes[i];
     }
-    sim_stream_submit(hStream, &item->work);
+    sim_stream_submit(stream, &item->work);
     return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
+                        unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
+                        unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
+                        void **extra)
+{
+    SIM_ENTER(SIM_NEED_CONTEXT);
+    const CUDA_KERNEL_NODE_PARAMS params = {
+        f,         gridDimX,       gridDimY,     gridDimZ, blockDimX, blockDimY,
+        blockDimZ, sharedMemBytes, kernelParams, extra,    NULL,      NULL};
+    return sim_kernel_launch(&params, hStream);
 }

@@ -14,6 +14,8 @@
 #include "tests/unit/expect.h"
 #include "tests/unit/model.h"
 
+#include <string.h>
+
 #define SEEDS 200
 #define SLICE 2 /* bytes; the executors take slices in turn */
 
@@ -47,6 +49,7 @@ typedef struct cell {
 
 static cell_t memory[MAX_RANKS][SPACE];
 static model_t model;
+static const coll_gpu_algorithm_t *algorithm;
 static coll_gpu_plan_t plan; /* reused, as the engine does */
 static const coll_gpu_party_t *parties[MAX_RANKS];
 
@@ -67,7 +70,7 @@ static uint64_t first_value(const cell_t *cell)
     return random_at(0, (uintptr_t)cell - (uintptr_t)memory);
 }
 
-static void build(coll_gpu_bin_t bin, int share, bool pulling)
+static void build(int share, bool pulling)
 {
     for (int rank = 0; rank < model.size; rank++) {
         parties[rank] = model.party[rank];
@@ -76,10 +79,12 @@ static void build(coll_gpu_bin_t bin, int share, bool pulling)
     plan.root = model.root;
     plan.share = share;
     plan.pulling = pulling;
+    plan.reduces = model.subject.family >= ALLREDUCE;
     plan.share_of = model.share_of;
+    plan.gpu_of = model.share_of;
     plan.party = parties;
     coll_gpu_plan_clear(&plan);
-    model.subject.collective->algorithm[bin](&plan);
+    algorithm->plan(&plan);
     EXPECT(!plan.out_of_memory);
 }
 
@@ -130,7 +135,8 @@ static void run_move(const coll_gpu_move_t *move)
     EXPECT(move->bytes > 0 && move->sources > 0 && move->targets > 0);
     EXPECT(move->first_ref + move->sources + move->targets <= plan.refs);
     EXPECT(move->shape == COLL_GPU_FAN || move->sources == move->targets);
-    EXPECT(!plan.pulling || (move->sources == 1 && move->targets == 1 && !move->sliced));
+    EXPECT(!plan.pulling ||
+           ((move->sources == 1 || plan.reduces) && move->targets == 1 && !move->sliced));
     for (uint64_t byte = 0; byte < move->bytes; byte++) {
         if (!move->sliced || slice_owner(byte) == plan.share) {
             run_byte(move, byte);
@@ -176,6 +182,9 @@ static bool may_write(int share, coll_gpu_ref_t target, uint64_t byte)
     bool pulled = share == model.share_of[target.rank];
     bool pushed = share == model.share_of[target.block];
 
+    if (algorithm->schedule == COLL_GPU_FRUGAL) {
+        return pulled;
+    }
     switch (model.subject.family) {
     case SCATTER:
         return pulled;
@@ -208,7 +217,8 @@ static void check_rank(coll_gpu_bin_t bin, int rank)
     }
     for (int address = 0; address < SPACE; address++) {
         EXPECT(memory[rank][address].writes == 0);
-        EXPECT(plan.pulling || memory[rank][address].reads <= 1);
+        EXPECT(plan.pulling || algorithm->schedule == COLL_GPU_FRUGAL ||
+               memory[rank][address].reads <= 1);
     }
 }
 
@@ -224,10 +234,10 @@ static void test_result(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
         }
     }
     for (int i = 0; i < executors; i++) {
-        build(bin, (first + i) % model.shares, pulling);
+        build((first + i) % model.shares, pulling);
         for (size_t m = 0; m < plan.moves; m++) {
             EXPECT(bin == COLL_GPU_LARGE || !plan.move[m].sliced);
-            EXPECT(!plan.move[m].fenced ||
+            EXPECT(!plan.move[m].fenced || algorithm->schedule == COLL_GPU_FRUGAL ||
                    (model.subject.family == REDUCE_SCATTER && model.in_place));
         }
         run_plan(random);
@@ -238,7 +248,7 @@ static void test_result(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
 }
 
 /* One rank expects a byte too many. Every executor must say so, whether the move is its or not. */
-static void test_mismatch(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
+static void test_mismatch(bool pulling, uint64_t *random)
 {
     int rank = random_below(random, model.size);
     const coll_gpu_side_t *side = &model.party[rank]->side[COLL_GPU_TARGET];
@@ -250,12 +260,13 @@ static void test_mismatch(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
     uint64_t sent = model.party[rank]->block[row][COLL_GPU_TARGET].bytes++;
 
     for (int share = 0; share < model.shares; share++) {
-        build(bin, share, pulling);
+        build(share, pulling);
 
         coll_gpu_ref_t from = plan.mismatch[0];
         coll_gpu_ref_t to = plan.mismatch[1];
         EXPECT(plan.mismatched);
-        EXPECT(from.side == COLL_GPU_SOURCE && coll_gpu_plan_size(&plan, from) == sent);
+        EXPECT((from.side == COLL_GPU_SOURCE || algorithm->schedule == COLL_GPU_FRUGAL) &&
+               coll_gpu_plan_size(&plan, from) == sent);
         EXPECT(to.side == COLL_GPU_TARGET && to.rank == rank && (side->uniform || to.block == row));
     }
     model.party[rank]->block[row][COLL_GPU_TARGET].bytes = sent;
@@ -277,19 +288,19 @@ static void test_seeded(subject_t subject, int seed, coll_gpu_bin_t bin, bool pu
     if (pulling) {
         share_by_rank();
     }
-    CASE("%s %s%s%s, seed %d, %d ranks, root %d, %d shares",
-         bin == COLL_GPU_SMALL ? "small" : "large",
+    CASE("%s %s%s%s, seed %d, %d ranks, root %d, %d shares", algorithm->name,
          coll_gpu_collective_name(subject.collective->id), model.in_place ? " in place" : "",
          pulling ? ", pulling" : "", seed, model.size, model.root, model.shares);
     model_post(&model);
     test_result(bin, pulling, &random);
-    test_mismatch(bin, pulling, &random);
+    test_mismatch(pulling, &random);
     model_release(&model);
 }
 
 /* The move that would have carried the fence is empty, so the next one must. */
 static void test_fence(coll_gpu_bin_t bin)
 {
+    algorithm = &coll_gpu_reduce_scatter.algorithms[bin];
     CASE("reduce_scatter in place, with counts 4, 0, 3, 2, in bin %d", bin);
     model = (model_t){.subject = {&coll_gpu_reduce_scatter, REDUCE_SCATTER, true},
                       .size = 4,
@@ -298,7 +309,7 @@ static void test_fence(coll_gpu_bin_t bin)
     share_by_rank();
     model_post(&model);
     for (int share = 0; share < model.shares; share++) {
-        build(bin, share, false);
+        build(share, false);
         EXPECT(plan.moves == 3 && plan.move[0].bytes == 4);
         EXPECT(!plan.move[0].fenced && plan.move[1].fenced && !plan.move[2].fenced);
     }
@@ -307,6 +318,7 @@ static void test_fence(coll_gpu_bin_t bin)
 
 static void test_swaps_are_shared(int size)
 {
+    algorithm = &coll_gpu_alltoall.algorithms[COLL_GPU_LARGE];
     CASE("alltoall in place on %d GPUs", size);
     model =
         (model_t){.subject = {&coll_gpu_alltoall, ALLTOALL, false}, .size = size, .in_place = true};
@@ -318,7 +330,7 @@ static void test_swaps_are_shared(int size)
     for (int share = 0; share < size; share++) {
         int swaps = 0;
 
-        build(COLL_GPU_LARGE, share, false);
+        build(share, false);
         for (size_t m = 0; m < plan.moves; m++) {
             swaps += plan.move[m].shape == COLL_GPU_CHAIN;
         }
@@ -329,35 +341,119 @@ static void test_swaps_are_shared(int size)
 
 static void test_mismatched_sources(coll_gpu_bin_t bin)
 {
+    algorithm = &coll_gpu_allreduce.algorithms[bin];
     CASE("allreduce with counts 4, 4, 0, 5, in bin %d", bin);
     model = (model_t){.subject = {&coll_gpu_allreduce, ALLREDUCE, false},
                       .size = 4,
                       .bytes = {{4}, {4}, {0}, {5}}};
     model_post(&model);
-    build(bin, 0, false);
+    build(0, false);
     EXPECT(plan.mismatched);
     EXPECT(plan.mismatch[0].rank == 0 && plan.mismatch[0].side == COLL_GPU_SOURCE);
     EXPECT(plan.mismatch[1].rank == 2 && plan.mismatch[1].side == COLL_GPU_SOURCE);
     model_release(&model);
 }
 
-int main(void)
+/* Builds a rooted plan for 6 ranks, on the GPUs 0, 0, 1, 1, 1, 0, with root 1. */
+static void build_for_six(subject_t subject, const char *name, int share)
 {
-    for (coll_gpu_bin_t bin = 0; bin < COLL_GPU_BINS; bin++) {
-        for (size_t s = 0; s < COLL_GPU_LENGTH(subjects); s++) {
-            for (int seed = 0; seed < SEEDS; seed++) {
-                test_seeded(subjects[s], seed, bin, false);
-                if (subjects[s].family < ALLREDUCE) {
-                    test_seeded(subjects[s], seed, bin, true);
-                }
+    for (algorithm = subject.collective->algorithms; strcmp(algorithm->name, name) != 0;) {
+        algorithm++;
+    }
+    CASE("%s %s, share %d", name, coll_gpu_collective_name(subject.collective->id), share);
+    model_release(&model);
+    model = (model_t){
+        .subject = subject, .size = 6, .root = 1, .shares = 2, .share_of = {0, 0, 1, 1, 1, 0}};
+    for (int i = 0; i < model.size * model.size; i++) {
+        model.bytes[i / model.size][i % model.size] = 4;
+    }
+    model_post(&model);
+    build(share, false);
+}
+
+/* Spells each move as SOURCE>TARGETS in ranks, with | for a fence. */
+static void expect_moves(const char *expected)
+{
+    char text[200] = "";
+    char *end = text;
+
+    for (size_t m = 0; m < plan.moves; m++) {
+        const coll_gpu_move_t *move = &plan.move[m];
+        const coll_gpu_ref_t *ref = &plan.ref[move->first_ref];
+
+        end += sprintf(end, "%s%d>", m == 0 ? "" : move->fenced ? " | " : " ", ref->rank);
+        for (int i = 1; i <= move->targets; i++) {
+            end += sprintf(end, "%d", ref[i].rank);
+        }
+    }
+    EXPECT(strcmp(text, expected) == 0);
+}
+
+static void test_schedules(void)
+{
+    const subject_t bcast = {&coll_gpu_bcast, BCAST, false};
+    const subject_t scatter = {&coll_gpu_scatter, SCATTER, false};
+
+    model = (model_t){0};
+    build_for_six(bcast, "small_known", 0);
+    expect_moves("1>02345");
+    EXPECT(!plan.move[0].sliced);
+    build_for_six(bcast, "large_known", 1);
+    expect_moves("1>02345");
+    EXPECT(plan.move[0].sliced);
+
+    build_for_six(bcast, "small_sequential", 0);
+    expect_moves("1>0 1>2 | 0>5 2>34");
+    build_for_six(bcast, "large_sequential", 0);
+    expect_moves("1>0 | 0>5");
+    build_for_six(bcast, "large_sequential", 1);
+    expect_moves("1>2 | 2>34");
+
+    plan.holder = 1;
+    build_for_six(bcast, "small_unknown", 1);
+    expect_moves("1>234");
+    plan.holder = 5;
+    build_for_six(bcast, "large_unknown", 1);
+    expect_moves("5>234");
+
+    build_for_six(scatter, "small_known", 0);
+    expect_moves("1>0 1>1 1>2 1>3 1>4 1>5");
+    build_for_six(scatter, "small_sequential", 0);
+    expect_moves("1>2 1>3 1>4 | 1>0 1>5 | 1>1");
+    build_for_six(scatter, "small_unknown", 1);
+    expect_moves("1>2 1>3 1>4");
+    build_for_six(scatter, "large", 0);
+    expect_moves("1>0 1>1 1>5");
+    model_release(&model);
+}
+
+static void test_subject(subject_t subject)
+{
+    for (algorithm = subject.collective->algorithms; algorithm->name != NULL; algorithm++) {
+        bool whole = algorithm->plan != NULL && algorithm->schedule != COLL_GPU_PAIRWISE;
+
+        for (int seed = 0; whole && seed < SEEDS; seed++) {
+            test_seeded(subject, seed, algorithm->bin, false);
+            if (subject.family != REDUCE_LOCAL) {
+                test_seeded(subject, seed, algorithm->bin, true);
             }
         }
+    }
+}
+
+int main(void)
+{
+    for (size_t s = 0; s < COLL_GPU_LENGTH(subjects); s++) {
+        test_subject(subjects[s]);
+    }
+    for (coll_gpu_bin_t bin = 0; bin < COLL_GPU_BINS; bin++) {
         test_fence(bin);
         test_mismatched_sources(bin);
     }
     for (int size = 1; size <= MAX_RANKS; size++) {
         test_swaps_are_shared(size);
     }
+    test_schedules();
     coll_gpu_plan_release(&plan);
     return EXIT_SUCCESS;
 }

@@ -2,7 +2,11 @@
  * The parsers of the settings, on what people type.
  */
 #include "coll_gpu/settings.h"
+#include "allreduce/allreduce.h"
+#include "barrier/barrier.h"
+#include "bcast/bcast.h"
 #include "coll_gpu/util.h"
+#include "scatter/scatter.h"
 #include "tests/unit/expect.h"
 
 #include <string.h>
@@ -61,30 +65,71 @@ static void test_sizes(void)
     EXPECT(!coll_gpu_parse_size(endless, &bytes));
 }
 
+static bool parse_strategies(const char *text, uint8_t *choice)
+{
+    return coll_gpu_parse_names(text, coll_gpu_strategy_names, COLL_GPU_NO_STRATEGY, choice);
+}
+
 static void test_strategies(void)
 {
     static const struct {
         const char *text;
-        const char *name;
-        coll_gpu_strategy_t strategy;
+        coll_gpu_strategy_t small, large;
     } good[] = {
-        {"direct", "direct", COLL_GPU_DIRECT},
-        {"DIRECT", "direct", COLL_GPU_DIRECT},
-        {"single_elected", "single_elected", COLL_GPU_SINGLE_ELECTED},
-        {"Single-Elected", "single_elected", COLL_GPU_SINGLE_ELECTED},
-        {" engine\n", "engine", COLL_GPU_ENGINE},
+        {"direct", COLL_GPU_DIRECT, COLL_GPU_DIRECT},
+        {"DUMMY", COLL_GPU_DUMMY, COLL_GPU_DUMMY},
+        {"Single-Elected", COLL_GPU_SINGLE_ELECTED, COLL_GPU_SINGLE_ELECTED},
+        {" engine\n", COLL_GPU_ENGINE, COLL_GPU_ENGINE},
+        {"coalesced , Engine", COLL_GPU_COALESCED, COLL_GPU_ENGINE},
     };
-    static const char *const bad[] = {"", "-", "0", "dir", "directly", "single", "direct,engine"};
-    coll_gpu_strategy_t strategy = COLL_GPU_NO_STRATEGY;
+    static const char *const bad[] = {
+        "", "-", "0", "dir", "directly", "single", "direct,", ",direct", "direct,engine,direct"};
+    uint8_t choice[COLL_GPU_BINS];
 
     for (size_t i = 0; i < COLL_GPU_LENGTH(good); i++) {
         CASE("strategy \"%s\"", good[i].text);
-        EXPECT(coll_gpu_parse_strategy(good[i].text, &strategy) && strategy == good[i].strategy);
-        EXPECT(strcmp(coll_gpu_strategy_name(strategy), good[i].name) == 0);
+        EXPECT(parse_strategies(good[i].text, choice));
+        EXPECT(choice[COLL_GPU_SMALL] == good[i].small && choice[COLL_GPU_LARGE] == good[i].large);
     }
     for (size_t i = 0; i < COLL_GPU_LENGTH(bad); i++) {
         CASE("strategy \"%s\"", bad[i]);
-        EXPECT(!coll_gpu_parse_strategy(bad[i], &strategy));
+        EXPECT(!parse_strategies(bad[i], choice));
+    }
+    CASE("a switch for each bin");
+    EXPECT(coll_gpu_parse_switches("off,Yes", choice) && !choice[COLL_GPU_SMALL] &&
+           choice[COLL_GPU_LARGE]);
+}
+
+static void test_algorithms(void)
+{
+    static const struct {
+        const coll_gpu_collective_t *collective;
+        const char *text, *small, *large; /* NULL if the text is refused */
+    } cases[] = {
+        {&coll_gpu_bcast, "auto", "small_known", "large_known"},
+        {&coll_gpu_bcast, "Large-Unknown", "large_unknown", "large_unknown"},
+        {&coll_gpu_bcast, "sequential", "small_sequential", "large_sequential"},
+        {&coll_gpu_bcast, "unknown, auto", "small_unknown", "large_known"},
+        {&coll_gpu_bcast, "large", "large_known", "large_known"},
+        {&coll_gpu_scatter, "unknown", "small_unknown", "large"},
+        {&coll_gpu_allreduce, "EXTRA_TOPO", "small_extra_topo", "large_extra_topo"},
+        {&coll_gpu_allreduce, "large,small", "large", "small"},
+        {&coll_gpu_barrier, "auto", "default", "default"},
+        {&coll_gpu_scatter, "large_unknown", NULL, NULL},
+        {&coll_gpu_allreduce, "topo", NULL, NULL},
+        {&coll_gpu_allreduce, "known", NULL, NULL},
+        {&coll_gpu_bcast, "", NULL, NULL},
+    };
+
+    for (size_t i = 0; i < COLL_GPU_LENGTH(cases); i++) {
+        const coll_gpu_algorithm_t *table = cases[i].collective->algorithms;
+        uint8_t choice[COLL_GPU_BINS];
+
+        CASE("algorithm \"%s\"", cases[i].text);
+        bool parsed = coll_gpu_parse_algorithms(cases[i].text, table, choice);
+        EXPECT(parsed == (cases[i].small != NULL));
+        EXPECT(!parsed || (strcmp(table[choice[COLL_GPU_SMALL]].name, cases[i].small) == 0 &&
+                           strcmp(table[choice[COLL_GPU_LARGE]].name, cases[i].large) == 0));
     }
 }
 
@@ -116,6 +161,7 @@ int main(void)
 {
     test_sizes();
     test_strategies();
+    test_algorithms();
     test_switches();
     return EXIT_SUCCESS;
 }

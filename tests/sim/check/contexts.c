@@ -130,7 +130,7 @@ static void entry_points_are_found_by_name(void)
     CHECK(found == (void *)cuMemAlloc && status == CU_GET_PROC_ADDRESS_SUCCESS);
     OK(cuGetProcAddress("cuCtxSynchronize", &found, 12040, 0, &status));
     CHECK(found == (void *)cuCtxSynchronize);
-    OK(cuGetProcAddress("cuGraphCreate", &found, CUDA_VERSION, 0, &status));
+    OK(cuGetProcAddress("cuArrayCreate", &found, CUDA_VERSION, 0, &status));
     CHECK(!found && status == CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 }
 

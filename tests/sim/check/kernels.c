@@ -59,6 +59,38 @@ static void a_kernel_runs_later_on_copies_of_its_parameters(void)
     CHECK(read_word(address) == 100 && read_word(address + 1020) == 355);
 }
 
+static void a_graph_runs_with_the_arguments_of_each_launch(void)
+{
+    defer_forever();
+    start(0);
+    CUdeviceptr words = allocate(8);
+    CUdeviceptr address = words;
+    uint32_t first = 100;
+    CUDA_KERNEL_NODE_PARAMS params = {.gridDimX = 1,
+                                      .gridDimY = 1,
+                                      .gridDimZ = 1,
+                                      .blockDimX = 1,
+                                      .blockDimY = 1,
+                                      .blockDimZ = 1,
+                                      .kernelParams = (void *[]){&address, &first}};
+    CUgraph graph;
+    CUgraphNode node;
+    CUgraphExec instance;
+    OK(get_function("number", &params.func));
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddKernelNode(&node, graph, NULL, 0, &params));
+    OK(cuGraphInstantiate(&instance, graph, 0));
+    address += 4;
+    first = 200;
+    OK(cuGraphLaunch(instance, NULL));
+    OK(cuGraphExecKernelNodeSetParams(instance, node, &params));
+    OK(cuGraphLaunch(instance, NULL));
+    CHECK(read_word(words) == 100 && read_word(words + 4) == 200);
+    OK(cuGraphDestroy(graph));
+    CHECK(cuGraphExecKernelNodeSetParams(instance, node, &params) != CUDA_SUCCESS);
+    OK(cuGraphExecDestroy(instance));
+}
+
 static void twins_are_found_in_listed_objects(void)
 {
     start(0);
@@ -139,6 +171,7 @@ static void another_device_needs_peer_access(void)
 
 const test_case_t cases[] = {
     {NAMED(a_kernel_runs_later_on_copies_of_its_parameters)},
+    {NAMED(a_graph_runs_with_the_arguments_of_each_launch)},
     {NAMED(twins_are_found_in_listed_objects)},
     {NAMED(impossible_launches_are_refused)},
     {NAMED(a_fault_is_sticky_and_drops_later_work)},

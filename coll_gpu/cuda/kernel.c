@@ -1,0 +1,58 @@
+#include "coll_gpu/cuda/kernel.h"
+
+static CUDA_KERNEL_NODE_PARAMS node_of(CUfunction function, unsigned blocks, void **arguments)
+{
+    return (CUDA_KERNEL_NODE_PARAMS){.func = function,
+                                     .gridDimX = blocks,
+                                     .gridDimY = 1,
+                                     .gridDimZ = 1,
+                                     .blockDimX = COLL_GPU_THREADS,
+                                     .blockDimY = 1,
+                                     .blockDimZ = 1,
+                                     .kernelParams = arguments};
+}
+
+CUresult coll_gpu_kernel_load(CUmodule module, const char *name, int multiprocessors,
+                              coll_gpu_kernel_t *kernel)
+{
+    coll_gpu_batch_t empty = {0};
+    void *arguments[] = {&empty};
+    CUfunction function = NULL;
+    int blocks = 0;
+
+    CU_TRY(cuModuleGetFunction(&function, module, name));
+    CU_TRY(cuFuncLoad(function));
+    CU_TRY(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, COLL_GPU_THREADS, 0));
+
+    CUDA_KERNEL_NODE_PARAMS node = node_of(function, 1, arguments);
+    CU_TRY(cuGraphCreate(&kernel->graph, 0));
+    CU_TRY(cuGraphAddKernelNode(&kernel->node, kernel->graph, NULL, 0, &node));
+    for (int i = 0; i < COLL_GPU_STREAMS; i++) {
+        CU_TRY(cuGraphInstantiateWithFlags(&kernel->instance[i], kernel->graph, 0));
+    }
+    kernel->function = function;
+    kernel->resident_blocks = (unsigned)(blocks * multiprocessors);
+    return CUDA_SUCCESS;
+}
+
+void coll_gpu_kernel_unload(const coll_gpu_kernel_t *kernel)
+{
+    for (int i = 0; i < COLL_GPU_STREAMS; i++) {
+        if (kernel->instance[i] != NULL) {
+            coll_gpu_cuda.cuGraphExecDestroy(kernel->instance[i]);
+        }
+    }
+    if (kernel->graph != NULL) {
+        coll_gpu_cuda.cuGraphDestroy(kernel->graph);
+    }
+}
+
+CUresult coll_gpu_kernel_launch(const coll_gpu_kernel_t *kernel, unsigned blocks,
+                                coll_gpu_batch_t *batch, CUstream stream)
+{
+    void *arguments[] = {batch};
+    CUDA_KERNEL_NODE_PARAMS node = node_of(kernel->function, blocks, arguments);
+
+    CU_TRY(cuGraphExecKernelNodeSetParams(kernel->instance[batch->counter], kernel->node, &node));
+    return coll_gpu_cuda.cuGraphLaunch(kernel->instance[batch->counter], stream);
+}
