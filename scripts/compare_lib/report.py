@@ -6,11 +6,7 @@ from dataclasses import dataclass, replace
 
 from .results import Row
 
-# The mapping column is optional.
-LINE = re.compile(
-    r"\[coll/gpu (\d+)\] +(\w+) +(\d+) +\d+ +(\S+) +(\S+) +(\S+) +"
-    r"(?:(-|strip_mine|rake|dynamic) +)?(.*)"
-)
+LINE = re.compile(r"\[coll/gpu (\d+)\] +(\w+) +(\d+) +\d+ +(\S+) +(\S+) +(\S+) +(\S+) +(.*)")
 Paths = tuple[str, ...]
 
 
@@ -32,7 +28,7 @@ def allowed_paths(row: Row) -> Paths:
     if row.memory == "host":
         return ("host",)
     if row.setting.endswith("extra_topo"):
-        return ("staged",)
+        return ("banked", "staged")
     if row.setting.startswith("algorithm=") or row.loop in ("rotating-buffers", "fresh-buffers"):
         return ("zero-copy", "banked")
     alone = row.ranks == 1 or row.collective == "reduce_local"

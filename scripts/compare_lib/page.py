@@ -1,0 +1,206 @@
+"""The generated regions of docs/performance.md, each between two comments that name it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from .results import CompareError, Results
+from .suites import MPS_MODES
+from .summary import by_size, call, label, lead_lines, micros, size, standings, table
+from .targets import TARGETS, Point, Times, is_steady, limit, stock
+
+REGION = re.compile(r"(<!-- begin (\S+) -->\n).*?(<!-- end \2 -->)", re.DOTALL)
+Lines = Iterator[str]
+Reference = Callable[[Times, Point], float | None]
+
+
+def plot(name: str, about: str) -> str:
+    return f"![{about}](plots/{name}.svg)\n"
+
+
+def plots_in(page: str) -> list[str]:
+    return re.findall(r"\]\((plots/[\w-]+\.svg)\)", page)
+
+
+def plain(text: str) -> str:
+    """Text from the CSV's comments, which must not act as Markdown."""
+    return re.sub(r"([\\`*_\[\]<>|])", r"\\\1", text)
+
+
+def beside(times: Times, point: Point, *references: Reference) -> str:
+    ours = times.of("gpu", point)
+    others = (micros(reference(times, point)) for reference in references)
+    return " / ".join([f"**{micros(ours)}**" if ours else "-", *others])
+
+
+def in_both_modes(times: Times, point: Point) -> str:
+    return " / ".join(micros(times.of("gpu", replace(point, mps=mps))) for mps in MPS_MODES)
+
+
+def grid(
+    corner: str,
+    points: Iterable[Point],
+    cell: Callable[[Point], str],
+    row: Callable[[Point], str] = call,
+) -> Lines:
+    cells: dict[str, dict[int, str]] = {}
+    for point in points:
+        cells.setdefault(row(point), {})[point.bytes] = cell(point)
+    if cells:
+        yield from by_size(corner, cells)
+
+
+def grids(
+    times: Times,
+    points: list[Point],
+    *references: Reference,
+    row: Callable[[Point], str] = call,
+) -> Lines:
+    """A table for each MPS mode, of our time beside the references."""
+    for mps in MPS_MODES:
+        chosen = (point for point in points if point.mps == mps)
+        yield from grid(f"MPS {mps}", chosen, lambda p: beside(times, p, *references), row)
+
+
+def targets(times: Times) -> Lines:
+    met = {
+        (target, mps): f"{sum(v.margin >= 0 for v in verdicts)} of {len(verdicts)}"
+        for target, mps, verdicts, _ in standings(times)
+        if verdicts
+    }
+    rows = ([str(t), *(met.get((t, mps), "-") for mps in MPS_MODES)] for t in TARGETS)
+    yield from table(["Points that meet the target", *(f"MPS {mps}" for mps in MPS_MODES)], rows)
+
+
+def six(times: Times) -> Lines:
+    points = list(filter(is_steady, times.points("main")))
+    yield from (f"{line}.\n" for line in lead_lines(times))
+    for mps in MPS_MODES:
+        if chosen := [point for point in points if point.mps == mps]:
+            yield plot(f"main-{mps}", f"Time against size, MPS {mps}")
+            yield from grids(times, chosen, limit, Times.best_peer)
+
+
+def loops(times: Times) -> Lines:
+    for mps in MPS_MODES:
+        points = [point for point in times.points("loop") if point.mps == mps]
+        for line in grids(times, points, Times.best_peer, row=lambda point: point.loop):
+            yield line.replace("| 0 B |", "| Barrier |")
+
+
+def first_call(times: Times) -> Lines:
+    firsts = [p for p in times.points("main") + times.points("ranks") if not is_steady(p)]
+    cells = {(p.mps, p.ranks): beside(times, p, Times.best_peer) for p in firsts}
+    if counts := sorted({point.ranks for point in firsts}):
+        rows = ([f"MPS {mps}", *(cells.get((mps, n), "") for n in counts)] for mps in MPS_MODES)
+        yield from table(["", *(f"{count} ranks" for count in counts)], rows)
+
+
+def ranks(times: Times) -> Lines:
+    if points := list(filter(is_steady, times.points("ranks"))):
+        peers = [Times.best_peer] if any(map(times.best_peer, points)) else []
+        yield plot("ranks", "Time against size for each number of ranks")
+        yield from grids(times, points, limit, *peers, row=lambda p: f"{call(p)}, {p.ranks} ranks")
+
+
+def policies(times: Times) -> Lines:
+    points = [point for point in times.points("policies") if point.setting != "-"]
+    if not points:
+        return
+    points = [point for point in points if point.mps == points[0].mps]
+    columns = dict.fromkeys(replace(point, setting="-") for point in points)
+    rows = (
+        [f"`{setting}`", *(micros(times.of("gpu", replace(p, setting=setting))) for p in columns)]
+        for setting in sorted(
+            dict.fromkeys(p.setting for p in points), key=lambda s: s.split("=")[0]
+        )
+    )
+    yield plot("policies", "Each policy's time over that of the defaults")
+    yield from table([f"MPS {points[0].mps}", *map(label, columns)], rows)
+
+
+def algorithms(times: Times) -> Lines:
+    def row(point: Point) -> str:
+        return f"{point.collective} `{point.setting.partition('=')[2]}`"
+
+    points = (point for point in times.points("algorithms") if point.setting != "-")
+    yield from grid("Algorithm", points, lambda point: in_both_modes(times, point), row)
+
+
+def host(times: Times) -> Lines:
+    yield from grids(times, sorted(times.points("host"), key=lambda point: point.loop), stock)
+
+
+def others(times: Times) -> Lines:
+    points = [point for point in times.points("others") if point.bytes]
+    yield from grids(times, [point for point in points if point.mps == points[0].mps], limit)
+
+
+def layouts(times: Times) -> Lines:
+    yield from grid("Call", times.points("layouts"), lambda point: in_both_modes(times, point))
+
+
+def pool(times: Times) -> Lines:
+    yield from grids(
+        times, [p for p in times.points("pool") if p.memory == "pool"], Times.best_peer
+    )
+
+
+def pairs(found: Iterable[tuple[Point, float, float]]) -> str:
+    """Each call once, with its sizes and their two times."""
+    sizes: dict[str, list[str]] = {}
+    for point, ours, theirs in found:
+        name = call(point) + (f", {point.ranks} ranks" if point.suite == "ranks" else "")
+        both = f"{ours:.2f} / {theirs:.2f}" if ours < 1000 else f"{micros(ours)} / {micros(theirs)}"
+        sizes.setdefault(name, []).append(f"{size(point.bytes)} ({both})")
+    return "; ".join(f"{name} {', '.join(entries)}" for name, entries in sizes.items())
+
+
+def misses(times: Times) -> Lines:
+    lines = [
+        f"- **{target}, MPS {mps}:** {missed}"
+        for target, mps, verdicts, _ in standings(times)
+        if (missed := pairs((v.point, v.measured, v.allowed) for v in verdicts if v.margin < 0))
+    ]
+    yield from lines or ["None."]
+
+
+def losses(times: Times) -> Lines:
+    lost: dict[str, list[tuple[Point, float, float]]] = {}
+    for point in times.samples:
+        ours, peer = times.of("gpu", point), times.best_peer(point)
+        if ours and peer and ours > peer:
+            lost.setdefault(f"Suite {point.suite}, MPS {point.mps}", []).append((point, ours, peer))
+    yield from [f"- **{where}:** {pairs(found)}" for where, found in lost.items()] or ["None."]
+
+
+def failures(results: Results) -> Lines:
+    unsound = Counter(
+        f"{row.suite} {row.stack}, MPS {row.mps}: left out as {row.check}"
+        for row in results.rows
+        if row.check not in ("ok", "UNUSED")
+    )
+    lines = [*results.failures, *(f"{why}: {count} points" for why, count in unsound.items())]
+    yield from [f"- {plain(line)}" for line in lines] or ["None."]
+
+
+def fill(page: str, results: Results) -> str:
+    """The page with each region made anew. All else stays as it is."""
+    times = Times(results.rows)
+    sections = targets, six, loops, first_call, ranks, policies, algorithms, host, others, layouts
+    regions = {make.__name__: make(times) for make in (*sections, pool, misses, losses)}
+    regions["card"] = iter([f"GPU and driver: {plain('; '.join(results.cards) or 'unknown')}."])
+    regions["failures"] = failures(results)
+
+    found = Counter(match[2] for match in REGION.finditer(page))
+    if odd := [name for name in {**regions, **found} if name not in regions or found[name] != 1]:
+        raise CompareError(
+            f"the page's regions are unknown, missing or twice there: {', '.join(odd)}"
+        )
+
+    def made(match: re.Match[str]) -> str:
+        text = "\n".join(regions[match[2]]).strip() or "Not measured."
+        return f"{match[1]}\n{text}\n\n{match[3]}"
+
+    return REGION.sub(made, page)
