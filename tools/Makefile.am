@@ -1,5 +1,5 @@
-bin_PROGRAMS += tools/coll-gpu-bench tools/coll-gpu-limit
-noinst_LTLIBRARIES += tools/libbench.la tools/libbench_mpi.la
+bin_PROGRAMS += tools/coll-gpu-bench tools/coll-gpu-limit tools/coll-gpu-tune
+noinst_LTLIBRARIES += tools/libbench.la tools/libbench_mpi.la tools/libtune.la
 
 # What all tools use. It makes no MPI call.
 tools_libbench_la_SOURCES = \
@@ -40,6 +40,23 @@ tools_libbench_mpi_la_SOURCES = \
 tools_coll_gpu_bench_SOURCES = tools/bench/main.c
 tools_coll_gpu_bench_LDADD = tools/libbench_mpi.la tools/libbench.la $(MPI_LIBS) $(CUDA_LIBS)
 
+tools_libtune_la_SOURCES = \
+    tools/tune/contest.c \
+    tools/tune/contest.h \
+    tools/tune/decide.c \
+    tools/tune/decide.h \
+    tools/tune/options.c \
+    tools/tune/options.h \
+    tools/tune/output.c \
+    tools/tune/output.h \
+    tools/tune/setting.c \
+    tools/tune/setting.h \
+    tools/tune/sweep.c \
+    tools/tune/sweep.h
+
+tools_coll_gpu_tune_SOURCES = tools/tune/main.c
+tools_coll_gpu_tune_LDADD = tools/libtune.la $(tools_coll_gpu_bench_LDADD) -lm
+
 tools_coll_gpu_limit_SOURCES = tools/limit/job.h tools/limit/main.c
 nodist_tools_coll_gpu_limit_SOURCES = tools/limit/limit_kernels.image.c
 tools_coll_gpu_limit_LDADD = tools/libbench.la $(CUDA_LIBS)
@@ -63,14 +80,19 @@ CLEANFILES += \
 
 EXTRA_DIST += \
     docs/benchmark.md \
+    docs/plots \
+    docs/tuning.md \
     scripts/compare \
     scripts/compare_lib/__init__.py \
     scripts/compare_lib/launch.py \
+    scripts/compare_lib/page.py \
+    scripts/compare_lib/plots.py \
     scripts/compare_lib/report.py \
     scripts/compare_lib/results.py \
     scripts/compare_lib/suites.py \
     scripts/compare_lib/summary.py \
     scripts/compare_lib/targets.py \
+    scripts/performance-page \
     tools/bench/bench_kernels.cu \
     tools/limit/limit_kernels.cu
 

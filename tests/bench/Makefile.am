@@ -7,5 +7,14 @@ check_PROGRAMS += tests/bench/faulty-bench
 tests_bench_faulty_bench_SOURCES = $(tools_coll_gpu_bench_SOURCES) tests/bench/faults.c
 tests_bench_faulty_bench_LDADD = $(tools_coll_gpu_bench_LDADD)
 
-TESTS += tests/bench/tools.sh tests/bench/compare.sh
-EXTRA_DIST += tests/bench/tools.sh tests/bench/compare.sh
+check_PROGRAMS += tests/bench/rigged-tune
+tests_bench_rigged_tune_SOURCES = $(tools_coll_gpu_tune_SOURCES) tests/bench/rigged.c
+tests_bench_rigged_tune_LDADD = $(tools_coll_gpu_tune_LDADD)
+tests_bench_rigged_tune_LDFLAGS = -Wl,--wrap=bench_now
+
+check_PROGRAMS += tests/bench/tuning
+tests_bench_tuning_SOURCES = tests/bench/tuning.c
+tests_bench_tuning_LDADD = tools/libtune.la tools/libbench.la -lm
+
+TESTS += tests/bench/tools.sh tests/bench/compare.sh tests/bench/tuning tests/bench/tune.sh
+EXTRA_DIST += tests/bench/tools.sh tests/bench/compare.sh tests/bench/tune.sh

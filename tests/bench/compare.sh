@@ -66,6 +66,15 @@ has "Kernel, then allreduce 1 KiB"
 has "Kernel, then allreduce, fresh buffers 1 KiB"
 has "alltoall, 2 ranks: 1 KiB"
 
+# A setting's time counts only if the report shows that calls ran under it.
+has "alltoallv, uneven, grid_mapping=dynamic: 1 KiB"
+has "alltoallv, copy_strategy=engine: 1 KiB"
+has "allreduce, copy_strategy=split_medium_unit_coalesced_once: 1 KiB"
+has "allreduce, coalesce=0: 1 KiB"
+has "bcast, algorithm=large_sequential: 1 KiB"
+grep -q '^gpu,off,allreduce,.*,UNUSED,policies,copy_strategy=engine$' "$work/run.csv" ||
+    has "an engine that cannot reduce"
+
 # Without IPC the results are right, but staged: no time may pass for that of the fast path.
 if CUDA_SIM_IPC=0 "$compare" "${quick[@]}" --stacks gpu --collectives bcast >"$work/summary"; then
     has "a failure"

@@ -7,11 +7,15 @@
 
 #define BENCH_CUDA(call) bench_gpu_check((call), #call)
 
+enum {
+    BENCH_MAX_GPU_NAME = 128
+};
+
 typedef struct bench_gpu {
     CUdevice device;
     CUstream stream;
     int multiprocessors;
-    char name[128];
+    char name[BENCH_MAX_GPU_NAME];
     bool syncs_stream_only; /* and not the whole device, after the tool's own kernels */
 } bench_gpu_t;
 

@@ -44,7 +44,9 @@ static void measure(job_t *job, const bench_point_t *points, size_t count, MPI_C
 static void vary(job_t *job, const bench_point_t *points, size_t count, const char *name)
 {
     bench_parameter_t parameter;
-    if (!bench_parameter_find(points->collective, name, &parameter)) {
+    /* reduce_local has no communicator to make under a setting. */
+    if (points->collective == BENCH_REDUCE_LOCAL ||
+        !bench_parameter_find(points->collective, name, &parameter)) {
         return;
     }
     for (size_t i = 0; i < parameter.name_count; i++) {

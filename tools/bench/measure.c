@@ -107,3 +107,14 @@ bench_result_t bench_measure(const bench_point_t *point, MPI_Comm comm, double b
     right &= bench_runner_check(&runner);
     return conclude(&runner, seconds, right);
 }
+
+double bench_time(const bench_point_t *point, MPI_Comm comm, double budget, bench_gate_t *gate,
+                  bench_data_t *data)
+{
+    bench_runner_t runner;
+    bench_runner_create(point, data, comm, &runner);
+    median_within(budget * WARM_UP_SHARE, &runner, gate, 1);
+    double seconds = median_within(budget, &runner, gate, 1);
+    bench_runner_destroy(&runner);
+    return seconds;
+}

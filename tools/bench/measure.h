@@ -9,4 +9,8 @@
 bench_result_t bench_measure(const bench_point_t *point, MPI_Comm comm, double budget,
                              bench_gate_t *gate, bench_data_t *data);
 
+/* The seconds of one turn, on whatever the buffers hold, for a point that was checked before. */
+double bench_time(const bench_point_t *point, MPI_Comm comm, double budget, bench_gate_t *gate,
+                  bench_data_t *data);
+
 #endif

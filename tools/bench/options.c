@@ -63,6 +63,10 @@ static const struct option long_options[] = {
     {NULL, 0, NULL, 0},
 };
 
+const bench_list_t bench_default_collectives = {
+    {BENCH_ALLREDUCE, BENCH_BCAST, BENCH_SCATTER, BENCH_GATHER, BENCH_ALLGATHER, BENCH_ALLTOALL},
+    6};
+
 typedef struct unit {
     const char *suffix;
     double factor;
@@ -85,23 +89,27 @@ static double parse_quantity(const char *text, const unit_t *units)
     return -1;
 }
 
-size_t bench_parse_size(const char *option, const char *text)
+double bench_parse_bytes(const char *text)
 {
     static const unit_t units[] = {
         {"", 1},         {"b", 1},       {"k", 0x1p10},   {"kb", 0x1p10},
         {"kib", 0x1p10}, {"m", 0x1p20},  {"mb", 0x1p20},  {"mib", 0x1p20},
         {"g", 0x1p30},   {"gb", 0x1p30}, {"gib", 0x1p30}, {NULL, 0},
     };
-    double bytes = parse_quantity(text, units);
+    return parse_quantity(text, units);
+}
+
+static size_t parse_size(const char *text)
+{
+    double bytes = bench_parse_bytes(text);
     if (!(bytes > 0)) {
-        bench_fail(BENCH_EXIT_USAGE, "%s: \"%s\" is not a size such as 16, 4k or 1MiB", option,
-                   text);
+        bench_fail(BENCH_EXIT_USAGE, "--sizes: \"%s\" is not a size such as 16, 4k or 1MiB", text);
     }
     if (bytes > (double)INT_MAX * sizeof(float)) {
-        bench_fail(BENCH_EXIT_USAGE, "%s: %s is more floats than an MPI count holds", option, text);
+        bench_fail(BENCH_EXIT_USAGE, "--sizes: %s is more floats than an MPI count holds", text);
     }
     if ((double)(size_t)bytes != bytes || (size_t)bytes % sizeof(float)) {
-        bench_fail(BENCH_EXIT_USAGE, "%s: %s is not a whole number of 4-byte floats", option, text);
+        bench_fail(BENCH_EXIT_USAGE, "--sizes: %s is not a whole number of 4-byte floats", text);
     }
     return (size_t)bytes;
 }
@@ -189,6 +197,13 @@ static void parse_names(const char *option, char *text, const char *const *names
     }
 }
 
+void bench_parse_sizes(char *text, bench_list_t *list)
+{
+    for (const char *item; (item = next_item(&text));) {
+        append("--sizes", parse_size(item), list);
+    }
+}
+
 void bench_parse_collectives(char *text, bench_list_t *list)
 {
     const char *names[BENCH_COLLECTIVES];
@@ -205,9 +220,7 @@ static void parse_option(int letter, char *text, bench_options_t *options)
         bench_parse_collectives(text, &options->collectives);
         break;
     case 's':
-        for (const char *item; (item = next_item(&text));) {
-            append("--sizes", bench_parse_size("--sizes", item), &options->sizes);
-        }
+        bench_parse_sizes(text, &options->sizes);
         break;
     case 'f':
         parse_names("--forms", text, bench_form_names, BENCH_FORMS, &options->forms);
@@ -276,10 +289,7 @@ void bench_options_parse(bench_tool_t tool, int argc, char **argv, bench_options
         bench_fail(BENCH_EXIT_USAGE, "\"%s\" is not an option; see --help", argv[optind]);
     }
 
-    set_default(&options->collectives,
-                (bench_list_t){{BENCH_ALLREDUCE, BENCH_BCAST, BENCH_SCATTER, BENCH_GATHER,
-                                BENCH_ALLGATHER, BENCH_ALLTOALL},
-                               6});
+    set_default(&options->collectives, bench_default_collectives);
     set_default(&options->sizes,
                 (bench_list_t){{16, 4 << 10, 64 << 10, 1 << 20, 16 << 20, 256 << 20}, 6});
     set_default(&options->forms, (bench_list_t){{BENCH_BLOCKING}, 1});

@@ -1,4 +1,4 @@
-/* The command line of both tools, and the points that it asks for. */
+/* The command line of coll-gpu-bench and coll-gpu-limit, and the points that it asks for. */
 #ifndef BENCH_OPTIONS_H
 #define BENCH_OPTIONS_H
 
@@ -28,8 +28,13 @@ typedef struct bench_options {
     bool first_call;
 } bench_options_t;
 
+extern const bench_list_t bench_default_collectives;
+
+/* A size as people type it; negative if the text is none. */
+double bench_parse_bytes(const char *text);
+
 /* One option's value, for a tool with a command line of its own. Each exits on bad input. */
-size_t bench_parse_size(const char *option, const char *text);
+void bench_parse_sizes(char *text, bench_list_t *list);
 double bench_parse_time(const char *text);
 int bench_parse_integer(const char *option, const char *text, int least);
 void bench_parse_collectives(char *text, bench_list_t *list);
