@@ -215,9 +215,11 @@ static bool pass_at_once(coll_gpu_group_t *group, const coll_gpu_call_t *call,
 static int call_on_host(coll_gpu_group_t *group, const coll_gpu_call_t *call,
                         const coll_gpu_memory_t *memory, MPI_Request *request)
 {
-    if (coll_gpu_goes_inline(group, call, memory)) {
-        return coll_gpu_inline_run(group->comm, &group->meeting.mailbox, call,
-                                   coll_gpu_block_bytes(call, memory));
+    int error = MPI_SUCCESS;
+
+    if (coll_gpu_inline_run(group->comm, &group->meeting.mailbox, &group->settings, call,
+                            coll_gpu_block_bytes(call, memory), &error)) {
+        return error;
     }
     /* Threads may call MPI_Reduce_local at once; it comes through a communicator of one rank. */
     bool may_nest =
@@ -227,7 +229,7 @@ static int call_on_host(coll_gpu_group_t *group, const coll_gpu_call_t *call,
         return coll_gpu_services.stock(group->comm, call, request);
     }
     group->in_stock = true;
-    int error = coll_gpu_services.stock(group->comm, call, request);
+    error = coll_gpu_services.stock(group->comm, call, request);
     group->in_stock = false;
     return error;
 }
@@ -260,7 +262,10 @@ int coll_gpu_run(coll_gpu_group_t *group, coll_gpu_call_t *call)
     survey(group, call, memory);
 
     lock();
-    if (pass_at_once(group, call, memory)) {
+    /* A user's op that runs within a step may call MPI_Reduce_local, which must not wait for it. */
+    bool within_op = engine.stepping && call->collective->id == COLL_GPU_ID_reduce_local &&
+                     !coll_gpu_any_on_device(memory);
+    if (within_op || pass_at_once(group, call, memory)) {
         unlock();
         return call_on_host(group, call, memory, NULL);
     }

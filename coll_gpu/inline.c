@@ -2,18 +2,37 @@
 
 #include "coll_gpu/plan/encode.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
+/* A label is the kind of call, above the bytes of a block. */
 #define LABEL_BLOCK_BITS 16
+#define TOO_LONG UINT16_MAX /* in place of the bytes: the root has gone to the stock component */
+
+typedef struct exchange {
+    coll_gpu_comm_t *comm;
+    coll_gpu_mailbox_t *mailbox;
+    const coll_gpu_call_t *call;
+    uint64_t kind;
+    uint64_t block;
+    const char *own; /* this rank's source, packed */
+    int error;
+} exchange_t;
+
+static bool is_open_to(const coll_gpu_mailbox_t *mailbox, const coll_gpu_settings_t *settings,
+                       const coll_gpu_call_t *call)
+{
+    return mailbox->outbox != NULL && settings->inline_max > 0 && call->form == COLL_GPU_BLOCKING &&
+           call->collective->senders != COLL_GPU_IRREGULAR;
+}
 
 bool coll_gpu_inline_serves(const coll_gpu_mailbox_t *mailbox, const coll_gpu_settings_t *settings,
                             const coll_gpu_call_t *call, uint64_t block)
 {
     coll_gpu_arithmetic_t arithmetic = call->arithmetic;
 
-    if (mailbox->outbox == NULL || call->form != COLL_GPU_BLOCKING ||
-        call->collective->senders == COLL_GPU_IRREGULAR || block > settings->inline_max) {
+    if (!is_open_to(mailbox, settings, call) || block > settings->inline_max) {
         return false;
     }
     if (call->op != NULL &&
@@ -26,75 +45,104 @@ bool coll_gpu_inline_serves(const coll_gpu_mailbox_t *mailbox, const coll_gpu_se
     return !grows_with_ranks || block * (uint64_t)mailbox->size <= COLL_GPU_MAILBOX_BYTES;
 }
 
-static uint64_t label_of(const coll_gpu_call_t *call, uint64_t block)
+static uint64_t kind_of(const coll_gpu_call_t *call)
 {
-    uint64_t kind = (uint64_t)call->collective->id << 24 | (uint64_t)(uint8_t)call->root << 16 |
-                    (uint64_t)call->arithmetic.element << 8 | call->arithmetic.op;
-
-    return kind << LABEL_BLOCK_BITS | block;
+    return (uint64_t)call->collective->id << 24 | (uint64_t)(uint8_t)call->root << 16 |
+           (uint64_t)call->arithmetic.element << 8 | call->arithmetic.op;
 }
 
-static int explain_mismatch(coll_gpu_comm_t *comm, const coll_gpu_call_t *call, int sender,
-                            uint64_t ours, uint64_t theirs)
+static void idle(unsigned polls)
 {
-    const char *name = coll_gpu_collective_name(call->collective->id);
-    bool same_call = ours >> LABEL_BLOCK_BITS == theirs >> LABEL_BLOCK_BITS;
-    char message[200];
-
-    if (same_call) {
-        snprintf(message, sizeof message,
-                 "%s: rank %d sends %u bytes where this rank receives %u. Their counts and "
-                 "datatypes must give the same size.",
-                 name, sender, (uint16_t)theirs, (uint16_t)ours);
-    } else {
-        snprintf(
-            message, sizeof message,
-            "%s: rank %d has another collective, root, op or datatype. All ranks must make the "
-            "same call.",
-            name, sender);
-    }
-    coll_gpu_services.complain(comm, message);
-    return same_call ? MPI_ERR_TRUNCATE : MPI_ERR_ARG;
-}
-
-static void idle(unsigned *polls)
-{
-    if (++*polls % COLL_GPU_POLLS_PER_PROGRESS == 0) {
+    if (polls % COLL_GPU_POLLS_PER_PROGRESS == 0) {
         coll_gpu_services.progress();
     }
 }
 
-static int send_source(coll_gpu_mailbox_t *mailbox, const coll_gpu_call_t *call, uint64_t block)
+static char *await_room(const exchange_t *exchange, size_t bytes)
 {
-    coll_gpu_view_t view = call->view[COLL_GPU_SOURCE];
-    size_t bytes = block * (size_t)view.blocks;
-    coll_gpu_elements_t source;
-    void *letter = NULL;
-    int error = MPI_SUCCESS;
+    char *letter = NULL;
 
-    coll_gpu_view_elements(call, view, 0, &source);
-    for (unsigned polls = 0; (letter = coll_gpu_mailbox_reserve(mailbox, bytes)) == NULL;) {
-        idle(&polls);
+    for (unsigned polls = 1; (letter = coll_gpu_mailbox_reserve(exchange->mailbox, bytes)) == NULL;
+         polls++) {
+        idle(polls);
     }
-    if (source.info.dense) {
-        memcpy(letter, (void *)(uintptr_t)(source.address + (uint64_t)source.info.true_lb), bytes);
-    } else {
-        error = coll_gpu_services.copy((void *)(uintptr_t)source.address,
-                                       (int)source.count * view.blocks, source.type, letter,
-                                       (int)bytes, coll_gpu_services.packed);
-    }
-    coll_gpu_mailbox_send(mailbox, label_of(call, block));
-    return error;
+    return letter;
 }
 
-static int unpack(const char *data, uint64_t block, const coll_gpu_elements_t *target)
+static const char *await_letter(const exchange_t *exchange, int sender, uint64_t *label)
 {
-    if (!target->info.dense) {
-        return coll_gpu_services.copy(data, (int)block, coll_gpu_services.packed,
-                                      (void *)(uintptr_t)target->address, (int)target->count,
-                                      target->type);
+    const char *letter = NULL;
+
+    for (unsigned polls = 1;
+         (letter = coll_gpu_mailbox_read(exchange->mailbox, sender, label)) == NULL; polls++) {
+        idle(polls);
     }
-    memcpy((void *)(uintptr_t)(target->address + (uint64_t)target->info.true_lb), data, block);
+    return letter;
+}
+
+static void send_source(exchange_t *exchange)
+{
+    const coll_gpu_call_t *call = exchange->call;
+    coll_gpu_view_t view = call->view[COLL_GPU_SOURCE];
+    size_t bytes = exchange->block * (size_t)view.blocks;
+    coll_gpu_elements_t source;
+
+    coll_gpu_view_elements(call, view, 0, &source);
+    char *letter = await_room(exchange, bytes);
+    exchange->own = letter;
+    if (source.info.dense) {
+        const char *data = (char *)(uintptr_t)(source.address + (uint64_t)source.info.true_lb);
+
+        memcpy(letter, data, bytes);
+        /* The source is nearer than a letter that others poll, unless a reduction overwrites it. */
+        exchange->own = call->op != NULL && coll_gpu_call_in_place(call) ? letter : data;
+    } else {
+        exchange->error = coll_gpu_services.copy((void *)(uintptr_t)source.address,
+                                                 (int)source.count * view.blocks, source.type,
+                                                 letter, (int)bytes, coll_gpu_services.packed);
+    }
+    coll_gpu_mailbox_send(exchange->mailbox, exchange->kind << LABEL_BLOCK_BITS | exchange->block);
+}
+
+static int explain_mismatch(const exchange_t *exchange, int sender, uint64_t label)
+{
+    const char *name = coll_gpu_collective_name(exchange->call->collective->id);
+    bool same_call = label >> LABEL_BLOCK_BITS == exchange->kind;
+    char message[200];
+
+    if (same_call) {
+        snprintf(message, sizeof message,
+                 "%s: rank %d sends %u bytes where this rank receives %" PRIu64
+                 ". Their counts and "
+                 "datatypes must give the same size.",
+                 name, sender, (uint16_t)label, exchange->block);
+    } else {
+        snprintf(message, sizeof message,
+                 "%s: rank %d has another collective, root, op or datatype. All ranks must make "
+                 "the same call.",
+                 name, sender);
+    }
+    coll_gpu_services.complain(exchange->comm, message);
+    return same_call ? MPI_ERR_TRUNCATE : MPI_ERR_ARG;
+}
+
+/* Every rank folds in rank order, so all get the same bits; of a sum, the same as the GPU's. */
+static int take_letter(const exchange_t *exchange, const char *letter, uint64_t bytes, bool folds,
+                       const coll_gpu_elements_t *target)
+{
+    const coll_gpu_call_t *call = exchange->call;
+    const char *data =
+        letter + (call->collective->splits ? bytes * (size_t)call->members->rank : 0);
+    char *address = (char *)(uintptr_t)target->address;
+
+    if (folds) {
+        coll_gpu_services.reduce(call->op, data, address, (int)target->count, target->type);
+    } else if (target->info.dense) {
+        memmove((void *)(uintptr_t)(target->address + (uint64_t)target->info.true_lb), data, bytes);
+    } else {
+        return coll_gpu_services.copy(data, (int)bytes, coll_gpu_services.packed, address,
+                                      (int)target->count, target->type);
+    }
     return MPI_SUCCESS;
 }
 
@@ -109,58 +157,67 @@ static void find_senders(const coll_gpu_call_t *call, int *first, int *end)
                : call->members->rank + (senders == COLL_GPU_FROM_UP_TO_SELF);
 }
 
-/* Every rank folds in rank order, so all get the same bits; of a sum, the same as the GPU's. */
-static int fill_target(coll_gpu_comm_t *comm, const coll_gpu_mailbox_t *mailbox,
-                       const coll_gpu_call_t *call, uint64_t block)
+/* Returns false if the root has gone to the stock component. */
+static bool fill_target(exchange_t *exchange)
 {
+    const coll_gpu_call_t *call = exchange->call;
     coll_gpu_view_t view = call->view[COLL_GPU_TARGET];
-    size_t skip = call->collective->splits ? block * (size_t)mailbox->rank : 0;
-    uint64_t ours = label_of(call, block);
     coll_gpu_elements_t target;
-    int error = MPI_SUCCESS;
     int first = 0;
     int end = 0;
 
     find_senders(call, &first, &end);
     for (int sender = first; sender < end; sender++) {
-        coll_gpu_mailbox_expect(mailbox, sender);
+        coll_gpu_mailbox_expect(exchange->mailbox, sender);
     }
     coll_gpu_view_elements(call, view, 0, &target);
-    for (int sender = first; sender < end && error == MPI_SUCCESS; sender++) {
-        const char *letter = NULL;
-        uint64_t theirs = 0;
 
-        for (unsigned polls = 0;
-             (letter = coll_gpu_mailbox_read(mailbox, sender, &theirs)) == NULL;) {
-            idle(&polls);
+    uint64_t room = target.count * target.info.size;
+    for (int sender = first; sender < end && exchange->error == MPI_SUCCESS; sender++) {
+        uint64_t label = exchange->kind << LABEL_BLOCK_BITS | exchange->block;
+        const char *letter =
+            sender == call->members->rank ? exchange->own : await_letter(exchange, sender, &label);
+        bool same_call = label >> LABEL_BLOCK_BITS == exchange->kind;
+        uint64_t bytes = (uint16_t)label;
+
+        if (same_call && bytes == TOO_LONG) {
+            return false;
         }
-        if (theirs != ours) {
-            error = explain_mismatch(comm, call, sender, ours, theirs);
-        } else if (call->op != NULL && sender > first) {
-            coll_gpu_services.reduce(call->op, letter + skip, (void *)(uintptr_t)target.address,
-                                     (int)target.count, target.type);
+        if (!same_call || bytes > room || (bytes < room && call->op != NULL)) {
+            exchange->block = room;
+            exchange->error = explain_mismatch(exchange, sender, label);
         } else {
-            error = unpack(letter + skip, block, &target);
+            exchange->error =
+                take_letter(exchange, letter, bytes, call->op != NULL && sender > first, &target);
         }
         if (view.blocks > 1) {
             target.address += target.count * (uint64_t)target.info.extent;
         }
     }
-    return error;
+    return true;
 }
 
-int coll_gpu_inline_run(coll_gpu_comm_t *comm, coll_gpu_mailbox_t *mailbox,
-                        const coll_gpu_call_t *call, uint64_t block)
+bool coll_gpu_inline_run(coll_gpu_comm_t *comm, coll_gpu_mailbox_t *mailbox,
+                         const coll_gpu_settings_t *settings, const coll_gpu_call_t *call,
+                         uint64_t block, int *error)
 {
-    int error = MPI_SUCCESS;
+    bool served = coll_gpu_inline_serves(mailbox, settings, call, block);
 
-    /* A rank reads its own letter too, which is all that an in-place call needs. */
-    if (call->view[COLL_GPU_SOURCE].blocks > 0) {
-        error = send_source(mailbox, call, block);
+    if (!served &&
+        !(call->collective->senders == COLL_GPU_FROM_ROOT && is_open_to(mailbox, settings, call))) {
+        return false;
     }
-    if (call->view[COLL_GPU_TARGET].blocks > 0 && error == MPI_SUCCESS) {
-        error = fill_target(comm, mailbox, call, block);
+    exchange_t exchange = {comm, mailbox, call, kind_of(call), block, NULL, MPI_SUCCESS};
+    if (!served && coll_gpu_call_is_root(call)) {
+        await_room(&exchange, 0);
+        coll_gpu_mailbox_send(mailbox, exchange.kind << LABEL_BLOCK_BITS | TOO_LONG);
+    } else {
+        if (call->view[COLL_GPU_SOURCE].blocks > 0) {
+            send_source(&exchange);
+        }
+        served = call->view[COLL_GPU_TARGET].blocks == 0 || fill_target(&exchange);
     }
     coll_gpu_mailbox_finish(mailbox);
-    return error;
+    *error = exchange.error;
+    return served;
 }

@@ -2,6 +2,9 @@
  * The algorithm `inline`: a short blocking call on host memory, through the mailbox. It stands in
  * for the stock collective, for host buffers and staged ones alike, and so wins back the time that
  * asking the driver about a buffer takes. Callers do not hold the engine's lock.
+ *
+ * Stock code lets a rank expect more bytes than it is sent, and some programs lean on that. So that
+ * is allowed here too; and in a bcast or scatter, the root's size says whether the call is short.
  */
 #ifndef COLL_GPU_INLINE_H
 #define COLL_GPU_INLINE_H
@@ -16,8 +19,12 @@
 bool coll_gpu_inline_serves(const coll_gpu_mailbox_t *mailbox, const coll_gpu_settings_t *settings,
                             const coll_gpu_call_t *call, uint64_t block);
 
-/* Drives progress while it waits. Returns an MPI error code. */
-int coll_gpu_inline_run(coll_gpu_comm_t *comm, coll_gpu_mailbox_t *mailbox,
-                        const coll_gpu_call_t *call, uint64_t block);
+/*
+ * Makes the call and sets `*error`, or returns false if it is for the stock component. Drives
+ * progress while it waits.
+ */
+bool coll_gpu_inline_run(coll_gpu_comm_t *comm, coll_gpu_mailbox_t *mailbox,
+                         const coll_gpu_settings_t *settings, const coll_gpu_call_t *call,
+                         uint64_t block, int *error);
 
 #endif

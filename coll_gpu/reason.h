@@ -35,6 +35,7 @@ typedef enum coll_gpu_reason {
     COLL_GPU_MISMATCHED_SIZES,
     COLL_GPU_MISMATCHED_CALLS,
     COLL_GPU_MISMATCHED_SETTINGS,
+    COLL_GPU_HOST_FAILED, /* no host memory, or no message */
     COLL_GPU_CUDA_FAILED
 } coll_gpu_reason_t;
 

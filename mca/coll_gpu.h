@@ -30,7 +30,7 @@ extern char *mca_coll_gpu_exclude;
 int mca_coll_gpu_register_parameters(void);
 /* For MPI_Init. Returns false after saying what is wrong. */
 bool mca_coll_gpu_read_parameters(void);
-/* With what MPI_T has written since. After a bad value it says so, and gives those of MPI_Init. */
+/* With what MPI_T has written since. For a bad value it says so, and gives that of MPI_Init. */
 void mca_coll_gpu_current_settings(coll_gpu_settings_t *settings);
 const char *mca_coll_gpu_settings_differ(const coll_gpu_settings_t *a,
                                          const coll_gpu_settings_t *b);

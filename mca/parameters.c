@@ -250,14 +250,24 @@ static bool refuse(const parameter_t *parameter)
                  parameter->kind == SIZE ? parameter->wanted : wanted);
 }
 
+static size_t field_bytes(const parameter_t *parameter)
+{
+    return parameter->kind == SIZE ? sizeof(uint64_t) : COLL_GPU_BINS;
+}
+
+/* A field whose text is bad stays as it is. */
 static bool read_settings(coll_gpu_settings_t *settings)
 {
     bool good = true;
 
-    memset(settings, 0, sizeof *settings); /* padding too, as it is sent to other ranks */
     for (size_t i = 0; i < parameter_count; i++) {
-        good &= parse(&parameters[i], (char *)settings + parameters[i].offset) ||
-                refuse(&parameters[i]);
+        uint64_t field = 0;
+
+        if (parse(&parameters[i], &field)) {
+            memcpy((char *)settings + parameters[i].offset, &field, field_bytes(&parameters[i]));
+        } else {
+            good = refuse(&parameters[i]);
+        }
     }
     return good;
 }
@@ -274,8 +284,9 @@ bool mca_coll_gpu_read_parameters(void)
 
 void mca_coll_gpu_current_settings(coll_gpu_settings_t *settings)
 {
+    memcpy(settings, &first_settings, sizeof *settings); /* padding too, as it is sent to others */
     if (!read_settings(settings)) {
-        *settings = first_settings;
+        fputs("coll/gpu: the new communicator has the value from MPI_Init instead.\n", stderr);
     }
 }
 
@@ -283,9 +294,9 @@ const char *mca_coll_gpu_settings_differ(const coll_gpu_settings_t *a, const col
 {
     for (size_t i = 0; i < parameter_count; i++) {
         size_t offset = parameters[i].offset;
-        size_t bytes = parameters[i].kind == SIZE ? sizeof(uint64_t) : COLL_GPU_BINS;
 
-        if (memcmp((const char *)a + offset, (const char *)b + offset, bytes) != 0) {
+        if (memcmp((const char *)a + offset, (const char *)b + offset,
+                   field_bytes(&parameters[i])) != 0) {
             return parameters[i].name;
         }
     }

@@ -7,7 +7,8 @@ launch 4 --mca coll_gpu_report 1 --mca coll_gpu_new_buffer_max 4m tests/mpi/dire
 expect_row 0 allreduce 32 128 small banked direct strip_mine "new buffer"
 
 launch 4 --mca coll_gpu_report 1 --output-filename "$scratch/ranks" tests/mpi/directed late-receiver \
-    pairwise-routes pairwise-in-flight extra-topo memsync settings-differ inline-runs-ahead inline-mismatch
+    pairwise-routes pairwise-in-flight extra-topo memsync settings-differ bad-value-written \
+    inline-runs-ahead inline-mismatch
 cat "$scratch"/ranks/*/*/stderr >"$log"
 for algorithm in small_unknown large_unknown; do
     expect_row 3 bcast "$n" "$n" $algorithm zero-copy direct strip_mine -
@@ -20,13 +21,15 @@ for call in allreduce iallreduce allreduce_init; do
     expect_row 0 $call 1 "$n" large_extra_topo staged - - "as requested"
 done
 expect_row 0 bcast '2[0-9][0-9]' "$n" inline host - - -
+expect_line 'coll_gpu_copy_strategy is "fastest"'
 expect_line "rank 3 .*: coll_gpu_bcast_algorithm differs from rank 0's"
 expect_line "rank 1 .*: bcast: rank 0 sends 400 bytes where this rank receives 4\."
 
+# On a real GPU, other processes change the free memory too.
+use_simulator
 launch 4 --mca coll_gpu_host_bank_size 0 tests/mpi/directed sequential-memory
 
 # Ranks 0 and 2 share one GPU, and ranks 1 and 3 the other.
-use_simulator
 CUDA_SIM_DEVICES=2 launch 4 --mca coll_gpu_report 1 tests/mpi/directed --spread nearest-holder
 expect_row 3 bcast "$n" "$n" large_unknown zero-copy direct strip_mine "from a rank on this GPU"
 reject_line '^\[coll/gpu [012]\].*from a rank on this GPU'

@@ -3,14 +3,15 @@
 #include "coll_gpu/meeting/post.h"
 
 #define IN_ENVELOPE UINT16_MAX
+#define ENVELOPE_BYTES (2 * COLL_GPU_CACHE_LINE) /* which CPUs tend to fetch together */
 
-/* One cache line, which also holds a letter that is short enough. */
+/* It also holds a letter that is short enough. */
 typedef struct envelope {
     /* One past the call's number. Released after the rest, and after the letter in the ring. */
-    COLL_GPU_OWN_LINE _Atomic uint64_t sent;
+    alignas(ENVELOPE_BYTES) _Atomic uint64_t sent;
     uint64_t label : 48;
     uint64_t offset : 16; /* of the letter in the ring, or IN_ENVELOPE */
-    char letter[COLL_GPU_CACHE_LINE - 2 * sizeof(uint64_t)];
+    char letter[(size_t)ENVELOPE_BYTES - 2 * sizeof(uint64_t)];
 } envelope_t;
 
 /* Only its rank writes it. */
@@ -68,7 +69,7 @@ void *coll_gpu_mailbox_reserve(coll_gpu_mailbox_t *mailbox, size_t bytes)
         }
     }
     mailbox->used = start + length;
-    envelope->offset = length > 0 ? start % COLL_GPU_MAILBOX_BYTES : IN_ENVELOPE;
+    mailbox->offset = length > 0 ? start % COLL_GPU_MAILBOX_BYTES : IN_ENVELOPE;
     return length > 0 ? mailbox->outbox[mailbox->rank].ring + start % COLL_GPU_MAILBOX_BYTES
                       : envelope->letter;
 }
@@ -78,6 +79,7 @@ void coll_gpu_mailbox_send(coll_gpu_mailbox_t *mailbox, uint64_t label)
     envelope_t *envelope = envelope_of(mailbox, mailbox->rank, mailbox->number);
 
     envelope->label = label;
+    envelope->offset = mailbox->offset;
     atomic_store_explicit(&envelope->sent, mailbox->number + 1, memory_order_release);
 }
 

@@ -20,6 +20,7 @@ typedef struct coll_gpu_mailbox {
     int rank;
     int size;
     uint64_t number;   /* of the present call */
+    uint16_t offset;   /* of its letter */
     uint64_t finished; /* calls that all ranks are known to have finished */
     /* Bytes of its ring that this rank has used: so far, and before each of the latest calls. */
     uint64_t used;

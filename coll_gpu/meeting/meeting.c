@@ -9,27 +9,30 @@ typedef struct header {
     COLL_GPU_OWN_LINE uint64_t nonce;
 } header_t;
 
-static size_t segment_bytes(int size, int slots)
-{
-    return coll_gpu_round_up(sizeof(header_t) + coll_gpu_lane_bytes(size, SERIAL_SLOTS) +
-                                 coll_gpu_lane_bytes(size, slots),
-                             (uint64_t)getpagesize());
-}
-
 static size_t mailbox_bytes(int size, int slots)
 {
     return size > 1 && slots > 0 ? coll_gpu_mailbox_bytes(size) : 0;
 }
 
+static size_t segment_bytes(int size, int slots)
+{
+    size_t lanes = coll_gpu_lane_bytes(size, SERIAL_SLOTS) + coll_gpu_lane_bytes(size, slots);
+
+    return coll_gpu_round_up(sizeof(header_t) + lanes, (uint64_t)getpagesize()) +
+           mailbox_bytes(size, slots);
+}
+
 static void place_lanes(coll_gpu_meeting_t *meeting, const coll_gpu_invitation_t *invitation)
 {
-    char *serial = meeting->segment.base + sizeof(header_t);
+    coll_gpu_region_t *segment = &meeting->segment;
+    char *serial = segment->base + sizeof(header_t);
     char *concurrent = serial + coll_gpu_lane_bytes(meeting->serial.size, SERIAL_SLOTS);
 
     coll_gpu_lane_place(&meeting->serial, serial, SERIAL_SLOTS, invitation->nonce);
     coll_gpu_lane_place(&meeting->concurrent, concurrent, invitation->slots, invitation->nonce + 1);
-    if (mailbox_bytes(meeting->serial.size, invitation->slots) > 0) {
-        meeting->mailbox.outbox = (void *)(meeting->segment.base + meeting->segment.bytes);
+    segment->cpu_only = mailbox_bytes(meeting->serial.size, invitation->slots);
+    if (segment->cpu_only > 0) {
+        meeting->mailbox.outbox = (void *)(segment->base + segment->bytes - segment->cpu_only);
     }
 }
 
@@ -49,11 +52,10 @@ bool coll_gpu_meeting_create(coll_gpu_meeting_t *meeting, int slots,
     *invitation = (coll_gpu_invitation_t){.nonce = coll_gpu_random(), .slots = slots};
     if (!(meeting->serial.size == 1
               ? coll_gpu_region_map(bytes, &meeting->segment)
-              : coll_gpu_region_share(bytes + mailbox_bytes(meeting->serial.size, slots),
-                                      &invitation->id, &meeting->segment))) {
+              : coll_gpu_region_share(bytes, &invitation->id, &meeting->segment))) {
         return false;
     }
-    meeting->segment.bytes = bytes;
+
     ((header_t *)meeting->segment.base)->nonce = invitation->nonce;
     place_lanes(meeting, invitation);
     return true;

@@ -14,8 +14,7 @@ typedef struct coll_gpu_meeting {
     coll_gpu_region_t segment; /* all zeros until created or joined */
     coll_gpu_lane_t serial;    /* calls that a rank makes one at a time */
     coll_gpu_lane_t concurrent;
-    coll_gpu_mailbox_t
-        mailbox; /* after the lanes, and beyond `segment.bytes`: it is never pinned */
+    coll_gpu_mailbox_t mailbox; /* after the lanes */
 } coll_gpu_meeting_t;
 
 void coll_gpu_meeting_init(coll_gpu_meeting_t *meeting, int rank, int size);

@@ -143,7 +143,9 @@ static coll_gpu_reason_t describe_party(coll_gpu_operation_t *op)
     bool together = memory[COLL_GPU_SEND].exportable && memory[COLL_GPU_RECV].exportable &&
                     memory[COLL_GPU_SEND].allocation.id == memory[COLL_GPU_RECV].allocation.id;
     bool new_send = is_short_lived(op, COLL_GPU_SEND);
-    bool new_recv = together ? new_send : is_short_lived(op, COLL_GPU_RECV);
+    bool new_recv =
+        together ? new_send && memory[COLL_GPU_RECV].bytes <= op->group->settings.new_buffer_max
+                 : is_short_lived(op, COLL_GPU_RECV);
     const bool kept_private[COLL_GPU_BUFFERS] = {new_send || on_host, new_recv || on_host};
 
     op->facts.new_buffer = new_send || new_recv;

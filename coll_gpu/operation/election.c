@@ -18,6 +18,8 @@
 #define LEAD_NS 6000
 /* How long the favorite has to claim a nonblocking call. It may be away, computing. */
 #define GRACE_NS 30000
+/* Long enough for the executor to return and launch its next kernel. */
+#define HEAD_START_NS 8000
 
 void coll_gpu_try_to_lead(coll_gpu_operation_t *op)
 {
@@ -156,6 +158,26 @@ void coll_gpu_remember_election(const coll_gpu_operation_t *op)
     } else if (context->calls_until_calm > 0) {
         context->calls_until_calm--;
     }
+}
+
+/*
+ * Where ranks compute between their calls, the GPU goes to whoever launches first afterwards. That
+ * should be the executor, whose context is on it, which saves a switch.
+ */
+bool coll_gpu_step_depart(coll_gpu_operation_t *op)
+{
+    coll_gpu_run_state_t *run = &op->run;
+
+    if (run->saw_late && run->terms.taking_turns && run->role == COLL_GPU_BYSTANDER &&
+        op->call.form == COLL_GPU_BLOCKING) {
+        int64_t now = coll_gpu_nanoseconds();
+
+        run->lingers_until = run->lingers_until != 0 ? run->lingers_until : now + HEAD_START_NS;
+        if (now < run->lingers_until) {
+            return false;
+        }
+    }
+    return coll_gpu_finish(op, MPI_SUCCESS);
 }
 
 void coll_gpu_elect(coll_gpu_operation_t *op)

@@ -60,7 +60,7 @@ static bool next_round(coll_gpu_operation_t *op)
     if (run->bank != NULL && !(run->terms.pulling && run->round == run->terms.rounds)) {
         return coll_gpu_go(op, coll_gpu_step_copy);
     }
-    return run->round < run->terms.rounds || coll_gpu_finish(op, MPI_SUCCESS);
+    return run->round < run->terms.rounds || coll_gpu_go(op, coll_gpu_step_depart);
 }
 
 static coll_gpu_reason_t get_ready(coll_gpu_operation_t *op)

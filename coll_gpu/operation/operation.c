@@ -191,6 +191,8 @@ bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
         return coll_gpu_finish(op, MPI_ERR_TRUNCATE);
     case COLL_GPU_MISMATCHED_CALLS:
         return coll_gpu_finish(op, MPI_ERR_ARG);
+    case COLL_GPU_HOST_FAILED:
+        return coll_gpu_finish(op, MPI_ERR_OTHER);
     case COLL_GPU_CUDA_FAILED:
         coll_gpu_stop_streaming(op);
         return coll_gpu_finish(op, MPI_ERR_OTHER);

@@ -51,11 +51,12 @@ struct coll_gpu_group {
 typedef struct coll_gpu_terms {
     int shares;
     bool spans_gpus;
-    bool banked;      /* some rank's blocks pass through its bank */
-    bool pulling;     /* only the sources do, and each rank fetches its own targets */
-    bool all_execute; /* each rank has a share of its own */
-    bool host_banks;  /* the banks are those on the host */
-    int bank_holders; /* ranks that use theirs */
+    bool taking_turns; /* some ranks share a GPU without MPS */
+    bool banked;       /* some rank's blocks pass through its bank */
+    bool pulling;      /* only the sources do, and each rank fetches its own targets */
+    bool all_execute;  /* each rank has a share of its own */
+    bool host_banks;   /* the banks are those on the host */
+    int bank_holders;  /* ranks that use theirs */
     uint64_t bank_bytes;
     uint64_t unit;   /* of which windows and slices are multiples */
     uint64_t window; /* bytes of each block that a round moves */
@@ -69,6 +70,16 @@ typedef enum coll_gpu_role {
     COLL_GPU_EXECUTOR
 } coll_gpu_role_t;
 
+/* How far a pairwise call's root is with one receiver. */
+typedef enum coll_gpu_service {
+    COLL_GPU_AWAITED,
+    COLL_GPU_DUE,     /* for a push */
+    COLL_GPU_WATCHED, /* it pulls, or will ask for a message */
+    COLL_GPU_ASKING,
+    COLL_GPU_MAILING,
+    COLL_GPU_SERVED
+} coll_gpu_service_t;
+
 /* How the executor reaches one rank's memory. */
 typedef struct coll_gpu_peer {
     coll_gpu_mapping_t *mapping[COLL_GPU_SIDES];
@@ -78,7 +89,7 @@ typedef struct coll_gpu_peer {
     bool pulled;    /* its block is on its way here */
     CUevent landed; /* the block for it is in our bank */
     /* In a pairwise call: */
-    int service; /* how far the root is with it */
+    coll_gpu_service_t service;
     MPI_Request message;
 } coll_gpu_peer_t;
 
@@ -98,6 +109,7 @@ typedef struct coll_gpu_run_state {
     bool contending;     /* it waits out the favorite's grace */
     int64_t grace_ends;
     bool saw_late; /* one rank was ready long after the others */
+    int64_t lingers_until;
 
     /* Executing. */
     bool prepared;
@@ -347,6 +359,8 @@ coll_gpu_reason_t coll_gpu_lead(coll_gpu_operation_t *op);
 void coll_gpu_elect(coll_gpu_operation_t *op);
 /* Notes who executed, and whether anyone was late, for the next call's election. */
 void coll_gpu_remember_election(const coll_gpu_operation_t *op);
+/* The last step of a call that an executor ran. */
+coll_gpu_step_fn coll_gpu_step_depart;
 /* Says that this rank is ready, if it is. Returns a fault of the default stream. */
 CUresult coll_gpu_offer_ready(coll_gpu_operation_t *op);
 

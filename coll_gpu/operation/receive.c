@@ -81,7 +81,7 @@ static bool step_ask(coll_gpu_operation_t *op)
         return false;
     }
     if (coll_gpu_prepare_staging(op) != MPI_SUCCESS) {
-        return fail(op, COLL_GPU_CUDA_FAILED);
+        return fail(op, COLL_GPU_HOST_FAILED);
     }
     op->group->asker = op;
     coll_gpu_seat_mark(&op->seat, &own_share(op)->asks, op->run.outcome.reason);

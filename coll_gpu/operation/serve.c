@@ -3,15 +3,6 @@
  */
 #include "coll_gpu/operation/pairwise.h"
 
-enum service {
-    AWAITED,
-    DUE,     /* for a push */
-    WATCHED, /* it pulls, or will ask for a message */
-    ASKING,
-    MAILING,
-    SERVED
-};
-
 static coll_gpu_step_fn step_serve;
 
 static void note_failure(coll_gpu_operation_t *op, coll_gpu_reason_t failure)
@@ -27,7 +18,7 @@ static void release_receiver(coll_gpu_operation_t *op, int rank, coll_gpu_reason
     atomic_store_explicit(&share->strategy, op->run.outcome.policy.strategy, memory_order_relaxed);
     atomic_store_explicit(&share->mapping, op->run.outcome.policy.mapping, memory_order_relaxed);
     coll_gpu_seat_mark(&op->seat, &share->done, failure);
-    op->peer[rank].service = SERVED;
+    op->peer[rank].service = COLL_GPU_SERVED;
 }
 
 static bool step_push(coll_gpu_operation_t *op)
@@ -45,10 +36,10 @@ static bool step_push(coll_gpu_operation_t *op)
             release_receiver(op, rank, reason);
         } else if (rank == op->call.root) {
             coll_gpu_complain(op, "there is no memory to plan the copy of the root's own block.");
-            release_receiver(op, rank, COLL_GPU_CUDA_FAILED);
+            release_receiver(op, rank, COLL_GPU_HOST_FAILED);
         } else {
             coll_gpu_seat_mark(&op->seat, &coll_gpu_seat_share(&op->seat, rank)->declined, reason);
-            op->peer[rank].service = WATCHED;
+            op->peer[rank].service = COLL_GPU_WATCHED;
         }
     }
     return coll_gpu_go(op, step_serve);
@@ -62,7 +53,7 @@ static bool push(coll_gpu_operation_t *op, int first)
     op->plan.share = first;
     op->run.terms.spans_gpus = false;
     for (int rank = 0; rank < op->plan.size; rank++) {
-        bool served = op->peer[rank].service == DUE && (rank == root) == (first == root);
+        bool served = op->peer[rank].service == COLL_GPU_DUE && (rank == root) == (first == root);
 
         op->plan.share_of[rank] = served ? first : -1;
         op->run.terms.spans_gpus |= served && !coll_gpu_pair_shares_gpu(op, rank);
@@ -81,9 +72,11 @@ static void mail(coll_gpu_operation_t *op, int rank)
     int error = coll_gpu_services.send(op->group->comm, rank, (void *)(uintptr_t)block.address,
                                        (int)block.count, block.type, &op->peer[rank].message);
     op->run.outcome.reason = coll_gpu_seat_note(&op->seat, &share->asks);
-    release_receiver(op, rank, error == MPI_SUCCESS ? COLL_GPU_NO_REASON : COLL_GPU_CUDA_FAILED);
+    release_receiver(op, rank, error == MPI_SUCCESS ? COLL_GPU_NO_REASON : COLL_GPU_HOST_FAILED);
     if (error == MPI_SUCCESS) {
-        op->peer[rank].service = MAILING;
+        op->peer[rank].service = COLL_GPU_MAILING;
+    } else {
+        coll_gpu_complain(op, "the message to rank %d could not be sent: error %d.", rank, error);
     }
 }
 
@@ -92,7 +85,7 @@ static bool step_answer(coll_gpu_operation_t *op)
 {
     if (op->run.outcome.path != COLL_GPU_PATH_STAGED && op->run.failure == COLL_GPU_NO_REASON) {
         if (coll_gpu_prepare_staging(op) != MPI_SUCCESS) {
-            note_failure(op, COLL_GPU_CUDA_FAILED);
+            note_failure(op, COLL_GPU_HOST_FAILED);
             return true;
         }
         CUresult result = coll_gpu_stage_side(op, COLL_GPU_SOURCE);
@@ -106,52 +99,54 @@ static bool step_answer(coll_gpu_operation_t *op)
         }
     }
     for (int rank = 0; rank < op->plan.size; rank++) {
-        if (op->peer[rank].service == ASKING && op->run.outcome.path == COLL_GPU_PATH_STAGED) {
+        if (op->peer[rank].service == COLL_GPU_ASKING &&
+            op->run.outcome.path == COLL_GPU_PATH_STAGED) {
             mail(op, rank);
-        } else if (op->peer[rank].service == ASKING) {
+        } else if (op->peer[rank].service == COLL_GPU_ASKING) {
             release_receiver(op, rank, op->run.failure);
         }
     }
     return coll_gpu_go(op, step_serve);
 }
 
-static enum service greet(coll_gpu_operation_t *op, int rank)
+static coll_gpu_service_t greet(coll_gpu_operation_t *op, int rank)
 {
     coll_gpu_attendance_t attendance = coll_gpu_seat_attendance_of(&op->seat, rank);
 
     if (attendance == COLL_GPU_SOME_AWAITED) {
-        return AWAITED;
+        return COLL_GPU_AWAITED;
     }
     if (attendance == COLL_GPU_SOME_PASSED || !coll_gpu_pair_agrees(op, rank)) {
         coll_gpu_complain(
             op, "rank %d has another call, root or size. All ranks must pass the same.", rank);
         note_failure(op, COLL_GPU_MISMATCHED_CALLS);
-        return SERVED;
+        return COLL_GPU_SERVED;
     }
     if (coll_gpu_pair_route(op, rank) != COLL_GPU_PUSHED ||
         coll_gpu_seat_sees(&op->seat, &coll_gpu_seat_share(&op->seat, rank)->done, 0)) {
-        return WATCHED;
+        return COLL_GPU_WATCHED;
     }
     return coll_gpu_seat_sees(&op->seat, &coll_gpu_seat_post_of(&op->seat, rank)->ready, 0)
-               ? DUE
-               : AWAITED;
+               ? COLL_GPU_DUE
+               : COLL_GPU_AWAITED;
 }
 
-static enum service attend(coll_gpu_operation_t *op, int rank)
+static coll_gpu_service_t attend(coll_gpu_operation_t *op, int rank)
 {
     coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, rank);
 
     switch (op->peer[rank].service) {
-    case AWAITED:
+    case COLL_GPU_AWAITED:
         return greet(op, rank);
-    case WATCHED:
+    case COLL_GPU_WATCHED:
         if (coll_gpu_seat_sees(&op->seat, &share->done, 0)) {
-            return SERVED;
+            return COLL_GPU_SERVED;
         }
-        return coll_gpu_seat_sees(&op->seat, &share->asks, 0) ? ASKING : WATCHED;
-    case MAILING:
-        return coll_gpu_services.request_test(&op->peer[rank].message, &op->run.error) ? SERVED
-                                                                                       : MAILING;
+        return coll_gpu_seat_sees(&op->seat, &share->asks, 0) ? COLL_GPU_ASKING : COLL_GPU_WATCHED;
+    case COLL_GPU_MAILING:
+        return coll_gpu_services.request_test(&op->peer[rank].message, &op->run.error)
+                   ? COLL_GPU_SERVED
+                   : COLL_GPU_MAILING;
     default:
         return op->peer[rank].service;
     }
@@ -168,14 +163,14 @@ static bool step_serve(coll_gpu_operation_t *op)
         return false;
     }
     for (int rank = 0; rank < op->plan.size; rank++) {
-        enum service service = attend(op, rank);
+        coll_gpu_service_t service = attend(op, rank);
 
         op->peer[rank].service = service;
-        if (service == DUE && (first_due < 0 || first_due == root)) {
+        if (service == COLL_GPU_DUE && (first_due < 0 || first_due == root)) {
             first_due = rank;
         }
-        asked |= service == ASKING;
-        all_served &= service == SERVED;
+        asked |= service == COLL_GPU_ASKING;
+        all_served &= service == COLL_GPU_SERVED;
     }
     if (first_due >= 0) {
         return push(op, first_due);
@@ -213,8 +208,9 @@ bool coll_gpu_step_open_service(coll_gpu_operation_t *op)
 
     coll_gpu_pair_begin(op);
     for (int rank = 0; rank < op->plan.size; rank++) {
-        op->peer[rank].service = AWAITED;
+        op->peer[rank].service = COLL_GPU_AWAITED;
     }
-    op->peer[op->call.root].service = op->call.view[COLL_GPU_TARGET].blocks > 0 ? DUE : SERVED;
+    op->peer[op->call.root].service =
+        op->call.view[COLL_GPU_TARGET].blocks > 0 ? COLL_GPU_DUE : COLL_GPU_SERVED;
     return coll_gpu_go(op, step_serve);
 }

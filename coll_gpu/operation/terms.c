@@ -38,7 +38,7 @@ coll_gpu_reason_t coll_gpu_check_posts(const coll_gpu_operation_t *op, bool *any
         const coll_gpu_facts_t *facts = coll_gpu_facts_of(op, rank);
 
         if (differ(&facts->signature, &op->facts.signature)) {
-            coll_gpu_explain_signature(op, 0);
+            coll_gpu_explain_signature(op, rank);
             return COLL_GPU_MISMATCHED_CALLS;
         }
         refusal = coll_gpu_max(refusal, facts->refusal); /* an error outranks a reason to stage */
@@ -63,12 +63,11 @@ static int first_on_gpu(const coll_gpu_operation_t *op, int rank)
     return first;
 }
 
-/* Numbers the GPUs; a rank with none gets 0. Returns whether ranks take turns. */
-static bool find_gpus(coll_gpu_operation_t *op)
+/* Numbers the GPUs; a rank with none gets 0. */
+static void find_gpus(coll_gpu_operation_t *op)
 {
     coll_gpu_terms_t *terms = &op->run.terms;
     int *gpu_of = op->plan.gpu_of;
-    bool taking_turns = false;
 
     for (int rank = 0; rank < op->plan.size; rank++) {
         gpu_of[rank] = 0;
@@ -76,11 +75,10 @@ static bool find_gpus(coll_gpu_operation_t *op)
             int first = first_on_gpu(op, rank);
 
             gpu_of[rank] = first == rank ? terms->shares++ : gpu_of[first];
-            taking_turns |= first != rank && !coll_gpu_facts_of(op, rank)->under_mps;
+            terms->taking_turns |= first != rank && !coll_gpu_facts_of(op, rank)->under_mps;
         }
     }
     terms->spans_gpus = terms->shares > 1;
-    return taking_turns;
 }
 
 /* A small call is one share, and a large one has a share for each GPU. */
@@ -130,7 +128,7 @@ static bool host_is_quicker(const coll_gpu_operation_t *op, bool streams)
 }
 
 /* Chooses the banks, and cuts the window down to what they hold. */
-static void size_windows(coll_gpu_operation_t *op, bool taking_turns)
+static void size_windows(coll_gpu_operation_t *op)
 {
     const coll_gpu_settings_t *settings = &op->group->settings;
     coll_gpu_terms_t *terms = &op->run.terms;
@@ -147,9 +145,10 @@ static void size_windows(coll_gpu_operation_t *op, bool taking_turns)
     uint64_t most = little ? COLL_GPU_LITTLE_BANK : UINT64_MAX;
     bool streams = terms->pulling && terms->window >= SMALLEST_STREAMED;
 
-    terms->host_banks = coll_gpu_runs(op, COLL_GPU_ON_HOST) ||
-                        (taking_turns && wanted <= coll_gpu_min(most, settings->host_bank_bytes) &&
-                         host_is_quicker(op, streams));
+    terms->host_banks =
+        coll_gpu_runs(op, COLL_GPU_ON_HOST) ||
+        (terms->taking_turns && wanted <= coll_gpu_min(most, settings->host_bank_bytes) &&
+         host_is_quicker(op, streams));
     terms->streamed = terms->host_banks && streams;
     terms->bank_bytes =
         coll_gpu_min(most, terms->host_banks ? settings->host_bank_bytes : settings->bank_bytes);
@@ -180,11 +179,11 @@ coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
 {
     const coll_gpu_call_t *call = &op->call;
     coll_gpu_terms_t *terms = &op->run.terms;
-    bool taking_turns = find_gpus(op);
     bool exposed = false;
     bool new_buffer = false;
     uint64_t largest = 1;
 
+    find_gpus(op);
     for (int rank = 0; rank < op->plan.size; rank++) {
         const coll_gpu_facts_t *facts = coll_gpu_facts_of(op, rank);
 
@@ -202,13 +201,13 @@ coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
 
     /* Pulling saves a pass. But in a reduction every rank reads every source, with a kernel. */
     bool cheap_reduction = coll_gpu_runs(op, COLL_GPU_TOGETHER) &&
-                           op->algorithm->bin == COLL_GPU_SMALL && !taking_turns;
+                           op->algorithm->bin == COLL_GPU_SMALL && !terms->taking_turns;
     terms->pulling = terms->banked && !exposed && (call->op == NULL || cheap_reduction);
     terms->unit = op->facts.item_bytes > 0 ? op->facts.item_bytes : COLL_GPU_WINDOW_UNIT;
     terms->window = coll_gpu_round_up(largest, terms->unit);
     terms->rounds = 1;
     if (terms->banked) {
-        size_windows(op, taking_turns);
+        size_windows(op);
         if (terms->window == 0) {
             return coll_gpu_runs(op, COLL_GPU_ON_HOST) ? op->why_on_host : COLL_GPU_OUT_OF_MEMORY;
         }

@@ -46,6 +46,7 @@ static const struct test {
     {"inline-runs-ahead", test_inline_runs_ahead, false},
     {"inline-mismatch", test_inline_mismatch, false},
     {"settings-differ", test_settings_differ, false},
+    {"bad-value-written", test_bad_value_written, false},
     {"calls-for-report", test_calls_for_report, false},
 };
 

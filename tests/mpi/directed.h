@@ -31,6 +31,7 @@ void test_sequential_memory(void);
 void test_extra_topo(void);
 void test_memsync(void);
 void test_settings_differ(void);
+void test_bad_value_written(void);
 
 /* test_inline.c */
 void test_inline_runs_ahead(void);

@@ -200,9 +200,7 @@ static long items_reduced;
 static void add_triples(void *in, void *inout, int *items, MPI_Datatype *type)
 {
     (void)type;
-    for (int i = 0; i < 3 * *items; i++) {
-        ((int *)inout)[i] += ((const int *)in)[i];
-    }
+    CHECK_MPI(MPI_Reduce_local(in, inout, 3 * *items, MPI_INT, MPI_SUM));
     items_reduced += *items;
 }
 
@@ -301,6 +299,15 @@ void test_settings_differ(void)
 
     /* The same value in other words is no difference. */
     comm = duplicate_world_with("bcast_small_max", world_rank() % 2 ? "64KiB" : "65536");
+    const scenario_t scenario = scenario_plain(BCAST, BLOCKING, SMALL_COUNT, MEMORY_DEVICE);
+    run_expecting(&scenario, comm, PATH_ZERO_COPY);
+    CHECK_MPI(MPI_Comm_free(&comm));
+}
+
+/* tests/algorithms.sh looks for the message. */
+void test_bad_value_written(void)
+{
+    MPI_Comm comm = duplicate_world_with("copy_strategy", "fastest");
     const scenario_t scenario = scenario_plain(BCAST, BLOCKING, SMALL_COUNT, MEMORY_DEVICE);
     run_expecting(&scenario, comm, PATH_ZERO_COPY);
     CHECK_MPI(MPI_Comm_free(&comm));

@@ -55,5 +55,10 @@ void test_inline_mismatch(void)
 
     CHECK_MPI(MPI_Allreduce(MPI_IN_PLACE, values, SMALL_COUNT, MPI_INT, MPI_SUM, comm));
     CHECK(values[0] == 7 * world_size() + 1);
+
+    /* As in stock code, a rank may expect more than it gets, even too much for a short call. */
+    int roomy[10 * MOST_INTS] = {world_rank() + 7, -1};
+    CHECK_MPI(MPI_Bcast(roomy, wrong ? LENGTH(roomy) : 1, MPI_INT, 0, comm));
+    CHECK(roomy[0] == 7 && roomy[1] == -1);
     CHECK_MPI(MPI_Comm_free(&comm));
 }
