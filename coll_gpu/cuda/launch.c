@@ -198,11 +198,17 @@ void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *t
     }
 }
 
-void coll_gpu_launch_copy(coll_gpu_launch_t *launch, coll_gpu_operand_t source,
-                          coll_gpu_operand_t target, uint64_t bytes)
+void coll_gpu_launch_copy(coll_gpu_launch_t *launch, const coll_gpu_operand_t *source,
+                          const coll_gpu_operand_t *target, uint64_t bytes)
 {
-    coll_gpu_launch_add(launch,
-                        &(coll_gpu_transfer_t){COLL_GPU_FAN, bytes, 1, 1, &source, &target});
+    if (launch->policy.strategy != COLL_GPU_ENGINE && source->pattern == NULL &&
+        target->pattern == NULL &&
+        coll_gpu_encode_words(&launch->encoder, coll_gpu_operand_start(source),
+                              coll_gpu_operand_start(target), bytes)) {
+        launch->used_kernel = true;
+        return;
+    }
+    coll_gpu_launch_add(launch, &(coll_gpu_transfer_t){COLL_GPU_FAN, bytes, 1, 1, source, target});
 }
 
 coll_gpu_policy_t coll_gpu_launch_policy(const coll_gpu_launch_t *launch)

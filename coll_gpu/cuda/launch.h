@@ -44,8 +44,8 @@ void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *contex
                            coll_gpu_policy_t policy);
 
 void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer);
-void coll_gpu_launch_copy(coll_gpu_launch_t *launch, coll_gpu_operand_t source,
-                          coll_gpu_operand_t target, uint64_t bytes);
+void coll_gpu_launch_copy(coll_gpu_launch_t *launch, const coll_gpu_operand_t *source,
+                          const coll_gpu_operand_t *target, uint64_t bytes);
 
 /* Puts the transfers so far on the stream. Later ones start after they are done. */
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch);

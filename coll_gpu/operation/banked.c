@@ -32,7 +32,7 @@ bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, u
                                           coll_gpu_window_offset(terms, &op->facts, side, index)};
     bool inward = side == COLL_GPU_SOURCE;
 
-    coll_gpu_launch_copy(launch, inward ? own : bank, inward ? bank : own,
+    coll_gpu_launch_copy(launch, inward ? &own : &bank, inward ? &bank : &own,
                          coll_gpu_min(terms->window, block->bytes - skip));
     return true;
 }

@@ -165,23 +165,71 @@ void coll_gpu_executor_release(coll_gpu_operation_t *op)
     op->planned = false;
 }
 
-/* `skip` counts from the start of the block; a bank holds only this round's window of it. */
-static inline coll_gpu_operand_t resolve(const coll_gpu_operation_t *op, coll_gpu_ref_t ref,
-                                         uint64_t skip)
+static inline coll_gpu_operand_t in_place(const coll_gpu_operation_t *op, coll_gpu_ref_t ref,
+                                          uint64_t offset, uint64_t skip)
 {
     const coll_gpu_party_t *party = op->plan.party[ref.rank];
-    uint64_t offset = op->peer[ref.rank].offset[ref.side];
+
+    return coll_gpu_operand(coll_gpu_party_address(party, ref.side, ref.block) + offset, skip,
+                            &coll_gpu_party_block(party, ref.side, ref.block)->pattern);
+}
+
+/* A bank holds only this round's window of a block. */
+static coll_gpu_operand_t in_bank(const coll_gpu_operation_t *op, coll_gpu_ref_t ref,
+                                  uint64_t offset, uint64_t skip)
+{
     const coll_gpu_terms_t *terms = &op->run.terms;
 
     if (coll_gpu_skips_bank(op, ref.side, ref.block) && ref.rank == op->group->members.rank) {
-        offset = 0;
-    } else if (is_banked(op, ref.rank, ref.side)) {
-        offset +=
-            coll_gpu_window_offset(terms, coll_gpu_facts_of(op, ref.rank), ref.side, ref.block);
-        return (coll_gpu_operand_t){offset, skip - op->run.round * terms->window, NULL};
+        return in_place(op, ref, 0, skip);
     }
-    return coll_gpu_operand(coll_gpu_party_address(party, ref.side, ref.block) + offset, skip,
-                            &coll_gpu_party_block(party, ref.side, ref.block)->pattern);
+    offset += coll_gpu_window_offset(terms, coll_gpu_facts_of(op, ref.rank), ref.side, ref.block);
+    return (coll_gpu_operand_t){offset, skip - op->run.round * terms->window, NULL};
+}
+
+/* `skip` counts from the start of the block. */
+static inline coll_gpu_operand_t resolve(const coll_gpu_operation_t *op, coll_gpu_ref_t ref,
+                                         uint64_t skip)
+{
+    uint64_t offset = op->peer[ref.rank].offset[ref.side];
+
+    return is_banked(op, ref.rank, ref.side) ? in_bank(op, ref, offset, skip)
+                                             : in_place(op, ref, offset, skip);
+}
+
+/* In place, a rank's own block is where it belongs already. */
+static void add_copy(coll_gpu_operation_t *op, const coll_gpu_ref_t *ref, uint64_t start,
+                     uint64_t bytes)
+{
+    coll_gpu_operand_t source = resolve(op, ref[0], start);
+    coll_gpu_operand_t target = resolve(op, ref[1], start);
+
+    if (source.address != target.address) {
+        coll_gpu_launch_copy(&op->launch, &source, &target, bytes);
+    }
+}
+
+static __attribute__((noinline)) void
+add_wide_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move, uint64_t start, uint64_t bytes)
+{
+    const coll_gpu_ref_t *ref = &op->plan.ref[move->first_ref];
+    coll_gpu_operand_t source[COLL_GPU_MAX_FAN];
+    coll_gpu_operand_t target[COLL_GPU_MAX_FAN];
+    coll_gpu_transfer_t transfer = {move->shape, bytes, move->sources, 0, source, target};
+
+    for (int i = 0; i < move->sources; i++) {
+        source[i] = resolve(op, *ref++, start);
+    }
+    for (int i = 0; i < move->targets; i++) {
+        target[transfer.targets] = resolve(op, *ref++, start);
+        transfer.targets +=
+            move->sources != 1 || target[transfer.targets].address != source[0].address;
+    }
+    if (coll_gpu_runs(op, COLL_GPU_ON_HOST)) {
+        coll_gpu_reduce_on_host(op, &transfer);
+    } else if (transfer.targets > 0) {
+        coll_gpu_launch_add(&op->launch, &transfer);
+    }
 }
 
 void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move)
@@ -199,28 +247,10 @@ void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t 
         start += (uint64_t)op->plan.share * slice;
         end = coll_gpu_min(end, start + slice);
     }
-    if (start >= end) {
-        return;
-    }
-
-    const coll_gpu_ref_t *ref = &op->plan.ref[move->first_ref];
-    coll_gpu_operand_t source[COLL_GPU_MAX_FAN];
-    coll_gpu_operand_t target[COLL_GPU_MAX_FAN];
-    coll_gpu_transfer_t transfer = {move->shape, end - start, move->sources, 0, source, target};
-
-    for (int i = 0; i < move->sources; i++) {
-        source[i] = resolve(op, *ref++, start);
-    }
-    for (int i = 0; i < move->targets; i++) {
-        target[transfer.targets] = resolve(op, *ref++, start);
-        /* In place, a rank's own block is where it belongs already. */
-        transfer.targets +=
-            move->sources != 1 || target[transfer.targets].address != source[0].address;
-    }
-    if (coll_gpu_runs(op, COLL_GPU_ON_HOST)) {
-        coll_gpu_reduce_on_host(op, &transfer);
-    } else if (transfer.targets > 0) {
-        coll_gpu_launch_add(&op->launch, &transfer);
+    if (start < end && move->sources + move->targets == 2) {
+        add_copy(op, &op->plan.ref[move->first_ref], start, end - start);
+    } else if (start < end) {
+        add_wide_move(op, move, start, end - start);
     }
 }
 

@@ -217,8 +217,9 @@ static CUresult copy_block(const copier_t *copier, coll_gpu_view_t view, int ind
         return copy_pieces(from, to, copier->context->stream);
     }
     host.address += pinned - (uintptr_t)copier->staging->copy[view.buffer].region.base;
-    coll_gpu_launch_copy(launch, coll_gpu_operand(from->address, 0, &from->pattern),
-                         coll_gpu_operand(to->address, 0, &to->pattern), user.bytes);
+    coll_gpu_operand_t source = coll_gpu_operand(from->address, 0, &from->pattern);
+    coll_gpu_operand_t target = coll_gpu_operand(to->address, 0, &to->pattern);
+    coll_gpu_launch_copy(launch, &source, &target, user.bytes);
     return CUDA_SUCCESS;
 }
 

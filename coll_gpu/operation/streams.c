@@ -148,7 +148,9 @@ coll_gpu_reason_t coll_gpu_warm_up(coll_gpu_operation_t *op)
     if (result != CUDA_SUCCESS) {
         return result == CUDA_ERROR_OUT_OF_MEMORY ? COLL_GPU_OUT_OF_MEMORY : COLL_GPU_NO_KERNELS;
     }
-    op->run.segment = coll_gpu_region_pin(&op->meeting->segment);
+    if (op->run.segment == 0) {
+        op->run.segment = coll_gpu_region_pin(&op->meeting->segment);
+    }
     return op->run.segment != 0 ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
 }
 

@@ -87,6 +87,39 @@ static inline bool coll_gpu_encode_extend(coll_gpu_encoder_t *encoder,
 /* Lets the lanes of a warp merge their words in the strided copy just encoded, if many could. */
 void coll_gpu_encode_merge_lanes(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer);
 
+/*
+ * A short cut for the commonest transfer, of which an alltoall has many: whole words, from one
+ * address to another, that could not extend the move before. Returns false for any other.
+ */
+static inline bool coll_gpu_encode_words(coll_gpu_encoder_t *encoder, uint64_t from, uint64_t to,
+                                         uint64_t bytes)
+{
+    coll_gpu_batch_t *batch = &encoder->batch;
+    size_t move_slots = (batch->moves + 1U) * (sizeof(coll_gpu_batch_move_t) / sizeof(uint64_t));
+
+    if ((from | to | bytes) % COLL_GPU_WIDEST != 0 || batch->data_bytes != UINT16_MAX ||
+        move_slots + 2 > encoder->first_used_slot) {
+        return false;
+    }
+    const uint64_t *latest = &batch->slot[encoder->first_used_slot];
+    if (from == encoder->seam && to - from == latest[1] - latest[0]) {
+        return false;
+    }
+    unsigned slot = encoder->first_used_slot -= 2;
+    batch->slot[slot] = from;
+    batch->slot[slot + 1] = to;
+    batch->move[batch->moves++] = (coll_gpu_batch_move_t){.body = bytes,
+                                                          .operands = (uint16_t)slot,
+                                                          .sources = 1,
+                                                          .targets = 1,
+                                                          .word = COLL_GPU_WIDEST,
+                                                          .grain = COLL_GPU_WIDEST,
+                                                          .shape = COLL_GPU_FAN};
+    encoder->footprint += 2 * bytes;
+    encoder->seam = from + bytes;
+    return true;
+}
+
 /* Puts the operands right after the moves; none can be added then. Returns the slots in use. */
 unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder);
 

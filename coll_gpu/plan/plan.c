@@ -121,11 +121,28 @@ void coll_gpu_plan_fence(coll_gpu_plan_t *plan)
     plan->open.fenced = true;
 }
 
+/* An alltoall has a copy for each pair of ranks, so the usual case is spelled out. */
 void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to, int to_block,
                         int executor)
 {
-    coll_gpu_plan_read(plan, from, from_block);
-    coll_gpu_plan_write(plan, to, to_block);
+    coll_gpu_ref_t source = {from, COLL_GPU_SOURCE, from_block};
+    coll_gpu_ref_t target = {to, COLL_GPU_TARGET, to_block};
+    uint64_t bytes = coll_gpu_plan_size(plan, source);
+
+    if (!plan->pulling &&
+        (executor == COLL_GPU_ALONE ||
+         (executor >= 0 && plan->share_of[executor] == plan->share)) &&
+        bytes > 0 && bytes == coll_gpu_plan_size(plan, target) &&
+        plan->refs + 2 <= plan->ref_capacity && plan->moves < plan->move_capacity) {
+        plan->move[plan->moves++] =
+            (coll_gpu_move_t){COLL_GPU_FAN, false, plan->open.fenced, bytes, plan->refs, 1, 1};
+        plan->ref[plan->refs++] = source;
+        plan->ref[plan->refs++] = target;
+        plan->open = (coll_gpu_move_t){.first_ref = plan->refs};
+        return;
+    }
+    add_ref(plan, source, &plan->open.sources);
+    add_ref(plan, target, &plan->open.targets);
     coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
 }
 

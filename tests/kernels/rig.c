@@ -363,8 +363,8 @@ void rig_copy_across_allocations(coll_gpu_policy_t policy)
     seen = (rig_seen_t){0};
     coll_gpu_launch_begin(&launch, context, current.arithmetic, COLL_GPU_LARGE, policy);
     for (int i = 0; i < 2; i++) {
-        coll_gpu_launch_copy(&launch, (coll_gpu_operand_t){(uintptr_t)host, i * part, NULL},
-                             (coll_gpu_operand_t){arena, i * part, NULL}, part);
+        coll_gpu_launch_copy(&launch, &(coll_gpu_operand_t){(uintptr_t)host, i * part, NULL},
+                             &(coll_gpu_operand_t){arena, i * part, NULL}, part);
     }
     CU(coll_gpu_launch_end(&launch, NULL, 0));
     CU(cuCtxSynchronize());
