@@ -23,6 +23,7 @@
     COLL_GPU_FAMILY(direct, COLL_GPU_BATCH_SLOTS, Deep)                                            \
     COLL_GPU_FAMILY(brief, COLL_GPU_BRIEF_SLOTS, Deep)                                             \
     COLL_GPU_FAMILY(small, COLL_GPU_BRIEF_SLOTS, Shallow)                                          \
+    COLL_GPU_FAMILY(tiny, COLL_GPU_TINY_SLOTS, Shallow)                                            \
     X(direct_merge, direct, strip_mine, COLL_GPU_BATCH_SLOTS, MergingCopy)                         \
     X(brief_merge, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, MergingCopy)
 
@@ -40,6 +41,12 @@ typedef enum coll_gpu_kernel_id {
     COLL_GPU_DEFAULT_KERNELS COLL_GPU_POLICY_KERNELS COLL_GPU_KERNEL_COUNT
 #undef X
 } coll_gpu_kernel_id_t;
+
+/* Whether its threads take only one word of a tile. */
+static inline int coll_gpu_kernel_is_shallow(int id)
+{
+    return COLL_GPU_KERNEL_small_copy <= id && id <= COLL_GPU_KERNEL_tiny_reduce;
+}
 
 /* Kernels are loaded in sets: the default ones, then each pair of the second module. */
 enum {

@@ -10,13 +10,23 @@
 #define MOST_WAVES 512
 #define LEAST_BLOCK_BYTES 30000 /* read and written, to pay for the block's start and fence */
 
+_Static_assert(COLL_GPU_KERNEL_direct_copy == 0, "a family's first kernel is its offset");
+
 static bool is_plain_copy(coll_gpu_arithmetic_t arithmetic)
 {
     return arithmetic.op == COLL_GPU_COPY && arithmetic.element == COLL_GPU_UINT8;
 }
 
-static int choose_default_kernel(const coll_gpu_launch_t *launch, bool brief)
+/* Tiles stay shallow, which spreads the work, until they fill half of the card. */
+static bool is_shallow(const coll_gpu_launch_t *launch, const coll_gpu_kernel_t *kernel)
 {
+    return launch->bin == COLL_GPU_SMALL ||
+           launch->encoder.batch.tiles <= kernel->resident_blocks / 2;
+}
+
+static int choose_default_kernel(const coll_gpu_launch_t *launch, unsigned slots)
+{
+    bool brief = slots <= COLL_GPU_BRIEF_SLOTS;
     coll_gpu_arithmetic_t arithmetic = launch->arithmetic;
     int kernel = COLL_GPU_KERNEL_direct_reduce;
 
@@ -30,12 +40,14 @@ static int choose_default_kernel(const coll_gpu_launch_t *launch, bool brief)
     } else if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_DOUBLE) {
         kernel = COLL_GPU_KERNEL_direct_sum_double;
     }
-    if (brief) {
-        kernel += (launch->bin == COLL_GPU_SMALL ? COLL_GPU_KERNEL_small_copy
-                                                 : COLL_GPU_KERNEL_brief_copy) -
-                  COLL_GPU_KERNEL_direct_copy;
+    if (!brief) {
+        return kernel;
     }
-    return kernel;
+    if (!is_shallow(launch, &launch->context->kernel[kernel])) {
+        return kernel + COLL_GPU_KERNEL_brief_copy;
+    }
+    return kernel +
+           (slots <= COLL_GPU_TINY_SLOTS ? COLL_GPU_KERNEL_tiny_copy : COLL_GPU_KERNEL_small_copy);
 }
 
 static int choose_kernel(const coll_gpu_launch_t *launch, unsigned slots)
@@ -43,23 +55,24 @@ static int choose_kernel(const coll_gpu_launch_t *launch, unsigned slots)
     int set = coll_gpu_kernel_set(launch->policy);
 
     return set == COLL_GPU_DEFAULT_SET
-               ? choose_default_kernel(launch, slots <= COLL_GPU_BRIEF_SLOTS)
+               ? choose_default_kernel(launch, slots)
                : coll_gpu_first_kernel(set) + !is_plain_copy(launch->arithmetic);
 }
 
-/* Tiles stay shallow, which spreads the work, until they fill half of the card. */
-static unsigned choose_grid(coll_gpu_launch_t *launch, const coll_gpu_kernel_t *kernel)
+static unsigned choose_grid(coll_gpu_launch_t *launch, int id)
 {
-    unsigned deepest =
-        is_plain_copy(launch->arithmetic) ? COLL_GPU_COPY_DEPTH : COLL_GPU_REDUCE_DEPTH;
-    unsigned tiles = coll_gpu_encode_tiles(&launch->encoder, 1);
+    const coll_gpu_kernel_t *kernel = &launch->context->kernel[id];
+    unsigned deepest = coll_gpu_kernel_is_shallow(id)      ? 1
+                       : is_plain_copy(launch->arithmetic) ? COLL_GPU_COPY_DEPTH
+                                                           : COLL_GPU_REDUCE_DEPTH;
+    unsigned tiles = launch->encoder.batch.tiles;
     /* The other mappings are for blocks that take several tiles. */
     bool persistent = launch->policy.mapping != COLL_GPU_STRIP_MINE;
 
     if (launch->bin == COLL_GPU_SMALL) {
         return persistent ? coll_gpu_min(tiles, kernel->resident_blocks) : tiles;
     }
-    for (unsigned depth = 2; tiles > kernel->resident_blocks / 2 && depth <= deepest; depth *= 2) {
+    for (unsigned depth = 2; !is_shallow(launch, kernel) && depth <= deepest; depth *= 2) {
         tiles = coll_gpu_encode_tiles(&launch->encoder, depth);
     }
     uint64_t footprint = launch->encoder.footprint;
@@ -110,19 +123,20 @@ static void flush_copier(coll_gpu_launch_t *launch)
 static CUresult launch_batch(coll_gpu_launch_t *launch)
 {
     coll_gpu_batch_t *batch = &launch->encoder.batch;
-    const coll_gpu_kernel_t *kernel =
-        &launch->context->kernel[choose_kernel(launch, coll_gpu_encode_pack(&launch->encoder))];
+    unsigned slots = coll_gpu_encode_pack(&launch->encoder);
+    CUresult result = coll_gpu_context_need_kernels(launch->context, launch->policy);
 
-    if (kernel->function == NULL) {
-        CUresult result = coll_gpu_context_need_kernels(launch->context, launch->policy);
-        if (result != CUDA_SUCCESS) {
-            return result;
-        }
+    if (result != CUDA_SUCCESS) {
+        return result;
     }
+    coll_gpu_encode_tiles(&launch->encoder, 1);
+
+    int id = choose_kernel(launch, slots);
     batch->spans_gpus = launch->spans_gpus;
     batch->counter = launch->stream == CU_STREAM_LEGACY;
     batch->mapping = launch->policy.mapping;
-    return coll_gpu_kernel_launch(kernel, choose_grid(launch, kernel), batch, launch->stream);
+    return coll_gpu_kernel_launch(&launch->context->kernel[id], choose_grid(launch, id), batch,
+                                  launch->stream);
 }
 
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch)

@@ -18,7 +18,9 @@
 #define COLL_GPU_REDUCE_DEPTH 2
 
 #define COLL_GPU_BATCH_SLOTS 504 /* keeps a batch within the 4 KiB that any GPU takes */
-#define COLL_GPU_BRIEF_SLOTS 96  /* a launch with no more than these is a microsecond quicker */
+/* Each KiB of arguments costs a launch half a microsecond, so some kernels take fewer slots. */
+#define COLL_GPU_BRIEF_SLOTS 96
+#define COLL_GPU_TINY_SLOTS 32
 #define COLL_GPU_BATCH_BYTES(slots) (offsetof(coll_gpu_batch_t, slot) + (slots) * sizeof(uint64_t))
 
 typedef enum coll_gpu_shape {

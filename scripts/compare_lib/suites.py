@@ -34,6 +34,7 @@ SUITES = {
         ("limit", "gpu", *PEERS),
         {"collectives": SIX, "time": "60ms"},
         first_call=True,
+        repeats=3,
     ),
     "loop": Suite(
         "a kernel on every rank and then an allreduce, on the same, rotating and fresh buffers",

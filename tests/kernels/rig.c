@@ -301,7 +301,8 @@ static void check_policy(void)
               : current.arithmetic.element == COLL_GPU_FLOAT  ? "sum_float"
               : current.arithmetic.element == COLL_GPU_DOUBLE ? "sum_double"
                                                               : job;
-        RIG_EXPECT(is_kernel("direct", job) || is_kernel("brief", job) || is_kernel("small", job));
+        RIG_EXPECT(is_kernel("direct", job) || is_kernel("brief", job) || is_kernel("small", job) ||
+                   is_kernel("tiny", job));
     }
 }
 
