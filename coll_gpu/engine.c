@@ -218,7 +218,8 @@ static int call_on_host(coll_gpu_group_t *group, const coll_gpu_call_t *call,
     int error = MPI_SUCCESS;
 
     if (coll_gpu_inline_run(group->comm, &group->meeting.mailbox, &group->settings, call,
-                            coll_gpu_block_bytes(call, memory), &error)) {
+                            coll_gpu_block_bytes(call, memory), coll_gpu_any_on_device(memory),
+                            &error)) {
         return error;
     }
     /* Threads may call MPI_Reduce_local at once; it comes through a communicator of one rank. */

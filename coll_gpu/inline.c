@@ -16,6 +16,7 @@ typedef struct exchange {
     const coll_gpu_call_t *call;
     uint64_t kind;
     uint64_t block;
+    bool exact;      /* the target may not get less than it expects */
     const char *own; /* this rank's source, packed */
     int error;
 } exchange_t;
@@ -183,7 +184,7 @@ static bool fill_target(exchange_t *exchange)
         if (same_call && bytes == TOO_LONG) {
             return false;
         }
-        if (!same_call || bytes > room || (bytes < room && call->op != NULL)) {
+        if (!same_call || bytes > room || (bytes < room && exchange->exact)) {
             exchange->block = room;
             exchange->error = explain_mismatch(exchange, sender, label);
         } else {
@@ -199,7 +200,7 @@ static bool fill_target(exchange_t *exchange)
 
 bool coll_gpu_inline_run(coll_gpu_comm_t *comm, coll_gpu_mailbox_t *mailbox,
                          const coll_gpu_settings_t *settings, const coll_gpu_call_t *call,
-                         uint64_t block, int *error)
+                         uint64_t block, bool staged, int *error)
 {
     bool served = coll_gpu_inline_serves(mailbox, settings, call, block);
 
@@ -207,7 +208,8 @@ bool coll_gpu_inline_run(coll_gpu_comm_t *comm, coll_gpu_mailbox_t *mailbox,
         !(call->collective->senders == COLL_GPU_FROM_ROOT && is_open_to(mailbox, settings, call))) {
         return false;
     }
-    exchange_t exchange = {comm, mailbox, call, kind_of(call), block, NULL, MPI_SUCCESS};
+    exchange_t exchange = {comm, mailbox,    call, kind_of(call), block, staged || call->op != NULL,
+                           NULL, MPI_SUCCESS};
     if (!served && coll_gpu_call_is_root(call)) {
         await_room(&exchange, 0);
         coll_gpu_mailbox_send(mailbox, exchange.kind << LABEL_BLOCK_BITS | TOO_LONG);

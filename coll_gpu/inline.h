@@ -21,10 +21,11 @@ bool coll_gpu_inline_serves(const coll_gpu_mailbox_t *mailbox, const coll_gpu_se
 
 /*
  * Makes the call and sets `*error`, or returns false if it is for the stock component. Drives
- * progress while it waits.
+ * progress while it waits. A staged target is copied back whole, so it must get all that it
+ * expects.
  */
 bool coll_gpu_inline_run(coll_gpu_comm_t *comm, coll_gpu_mailbox_t *mailbox,
                          const coll_gpu_settings_t *settings, const coll_gpu_call_t *call,
-                         uint64_t block, int *error);
+                         uint64_t block, bool staged, int *error);
 
 #endif

@@ -16,6 +16,7 @@ typedef struct coll_gpu_settings {
     uint64_t new_buffer_max;
     uint64_t inline_max;
     uint64_t slots;
+    uint64_t excluded; /* a hash of the stock components that are left out, only to compare */
     uint64_t small_max[COLL_GPU_COLLECTIVE_COUNT];
     uint8_t algorithm[COLL_GPU_COLLECTIVE_COUNT][COLL_GPU_BINS]; /* a row of its table */
     uint8_t strategy[COLL_GPU_BINS];

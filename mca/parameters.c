@@ -13,6 +13,8 @@
 #include "coll_gpu/util.h"
 #include "mca/collectives.h"
 
+#include <ctype.h>
+
 #define LONGEST_LIST 512
 
 typedef enum kind {
@@ -201,8 +203,8 @@ static const char *or_empty(const char *text)
 static bool check(bool good, const char *name, const char *text, const char *wanted)
 {
     if (!good) {
-        fprintf(stderr, "coll/gpu: coll_gpu_%s is \"%s\". Set it to %s.\n", name, or_empty(text),
-                wanted);
+        fprintf(stderr, "coll/gpu: coll_gpu_%s is \"%s\". Set it%s to %s.\n", name, or_empty(text),
+                strpbrk(or_empty(text), "\"'") != NULL ? ", without quotes," : "", wanted);
     }
     return good;
 }
@@ -217,7 +219,7 @@ static bool parse_priority(const char *text, int *priority)
     uint64_t size = 0;
 
     text += strspn(text, " \t");
-    bool good = parse_within(text + (*text == '-'), 0, INT_MAX, &size);
+    bool good = parse_within(text + (*text == '-'), 0, *text == '-' ? INT_MAX : 100, &size);
     *priority = *text == '-' ? -(int)size : (int)size;
     return good;
 }
@@ -272,6 +274,23 @@ static bool read_settings(coll_gpu_settings_t *settings)
     return good;
 }
 
+/* The same for any order, letter case and separators. */
+static uint64_t hash_names(const char *list)
+{
+    uint64_t sum = 0;
+    uint64_t word = 0;
+
+    for (; *list != '\0'; list++) {
+        if (isalnum((unsigned char)*list)) {
+            word = word * 131 + (uint64_t)tolower((unsigned char)*list);
+        } else {
+            sum += word * word;
+            word = 0;
+        }
+    }
+    return sum + word * word;
+}
+
 bool mca_coll_gpu_read_parameters(void)
 {
     bool good = check(coll_gpu_parse_switch(or_empty(report_text), &coll_gpu_report_wanted),
@@ -279,6 +298,7 @@ bool mca_coll_gpu_read_parameters(void)
 
     good &= check(parse_priority(or_empty(priority_text), &mca_coll_gpu_priority), "priority",
                   priority_text, "a number up to 100, or to -1 for off");
+    first_settings.excluded = hash_names(or_empty(mca_coll_gpu_exclude));
     return read_settings(&first_settings) && good;
 }
 
@@ -300,5 +320,5 @@ const char *mca_coll_gpu_settings_differ(const coll_gpu_settings_t *a, const col
             return parameters[i].name;
         }
     }
-    return NULL;
+    return a->excluded != b->excluded ? "exclude" : NULL;
 }

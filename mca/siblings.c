@@ -33,7 +33,7 @@ static char *select_the_others(void)
         return NULL;
     }
     for (char *c = selection + 1; *c != '\0'; c++) {
-        *c = (char)(*c == '^' || *c == ' ' ? ',' : tolower((unsigned char)*c));
+        *c = (char)(strchr("^\"' \t\r", *c) != NULL ? ',' : tolower((unsigned char)*c));
     }
     return selection;
 }

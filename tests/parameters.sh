@@ -36,6 +36,11 @@ refuses bank_size lots
 refuses bank_size 0
 refuses host_bank_size 2g
 refuses priority high
+refuses priority 101
+if OMPI_MCA_coll_gpu_coalesce='"1"' launch 1 tests/mpi/host-only; then
+    fail "a value in quotes was accepted"
+fi
+expect_line "without quotes"
 refuses slots 0
 refuses slots few
 refuses report maybe
@@ -46,12 +51,16 @@ if launch 2 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_gather_small_max=1k
 fi
 expect_line "rank 2 of MPI_COMM_WORLD: coll_gpu_gather_small_max differs from rank 0's"
 expect_line "MPI_ERR_ARG"
+if launch 1 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_exclude=tuned tests/mpi/host-only; then
+    fail "different exclusions were accepted"
+fi
+expect_line "coll_gpu_exclude differs from rank 0's"
 
 # A bad value must not go unnoticed just because the component was not asked for by name.
 selection=()
 refuses copy_strategy fastest
 
 selection=(--mca coll gpu)
-launch 2 --mca coll_gpu_exclude tuned --mca coll_base_verbose 10 tests/mpi/host-only >/dev/null
+launch 2 --mca coll_gpu_exclude $'Tuned\r' --mca coll_base_verbose 10 tests/mpi/host-only >/dev/null
 expect_line "component available: basic"
 reject_line "component available: tuned"

@@ -203,7 +203,7 @@ static void test_pieces(bool coalesce)
 
 static void test_policy(void)
 {
-    for (int row = 0; row < (is_short ? 2 : (int)COLL_GPU_LENGTH(alignments)); row++) {
+    for (int row = 0; row < (int)COLL_GPU_LENGTH(alignments); row++) {
         test_alignment(copy, COLL_GPU_LARGE, row);
         test_alignment(reductions[row % COLL_GPU_LENGTH(reductions)], COLL_GPU_LARGE, row);
     }

@@ -60,5 +60,13 @@ void test_inline_mismatch(void)
     int roomy[10 * MOST_INTS] = {world_rank() + 7, -1};
     CHECK_MPI(MPI_Bcast(roomy, wrong ? LENGTH(roomy) : 1, MPI_INT, 0, comm));
     CHECK(roomy[0] == 7 && roomy[1] == -1);
+
+    /* But not into device memory, whose host copy is written back whole. */
+    buffer_t *device = buffer_acquire(MEMORY_DEVICE, sizeof values);
+    CHECK_MPI(MPI_Error_class(
+        MPI_Bcast(wrong ? (void *)device->data : values, wrong ? SMALL_COUNT : 1, MPI_INT, 0, comm),
+        &class));
+    CHECK(class == (wrong ? MPI_ERR_TRUNCATE : MPI_SUCCESS));
+    buffer_release(device);
     CHECK_MPI(MPI_Comm_free(&comm));
 }
