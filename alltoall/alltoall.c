@@ -3,6 +3,9 @@
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/plan.h"
 
+/* A call has a block for each pair of ranks, and so fills the card early. */
+#define SMALL_MAX "64k"
+
 static void describe(coll_gpu_call_t *call)
 {
     coll_gpu_call_reads(call, coll_gpu_call_input(call), 0, call->members->peers);
@@ -51,14 +54,21 @@ static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small,
 const coll_gpu_collective_t coll_gpu_alltoall = {.id = COLL_GPU_ID_alltoall,
                                                  .describe = describe,
                                                  .algorithms = algorithms,
+                                                 .small_max = SMALL_MAX,
                                                  .senders = COLL_GPU_FROM_ALL,
                                                  .splits = true};
 
-const coll_gpu_collective_t coll_gpu_alltoallv = {
-    .id = COLL_GPU_ID_alltoallv, .describe = describe, .algorithms = algorithms, .varying = true};
+const coll_gpu_collective_t coll_gpu_alltoallv = {.id = COLL_GPU_ID_alltoallv,
+                                                  .describe = describe,
+                                                  .algorithms = algorithms,
+                                                  .small_max = SMALL_MAX,
+                                                  .varying = true};
 
-const coll_gpu_collective_t coll_gpu_alltoallw = {
-    .id = COLL_GPU_ID_alltoallw, .describe = describe, .algorithms = algorithms, .varying = true};
+const coll_gpu_collective_t coll_gpu_alltoallw = {.id = COLL_GPU_ID_alltoallw,
+                                                  .describe = describe,
+                                                  .algorithms = algorithms,
+                                                  .small_max = SMALL_MAX,
+                                                  .varying = true};
 
 const coll_gpu_collective_t coll_gpu_neighbor_alltoall = {
     .id = COLL_GPU_ID_neighbor_alltoall,

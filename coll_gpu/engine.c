@@ -59,6 +59,7 @@ void coll_gpu_engine_stop(void)
 static void activate(coll_gpu_operation_t *op)
 {
     op->alone = TAILQ_EMPTY(&engine.active);
+    op->undisturbed = op->alone && !engine.threaded && op->call.form == COLL_GPU_BLOCKING;
     coll_gpu_operation_begin(op);
     TAILQ_INSERT_TAIL(&engine.active, op, active);
     op->is_active = true;

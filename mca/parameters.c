@@ -139,7 +139,7 @@ static void add_collective(const coll_gpu_collective_t *collective)
         .help =
             "The algorithm: auto, one name for all sizes, or SMALL,LARGE for the two size bins"};
     parameter_t small_max = {"",
-                             "256k",
+                             collective->small_max != NULL ? (char *)collective->small_max : "256k",
                              SIZE,
                              FIELD(small_max) + collective->id * sizeof(uint64_t),
                              .writable = true,

@@ -88,6 +88,7 @@ typedef struct coll_gpu_collective {
     void (*describe)(struct coll_gpu_call *call);
     /* Ends with a row of zeros. The first row of each bin is its default. */
     const coll_gpu_algorithm_t *algorithms;
+    const char *small_max; /* the default, if it is not the usual one */
     coll_gpu_senders_t senders;
     bool splits;       /* a sender has a block for each rank */
     bool varying;      /* a rank with no bytes cannot tell that the others have none */

@@ -52,9 +52,20 @@ struct Stage {
         to[word] = from[word];
     }
 
+    /* A buffer may run on into another mapping, and memcheck wants each bulk copy within one. */
     COLL_GPU_INLINE void issue(Span span) const
     {
-        cuda::memcpy_async(to + span.first, from + span.first, bytes(span.words), landed());
+        constexpr uint32_t MAPPING_UNIT = 2U << 20;
+        const uint32_t to_seam =
+            (MAPPING_UNIT - reinterpret_cast<uintptr_t>(from + span.first) % MAPPING_UNIT) /
+            sizeof(Word);
+        const uint32_t near = span.words < to_seam ? span.words : to_seam;
+
+        cuda::memcpy_async(to + span.first, from + span.first, bytes(near), landed());
+        if (near < span.words) {
+            cuda::memcpy_async(to + span.first + near, from + span.first + near,
+                               bytes(span.words - near), landed());
+        }
     }
 
     COLL_GPU_INLINE void issue_element(uint32_t element) const

@@ -4,6 +4,39 @@
  */
 #include "coll_gpu/operation/operation.h"
 
+/* The copy of a longer block dwarfs the meeting. */
+#define LONGEST_AHEAD (COLL_GPU_MIB / 8)
+
+static bool has_one_short_block(const coll_gpu_operation_t *op)
+{
+    const coll_gpu_block_t *block = coll_gpu_party_block(op->party, COLL_GPU_SOURCE, 0);
+
+    return op->undisturbed && op->facts.banked_blocks[COLL_GPU_SOURCE] == 1 &&
+           !op->call.keeps_block &&
+           !coll_gpu_element_is_padded(coll_gpu_kernel_arithmetic(op).element) &&
+           coll_gpu_pattern_is_contiguous(&block->pattern) && block->bytes <= LONGEST_AHEAD;
+}
+
+/*
+ * This hides the meeting behind the copy. If the terms turn out otherwise, the copy is wasted but
+ * harmless: the bank is idle, and every path waits for the default stream or runs behind it.
+ */
+void coll_gpu_fill_ahead(coll_gpu_operation_t *op)
+{
+    coll_gpu_bank_t *bank = op->group->host_bank;
+
+    if (bank == NULL || op->context == NULL || !has_one_short_block(op)) {
+        return;
+    }
+    const coll_gpu_block_t *block = coll_gpu_party_block(op->party, COLL_GPU_SOURCE, 0);
+    uint64_t address = coll_gpu_region_address(&bank->region);
+    if (address != 0 && coll_gpu_cuda.cuMemcpyAsync(address, block->address, block->bytes,
+                                                    CU_STREAM_LEGACY) == CUDA_SUCCESS) {
+        op->run.filled_ahead = bank;
+    }
+    op->group->host_bank = NULL; /* until the guess is seen to be right */
+}
+
 void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch)
 {
     const coll_gpu_terms_t *terms = &op->run.terms;
@@ -63,7 +96,11 @@ static CUresult launch_copies(coll_gpu_operation_t *op, coll_gpu_stamp_t *copied
     } else if (op->run.terms.host_banks) {
         launch.policy.strategy = COLL_GPU_ENGINE;
     }
-    copy_side(op, COLL_GPU_SOURCE, op->run.round, &launch);
+    if (op->run.filled_ahead == op->run.bank && op->run.round == 0 && op->run.terms.rounds == 1) {
+        launch.queued = true;
+    } else {
+        copy_side(op, COLL_GPU_SOURCE, op->run.round, &launch);
+    }
     return coll_gpu_launch_round(op, &launch, copied);
 }
 
@@ -123,6 +160,9 @@ static coll_gpu_reason_t find_bank(coll_gpu_operation_t *op)
     }
     if (refusal == COLL_GPU_NO_REASON) {
         coll_gpu_seat_own_post(&op->seat)->bank = op->run.bank->exported;
+        if (op->run.terms.host_banks && has_one_short_block(op)) {
+            op->group->host_bank = op->run.bank;
+        }
     }
     return refusal;
 }

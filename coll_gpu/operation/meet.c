@@ -127,6 +127,8 @@ bool coll_gpu_step_announce(coll_gpu_operation_t *op)
     }
     if (is_zero_copy(op)) {
         coll_gpu_try_to_lead(op);
+    } else {
+        coll_gpu_fill_ahead(op);
     }
     return coll_gpu_go(op, step_meet);
 }

@@ -44,6 +44,7 @@ struct coll_gpu_group {
     bool in_stock; /* a blocking stock call is under way, and may call collectives of its own */
     /* The call that awaits a message from a root. All have one tag, so only one may at a time. */
     const coll_gpu_operation_t *asker;
+    coll_gpu_bank_t *host_bank; /* that its latest blocking call filled with one short block */
     coll_gpu_operation_t *spare;
 };
 
@@ -127,6 +128,7 @@ typedef struct coll_gpu_run_state {
     /* Banks. */
     coll_gpu_bank_t *bank;
     uint64_t bank_address;
+    const coll_gpu_bank_t *filled_ahead;
     int blocks_landed; /* in a streamed call */
     bool pulls_begun;
 
@@ -146,10 +148,11 @@ struct coll_gpu_operation {
     TAILQ_ENTRY(coll_gpu_operation) in_line;
     bool is_active;
     bool is_in_line;
-    bool starting;  /* inside a nonblocking start, where nothing may wait for the GPU */
-    bool alone;     /* no other operation was under way when it began */
-    bool preparing; /* a persistent call's init is under way */
-    bool started;   /* a run has been asked for and not yet reported */
+    bool starting;    /* inside a nonblocking start, where nothing may wait for the GPU */
+    bool alone;       /* no other operation was under way when it began */
+    bool undisturbed; /* and none can begin before it ends */
+    bool preparing;   /* a persistent call's init is under way */
+    bool started;     /* a run has been asked for and not yet reported */
     coll_gpu_done_fn *done;
     void *owner;
 
@@ -389,6 +392,8 @@ coll_gpu_step_fn coll_gpu_step_open_service, coll_gpu_step_await_root;
 
 /* banked.c */
 coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_copy;
+/* Begins to copy the source into the bank that the call will most likely use. */
+void coll_gpu_fill_ahead(coll_gpu_operation_t *op);
 /* Sets a launch up for copies from banks into this rank's buffer. */
 void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch);
 /* Adds the copy between a round's window of a block and the bank. Returns whether there is one. */

@@ -35,8 +35,9 @@ static void run_fallbacks(void)
 void test_calls_for_report(void)
 {
     static const collective_t six[] = {BCAST, SCATTER, GATHER, ALLGATHER, ALLTOALL, ALLREDUCE};
-    const size_t most_in_small_bin = 256 * 1024 / sizeof(int);
     for (int i = 0; i < LENGTH(six); i++) {
+        const size_t most_in_small_bin =
+            (size_t)(six[i] == ALLTOALL ? 64 : 256) * 1024 / sizeof(int);
         run_plain(six[i], BLOCKING, most_in_small_bin, MEMORY_DEVICE);
         run_plain(six[i], BLOCKING, most_in_small_bin + 1, MEMORY_DEVICE);
     }
