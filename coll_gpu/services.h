@@ -31,9 +31,9 @@ typedef struct coll_gpu_services {
     MPI_Datatype packed; /* MPI_PACKED, which the engine cannot name: it links no MPI library */
 
     /* Point-to-point messages that match nothing else on the communicator. */
-    int (*send)(coll_gpu_comm_t *comm, int peer, const void *data, int count, MPI_Datatype type,
+    int (*send)(coll_gpu_comm_t *comm, int peer, const void *data, size_t count, MPI_Datatype type,
                 MPI_Request *request);
-    int (*receive)(coll_gpu_comm_t *comm, int peer, void *data, int count, MPI_Datatype type,
+    int (*receive)(coll_gpu_comm_t *comm, int peer, void *data, size_t count, MPI_Datatype type,
                    MPI_Request *request);
 
     /* The stock collective, in the call's form. A blocking call leaves `request` alone. */

@@ -1,10 +1,38 @@
-# COLL_GPU_OMPI: finds Open MPI through its compiler wrapper.
-# Sets MPIRUN, OMPI_INFO, MPI_CPPFLAGS and MPI_LIBS.
+# COLL_GPU_OMPI: finds Open MPI through its compiler wrapper, and its internal headers.
+# Sets MPIRUN, OMPI_INFO, MPI_CPPFLAGS, MPI_LIBS, OMPI_CPPFLAGS (for mca/ only) and componentdir.
 AC_DEFUN([COLL_GPU_OMPI], [
+_COLL_GPU_OMPI_INSTALLATION
+_COLL_GPU_OMPI_HEADERS
+_COLL_GPU_OMPI_DESTINATION
+])
+
+# _COLL_GPU_FOLDER(OPTION, VARIABLE): makes the option's value, if it has one, an absolute path.
+AC_DEFUN([_COLL_GPU_FOLDER], [
+AS_IF([test "${$2+set}" = set],
+      [AS_IF([test ! -d "$$2"], [AC_MSG_ERROR([$1 needs a folder, and "$$2" is none.])])
+       $2=`CDPATH= cd -- "$$2" && pwd`
+       AS_CASE([$$2], [*' '*], [AC_MSG_ERROR([$1: make cannot take a path with a space.])])])
+])
+
+# _COLL_GPU_OMPI_SERIES(VARIABLE): such as 5.0, by the headers that CPPFLAGS finds.
+AC_DEFUN([_COLL_GPU_OMPI_SERIES], [
+AC_LANG_CONFTEST([AC_LANG_SOURCE([[#include <mpi.h>
+series OMPI_MAJOR_VERSION OMPI_MINOR_VERSION]])])
+$1=`$CC -E -P $CPPFLAGS conftest.c 2>&AS_MESSAGE_LOG_FD | sed -n 's/^series \(.*\) /\1./p'`
+rm -f conftest.c
+])
+
+AC_DEFUN([_COLL_GPU_OMPI_INSTALLATION], [
 AC_ARG_VAR([MPICC], [Open MPI's C compiler wrapper])
+AC_ARG_WITH([ompi],
+            [AS_HELP_STRING([--with-ompi=PREFIX],
+                            [the Open MPI to build for, test with and install into
+                             (default: that of the mpicc on the path)])])
+_COLL_GPU_FOLDER([--with-ompi], [with_ompi])
+AS_IF([test -n "$with_ompi"], [MPICC=$with_ompi/bin/mpicc])
 AC_PATH_PROG([MPICC], [mpicc])
 AS_IF([! "$MPICC" --showme:version >/dev/null 2>&1],
-      [AC_MSG_ERROR([Open MPI's mpicc was not found. Install libopenmpi-dev, or set MPICC.])])
+      [AC_MSG_ERROR([Open MPI's ${MPICC:-mpicc} was not found. Install libopenmpi-dev, or name an installation by --with-ompi=PREFIX.])])
 ompi_bindir=`AS_DIRNAME(["$MPICC"])`
 AC_PATH_PROG([MPIRUN], [mpirun], [mpirun], [$ompi_bindir:$PATH])
 AC_PATH_PROG([OMPI_INFO], [ompi_info], [ompi_info], [$ompi_bindir:$PATH])
@@ -17,14 +45,58 @@ AC_SUBST([MPI_CPPFLAGS])
 AC_SUBST([MPI_LIBS])
 
 saved_CPPFLAGS=$CPPFLAGS
-CPPFLAGS="$CPPFLAGS $MPI_CPPFLAGS"
-AC_MSG_CHECKING([for Open MPI 4.1])
-AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <mpi.h>
-                                    _Static_assert(OMPI_MAJOR_VERSION == 4 && OMPI_MINOR_VERSION == 1, "");]])],
-                  [AC_MSG_RESULT([yes])],
-                  [AC_MSG_ERROR([$MPICC is not Open MPI 4.1. Set MPICC to one that is.])])
-AC_CHECK_HEADER([ompi/communicator/communicator.h], [],
-                [AC_MSG_ERROR([Open MPI's internal headers do not compile. Install libopenmpi-dev, libevent-dev and libhwloc-dev, or build Open MPI --with-devel-headers.])],
-                [#include <ompi_config.h>])
+CPPFLAGS="$MPI_CPPFLAGS $CPPFLAGS"
+AC_MSG_CHECKING([for Open MPI's series])
+_COLL_GPU_OMPI_SERIES([ompi_series])
+AC_MSG_RESULT([$ompi_series])
+AS_CASE([$ompi_series], [4.1 | 5.0 | 6.0], [],
+        [AC_MSG_ERROR([$MPICC is not Open MPI 4.1, 5.0 or 6.0. Name one that is by --with-ompi=PREFIX.])])
 CPPFLAGS=$saved_CPPFLAGS
+])
+
+AC_DEFUN([_COLL_GPU_OMPI_HEADERS], [
+AC_ARG_WITH([ompi-src],
+            [AS_HELP_STRING([--with-ompi-src=DIR],
+                            [a configured source tree of that Open MPI, if it was installed without
+                             its internal headers; scripts/ompi-source makes one])])
+_COLL_GPU_FOLDER([--with-ompi-src], [with_ompi_src])
+AS_IF([test -n "$with_ompi_src"],
+      [AS_IF([test ! -f "$with_ompi_src/opal/include/opal_config.h" && test ! -f "$with_ompi_src/opal_config.h"],
+             [AC_MSG_ERROR([$with_ompi_src is not a configured source tree of Open MPI. scripts/ompi-source makes one.])])
+       # Open MPI's own folders, and those of the copies of PMIx, hwloc and libevent that it may use.
+       for dir in "$with_ompi_src"/. "$with_ompi_src"/o*/include "$with_ompi_src"/3rd-party/openpmix/include \
+           "$with_ompi_src"/3rd-party/hwloc-*/include "$with_ompi_src"/3rd-party/libevent-*/include \
+           "$with_ompi_src"/opal/mca/hwloc/*/hwloc/include "$with_ompi_src"/opal/mca/event/*/libevent \
+           "$with_ompi_src"/opal/mca/event/*/libevent/include; do
+           AS_IF([test -d "$dir"], [OMPI_CPPFLAGS="$OMPI_CPPFLAGS -isystem $dir"])
+       done])
+
+# From 5.0 on the headers include PMIx's, whose folder the wrapper does not name.
+for flag in `pkg-config --cflags-only-I pmix 2>/dev/null`; do
+    OMPI_CPPFLAGS="$OMPI_CPPFLAGS -idirafter ${flag@%:@-I}"
+done
+AC_SUBST([OMPI_CPPFLAGS])
+
+saved_CPPFLAGS=$CPPFLAGS
+CPPFLAGS="$OMPI_CPPFLAGS $MPI_CPPFLAGS $CPPFLAGS -idirafter $srcdir/mca/stand_in"
+AC_CHECK_HEADER([ompi/communicator/communicator.h], [],
+                [AC_MSG_ERROR([Open MPI's internal headers are missing, or do not compile (see config.log).
+On Debian or Ubuntu install libopenmpi-dev, libevent-dev, libhwloc-dev and pkg-config.
+For another installation run scripts/ompi-source, and add the --with-ompi-src that it prints.])],
+                [#include <ompi_config.h>])
+_COLL_GPU_OMPI_SERIES([ompi_header_series])
+AS_IF([test "$ompi_header_series" != "$ompi_series"],
+      [AC_MSG_ERROR([$with_ompi_src holds Open MPI $ompi_header_series, but $MPICC is of $ompi_series.])])
+CPPFLAGS=$saved_CPPFLAGS
+])
+
+# A named installation gets the component and the tools, unless the user has said where they go.
+AC_DEFUN([_COLL_GPU_OMPI_DESTINATION], [
+componentdir='${libdir}/openmpi'
+AS_IF([test -n "$with_ompi" && test "$prefix,$exec_prefix,$libdir" = 'NONE,NONE,${exec_prefix}/lib'],
+      [prefix=$with_ompi
+       componentdir=`"$OMPI_INFO" --path pkglibdir --parsable | sed -n 's/^path:pkglibdir://p'`
+       AS_IF([test -z "$componentdir"],
+             [AC_MSG_ERROR([$OMPI_INFO does not say where components go. Give a --prefix.])])])
+AC_SUBST([componentdir])
 ])

@@ -1,6 +1,6 @@
-componentdir = $(libdir)/openmpi
 component_LTLIBRARIES = mca/mca_coll_gpu.la
 mca_mca_coll_gpu_la_SOURCES = \
+    mca/abi.c \
     mca/coll_gpu.h \
     mca/collectives.h \
     mca/component.c \
@@ -11,12 +11,17 @@ mca_mca_coll_gpu_la_SOURCES = \
     mca/request.c \
     mca/services.c \
     mca/siblings.c \
-    mca/stand_in/ompi/mpi/fortran/base/fint_2_int.h
-mca_mca_coll_gpu_la_CPPFLAGS = $(AM_CPPFLAGS) -idirafter $(srcdir)/mca/stand_in
+    mca/stand_in/ompi/mpi/fortran/base/fint_2_int.h \
+    mca/stand_in/opal/mca/threads/pthreads/threads_pthreads_mutex.h \
+    mca/stand_in/opal/mca/threads/pthreads/threads_pthreads_threads.h \
+    mca/stand_in/opal/mca/threads/pthreads/threads_pthreads_tsd.h \
+    mca/versions.h
+mca_mca_coll_gpu_la_CPPFLAGS = $(OMPI_CPPFLAGS) $(AM_CPPFLAGS) -idirafter $(srcdir)/mca/stand_in
 mca_mca_coll_gpu_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
-# Open MPI's libraries are named because a program such as Python loads them privately. The component
-# stays loaded because datatypes that outlive it still have its callbacks.
-mca_mca_coll_gpu_la_LIBADD = coll_gpu/libengine.la $(MPI_LIBS) -lopen-rte -lopen-pal
+# libmpi is named because a program such as Python loads it privately. It brings Open MPI's other
+# libraries, whose names differ between series: without them the wrong series can still load the
+# component, and be told. It stays loaded because datatypes that outlive it still have its callbacks.
+mca_mca_coll_gpu_la_LIBADD = coll_gpu/libengine.la $(MPI_LIBS)
 mca_mca_coll_gpu_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete
 
 # What ./run puts on Open MPI's path. Open MPI would try to load libtool's objects too.

@@ -5,10 +5,8 @@
 #ifndef MCA_COLL_GPU_H
 #define MCA_COLL_GPU_H
 
-#include <ompi_config.h>
+#include "mca/versions.h"
 
-#include <ompi/communicator/communicator.h>
-#include <ompi/mca/coll/coll.h>
 #include <ompi/op/op.h>
 
 #include "coll_gpu/engine.h"
@@ -16,13 +14,18 @@
 /* One communicator's module. */
 typedef struct coll_gpu_comm {
     mca_coll_base_module_t super;
+    char slack[MCA_COLL_GPU_MODULE_SLACK];
     ompi_communicator_t *comm;
     mca_coll_base_comm_coll_t stock; /* the functions that ours replaced; their modules are held */
     coll_gpu_group_t *group;
     int tag; /* of the engine's own messages */
 } mca_coll_gpu_module_t;
 
-OMPI_MODULE_DECLSPEC extern mca_coll_base_component_t mca_coll_gpu_component;
+OMPI_DECLSPEC extern mca_coll_base_component_t mca_coll_gpu_component;
+
+/* abi.c */
+/* Returns false, after a warning, if the component was built for another Open MPI than this. */
+bool mca_coll_gpu_check_abi(void);
 
 /* parameters.c */
 extern int mca_coll_gpu_priority;
@@ -56,6 +59,7 @@ void mca_coll_gpu_type_info(MPI_Datatype type, coll_gpu_type_info_t *info);
 const coll_gpu_layout_t *mca_coll_gpu_type_layout(MPI_Datatype type);
 MPI_Datatype mca_coll_gpu_type_compact(size_t size, ptrdiff_t displacement);
 void mca_coll_gpu_type_free(MPI_Datatype type);
+void mca_coll_gpu_types_stop(void);
 
 /* services.c */
 extern const coll_gpu_services_t mca_coll_gpu_services;

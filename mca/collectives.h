@@ -14,6 +14,7 @@
 #include "barrier/barrier.h"
 #include "bcast/bcast.h"
 #include "gather/gather.h"
+#include "mca/versions.h"
 #include "reduce/reduce.h"
 #include "scatter/scatter.h"
 
@@ -44,20 +45,29 @@
 
 /* clang-format off */
 
+#define ARGS_COUNT(b) (mca_coll_gpu_count_t)(b)->count,
+
+#define CALL_COUNTS(array) \
+    .counts = MCA_COLL_GPU_COUNTS_DATA(array), .wide_counts = MCA_COLL_GPU_COUNTS_WIDE(array),
+#define ARGS_COUNTS(b) MCA_COLL_GPU_COUNTS((b)->counts, (b)->wide_counts),
+
+#define PARAMS_ARRAYS(x, displs_t) mca_coll_gpu_counts_t x##counts, displs_t x##displs,
+#define CALL_ARRAYS(x) CALL_COUNTS(x##counts) \
+    .displs = MCA_COLL_GPU_DISPLS_DATA(x##displs), .wide_displs = MCA_COLL_GPU_DISPLS_WIDE(x##displs),
+#define ARGS_ARRAYS(b) ARGS_COUNTS(b) MCA_COLL_GPU_DISPLS((b)->displs, (b)->wide_displs),
+
 /* One buffer: with one count; with counts and displacements; and with datatypes too. */
-#define PARAMS_ONE(x) void *x##buf, int x##count, MPI_Datatype x##type,
-#define CALL_ONE(x) {.base = (char *)x##buf, .count = x##count, .type = x##type},
-#define ARGS_ONE(b) (b)->base, (b)->count, (b)->type,
+#define PARAMS_ONE(x) void *x##buf, mca_coll_gpu_count_t x##count, MPI_Datatype x##type,
+#define CALL_ONE(x) {.base = (char *)x##buf, .count = (size_t)x##count, .type = x##type},
+#define ARGS_ONE(b) (b)->base, ARGS_COUNT(b) (b)->type,
 
-#define PARAMS_V(x) void *x##buf, const int *x##counts, const int *x##displs, MPI_Datatype x##type,
-#define CALL_V(x) {.base = (char *)x##buf, .counts = x##counts, .displs = x##displs, .type = x##type},
-#define ARGS_V(b) (b)->base, (b)->counts, (b)->displs, (b)->type,
+#define PARAMS_V(x) void *x##buf, PARAMS_ARRAYS(x, mca_coll_gpu_displs_t) MPI_Datatype x##type,
+#define CALL_V(x) {.base = (char *)x##buf, CALL_ARRAYS(x) .type = x##type},
+#define ARGS_V(b) (b)->base, ARGS_ARRAYS(b) (b)->type,
 
-#define PARAMS_W(x, displ_t) \
-    void *x##buf, const int *x##counts, const displ_t *x##displs, const MPI_Datatype *x##types,
-#define CALL_W(x, field) \
-    {.base = (char *)x##buf, .counts = x##counts, .field = x##displs, .types = x##types},
-#define ARGS_W(b, field) (b)->base, (b)->counts, (b)->field, (b)->types,
+#define PARAMS_W(x, displs_t) void *x##buf, PARAMS_ARRAYS(x, displs_t) const MPI_Datatype *x##types,
+#define CALL_W(x) {.base = (char *)x##buf, CALL_ARRAYS(x) .types = x##types},
+#define ARGS_W(b) (b)->base, ARGS_ARRAYS(b) (b)->types,
 
 #define PARAMS_barrier
 #define CALL_barrier
@@ -91,33 +101,36 @@
 #define CALL_alltoallv .buffer = {CALL_V(s) CALL_V(r)},
 #define ARGS_alltoallv ARGS_V(send) ARGS_V(recv)
 
-#define PARAMS_alltoallw const PARAMS_W(s, int) PARAMS_W(r, int)
-#define CALL_alltoallw .buffer = {CALL_W(s, displs) CALL_W(r, displs)},
-#define ARGS_alltoallw ARGS_W(send, displs) ARGS_W(recv, displs)
+#define PARAMS_alltoallw const PARAMS_W(s, mca_coll_gpu_displs_t) PARAMS_W(r, mca_coll_gpu_displs_t)
+#define CALL_alltoallw .buffer = {CALL_W(s) CALL_W(r)},
+#define ARGS_alltoallw ARGS_W(send) ARGS_W(recv)
 
-#define PARAMS_neighbor_alltoallw const PARAMS_W(s, MPI_Aint) PARAMS_W(r, MPI_Aint)
-#define CALL_neighbor_alltoallw .buffer = {CALL_W(s, wide_displs) CALL_W(r, wide_displs)},
-#define ARGS_neighbor_alltoallw ARGS_W(send, wide_displs) ARGS_W(recv, wide_displs)
+#define PARAMS_neighbor_alltoallw \
+    const PARAMS_W(s, mca_coll_gpu_aints_t) PARAMS_W(r, mca_coll_gpu_aints_t)
+#define CALL_neighbor_alltoallw CALL_alltoallw
+#define ARGS_neighbor_alltoallw ARGS_alltoallw
 
 /* In a reduction both buffers have the one count, or array of counts, and the one datatype. */
-#define CALL_REDUCTION(field) \
-    .buffer = {{.base = (char *)sbuf, .field = (field), .type = type}, \
-               {.base = rbuf, .field = (field), .type = type}}, \
+#define CALL_REDUCTION(...) \
+    .buffer = {{.base = (char *)sbuf, __VA_ARGS__ .type = type}, \
+               {.base = rbuf, __VA_ARGS__ .type = type}}, \
     .op = op, .arithmetic = mca_coll_gpu_arithmetic(type, op),
 
-#define PARAMS_allreduce const void *sbuf, void *rbuf, int count, MPI_Datatype type, MPI_Op op,
-#define CALL_allreduce CALL_REDUCTION(count)
-#define ARGS_allreduce send->base, recv->base, recv->count, recv->type, call->op,
+#define PARAMS_allreduce \
+    const void *sbuf, void *rbuf, mca_coll_gpu_count_t count, MPI_Datatype type, MPI_Op op,
+#define CALL_allreduce CALL_REDUCTION(.count = (size_t)count,)
+#define ARGS_allreduce send->base, recv->base, ARGS_COUNT(recv) recv->type, call->op,
 
 #define PARAMS_reduce PARAMS_allreduce int root,
 #define CALL_reduce CALL_allreduce .root = root,
 #define ARGS_reduce ARGS_allreduce call->root,
 
 #define PARAMS_reduce_scatter \
-    const void *sbuf, void *rbuf, const int *counts, MPI_Datatype type, MPI_Op op,
-#define CALL_reduce_scatter CALL_REDUCTION(counts)
+    const void *sbuf, void *rbuf, mca_coll_gpu_counts_t counts, MPI_Datatype type, MPI_Op op,
+#define CALL_reduce_scatter CALL_REDUCTION(CALL_COUNTS(counts))
 #define ARGS_reduce_scatter \
-    send->base, recv->base, call->buffer[coll_gpu_call_input(call)].counts, recv->type, call->op,
+    send->base, recv->base, ARGS_COUNTS(&call->buffer[coll_gpu_call_input(call)]) \
+    recv->type, call->op,
 
 /* clang-format on */
 

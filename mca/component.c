@@ -1,16 +1,31 @@
 /*
- * The component: its life from MPI_Init to MPI_Finalize.
+ * The component: its life from MPI_Init to MPI_Finalize, or from the start of the first MPI session
+ * to the end of the last. A later session begins another life, with the static data of this one.
  */
 #include "mca/coll_gpu.h"
 
-#include <ompi/mca/rte/rte.h>
 #include <opal/runtime/opal_progress.h>
+#include <opal/util/proc.h>
 
 #include "coll_gpu/cuda/driver.h"
 #include "coll_gpu/report.h"
 
 static bool running;
 static int world_rank;
+
+/* The stock components are opened even for an Open MPI that this one cannot serve. */
+static int open_component(void)
+{
+    static bool opening; /* opening the others opens this one again */
+
+    if (opening) {
+        return OMPI_SUCCESS;
+    }
+    opening = true;
+    int error = mca_coll_gpu_open_siblings();
+    opening = false;
+    return mca_coll_gpu_check_abi() ? error : OMPI_ERR_NOT_AVAILABLE;
+}
 
 /* Only MPI_Init comes here, and not ompi_info. */
 static int start(bool progress_threads, bool mpi_threads)
@@ -19,7 +34,7 @@ static int start(bool progress_threads, bool mpi_threads)
     if (!mca_coll_gpu_read_parameters()) {
         exit(EXIT_FAILURE);
     }
-    world_rank = (int)OMPI_PROC_MY_NAME->vpid;
+    world_rank = (int)OPAL_PROC_MY_NAME.vpid;
 
     const char *missing = coll_gpu_driver_open();
     if (missing != NULL) {
@@ -42,6 +57,7 @@ static int stop(void)
         opal_progress_unregister(coll_gpu_engine_progress);
         coll_gpu_report_flush(stderr, world_rank);
         coll_gpu_engine_stop();
+        mca_coll_gpu_types_stop();
     }
     return OMPI_SUCCESS;
 }
@@ -49,10 +65,10 @@ static int stop(void)
 mca_coll_base_component_t mca_coll_gpu_component = {
     .collm_version =
         {
-            MCA_COLL_BASE_VERSION_2_0_0,
+            MCA_COLL_GPU_API_VERSION,
             .mca_component_name = "gpu",
             MCA_BASE_MAKE_VERSION(component, COLL_GPU_MAJOR, COLL_GPU_MINOR, COLL_GPU_RELEASE),
-            .mca_open_component = mca_coll_gpu_open_siblings,
+            .mca_open_component = open_component,
             .mca_close_component = stop,
             .mca_register_component_params = mca_coll_gpu_register_parameters,
         },

@@ -3,12 +3,13 @@
  */
 #include "mca/coll_gpu.h"
 
-#include <ompi/datatype/ompi_datatype_internal.h>
 #include <opal/datatype/opal_convertor.h>
 #include <opal/util/arch.h>
 
 #include "coll_gpu/plan/encode.h"
 #include "coll_gpu/util.h"
+
+static int layout_key = MPI_KEYVAL_INVALID;
 
 static coll_gpu_element_t integer_of(size_t size, coll_gpu_element_t narrowest)
 {
@@ -30,7 +31,7 @@ static coll_gpu_element_t narrow_or_wide(size_t size, coll_gpu_element_t narrow,
 static coll_gpu_element_t element_by_class(MPI_Datatype type, size_t size)
 {
     /* Open MPI's own table takes MPI_Offset for unsigned. */
-    if (type->id == OMPI_DATATYPE_MPI_OFFSET) {
+    if (type == MPI_OFFSET) {
         return integer_of(size, COLL_GPU_INT8);
     }
     switch (ompi_op_ddt_map[type->id]) {
@@ -161,23 +162,28 @@ static int forget_layout(MPI_Datatype type, int keyval, void *layout, void *stat
 const coll_gpu_layout_t *mca_coll_gpu_type_layout(MPI_Datatype type)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static int keyval = MPI_KEYVAL_INVALID;
     coll_gpu_layout_t *layout = NULL;
     int found = 0;
 
     pthread_mutex_lock(&lock);
-    if (keyval == MPI_KEYVAL_INVALID) {
-        PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget_layout, &keyval, NULL);
+    if (layout_key == MPI_KEYVAL_INVALID) {
+        PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget_layout, &layout_key, NULL);
     }
-    PMPI_Type_get_attr(type, keyval, &layout, &found);
+    PMPI_Type_get_attr(type, layout_key, &layout, &found);
     if (!found) {
         layout = coll_gpu_layout_create(walk_pieces, type);
         if (layout != NULL) {
-            PMPI_Type_set_attr(type, keyval, layout);
+            PMPI_Type_set_attr(type, layout_key, layout);
         }
     }
     pthread_mutex_unlock(&lock);
     return layout;
+}
+
+/* Open MPI frees its keys when the last session ends, and may give the number to another. */
+void mca_coll_gpu_types_stop(void)
+{
+    layout_key = MPI_KEYVAL_INVALID;
 }
 
 MPI_Datatype mca_coll_gpu_type_compact(size_t size, ptrdiff_t displacement)

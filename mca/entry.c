@@ -116,14 +116,38 @@ static void release(mca_coll_base_module_t *stock)
     }
 }
 
-/* A slot that no stock component fills, such as an intercommunicator's scan, stays empty. */
-void mca_coll_gpu_install_entry_points(mca_coll_gpu_module_t *module)
+/* Gives back the slots that are still ours. */
+static int disable(mca_coll_base_module_t *super, ompi_communicator_t *comm)
 {
-    module->stock = *module->comm->c_coll;
+    const mca_coll_base_comm_coll_t *stock = &((mca_coll_gpu_module_t *)super)->stock;
+
 #define SLOT(slot)                                                                                 \
-    module->super.coll_##slot = retain(module->stock.coll_##slot##_module) ? enter_##slot : NULL;
+    if (comm->c_coll->coll_##slot##_module == super) {                                             \
+        comm->c_coll->coll_##slot = stock->coll_##slot;                                            \
+        comm->c_coll->coll_##slot##_module = stock->coll_##slot##_module;                          \
+    }
     FOR_EACH_SLOT
 #undef SLOT
+    return OMPI_SUCCESS;
+}
+
+/*
+ * A slot that no stock component fills, such as an intercommunicator's scan, stays empty. The table
+ * is copied by slot, because what follows the slots differs within a series.
+ */
+void mca_coll_gpu_install_entry_points(mca_coll_gpu_module_t *module)
+{
+    const mca_coll_base_comm_coll_t *table = module->comm->c_coll;
+
+#define SLOT(slot)                                                                                 \
+    module->stock.coll_##slot = table->coll_##slot;                                                \
+    module->stock.coll_##slot##_module = table->coll_##slot##_module;                              \
+    if (retain(table->coll_##slot##_module)) {                                                     \
+        MCA_COLL_GPU_INSTALL(&module->super, module->comm, slot, enter_##slot);                    \
+    }
+    FOR_EACH_SLOT
+#undef SLOT
+    MCA_COLL_GPU_ON_DISABLE(&module->super, disable);
 }
 
 void mca_coll_gpu_release_stock(mca_coll_gpu_module_t *module)

@@ -6,14 +6,19 @@
 #include <ompi/mca/pml/pml.h>
 #include <opal/runtime/opal_progress.h>
 
-static int send_message(mca_coll_gpu_module_t *module, int peer, const void *data, int count,
+static void progress(void)
+{
+    opal_progress();
+}
+
+static int send_message(mca_coll_gpu_module_t *module, int peer, const void *data, size_t count,
                         MPI_Datatype type, MPI_Request *request)
 {
     return MCA_PML_CALL(isend(data, count, type, peer, module->tag, MCA_PML_BASE_SEND_STANDARD,
                               module->comm, request));
 }
 
-static int receive_message(mca_coll_gpu_module_t *module, int peer, void *data, int count,
+static int receive_message(mca_coll_gpu_module_t *module, int peer, void *data, size_t count,
                            MPI_Datatype type, MPI_Request *request)
 {
     return MCA_PML_CALL(irecv(data, count, type, peer, module->tag, module->comm, request));
@@ -64,13 +69,14 @@ static void reduce(MPI_Op op, const void *left, void *right, int count, MPI_Data
 static void complain(mca_coll_gpu_module_t *module, const char *message)
 {
     MPI_Comm comm = module->comm;
+    const char *name = comm->c_name;
 
     opal_output(0, "coll/gpu: rank %d of %s: %s", ompi_comm_rank(comm),
-                comm->c_name[0] != '\0' ? comm->c_name : "an unnamed communicator", message);
+                name != NULL && *name != '\0' ? name : "an unnamed communicator", message);
 }
 
 const coll_gpu_services_t mca_coll_gpu_services = {
-    .progress = opal_progress,
+    .progress = progress,
     .packed = MPI_PACKED,
     .send = send_message,
     .receive = receive_message,

@@ -1,7 +1,9 @@
 /*
  * Makes `--mca coll gpu` work. That flag is an include list, so Open MPI opens this component
- * alone; but host buffers, and calls that are staged, need the stock components. So this opens
- * them, and hands them to the framework to select, tune and close as usual.
+ * alone; but host buffers, and calls that are staged, need the stock components. So this has the
+ * framework open them too, and it then selects, tunes and closes them as usual.
+ *
+ * This must work in an Open MPI whose objects are not laid out as we expect, so it touches no list.
  */
 #include "mca/coll_gpu.h"
 
@@ -40,32 +42,24 @@ static char *select_the_others(void)
 
 int mca_coll_gpu_open_siblings(void)
 {
-    mca_base_framework_t *real = &ompi_coll_base_framework;
+    mca_base_framework_t *framework = &ompi_coll_base_framework;
+    char *selection = framework->framework_selection;
 
-    if (!selected_alone(real->framework_selection)) {
+    if (!selected_alone(selection)) {
         return OMPI_SUCCESS;
     }
+    framework->framework_selection = select_the_others();
+    int error = framework->framework_selection != NULL
+                    ? mca_base_framework_components_register(framework, MCA_BASE_REGISTER_DEFAULT)
+                    : OMPI_ERR_OUT_OF_RESOURCE;
+    free(framework->framework_selection);
 
-    mca_base_framework_t scratch = *real;
-    scratch.framework_selection = select_the_others();
-    if (scratch.framework_selection == NULL) {
-        return OMPI_ERR_OUT_OF_RESOURCE;
-    }
-    OBJ_CONSTRUCT(&scratch.framework_components, opal_list_t);
-    OBJ_CONSTRUCT(&scratch.framework_failed_components, opal_list_t);
-
-    int error = mca_base_framework_components_register(&scratch, MCA_BASE_REGISTER_DEFAULT);
+    /* Our caller has read that its list ends with this component, so it opens none of them again.
+     */
     if (error == OMPI_SUCCESS) {
-        error = mca_base_framework_components_open(&scratch, MCA_BASE_OPEN_DEFAULT);
+        framework->framework_selection = NULL;
+        error = mca_base_framework_components_open(framework, MCA_BASE_OPEN_DEFAULT);
     }
-    /* At the head, which our caller's walk over the list has passed: they are open already. */
-    opal_list_join(&real->framework_components, opal_list_get_first(&real->framework_components),
-                   &scratch.framework_components);
-    opal_list_join(&real->framework_failed_components,
-                   opal_list_get_end(&real->framework_failed_components),
-                   &scratch.framework_failed_components);
-    OBJ_DESTRUCT(&scratch.framework_components);
-    OBJ_DESTRUCT(&scratch.framework_failed_components);
-    free(scratch.framework_selection);
+    framework->framework_selection = selection;
     return error;
 }

@@ -13,15 +13,15 @@ static void describe_block(coll_gpu_call_t *call)
 static void describe(coll_gpu_call_t *call)
 {
     coll_gpu_buffer_t *recv = &call->buffer[COLL_GPU_RECV];
-    int count = recv->counts[call->members->rank];
+    size_t count = coll_gpu_buffer_count(recv, call->members->rank);
 
     coll_gpu_call_reads(call, coll_gpu_call_input(call), 0, call->members->size);
     call->buffer[coll_gpu_call_in_place(call) ? COLL_GPU_SEND : COLL_GPU_RECV].counts = NULL;
     if (count > 0) {
         recv->count = count;
         coll_gpu_call_writes(call, COLL_GPU_RECV, 0, 1);
-        call->view[COLL_GPU_TARGET].count = (size_t)count;
-        call->banks_target = coll_gpu_call_in_place(call) && count > recv->counts[0];
+        call->view[COLL_GPU_TARGET].count = count;
+        call->banks_target = coll_gpu_call_in_place(call) && count > coll_gpu_buffer_count(recv, 0);
     }
 }
 

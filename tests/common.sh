@@ -23,7 +23,50 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_coll_gpu_new_buffer_max=0
 
 seconds=${COLL_GPU_TEST_TIMEOUT:-150}
-transport=(--mca pml ob1 --mca btl "self,vader")
+major=$(mpirun --version | sed -n 's/.* \([0-9]*\)\.[0-9]*\.[0-9].*/\1/p')
+
+# The launcher's options, which keep its own traffic on loopback; and the shared-memory BTL's name.
+if [ "$major" -ge 5 ]; then
+    launcher=(--prtemca prte_if_include lo --prtemca odls_base_sigkill_timeout 0)
+    shared_btl=sm
+else
+    launcher=(--mca oob_tcp_if_include lo --mca odls_base_sigkill_timeout 0)
+    shared_btl=vader
+fi
+
+# use_transport ob1|ucx [--nodes HOST:SLOTS,...]
+# The hosts are this machine under other names, and reach each other over TCP on loopback.
+use_transport() {
+    local hosts=${3-} tls=self,sm,tcp
+    case $1 in
+    ob1)
+        transport=(--mca pml ob1 --mca btl "self,$shared_btl${hosts:+,tcp}")
+        [ -z "$hosts" ] || transport+=(--mca btl_tcp_if_include lo)
+        ;;
+    ucx)
+        # UCX would see that the hosts are one machine, and use shared memory or CUDA IPC.
+        [ -z "$hosts" ] || tls=self,tcp
+        if ! simulated && ucx_info -d 2>/dev/null | grep cuda_copy >/dev/null; then
+            tls+=,cuda_copy
+        fi
+        transport=(--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any
+            -x "UCX_TLS=${UCX_TLS:-$tls}" -x UCX_NET_DEVICES=lo)
+        # UCX's CUDA modules need more of a driver than the simulator has.
+        ! simulated || transport+=(-x "UCX_MODULES=^cuda")
+        ;;
+    *) fail "COLL_GPU_TEST_TRANSPORT is \"$1\"; it should be ob1 or ucx" ;;
+    esac
+    if [ -z "$hosts" ]; then
+        return
+    elif [ "$major" -ge 5 ]; then
+        transport+=(--prtemca plm ssh --prtemca plm_ssh_agent "$tests/node-agent"
+            --prtemca plm_ssh_no_tree_spawn 1 --host "$hosts")
+    else
+        transport+=(--mca plm rsh --mca plm_rsh_agent "$tests/node-agent"
+            --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1 --host "$hosts")
+    fi
+}
+
 selection=(--mca coll gpu)
 
 driver=$("$tests/../scripts/driver")
@@ -40,6 +83,7 @@ simulated() {
 # For what only the simulator can show, such as a second GPU.
 use_simulator() {
     run=(./run --sim)
+    use_transport "${COLL_GPU_TEST_TRANSPORT:-ob1}"
     echo "This test always uses the simulated driver."
 }
 
@@ -53,14 +97,15 @@ fail() {
     exit 1
 }
 
+use_transport "${COLL_GPU_TEST_TRANSPORT:-ob1}"
+
 # launch RANKS [MPIRUN OPTION]... PROGRAM [ARGUMENT]...
 # Shows the job's output, and keeps it in $log.
 launch() {
     echo "+ mpirun -n $1 ${selection[*]} ${*:2}"
     timeout --kill-after 10 "$seconds" "${run[@]}" mpirun --oversubscribe \
-        --bind-to none --mca mpi_yield_when_idle 1 --mca oob_tcp_if_include lo \
-        --mca odls_base_sigkill_timeout 0 "${transport[@]}" "${selection[@]}" -n "$@" \
-        </dev/null 2>&1 | tee "$log"
+        --bind-to none --mca mpi_yield_when_idle 1 "${launcher[@]}" "${transport[@]}" \
+        "${selection[@]}" -n "$@" </dev/null 2>&1 | tee "$log"
 }
 
 expect_line() {

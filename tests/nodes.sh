@@ -5,9 +5,7 @@
 
 unshare --uts true || skip "a host name of its own (unshare --uts) is refused"
 
-transport=(--mca pml ob1 --mca btl "self,vader,tcp" --mca btl_tcp_if_include lo
-    --mca plm rsh --mca plm_rsh_agent "$tests/node-agent" --mca plm_rsh_no_tree_spawn 1
-    --mca if_base_do_not_resolve 1 --host "nodea:2,nodeb:2")
+use_transport "${COLL_GPU_TEST_TRANSPORT:-ob1}" --nodes nodea:2,nodeb:2
 launch 4 --mca coll_gpu_report 1 tests/mpi/directed fast-path-barred
 expect_row 0 allreduce "$n" "$n" stock staged - - "several nodes"
 expect_row 3 ibcast "$n" "$n" stock staged - - "several nodes"

@@ -36,10 +36,10 @@ static size_t count_elements(const coll_gpu_buffer_t *buffer, int first, int blo
     size_t count = 0;
 
     if (buffer->counts == NULL) {
-        return (size_t)buffer->count * (size_t)blocks;
+        return buffer->count * (size_t)blocks;
     }
     for (int i = first; i < first + blocks; i++) {
-        count += (size_t)buffer->counts[i];
+        count += coll_gpu_buffer_count(buffer, i);
     }
     return count;
 }
@@ -48,7 +48,7 @@ coll_gpu_view_t coll_gpu_view_merge(const coll_gpu_call_t *call, coll_gpu_view_t
 {
     const coll_gpu_buffer_t *buffer = &call->buffer[view.buffer];
 
-    if (view.blocks > 1 && buffer->displs == NULL && buffer->wide_displs == NULL) {
+    if (view.blocks > 1 && buffer->displs == NULL) {
         view.count = count_elements(buffer, view.first, view.blocks);
         view.blocks = view.count > 0;
     }
@@ -71,10 +71,9 @@ void coll_gpu_view_elements(const coll_gpu_call_t *call, coll_gpu_view_t view, i
     coll_gpu_services.type_info(elements->type, &elements->info);
 
     ptrdiff_t offset = 0;
-    if (buffer->wide_displs != NULL) {
-        offset = buffer->wide_displs[block];
-    } else if (buffer->displs != NULL) {
-        offset = buffer->displs[block] * (buffer->types != NULL ? 1 : elements->info.extent);
+    if (buffer->displs != NULL) {
+        offset = coll_gpu_buffer_displ(buffer, block) *
+                 (buffer->types != NULL ? 1 : elements->info.extent);
     } else if (block > 0) {
         offset = (ptrdiff_t)count_elements(buffer, 0, block) * elements->info.extent;
     }
@@ -116,7 +115,7 @@ void *coll_gpu_call_own_arrays(coll_gpu_call_t *call)
 {
     enum {
         ARRAYS = 3
-    }; /* counts, types, and one kind of displacements */
+    }; /* counts, displacements and types */
     size_t blocks = (size_t)call->buffer[COLL_GPU_SEND].blocks + call->buffer[COLL_GPU_RECV].blocks;
     MPI_Aint *storage = malloc((ARRAYS * blocks + 1) * sizeof *storage);
     MPI_Aint *room = storage;
@@ -124,9 +123,11 @@ void *coll_gpu_call_own_arrays(coll_gpu_call_t *call)
     for (int i = 0; storage != NULL && i < COLL_GPU_BUFFERS; i++) {
         coll_gpu_buffer_t *b = &call->buffer[i];
         if (b->blocks > 0) {
-            b->counts = copy_array(b->counts, sizeof(int), b->blocks, &room);
-            b->displs = copy_array(b->displs, sizeof(int), b->blocks, &room);
-            b->wide_displs = copy_array(b->wide_displs, sizeof(MPI_Aint), b->blocks, &room);
+            size_t count_size = b->wide_counts ? sizeof(size_t) : sizeof(int);
+            size_t displ_size = b->wide_displs ? sizeof(MPI_Aint) : sizeof(int);
+
+            b->counts = copy_array(b->counts, count_size, b->blocks, &room);
+            b->displs = copy_array(b->displs, displ_size, b->blocks, &room);
             b->types = copy_array(b->types, sizeof(MPI_Datatype), b->blocks, &room);
         }
     }

@@ -37,14 +37,30 @@ typedef struct coll_gpu_members {
 /* Each array is NULL where the collective has none. Blocks with no displacements adjoin. */
 typedef struct coll_gpu_buffer {
     char *base;
-    int count;
+    size_t count;
     MPI_Datatype type;
-    const int *counts;
-    const int *displs;           /* in bytes if there are `types`, or else in extents */
-    const MPI_Aint *wide_displs; /* in bytes */
+    const void *counts;
+    const void *displs; /* in bytes if there are `types`, or else in extents */
     const MPI_Datatype *types;
     int blocks; /* set by describe, or beforehand in a neighborhood call */
+
+    bool wide_counts; /* they are size_t, not int */
+    bool wide_displs; /* they are MPI_Aint, not int */
 } coll_gpu_buffer_t;
+
+/* An item of `counts`. */
+static inline size_t coll_gpu_buffer_count(const coll_gpu_buffer_t *buffer, int block)
+{
+    return buffer->wide_counts ? ((const size_t *)buffer->counts)[block]
+                               : (size_t)((const int *)buffer->counts)[block];
+}
+
+/* An item of `displs`. */
+static inline MPI_Aint coll_gpu_buffer_displ(const coll_gpu_buffer_t *buffer, int block)
+{
+    return buffer->wide_displs ? ((const MPI_Aint *)buffer->displs)[block]
+                               : ((const int *)buffer->displs)[block];
+}
 
 typedef struct coll_gpu_view {
     int buffer;

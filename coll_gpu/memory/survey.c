@@ -178,7 +178,7 @@ static bool survey_plain_host(const coll_gpu_buffer_t *buffer, coll_gpu_memory_t
         return false;
     }
     memory->kind = COLL_GPU_PAGEABLE;
-    memory->bytes = info.size * (size_t)buffer->count * (size_t)buffer->blocks;
+    memory->bytes = info.size * buffer->count * (size_t)buffer->blocks;
     memory->low = (uintptr_t)buffer->base;
     memory->high = memory->low + memory->bytes;
     return true;

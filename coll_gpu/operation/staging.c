@@ -34,23 +34,28 @@ static int compact_uniform_type(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *b
 
 static void compact_displs(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer)
 {
-    int *displs = copy->displs;
+    size_t displ = 0;
 
     for (int i = 1; i < buffer->blocks; i++) {
-        displs[i] = displs[i - 1] + buffer->counts[i - 1];
+        displ += coll_gpu_buffer_count(buffer, i - 1);
+        if (buffer->wide_displs) {
+            ((MPI_Aint *)copy->displs)[i] = (MPI_Aint)displ;
+        } else {
+            ((int *)copy->displs)[i] = (int)displ;
+        }
     }
-    buffer->displs = displs;
+    buffer->displs = copy->displs;
 }
 
-/* Whether the displacements would fit an int if the blocks adjoined. */
+/* Whether the displacements would fit their array if the blocks adjoined. */
 static bool can_compact(const coll_gpu_buffer_t *buffer)
 {
-    int64_t last = 0;
+    size_t last = 0;
 
     for (int i = 1; buffer->displs != NULL && buffer->types == NULL && i < buffer->blocks; i++) {
-        last += buffer->counts[i - 1];
+        last += coll_gpu_buffer_count(buffer, i - 1);
     }
-    return last <= INT_MAX;
+    return buffer->wide_displs || last <= INT_MAX;
 }
 
 /* The types carry the displacements, which an int of bytes could not. */
@@ -63,17 +68,16 @@ static int compact_block_types(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *bu
         coll_gpu_type_info_t info = {0};
 
         copy->block_types[i] = buffer->types[i];
-        if (buffer->counts[i] > 0) {
+        if (coll_gpu_buffer_count(buffer, i) > 0) {
             coll_gpu_services.type_info(buffer->types[i], &info);
         }
         if (info.size > 0) {
             error = compact_type(copy, &copy->block_types[i], info.size, offset);
-            offset += (size_t)buffer->counts[i] * info.size;
+            offset += coll_gpu_buffer_count(buffer, i) * info.size;
         }
     }
     buffer->types = copy->block_types;
-    buffer->displs = buffer->displs != NULL ? copy->displs : NULL;
-    buffer->wide_displs = buffer->wide_displs != NULL ? copy->displs : NULL;
+    buffer->displs = copy->displs;
     return error;
 }
 

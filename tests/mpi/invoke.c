@@ -2,14 +2,19 @@
 #include "check.h"
 #include "trial.h"
 
+#if OMPI_MAJOR_VERSION >= 5
+#define PERSISTENT(Name) MPI_##Name##_init
+#else
 #include <mpi-ext.h>
+#define PERSISTENT(Name) MPIX_##Name##_init
+#endif
 
-/* MPI_Name, MPI_Iname or MPIX_Name_init, as the trial's form says. */
+/* MPI_Name, MPI_Iname or MPI_Name_init, as the trial's form says. */
 #define CALL(Name, name, ...)                                                                      \
     (trial->scenario.form == BLOCKING ? MPI_##Name(__VA_ARGS__)                                    \
      : trial->scenario.form == NONBLOCKING                                                         \
          ? MPI_I##name(__VA_ARGS__, &trial->request)                                               \
-         : MPIX_##Name##_init(__VA_ARGS__, MPI_INFO_NULL, &trial->request))
+         : PERSISTENT(Name)(__VA_ARGS__, MPI_INFO_NULL, &trial->request))
 
 #define EVEN(argument) (argument)->count, (argument)->type
 #define UNEVEN(argument) (argument)->counts, (argument)->displacements, (argument)->type

@@ -1,0 +1,83 @@
+/*
+ * All that differs between Open MPI 4.1, 5.0 and 6.0. No other file of the component tests a
+ * version.
+ */
+#ifndef MCA_COLL_GPU_VERSIONS_H
+#define MCA_COLL_GPU_VERSIONS_H
+
+#include <ompi_config.h>
+
+#include <ompi/communicator/communicator.h>
+#include <ompi/mca/coll/coll.h>
+
+#if OMPI_MAJOR_VERSION >= 6
+#define MCA_COLL_GPU_API_VERSION MCA_COLL_BASE_VERSION_3_0_0
+#elif OMPI_MAJOR_VERSION == 5
+#define MCA_COLL_GPU_API_VERSION MCA_COLL_BASE_VERSION_2_4_0
+#else
+#define MCA_COLL_GPU_API_VERSION MCA_COLL_BASE_VERSION_2_0_0
+#endif
+
+/*
+ * 5.0.10 added a member to mca_coll_base_module_t, behind the function slots. With this much room
+ * after it, and nothing but the slots touched, one binary serves the whole series.
+ */
+#define MCA_COLL_GPU_MODULE_SLACK 64
+
+/*
+ * Counts and displacements, as the coll framework passes them. An array's DATA is its address, and
+ * it is WIDE if its items are size_t or MPI_Aint, not int. COUNTS and DISPLS put the two together
+ * again. `aints` are the displacements of MPI_Neighbor_alltoallw.
+ */
+#if OMPI_MAJOR_VERSION >= 6
+
+typedef size_t mca_coll_gpu_count_t;
+typedef ompi_count_array_t mca_coll_gpu_counts_t;
+typedef ompi_disp_array_t mca_coll_gpu_displs_t;
+typedef ompi_disp_array_t mca_coll_gpu_aints_t;
+
+#define MCA_COLL_GPU_COUNTS_DATA(array) ompi_count_array_ptr(array)
+#define MCA_COLL_GPU_COUNTS_WIDE(array) ompi_count_array_is_64bit(array)
+#define MCA_COLL_GPU_COUNTS(data, wide)                                                            \
+    ((wide) ? ompi_count_array_create_c(data) : ompi_count_array_create(data))
+
+#define MCA_COLL_GPU_DISPLS_DATA(array) ompi_disp_array_ptr(array)
+#define MCA_COLL_GPU_DISPLS_WIDE(array) ompi_disp_array_is_64bit(array)
+#define MCA_COLL_GPU_DISPLS(data, wide)                                                            \
+    ((wide) ? ompi_disp_array_create_c(data) : ompi_disp_array_create(data))
+
+#else
+
+typedef int mca_coll_gpu_count_t;
+typedef const int *mca_coll_gpu_counts_t;
+typedef const int *mca_coll_gpu_displs_t;
+typedef const MPI_Aint *mca_coll_gpu_aints_t;
+
+#define MCA_COLL_GPU_COUNTS_DATA(array) (array)
+#define MCA_COLL_GPU_COUNTS_WIDE(array) false
+#define MCA_COLL_GPU_COUNTS(data, wide) (data)
+
+#define MCA_COLL_GPU_DISPLS_DATA(array) (array)
+#define MCA_COLL_GPU_DISPLS_WIDE(array) (sizeof *(array) > sizeof(int))
+#define MCA_COLL_GPU_DISPLS(data, wide) (data)
+
+#endif
+
+/*
+ * Putting a function in a communicator's slot, in `enable`, and taking it out again. Before 6.0 the
+ * framework does both, from the module's own table.
+ */
+#if OMPI_MAJOR_VERSION >= 6
+
+#define MCA_COLL_GPU_INSTALL(base, comm, slot, function)                                           \
+    ((comm)->c_coll->coll_##slot = (function), (comm)->c_coll->coll_##slot##_module = (base))
+#define MCA_COLL_GPU_ON_DISABLE(base, function) ((base)->coll_module_disable = (function))
+
+#else
+
+#define MCA_COLL_GPU_INSTALL(base, comm, slot, function) ((base)->coll_##slot = (function))
+#define MCA_COLL_GPU_ON_DISABLE(base, function) ((void)(function))
+
+#endif
+
+#endif
