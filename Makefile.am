@@ -32,4 +32,5 @@ include tests/sim/Makefile.am
 include tests/twin/Makefile.am
 include tests/unit/Makefile.am
 include tests/kernels/Makefile.am
+include tests/mismatch/Makefile.am
 include tests/Makefile.am

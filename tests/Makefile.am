@@ -26,13 +26,19 @@ tests_mpi_directed_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lm -lrt
 tests_mpi_host_only_SOURCES = tests/mpi/host_only.c
 tests_mpi_host_only_LDADD = tests/mpi/libcheck.la $(MPI_LIBS) -ldl
 
+check_PROGRAMS += tests/mpi/sessions tests/mpi/large-counts
+tests_mpi_sessions_SOURCES = tests/mpi/sessions.c
+tests_mpi_sessions_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
+tests_mpi_large_counts_SOURCES = tests/mpi/large_counts.c
+tests_mpi_large_counts_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
+
 # The longest come first, for make -j.
 mpi_tests = \
     tests/property.sh tests/property-strategies.sh tests/property-scarce.sh tests/devices.sh \
     tests/property-algorithms.sh tests/algorithms.sh \
     tests/huge.sh tests/cupy.sh tests/coverage.sh tests/progress.sh tests/threads.sh \
     tests/nodes.sh tests/report.sh tests/loading.sh tests/parameters.sh tests/fortran.sh \
-    tests/reference.sh
+    tests/reference.sh tests/mismatch.sh tests/sessions.sh tests/large-counts.sh
 TESTS += $(mpi_tests)
 AM_TESTS_ENVIRONMENT = export MPIRUN='$(MPIRUN)' OMPI_INFO='$(OMPI_INFO)' CUDA_LIBS='$(CUDA_LIBS)';
 
@@ -45,4 +51,4 @@ name-driver: tests/find-gpu$(EXEEXT)
 EXTRA_DIST += \
     $(mpi_tests) tests/common.sh tests/memcheck.sh tests/mpi4py-suite.sh tests/node-agent \
     tests/mpi/collectives.f90 tests/python/cupy_collectives.py tests/python/run_suite.py \
-    scripts/demo scripts/driver scripts/setup scripts/test docs/testing.md
+    scripts/demo scripts/driver scripts/ompi-source scripts/setup scripts/test docs/testing.md

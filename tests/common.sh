@@ -25,9 +25,10 @@ export OMPI_MCA_coll_gpu_new_buffer_max=0
 seconds=${COLL_GPU_TEST_TIMEOUT:-150}
 major=$(mpirun --version | sed -n 's/.* \([0-9]*\)\.[0-9]*\.[0-9].*/\1/p')
 
-# The launcher's options, which keep its own traffic on loopback; and the shared-memory BTL's name.
+# The launcher's options, and the shared-memory BTL's name. From 5.0 on the launcher refuses to be
+# bound to loopback: its daemons reach it by the machine's own address.
 if [ "$major" -ge 5 ]; then
-    launcher=(--prtemca prte_if_include lo --prtemca odls_base_sigkill_timeout 0)
+    launcher=(--prtemca odls_base_sigkill_timeout 0)
     shared_btl=sm
 else
     launcher=(--mca oob_tcp_if_include lo --mca odls_base_sigkill_timeout 0)

@@ -26,7 +26,9 @@ fail() {
     exit 1
 }
 
-mpi=(mpirun -n 3 --oversubscribe --bind-to none --mca btl "self,vader" --mca oob_tcp_if_include lo)
+# As a variable, the launchers that lack this parameter ignore it.
+export OMPI_MCA_oob_tcp_if_include=lo
+mpi=(mpirun -n 3 --oversubscribe --bind-to none --mca pml ob1 --mca btl "self,vader")
 quick=(--csv --time 1us)
 
 # Stock Open MPI vouches for the expected results, which the limit is then held to.

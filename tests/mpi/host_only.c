@@ -1,6 +1,7 @@
 /*
  * A program that knows nothing of CUDA, and is not linked to it, behaves as without the component.
  * With --cuda-stays-off it also checks that a driver is present and was never initialised.
+ * With --stock it asks nothing of the component, which need not be there.
  */
 #include "check.h"
 #include "paths.h"
@@ -19,13 +20,10 @@ static void expect_cuda_off(void)
     CHECK(count_devices != NULL && count_devices(&count) == CUDA_ERROR_NOT_INITIALIZED);
 }
 
-int main(int argc, char **argv)
+static void make_three_calls(void)
 {
-    check_init(MPI_THREAD_SINGLE);
-    paths_open();
     const int rank = world_rank();
     const int size = world_size();
-    const path_counts_t before = paths_read();
 
     int value = rank + 1;
     CHECK_MPI(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
@@ -39,7 +37,18 @@ int main(int argc, char **argv)
     CHECK_MPI(MPI_Iscan(&rank, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request));
     CHECK_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
     CHECK(value == rank * (rank + 1) / 2);
+}
 
+int main(int argc, char **argv)
+{
+    check_init(MPI_THREAD_SINGLE);
+    if (argc > 1 && strcmp(argv[1], "--stock") == 0) {
+        make_three_calls();
+        return MPI_Finalize();
+    }
+    paths_open();
+    const path_counts_t before = paths_read();
+    make_three_calls();
     paths_expect(&before, PATH_HOST, 3);
     CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
     if (argc > 1 && strcmp(argv[1], "--cuda-stays-off") == 0) {

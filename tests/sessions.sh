@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# MPI Sessions: no MPI_COMM_WORLD, and three lives of the component, each with its own report.
+# shellcheck source=tests/common.sh
+. "$(dirname "$0")/common.sh"
+
+[ "$major" -ge 5 ] || skip "MPI Sessions need Open MPI 5.0 or later"
+
+expect_three_lives() {
+    local row
+    for row in "iallreduce +1 +4000 +small +"{zero-copy,banked} "bcast +1 +$n +small_known +zero-copy"; do
+        [ "$(grep -cE "^\[coll/gpu 2\] $row " "$log")" = 3 ] || fail "not three rows match: $row"
+    done
+}
+
+launch 3 --mca coll_gpu_report 1 tests/mpi/sessions
+expect_three_lives
+
+selection=()
+launch 3 --mca coll_gpu_report 1 tests/mpi/sessions
+expect_three_lives
