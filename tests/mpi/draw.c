@@ -133,7 +133,14 @@ static bool stock_handles(const scenario_t *scenario, const placement_t *placeme
     if (element_size(scenario->element) > 16) {
         return placement->shape == SHAPE_PLAIN;
     }
+    /* 5.0 may copy only the ten bytes of a long double that hold its value. */
+    if (OMPI_MAJOR_VERSION >= 5 && element_is_long_double(scenario->element)) {
+        return placement->shape == SHAPE_PLAIN;
+    }
     switch (placement->shape) {
+    case SHAPE_STRUCT:
+        /* 5.0.11 gives wrong data for some. */
+        return OMPI_MAJOR_VERSION != 5;
     case SHAPE_NEGATIVE_STRIDE:
     case SHAPE_NEGATIVE_EXTENT:
     case SHAPE_BOTTOM:

@@ -85,10 +85,11 @@ const element_t elements[] = {
     COMPLEX(MPI_DOUBLE_COMPLEX, double),
     COMPLEX(MPI_COMPLEX8, float),
     COMPLEX(MPI_COMPLEX16, double),
-    /* Open MPI 4.1 computes these two as long double, whatever the Fortran compiler makes of them.
-     */
+#if OMPI_MAJOR_VERSION < 5
+    /* Only 4.1 is sure to compute these as long double, whatever Fortran makes of them. */
     SCALAR(MPI_REAL16, FLOATING, REAL, long double),
     COMPLEX(MPI_COMPLEX32, long double),
+#endif
     PAIR(MPI_SHORT_INT, SIGNED, short, SIGNED, int),
     PAIR(MPI_2INT, SIGNED, int, SIGNED, int),
     PAIR(MPI_LONG_INT, SIGNED, long, SIGNED, int),
