@@ -27,11 +27,11 @@ holds() {
 # See rigged.c for the costs. The duplicating strategies are quickest, and large_unknown gains 0.5%.
 launch 2 "${bins[@]}" tests/bench/rigged-tune "${quick[@]}" --sizes 64,1k,4k --output "$file"
 expect_line "copy_strategy, large calls: chose single_elected"
-holds "coll_gpu_copy_strategy = direct,single_elected"
-holds "coll_gpu_grid_mapping = strip_mine"
-holds "coll_gpu_coalesce = 1"
-holds "coll_gpu_bcast_algorithm = small_sequential,large_known"
-holds "coll_gpu_bcast_small_max = 1024"
+holds "coll_gpu_copy_strategy=direct,single_elected"
+holds "coll_gpu_grid_mapping=strip_mine"
+holds "coll_gpu_coalesce=1"
+holds "coll_gpu_bcast_algorithm=small_sequential,large_known"
+holds "coll_gpu_bcast_small_max=1024"
 grep -Eq '^# GPU: .+; MPS on; ranks on it: 2$' "$file" || fail "the hardware is not named"
 
 # The flags that it prints load the file, and the user's own file still counts.
@@ -56,6 +56,6 @@ RIGGED_WRONG=engine refused "wrong result with coll_gpu_copy_strategy = engine" 
 # The real tool, which starts from the values that stand, but never from a duplicating strategy.
 launch 2 --mca coll_gpu_copy_strategy Dummy,Coalesced tools/coll-gpu-tune "${quick[@]}" \
     --sizes 64 --force --output "$file"
-grep -Eq '^coll_gpu_copy_strategy = ([a-z_]+,)?coalesced$' "$file" || fail "a value was lost"
+grep -Eq '^coll_gpu_copy_strategy=([a-z_]+,)?coalesced$' "$file" || fail "a value was lost"
 ! grep -E 'dummy|duplicated' "$file" || fail "a duplicating strategy was tried"
 [ "$(ls -A "$folder")" = tuned.conf ] || fail "files were left behind: $(ls -A "$folder")"

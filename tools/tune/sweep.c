@@ -102,7 +102,8 @@ static void choose(sweep_t *sweep, tune_setting_t *setting, const bench_point_t 
     }
     char value[BENCH_MAX_VALUE];
     tune_setting_value(setting, value);
-    fprintf(sweep->page, "%s = %s\n", setting->parameter.name, value);
+    /* No spaces: mpirun --tune refuses them from Open MPI 5.0 on. */
+    fprintf(sweep->page, "%s=%s\n", setting->parameter.name, value);
 }
 
 static void visit_settings(sweep_t *sweep, visit_t *visit)
@@ -152,7 +153,7 @@ static void choose_boundary(sweep_t *sweep, bench_point_t call)
                          small > 1 ? sizes[small - 2] : 0, &boundary)) {
         small--;
     }
-    fprintf(sweep->page, "%s = %zu\n", parameter.name, boundary);
+    fprintf(sweep->page, "%s=%zu\n", parameter.name, boundary);
 }
 
 static void add_call(sweep_t *sweep, bench_collective_t collective, bench_layout_t layout)
