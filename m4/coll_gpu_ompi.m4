@@ -81,7 +81,7 @@ saved_CPPFLAGS=$CPPFLAGS
 CPPFLAGS="$OMPI_CPPFLAGS $MPI_CPPFLAGS $CPPFLAGS -idirafter $srcdir/mca/stand_in"
 AC_CHECK_HEADER([ompi/communicator/communicator.h], [],
                 [AC_MSG_ERROR([Open MPI's internal headers are missing, or do not compile (see config.log).
-On Debian or Ubuntu install libopenmpi-dev, libevent-dev, libhwloc-dev and pkg-config.
+On Debian or Ubuntu install libopenmpi-dev, libevent-dev, libhwloc-dev, libpmix-dev and pkg-config.
 For another installation run scripts/ompi-source, and add the --with-ompi-src that it prints.])],
                 [#include <ompi_config.h>])
 _COLL_GPU_OMPI_SERIES([ompi_header_series])

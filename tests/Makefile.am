@@ -38,7 +38,8 @@ mpi_tests = \
     tests/property-algorithms.sh tests/algorithms.sh \
     tests/huge.sh tests/cupy.sh tests/coverage.sh tests/progress.sh tests/threads.sh \
     tests/nodes.sh tests/report.sh tests/loading.sh tests/parameters.sh tests/fortran.sh \
-    tests/reference.sh tests/mismatch.sh tests/sessions.sh tests/large-counts.sh
+    tests/reference.sh tests/mismatch.sh tests/sessions.sh tests/large-counts.sh \
+    tests/ompi-source.sh
 TESTS += $(mpi_tests)
 AM_TESTS_ENVIRONMENT = export MPIRUN='$(MPIRUN)' OMPI_INFO='$(OMPI_INFO)' CUDA_LIBS='$(CUDA_LIBS)';
 
@@ -51,4 +52,5 @@ name-driver: tests/find-gpu$(EXEEXT)
 EXTRA_DIST += \
     $(mpi_tests) tests/common.sh tests/memcheck.sh tests/mpi4py-suite.sh tests/node-agent \
     tests/mpi/collectives.f90 tests/python/cupy_collectives.py tests/python/run_suite.py \
-    scripts/demo scripts/driver scripts/ompi-source scripts/setup scripts/test docs/testing.md
+    scripts/demo scripts/driver scripts/ompi-source scripts/setup scripts/test \
+    docs/installing.md docs/testing.md

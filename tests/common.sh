@@ -17,7 +17,7 @@ export TMPDIR=$scratch
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 # By name: given as a path, mpirun puts its own folders first in the ranks' PATH and library path.
-[ "$(command -v mpirun)" -ef "${MPIRUN:-mpirun}" ] || PATH=$(dirname "${MPIRUN:-mpirun}"):$PATH
+PATH=$(./run printenv PATH)
 
 # With this off, a call's path does not depend on the calls before it.
 export OMPI_MCA_coll_gpu_new_buffer_max=0
@@ -47,13 +47,15 @@ use_transport() {
     ucx)
         # UCX would see that the hosts are one machine, and use shared memory or CUDA IPC.
         [ -z "$hosts" ] || tls=self,tcp
-        if ! simulated && ucx_info -d 2>/dev/null | grep cuda_copy >/dev/null; then
+        transport=(--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any)
+        if simulated; then
+            # UCX's CUDA modules need more of a driver than the simulator has.
+            transport+=(-x "UCX_MODULES=^cuda")
+        elif [[ $(ucx_info -d 2>&1) == *cuda_copy* ]]; then
             tls+=,cuda_copy
+            transport+=(--mca opal_cuda_support 1)
         fi
-        transport=(--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any
-            -x "UCX_TLS=${UCX_TLS:-$tls}" -x UCX_NET_DEVICES=lo)
-        # UCX's CUDA modules need more of a driver than the simulator has.
-        ! simulated || transport+=(-x "UCX_MODULES=^cuda")
+        transport+=(-x "UCX_TLS=${UCX_TLS:-$tls}" -x UCX_NET_DEVICES=lo)
         ;;
     *) fail "COLL_GPU_TEST_TRANSPORT is \"$1\"; it should be ob1 or ucx" ;;
     esac

@@ -1,6 +1,7 @@
 # The component, built for Open MPIs that differ from this one. -rpath makes Libtool build a shared
 # object, though it is never installed.
-check_LTLIBRARIES += tests/mismatch/debug.la tests/mismatch/layout.la
+mismatched_components = tests/mismatch/debug.la tests/mismatch/layout.la
+check_LTLIBRARIES += $(mismatched_components)
 mismatch_cflags = $(mca_mca_coll_gpu_la_CFLAGS) -include
 mismatch_ldflags = $(mca_mca_coll_gpu_la_LDFLAGS) -rpath /nowhere
 
