@@ -1,6 +1,7 @@
 #include "allgather/allgather.h"
 
 #include "coll_gpu/call/call.h"
+#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
 
 static void describe(coll_gpu_call_t *call)
@@ -35,24 +36,59 @@ static void small(coll_gpu_plan_t *plan)
     }
 }
 
+/* A block crosses to one rank of each other GPU, and goes from there to the rest. */
+static void spread_by_gpu(coll_gpu_plan_t *plan)
+{
+    for (int rank = 0; rank < plan->size; rank++) {
+        coll_gpu_plan_read(plan, rank, 0);
+        for (int to = 0; to < plan->size; to++) {
+            if (plan->gpu_of[to] == plan->gpu_of[rank] || coll_gpu_plan_leader(plan, to) == to) {
+                coll_gpu_plan_write(plan, to, rank);
+            }
+        }
+        coll_gpu_plan_close(plan, COLL_GPU_FAN, rank);
+    }
+    coll_gpu_plan_next_stage(plan);
+    for (int leader = 0; leader < plan->size; leader++) {
+        for (int rank = 0; rank < plan->size && coll_gpu_plan_leader(plan, leader) == leader;
+             rank++) {
+            if (plan->gpu_of[rank] != plan->gpu_of[leader]) {
+                coll_gpu_plan_read_target(plan, leader, rank);
+                coll_gpu_plan_write_neighbors(plan, leader, rank);
+                coll_gpu_plan_close(plan, COLL_GPU_FAN, leader);
+            }
+        }
+    }
+}
+
 /* Each GPU pushes the blocks of its own ranks. */
 static void large(coll_gpu_plan_t *plan)
 {
+    if (plan->by_gpu) {
+        spread_by_gpu(plan);
+        return;
+    }
     for (int rank = 0; rank < plan->size; rank++) {
         spread(plan, rank, rank);
     }
 }
 
-static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
+static const coll_gpu_algorithm_t algorithms[] = {
+    {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small, 0},
+    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large, 2},
+    {0}};
 
 const coll_gpu_collective_t coll_gpu_allgather = {.id = COLL_GPU_ID_allgather,
                                                   .describe = describe,
                                                   .algorithms = algorithms,
+                                                  .crossing = &coll_gpu_cross_allgather,
                                                   .senders = COLL_GPU_FROM_ALL};
 
 /* Not varying: every rank knows every block's size. */
-const coll_gpu_collective_t coll_gpu_allgatherv = {
-    .id = COLL_GPU_ID_allgatherv, .describe = describe, .algorithms = algorithms};
+const coll_gpu_collective_t coll_gpu_allgatherv = {.id = COLL_GPU_ID_allgatherv,
+                                                   .describe = describe,
+                                                   .algorithms = algorithms,
+                                                   .crossing = &coll_gpu_cross_allgather};
 
 const coll_gpu_collective_t coll_gpu_neighbor_allgather = {
     .id = COLL_GPU_ID_neighbor_allgather, .describe = describe_neighborhood, .neighborhood = true};

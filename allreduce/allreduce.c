@@ -1,6 +1,7 @@
 #include "allreduce/allreduce.h"
 
 #include "coll_gpu/call/call.h"
+#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
 
 static void describe(coll_gpu_call_t *call)
@@ -22,21 +23,86 @@ static void small(coll_gpu_plan_t *plan)
     combine(plan, COLL_GPU_ALONE);
 }
 
-/* A reduce-scatter and an allgather among the GPUs, in one pass. */
+static bool leads(const coll_gpu_plan_t *plan, int rank)
+{
+    return coll_gpu_plan_leader(plan, rank) == rank;
+}
+
+static int ranks_on_gpu(const coll_gpu_plan_t *plan, int leader)
+{
+    int count = 0;
+
+    for (int rank = leader; rank < plan->size; rank++) {
+        count += plan->gpu_of[rank] == plan->gpu_of[leader];
+    }
+    return count;
+}
+
+static void sum_within_gpus(coll_gpu_plan_t *plan)
+{
+    for (int leader = 0; leader < plan->size; leader++) {
+        if (!leads(plan, leader) || ranks_on_gpu(plan, leader) == 1) {
+            continue;
+        }
+        for (int rank = leader; rank < plan->size; rank++) {
+            if (plan->gpu_of[rank] == plan->gpu_of[leader]) {
+                coll_gpu_plan_read(plan, rank, 0);
+            }
+        }
+        coll_gpu_plan_write(plan, leader, 0);
+        coll_gpu_plan_close(plan, COLL_GPU_FAN, leader);
+    }
+}
+
+static void sum_between_gpus(coll_gpu_plan_t *plan)
+{
+    for (int rank = 0; rank < plan->size; rank++) {
+        if (leads(plan, rank)) {
+            (ranks_on_gpu(plan, rank) > 1 ? coll_gpu_plan_read_target
+                                          : coll_gpu_plan_read)(plan, rank, 0);
+        }
+    }
+    for (int rank = 0; rank < plan->size; rank++) {
+        if (leads(plan, rank)) {
+            coll_gpu_plan_write(plan, rank, 0);
+        }
+    }
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_SLICED);
+}
+
+/*
+ * A reduce-scatter and an allgather among the GPUs, in one pass. Where ranks share a GPU, its sum
+ * goes first to its leader's target, so that only that crosses the links.
+ */
 static void large(coll_gpu_plan_t *plan)
 {
-    combine(plan, COLL_GPU_SLICED);
+    if (!plan->by_gpu) {
+        combine(plan, COLL_GPU_SLICED);
+        return;
+    }
+    sum_within_gpus(plan);
+    coll_gpu_plan_next_stage(plan);
+    sum_between_gpus(plan);
+    coll_gpu_plan_next_stage(plan);
+    for (int rank = 0; rank < plan->size; rank++) {
+        if (leads(plan, rank)) {
+            coll_gpu_plan_read_target(plan, rank, 0);
+            coll_gpu_plan_write_neighbors(plan, rank, 0);
+            coll_gpu_plan_close(plan, COLL_GPU_FAN, rank);
+        }
+    }
 }
 
 /* The last two serve the types and ops that the kernels lack. */
 static const coll_gpu_algorithm_t algorithms[] = {
-    {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small},
-    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large},
-    {"small_extra_topo", COLL_GPU_SMALL, COLL_GPU_STAGED, NULL},
-    {"large_extra_topo", COLL_GPU_LARGE, COLL_GPU_ON_HOST, large},
+    {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small, 0},
+    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large, 3},
+    {"small_extra_topo", COLL_GPU_SMALL, COLL_GPU_STAGED, NULL, 0},
+    {"large_extra_topo", COLL_GPU_LARGE, COLL_GPU_ON_HOST, large, 0},
     {0}};
 
 const coll_gpu_collective_t coll_gpu_allreduce = {.id = COLL_GPU_ID_allreduce,
                                                   .describe = describe,
                                                   .algorithms = algorithms,
+                                                  .crossing = &coll_gpu_cross_allreduce,
                                                   .senders = COLL_GPU_FROM_ALL};

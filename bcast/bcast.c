@@ -1,6 +1,7 @@
 #include "bcast/bcast.h"
 
 #include "coll_gpu/call/call.h"
+#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
 
 /* The one buffer is passed as the receive buffer. */
@@ -27,10 +28,40 @@ static void small_known(coll_gpu_plan_t *plan)
     spread(plan, COLL_GPU_ALONE);
 }
 
+static bool leads_another_gpu(const coll_gpu_plan_t *plan, int rank)
+{
+    return coll_gpu_plan_leader(plan, rank) == rank &&
+           plan->gpu_of[rank] != plan->gpu_of[plan->root];
+}
+
+/* The data crosses to one rank of each GPU, and goes from there to the others. */
+static void spread_by_gpu(coll_gpu_plan_t *plan)
+{
+    coll_gpu_plan_read(plan, plan->root, 0);
+    for (int rank = 0; rank < plan->size; rank++) {
+        if (leads_another_gpu(plan, rank)) {
+            coll_gpu_plan_write(plan, rank, 0);
+        }
+    }
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_SLICED);
+    coll_gpu_plan_next_stage(plan);
+    for (int rank = 0; rank < plan->size; rank++) {
+        if (rank == plan->root || leads_another_gpu(plan, rank)) {
+            (rank == plan->root ? coll_gpu_plan_read : coll_gpu_plan_read_target)(plan, rank, 0);
+            coll_gpu_plan_write_neighbors(plan, rank, 0);
+            coll_gpu_plan_close(plan, COLL_GPU_FAN, rank);
+        }
+    }
+}
+
 /* Each GPU fetches a slice and hands it to all, which spares the root's links. */
 static void large_known(coll_gpu_plan_t *plan)
 {
-    spread(plan, COLL_GPU_SLICED);
+    if (plan->by_gpu) {
+        spread_by_gpu(plan);
+    } else {
+        spread(plan, COLL_GPU_SLICED);
+    }
 }
 
 /* The lowest receiver on the same GPU as this one. */
@@ -104,15 +135,16 @@ static void unknown(coll_gpu_plan_t *plan)
 }
 
 static const coll_gpu_algorithm_t algorithms[] = {
-    {"small_known", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small_known},
-    {"small_unknown", COLL_GPU_SMALL, COLL_GPU_PAIRWISE, unknown},
-    {"small_sequential", COLL_GPU_SMALL, COLL_GPU_FRUGAL, small_sequential},
-    {"large_known", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large_known},
-    {"large_unknown", COLL_GPU_LARGE, COLL_GPU_PAIRWISE, unknown},
-    {"large_sequential", COLL_GPU_LARGE, COLL_GPU_FRUGAL, large_sequential},
+    {"small_known", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small_known, 0},
+    {"small_unknown", COLL_GPU_SMALL, COLL_GPU_PAIRWISE, unknown, 0},
+    {"small_sequential", COLL_GPU_SMALL, COLL_GPU_FRUGAL, small_sequential, 0},
+    {"large_known", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large_known, 2},
+    {"large_unknown", COLL_GPU_LARGE, COLL_GPU_PAIRWISE, unknown, 0},
+    {"large_sequential", COLL_GPU_LARGE, COLL_GPU_FRUGAL, large_sequential, 0},
     {0}};
 
 const coll_gpu_collective_t coll_gpu_bcast = {.id = COLL_GPU_ID_bcast,
                                               .describe = describe,
                                               .algorithms = algorithms,
+                                              .crossing = &coll_gpu_cross_bcast,
                                               .senders = COLL_GPU_FROM_ROOT};

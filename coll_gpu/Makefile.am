@@ -39,6 +39,13 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/memory/ipc.h \
     coll_gpu/memory/survey.c \
     coll_gpu/memory/survey.h \
+    coll_gpu/network/blocks.c \
+    coll_gpu/network/crossings.h \
+    coll_gpu/network/parcel.c \
+    coll_gpu/network/parcel.h \
+    coll_gpu/network/topology.c \
+    coll_gpu/network/topology.h \
+    coll_gpu/network/vectors.c \
     coll_gpu/operation/banked.c \
     coll_gpu/operation/describe.c \
     coll_gpu/operation/election.c \

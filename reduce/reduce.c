@@ -1,6 +1,7 @@
 #include "reduce/reduce.h"
 
 #include "coll_gpu/call/call.h"
+#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
 
 static void describe(coll_gpu_call_t *call)
@@ -36,4 +37,5 @@ static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small,
 const coll_gpu_collective_t coll_gpu_reduce = {.id = COLL_GPU_ID_reduce,
                                                .describe = describe,
                                                .algorithms = algorithms,
+                                               .crossing = &coll_gpu_cross_reduce,
                                                .senders = COLL_GPU_FROM_ALL};

@@ -1,6 +1,7 @@
 #include "scatter/scatter.h"
 
 #include "coll_gpu/call/call.h"
+#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
 
 static void describe(coll_gpu_call_t *call)
@@ -61,10 +62,10 @@ static void small_sequential(coll_gpu_plan_t *plan)
 }
 
 static const coll_gpu_algorithm_t algorithms[] = {
-    {"small_known", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small_known},
-    {"small_unknown", COLL_GPU_SMALL, COLL_GPU_PAIRWISE, small_unknown},
-    {"small_sequential", COLL_GPU_SMALL, COLL_GPU_FRUGAL, small_sequential},
-    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large},
+    {"small_known", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small_known, 0},
+    {"small_unknown", COLL_GPU_SMALL, COLL_GPU_PAIRWISE, small_unknown, 0},
+    {"small_sequential", COLL_GPU_SMALL, COLL_GPU_FRUGAL, small_sequential, 0},
+    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large, 0},
     {0}};
 
 /* Its bin is known only once all ranks have met. */
@@ -74,10 +75,12 @@ static const coll_gpu_algorithm_t uneven_algorithms[] =
 const coll_gpu_collective_t coll_gpu_scatter = {.id = COLL_GPU_ID_scatter,
                                                 .describe = describe,
                                                 .algorithms = algorithms,
+                                                .crossing = &coll_gpu_cross_scatter,
                                                 .senders = COLL_GPU_FROM_ROOT,
                                                 .splits = true};
 
 const coll_gpu_collective_t coll_gpu_scatterv = {.id = COLL_GPU_ID_scatterv,
                                                  .describe = describe,
                                                  .algorithms = uneven_algorithms,
+                                                 .crossing = &coll_gpu_cross_scatter,
                                                  .varying = true};

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 struct coll_gpu_call;
+struct coll_gpu_crossing;
 struct coll_gpu_plan;
 
 #define COLL_GPU_COLLECTIVES(X)                                                                    \
@@ -61,13 +62,14 @@ typedef struct coll_gpu_algorithm {
     coll_gpu_bin_t bin;
     coll_gpu_schedule_t schedule;
     void (*plan)(struct coll_gpu_plan *plan); /* adds the moves of one executor */
+    int stages; /* of its plan where it combines within each GPU first; or 0 if it never does */
 } coll_gpu_algorithm_t;
 
 /* The table of a collective with one algorithm for each bin. */
 #define COLL_GPU_SMALL_AND_LARGE(small, large)                                                     \
     {                                                                                              \
-        {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small},                                       \
-            {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large},                                   \
+        {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small, 0},                                    \
+            {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large, 0},                                \
         {                                                                                          \
             0                                                                                      \
         }                                                                                          \
@@ -88,7 +90,8 @@ typedef struct coll_gpu_collective {
     void (*describe)(struct coll_gpu_call *call);
     /* Ends with a row of zeros. The first row of each bin is its default. */
     const coll_gpu_algorithm_t *algorithms;
-    const char *small_max; /* the default, if it is not the usual one */
+    const char *small_max;                    /* the default, if it is not the usual one */
+    const struct coll_gpu_crossing *crossing; /* NULL if it is staged across nodes */
     coll_gpu_senders_t senders;
     bool splits;       /* a sender has a block for each rank */
     bool varying;      /* a rank with no bytes cannot tell that the others have none */

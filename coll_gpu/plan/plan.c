@@ -102,7 +102,8 @@ void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int exec
 
     if (!ours || move.bytes == 0 || move.targets == 0) {
         plan->refs = move.first_ref;
-        plan->open = (coll_gpu_move_t){.first_ref = plan->refs, .fenced = move.fenced};
+        plan->open =
+            (coll_gpu_move_t){.first_ref = plan->refs, .fenced = move.fenced, .stage = move.stage};
         return;
     }
     coll_gpu_move_t *moves =
@@ -113,12 +114,36 @@ void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int exec
     }
     moves[plan->moves++] = move;
     plan->move = moves;
-    plan->open = (coll_gpu_move_t){.first_ref = plan->refs};
+    plan->open = (coll_gpu_move_t){.first_ref = plan->refs, .stage = move.stage};
 }
 
 void coll_gpu_plan_fence(coll_gpu_plan_t *plan)
 {
     plan->open.fenced = true;
+}
+
+void coll_gpu_plan_next_stage(coll_gpu_plan_t *plan)
+{
+    plan->open.stage++;
+}
+
+int coll_gpu_plan_leader(const coll_gpu_plan_t *plan, int rank)
+{
+    int leader = 0;
+
+    while (plan->gpu_of[leader] != plan->gpu_of[rank]) {
+        leader++;
+    }
+    return leader;
+}
+
+void coll_gpu_plan_write_neighbors(coll_gpu_plan_t *plan, int rank, int block)
+{
+    for (int other = 0; other < plan->size; other++) {
+        if (other != rank && plan->gpu_of[other] == plan->gpu_of[rank]) {
+            coll_gpu_plan_write(plan, other, block);
+        }
+    }
 }
 
 /* An alltoall has a copy for each pair of ranks, so the usual case is spelled out. */
@@ -134,11 +159,11 @@ void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to,
          (executor >= 0 && plan->share_of[executor] == plan->share)) &&
         bytes > 0 && bytes == coll_gpu_plan_size(plan, target) &&
         plan->refs + 2 <= plan->ref_capacity && plan->moves < plan->move_capacity) {
-        plan->move[plan->moves++] =
-            (coll_gpu_move_t){COLL_GPU_FAN, false, plan->open.fenced, bytes, plan->refs, 1, 1};
+        plan->move[plan->moves++] = (coll_gpu_move_t){
+            COLL_GPU_FAN, false, plan->open.fenced, plan->open.stage, bytes, plan->refs, 1, 1};
         plan->ref[plan->refs++] = source;
         plan->ref[plan->refs++] = target;
-        plan->open = (coll_gpu_move_t){.first_ref = plan->refs};
+        plan->open = (coll_gpu_move_t){.first_ref = plan->refs, .stage = plan->open.stage};
         return;
     }
     add_ref(plan, source, &plan->open.sources);

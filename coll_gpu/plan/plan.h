@@ -28,7 +28,8 @@ typedef struct coll_gpu_ref {
 typedef struct coll_gpu_move {
     coll_gpu_shape_t shape;
     bool sliced;
-    bool fenced; /* starts after all earlier moves are done */
+    bool fenced;   /* starts after all earlier moves are done */
+    uint8_t stage; /* starts after every executor has done the earlier stages */
     uint64_t bytes;
     size_t first_ref; /* its sources, then its targets */
     int sources;
@@ -42,7 +43,8 @@ typedef struct coll_gpu_plan {
     int share;    /* of this plan's executor */
     bool pulling; /* each rank executes the moves into its own target, and its share is its rank */
     bool reduces;
-    int holder;                     /* of the data, in a pairwise call */
+    bool by_gpu; /* there are several GPUs, some shared, and the plan has its algorithm's stages */
+    int holder;  /* of the data, in a pairwise call */
     int *share_of;                  /* by rank */
     int *gpu_of;                    /* by rank */
     const coll_gpu_party_t **party; /* by rank */
@@ -76,6 +78,12 @@ void coll_gpu_plan_write_ranks(coll_gpu_plan_t *plan, int first, int end, int bl
 /* `executor` is a rank, COLL_GPU_ALONE or COLL_GPU_SLICED. An empty move is dropped. */
 void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int executor);
 void coll_gpu_plan_fence(coll_gpu_plan_t *plan);
+void coll_gpu_plan_next_stage(coll_gpu_plan_t *plan);
+
+/* The lowest rank on the same GPU, which stands for it on the links. */
+int coll_gpu_plan_leader(const coll_gpu_plan_t *plan, int rank);
+/* Writes a block of each other rank on the same GPU as this one. */
+void coll_gpu_plan_write_neighbors(coll_gpu_plan_t *plan, int rank, int block);
 
 /* A whole move from one block to one block. */
 void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to, int to_block,
