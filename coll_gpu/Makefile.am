@@ -18,6 +18,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/call/collective.h \
     coll_gpu/engine.c \
     coll_gpu/engine.h \
+    coll_gpu/identity.c \
+    coll_gpu/identity.h \
     coll_gpu/inline.c \
     coll_gpu/inline.h \
     coll_gpu/meeting/lane.c \
@@ -40,12 +42,24 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/memory/survey.c \
     coll_gpu/memory/survey.h \
     coll_gpu/network/blocks.c \
+    coll_gpu/network/board.c \
+    coll_gpu/network/board.h \
+    coll_gpu/network/carrier.c \
+    coll_gpu/network/carrier.h \
     coll_gpu/network/crossings.h \
+    coll_gpu/network/gossip.c \
+    coll_gpu/network/gossip.h \
+    coll_gpu/network/network.c \
+    coll_gpu/network/network.h \
     coll_gpu/network/parcel.c \
     coll_gpu/network/parcel.h \
+    coll_gpu/network/scratch.c \
+    coll_gpu/network/scratch.h \
+    coll_gpu/network/tasks.c \
     coll_gpu/network/topology.c \
     coll_gpu/network/topology.h \
     coll_gpu/network/vectors.c \
+    coll_gpu/operation/across.c \
     coll_gpu/operation/banked.c \
     coll_gpu/operation/describe.c \
     coll_gpu/operation/election.c \
@@ -55,6 +69,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/operation/on_host.c \
     coll_gpu/operation/operation.c \
     coll_gpu/operation/operation.h \
+    coll_gpu/operation/ordered.c \
     coll_gpu/operation/pairwise.c \
     coll_gpu/operation/pairwise.h \
     coll_gpu/operation/persistent.c \

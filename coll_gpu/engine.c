@@ -153,6 +153,8 @@ void coll_gpu_group_destroy(coll_gpu_group_t *group)
         }
     }
     coll_gpu_meeting_leave(&group->meeting);
+    coll_gpu_network_destroy(group->network[0]);
+    coll_gpu_network_destroy(group->network[1]);
     if (group->spare != NULL) {
         coll_gpu_operation_free(group->spare);
     }
@@ -180,7 +182,7 @@ static bool tell_of_pass(coll_gpu_group_t *group, const coll_gpu_call_t *call,
         return false;
     }
     if (setup->refusal != COLL_GPU_NO_REASON) {
-        return true; /* there is no meeting, so all ranks always go there */
+        return !coll_gpu_may_cross(group, call, memory); /* there is no meeting to tell */
     }
     return coll_gpu_find_obstacle(call, memory) != COLL_GPU_NO_REASON &&
            !coll_gpu_follows_root(group, call, memory) &&
@@ -201,7 +203,8 @@ static bool pass_at_once(coll_gpu_group_t *group, const coll_gpu_call_t *call,
         coll_gpu_call_is_empty(call, memory) || !(blocking || TAILQ_EMPTY(&group->in_line))) {
         return false;
     }
-    if (coll_gpu_call_meets(call) && !tell_of_pass(group, call, memory)) {
+    if (coll_gpu_needs_order(group, call, memory) ||
+        (coll_gpu_call_meets(call) && !tell_of_pass(group, call, memory))) {
         return false;
     }
     coll_gpu_report_add(call, coll_gpu_call_bytes(memory),
@@ -246,7 +249,7 @@ static void wait_until_idle(coll_gpu_operation_t *op)
             lock();
             op->run.stock_error = error;
             op->run.awaits_caller = false;
-        } else if (polls % COLL_GPU_POLLS_PER_PROGRESS == 0) {
+        } else if (polls % COLL_GPU_POLLS_PER_PROGRESS == 0 || op->run.network != NULL) {
             unlock();
             coll_gpu_services.progress();
             lock();

@@ -19,10 +19,13 @@
     X(NO_DRIVER, "no driver")                                                                      \
     X(NO_SHARED_MEMORY, "no shared memory")                                                        \
     X(SEVERAL_CONTEXTS, "several contexts")                                                        \
+    X(NOT_MAPPABLE, "not mappable")                                                                \
     X(NO_IPC, "no IPC")                                                                            \
     X(NO_KERNELS, "no kernels for this GPU")                                                       \
     X(OUT_OF_MEMORY, "out of memory")                                                              \
     X(BY_REQUEST, "as requested")                                                                  \
+    X(PINNED_FRAGMENTS, "pinned fragments")                                                        \
+    X(DEVICE_FRAGMENTS, "device fragments")                                                        \
     X(NEW_BUFFER, "new buffer")                                                                    \
     X(NEAR_HOLDER, "from a rank on this GPU")                                                      \
     X(TAKING_TURNS, "host bank, as MPS is off")

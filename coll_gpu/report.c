@@ -21,6 +21,7 @@ typedef struct row {
 
 bool coll_gpu_report_wanted;
 unsigned long long coll_gpu_calls_by_path[COLL_GPU_PATH_COUNT];
+unsigned long long coll_gpu_network_bytes;
 
 static struct {
     row_t *rows;
@@ -31,7 +32,8 @@ static struct {
 
 static bool ran_on_gpu(coll_gpu_path_t path)
 {
-    return path == COLL_GPU_PATH_ZERO_COPY || path == COLL_GPU_PATH_BANKED;
+    return path == COLL_GPU_PATH_ZERO_COPY || path == COLL_GPU_PATH_BANKED ||
+           path == COLL_GPU_PATH_NETWORK;
 }
 
 static int compare_rows(const void *a, const void *b)

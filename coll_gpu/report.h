@@ -15,6 +15,7 @@
     X(ZERO_COPY, "zero-copy", "calls_zero_copy",                                                   \
       "that the GPU ran in place on the ranks' buffers")                                           \
     X(BANKED, "banked", "calls_banked", "that the GPU ran through the component's banks")          \
+    X(NETWORK, "network", "calls_network", "that the GPUs of several nodes ran together")          \
     X(STAGED, "staged", "calls_staged", "whose device buffers were copied through host memory")    \
     X(HOST, "host", "calls_host", "on host buffers, which the GPU had no part in")                 \
     X(SHARED_MEMORY, "shared-memory", "calls_shared_memory", "that only met in shared memory")
@@ -37,6 +38,7 @@ extern bool coll_gpu_report_wanted;
 
 /* Always counted, whether or not a report was asked for. */
 extern unsigned long long coll_gpu_calls_by_path[COLL_GPU_PATH_COUNT];
+extern unsigned long long coll_gpu_network_bytes;
 
 void coll_gpu_report_add(const coll_gpu_call_t *call, uint64_t bytes, coll_gpu_outcome_t outcome);
 

@@ -26,15 +26,28 @@ typedef struct coll_gpu_type_info {
 /* A look at shared memory is much quicker than a round of the MPI library's progress. */
 #define COLL_GPU_POLLS_PER_PROGRESS 16
 
+/* One channel for the node's own messages, and a network's for blocking and for nonblocking calls.
+ */
+#define COLL_GPU_NODE_CHANNEL 0
+#define COLL_GPU_NETWORK_CHANNELS 3
+#define COLL_GPU_CHANNELS (1 + 2 * COLL_GPU_NETWORK_CHANNELS)
+
 typedef struct coll_gpu_services {
     void (*progress)(void);
     MPI_Datatype packed; /* MPI_PACKED, which the engine cannot name: it links no MPI library */
 
-    /* Point-to-point messages that match nothing else on the communicator. */
-    int (*send)(coll_gpu_comm_t *comm, int peer, const void *data, size_t count, MPI_Datatype type,
-                MPI_Request *request);
-    int (*receive)(coll_gpu_comm_t *comm, int peer, void *data, size_t count, MPI_Datatype type,
-                   MPI_Request *request);
+    /*
+     * Point-to-point messages, which match only those of their channel. A communicator starts with
+     * COLL_GPU_CHANNELS. More are opened at one place in its order of nonblocking stock calls.
+     */
+    int (*open_channels)(coll_gpu_comm_t *comm, int count); /* returns the first */
+    int (*send)(coll_gpu_comm_t *comm, int channel, int peer, const void *data, size_t count,
+                MPI_Datatype type, MPI_Request *request);
+    int (*receive)(coll_gpu_comm_t *comm, int channel, int peer, void *data, size_t count,
+                   MPI_Datatype type, MPI_Request *request);
+
+    /* Whether those messages may be in device memory. The first answer may take a while. */
+    bool (*takes_device_memory)(void);
 
     /* The stock collective, in the call's form. A blocking call leaves `request` alone. */
     int (*stock)(coll_gpu_comm_t *comm, const struct coll_gpu_call *call, MPI_Request *request);
@@ -42,6 +55,8 @@ typedef struct coll_gpu_services {
     int (*request_start)(MPI_Request *request);
     /* Like MPI_Test, but drives no progress. Sets `*error` only if the request failed. */
     bool (*request_test)(MPI_Request *request, int *error);
+    /* The same for a receive, which also fails if it gets fewer than `bytes`. */
+    bool (*arrival_test)(MPI_Request *request, size_t bytes, int *error);
     void (*request_free)(MPI_Request *request);
 
     void (*type_info)(MPI_Datatype type, coll_gpu_type_info_t *info);

@@ -116,17 +116,24 @@ bool coll_gpu_parse_switches(const char *text, uint8_t choice[COLL_GPU_BINS])
     return true;
 }
 
+int coll_gpu_parse_name(const char *text, const char *const *names, int count)
+{
+    int row = count - 1;
+
+    while (row >= 0 && !spells(text, names[row])) {
+        row--;
+    }
+    return row;
+}
+
 bool coll_gpu_parse_names(const char *text, const char *const *names, int count,
                           uint8_t choice[COLL_GPU_BINS])
 {
     for (int bin = 0; bin < COLL_GPU_BINS; bin++) {
         char word[LONGEST_WORD];
-        int row = word_for(text, bin, word) ? 0 : count;
+        int row = word_for(text, bin, word) ? coll_gpu_parse_name(word, names, count) : -1;
 
-        while (row < count && !spells(word, names[row])) {
-            row++;
-        }
-        if (row == count) {
+        if (row < 0) {
             return false;
         }
         choice[bin] = (uint8_t)row;
@@ -176,6 +183,45 @@ bool coll_gpu_parse_algorithms(const char *text, const coll_gpu_algorithm_t *alg
             return false;
         }
         choice[bin] = (uint8_t)row;
+    }
+    return true;
+}
+
+/* Returns what follows the number and its blanks, or NULL. */
+static const char *parse_index(const char *text, uint32_t *index)
+{
+    char *end = NULL;
+
+    text = skip_blanks(text);
+    unsigned long value = strtoul(text, &end, 10);
+    *index = (uint32_t)value;
+    return isdigit((unsigned char)*text) && value <= UINT16_MAX ? skip_blanks(end) : NULL;
+}
+
+bool coll_gpu_parse_topology(const char *text, int rank, coll_gpu_pretence_t *own, uint64_t *hash)
+{
+    int entries = 1;
+
+    *own = (coll_gpu_pretence_t){0};
+    *hash = 0;
+    if (spells(text, "")) {
+        return true;
+    }
+    for (const char *c = text; *c != '\0'; c++) {
+        entries += *c == ',';
+    }
+    for (int i = 0; i < entries; i++, text++) {
+        coll_gpu_pretence_t entry = {0};
+
+        text = parse_index(text, &entry.node);
+        if (text != NULL && *text == ':') {
+            text = parse_index(text + 1, &entry.gpu);
+        }
+        if (text == NULL || *text != (i + 1 < entries ? ',' : '\0')) {
+            return false;
+        }
+        *own = i == rank % entries ? entry : *own;
+        *hash = coll_gpu_hash(&entry, sizeof entry, *hash);
     }
     return true;
 }

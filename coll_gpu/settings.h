@@ -10,18 +10,35 @@
 
 #include <stdint.h>
 
+typedef enum coll_gpu_network_memory {
+    COLL_GPU_NETWORK_AUTO,
+    COLL_GPU_NETWORK_DEVICE,
+    COLL_GPU_NETWORK_HOST
+} coll_gpu_network_memory_t;
+
+/* A pretended node, and a pretended GPU on it. */
+typedef struct coll_gpu_pretence {
+    uint32_t node;
+    uint32_t gpu;
+} coll_gpu_pretence_t;
+
 typedef struct coll_gpu_settings {
     uint64_t bank_bytes;
     uint64_t host_bank_bytes;
     uint64_t new_buffer_max;
     uint64_t inline_max;
     uint64_t slots;
-    uint64_t excluded; /* a hash of the stock components that are left out, only to compare */
+    uint64_t fragment_bytes;
+    /* Hashes, only to compare: of the stock components that are left out, and of the pretence. */
+    uint64_t excluded;
+    uint64_t topology;
     uint64_t small_max[COLL_GPU_COLLECTIVE_COUNT];
     uint8_t algorithm[COLL_GPU_COLLECTIVE_COUNT][COLL_GPU_BINS]; /* a row of its table */
     uint8_t strategy[COLL_GPU_BINS];
     uint8_t mapping[COLL_GPU_BINS];
     uint8_t coalesce[COLL_GPU_BINS];
+    uint8_t network_memory;
+    bool reproducible;
 } coll_gpu_settings_t;
 
 /* Each ends with "-", for none. */
@@ -34,6 +51,11 @@ extern const char *const coll_gpu_mapping_names[];
 bool coll_gpu_parse_switch(const char *text, bool *on);
 /* 65536, 64k, 64 KB, 64KiB or 1.5m; every unit is a power of 1024. */
 bool coll_gpu_parse_size(const char *text, uint64_t *bytes);
+
+/* Returns the word's place among the names, or -1. */
+int coll_gpu_parse_name(const char *text, const char *const *names, int count);
+/* "NODE" or "NODE:GPU" for each rank in turn, with commas between; or nothing, for all zeros. */
+bool coll_gpu_parse_topology(const char *text, int rank, coll_gpu_pretence_t *own, uint64_t *hash);
 
 /* These take one word for both bins, or one for each with a comma between. */
 bool coll_gpu_parse_switches(const char *text, uint8_t choice[COLL_GPU_BINS]);

@@ -41,6 +41,17 @@ static inline int64_t coll_gpu_nanoseconds(void)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+/* FNV-1a. It tells things apart, and guards against nobody. */
+static inline uint64_t coll_gpu_hash(const void *data, size_t bytes, uint64_t seed)
+{
+    uint64_t hash = seed ^ UINT64_C(0xcbf29ce484222325);
+
+    for (size_t i = 0; i < bytes; i++) {
+        hash = (hash ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
+    }
+    return hash;
+}
+
 /* A name that no other process will draw. Never 0. */
 static inline uint64_t coll_gpu_random(void)
 {

@@ -18,7 +18,7 @@ typedef struct coll_gpu_comm {
     ompi_communicator_t *comm;
     mca_coll_base_comm_coll_t stock; /* the functions that ours replaced; their modules are held */
     coll_gpu_group_t *group;
-    int tag; /* of the engine's own messages */
+    int tag; /* of the engine's first channel */
 } mca_coll_gpu_module_t;
 
 OMPI_DECLSPEC extern mca_coll_base_component_t mca_coll_gpu_component;
@@ -32,7 +32,7 @@ extern int mca_coll_gpu_priority;
 extern char *mca_coll_gpu_exclude;
 int mca_coll_gpu_register_parameters(void);
 /* For MPI_Init. Returns false after saying what is wrong. */
-bool mca_coll_gpu_read_parameters(void);
+bool mca_coll_gpu_read_parameters(int world_rank);
 /* With what MPI_T has written since. For a bad value it says so, and gives that of MPI_Init. */
 void mca_coll_gpu_current_settings(coll_gpu_settings_t *settings);
 const char *mca_coll_gpu_settings_differ(const coll_gpu_settings_t *a,
@@ -60,6 +60,9 @@ const coll_gpu_layout_t *mca_coll_gpu_type_layout(MPI_Datatype type);
 MPI_Datatype mca_coll_gpu_type_compact(size_t size, ptrdiff_t displacement);
 void mca_coll_gpu_type_free(MPI_Datatype type);
 void mca_coll_gpu_types_stop(void);
+
+/* ucx.c */
+bool mca_coll_gpu_ucx_takes_device_memory(void);
 
 /* services.c */
 extern const coll_gpu_services_t mca_coll_gpu_services;

@@ -31,10 +31,10 @@ static int open_component(void)
 static int start(bool progress_threads, bool mpi_threads)
 {
     /* Going on without the component would hand device pointers to code that cannot take them. */
-    if (!mca_coll_gpu_read_parameters()) {
+    world_rank = (int)OPAL_PROC_MY_NAME.vpid;
+    if (!mca_coll_gpu_read_parameters(world_rank)) {
         exit(EXIT_FAILURE);
     }
-    world_rank = (int)OPAL_PROC_MY_NAME.vpid;
 
     const char *missing = coll_gpu_driver_open();
     if (missing != NULL) {

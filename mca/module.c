@@ -43,7 +43,7 @@ static int enable(mca_coll_base_module_t *super, ompi_communicator_t *comm)
     if (module->group == NULL) {
         return OMPI_ERR_OUT_OF_RESOURCE;
     }
-    module->tag = ompi_coll_base_nbc_reserve_tags(comm, 1);
+    module->tag = ompi_coll_base_nbc_reserve_tags(comm, COLL_GPU_CHANNELS);
     mca_coll_gpu_install_entry_points(module);
     return OMPI_SUCCESS;
 }

@@ -8,6 +8,7 @@
 
 #include <opal/mca/base/mca_base_pvar.h>
 
+#include "coll_gpu/identity.h"
 #include "coll_gpu/meeting/mailbox.h"
 #include "coll_gpu/report.h"
 #include "coll_gpu/util.h"
@@ -19,6 +20,10 @@
 
 typedef enum kind {
     SIZE,
+    SWITCH,
+    NAME,
+    TOPOLOGY,
+    /* These have a value for each bin. */
     SWITCHES,
     NAMES,
     ALGORITHMS
@@ -34,7 +39,7 @@ typedef struct parameter {
     const char *help;
 
     uint64_t least, most; /* of a size */
-    const char *wanted;   /* the same in words */
+    const char *wanted;   /* in words, unless it has a value for each bin */
     const char *const *names;
     int name_count;
     const coll_gpu_algorithm_t *algorithms;
@@ -43,6 +48,8 @@ typedef struct parameter {
 #define FIELD(field) .offset = offsetof(coll_gpu_settings_t, field)
 #define FOR_EACH_BIN "Give one value for both size bins, or SMALL,LARGE"
 #define ANY_SIZE .most = UINT64_MAX, .wanted = "a size such as 65536, 64k or 64KiB"
+
+static const char *const network_memories[] = {"auto", "device", "host"};
 
 static const parameter_t common[] = {
     {"copy_strategy", "direct", NAMES, FIELD(strategy), .writable = true,
@@ -70,6 +77,21 @@ static const parameter_t common[] = {
      .wanted = "a size from 0 to 32k, such as 4096 or 4KiB",
      .help = "Largest block of a blocking call on host buffers that goes through the component's "
              "shared memory. 0 leaves all such calls to the stock components"},
+    {"fragment_size", "1m", SIZE, FIELD(fragment_bytes), .least = 4096, .most = 64 * COLL_GPU_MIB,
+     .wanted = "a size from 4k to 64m, such as 1m or 1MiB", .writable = true,
+     .help = "About what a GPU's carrier sends at a time, in the pipeline of a call across nodes"},
+    {"network_memory", "auto", NAME, FIELD(network_memory), .names = network_memories,
+     .name_count = COLL_GPU_LENGTH(network_memories), .wanted = "auto, device or host",
+     .help = "Where fragments lie while they cross the network. With auto that is device memory if "
+             "the transport is a UCX that handles it, and else pinned host memory"},
+    {"reproducible", "0", SWITCH, FIELD(reproducible), .wanted = "1 or 0",
+     .help = "If 1, the bits of a floating-point sum or product do not depend on the size of the "
+             "call, on any path. Short calls across nodes are then slower"},
+    {"topology", "", TOPOLOGY, FIELD(topology),
+     .wanted = "NODE or NODE:GPU for each rank in turn, such as 0,0,1,1 or 0:0,0:1",
+     .help =
+         "For testing: splits a machine into pretend nodes and GPUs. A list of NODE or NODE:GPU "
+         "numbers for the ranks in turn, repeated as needed"},
     {"slots", "8", SIZE, FIELD(slots), .least = 1, .most = 1024,
      .wanted = "a number from 1 to 1024",
      .help = "Nonblocking calls that can be under way at once on a communicator; more wait their "
@@ -98,7 +120,7 @@ static void list_words(const parameter_t *parameter, char *list, size_t size)
 
     for (int i = 0; i < parameter->name_count; i++) {
         length += (size_t)snprintf(list + length, size - length, "%s%s", i > 0 ? ", " : "",
-                                   parameter->kind == NAMES ? parameter->names[i]
+                                   parameter->names != NULL ? parameter->names[i]
                                                             : parameter->algorithms[i].name);
     }
 }
@@ -157,13 +179,13 @@ static void add_collective(const coll_gpu_collective_t *collective)
     }
 }
 
-static void add_counter(coll_gpu_path_t path, const char *name, const char *help)
+static void add_counter(unsigned long long *counter, const char *name, const char *help)
 {
     mca_base_component_pvar_register(
         &mca_coll_gpu_component.collm_version, name, help, OPAL_INFO_LVL_4,
         MCA_BASE_PVAR_CLASS_COUNTER, MCA_BASE_VAR_TYPE_UNSIGNED_LONG_LONG, NULL,
         MCA_BASE_VAR_BIND_NO_OBJECT, MCA_BASE_PVAR_FLAG_READONLY | MCA_BASE_PVAR_FLAG_CONTINUOUS,
-        NULL, NULL, NULL, &coll_gpu_calls_by_path[path]);
+        NULL, NULL, NULL, counter);
 }
 
 int mca_coll_gpu_register_parameters(void)
@@ -189,9 +211,12 @@ int mca_coll_gpu_register_parameters(void)
         }
     }
 #define X(constant, name, counter, meaning)                                                        \
-    add_counter(COLL_GPU_PATH_##constant, counter, "Collective calls " meaning);
+    add_counter(&coll_gpu_calls_by_path[COLL_GPU_PATH_##constant], counter,                        \
+                "Collective calls " meaning);
     COLL_GPU_PATHS(X)
 #undef X
+    add_counter(&coll_gpu_network_bytes, "network_bytes",
+                "Bytes that this process has sent on the network path");
     return OMPI_SUCCESS;
 }
 
@@ -231,6 +256,14 @@ static bool parse(const parameter_t *parameter, void *field)
     switch (parameter->kind) {
     case SIZE:
         return parse_within(text, parameter->least, parameter->most, field);
+    case SWITCH:
+        return coll_gpu_parse_switch(text, field);
+    case NAME:
+        *(uint8_t *)field =
+            (uint8_t)coll_gpu_parse_name(text, parameter->names, parameter->name_count);
+        return *(uint8_t *)field < parameter->name_count;
+    case TOPOLOGY:
+        return coll_gpu_parse_topology(text, 0, &(coll_gpu_pretence_t){0}, field);
     case SWITCHES:
         return coll_gpu_parse_switches(text, field);
     case NAMES:
@@ -249,12 +282,15 @@ static bool refuse(const parameter_t *parameter)
     snprintf(wanted, sizeof wanted, "one of %s%s; or to two of them, as SMALL,LARGE",
              parameter->kind == ALGORITHMS ? "auto, " : "", words);
     return check(false, parameter->name, parameter->text,
-                 parameter->kind == SIZE ? parameter->wanted : wanted);
+                 parameter->wanted != NULL ? parameter->wanted : wanted);
 }
 
 static size_t field_bytes(const parameter_t *parameter)
 {
-    return parameter->kind == SIZE ? sizeof(uint64_t) : COLL_GPU_BINS;
+    if (parameter->kind == SIZE || parameter->kind == TOPOLOGY) {
+        return sizeof(uint64_t);
+    }
+    return parameter->kind >= SWITCHES ? COLL_GPU_BINS : 1;
 }
 
 /* A field whose text is bad stays as it is. */
@@ -291,7 +327,7 @@ static uint64_t hash_names(const char *list)
     return sum + word * word;
 }
 
-bool mca_coll_gpu_read_parameters(void)
+bool mca_coll_gpu_read_parameters(int world_rank)
 {
     bool good = check(coll_gpu_parse_switch(or_empty(report_text), &coll_gpu_report_wanted),
                       "report", report_text, "1 or 0");
@@ -299,6 +335,12 @@ bool mca_coll_gpu_read_parameters(void)
     good &= check(parse_priority(or_empty(priority_text), &mca_coll_gpu_priority), "priority",
                   priority_text, "a number up to 100, or to -1 for off");
     first_settings.excluded = hash_names(or_empty(mca_coll_gpu_exclude));
+    for (size_t i = 0; i < parameter_count; i++) {
+        if (parameters[i].kind == TOPOLOGY) {
+            coll_gpu_parse_topology(or_empty(parameters[i].text), world_rank, &coll_gpu_pretence,
+                                    &(uint64_t){0});
+        }
+    }
     return read_settings(&first_settings) && good;
 }
 

@@ -3,6 +3,7 @@
  */
 #include "mca/coll_gpu.h"
 
+#include <ompi/mca/coll/base/coll_base_util.h>
 #include <ompi/mca/pml/pml.h>
 #include <opal/runtime/opal_progress.h>
 
@@ -11,17 +12,24 @@ static void progress(void)
     opal_progress();
 }
 
-static int send_message(mca_coll_gpu_module_t *module, int peer, const void *data, size_t count,
-                        MPI_Datatype type, MPI_Request *request)
+/* Open MPI hands out its tags downwards. */
+static int open_channels(mca_coll_gpu_module_t *module, int count)
 {
-    return MCA_PML_CALL(isend(data, count, type, peer, module->tag, MCA_PML_BASE_SEND_STANDARD,
-                              module->comm, request));
+    return module->tag - ompi_coll_base_nbc_reserve_tags(module->comm, count);
 }
 
-static int receive_message(mca_coll_gpu_module_t *module, int peer, void *data, size_t count,
-                           MPI_Datatype type, MPI_Request *request)
+static int send_message(mca_coll_gpu_module_t *module, int channel, int peer, const void *data,
+                        size_t count, MPI_Datatype type, MPI_Request *request)
 {
-    return MCA_PML_CALL(irecv(data, count, type, peer, module->tag, module->comm, request));
+    return MCA_PML_CALL(isend(data, count, type, peer, module->tag - channel,
+                              MCA_PML_BASE_SEND_STANDARD, module->comm, request));
+}
+
+static int receive_message(mca_coll_gpu_module_t *module, int channel, int peer, void *data,
+                           size_t count, MPI_Datatype type, MPI_Request *request)
+{
+    return MCA_PML_CALL(
+        irecv(data, count, type, peer, module->tag - channel, module->comm, request));
 }
 
 static int start_request(MPI_Request *request)
@@ -46,6 +54,18 @@ static bool test_request(MPI_Request *request, int *error)
         ompi_request_free(request);
     }
     return true;
+}
+
+static bool test_arrival(MPI_Request *request, size_t bytes, int *error)
+{
+    if (!REQUEST_COMPLETE(*request)) {
+        return false;
+    }
+    opal_atomic_rmb();
+    if ((*request)->req_status._ucount != bytes) {
+        *error = MPI_ERR_TRUNCATE;
+    }
+    return test_request(request, error);
 }
 
 static void free_request(MPI_Request *request)
@@ -78,11 +98,14 @@ static void complain(mca_coll_gpu_module_t *module, const char *message)
 const coll_gpu_services_t mca_coll_gpu_services = {
     .progress = progress,
     .packed = MPI_PACKED,
+    .open_channels = open_channels,
     .send = send_message,
     .receive = receive_message,
+    .takes_device_memory = mca_coll_gpu_ucx_takes_device_memory,
     .stock = mca_coll_gpu_call_stock,
     .request_start = start_request,
     .request_test = test_request,
+    .arrival_test = test_arrival,
     .request_free = free_request,
     .type_info = mca_coll_gpu_type_info,
     .type_layout = mca_coll_gpu_type_layout,

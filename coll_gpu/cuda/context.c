@@ -1,5 +1,7 @@
 #include "coll_gpu/cuda/context.h"
 
+#include "coll_gpu/identity.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,6 +44,7 @@ static CUresult identify(coll_gpu_context_t *context)
 {
     CU_TRY(cuCtxGetDevice(&context->device));
     CU_TRY(cuDeviceGetUuid(&context->gpu, context->device));
+    context->gpu = coll_gpu_identify_gpu(context->gpu);
     CU_TRY(cuDeviceGetAttribute(&context->cache_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
                                 context->device));
     CU_TRY(cuDeviceGetAttribute(&context->under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED,
@@ -165,6 +168,9 @@ void coll_gpu_context_release_all(void)
             if (context->stream != NULL) {
                 coll_gpu_cuda.cuStreamDestroy(context->stream);
             }
+            if (context->spare_scratch != 0) {
+                coll_gpu_cuda.cuMemFree(context->spare_scratch);
+            }
             if (context->spare_event != NULL) {
                 coll_gpu_cuda.cuEventDestroy(context->spare_event);
             }
@@ -181,6 +187,7 @@ void coll_gpu_context_release_all(void)
         }
         context->stream = NULL;
         context->spare_event = NULL;
+        context->spare_scratch = 0;
         context->default_module = NULL;
         context->policy_module = NULL;
         context->kernels_tried = 0;

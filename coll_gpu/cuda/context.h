@@ -26,6 +26,8 @@ typedef struct coll_gpu_context {
 
     CUstream stream;
     CUevent spare_event;
+    CUdeviceptr spare_scratch; /* for the next call across nodes */
+    size_t spare_scratch_bytes;
     CUmodule default_module;
     CUmodule policy_module;
     unsigned kernels_tried; /* a bit for each set */

@@ -45,6 +45,7 @@ typedef struct coll_gpu_facts {
     bool under_mps;
     bool exposed;                          /* a side of it has bytes and is not banked */
     uint8_t banked_blocks[COLL_GPU_SIDES]; /* all of a side that peers cannot reach, or else 0 */
+    bool no_ipc;                           /* it has seen IPC fail on this communicator */
     bool new_buffer;                       /* that is banked to spare the peers a mapping */
     uint64_t largest_block;
     uint64_t item_bytes; /* of a datatype that the host reduces */

@@ -1,10 +1,9 @@
 #include "coll_gpu/meeting/setup.h"
 
+#include "coll_gpu/identity.h"
 #include "coll_gpu/plan/encode.h"
 
 #include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
 _Static_assert(COLL_GPU_MAX_FAN <= COLL_GPU_STAMP_NOTE, "a stamp counts the ranks of a meeting");
 
@@ -39,16 +38,16 @@ static void send_to(coll_gpu_setup_t *setup, int peer, const void *data, int byt
 {
     MPI_Request *request = &setup->request[setup->requests];
 
-    track(setup, coll_gpu_services.send(setup->comm, peer, data, bytes, coll_gpu_services.packed,
-                                        request));
+    track(setup, coll_gpu_services.send(setup->comm, COLL_GPU_NODE_CHANNEL, peer, data, bytes,
+                                        coll_gpu_services.packed, request));
 }
 
 static void receive_from(coll_gpu_setup_t *setup, int peer, void *data, int bytes)
 {
     MPI_Request *request = &setup->request[setup->requests];
 
-    track(setup, coll_gpu_services.receive(setup->comm, peer, data, bytes, coll_gpu_services.packed,
-                                           request));
+    track(setup, coll_gpu_services.receive(setup->comm, COLL_GPU_NODE_CHANNEL, peer, data, bytes,
+                                           coll_gpu_services.packed, request));
 }
 
 static void send_down(coll_gpu_setup_t *setup, const void *data, int bytes)
@@ -69,7 +68,7 @@ static coll_gpu_reason_t invite(coll_gpu_setup_t *setup)
     if (!coll_gpu_cuda.present) {
         return COLL_GPU_NO_DRIVER;
     }
-    gethostname(setup->message.host, HOST_NAME_MAX);
+    setup->message.node = coll_gpu_identify_node();
     return coll_gpu_meeting_create(setup->meeting, (int)setup->settings->slots,
                                    &setup->message.invitation)
                ? COLL_GPU_NO_REASON
@@ -78,10 +77,7 @@ static coll_gpu_reason_t invite(coll_gpu_setup_t *setup)
 
 static coll_gpu_reason_t accept_invitation(coll_gpu_setup_t *setup)
 {
-    char host[HOST_NAME_MAX + 1] = "";
-
-    gethostname(host, HOST_NAME_MAX);
-    if (strcmp(host, setup->message.host) != 0) {
+    if (coll_gpu_identify_node() != setup->message.node) {
         return COLL_GPU_SEVERAL_NODES;
     }
     return coll_gpu_meeting_join(setup->meeting, &setup->message.invitation)
@@ -120,6 +116,10 @@ static void pass_invitation_on(coll_gpu_setup_t *setup)
         setup->refusal = COLL_GPU_MISMATCHED_SETTINGS;
     } else if (!is_root(setup) && setup->refusal == COLL_GPU_NO_REASON) {
         setup->refusal = accept_invitation(setup);
+    }
+    /* This outranks the other, and spares the ranks a vote that could not pass. */
+    if (setup->refusal == COLL_GPU_SEVERAL_NODES && !coll_gpu_cuda.present) {
+        setup->refusal = COLL_GPU_NO_DRIVER;
     }
 }
 

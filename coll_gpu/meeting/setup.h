@@ -13,15 +13,13 @@
 #include "coll_gpu/meeting/meeting.h"
 #include "coll_gpu/settings.h"
 
-#include <limits.h>
-
 #define COLL_GPU_CHILDREN 2
 
 typedef struct coll_gpu_setup_message {
     coll_gpu_reason_t refusal;
     coll_gpu_invitation_t invitation;
     coll_gpu_settings_t settings;
-    char host[HOST_NAME_MAX + 1];
+    uint64_t node;
 } coll_gpu_setup_message_t;
 
 typedef struct coll_gpu_setup {

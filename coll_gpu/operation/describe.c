@@ -119,7 +119,8 @@ static bool describe_side(coll_gpu_operation_t *op, int index, const bool *kept_
     if (largest > 0 && call->members->size > 1) {
         bool banked = !reachable || coll_gpu_ipc_export(&memory->allocation,
                                                         &op->exported[index]) != CUDA_SUCCESS;
-        op->facts.banked_blocks[index] = banked ? side->blocks : 0;
+        op->facts.banked_blocks[index] =
+            banked ? (uint8_t)coll_gpu_min(side->blocks, UINT8_MAX) : 0;
         op->facts.exposed |= !banked;
     }
     return true;
@@ -132,14 +133,16 @@ static bool is_short_lived(const coll_gpu_operation_t *op, int buffer)
 
     return memory->exportable && memory->bytes <= op->group->settings.new_buffer_max &&
            op->call.form != COLL_GPU_PERSISTENT && op->group->members.size > 1 &&
-           coll_gpu_runs(op, COLL_GPU_TOGETHER) &&
+           op->group->setup.refusal == COLL_GPU_NO_REASON && coll_gpu_runs(op, COLL_GPU_TOGETHER) &&
            coll_gpu_churn_expects_one_use(memory->allocation.id);
 }
 
 static coll_gpu_reason_t describe_party(coll_gpu_operation_t *op)
 {
     const coll_gpu_memory_t *memory = op->memory;
-    bool on_host = coll_gpu_runs(op, COLL_GPU_ON_HOST);
+    op->facts.no_ipc = op->group->ipc_failed && !coll_gpu_runs(op, COLL_GPU_PAIRWISE);
+
+    bool on_host = coll_gpu_runs(op, COLL_GPU_ON_HOST) || op->facts.no_ipc;
     bool together = memory[COLL_GPU_SEND].exportable && memory[COLL_GPU_RECV].exportable &&
                     memory[COLL_GPU_SEND].allocation.id == memory[COLL_GPU_RECV].allocation.id;
     bool new_send = is_short_lived(op, COLL_GPU_SEND);

@@ -235,9 +235,12 @@ add_wide_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move, uint64_t st
 void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move)
 {
     const coll_gpu_terms_t *terms = &op->run.terms;
-    uint64_t start = op->run.round * terms->window;
+    uint64_t start = op->plan.by_gpu ? 0 : op->run.round * terms->window;
     uint64_t end = coll_gpu_min(start + terms->window, move->bytes);
 
+    if (op->plan.by_gpu && move->stage != op->run.round) {
+        return;
+    }
     if (move->fenced) {
         coll_gpu_launch_fence(&op->launch);
     }

@@ -105,6 +105,9 @@ bool coll_gpu_step_announce(coll_gpu_operation_t *op)
     if (setup->error != MPI_SUCCESS) {
         return coll_gpu_finish(op, setup->error);
     }
+    if (!op->preparing && coll_gpu_may_cross(op->group, &op->call, op->memory)) {
+        return coll_gpu_go(op, coll_gpu_step_cross);
+    }
     if (setup->refusal != COLL_GPU_NO_REASON) {
         return coll_gpu_give_up(op,
                                 op->obstacle != COLL_GPU_NO_REASON ? op->obstacle : setup->refusal);

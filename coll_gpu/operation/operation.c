@@ -6,26 +6,25 @@
 #include <stdarg.h>
 #include <string.h>
 
-static bool may_meet(const coll_gpu_group_t *group)
-{
-    return !group->members.inter && group->members.size <= COLL_GPU_MAX_FAN;
-}
-
 static coll_gpu_operation_t *allocate(const coll_gpu_group_t *group)
 {
     coll_gpu_operation_t *op = calloc(1, sizeof *op);
     int size = group->members.size;
 
-    if (op == NULL || !may_meet(group)) {
+    if (op == NULL || group->members.inter) {
         return op;
     }
     op->party = calloc(1, coll_gpu_party_bytes(size));
-    op->peer = calloc(size, sizeof *op->peer);
-    op->plan.size = size;
-    op->plan.share_of = calloc(size, sizeof *op->plan.share_of);
-    op->plan.gpu_of = calloc(size, sizeof *op->plan.gpu_of);
-    op->plan.party = calloc(size, sizeof(const coll_gpu_party_t *));
-    if (!op->party || !op->peer || !op->plan.share_of || !op->plan.gpu_of || !op->plan.party) {
+    bool complete = op->party != NULL;
+    if (size <= COLL_GPU_MAX_FAN) { /* or else the ranks never meet */
+        op->peer = calloc(size, sizeof *op->peer);
+        op->plan.size = size;
+        op->plan.share_of = calloc(size, sizeof *op->plan.share_of);
+        op->plan.gpu_of = calloc(size, sizeof *op->plan.gpu_of);
+        op->plan.party = calloc(size, sizeof(const coll_gpu_party_t *));
+        complete &= op->peer && op->plan.share_of && op->plan.gpu_of && op->plan.party;
+    }
+    if (!complete) {
         coll_gpu_operation_free(op);
         return NULL;
     }
@@ -80,6 +79,8 @@ void coll_gpu_operation_recycle(coll_gpu_operation_t *op)
     coll_gpu_ipc_trim();
     coll_gpu_staging_release(&op->staging);
     coll_gpu_meeting_leave(&op->own_meeting);
+    coll_gpu_network_destroy(op->own_network);
+    op->own_network = NULL;
     free(op->arrays);
     if (op->group->spare == NULL) {
         op->group->spare = op;
@@ -90,8 +91,12 @@ void coll_gpu_operation_recycle(coll_gpu_operation_t *op)
 
 static bool step_begin(coll_gpu_operation_t *op)
 {
-    return op->meeting != NULL ? coll_gpu_go(op, coll_gpu_step_announce)
-                               : coll_gpu_give_up(op, op->obstacle);
+    if (op->meeting != NULL) {
+        return coll_gpu_go(op, coll_gpu_step_announce);
+    }
+    return coll_gpu_may_cross(op->group, &op->call, op->memory)
+               ? coll_gpu_go(op, coll_gpu_step_cross)
+               : coll_gpu_give_up(op, op->obstacle);
 }
 
 static bool step_end_at_once(coll_gpu_operation_t *op)
@@ -184,8 +189,32 @@ bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
     return true;
 }
 
+/*
+ * IPC has failed, as all ranks know, and no byte is written. A call that has its lane to itself can
+ * simply meet again, to go through the host banks.
+ */
+static bool meet_again(coll_gpu_operation_t *op)
+{
+    coll_gpu_run_state_t first = op->run;
+
+    op->group->ipc_failed = true;
+    if (op->call.form == COLL_GPU_NONBLOCKING || first.terms.no_ipc) {
+        return false;
+    }
+    leave_meeting(op);
+    coll_gpu_executor_release(op);
+    coll_gpu_describe(op);
+    coll_gpu_operation_begin(op);
+    op->run.event = first.event;
+    op->run.drained = first.drained;
+    return true;
+}
+
 bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
 {
+    if (reason == COLL_GPU_NO_IPC && op->run.network == NULL && meet_again(op)) {
+        return true;
+    }
     switch (reason) {
     case COLL_GPU_MISMATCHED_SIZES:
         return coll_gpu_finish(op, MPI_ERR_TRUNCATE);

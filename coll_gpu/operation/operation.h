@@ -6,6 +6,7 @@
  *                      -> hold_bank -> (copy -> exchange)* -> copy        banked
  *                      -> hold_bank -> stream -> exchange                 banked, and streamed
  *              -> serve or await_root                                     pairwise
+ *                      -> cross -> post -> load -> vote -> carry                  across nodes
  *                      -> invite -> prepare_stock                         a persistent call's init
  *     any of these, before a byte is written -> stage -> call_stock -> stage_out
  *
@@ -20,6 +21,7 @@
 #include "coll_gpu/inline.h"
 #include "coll_gpu/meeting/setup.h"
 #include "coll_gpu/memory/bank.h"
+#include "coll_gpu/network/network.h"
 #include "coll_gpu/operation/staging.h"
 #include "coll_gpu/plan/plan.h"
 #include "coll_gpu/report.h"
@@ -44,7 +46,9 @@ struct coll_gpu_group {
     bool in_stock; /* a blocking stock call is under way, and may call collectives of its own */
     /* The call that awaits a message from a root. All have one tag, so only one may at a time. */
     const coll_gpu_operation_t *asker;
-    coll_gpu_bank_t *host_bank; /* that its latest blocking call filled with one short block */
+    coll_gpu_bank_t *host_bank;     /* that its latest blocking call filled with one short block */
+    bool ipc_failed;                /* in an earlier call, so the later ones use the host banks */
+    coll_gpu_network_t *network[2]; /* for blocking and nonblocking calls, once one needs it */
     coll_gpu_operation_t *spare;
 };
 
@@ -55,14 +59,15 @@ typedef struct coll_gpu_terms {
     bool taking_turns; /* some ranks share a GPU without MPS */
     bool banked;       /* some rank's blocks pass through its bank */
     bool pulling;      /* only the sources do, and each rank fetches its own targets */
+    bool no_ipc;       /* some rank knows that it fails */
     bool all_execute;  /* each rank has a share of its own */
     bool host_banks;   /* the banks are those on the host */
     int bank_holders;  /* ranks that use theirs */
     uint64_t bank_bytes;
     uint64_t unit;   /* of which windows and slices are multiples */
     uint64_t window; /* bytes of each block that a round moves */
-    uint64_t rounds;
-    bool streamed; /* ranks pull each block as soon as it is in a bank */
+    uint64_t rounds; /* a window each, or a stage each if the plan is by GPU */
+    bool streamed;   /* ranks pull each block as soon as it is in a bank */
 } coll_gpu_terms_t;
 
 typedef enum coll_gpu_role {
@@ -137,6 +142,8 @@ typedef struct coll_gpu_run_state {
     bool borrows;              /* from the plan's holder */
     coll_gpu_reason_t failure; /* with which it will leave */
 
+    coll_gpu_network_t *network; /* once the call has come to use one */
+
     /* A blocking stock call, which the caller makes outside the lock. */
     bool awaits_caller;
     int stock_error;
@@ -169,6 +176,7 @@ struct coll_gpu_operation {
 
     coll_gpu_meeting_t *meeting; /* NULL if the ranks do not meet for this call */
     coll_gpu_meeting_t own_meeting;
+    coll_gpu_network_t *own_network; /* of a persistent call, if it may need one */
     coll_gpu_seat_t seat;
     coll_gpu_facts_t facts;
     coll_gpu_export_t exported[COLL_GPU_SIDES];
@@ -404,6 +412,30 @@ bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, u
 coll_gpu_step_fn coll_gpu_step_stream;
 /* After a failure, waits until this rank's copies no longer touch its buffers. */
 void coll_gpu_stop_streaming(coll_gpu_operation_t *op);
+
+/* across.c */
+/* Whether the ranks vote on running the call across their nodes. It is the same on all of them. */
+bool coll_gpu_may_cross(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
+                        const coll_gpu_memory_t *memory);
+coll_gpu_step_fn coll_gpu_step_cross;
+/* NULL if memory runs out. */
+coll_gpu_network_t *coll_gpu_find_network(coll_gpu_operation_t *op);
+/* Complains if the carrier has failed, and returns its error. */
+int coll_gpu_explain_carrier(const coll_gpu_operation_t *op);
+
+/* Nonblocking calls use their network one after another, in their order. */
+static inline bool coll_gpu_has_network_turn(const coll_gpu_operation_t *op)
+{
+    return !op->starting &&
+           (op->call.form != COLL_GPU_NONBLOCKING || TAILQ_FIRST(&op->group->in_line) == op);
+}
+
+/* ordered.c */
+/* Whether the host's part of the call is ours, and not the stock component's. The same on all
+ * ranks. */
+bool coll_gpu_needs_order(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
+                          const coll_gpu_memory_t *memory);
+coll_gpu_step_fn coll_gpu_step_order;
 
 /* persistent.c */
 coll_gpu_step_fn coll_gpu_step_invite, coll_gpu_step_prepare_stock;

@@ -44,7 +44,7 @@ void coll_gpu_pair_begin(coll_gpu_operation_t *op)
     op->run.outcome = (coll_gpu_outcome_t){.path = COLL_GPU_PATH_ZERO_COPY,
                                            .algorithm = op->algorithm->name,
                                            .policy = coll_gpu_policy_of(op)};
-    op->plan.pulling = false;
+    op->plan.pulling = op->plan.by_gpu = false;
     op->plan.holder = op->call.root;
 }
 

@@ -38,12 +38,26 @@ bool coll_gpu_step_invite(coll_gpu_operation_t *op)
     return verdict != COLL_GPU_NO_REASON && coll_gpu_give_up(op, verdict);
 }
 
+/* Its channels come from the stock component's tags, so it is opened at this place too. */
+static bool open_network(coll_gpu_operation_t *op)
+{
+    coll_gpu_group_t *group = op->group;
+
+    if (!coll_gpu_may_cross(group, &op->call, op->memory) &&
+        !coll_gpu_needs_order(group, &op->call, op->memory)) {
+        return true;
+    }
+    int channel = coll_gpu_services.open_channels(group->comm, COLL_GPU_NETWORK_CHANNELS);
+    op->own_network = coll_gpu_network_create(group->comm, &group->members, channel);
+    return op->own_network != NULL;
+}
+
 bool coll_gpu_step_prepare_stock(coll_gpu_operation_t *op)
 {
     if (TAILQ_FIRST(&op->group->in_line) != op) {
         return false;
     }
-    int error = coll_gpu_prepare_staging(op);
+    int error = open_network(op) ? coll_gpu_prepare_staging(op) : MPI_ERR_NO_MEM;
     if (error == MPI_SUCCESS) {
         error = coll_gpu_services.stock(op->group->comm, &op->staging.call, &op->staging.request);
     }

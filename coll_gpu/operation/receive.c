@@ -68,9 +68,9 @@ static bool step_await_answer(coll_gpu_operation_t *op)
         return leave(op, failure);
     }
     coll_gpu_view_elements(twin, twin->view[COLL_GPU_TARGET], 0, &block);
-    op->run.error =
-        coll_gpu_services.receive(op->group->comm, twin->root, (void *)(uintptr_t)block.address,
-                                  block.count, block.type, &op->peer[twin->root].message);
+    op->run.error = coll_gpu_services.receive(op->group->comm, COLL_GPU_NODE_CHANNEL, twin->root,
+                                              (void *)(uintptr_t)block.address, block.count,
+                                              block.type, &op->peer[twin->root].message);
     return op->run.error == MPI_SUCCESS ? coll_gpu_go(op, step_await_message)
                                         : leave(op, COLL_GPU_NO_REASON);
 }

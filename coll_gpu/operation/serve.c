@@ -69,8 +69,9 @@ static void mail(coll_gpu_operation_t *op, int rank)
 
     coll_gpu_view_elements(twin, twin->view[COLL_GPU_SOURCE], twin->collective->splits ? rank : 0,
                            &block);
-    int error = coll_gpu_services.send(op->group->comm, rank, (void *)(uintptr_t)block.address,
-                                       block.count, block.type, &op->peer[rank].message);
+    int error = coll_gpu_services.send(op->group->comm, COLL_GPU_NODE_CHANNEL, rank,
+                                       (void *)(uintptr_t)block.address, block.count, block.type,
+                                       &op->peer[rank].message);
     op->run.outcome.reason = coll_gpu_seat_note(&op->seat, &share->asks);
     release_receiver(op, rank, error == MPI_SUCCESS ? COLL_GPU_NO_REASON : COLL_GPU_HOST_FAILED);
     if (error == MPI_SUCCESS) {

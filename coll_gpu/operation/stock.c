@@ -94,6 +94,9 @@ static bool step_call_stock(coll_gpu_operation_t *op)
     MPI_Request *request = &op->staging.request;
     int error = MPI_SUCCESS;
 
+    if (coll_gpu_needs_order(op->group, &op->call, op->memory)) {
+        return coll_gpu_go(op, coll_gpu_step_order);
+    }
     if (op->call.form == COLL_GPU_BLOCKING) {
         if (op->run.outcome.algorithm == NULL &&
             coll_gpu_goes_inline(op->group, &op->call, op->memory)) {

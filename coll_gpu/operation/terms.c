@@ -63,11 +63,12 @@ static int first_on_gpu(const coll_gpu_operation_t *op, int rank)
     return first;
 }
 
-/* Numbers the GPUs; a rank with none gets 0. */
-static void find_gpus(coll_gpu_operation_t *op)
+/* Numbers the GPUs; a rank with none gets 0. Returns whether some have several ranks. */
+static bool find_gpus(coll_gpu_operation_t *op)
 {
     coll_gpu_terms_t *terms = &op->run.terms;
     int *gpu_of = op->plan.gpu_of;
+    bool shared = false;
 
     for (int rank = 0; rank < op->plan.size; rank++) {
         gpu_of[rank] = 0;
@@ -75,10 +76,12 @@ static void find_gpus(coll_gpu_operation_t *op)
             int first = first_on_gpu(op, rank);
 
             gpu_of[rank] = first == rank ? terms->shares++ : gpu_of[first];
+            shared |= first != rank;
             terms->taking_turns |= first != rank && !coll_gpu_facts_of(op, rank)->under_mps;
         }
     }
     terms->spans_gpus = terms->shares > 1;
+    return shared;
 }
 
 /* A small call is one share, and a large one has a share for each GPU. */
@@ -146,12 +149,13 @@ static void size_windows(coll_gpu_operation_t *op)
     bool streams = terms->pulling && terms->window >= SMALLEST_STREAMED;
 
     terms->host_banks =
-        coll_gpu_runs(op, COLL_GPU_ON_HOST) ||
+        coll_gpu_runs(op, COLL_GPU_ON_HOST) || terms->no_ipc ||
         (terms->taking_turns && wanted <= coll_gpu_min(most, settings->host_bank_bytes) &&
          host_is_quicker(op, streams));
-    terms->streamed = terms->host_banks && streams;
+
     terms->bank_bytes =
         coll_gpu_min(most, terms->host_banks ? settings->host_bank_bytes : settings->bank_bytes);
+    terms->streamed = terms->host_banks && streams && wanted <= terms->bank_bytes;
     terms->window =
         coll_gpu_min(terms->window, terms->bank_bytes / windows / terms->unit * terms->unit);
 }
@@ -166,7 +170,8 @@ static coll_gpu_outcome_t foresee_outcome(const coll_gpu_operation_t *op, bool n
         outcome.reason = op->why_on_host;
     } else if (terms->banked) {
         outcome.path = COLL_GPU_PATH_BANKED;
-        outcome.reason = new_buffer          ? COLL_GPU_NEW_BUFFER
+        outcome.reason = terms->no_ipc       ? COLL_GPU_NO_IPC
+                         : new_buffer        ? COLL_GPU_NEW_BUFFER
                          : terms->host_banks ? COLL_GPU_TAKING_TURNS
                                              : COLL_GPU_NO_REASON;
     } else {
@@ -183,13 +188,14 @@ coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
     bool new_buffer = false;
     uint64_t largest = 1;
 
-    find_gpus(op);
+    bool shared = find_gpus(op);
     for (int rank = 0; rank < op->plan.size; rank++) {
         const coll_gpu_facts_t *facts = coll_gpu_facts_of(op, rank);
 
         largest = coll_gpu_max(largest, facts->largest_block);
         exposed |= facts->exposed;
         new_buffer |= facts->new_buffer;
+        terms->no_ipc |= facts->no_ipc;
         terms->banked |= coll_gpu_all_windows(terms, facts) > 0;
     }
     /* Each rank chose by its own blocks. The schedule is agreed, and now the bin can be. */
@@ -209,9 +215,17 @@ coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
     if (terms->banked) {
         size_windows(op);
         if (terms->window == 0) {
-            return coll_gpu_runs(op, COLL_GPU_ON_HOST) ? op->why_on_host : COLL_GPU_OUT_OF_MEMORY;
+            return coll_gpu_runs(op, COLL_GPU_ON_HOST) ? op->why_on_host
+                   : terms->no_ipc                     ? COLL_GPU_NO_IPC
+                                                       : COLL_GPU_OUT_OF_MEMORY;
         }
         terms->rounds = coll_gpu_divide_up(largest, terms->window);
+    }
+    /* A sum by GPU has another tree than the small algorithm's. */
+    op->plan.by_gpu = shared && terms->spans_gpus && !terms->banked && op->algorithm->stages > 0 &&
+                      !(op->group->settings.reproducible && call->op != NULL);
+    if (op->plan.by_gpu) {
+        terms->rounds = (uint64_t)op->algorithm->stages;
     }
     op->run.outcome = foresee_outcome(op, new_buffer);
     divide_work(op);

@@ -1,0 +1,29 @@
+/*
+ * Two small exchanges among all ranks of a communicator, in as many rounds as the logarithm of its
+ * size. They use messages of our own, which need no place in the order of stock calls. Nothing here
+ * waits: call again, with the same arguments, until the result is true.
+ */
+#ifndef COLL_GPU_GOSSIP_H
+#define COLL_GPU_GOSSIP_H
+
+#include "coll_gpu/call/call.h"
+
+typedef struct coll_gpu_gossip {
+    coll_gpu_comm_t *comm;
+    int channel;
+    int rank;
+    int size;
+
+    int error;
+    long heard; /* ranks from this one on, whose news it has; 0 between exchanges */
+    MPI_Request request[2];
+    int requests;
+} coll_gpu_gossip_t;
+
+/* Leaves in each of `count` values its greatest on any rank. As many more must follow, as room. */
+bool coll_gpu_gossip_greatest(coll_gpu_gossip_t *gossip, uint64_t *values, size_t count);
+
+/* Item 0 is this rank's. Item i gets that of the i-th rank after it. */
+bool coll_gpu_gossip_collect(coll_gpu_gossip_t *gossip, void *items, size_t item_bytes);
+
+#endif

@@ -1,0 +1,398 @@
+/*
+ * The steps of a call across nodes. A node's ranks show their buffers on its board, its carriers
+ * map them, and then all ranks vote once. Whatever can be refused comes before that vote, so a call
+ * either runs on the GPUs of every node or is staged on every rank.
+ */
+#include "coll_gpu/operation/operation.h"
+
+#include <string.h>
+
+/* A vector whose chunks would be shorter is quicker in the stock component's trees. */
+#define SHORTEST_WORTHWHILE_CHUNK 2048
+
+static bool must_be_reproducible(const coll_gpu_settings_t *settings, const coll_gpu_call_t *call)
+{
+    return settings->reproducible && call->op != NULL;
+}
+
+bool coll_gpu_may_cross(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
+                        const coll_gpu_memory_t *memory)
+{
+    const coll_gpu_collective_t *collective = call->collective;
+    const coll_gpu_settings_t *settings = &group->settings;
+
+    if (group->setup.refusal != COLL_GPU_SEVERAL_NODES || collective->crossing == NULL ||
+        !coll_gpu_call_meets(call) || coll_gpu_kernels_lack(coll_gpu_find_obstacle(call, memory))) {
+        return false;
+    }
+    /* Where blocks differ in size, their sum is a bound that all ranks know. */
+    uint64_t block = collective->senders == COLL_GPU_IRREGULAR ? coll_gpu_call_bytes(memory)
+                                                               : coll_gpu_block_bytes(call, memory);
+    const coll_gpu_algorithm_t *algorithm = coll_gpu_select(settings, collective, block);
+
+    return (algorithm->schedule == COLL_GPU_TOGETHER || algorithm->schedule == COLL_GPU_FRUGAL) &&
+           (algorithm->bin == COLL_GPU_LARGE || collective->varying ||
+            must_be_reproducible(settings, call));
+}
+
+coll_gpu_network_t *coll_gpu_find_network(coll_gpu_operation_t *op)
+{
+    coll_gpu_group_t *group = op->group;
+    bool blocking = op->call.form == COLL_GPU_BLOCKING;
+
+    if (op->call.form == COLL_GPU_PERSISTENT) {
+        return op->own_network;
+    }
+    if (group->network[!blocking] == NULL) {
+        group->network[!blocking] = coll_gpu_network_create(
+            group->comm, &group->members, blocking ? 1 : 1 + COLL_GPU_NETWORK_CHANNELS);
+    }
+    return group->network[!blocking];
+}
+
+static coll_gpu_reason_t own_refusal(const coll_gpu_operation_t *op)
+{
+    /* A persistent call's obstacle is why its init found no meeting. */
+    if (op->obstacle != COLL_GPU_NO_REASON && op->obstacle != COLL_GPU_SEVERAL_NODES) {
+        return op->obstacle;
+    }
+    bool only_pinned = !op->facts.has_gpu && op->facts.largest_block > 0;
+    return op->facts.refusal == COLL_GPU_NO_REASON && only_pinned ? COLL_GPU_HOST_BUFFER
+                                                                  : op->facts.refusal;
+}
+
+static void cast_ballot(coll_gpu_operation_t *op, coll_gpu_reason_t refusal)
+{
+    const coll_gpu_call_t *call = &op->call;
+    uint64_t signature = (uint64_t)(uint32_t)call->root << 32 |
+                         (uint64_t)call->collective->id << 16 |
+                         (uint64_t)call->arithmetic.element << 8 | call->arithmetic.op;
+    bool described = refusal == COLL_GPU_NO_REASON;
+    uint64_t largest = described ? op->facts.largest_block : 0;
+
+    op->run.network->ballot[0] = (coll_gpu_ballot_t){
+        refusal, described && op->facts.has_gpu, largest, ~largest, signature, ~signature};
+}
+
+/* Gives back what a carrier has taken for the call. */
+static void unload(coll_gpu_network_t *network)
+{
+    for (int i = 0; network->carries && i < network->topology.members[network->node].count; i++) {
+        for (int side = 0; side < COLL_GPU_SIDES; side++) {
+            if (network->mapping[i][side] != NULL) {
+                coll_gpu_ipc_release(network->mapping[i][side]);
+            }
+            network->mapping[i][side] = NULL;
+        }
+    }
+    coll_gpu_scratch_give_back(&network->carrier.scratch);
+}
+
+static bool is_worthwhile(coll_gpu_operation_t *op, uint64_t largest)
+{
+    const coll_gpu_settings_t *settings = &op->group->settings;
+    const coll_gpu_network_t *network = op->run.network;
+    const coll_gpu_topology_t *topology = &network->topology;
+
+    op->algorithm = coll_gpu_select(settings, op->call.collective, largest);
+    if (must_be_reproducible(settings, &op->call)) {
+        return true;
+    }
+    return op->algorithm->bin == COLL_GPU_LARGE &&
+           (!network->surveyed || !op->call.collective->crossing->vector ||
+            largest >=
+                (uint64_t)SHORTEST_WORTHWHILE_CHUNK * topology->nodes * topology->most_carriers);
+}
+
+/* Why the vote has gone against the GPUs, alike on all ranks. */
+static coll_gpu_reason_t count_ballots(coll_gpu_operation_t *op)
+{
+    const coll_gpu_ballot_t *result = &op->run.network->ballot[0];
+    bool even = op->call.collective->senders != COLL_GPU_IRREGULAR;
+
+    if (result->signature != ~result->not_signature) {
+        coll_gpu_complain(op, "the ranks differ on the collective, root, op or datatype. All must "
+                              "make the same call.");
+        return COLL_GPU_MISMATCHED_CALLS;
+    }
+    if (result->refusal != COLL_GPU_NO_REASON) {
+        return (coll_gpu_reason_t)result->refusal;
+    }
+    if (even && result->largest_block != ~result->not_smallest_block) {
+        coll_gpu_complain(op,
+                          "the ranks' blocks have from %llu to %llu bytes. Their counts and "
+                          "datatypes must give the same size.",
+                          (unsigned long long)~result->not_smallest_block,
+                          (unsigned long long)result->largest_block);
+        return COLL_GPU_MISMATCHED_SIZES;
+    }
+    return is_worthwhile(op, result->largest_block) ? COLL_GPU_NO_REASON : COLL_GPU_SEVERAL_NODES;
+}
+
+/* Takes the next step if the vote passes. */
+static bool vote_then(coll_gpu_operation_t *op, coll_gpu_step_fn *next)
+{
+    coll_gpu_network_t *network = op->run.network;
+
+    if (!coll_gpu_network_vote(network)) {
+        return false;
+    }
+    int error = network->gossip.error;
+    coll_gpu_reason_t reason = error == MPI_SUCCESS ? count_ballots(op) : COLL_GPU_NO_REASON;
+    /* Stock v forms can hang if ranks spell no bytes differently, so such a call ends here. */
+    bool empty = network->ballot[0].refusal == COLL_GPU_NO_REASON && !network->ballot[0].any_gpu &&
+                 !coll_gpu_is_error(reason);
+    if (error == MPI_SUCCESS && reason == COLL_GPU_NO_REASON && !empty) {
+        return coll_gpu_go(op, next);
+    }
+    unload(network);
+    op->run.outcome.path = COLL_GPU_PATH_HOST;
+    return error != MPI_SUCCESS || empty ? coll_gpu_finish(op, error)
+                                         : coll_gpu_give_up(op, reason);
+}
+
+static bool step_await_carriers(coll_gpu_operation_t *op)
+{
+    const coll_gpu_network_t *network = op->run.network;
+    coll_gpu_ranks_t carriers = network->topology.carriers[network->node];
+    int error = MPI_SUCCESS;
+
+    for (int i = 0; i < carriers.count; i++) {
+        int member =
+            coll_gpu_ranks_find(network->topology.members[network->node], carriers.rank[i]);
+        coll_gpu_notice_t *notice = coll_gpu_board_notice(&network->board, member);
+
+        if (atomic_load_explicit(&notice->carried, memory_order_acquire) != network->calls) {
+            return false;
+        }
+        error = error != MPI_SUCCESS ? error : notice->error;
+    }
+    return coll_gpu_finish(op, error);
+}
+
+int coll_gpu_explain_carrier(const coll_gpu_operation_t *op)
+{
+    const coll_gpu_carrier_t *carrier = &op->run.network->carrier;
+
+    if (carrier->cuda_result != CUDA_SUCCESS) {
+        coll_gpu_cuda_failed(op, "moving the data", carrier->cuda_result);
+    } else if (carrier->error == MPI_ERR_TRUNCATE) {
+        coll_gpu_complain(op, "a block's sender and receiver differ on its size, or a rank on "
+                              "another node has failed.");
+    } else if (carrier->error != MPI_SUCCESS) {
+        coll_gpu_complain(op, "a fragment could not be planned or sent: error %d.", carrier->error);
+    }
+    return carrier->error;
+}
+
+static bool step_carry(coll_gpu_operation_t *op)
+{
+    coll_gpu_network_t *network = op->run.network;
+    coll_gpu_notice_t *notice = coll_gpu_board_notice(&network->board, network->member);
+
+    if (!coll_gpu_carrier_advance(&network->carrier)) {
+        return false;
+    }
+    notice->error = coll_gpu_explain_carrier(op);
+    atomic_store_explicit(&notice->carried, network->calls, memory_order_release);
+    unload(network);
+    return coll_gpu_go(op, step_await_carriers);
+}
+
+static bool step_set_out(coll_gpu_operation_t *op)
+{
+    coll_gpu_network_t *network = op->run.network;
+    coll_gpu_carrier_t *carrier = &network->carrier;
+    coll_gpu_policy_t policy = coll_gpu_select_policy(&op->group->settings, COLL_GPU_LARGE);
+
+    if (policy.strategy == COLL_GPU_ENGINE && op->call.op != NULL) {
+        policy.strategy = COLL_GPU_DIRECT;
+    }
+    op->run.outcome = (coll_gpu_outcome_t){COLL_GPU_PATH_NETWORK, op->algorithm->name, policy,
+                                           COLL_GPU_NO_REASON};
+    if (!network->carries) {
+        return coll_gpu_go(op, step_await_carriers);
+    }
+    op->run.outcome.reason =
+        carrier->scratch.device != NULL ? COLL_GPU_DEVICE_FRAGMENTS : COLL_GPU_PINNED_FRAGMENTS;
+    carrier->policy = policy;
+    coll_gpu_journey_cut(&carrier->journey, op->group->settings.fragment_bytes,
+                         network->ballot[0].largest_block);
+    coll_gpu_carrier_begin(carrier);
+    return coll_gpu_go(op, step_carry);
+}
+
+static bool step_vote(coll_gpu_operation_t *op)
+{
+    return vote_then(op, step_set_out);
+}
+
+/* A ballot also says that the rank's default stream has drained. */
+static bool step_get_ready(coll_gpu_operation_t *op)
+{
+    CUresult result =
+        op->run.refusal == COLL_GPU_NO_REASON ? coll_gpu_poll_default_stream(op) : CUDA_SUCCESS;
+
+    if (result == CUDA_ERROR_NOT_READY) {
+        return false;
+    }
+    cast_ballot(op, result != CUDA_SUCCESS
+                        ? coll_gpu_cuda_failed(op, "awaiting the default stream", result)
+                        : op->run.refusal);
+    return coll_gpu_go(op, step_vote);
+}
+
+static coll_gpu_reason_t reach(const coll_gpu_operation_t *op, int member, int side)
+{
+    coll_gpu_network_t *network = op->run.network;
+    const coll_gpu_notice_t *notice = coll_gpu_board_notice(&network->board, member);
+    coll_gpu_mapping_t **mapping = &network->mapping[member][side];
+
+    network->offset[member][side] = 0;
+    if (member == network->member || notice->exported[side].owner == 0) {
+        return member == network->member || notice->mappable[side] ? COLL_GPU_NO_REASON
+                                                                   : COLL_GPU_NOT_MAPPABLE;
+    }
+    CUresult result = coll_gpu_ipc_map(op->context, &notice->exported[side], true, mapping);
+    if (result != CUDA_SUCCESS) {
+        return result == CUDA_ERROR_OUT_OF_MEMORY ? COLL_GPU_OUT_OF_MEMORY : COLL_GPU_NO_IPC;
+    }
+    network->offset[member][side] =
+        coll_gpu_ipc_base(*mapping) - notice->exported[side].allocation.base;
+    return COLL_GPU_NO_REASON;
+}
+
+static coll_gpu_reason_t load(coll_gpu_operation_t *op)
+{
+    const coll_gpu_settings_t *settings = &op->group->settings;
+    coll_gpu_network_t *network = op->run.network;
+    coll_gpu_carrier_t *carrier = &network->carrier;
+    CUresult result = coll_gpu_context_need_kernels(
+        op->context, coll_gpu_select_policy(settings, COLL_GPU_LARGE));
+
+    if (result != CUDA_SUCCESS) {
+        return result == CUDA_ERROR_OUT_OF_MEMORY ? COLL_GPU_OUT_OF_MEMORY : COLL_GPU_NO_KERNELS;
+    }
+    for (int i = 0; i < COLL_GPU_SIDES * network->topology.members[network->node].count; i++) {
+        coll_gpu_reason_t refusal = reach(op, i / COLL_GPU_SIDES, i % COLL_GPU_SIDES);
+        if (refusal != COLL_GPU_NO_REASON) {
+            return refusal;
+        }
+    }
+    carrier->call = &op->call;
+    carrier->journey = (coll_gpu_journey_t){.crossing = op->call.collective->crossing,
+                                            .topology = &network->topology,
+                                            .party = network->party,
+                                            .node = network->node,
+                                            .root = op->call.root};
+    carrier->offset = network->offset;
+    carrier->context = op->context;
+    carrier->launch = &op->launch;
+    carrier->depth = coll_gpu_runs(op, COLL_GPU_FRUGAL) ? 1 : COLL_GPU_MOST_TRIPS;
+    carrier->scratch_per_trip =
+        coll_gpu_journey_scratch(&carrier->journey, settings->fragment_bytes);
+
+    bool on_device = settings->network_memory == COLL_GPU_NETWORK_AUTO
+                         ? coll_gpu_services.takes_device_memory()
+                         : settings->network_memory == COLL_GPU_NETWORK_DEVICE;
+    return coll_gpu_scratch_take(op->context, on_device,
+                                 carrier->scratch_per_trip * (uint64_t)carrier->depth,
+                                 &carrier->scratch)
+               ? COLL_GPU_NO_REASON
+               : COLL_GPU_OUT_OF_MEMORY;
+}
+
+static bool step_load(coll_gpu_operation_t *op)
+{
+    coll_gpu_network_t *network = op->run.network;
+
+    for (int i = 0; i < network->topology.members[network->node].count; i++) {
+        coll_gpu_notice_t *notice = coll_gpu_board_notice(&network->board, i);
+
+        if (atomic_load_explicit(&notice->posted, memory_order_acquire) != network->calls) {
+            return false;
+        }
+        if (notice->refuses) {
+            return coll_gpu_go(op, step_get_ready); /* its ballot has the reason */
+        }
+        network->party[i] = coll_gpu_notice_party(notice);
+    }
+    /* A carrier with no data of its own works where it did before. The next advance enters there.
+     */
+    if (op->context == NULL && network->context != NULL &&
+        coll_gpu_context_is_alive(network->context)) {
+        op->context = network->context;
+        return false;
+    }
+    op->run.refusal = op->context != NULL ? load(op) : COLL_GPU_SEVERAL_NODES;
+    return coll_gpu_go(op, step_get_ready);
+}
+
+static bool has_bytes(const coll_gpu_party_t *party, int side)
+{
+    for (int block = 0; block < party->side[side].blocks; block++) {
+        if (coll_gpu_party_size(party, side, block) > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool step_post(coll_gpu_operation_t *op)
+{
+    coll_gpu_network_t *network = op->run.network;
+
+    if (network->refusal != COLL_GPU_NO_REASON) {
+        return coll_gpu_give_up(op, network->refusal);
+    }
+    coll_gpu_notice_t *notice = coll_gpu_board_notice(&network->board, network->member);
+    op->run.refusal = own_refusal(op);
+    if (op->run.refusal == COLL_GPU_NO_REASON && op->call.banks_target) {
+        op->run.refusal = COLL_GPU_NOT_MAPPABLE;
+    }
+    notice->refuses = op->run.refusal != COLL_GPU_NO_REASON;
+    for (int side = 0; side < COLL_GPU_SIDES && !notice->refuses; side++) {
+        notice->mappable[side] = op->facts.banked_blocks[side] == 0;
+        notice->exported[side] = notice->mappable[side] && has_bytes(op->party, side)
+                                     ? op->exported[side]
+                                     : (coll_gpu_export_t){0};
+    }
+    if (!notice->refuses) {
+        memcpy(coll_gpu_notice_party(notice), op->party, coll_gpu_party_bytes(op->party->rows));
+    }
+    atomic_store_explicit(&notice->posted, ++network->calls, memory_order_release);
+    return coll_gpu_go(op, network->carries && !notice->refuses ? step_load : step_get_ready);
+}
+
+static bool step_survey(coll_gpu_operation_t *op)
+{
+    coll_gpu_network_t *network = op->run.network;
+
+    if (!coll_gpu_network_survey(network, op->context)) {
+        return false;
+    }
+    return network->gossip.error != MPI_SUCCESS ? coll_gpu_finish(op, network->gossip.error)
+                                                : coll_gpu_go(op, step_post);
+}
+
+/* A program that only ever passes host buffers never pays for the survey. */
+static bool step_vote_on_survey(coll_gpu_operation_t *op)
+{
+    return vote_then(op, step_survey);
+}
+
+bool coll_gpu_step_cross(coll_gpu_operation_t *op)
+{
+    if (!coll_gpu_has_network_turn(op)) {
+        return false;
+    }
+    op->run.network = coll_gpu_find_network(op);
+    if (op->run.network == NULL) {
+        return coll_gpu_finish(op, MPI_ERR_NO_MEM);
+    }
+    if (op->run.network->surveyed) {
+        return coll_gpu_go(op, step_post);
+    }
+    cast_ballot(op, own_refusal(op));
+    return coll_gpu_go(op, step_vote_on_survey);
+}
