@@ -1,8 +1,37 @@
 #include "tests/unit/model.h"
 
+#include "allgather/allgather.h"
+#include "allreduce/allreduce.h"
+#include "alltoall/alltoall.h"
+#include "bcast/bcast.h"
+#include "coll_gpu/util.h"
+#include "gather/gather.h"
+#include "reduce/reduce.h"
+#include "scatter/scatter.h"
 #include "tests/mpi/random.h"
 
 #include <stdlib.h>
+
+const subject_t subjects[] = {
+    {&coll_gpu_bcast, BCAST, false},
+    {&coll_gpu_scatter, SCATTER, false},
+    {&coll_gpu_scatterv, SCATTER, true},
+    {&coll_gpu_gather, GATHER, false},
+    {&coll_gpu_gatherv, GATHER, true},
+    {&coll_gpu_allgather, ALLGATHER, false},
+    {&coll_gpu_allgatherv, ALLGATHER, true},
+    {&coll_gpu_alltoall, ALLTOALL, false},
+    {&coll_gpu_alltoallv, ALLTOALL, true},
+    {&coll_gpu_alltoallw, ALLTOALL, true},
+    {&coll_gpu_allreduce, ALLREDUCE, false},
+    {&coll_gpu_reduce, REDUCE, false},
+    {&coll_gpu_reduce_local, REDUCE_LOCAL, false},
+    {&coll_gpu_reduce_scatter, REDUCE_SCATTER, true},
+    {&coll_gpu_reduce_scatter_block, REDUCE_SCATTER, false},
+    {&coll_gpu_scan, SCAN, false},
+    {&coll_gpu_exscan, EXSCAN, false},
+    {0},
+};
 
 void model_draw(model_t *model, subject_t subject, uint64_t *random)
 {
@@ -111,11 +140,36 @@ static void post_side(model_t *model, int rank, int side, int blocks, uint64_t a
     }
 }
 
+/* Sets `largest`, and returns the length of the longest buffer. */
+static uint64_t measure(model_t *model)
+{
+    uint64_t longest = 0;
+
+    model->largest = 0;
+    for (int rank = 0; rank < model->size; rank++) {
+        for (int side = 0; side < COLL_GPU_SIDES; side++) {
+            int blocks = (side == COLL_GPU_SOURCE ? count_sources : count_targets)(model, rank);
+            uint64_t length = 0;
+
+            for (int block = 0; block < blocks; block++) {
+                uint64_t bytes = block_bytes(model, rank, side, block);
+
+                model->largest = coll_gpu_max(model->largest, bytes);
+                length += bytes;
+            }
+            longest = coll_gpu_max(longest, length);
+        }
+    }
+    return longest;
+}
+
 void model_post(model_t *model)
 {
     family_t family = model->subject.family;
     bool rooted = family == GATHER || family == REDUCE;
+    uint64_t buffer = measure(model);
 
+    model->space = 3 * buffer;
     for (int rank = 0; rank < model->size; rank++) {
         coll_gpu_party_t *party = calloc(1, coll_gpu_party_bytes(model->size));
 
@@ -125,12 +179,12 @@ void model_post(model_t *model)
         model->party[rank] = party;
         party->in_place = model->in_place && family != SCATTER && (!rooted || rank == model->root);
 
-        bool banked = party->in_place && family == REDUCE_SCATTER &&
+        bool banked = party->in_place && family == REDUCE_SCATTER && !model->bankless &&
                       model->bytes[0][rank] > model->bytes[0][0];
         post_side(model, rank, COLL_GPU_TARGET, count_targets(model, rank),
-                  banked ? 2 * BUFFER : BUFFER);
+                  banked ? 2 * buffer : buffer);
 
-        uint64_t input = party->in_place ? BUFFER : 0;
+        uint64_t input = party->in_place ? buffer : 0;
         if (party->in_place && (family == GATHER || family == ALLGATHER)) {
             input = coll_gpu_party_address(party, COLL_GPU_TARGET, rank);
         }

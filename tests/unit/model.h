@@ -1,6 +1,6 @@
 /*
  * A seeded call of a collective on a toy machine, and what MPI says that its targets must get.
- * An address is an offset into the rank's own SPACE bytes.
+ * An address is an offset into the rank's own space.
  */
 #ifndef TESTS_UNIT_MODEL_H
 #define TESTS_UNIT_MODEL_H
@@ -11,8 +11,7 @@
 enum {
     MAX_RANKS = 18, /* enough to make a plan's arrays grow */
     MAX_BLOCK = 9,
-    BUFFER = MAX_RANKS * MAX_BLOCK,
-    SPACE = 3 * BUFFER /* a send buffer, a receive buffer and a bank */
+    SPACE = 3 * MAX_RANKS * MAX_BLOCK /* a send buffer, a receive buffer and a bank */
 };
 
 typedef enum family {
@@ -35,15 +34,20 @@ typedef struct subject {
     bool uneven; /* its blocks may differ in size */
 } subject_t;
 
+extern const subject_t subjects[]; /* ends with a row of zeros */
+
 typedef struct model {
     subject_t subject;
     int size;
     int root;
     bool in_place;
+    bool bankless; /* an in-place reduce_scatter's result never goes to the bank */
     int shares;
     int share_of[MAX_RANKS];
     uint64_t bytes[MAX_RANKS][MAX_RANKS]; /* symmetric in place */
     coll_gpu_party_t *party[MAX_RANKS];
+    uint64_t largest; /* block */
+    uint64_t space;   /* of each rank; at most SPACE with the blocks that model_draw gives */
 } model_t;
 
 /* A target block is the fold of source block `block` of the ranks from `first` up to `end`. */
@@ -53,7 +57,7 @@ typedef struct origin {
     int block;
 } origin_t;
 
-/* Fills in all but the parties. */
+/* Fills in all but the parties and what follows them. */
 void model_draw(model_t *model, subject_t subject, uint64_t *random);
 /* Makes the parties that the ranks would post. */
 void model_post(model_t *model);

@@ -1,13 +1,10 @@
 /*
  * Runs every executor's plan of every collective in an interpreter, and holds the result against
- * the model. Executors, and moves that no fence parts, run in a seeded order.
+ * the model. Within a stage, executors and moves that no fence parts run in a seeded order.
  */
-#include "allgather/allgather.h"
 #include "allreduce/allreduce.h"
 #include "alltoall/alltoall.h"
 #include "bcast/bcast.h"
-#include "coll_gpu/util.h"
-#include "gather/gather.h"
 #include "reduce/reduce.h"
 #include "scatter/scatter.h"
 #include "tests/mpi/random.h"
@@ -18,26 +15,6 @@
 
 #define SEEDS 200
 #define SLICE 2 /* bytes; the executors take slices in turn */
-
-static const subject_t subjects[] = {
-    {&coll_gpu_bcast, BCAST, false},
-    {&coll_gpu_scatter, SCATTER, false},
-    {&coll_gpu_scatterv, SCATTER, true},
-    {&coll_gpu_gather, GATHER, false},
-    {&coll_gpu_gatherv, GATHER, true},
-    {&coll_gpu_allgather, ALLGATHER, false},
-    {&coll_gpu_allgatherv, ALLGATHER, true},
-    {&coll_gpu_alltoall, ALLTOALL, false},
-    {&coll_gpu_alltoallv, ALLTOALL, true},
-    {&coll_gpu_alltoallw, ALLTOALL, true},
-    {&coll_gpu_allreduce, ALLREDUCE, false},
-    {&coll_gpu_reduce, REDUCE, false},
-    {&coll_gpu_reduce_local, REDUCE_LOCAL, false},
-    {&coll_gpu_reduce_scatter, REDUCE_SCATTER, true},
-    {&coll_gpu_reduce_scatter_block, REDUCE_SCATTER, false},
-    {&coll_gpu_scan, SCAN, false},
-    {&coll_gpu_exscan, EXSCAN, false},
-};
 
 /* A byte of the toy machine. Its value is wide, so that no wrong one matches by chance. */
 typedef struct cell {
@@ -144,7 +121,7 @@ static void run_move(const coll_gpu_move_t *move)
     }
 }
 
-static void run_plan(uint64_t *random)
+static void run_stage(int stage, uint64_t *random)
 {
     size_t refs = 0;
 
@@ -156,15 +133,42 @@ static void run_plan(uint64_t *random)
             end++;
         }
         for (size_t i = first; i < end; i++) {
-            run_move(&plan.move[backwards ? first + end - 1 - i : i]);
-            refs += plan.move[i].sources + plan.move[i].targets;
+            const coll_gpu_move_t *move = &plan.move[backwards ? first + end - 1 - i : i];
+
+            if (move->stage == stage) {
+                run_move(move);
+            }
+            refs += move->sources + move->targets;
         }
     }
     EXPECT(refs == plan.refs); /* the executor maps the memory of every ref */
 }
 
+/* The ranks of each GPU in order, then the GPUs in the order of their lowest ranks. */
+static uint64_t sum_by_gpu(uint64_t byte)
+{
+    uint64_t total = 0;
+
+    for (int share = 0; share < model.shares; share++) {
+        uint64_t sum = 0;
+
+        for (int rank = 0, terms = 0; rank < model.size; rank++) {
+            if (model.share_of[rank] == share) {
+                uint64_t term = first_value(cell_of((coll_gpu_ref_t){.rank = rank}, byte));
+
+                sum = terms++ > 0 ? fold(sum, term) : term;
+            }
+        }
+        total = share > 0 ? fold(total, sum) : sum;
+    }
+    return total;
+}
+
 static uint64_t right_value(coll_gpu_ref_t target, uint64_t byte)
 {
+    if (plan.by_gpu && plan.reduces) {
+        return sum_by_gpu(byte);
+    }
     origin_t origin = model_origin(&model, target.rank, target.block);
     coll_gpu_ref_t source = {origin.first, COLL_GPU_SOURCE, origin.block};
     uint64_t total = first_value(cell_of(source, byte));
@@ -182,7 +186,8 @@ static bool may_write(int share, coll_gpu_ref_t target, uint64_t byte)
     bool pulled = share == model.share_of[target.rank];
     bool pushed = share == model.share_of[target.block];
 
-    if (algorithm->schedule == COLL_GPU_FRUGAL) {
+    if (algorithm->schedule == COLL_GPU_FRUGAL ||
+        (plan.by_gpu && coll_gpu_plan_leader(&plan, target.rank) != target.rank)) {
         return pulled;
     }
     switch (model.subject.family) {
@@ -196,7 +201,7 @@ static bool may_write(int share, coll_gpu_ref_t target, uint64_t byte)
     case REDUCE_SCATTER:
         return model.in_place ? share == slice_owner(byte) : pulled;
     default:
-        return share == slice_owner(byte);
+        return share == slice_owner(byte) || (plan.by_gpu && pulled);
     }
 }
 
@@ -208,7 +213,8 @@ static void check_rank(coll_gpu_bin_t bin, int rank)
         for (uint64_t byte = 0; byte < coll_gpu_plan_size(&plan, target); byte++) {
             cell_t *cell = cell_of(target, byte);
 
-            EXPECT(cell->writes == 1);
+            /* A GPU's own sum waits in its leader's target. */
+            EXPECT(cell->writes == 1 || (cell->writes == 2 && plan.by_gpu && plan.reduces));
             EXPECT(cell->value == right_value(target, byte));
             EXPECT(plan.pulling ? cell->writer == rank
                                 : bin == COLL_GPU_SMALL || may_write(cell->writer, target, byte));
@@ -217,7 +223,7 @@ static void check_rank(coll_gpu_bin_t bin, int rank)
     }
     for (int address = 0; address < SPACE; address++) {
         EXPECT(memory[rank][address].writes == 0);
-        EXPECT(plan.pulling || algorithm->schedule == COLL_GPU_FRUGAL ||
+        EXPECT(plan.pulling || plan.by_gpu || algorithm->schedule == COLL_GPU_FRUGAL ||
                memory[rank][address].reads <= 1);
     }
 }
@@ -226,6 +232,7 @@ static void check_rank(coll_gpu_bin_t bin, int rank)
 static void test_result(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
 {
     int executors = bin == COLL_GPU_SMALL && !pulling ? 1 : model.shares;
+    int stages = plan.by_gpu ? algorithm->stages : 1;
     int first = random_below(random, model.shares);
 
     for (int rank = 0; rank < model.size; rank++) {
@@ -233,14 +240,15 @@ static void test_result(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
             memory[rank][address] = (cell_t){.value = first_value(&memory[rank][address])};
         }
     }
-    for (int i = 0; i < executors; i++) {
+    for (int i = 0; i < stages * executors; i++) {
         build((first + i) % model.shares, pulling);
         for (size_t m = 0; m < plan.moves; m++) {
+            EXPECT(plan.move[m].stage < stages);
             EXPECT(bin == COLL_GPU_LARGE || !plan.move[m].sliced);
             EXPECT(!plan.move[m].fenced || algorithm->schedule == COLL_GPU_FRUGAL ||
                    (model.subject.family == REDUCE_SCATTER && model.in_place));
         }
-        run_plan(random);
+        run_stage(i / executors, random);
     }
     for (int rank = 0; rank < model.size; rank++) {
         check_rank(bin, rank);
@@ -294,6 +302,11 @@ static void test_seeded(subject_t subject, int seed, coll_gpu_bin_t bin, bool pu
     model_post(&model);
     test_result(bin, pulling, &random);
     test_mismatch(pulling, &random);
+    if (algorithm->stages > 0 && model.shares > 1 && model.shares < model.size) {
+        plan.by_gpu = true;
+        test_result(bin, pulling, &random);
+        plan.by_gpu = false;
+    }
     model_release(&model);
 }
 
@@ -443,8 +456,8 @@ static void test_subject(subject_t subject)
 
 int main(void)
 {
-    for (size_t s = 0; s < COLL_GPU_LENGTH(subjects); s++) {
-        test_subject(subjects[s]);
+    for (const subject_t *subject = subjects; subject->collective != NULL; subject++) {
+        test_subject(*subject);
     }
     for (coll_gpu_bin_t bin = 0; bin < COLL_GPU_BINS; bin++) {
         test_fence(bin);

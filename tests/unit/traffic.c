@@ -1,0 +1,273 @@
+/*
+ * Counts what a call across nodes costs one node: bytes, messages and memory. The bytes are held to
+ * the optimum, and the rest to bounds that are checked on 128 and on 1,024 nodes of 8 GPUs.
+ */
+#include "coll_gpu/network/crossings.h"
+#include "coll_gpu/util.h"
+#include "tests/unit/expect.h"
+
+#include <malloc.h>
+
+#define KIB ((uint64_t)1 << 10)
+#define MIB ((uint64_t)1 << 20)
+#define FRAGMENT MIB
+#define GPUS 8
+#define MAX_MEMBERS (2 * GPUS)
+
+typedef struct cost {
+    uint64_t sent;
+    uint64_t received;
+    uint64_t sent_by[GPUS]; /* each carrier */
+    uint64_t received_by[GPUS];
+    uint64_t sends;
+    uint64_t windows;
+    uint64_t scratch; /* of a parcel */
+    uint64_t storage; /* of a parcel's plan */
+} cost_t;
+
+static coll_gpu_topology_t topology;
+
+/* The linker sends the topology's sort through here, to count its comparisons. */
+typedef int compare_t(const void *, const void *, void *);
+static compare_t *real_compare;
+static uint64_t comparisons;
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+void __real_qsort_r(void *items, size_t count, size_t size, compare_t *compare, void *context);
+void __wrap_qsort_r(void *items, size_t count, size_t size, compare_t *compare, void *context);
+
+static int count_comparison(const void *left, const void *right, void *context)
+{
+    comparisons++;
+    return real_compare(left, right, context);
+}
+
+void __wrap_qsort_r(void *items, size_t count, size_t size, compare_t *compare, void *context)
+{
+    real_compare = compare;
+    __real_qsort_r(items, count, size, count_comparison, context);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+/* Ranks are dealt out to the nodes, and there to the GPUs. */
+static void build_cluster(int nodes, int members, int gpus)
+{
+    coll_gpu_place_t *place = calloc((size_t)nodes * members, sizeof *place);
+
+    EXPECT(place != NULL);
+    for (int rank = 0; rank < nodes * members; rank++) {
+        place[rank] = (coll_gpu_place_t){rank % nodes, 1 + rank / nodes % gpus};
+    }
+    comparisons = 0;
+    EXPECT(coll_gpu_topology_build(&topology, place, nodes * members));
+    EXPECT(topology.nodes == nodes && topology.most_carriers == gpus);
+    free(place);
+}
+
+static coll_gpu_party_t *post(const coll_gpu_crossing_t *crossing, bool root, uint64_t bytes)
+{
+    coll_gpu_party_t *party = calloc(1, coll_gpu_party_bytes(1));
+    bool reads = root || !crossing->from_root;
+    bool writes = root ? crossing != &coll_gpu_cross_bcast : !crossing->to_root;
+    int blocks[COLL_GPU_SIDES] = {
+        reads * (crossing->splits ? topology.ranks : 1),
+        writes * (crossing->paired && !crossing->from_root ? topology.ranks : 1)};
+
+    EXPECT(party != NULL);
+    party->rows = 1;
+    for (int side = 0; side < COLL_GPU_SIDES; side++) {
+        party->side[side] = (coll_gpu_side_t){blocks[side], true, (int64_t)bytes};
+        party->block[0][side].bytes = bytes;
+    }
+    return party;
+}
+
+static void add_parcel(cost_t *cost, const coll_gpu_parcel_t *parcel)
+{
+    const coll_gpu_journey_t *journey = parcel->journey;
+    int carrier =
+        coll_gpu_ranks_find(topology.carriers[journey->node],
+                            coll_gpu_journey_carrier(journey, parcel->number, journey->node));
+
+    EXPECT(!parcel->out_of_memory && !parcel->mismatched);
+    for (size_t m = 0; m < parcel->messages; m++) {
+        const coll_gpu_message_t *message = &parcel->message[m];
+
+        EXPECT(message->offset + message->bytes <= cost->scratch);
+        *(message->incoming ? &cost->received : &cost->sent) += message->bytes;
+        (message->incoming ? cost->received_by : cost->sent_by)[carrier] += message->bytes;
+        cost->sends += !message->incoming;
+    }
+    cost->storage = parcel->task_capacity * sizeof *parcel->task +
+                    parcel->spot_capacity * sizeof *parcel->spot +
+                    parcel->message_capacity * sizeof *parcel->message;
+}
+
+/* The root is the last rank, and so on the last node. */
+static cost_t cost_of(const coll_gpu_crossing_t *crossing, int node, uint64_t bytes)
+{
+    coll_gpu_party_t *kinds[] = {post(crossing, false, bytes), post(crossing, true, bytes)};
+    const coll_gpu_party_t *party[MAX_MEMBERS];
+    coll_gpu_journey_t journey = {.crossing = crossing,
+                                  .topology = &topology,
+                                  .party = party,
+                                  .node = node,
+                                  .root = topology.ranks - 1};
+    coll_gpu_parcel_t parcel = {0};
+
+    for (int member = 0; member < topology.members[node].count; member++) {
+        party[member] = kinds[topology.members[node].rank[member] == journey.root];
+    }
+    coll_gpu_journey_cut(&journey, FRAGMENT, bytes);
+
+    cost_t cost = {.windows = coll_gpu_divide_up(bytes, journey.window),
+                   .scratch = coll_gpu_journey_scratch(&journey, FRAGMENT)};
+    for (uint64_t number = 0; number < journey.parcels; number++) {
+        coll_gpu_parcel_plan(&parcel, &journey, number);
+        add_parcel(&cost, &parcel);
+    }
+    coll_gpu_parcel_release(&parcel);
+    free(kinds[0]);
+    free(kinds[1]);
+    return cost;
+}
+
+/* The least that can cross, where `bytes` is a whole number of chunks. */
+static void test_optimum(int node, uint64_t bytes)
+{
+    uint64_t others = topology.nodes - 1;
+    uint64_t chunk = bytes / topology.nodes;
+    bool has_root = node == topology.nodes - 1;
+
+    cost_t cost = cost_of(&coll_gpu_cross_allreduce, node, bytes);
+    EXPECT(cost.sent == 2 * others * chunk && cost.received == cost.sent);
+    for (int carrier = 0; carrier < topology.most_carriers; carrier++) {
+        EXPECT(cost.sent_by[carrier] * topology.most_carriers == cost.sent);
+        EXPECT(cost.received_by[carrier] * topology.most_carriers == cost.received);
+    }
+
+    cost = cost_of(&coll_gpu_cross_reduce, node, bytes);
+    EXPECT(cost.sent == (has_root ? others * chunk : bytes));
+    EXPECT(cost.received == (has_root ? 2 : 1) * others * chunk);
+
+    /* Here the chunks are for one node fewer, and so are rounded. */
+    cost = cost_of(&coll_gpu_cross_bcast, node, bytes);
+    EXPECT(has_root ? cost.sent == bytes
+                    : cost.sent <= bytes + cost.windows * others * COLL_GPU_CHUNK_UNIT);
+    EXPECT(cost.received == (has_root ? 0 : bytes));
+}
+
+static void test_optimum_of_blocks(int node, uint64_t bytes)
+{
+    uint64_t members = topology.most_members;
+    uint64_t to_all = (topology.nodes - 1) * members * bytes;
+    bool has_root = node == topology.nodes - 1;
+
+    cost_t cost = cost_of(&coll_gpu_cross_allgather, node, bytes);
+    EXPECT(cost.sent == to_all && cost.received == to_all);
+    for (int carrier = 0; carrier < topology.most_carriers; carrier++) {
+        EXPECT(cost.sent_by[carrier] * topology.most_carriers == cost.sent);
+    }
+    cost = cost_of(&coll_gpu_cross_reduce_scatter, node, bytes);
+    EXPECT(cost.sent == to_all && cost.received == to_all);
+    cost = cost_of(&coll_gpu_cross_alltoall, node, bytes);
+    EXPECT(cost.sent == members * to_all && cost.received == members * to_all);
+    cost = cost_of(&coll_gpu_cross_gather, node, bytes);
+    EXPECT(cost.sent == (has_root ? 0 : members * bytes) && cost.received == has_root * to_all);
+    cost = cost_of(&coll_gpu_cross_scatter, node, bytes);
+    EXPECT(cost.received == (has_root ? 0 : members * bytes) && cost.sent == has_root * to_all);
+}
+
+/* Windows and chunks are rounded, which may cost a unit for each node in each window. */
+static void test_any_size(int node, uint64_t bytes)
+{
+    cost_t cost = cost_of(&coll_gpu_cross_allreduce, node, bytes);
+    uint64_t optimum = 2 * bytes * (topology.nodes - 1) / topology.nodes;
+    uint64_t slack = cost.windows * topology.nodes * COLL_GPU_CHUNK_UNIT;
+
+    EXPECT(cost.sent == cost.received && cost.sent <= optimum + slack);
+    for (int carrier = 0; carrier < topology.most_carriers; carrier++) {
+        EXPECT(cost.sent_by[carrier] <= optimum / topology.most_carriers + 2 * slack);
+    }
+}
+
+static void test_bytes(int nodes, int gpus, int ranks_on_gpu)
+{
+    build_cluster(nodes, gpus * ranks_on_gpu, gpus);
+    for (int node = 0; node < nodes; node++) {
+        CASE("node %d of %d, with %d GPUs of %d ranks", node, nodes, gpus, ranks_on_gpu);
+        test_optimum(node, 512 * KIB * nodes * gpus * nodes);
+        test_optimum_of_blocks(node, 2 * MIB);
+        test_any_size(node, 16 * MIB + 12345);
+    }
+    coll_gpu_topology_release(&topology);
+}
+
+/* A bound is `fixed + each * nodes`. */
+typedef struct bound {
+    uint64_t fixed;
+    uint64_t each;
+} bound_t;
+
+/* Only where a parcel has something for every node may its memory grow with the nodes. */
+static const struct limits {
+    const char *name;
+    const coll_gpu_crossing_t *crossing;
+    uint64_t bytes;
+    bound_t scratch;
+    bound_t storage;
+    uint64_t sends; /* of the node, for each other node and window */
+    uint64_t windows;
+} limits[] = {
+    {"allreduce", &coll_gpu_cross_allreduce, 64 * MIB, {0, 24 * KIB}, {KIB, 256}, 2, 64},
+    {"reduce", &coll_gpu_cross_reduce, 64 * MIB, {0, 24 * KIB}, {KIB, 256}, 2, 64},
+    {"bcast", &coll_gpu_cross_bcast, 64 * MIB, {0, 24 * KIB}, {KIB, 128}, 1, 64},
+    {"reduce_scatter", &coll_gpu_cross_reduce_scatter, 8 * KIB, {0, 16 * KIB}, {0, 4 * KIB}, 1, 8},
+    {"allgather", &coll_gpu_cross_allgather, MIB, {2 * FRAGMENT, 0}, {8 * KIB, 0}, 1, 8},
+    {"gather", &coll_gpu_cross_gather, MIB, {2 * FRAGMENT, 0}, {8 * KIB, 0}, 1, 8},
+    {"scatter", &coll_gpu_cross_scatter, MIB, {2 * FRAGMENT, 0}, {8 * KIB, 0}, 1, 8},
+    {"alltoall", &coll_gpu_cross_alltoall, 128 * KIB, {2 * FRAGMENT, 0}, {16 * KIB, 0}, 1, 8},
+};
+
+static bool within(uint64_t value, bound_t bound)
+{
+    return value > 0 && value <= bound.fixed + bound.each * topology.nodes;
+}
+
+static void test_scale(int doublings)
+{
+    int nodes = 1 << doublings;
+    uint64_t ranks = (uint64_t)nodes * GPUS;
+
+    CASE("the topology of %d nodes", nodes);
+    build_cluster(nodes, GPUS, GPUS);
+    EXPECT(comparisons > 0 && comparisons <= 2 * ranks * (doublings + 3));
+    EXPECT(malloc_usable_size(topology.node_of) + malloc_usable_size(topology.members) <=
+           20 * ranks);
+    for (const struct limits *limit = limits; limit < limits + COLL_GPU_LENGTH(limits); limit++) {
+        for (int node = 0; node < nodes; node += nodes - 1) {
+            CASE("%s on node %d of %d", limit->name, node, nodes);
+
+            cost_t cost = cost_of(limit->crossing, node, limit->bytes);
+            EXPECT(within(cost.scratch, limit->scratch) && within(cost.storage, limit->storage));
+            EXPECT(cost.windows <= limit->windows);
+            EXPECT(cost.sends <= limit->sends * cost.windows * (nodes - 1));
+        }
+    }
+    CASE("the bytes on %d nodes", nodes);
+    test_optimum(nodes / 2, 64 * MIB);
+    coll_gpu_topology_release(&topology);
+}
+
+int main(void)
+{
+    for (int nodes = 2; nodes <= 8; nodes *= 2) {
+        for (int gpus = 1; gpus <= GPUS; gpus *= 2) {
+            test_bytes(nodes, gpus, 1);
+            test_bytes(nodes, gpus, 2);
+        }
+    }
+    test_scale(7);
+    test_scale(10);
+    return EXIT_SUCCESS;
+}
