@@ -29,6 +29,11 @@ FLAGS = {
     "ucx": f"{PEER} {UCX}",
     "ucc": f"{PEER} {UCX} --mca coll_ucc_enable 1 --mca coll_ucc_priority 100",
 }
+TWO_NODES = (
+    "--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any --mca osc sm"
+    " -x UCX_NET_DEVICES=lo --prtemca plm ssh --prtemca plm_ssh_no_tree_spawn 1"
+)
+NODE_AGENT = Path(__file__).resolve().parents[2] / "tests/node-agent"
 MPS_CONTROL = "nvidia-cuda-mps-control"
 
 Environment = dict[str, str]
@@ -154,6 +159,18 @@ class Launcher:
             env["CUDA_SIM_KERNELS"] = f"{self.build}/tests/bench/.libs/kernels.so"
         return env | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
+    def on_two_nodes(self, job: Run) -> list[str]:
+        """This machine under two names. UCX gets no transport that would see through that."""
+        each = (job.ranks + 1) // 2
+        flags = [*TWO_NODES.split(), "--prtemca", "plm_ssh_agent", str(NODE_AGENT)]
+        flags += ["--host", f"nodea:{each},nodeb:{each}"]
+        if self.simulated:
+            flags += ["-x", "UCX_TLS=self,tcp", "-x", "UCX_MODULES=^cuda"]
+        else:
+            flags += ["-x", "UCX_TLS=self,tcp,cuda_copy", "--mca", "opal_cuda_support", "1"]
+        own = "--mca coll gpu --mca coll_gpu_report 1" if job.stack == "gpu" else "--mca coll ^gpu"
+        return flags + own.split()
+
     def command(self, job: Run, folder: str) -> list[str]:
         suite, stack = SUITES[job.suite], job.stack
         options = suite.options | suite.stack_options.get(stack, {}) | self.overrides
@@ -163,9 +180,9 @@ class Launcher:
             return [*run, f"{self.build}/tools/coll-gpu-limit", f"--ranks={job.ranks}", *arguments]
         arguments += ["--first-call"] * suite.first_call
         flags = ["-n", str(job.ranks), "--oversubscribe", "--bind-to", suite.bind_to]
-        flags += FLAGS[stack].split()
+        flags += self.on_two_nodes(job) if suite.two_nodes else FLAGS[stack].split()
         if stack == "gpu":  # on mpirun's own stderr, the ranks' reports cut into each other's lines
-            flags += ["--output-filename", folder]
+            flags += ["sh", "-c", 'exec "$@" 2>"$0/$OMPI_COMM_WORLD_RANK"', folder]
         if stack in PEERS:
             return [
                 f"{self.peers}/bin/mpirun",
@@ -182,7 +199,8 @@ class Launcher:
         with tempfile.TemporaryDirectory(prefix="ranks-") as folder:
             command = self.command(job, folder)
             outcome = execute(command, self.environment(stack, env), timeout)
-            report = "".join(f.read_text(errors="replace") for f in Path(folder).rglob("stderr"))
+            report = "".join(f.read_text(errors="replace") for f in Path(folder).iterdir())
+            outcome.errors = report + outcome.errors
         seconds = time.monotonic() - start
         print(f"$ {shlex.join(command)}  # MPS {mode}", file=self.log)
         print(outcome.output, outcome.errors, sep="", file=self.log, flush=True)

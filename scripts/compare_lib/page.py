@@ -147,6 +147,11 @@ def pool(times: Times) -> Lines:
     )
 
 
+def nodes(times: Times) -> Lines:
+    yield from grids(times, times.points("nodes"), stock)
+    yield from grid("Host buffers", times.points("nodes-host"), lambda p: beside(times, p, stock))
+
+
 def pairs(found: Iterable[tuple[Point, float, float]]) -> str:
     """Each call once, with its sizes and their two times."""
     sizes: dict[str, list[str]] = {}
@@ -189,7 +194,7 @@ def fill(page: str, results: Results) -> str:
     """The page with each region made anew. All else stays as it is."""
     times = Times(results.rows)
     sections = targets, six, loops, first_call, ranks, policies, algorithms, host, others, layouts
-    regions = {make.__name__: make(times) for make in (*sections, pool, misses, losses)}
+    regions = {make.__name__: make(times) for make in (*sections, pool, nodes, misses, losses)}
     regions["card"] = iter([f"GPU and driver: {plain('; '.join(results.cards) or 'unknown')}."])
     regions["failures"] = failures(results)
 

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from .results import Row
+from .suites import SUITES
 
 LINE = re.compile(r"\[coll/gpu (\d+)\] +(\w+) +(\d+) +\d+ +(\S+) +(\S+) +(\S+) +(\S+) +(.*)")
 Paths = tuple[str, ...]
@@ -27,6 +28,8 @@ def allowed_paths(row: Row) -> Paths:
         return ("shared-memory",)
     if row.memory == "host":
         return ("host",)
+    if SUITES[row.suite].two_nodes:
+        return ("network",) if row.bytes >= 1 << 20 else ("network", "staged")
     if row.setting.endswith("extra_topo"):
         return ("banked", "staged")
     if row.setting.startswith("algorithm=") or row.loop in ("rotating-buffers", "fresh-buffers"):
@@ -78,7 +81,9 @@ def check_report(rows: list[Row], report: str) -> tuple[list[Row], list[str]]:
     staged = {
         f"{e.name} was staged ({e.reason.strip()})"
         for e in entries
-        if e.path == "staged" and not e.algorithm.endswith("extra_topo")
+        if e.path == "staged"
+        and not e.algorithm.endswith("extra_topo")
+        and e.reason.strip() != "several nodes"
     }
 
     def judged(row: Row) -> Row:

@@ -26,6 +26,7 @@ class Suite:
     mps_modes: tuple[str, ...] = MPS_MODES
     repeats: int = 1
     bind_to: str = "none"
+    two_nodes: bool = False  # needs a build for a CUDA-aware Open MPI 5, so `all` leaves it out
 
 
 SUITES = {
@@ -116,5 +117,21 @@ SUITES = {
         "every algorithm of the six collectives",
         ("gpu",),
         {"collectives": SIX, "sizes": "4k,1m,16m", "vary": "algorithm", "time": "10ms"},
+    ),
+    "nodes": Suite(
+        "two nodes over UCX and TCP, against the same Open MPI without the component",
+        ("gpu", "stock"),
+        {"collectives": SIX, "sizes": "16,4k,64k,1m,16m", "time": "40ms"},
+        timeout=120,
+        mps_modes=("on",),
+        two_nodes=True,
+    ),
+    "nodes-host": Suite(
+        "the same for short all-host calls",
+        ("gpu", "stock"),
+        {"collectives": SIX, "sizes": "16,4k", "memory": "host", "time": "40ms"},
+        mps_modes=("off",),
+        repeats=3,
+        two_nodes=True,
     ),
 }

@@ -138,6 +138,17 @@ TARGETS = (
     ),
     Target("host", "all-host up to 4 KiB", 1, 0, "stock", stock, lambda p: p.bytes <= 4 * KIB),
     Target("host", "all-host over 4 KiB", 1.05, 0.6, "stock", stock, lambda p: p.bytes > 4 * KIB),
+    Target("nodes", "two nodes", 1.1, 0, "stock", stock),
+    Target(
+        "nodes",
+        "two nodes, allreduce of 16 MiB",
+        0.5,
+        0,
+        "stock",
+        stock,
+        lambda p: p.collective == "allreduce" and p.bytes == 16 * MIB,
+    ),
+    Target("nodes-host", "two nodes, all-host", 1.05, 1, "stock", stock),
     Target("others", "other collectives", 1.15, 5, "limit", limit),
     Target(
         "forms", "nonblocking", 1.05, 3, "blocking", blocking, lambda p: p.form == "nonblocking"
