@@ -1,5 +1,6 @@
 # COLL_GPU_OMPI: finds Open MPI through its compiler wrapper, and its internal headers.
-# Sets MPIRUN, OMPI_INFO, MPI_CPPFLAGS, MPI_LIBS, OMPI_CPPFLAGS (for mca/ only) and componentdir.
+# Sets MPIRUN, OMPI_INFO, MPI_CPPFLAGS, MPI_LIBS and componentdir; and for mca/, OMPI_CPPFLAGS and
+# OMPI_LIBS, which names no library that only one series has.
 AC_DEFUN([COLL_GPU_OMPI], [
 _COLL_GPU_OMPI_INSTALLATION
 _COLL_GPU_OMPI_HEADERS
@@ -43,6 +44,7 @@ done
 MPI_LIBS=`"$MPICC" --showme:link`
 AC_SUBST([MPI_CPPFLAGS])
 AC_SUBST([MPI_LIBS])
+AC_SUBST([OMPI_LIBS], ["`"$MPICC" --showme:link | sed 's/ -lopen_mpi//'`"])
 
 saved_CPPFLAGS=$CPPFLAGS
 CPPFLAGS="$MPI_CPPFLAGS $CPPFLAGS"

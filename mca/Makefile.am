@@ -21,7 +21,7 @@ mca_mca_coll_gpu_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 # libmpi is named because a program such as Python loads it privately. It brings Open MPI's other
 # libraries, whose names differ between series: without them the wrong series can still load the
 # component, and be told. It stays loaded because datatypes that outlive it still have its callbacks.
-mca_mca_coll_gpu_la_LIBADD = coll_gpu/libengine.la $(MPI_LIBS)
+mca_mca_coll_gpu_la_LIBADD = coll_gpu/libengine.la $(OMPI_LIBS)
 mca_mca_coll_gpu_la_LDFLAGS = -module -avoid-version -Wl,-z,nodelete
 
 # What ./run puts on Open MPI's path. Open MPI would try to load libtool's objects too.

@@ -12,12 +12,16 @@
 
 static bool running;
 static int world_rank;
+static bool opening; /* the stock components, which brings the framework back to this one too */
+
+static int register_component(void)
+{
+    return opening ? OMPI_SUCCESS : mca_coll_gpu_register_parameters();
+}
 
 /* The stock components are opened even for an Open MPI that this one cannot serve. */
 static int open_component(void)
 {
-    static bool opening; /* opening the others opens this one again */
-
     if (opening) {
         return OMPI_SUCCESS;
     }
@@ -70,7 +74,7 @@ mca_coll_base_component_t mca_coll_gpu_component = {
             MCA_BASE_MAKE_VERSION(component, COLL_GPU_MAJOR, COLL_GPU_MINOR, COLL_GPU_RELEASE),
             .mca_open_component = open_component,
             .mca_close_component = stop,
-            .mca_register_component_params = mca_coll_gpu_register_parameters,
+            .mca_register_component_params = register_component,
         },
     .collm_data = {MCA_BASE_METADATA_PARAM_NONE},
     .collm_init_query = start,

@@ -54,8 +54,7 @@ int mca_coll_gpu_open_siblings(void)
                     : OMPI_ERR_OUT_OF_RESOURCE;
     free(framework->framework_selection);
 
-    /* Our caller has read that its list ends with this component, so it opens none of them again.
-     */
+    /* Our caller has already seen its list end with this component, so it opens none again. */
     if (error == OMPI_SUCCESS) {
         framework->framework_selection = NULL;
         error = mca_base_framework_components_open(framework, MCA_BASE_OPEN_DEFAULT);

@@ -4,6 +4,7 @@
 . "$(dirname "$0")/common.sh"
 
 [ "$major" -ge 5 ] || skip "MPI Sessions need Open MPI 5.0 or later"
+use_transport ob1 # 5.0 has no sessions over UCX
 
 expect_three_lives() {
     local row
