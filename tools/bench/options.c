@@ -92,9 +92,9 @@ static double parse_quantity(const char *text, const unit_t *units)
 double bench_parse_bytes(const char *text)
 {
     static const unit_t units[] = {
-        {"", 1},         {"b", 1},       {"k", 0x1p10},   {"kb", 0x1p10},
-        {"kib", 0x1p10}, {"m", 0x1p20},  {"mb", 0x1p20},  {"mib", 0x1p20},
-        {"g", 0x1p30},   {"gb", 0x1p30}, {"gib", 0x1p30}, {"t", 0x1p40}, {"tb", 0x1p40}, {"tib", 0x1p40}, {NULL, 0},
+        {"", 1},         {"b", 1},       {"k", 0x1p10},   {"kb", 0x1p10},  {"kib", 0x1p10},
+        {"m", 0x1p20},   {"mb", 0x1p20}, {"mib", 0x1p20}, {"g", 0x1p30},   {"gb", 0x1p30},
+        {"gib", 0x1p30}, {"t", 0x1p40},  {"tb", 0x1p40},  {"tib", 0x1p40}, {NULL, 0},
     };
     return parse_quantity(text, units);
 }
@@ -116,7 +116,8 @@ static size_t parse_size(const char *text)
 
 double bench_parse_time(const char *text)
 {
-    static const unit_t units[] = {{"", 1}, {"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"m", 60}, {"min", 60}, {NULL, 0}};
+    static const unit_t units[] = {{"", 1},   {"s", 1},    {"ms", 1e-3}, {"us", 1e-6},
+                                   {"m", 60}, {"min", 60}, {NULL, 0}};
     double seconds = parse_quantity(text, units);
     if (!(seconds > 0 && seconds < INT_MAX)) {
         bench_fail(BENCH_EXIT_USAGE, "--time: \"%s\" is not a time such as 2, 0.5s or 50ms", text);
