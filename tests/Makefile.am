@@ -11,7 +11,7 @@ tests_mpi_libtrial_la_SOURCES = \
     tests/mpi/draw.c tests/mpi/element.c tests/mpi/element.h tests/mpi/invoke.c \
     tests/mpi/layout.c tests/mpi/layout.h tests/mpi/model.c tests/mpi/model.h \
     tests/mpi/model_paths.c tests/mpi/random.h tests/mpi/scenario.c tests/mpi/scenario.h \
-    tests/mpi/trial.c tests/mpi/trial.h
+    tests/mpi/site.c tests/mpi/site.h tests/mpi/trial.c tests/mpi/trial.h
 trial_libs = tests/mpi/libtrial.la tests/mpi/libcheck.la
 
 check_PROGRAMS += tests/mpi/property tests/mpi/directed tests/mpi/host-only
@@ -19,9 +19,9 @@ tests_mpi_property_SOURCES = tests/mpi/property.c
 tests_mpi_property_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
 tests_mpi_directed_SOURCES = \
     tests/mpi/directed.c tests/mpi/directed.h tests/mpi/flags.c tests/mpi/flags.h \
-    tests/mpi/test_algorithms.c tests/mpi/test_inline.c \
+    tests/mpi/test_algorithms.c tests/mpi/test_inline.c tests/mpi/test_network.c \
     tests/mpi/test_coverage.c tests/mpi/test_memory.c tests/mpi/test_progress.c \
-    tests/mpi/test_report.c tests/mpi/test_threads.c
+    tests/mpi/test_report.c tests/mpi/test_sums.c tests/mpi/test_threads.c
 tests_mpi_directed_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lm -lrt
 tests_mpi_host_only_SOURCES = tests/mpi/host_only.c
 tests_mpi_host_only_LDADD = tests/mpi/libcheck.la $(MPI_LIBS) -ldl
@@ -35,9 +35,9 @@ tests_mpi_large_counts_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
 # The longest come first, for make -j.
 mpi_tests = \
     tests/property.sh tests/property-strategies.sh tests/property-scarce.sh tests/devices.sh \
-    tests/property-algorithms.sh tests/algorithms.sh \
+    tests/property-algorithms.sh tests/algorithms.sh tests/nodes.sh tests/topologies.sh \
     tests/huge.sh tests/cupy.sh tests/coverage.sh tests/progress.sh tests/threads.sh \
-    tests/nodes.sh tests/report.sh tests/loading.sh tests/parameters.sh tests/fortran.sh \
+    tests/report.sh tests/loading.sh tests/parameters.sh tests/fortran.sh \
     tests/reference.sh tests/mismatch.sh tests/sessions.sh tests/large-counts.sh \
     tests/ompi-source.sh
 TESTS += $(mpi_tests)

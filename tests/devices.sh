@@ -1,18 +1,32 @@
 #!/usr/bin/env bash
-# Ranks on several GPUs: with peer access, without it, and with no IPC at all.
+# One node of 2, 4 and 8 GPUs: with peer access, without it, and with no IPC at all.
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
 use_simulator
-export CUDA_SIM_DEVICES=3
 shrink_small_bins
-property 5 50000 250 "${small_bins[@]}" -- --spread
-launch 5 tests/mpi/directed --spread reproducible-sums reused-address sleeping-executor
 
+# GPUS:RANKS. On two and four, the ranks share the GPUs unevenly.
+for shape in 2:5 4:6 8:8; do
+    export CUDA_SIM_DEVICES=${shape%:*}
+    first=$((50000 + 1000 * CUDA_SIM_DEVICES))
+    property "${shape#*:}" "$first" 100 "${small_bins[@]}" -- --spread
+    property "${shape#*:}" $((first + 500)) 50 -x CUDA_SIM_PEER_ACCESS=0 "${small_bins[@]}" \
+        -- --spread --no-ipc
+done
+
+export CUDA_SIM_DEVICES=3
+launch 5 tests/mpi/directed --spread reproducible-sums reused-address
+launch 5 "${small_bins[@]}" tests/mpi/directed --spread changing-gpus
+# A sum that goes by GPU has stages, which wait for a sleeping rank. A reproducible one has none.
+launch 5 --mca coll_gpu_reproducible 1 \
+    tests/mpi/directed --spread reproducible-sums sums-ignore-size sleeping-executor
+
+property 4 60000 100 -x CUDA_SIM_IPC=0 -- --spread --no-ipc
 for obstacle in CUDA_SIM_PEER_ACCESS=0 CUDA_SIM_IPC=0; do
-    launch 4 -x "$obstacle" --mca coll_gpu_report 1 tests/mpi/directed --spread fast-path-barred
-    expect_row 3 allreduce "$n" "$n" "stock|inline" staged - - "no IPC"
-    property 4 60000 100 -x "$obstacle" -- --spread --may-stage
+    launch 4 -x "$obstacle" --mca coll_gpu_report 1 tests/mpi/directed --spread no-ipc
+    expect_row 3 allreduce "$n" "$n" small banked "[a-z_]+" "[a-z_-]+" "no IPC"
+    expect_row 3 iallreduce "$n" "$n" large banked "[a-z_]+" "[a-z_-]+" "no IPC"
     property 4 61000 60 -x "$obstacle" --mca coll_gpu_bcast_algorithm unknown \
         --mca coll_gpu_scatter_algorithm unknown "${small_bins[@]}" \
         -- --spread --any-path --only bcast --only scatter

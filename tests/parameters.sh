@@ -6,6 +6,7 @@
 timeout "$seconds" "${run[@]}" "${OMPI_INFO:-ompi_info}" --param coll gpu --level 9 --parsable >"$log"
 for name in priority report copy_strategy grid_mapping coalesce bank_size host_bank_size slots \
     exclude inline_max new_buffer_max barrier_algorithm \
+    fragment_size network_memory topology reproducible \
     {bcast,gather{,v},scatter{,v},allgather{,v},alltoall{,v,w}}_{small_max,algorithm} \
     {reduce,allreduce,reduce_scatter{,_block},scan,exscan}_{small_max,algorithm}; do
     expect_line "^mca:coll:gpu:param:coll_gpu_$name:value:"
@@ -44,6 +45,13 @@ expect_line "without quotes"
 refuses slots 0
 refuses slots few
 refuses report maybe
+refuses fragment_size 4095
+refuses network_memory pinned
+expect_line "auto, device or host"
+refuses reproducible mostly
+for list in nodea 0,,1 0:1:2 0:-1; do
+    refuses topology "$list"
+done
 
 # Ranks that were started with different values.
 if launch 2 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_gather_small_max=1k tests/mpi/host-only; then

@@ -39,6 +39,12 @@ void gpu_close(void)
     CHECK_CUDA(cuDevicePrimaryCtxRelease(device));
 }
 
+void gpu_switch(int ordinal)
+{
+    buffer_free_unused();
+    gpu_open(ordinal);
+}
+
 static int mappings_of(memory_t memory)
 {
     return memory == MEMORY_TWO_MAPPINGS ? 2 : 1;

@@ -39,6 +39,8 @@ void check_cuda(CUresult result, const char *file, int line, const char *call);
 /* Makes the primary context of a device current. The ordinal wraps around the device count. */
 void gpu_open(int ordinal);
 void gpu_close(void);
+/* Moves to another device, with no buffer in use. The last one's context lives on. */
+void gpu_switch(int ordinal);
 
 buffer_t *buffer_acquire(memory_t memory, size_t bytes);
 void buffer_release(buffer_t *buffer);

@@ -42,7 +42,6 @@ void test_every_type_and_op(void);
 void test_every_collective(void);
 void test_intercommunicators(void);
 void test_neighborhoods(void);
-void test_fast_path_barred(void);
 void test_empty_calls(void);
 void test_mismatched_calls(void);
 
@@ -52,7 +51,18 @@ void test_new_buffers(void);
 void test_long_banked_copies(void);
 void test_default_stream(void);
 void test_past_4_gib(void);
+
+/* test_network.c */
+void test_network_collectives(void);
+void test_network_refusals(void);
+void test_network_bytes(void);
+void test_network_in_flight(void);
+void test_changing_gpus(void);
+void test_no_ipc(void);
+
+/* test_sums.c */
 void test_reproducible_sums(void);
+void test_sums_ignore_size(void);
 
 /* test_progress.c */
 void test_start_ignores_peers(void);

@@ -10,6 +10,9 @@ typedef struct census {
     unsigned everyone; /* kinds of memory */
     unsigned own;
     bool irregular;
+    bool doubtful;    /* a rank with others on its node has one that they may be unable to reach */
+    bool unreachable; /* a carrier needs one that it cannot map */
+    bool empty_rank;  /* if it is a carrier, it may have no GPU to work on */
 } census_t;
 
 static bool is_irregular(const scenario_t *scenario, shape_t shape)
@@ -25,17 +28,27 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
 {
     census_t census = {0};
     for (int rank = 0; rank < scenario->ranks; rank++) {
+        bool empty = true;
         for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
             const placement_t *placement = &scenario->placements[rank][direction];
             const side_t side = model_side(scenario, rank, direction);
             for (int i = 0; i < side.block_count; i++) {
                 if (side.blocks[i].count && (with_idle || !side.blocks[i].idle)) {
+                    empty = false;
                     census.everyone |= MEMORY_SET(placement->memory);
                     census.own |= rank == own_rank ? MEMORY_SET(placement->memory) : 0;
                     census.irregular |= is_irregular(scenario, placement->shape);
+
+                    const bool unmappable = scenario->site.members[rank] > 1 &&
+                                            (placement->memory != MEMORY_DEVICE ||
+                                             is_irregular(scenario, placement->shape));
+                    census.doubtful |= unmappable;
+                    census.unreachable |= unmappable && placement->memory != MEMORY_DEVICE &&
+                                          !scenario->site.carries[rank];
                 }
             }
         }
+        census.empty_rank |= empty;
     }
     return census;
 }
@@ -49,6 +62,65 @@ static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
         return PATH_SET(PATH_BANKED);
     }
     return census->irregular || overwrites_input ? FAST : PATH_SET(PATH_ZERO_COPY);
+}
+
+static size_t largest_block(const scenario_t *scenario)
+{
+    const bool scatters =
+        scenario->collective == REDUCE_SCATTER || scenario->collective == REDUCE_SCATTER_BLOCK;
+    size_t largest = 0;
+    for (int rank = 0; rank < scenario->ranks; rank++) {
+        for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
+            const side_t side = model_side(scenario, rank, direction);
+            for (int i = 0; i < side.block_count; i++) {
+                const size_t count = scatters ? model_share(scenario, rank) : side.blocks[i].count;
+                largest = count > largest ? count : largest;
+            }
+        }
+    }
+    return largest;
+}
+
+static bool worth_crossing(const scenario_t *scenario, size_t bytes)
+{
+    const collective_t collective = scenario->collective;
+    const bool chunked = collective == ALLREDUCE || collective == REDUCE || collective == BCAST;
+    const site_t *site = &scenario->site;
+    return bytes > scenario->small_max &&
+           (!chunked || bytes / site->nodes / site->most_gpus >= 2048);
+}
+
+static path_set_t network_paths(const scenario_t *scenario, const census_t *census,
+                                path_set_t stock)
+{
+    if (scenario->collective > REDUCE_SCATTER_BLOCK ||
+        census->everyone == MEMORY_SET(MEMORY_PINNED) || census->unreachable) {
+        return stock;
+    }
+    const element_t *element = scenario->element;
+    const size_t count = largest_block(scenario);
+    const bool ordered = scenario->site.reproducible && collective_reduces(scenario->collective);
+    const bool rounds = (scenario->op == OP_SUM || scenario->op == OP_PROD) &&
+                        element->fields[0].number == NUMBER_REAL;
+    /* Whether an element's padding counts is left open. */
+    if (!ordered && !worth_crossing(scenario, count * element->extent)) {
+        return stock;
+    }
+    bool certain = (ordered && rounds) || worth_crossing(scenario, count * element_size(element));
+    for (int rank = 0; rank < scenario->ranks; rank++) {
+        certain &= !scenario->in_place || scenario->collective != REDUCE_SCATTER ||
+                   model_share(scenario, rank) <= model_share(scenario, 0);
+    }
+    /* A rank needs some device memory to name its GPU, but the rest may be pinned. */
+    certain &= !census->doubtful && !census->empty_rank && !(census->everyone & HOST_MEMORY);
+    return PATH_SET(PATH_NETWORK) | (certain ? 0 : stock);
+}
+
+/* Ranks that need no mapping do not notice, and a call that is under way is staged. */
+static path_set_t paths_without_ipc(const scenario_t *scenario, path_set_t fast, path_set_t stock)
+{
+    const bool may_miss = scenario->site.gpus == 1 || collective_is_uneven(scenario->collective);
+    return PATH_SET(PATH_BANKED) | (may_miss ? fast : 0) | (scenario->form == BLOCKING ? 0 : stock);
 }
 
 static path_set_t paths_given(const scenario_t *scenario, census_t census)
@@ -68,12 +140,17 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
     if (scenario->obstacle == OBSTACLE_UNKNOWN) {
         return stock | FAST;
     }
-    if (no_kernel || (census.everyone & MEMORY_SET(MEMORY_PAGEABLE)) ||
-        scenario->obstacle == OBSTACLE_CERTAIN) {
+    if (no_kernel || (census.everyone & MEMORY_SET(MEMORY_PAGEABLE))) {
         return stock;
+    }
+    if (scenario->site.nodes > 1) {
+        return network_paths(scenario, &census, stock);
     }
     if (census.everyone == MEMORY_SET(MEMORY_PINNED)) {
         return scenario->ranks == 1 ? stock | FAST : stock;
+    }
+    if (scenario->obstacle == OBSTACLE_NO_IPC) {
+        return paths_without_ipc(scenario, fast_paths(scenario, &census), stock);
     }
     return fast_paths(scenario, &census) | (scenario->obstacle == OBSTACLE_POSSIBLE ? stock : 0);
 }
@@ -85,10 +162,11 @@ path_set_t model_paths(const scenario_t *scenario, int rank)
         scenario->ranks == 1 && (scenario->collective == BCAST || scenario->collective == BARRIER);
     const path_set_t skipped = trivial ? PATH_SET(PATH_UNCOUNTED) : 0;
     if (scenario->collective == BARRIER) {
-        if (scenario->topology == INTER) {
+        if (scenario->topology == INTER || scenario->site.nodes > 1) {
             return PATH_SET(PATH_HOST);
         }
-        const bool may_be_stock = trivial || scenario->obstacle != OBSTACLE_NONE;
+        const bool may_be_stock = trivial || scenario->obstacle == OBSTACLE_POSSIBLE ||
+                                  scenario->obstacle == OBSTACLE_UNKNOWN;
         return skipped | PATH_SET(PATH_SHARED_MEMORY) | (may_be_stock ? PATH_SET(PATH_HOST) : 0);
     }
     /* Whether the memory of a block that stays where it is has a say is left open. */

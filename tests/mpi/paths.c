@@ -5,11 +5,25 @@
 #include <mpi.h>
 #include <stdio.h>
 
-const char *const path_names[PATHS] = {"zero_copy",     "banked", "staged",
-                                       "shared_memory", "host",   "uncounted"};
+const char *const path_names[PATHS] = {"zero_copy", "banked", "staged",   "shared_memory",
+                                       "network",   "host",   "uncounted"};
 
 static MPI_T_pvar_session session;
 static MPI_T_pvar_handle handles[PATH_UNCOUNTED];
+static MPI_T_pvar_handle network_bytes;
+
+static MPI_T_pvar_handle open_counter(const char *name)
+{
+    MPI_T_pvar_handle handle;
+    int index;
+    int count;
+    if (MPI_T_pvar_get_index(name, MPI_T_PVAR_CLASS_COUNTER, &index) != MPI_SUCCESS) {
+        FAIL("there is no counter %s: is the component loaded?", name);
+    }
+    CHECK_MPI(MPI_T_pvar_handle_alloc(session, index, NULL, &handle, &count));
+    CHECK(count == 1);
+    return handle;
+}
 
 void paths_open(void)
 {
@@ -21,19 +35,15 @@ void paths_open(void)
     CHECK_MPI(MPI_T_pvar_session_create(&session));
     for (int path = 0; path < PATH_UNCOUNTED; path++) {
         char name[64];
-        int index;
-        int count;
         snprintf(name, sizeof name, "coll_gpu_calls_%s", path_names[path]);
-        if (MPI_T_pvar_get_index(name, MPI_T_PVAR_CLASS_COUNTER, &index) != MPI_SUCCESS) {
-            FAIL("there is no counter %s: is the component loaded?", name);
-        }
-        CHECK_MPI(MPI_T_pvar_handle_alloc(session, index, NULL, &handles[path], &count));
-        CHECK(count == 1);
+        handles[path] = open_counter(name);
     }
+    network_bytes = open_counter("coll_gpu_network_bytes");
 }
 
 void paths_close(void)
 {
+    CHECK_MPI(MPI_T_pvar_handle_free(session, &network_bytes));
     for (int path = 0; path < PATH_UNCOUNTED; path++) {
         CHECK_MPI(MPI_T_pvar_handle_free(session, &handles[path]));
     }
@@ -48,6 +58,13 @@ path_counts_t paths_read(void)
         CHECK_MPI(MPI_T_pvar_read(session, handles[path], &counts.calls[path]));
     }
     return counts;
+}
+
+unsigned long long paths_network_bytes(void)
+{
+    unsigned long long bytes;
+    CHECK_MPI(MPI_T_pvar_read(session, network_bytes, &bytes));
+    return bytes;
 }
 
 path_t paths_expect_one(const path_counts_t *before, path_set_t allowed)

@@ -7,6 +7,7 @@ typedef enum path {
     PATH_BANKED,
     PATH_STAGED,
     PATH_SHARED_MEMORY,
+    PATH_NETWORK,
     PATH_HOST,
     PATH_UNCOUNTED, /* no counter moved */
     PATHS
@@ -26,6 +27,9 @@ void paths_open(void);
 void paths_close(void);
 
 path_counts_t paths_read(void);
+
+/* The payload that this process has sent on the network path. */
+unsigned long long paths_network_bytes(void);
 
 /*
  * Checks that one call has finished since `before`, on an allowed path, and returns that path.

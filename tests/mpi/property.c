@@ -20,7 +20,9 @@ static const char usage[] =
     "  --cases N    how many of them (default: COLL_GPU_TEST_CASES, or 500)\n"
     "  --first N    the number of the first (default: 0)\n"
     "  --spread     deal the ranks out over all devices\n"
-    "  --may-stage  accept staging, as across nodes or without IPC\n"
+    "  --may-stage  accept staging, as under algorithms that stage\n"
+    "  --no-ipc     expect the paths of GPUs that cannot map each other's memory\n"
+    "  --network    draw again until two cases in three may take the network path\n"
     "  --any-path   accept every path, as under algorithms that choose one for each rank\n"
     "  --only NAME  draw only this collective; may be given again\n"
     "  --stock      use pageable memory and ask for no path, to check the reference itself\n";
@@ -31,6 +33,8 @@ typedef struct options {
     uint64_t first;
     int spread;
     int may_stage;
+    int no_ipc;
+    int network;
     int any_path;
     unsigned only; /* a bit for each collective, or 0 for all */
     int stock;
@@ -74,6 +78,8 @@ static options_t parse_options(int argc, char **argv)
                                    {"first", required_argument, NULL, 'f'},
                                    {"spread", no_argument, &options.spread, 1},
                                    {"may-stage", no_argument, &options.may_stage, 1},
+                                   {"no-ipc", no_argument, &options.no_ipc, 1},
+                                   {"network", no_argument, &options.network, 1},
                                    {"any-path", no_argument, &options.any_path, 1},
                                    {"only", required_argument, NULL, 'o'},
                                    {"stock", no_argument, &options.stock, 1},
@@ -98,28 +104,59 @@ static options_t parse_options(int argc, char **argv)
 }
 
 /* Each size starts at another world rank, so ranks change roles and small cases run abreast. */
+static int place_among(int ranks, int rank)
+{
+    return (rank + ranks * (ranks + 1) / 2) % world_size();
+}
+
 static void create_communicators(int max_ranks, MPI_Comm *comms)
 {
     for (int ranks = 1; ranks <= max_ranks; ranks++) {
-        const int place = (world_rank() + ranks * (ranks + 1) / 2) % world_size();
+        const int place = place_among(ranks, world_rank());
         CHECK_MPI(MPI_Comm_split(MPI_COMM_WORLD, place < ranks ? 0 : MPI_UNDEFINED, place,
                                  &comms[ranks]));
+    }
+}
+
+static void locate(scenario_t *scenario)
+{
+    int world_ranks[MAX_RANKS];
+    for (int rank = 0; rank < world_size(); rank++) {
+        if (place_among(scenario->ranks, rank) < scenario->ranks) {
+            world_ranks[place_among(scenario->ranks, rank)] = rank;
+        }
+    }
+    const site_t site = site_of(scenario->ranks, world_ranks);
+    scenario_locate(scenario, &site);
+}
+
+static scenario_t draw_case(const options_t *options, uint64_t number, int max_ranks)
+{
+    for (uint64_t seed = random_at(options->seed, number);;) {
+        scenario_t scenario = scenario_draw(seed, max_ranks);
+        if (!options->stock) {
+            locate(&scenario);
+        }
+        if ((!options->only || options->only & 1U << scenario.collective) &&
+            (!options->network || number % 3 == 0 ||
+             model_paths(&scenario, 0) & PATH_SET(PATH_NETWORK))) {
+            return scenario;
+        }
+        seed = random_at(scenario.seed, 1);
     }
 }
 
 static path_t run_case(const options_t *options, uint64_t number, int max_ranks,
                        const MPI_Comm *comms)
 {
-    scenario_t scenario = scenario_draw(random_at(options->seed, number), max_ranks);
-    while (options->only && !(options->only & 1U << scenario.collective)) {
-        scenario = scenario_draw(random_at(scenario.seed, 1), max_ranks);
-    }
+    scenario_t scenario = draw_case(options, number, max_ranks);
     MPI_Comm parent = comms[scenario.ranks];
     if (parent == MPI_COMM_NULL) {
         return PATHS;
     }
     scenario.obstacle = options->any_path    ? OBSTACLE_UNKNOWN
                         : options->may_stage ? OBSTACLE_POSSIBLE
+                        : options->no_ipc    ? OBSTACLE_NO_IPC
                                              : OBSTACLE_NONE;
     if (options->stock) {
         scenario_set_memory(&scenario, MEMORY_PAGEABLE);
@@ -168,6 +205,8 @@ int main(int argc, char **argv)
     if (!options.stock) {
         gpu_open(options.spread ? world_rank() : 0);
         paths_open();
+        site_open();
+        CHECK(!options.network || site_of_world().nodes > 1);
     }
     const int max_ranks = world_size() < MAX_RANKS ? world_size() : MAX_RANKS;
     MPI_Comm comms[MAX_RANKS + 1];

@@ -63,6 +63,14 @@ void scenario_set_memory(scenario_t *scenario, memory_t memory)
     }
 }
 
+void scenario_locate(scenario_t *scenario, const site_t *site)
+{
+    scenario->site = *site;
+    if (site->nodes > 1 && scenario->collective <= REDUCE_SCATTER_BLOCK) {
+        scenario->small_max = site_small_max(collective_names[scenario->collective]);
+    }
+}
+
 const char *scenario_describe(const scenario_t *scenario)
 {
     static const char *const forms[FORMS] = {"blocking", "nonblocking", "persistent"};

@@ -7,10 +7,7 @@
 
 #include "buffer.h"
 #include "layout.h"
-
-enum {
-    MAX_RANKS = 9
-};
+#include "site.h"
 
 typedef enum collective {
     BCAST,
@@ -56,11 +53,11 @@ typedef enum direction {
     RECEIVE
 } direction_t;
 
-/* Whether something outside the call, such as a second node, bars the fast path. */
+/* Whether something outside the call bars the fast path. */
 typedef enum obstacle {
     OBSTACLE_NONE,
     OBSTACLE_POSSIBLE,
-    OBSTACLE_CERTAIN,
+    OBSTACLE_NO_IPC, /* between GPUs at least */
     OBSTACLE_UNKNOWN /* the path is not the default algorithm's */
 } obstacle_t;
 
@@ -76,6 +73,8 @@ typedef struct scenario {
     form_t form;
     topology_t topology;
     obstacle_t obstacle;
+    site_t site;      /* all zeros for one node */
+    size_t small_max; /* known only across nodes */
     int ranks;
     int split;
     int root;
@@ -96,6 +95,7 @@ bool collective_exists(collective_t collective, topology_t topology);
 /* A call on all ranks of the job, with root 0, summing or moving MPI_INT in one kind of memory. */
 scenario_t scenario_plain(collective_t collective, form_t form, size_t count, memory_t memory);
 void scenario_set_memory(scenario_t *scenario, memory_t memory);
+void scenario_locate(scenario_t *scenario, const site_t *site);
 
 /* A call on at most `max_ranks` ranks, weighted so that every path is common. */
 scenario_t scenario_draw(uint64_t seed, int max_ranks);

@@ -70,20 +70,6 @@ void test_neighborhoods(void)
 }
 
 /* For a job that spans nodes or has no IPC: calls that involve every rank must stage. */
-void test_fast_path_barred(void)
-{
-    static const collective_t collectives[] = {BCAST,    GATHER, SCATTER,   ALLGATHER,
-                                               ALLTOALL, REDUCE, ALLREDUCE, SCAN};
-    for (int i = 0; i < LENGTH(collectives); i++) {
-        for (form_t form = 0; form < FORMS; form++) {
-            const size_t count = (i + form) % 2 ? LARGE_COUNT : SMALL_COUNT;
-            scenario_t scenario = scenario_plain(collectives[i], form, count, MEMORY_DEVICE);
-            scenario.obstacle = OBSTACLE_CERTAIN;
-            CHECK(run_on_world(&scenario) == PATH_STAGED);
-        }
-    }
-}
-
 /* The last rank makes the odd call. All must get an error, and no buffer may be overrun. */
 static void expect_error(const char *what, const scenario_t *usual, const scenario_t *odd)
 {

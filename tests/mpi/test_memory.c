@@ -1,8 +1,6 @@
 /* What can go wrong between the application's use of device memory and the component's. */
 #include "directed.h"
-#include "random.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -191,90 +189,6 @@ void test_past_4_gib(void)
     paths_expect(&before, PATH_ZERO_COPY, 1);
     expect_stripes(base, broadcast_stripe);
     CHECK_CUDA(cuMemFree(base));
-}
-
-enum {
-    PERIOD = 1009
-};
-
-/* Of such different sizes that the order of the additions changes the sum. */
-static float addend(int rank, size_t index)
-{
-    const uint64_t bits = random_at(rank, index % PERIOD);
-    return ldexpf((float)((int)(bits % 2000001) - 1000000), (int)(bits >> 32 & 15) - 20);
-}
-
-static uint32_t *sum_floats(size_t count, memory_t memory, int late_rank)
-{
-    buffer_t *buffer = buffer_acquire(memory, count * sizeof(float));
-    float *values = checked_calloc(count, sizeof *values);
-    for (size_t i = 0; i < count; i++) {
-        values[i] = addend(world_rank(), i);
-    }
-    buffer_write(buffer, values);
-    free(values);
-
-    /* The late rank starts only once it has heard that all the others have. */
-    const path_counts_t before = paths_read();
-    MPI_Request request;
-    for (int i = 1; i < world_size() && world_rank() == late_rank; i++) {
-        CHECK_MPI(MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
-    }
-    CHECK_MPI(MPI_Iallreduce(MPI_IN_PLACE, buffer->data, (int)count, MPI_FLOAT, MPI_SUM,
-                             MPI_COMM_WORLD, &request));
-    if (world_rank() != late_rank) {
-        CHECK_MPI(MPI_Send(NULL, 0, MPI_INT, late_rank, 0, MPI_COMM_WORLD));
-    }
-    CHECK_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
-    paths_expect(&before, memory == MEMORY_DEVICE ? PATH_ZERO_COPY : PATH_BANKED, 1);
-
-    uint32_t *bits = checked_calloc(count, sizeof *bits);
-    buffer_read(buffer, bits);
-    buffer_release(buffer);
-    return bits;
-}
-
-static void expect_near_exact_sums(const uint32_t *bits)
-{
-    int order_matters = 0;
-    for (size_t i = 0; i < PERIOD; i++) {
-        double exact = 0;
-        double magnitude = 0;
-        float forwards = 0;
-        float backwards = 0;
-        for (int rank = 0; rank < world_size(); rank++) {
-            exact += addend(rank, i);
-            magnitude += fabsf(addend(rank, i));
-            forwards += addend(rank, i);
-            backwards += addend(world_size() - 1 - rank, i);
-        }
-        float sum;
-        memcpy(&sum, &bits[i], sizeof sum);
-        CHECK(fabs(sum - exact) <= 1e-6 * magnitude);
-        order_matters += forwards != backwards;
-    }
-    CHECK(order_matters > PERIOD / 10);
-}
-
-/* Needs three ranks or more, or there is only one order. */
-void test_reproducible_sums(void)
-{
-    uint32_t *first = sum_floats(PERIOD, MEMORY_DEVICE, 0);
-    expect_near_exact_sums(first);
-    CHECK_MPI(MPI_Bcast(first, PERIOD, MPI_UINT32_T, 0, MPI_COMM_WORLD));
-    for (int round = 0; round < 8; round++) {
-        const size_t count = round & 1 ? 3 * LARGE_COUNT : PERIOD;
-        const memory_t memory = round & 2 ? MEMORY_POOL : MEMORY_DEVICE;
-        uint32_t *bits = sum_floats(count, memory, round % world_size());
-        for (size_t i = 0; i < count; i++) {
-            if (bits[i] != first[i % PERIOD]) {
-                FAIL("sum %zu of %zu in %s memory has the bits %08x, but rank 0 first got %08x", i,
-                     count, memory_names[memory], bits[i], first[i % PERIOD]);
-            }
-        }
-        free(bits);
-    }
-    free(first);
 }
 
 static void sum_ranks(CUdeviceptr buffer, path_set_t allowed)

@@ -1,0 +1,117 @@
+#include "site.h"
+
+#include "buffer.h"
+#include "check.h"
+
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct place {
+    char node[MPI_MAX_PROCESSOR_NAME];
+    CUuuid gpu;
+} place_t;
+
+static place_t *places; /* by world rank */
+
+/* The caller frees it. */
+static char *read_parameter(const char *name, const char *suffix)
+{
+    char full_name[80];
+    int index;
+    int length;
+    MPI_T_cvar_handle handle;
+    snprintf(full_name, sizeof full_name, "coll_gpu_%s%s", name, suffix);
+    CHECK_MPI(MPI_T_cvar_get_index(full_name, &index));
+    CHECK_MPI(MPI_T_cvar_handle_alloc(index, NULL, &handle, &length));
+
+    char *value = checked_calloc(length + 1, 1);
+    CHECK_MPI(MPI_T_cvar_read(handle, value));
+    CHECK_MPI(MPI_T_cvar_handle_free(&handle));
+    return value;
+}
+
+/* Puts this rank's entry of a list such as 0:0,0:1,1 in place of the truth. */
+static void pretend(const char *list, place_t *place)
+{
+    const char *entry = list;
+    for (int rank = 0; rank < world_rank(); rank++) {
+        entry = strchr(entry, ',') ? strchr(entry, ',') + 1 : list;
+    }
+    char *end;
+    snprintf(place->node, sizeof place->node, "%ld", strtol(entry, &end, 10));
+    if (*end == ':') {
+        place->gpu = (CUuuid){{(char)strtol(end + 1, NULL, 10)}};
+    }
+}
+
+void site_open(void)
+{
+    place_t own = {0};
+    CUdevice device;
+    int length;
+    CHECK_MPI(MPI_Get_processor_name(own.node, &length));
+    CHECK_CUDA(cuCtxGetDevice(&device));
+    CHECK_CUDA(cuDeviceGetUuid(&own.gpu, device));
+
+    char *list = read_parameter("topology", "");
+    if (list[0] >= '0' && list[0] <= '9') {
+        pretend(list, &own);
+    }
+    free(list);
+    free(places);
+    places = checked_calloc(world_size(), sizeof *places);
+    CHECK_MPI(
+        MPI_Allgather(&own, sizeof own, MPI_BYTE, places, sizeof own, MPI_BYTE, MPI_COMM_WORLD));
+}
+
+site_t site_of(int ranks, const int *world_ranks)
+{
+    char *reproducible = read_parameter("reproducible", "");
+    site_t site = {.reproducible = strcmp(reproducible, "1") == 0};
+    int gpus[MAX_RANKS] = {0};
+    free(reproducible);
+    for (int rank = 0; rank < ranks; rank++) {
+        const place_t *own = &places[world_ranks[rank]];
+        site.carries[rank] = true;
+        for (int other = ranks - 1; other >= 0; other--) {
+            const place_t *theirs = &places[world_ranks[other]];
+            if (strcmp(own->node, theirs->node) == 0) {
+                site.node_of[rank] = other;
+                site.members[rank]++;
+                site.carries[rank] &=
+                    other >= rank || memcmp(&own->gpu, &theirs->gpu, sizeof own->gpu) != 0;
+            }
+        }
+        site.nodes += site.node_of[rank] == rank;
+        site.gpus += site.carries[rank];
+        gpus[site.node_of[rank]] += site.carries[rank];
+        if (gpus[site.node_of[rank]] > site.most_gpus) {
+            site.most_gpus++;
+        }
+    }
+    return site;
+}
+
+site_t site_of_world(void)
+{
+    int ranks[MAX_RANKS];
+    for (int rank = 0; rank < MAX_RANKS; rank++) {
+        ranks[rank] = rank;
+    }
+    CHECK(world_size() <= MAX_RANKS);
+    site_open();
+    return site_of(world_size(), ranks);
+}
+
+size_t site_small_max(const char *collective)
+{
+    char *text = read_parameter(collective, "_small_max");
+    char *unit;
+    size_t bytes = strtoull(text, &unit, 10);
+    CHECK(*unit == '\0' || *unit == 'k' || *unit == 'm');
+    bytes <<= *unit == 'k' ? 10 : *unit == 'm' ? 20 : 0;
+    free(text);
+    return bytes;
+}

@@ -1,0 +1,35 @@
+/*
+ * Where a communicator's ranks are, and the parameters that the choice of a path there depends on.
+ * The tests work it out from host names, UUIDs and MPI_T, and never ask the component.
+ */
+#ifndef TESTS_SITE_H
+#define TESTS_SITE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    MAX_RANKS = 9
+};
+
+typedef struct site {
+    int nodes;
+    int gpus;               /* on all of them */
+    int most_gpus;          /* on one */
+    int node_of[MAX_RANKS]; /* named by its lowest rank */
+    int members[MAX_RANKS]; /* on the rank's node */
+    bool carries[MAX_RANKS];
+    bool reproducible;
+} site_t;
+
+/* Collective over the job, with each rank's context current. */
+void site_open(void);
+
+/* Of the communicator that has these world ranks, in this order. */
+site_t site_of(int ranks, const int *world_ranks);
+site_t site_of_world(void);
+
+/* The value of coll_gpu_COLLECTIVE_small_max. */
+size_t site_small_max(const char *collective);
+
+#endif

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# The schedules for several nodes and GPUs, on pretend ones. One card is enough.
+# shellcheck source=tests/common.sh
+. "$(dirname "$0")/common.sh"
+
+shrink_small_bins
+pretend=("${small_bins[@]}" --mca coll_gpu_topology)
+
+# Uneven nodes in no order, one of two GPUs and one with a shared GPU.
+property 5 80000 90 --mca coll_gpu_fragment_size 4k "${pretend[@]}" 7:0,2:0,7:1,4:0,2:0 -- --network
+expect_line " [1-9][0-9]* network,"
+property 4 81000 60 "${pretend[@]}" 0:0,0:1
+
+launch 4 --mca coll_gpu_fragment_size 16k "${pretend[@]}" 0:0,1:0,0:1 \
+    tests/mpi/directed network-collectives network-in-flight
+
+# The report is kept short, as mpirun may mix the lines of long ones.
+launch 4 --mca coll_gpu_fragment_size 64k --mca coll_gpu_network_memory host \
+    --mca coll_gpu_report 1 --mca coll_gpu_topology 0:0,1:0,0:1 \
+    tests/mpi/directed network-refusals network-bytes
+for rank in 0 1 2; do
+    expect_row $rank allreduce 1 "$n" large network direct strip_mine "pinned fragments"
+    expect_row $rank bcast 1 "$n" large_known network direct strip_mine "pinned fragments"
+done
+expect_row 3 allreduce 1 "$n" large network direct strip_mine -
+expect_row 0 allreduce "$n" "$n" stock staged - - "several nodes"
+expect_row 0 scan 1 "$n" stock staged - - "several nodes"
+expect_row 0 allgather 1 "$n" stock staged - - "host buffer"
+expect_row 0 reduce 1 "$n" stock staged - - "not mappable"
+
+launch 4 --mca coll_gpu_reproducible 1 --mca coll_gpu_topology 0,1,2 \
+    tests/mpi/directed sums-ignore-size
+
+if simulated; then
+    export CUDA_SIM_DEVICES=3
+    launch 4 "${pretend[@]}" 0,0,0,1 tests/mpi/directed --spread changing-gpus
+    property 4 82000 40 --mca coll_gpu_reproducible 1 "${pretend[@]}" 0,1 -- --spread --network
+fi
