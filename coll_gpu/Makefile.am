@@ -60,6 +60,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/network/topology.h \
     coll_gpu/network/vectors.c \
     coll_gpu/operation/across.c \
+    coll_gpu/operation/ballot.c \
     coll_gpu/operation/banked.c \
     coll_gpu/operation/describe.c \
     coll_gpu/operation/election.c \

@@ -176,8 +176,9 @@ static bool fill_target(exchange_t *exchange)
     uint64_t room = target.count * target.info.size;
     for (int sender = first; sender < end && exchange->error == MPI_SUCCESS; sender++) {
         uint64_t label = exchange->kind << LABEL_BLOCK_BITS | exchange->block;
-        const char *letter =
-            sender == call->members->rank ? exchange->own : await_letter(exchange, sender, &label);
+        const char *letter = sender == call->members->rank && exchange->own != NULL
+                                 ? exchange->own
+                                 : await_letter(exchange, sender, &label);
         bool same_call = label >> LABEL_BLOCK_BITS == exchange->kind;
         uint64_t bytes = (uint16_t)label;
 

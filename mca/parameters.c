@@ -83,7 +83,8 @@ static const parameter_t common[] = {
     {"network_memory", "auto", NAME, FIELD(network_memory), .names = network_memories,
      .name_count = COLL_GPU_LENGTH(network_memories), .wanted = "auto, device or host",
      .help = "Where fragments lie while they cross the network. With auto that is device memory if "
-             "the transport is a UCX that handles it, and else pinned host memory"},
+             "the transport is a UCX that handles it, and else pinned host memory. device is not "
+             "checked, and crashes a transport that cannot take it"},
     {"reproducible", "0", SWITCH, FIELD(reproducible), .wanted = "1 or 0",
      .help = "If 1, the bits of a floating-point sum or product do not depend on the size of the "
              "call, on any path. Short calls across nodes are then slower"},

@@ -16,14 +16,22 @@
 
 static bool ask(void *library)
 {
+    FIND(ucp_config_read);
+    FIND(ucp_config_release);
     FIND(ucp_init_version);
     FIND(ucp_context_query);
     FIND(ucp_cleanup);
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+    ucp_config_t *config = NULL;
     ucp_context_h context = NULL;
 
-    if (p_ucp_init_version(UCP_API_MAJOR, 0, &params, NULL, &context) != UCS_OK) {
+    if (p_ucp_config_read("MPI", NULL, &config) != UCS_OK) { /* the transport's own prefix */
+        return false;
+    }
+    ucs_status_t status = p_ucp_init_version(UCP_API_MAJOR, 0, &params, config, &context);
+    p_ucp_config_release(config);
+    if (status != UCS_OK) {
         return false;
     }
     p_ucp_context_query(context, &attributes);
@@ -39,7 +47,10 @@ bool mca_coll_gpu_ucx_takes_device_memory(void)
         strcmp(mca_pml_base_selected_component.pmlm_version.mca_component_name, "ucx") == 0) {
         void *library = dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD);
 
-        answer = library != NULL && ask(library);
+        if (library != NULL) {
+            answer = ask(library);
+            dlclose(library);
+        }
     }
     asked = true;
     return answer;

@@ -7,7 +7,7 @@
  * Each works on its lowest parcels, so the lowest of all is always under way on every node.
  *
  * A carrier that fails goes on with empty messages. Whoever gets one fails too, so no rank is left
- * waiting, and none takes a wrong result for right.
+ * waiting, and none takes a wrong result for right. Only one with no host memory for a plan cannot.
  */
 #ifndef COLL_GPU_CARRIER_H
 #define COLL_GPU_CARRIER_H

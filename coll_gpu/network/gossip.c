@@ -47,16 +47,32 @@ static bool has_ended(coll_gpu_gossip_t *gossip)
     return true;
 }
 
-bool coll_gpu_gossip_greatest(coll_gpu_gossip_t *gossip, uint64_t *values, size_t count)
+/*
+ * The last round may hear some ranks twice, which would cancel their parities. So the partial one
+ * covers only the first `size % heard` ranks, and in the end those are all.
+ */
+static void merge(const coll_gpu_gossip_t *gossip, coll_gpu_tally_t *own,
+                  const coll_gpu_tally_t *news)
+{
+    for (int i = 0; i < COLL_GPU_BALLOT_WORDS; i++) {
+        own->greatest[i] = coll_gpu_max(own->greatest[i], news->greatest[i]);
+    }
+    if ((gossip->size & gossip->heard / 2) != 0) {
+        own->partial_parity = own->parity ^ news->partial_parity;
+    }
+    own->parity = gossip->heard > gossip->size ? own->partial_parity : own->parity ^ news->parity;
+}
+
+bool coll_gpu_gossip_tally(coll_gpu_gossip_t *gossip, coll_gpu_tally_t tally[2])
 {
     while (round_is_over(gossip)) {
-        for (size_t i = 0; gossip->heard > 1 && i < count; i++) {
-            values[i] = coll_gpu_max(values[i], values[count + i]);
+        if (gossip->heard > 1) {
+            merge(gossip, &tally[0], &tally[1]);
         }
         if (has_ended(gossip)) {
             return true;
         }
-        begin_round(gossip, values, values + count, count * sizeof *values);
+        begin_round(gossip, &tally[0], &tally[1], sizeof *tally);
     }
     return false;
 }

@@ -20,8 +20,17 @@ typedef struct coll_gpu_gossip {
     int requests;
 } coll_gpu_gossip_t;
 
-/* Leaves in each of `count` values its greatest on any rank. As many more must follow, as room. */
-bool coll_gpu_gossip_greatest(coll_gpu_gossip_t *gossip, uint64_t *values, size_t count);
+#define COLL_GPU_BALLOT_WORDS 6
+
+typedef struct coll_gpu_tally {
+    uint64_t greatest[COLL_GPU_BALLOT_WORDS];
+    uint64_t parity;
+    uint64_t partial_parity; /* starts as 0 */
+} coll_gpu_tally_t;
+
+/* Leaves in the first tally the greatest of all ranks' words, and the exclusive or of their
+ * parities. */
+bool coll_gpu_gossip_tally(coll_gpu_gossip_t *gossip, coll_gpu_tally_t tally[2]);
 
 /* Item 0 is this rank's. Item i gets that of the i-th rank after it. */
 bool coll_gpu_gossip_collect(coll_gpu_gossip_t *gossip, void *items, size_t item_bytes);

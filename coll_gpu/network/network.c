@@ -43,12 +43,6 @@ void coll_gpu_network_destroy(coll_gpu_network_t *network)
     free(network);
 }
 
-bool coll_gpu_network_vote(coll_gpu_network_t *network)
-{
-    return coll_gpu_gossip_greatest(&network->gossip, (uint64_t *)network->ballot,
-                                    sizeof(coll_gpu_ballot_t) / sizeof(uint64_t));
-}
-
 /* The gossip's items begin with this rank's. There is room for them twice, so they can be read from
  * rank 0's on. */
 static item_t *by_rank(const coll_gpu_network_t *network)
@@ -107,7 +101,7 @@ static void join(coll_gpu_network_t *network)
             network->refusal = COLL_GPU_NO_SHARED_MEMORY;
         }
     }
-    network->ballot[0] = (coll_gpu_ballot_t){.refusal = network->refusal};
+    network->ballot[0] = (coll_gpu_tally_t){.greatest[COLL_GPU_REFUSAL] = network->refusal};
 }
 
 static bool begin_survey(coll_gpu_network_t *network, coll_gpu_context_t *context)
@@ -142,10 +136,10 @@ bool coll_gpu_network_survey(coll_gpu_network_t *network, coll_gpu_context_t *co
         }
         after_collecting[network->survey_phase++](network);
     }
-    if (!coll_gpu_network_vote(network)) {
+    if (!coll_gpu_gossip_tally(gossip, network->ballot)) {
         return false;
     }
-    network->refusal = (coll_gpu_reason_t)network->ballot[0].refusal;
+    network->refusal = (coll_gpu_reason_t)network->ballot[0].greatest[COLL_GPU_REFUSAL];
     network->surveyed = true;
     free(network->collected);
     network->collected = NULL;

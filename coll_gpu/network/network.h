@@ -13,18 +13,18 @@
 #include "coll_gpu/reason.h"
 
 /* A vote finds the greatest of each. Where all must be equal, that of the complement shows it. */
-typedef struct coll_gpu_ballot {
-    uint64_t refusal;
-    uint64_t any_gpu;
-    uint64_t largest_block;
-    uint64_t not_smallest_block;
-    uint64_t signature;
-    uint64_t not_signature;
-} coll_gpu_ballot_t;
+enum {
+    COLL_GPU_REFUSAL,
+    COLL_GPU_ANY_GPU,
+    COLL_GPU_LARGEST_BLOCK,
+    COLL_GPU_NOT_SMALLEST_BLOCK,
+    COLL_GPU_SIGNATURE,
+    COLL_GPU_NOT_SIGNATURE
+};
 
 typedef struct coll_gpu_network {
     coll_gpu_gossip_t gossip;
-    coll_gpu_ballot_t ballot[2]; /* the second is room for the gossip */
+    coll_gpu_tally_t ballot[2]; /* the second is room for the gossip */
     coll_gpu_carrier_t carrier;
 
     /* From the survey, which the first call that could use the GPUs makes. */
@@ -55,9 +55,7 @@ coll_gpu_network_t *coll_gpu_network_create(coll_gpu_comm_t *comm,
                                             const coll_gpu_members_t *members, int channel);
 void coll_gpu_network_destroy(coll_gpu_network_t *network);
 
-/* These return true when they have ended. A failure of a message is then in the gossip's `error`.
- */
-bool coll_gpu_network_vote(coll_gpu_network_t *network);
+/* Returns true when it has ended. A failure of a message is then in the gossip's `error`. */
 bool coll_gpu_network_survey(coll_gpu_network_t *network, coll_gpu_context_t *context);
 
 /* Local. Makes `flat` and `host_party`, and returns false if memory runs out. */

@@ -7,34 +7,6 @@
 
 #include <string.h>
 
-/* A vector whose chunks would be shorter is quicker in the stock component's trees. */
-#define SHORTEST_WORTHWHILE_CHUNK 2048
-
-static bool must_be_reproducible(const coll_gpu_settings_t *settings, const coll_gpu_call_t *call)
-{
-    return settings->reproducible && call->op != NULL;
-}
-
-bool coll_gpu_may_cross(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
-                        const coll_gpu_memory_t *memory)
-{
-    const coll_gpu_collective_t *collective = call->collective;
-    const coll_gpu_settings_t *settings = &group->settings;
-
-    if (group->setup.refusal != COLL_GPU_SEVERAL_NODES || collective->crossing == NULL ||
-        !coll_gpu_call_meets(call) || coll_gpu_kernels_lack(coll_gpu_find_obstacle(call, memory))) {
-        return false;
-    }
-    /* Where blocks differ in size, their sum is a bound that all ranks know. */
-    uint64_t block = collective->senders == COLL_GPU_IRREGULAR ? coll_gpu_call_bytes(memory)
-                                                               : coll_gpu_block_bytes(call, memory);
-    const coll_gpu_algorithm_t *algorithm = coll_gpu_select(settings, collective, block);
-
-    return (algorithm->schedule == COLL_GPU_TOGETHER || algorithm->schedule == COLL_GPU_FRUGAL) &&
-           (algorithm->bin == COLL_GPU_LARGE || collective->varying ||
-            must_be_reproducible(settings, call));
-}
-
 coll_gpu_network_t *coll_gpu_find_network(coll_gpu_operation_t *op)
 {
     coll_gpu_group_t *group = op->group;
@@ -61,19 +33,6 @@ static coll_gpu_reason_t own_refusal(const coll_gpu_operation_t *op)
                                                                   : op->facts.refusal;
 }
 
-static void cast_ballot(coll_gpu_operation_t *op, coll_gpu_reason_t refusal)
-{
-    const coll_gpu_call_t *call = &op->call;
-    uint64_t signature = (uint64_t)(uint32_t)call->root << 32 |
-                         (uint64_t)call->collective->id << 16 |
-                         (uint64_t)call->arithmetic.element << 8 | call->arithmetic.op;
-    bool described = refusal == COLL_GPU_NO_REASON;
-    uint64_t largest = described ? op->facts.largest_block : 0;
-
-    op->run.network->ballot[0] = (coll_gpu_ballot_t){
-        refusal, described && op->facts.has_gpu, largest, ~largest, signature, ~signature};
-}
-
 /* Gives back what a carrier has taken for the call. */
 static void unload(coll_gpu_network_t *network)
 {
@@ -88,60 +47,20 @@ static void unload(coll_gpu_network_t *network)
     coll_gpu_scratch_give_back(&network->carrier.scratch);
 }
 
-static bool is_worthwhile(coll_gpu_operation_t *op, uint64_t largest)
-{
-    const coll_gpu_settings_t *settings = &op->group->settings;
-    const coll_gpu_network_t *network = op->run.network;
-    const coll_gpu_topology_t *topology = &network->topology;
-
-    op->algorithm = coll_gpu_select(settings, op->call.collective, largest);
-    if (must_be_reproducible(settings, &op->call)) {
-        return true;
-    }
-    return op->algorithm->bin == COLL_GPU_LARGE &&
-           (!network->surveyed || !op->call.collective->crossing->vector ||
-            largest >=
-                (uint64_t)SHORTEST_WORTHWHILE_CHUNK * topology->nodes * topology->most_carriers);
-}
-
-/* Why the vote has gone against the GPUs, alike on all ranks. */
-static coll_gpu_reason_t count_ballots(coll_gpu_operation_t *op)
-{
-    const coll_gpu_ballot_t *result = &op->run.network->ballot[0];
-    bool even = op->call.collective->senders != COLL_GPU_IRREGULAR;
-
-    if (result->signature != ~result->not_signature) {
-        coll_gpu_complain(op, "the ranks differ on the collective, root, op or datatype. All must "
-                              "make the same call.");
-        return COLL_GPU_MISMATCHED_CALLS;
-    }
-    if (result->refusal != COLL_GPU_NO_REASON) {
-        return (coll_gpu_reason_t)result->refusal;
-    }
-    if (even && result->largest_block != ~result->not_smallest_block) {
-        coll_gpu_complain(op,
-                          "the ranks' blocks have from %llu to %llu bytes. Their counts and "
-                          "datatypes must give the same size.",
-                          (unsigned long long)~result->not_smallest_block,
-                          (unsigned long long)result->largest_block);
-        return COLL_GPU_MISMATCHED_SIZES;
-    }
-    return is_worthwhile(op, result->largest_block) ? COLL_GPU_NO_REASON : COLL_GPU_SEVERAL_NODES;
-}
-
 /* Takes the next step if the vote passes. */
 static bool vote_then(coll_gpu_operation_t *op, coll_gpu_step_fn *next)
 {
     coll_gpu_network_t *network = op->run.network;
 
-    if (!coll_gpu_network_vote(network)) {
+    if (!coll_gpu_gossip_tally(&network->gossip, network->ballot)) {
         return false;
     }
     int error = network->gossip.error;
-    coll_gpu_reason_t reason = error == MPI_SUCCESS ? count_ballots(op) : COLL_GPU_NO_REASON;
+    coll_gpu_reason_t reason =
+        error == MPI_SUCCESS ? coll_gpu_count_ballots(op) : COLL_GPU_NO_REASON;
     /* Stock v forms can hang if ranks spell no bytes differently, so such a call ends here. */
-    bool empty = network->ballot[0].refusal == COLL_GPU_NO_REASON && !network->ballot[0].any_gpu &&
-                 !coll_gpu_is_error(reason);
+    bool empty = network->ballot[0].greatest[COLL_GPU_REFUSAL] == COLL_GPU_NO_REASON &&
+                 !network->ballot[0].greatest[COLL_GPU_ANY_GPU] && !coll_gpu_is_error(reason);
     if (error == MPI_SUCCESS && reason == COLL_GPU_NO_REASON && !empty) {
         return coll_gpu_go(op, next);
     }
@@ -217,7 +136,7 @@ static bool step_set_out(coll_gpu_operation_t *op)
         carrier->scratch.device != NULL ? COLL_GPU_DEVICE_FRAGMENTS : COLL_GPU_PINNED_FRAGMENTS;
     carrier->policy = policy;
     coll_gpu_journey_cut(&carrier->journey, op->group->settings.fragment_bytes,
-                         network->ballot[0].largest_block);
+                         network->ballot[0].greatest[COLL_GPU_LARGEST_BLOCK]);
     coll_gpu_carrier_begin(carrier);
     return coll_gpu_go(op, step_carry);
 }
@@ -236,9 +155,9 @@ static bool step_get_ready(coll_gpu_operation_t *op)
     if (result == CUDA_ERROR_NOT_READY) {
         return false;
     }
-    cast_ballot(op, result != CUDA_SUCCESS
-                        ? coll_gpu_cuda_failed(op, "awaiting the default stream", result)
-                        : op->run.refusal);
+    coll_gpu_cast_ballot(op, result != CUDA_SUCCESS
+                                 ? coll_gpu_cuda_failed(op, "awaiting the default stream", result)
+                                 : op->run.refusal);
     return coll_gpu_go(op, step_vote);
 }
 
@@ -317,8 +236,7 @@ static bool step_load(coll_gpu_operation_t *op)
         }
         network->party[i] = coll_gpu_notice_party(notice);
     }
-    /* A carrier with no data of its own works where it did before. The next advance enters there.
-     */
+    /* A carrier with no data works in the context that it had. The next advance enters it. */
     if (op->context == NULL && network->context != NULL &&
         coll_gpu_context_is_alive(network->context)) {
         op->context = network->context;
@@ -393,6 +311,6 @@ bool coll_gpu_step_cross(coll_gpu_operation_t *op)
     if (op->run.network->surveyed) {
         return coll_gpu_go(op, step_post);
     }
-    cast_ballot(op, own_refusal(op));
+    coll_gpu_cast_ballot(op, own_refusal(op));
     return coll_gpu_go(op, step_vote_on_survey);
 }

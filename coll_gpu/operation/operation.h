@@ -270,6 +270,18 @@ static inline bool coll_gpu_follows_root(const coll_gpu_group_t *group, const co
                    ->schedule == COLL_GPU_PAIRWISE;
 }
 
+/* Whether the order of the call's arithmetic matters, and the user has asked for a fixed one. */
+static inline bool coll_gpu_must_reproduce(const coll_gpu_settings_t *settings,
+                                           const coll_gpu_call_t *call)
+{
+    coll_gpu_element_t element = call->arithmetic.element;
+
+    return settings->reproducible &&
+           (call->arithmetic.op == COLL_GPU_SUM || call->arithmetic.op == COLL_GPU_PROD) &&
+           ((COLL_GPU_FLOAT <= element && element <= COLL_GPU_DOUBLE_COMPLEX) ||
+            element == COLL_GPU_UNSUPPORTED_ELEMENT);
+}
+
 static inline bool coll_gpu_runs(const coll_gpu_operation_t *op, coll_gpu_schedule_t schedule)
 {
     return op->algorithm != NULL && op->algorithm->schedule == schedule;
@@ -413,10 +425,15 @@ coll_gpu_step_fn coll_gpu_step_stream;
 /* After a failure, waits until this rank's copies no longer touch its buffers. */
 void coll_gpu_stop_streaming(coll_gpu_operation_t *op);
 
-/* across.c */
+/* ballot.c */
 /* Whether the ranks vote on running the call across their nodes. It is the same on all of them. */
 bool coll_gpu_may_cross(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
                         const coll_gpu_memory_t *memory);
+void coll_gpu_cast_ballot(coll_gpu_operation_t *op, coll_gpu_reason_t refusal);
+/* Why the vote has gone against the GPUs, alike on all ranks. */
+coll_gpu_reason_t coll_gpu_count_ballots(coll_gpu_operation_t *op);
+
+/* across.c */
 coll_gpu_step_fn coll_gpu_step_cross;
 /* NULL if memory runs out. */
 coll_gpu_network_t *coll_gpu_find_network(coll_gpu_operation_t *op);

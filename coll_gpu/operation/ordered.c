@@ -8,15 +8,9 @@
 bool coll_gpu_needs_order(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
                           const coll_gpu_memory_t *memory)
 {
-    coll_gpu_arithmetic_t arithmetic = call->arithmetic;
-    bool inexact =
-        (COLL_GPU_FLOAT <= arithmetic.element && arithmetic.element <= COLL_GPU_DOUBLE_COMPLEX) ||
-        arithmetic.element == COLL_GPU_UNSUPPORTED_ELEMENT;
-
-    return group->settings.reproducible &&
-           (arithmetic.op == COLL_GPU_SUM || arithmetic.op == COLL_GPU_PROD) && inexact &&
-           call->collective->crossing != NULL && coll_gpu_call_meets(call) &&
-           group->members.size > 1 && !coll_gpu_goes_inline(group, call, memory);
+    return coll_gpu_must_reproduce(&group->settings, call) && call->collective->crossing != NULL &&
+           coll_gpu_call_meets(call) && group->members.size > 1 &&
+           !coll_gpu_goes_inline(group, call, memory);
 }
 
 /* The types are predefined, so every block is one run of bytes. Returns the longest. */

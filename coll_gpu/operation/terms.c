@@ -223,7 +223,7 @@ coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
     }
     /* A sum by GPU has another tree than the small algorithm's. */
     op->plan.by_gpu = shared && terms->spans_gpus && !terms->banked && op->algorithm->stages > 0 &&
-                      !(op->group->settings.reproducible && call->op != NULL);
+                      !coll_gpu_must_reproduce(&op->group->settings, call);
     if (op->plan.by_gpu) {
         terms->rounds = (uint64_t)op->algorithm->stages;
     }
