@@ -6,10 +6,12 @@
 
 unshare --uts true || skip "a host name of its own (unshare --uts) is refused"
 
-transports=(ob1)
-if [[ $("${run[@]}" "${OMPI_INFO:-ompi_info}" --parsable) == *mca:pml:ucx:* ]]; then
-    transports+=(ucx)
+if [ -n "${COLL_GPU_TEST_TRANSPORT-}" ]; then
+    transports=("$COLL_GPU_TEST_TRANSPORT")
+elif [[ $("${run[@]}" "${OMPI_INFO:-ompi_info}" --parsable) == *mca:pml:ucx:* ]]; then
+    transports=(ob1 ucx)
 else
+    transports=(ob1)
     echo "This Open MPI has no UCX, so only ob1 is tested."
 fi
 shrink_small_bins
@@ -39,6 +41,6 @@ done
 
 use_transport "${transports[-1]}" --nodes nodea:1,nodeb:1,nodec:1,noded:1
 crossings 4
-use_transport ob1 --nodes nodea:3,nodeb:3
+use_transport "${transports[0]}" --nodes nodea:3,nodeb:3
 crossings 5 --map-by node
 launch 5 --map-by node --mca coll_gpu_reproducible 1 tests/mpi/directed --spread sums-ignore-size

@@ -160,25 +160,31 @@ static void store(cell_t *cell, uint32_t value, int leg)
 static void run_task(const node_t *node, const coll_gpu_task_t *task)
 {
     const coll_gpu_spot_t *spot = &node->parcel.spot[task->first_spot];
-    cell_t *cells[2 * MAX_RANKS + 1];
+    const int sources = task->sources;
+    const int targets = task->targets;
+    const cell_t *source[MAX_RANKS];
+    cell_t *target[MAX_RANKS + 1];
 
-    EXPECT(task->bytes > 0 && task->sources > 0 && task->targets > 0);
-    EXPECT(task->sources == 1 || model.subject.family >= ALLREDUCE);
-    EXPECT(task->sources + task->targets <= (int)COLL_GPU_LENGTH(cells));
-    for (int i = 0; i < task->sources + task->targets; i++) {
-        cells[i] = cells_at(node, spot[i], task->bytes);
+    EXPECT(task->bytes > 0 && sources > 0 && targets > 0);
+    EXPECT(sources <= (model.subject.family >= ALLREDUCE ? MAX_RANKS : 1) &&
+           targets <= MAX_RANKS + 1);
+    for (int i = 0; i < sources; i++) {
+        source[i] = cells_at(node, spot[i], task->bytes);
+    }
+    for (int i = 0; i < targets; i++) {
+        target[i] = cells_at(node, spot[sources + i], task->bytes);
     }
     for (uint64_t byte = 0; byte < task->bytes; byte++) {
         uint32_t total = 0;
 
-        for (int i = 0; i < task->sources; i++) {
-            cell_t cell = cells[i][byte];
+        for (int i = 0; i < sources; i++) {
+            cell_t cell = source[i][byte];
 
             EXPECT(spot[i].member != COLL_GPU_SCRATCH || (cell.writes && cell.ready <= task->leg));
             total = i > 0 ? fold(total, cell.value) : cell.value;
         }
-        for (int i = task->sources; i < task->sources + task->targets; i++) {
-            store(&cells[i][byte], total, task->leg);
+        for (int i = 0; i < targets; i++) {
+            store(&target[i][byte], total, task->leg);
         }
     }
 }
