@@ -133,9 +133,10 @@ static bool is_short_lived(const coll_gpu_operation_t *op, int buffer)
 
     return memory->exportable && memory->bytes <= op->group->settings.new_buffer_max &&
            op->call.form != COLL_GPU_PERSISTENT && op->group->members.size > 1 &&
-           op->group->setup.finished && op->group->setup.refusal == COLL_GPU_NO_REASON &&
+
            coll_gpu_runs(op, COLL_GPU_TOGETHER) &&
-           coll_gpu_churn_expects_one_use(memory->allocation.id);
+           coll_gpu_churn_expects_one_use(memory->allocation.id) &&
+           coll_gpu_meeting_is_open(&op->group->meeting) && op->group->setup.finished;
 }
 
 static coll_gpu_reason_t describe_party(coll_gpu_operation_t *op)

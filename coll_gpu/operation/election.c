@@ -185,7 +185,8 @@ void coll_gpu_elect(coll_gpu_operation_t *op)
 {
     coll_gpu_run_state_t *run = &op->run;
 
-    bool must_not_execute = op->starting && (run->terms.banked || !coll_gpu_is_warm(op));
+    bool must_not_execute =
+        op->starting && (run->terms.banked || op->plan.by_gpu || !coll_gpu_is_warm(op));
 
     run->contending = false;
     if (run->terms.all_execute) {

@@ -10,8 +10,11 @@ static void execute(coll_gpu_operation_t *op)
     CUresult result = CUDA_SUCCESS;
 
     if (!op->run.launched) {
-        if (coll_gpu_executor_commit(op) && op->run.said_ready &&
-            coll_gpu_seat_others_ready(&op->seat, op->run.round)) {
+        /* A later stage needs only the executors' flags, so a rank that is away holds none up. */
+        bool follows_stage = op->plan.by_gpu && op->run.round > 0;
+
+        if (follows_stage || (coll_gpu_executor_commit(op) && op->run.said_ready &&
+                              coll_gpu_seat_others_ready(&op->seat, op->run.round))) {
             result = coll_gpu_executor_launch(op);
         }
     } else if (!coll_gpu_seat_sees(&op->seat, &share->done, op->run.round)) {
@@ -32,10 +35,18 @@ static bool round_is_over(const coll_gpu_operation_t *op, coll_gpu_reason_t *fai
     for (int share = 0; share < op->run.terms.shares; share++) {
         coll_gpu_stamp_t *done = &coll_gpu_seat_share(&op->seat, share)->done;
 
-        if (!coll_gpu_seat_sees(&op->seat, done, op->run.round)) {
+        if (coll_gpu_seat_sees(&op->seat, done, op->run.round)) {
+            uint64_t stamp = atomic_load_explicit(done, memory_order_relaxed);
+
+            /* The executor may have gone on to a later stage since. */
+            failed |=
+                (stamp & ~COLL_GPU_STAMP_NOTE) == coll_gpu_seat_stamp(&op->seat, op->run.round)
+                    ? stamp & COLL_GPU_STAMP_NOTE
+                    : 0;
+        } else if (!op->plan.by_gpu ||
+                   !coll_gpu_seat_has_reached(&op->seat, done, op->run.round + 1)) {
             return false;
         }
-        failed |= atomic_load_explicit(done, memory_order_relaxed) & COLL_GPU_STAMP_NOTE;
     }
     *failure = failed;
     return true;

@@ -75,8 +75,9 @@ has "bcast, algorithm=large_sequential: 1 KiB"
 grep -q '^gpu,off,allreduce,.*,UNUSED,policies,copy_strategy=engine$' "$work/run.csv" ||
     has "an engine that cannot reduce"
 
-# Without IPC the results are right, but staged: no time may pass for that of the fast path.
-if CUDA_SIM_IPC=0 "$compare" "${quick[@]}" --stacks gpu --collectives bcast >"$work/summary"; then
+# Without IPC and host banks the results are right, but staged: no time may pass for that of the fast path.
+if CUDA_SIM_IPC=0 OMPI_MCA_coll_gpu_host_bank_size=0 \
+    "$compare" "${quick[@]}" --stacks gpu --collectives bcast >"$work/summary"; then
     has "a failure"
 fi
 has "calls took the zero-copy path"
