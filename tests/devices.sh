@@ -16,11 +16,9 @@ for shape in 2:5 4:6 8:8; do
 done
 
 export CUDA_SIM_DEVICES=3
-launch 5 tests/mpi/directed --spread reproducible-sums reused-address
+launch 5 tests/mpi/directed --spread reproducible-sums reused-address sleeping-executor
 launch 5 "${small_bins[@]}" tests/mpi/directed --spread changing-gpus
-# A sum that goes by GPU has stages, which wait for a sleeping rank. A reproducible one has none.
-launch 5 --mca coll_gpu_reproducible 1 \
-    tests/mpi/directed --spread reproducible-sums sums-ignore-size sleeping-executor
+launch 5 --mca coll_gpu_reproducible 1 tests/mpi/directed --spread reproducible-sums sums-ignore-size
 
 property 4 60000 100 -x CUDA_SIM_IPC=0 -- --spread --no-ipc
 for obstacle in CUDA_SIM_PEER_ACCESS=0 CUDA_SIM_IPC=0; do
