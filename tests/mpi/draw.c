@@ -171,6 +171,10 @@ void scenario_avoid_stock_bugs(scenario_t *scenario)
     if (scenario->collective == ALLTOALLW && scenario->ranks == 1) {
         scenario->collective = ALLTOALLV;
     }
+    /* coll/tuned's allgatherv makes a derived type of its own, which wide elements overflow. */
+    if (scenario->collective == ALLGATHERV && element_size(scenario->element) > 16) {
+        scenario->element = element_of(MPI_LONG_DOUBLE);
+    }
     /* In place, coll/libnbc drops a barrier from its schedule wherever a count is zero. */
     if ((scenario->collective == ALLTOALLV || scenario->collective == ALLTOALLW) &&
         scenario->in_place) {
