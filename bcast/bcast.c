@@ -43,7 +43,7 @@ static void spread_by_gpu(coll_gpu_plan_t *plan)
             coll_gpu_plan_write(plan, rank, 0);
         }
     }
-    coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_SLICED);
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_SLICED_AWAY);
     coll_gpu_plan_next_stage(plan);
     for (int rank = 0; rank < plan->size; rank++) {
         if (rank == plan->root || leads_another_gpu(plan, rank)) {
@@ -54,13 +54,13 @@ static void spread_by_gpu(coll_gpu_plan_t *plan)
     }
 }
 
-/* Each GPU fetches a slice and hands it to all, which spares the root's links. */
+/* Each other GPU fetches a slice and hands it to all, so the root's sends each byte once. */
 static void large_known(coll_gpu_plan_t *plan)
 {
     if (plan->by_gpu) {
         spread_by_gpu(plan);
     } else {
-        spread(plan, COLL_GPU_SLICED);
+        spread(plan, COLL_GPU_SLICED_AWAY);
     }
 }
 

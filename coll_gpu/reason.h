@@ -1,5 +1,6 @@
 /*
- * Why a call leaves the fast path. Reasons travel between ranks, in one byte.
+ * Why a call leaves the fast path. Reasons travel between ranks, in one byte. Where ranks give
+ * several, the later one stands.
  */
 #ifndef COLL_GPU_REASON_H
 #define COLL_GPU_REASON_H
@@ -14,10 +15,10 @@
     X(UNSUPPORTED_TYPE, "unsupported type")                                                        \
     X(INTERCOMMUNICATOR, "intercommunicator")                                                      \
     X(NEIGHBORHOOD, "neighborhood")                                                                \
-    X(SEVERAL_NODES, "several nodes")                                                              \
     X(TOO_MANY_RANKS, "too many ranks")                                                            \
-    X(NO_DRIVER, "no driver")                                                                      \
     X(NO_SHARED_MEMORY, "no shared memory")                                                        \
+    X(SEVERAL_NODES, "several nodes")                                                              \
+    X(NO_DRIVER, "no driver")                                                                      \
     X(SEVERAL_CONTEXTS, "several contexts")                                                        \
     X(NOT_MAPPABLE, "not mappable")                                                                \
     X(NO_IPC, "no IPC")                                                                            \

@@ -26,15 +26,11 @@ static int enable(mca_coll_base_module_t *super, ompi_communicator_t *comm)
 {
     mca_coll_gpu_module_t *module = (mca_coll_gpu_module_t *)super;
     bool inter = OMPI_COMM_IS_INTER(comm);
-    coll_gpu_members_t members = {
-        .rank = ompi_comm_rank(comm),
-        .size = ompi_comm_size(comm),
-        .peers = inter ? ompi_comm_remote_size(comm) : ompi_comm_size(comm),
-        .inter = inter,
-        /* Only rank 0's belief counts, and finding it out takes a look at every rank. */
-        .spans_nodes =
-            ompi_comm_rank(comm) == 0 && ompi_group_have_remote_peers(comm->c_local_group)};
-
+    coll_gpu_members_t members = {.rank = ompi_comm_rank(comm),
+                                  .size = ompi_comm_size(comm),
+                                  .peers =
+                                      inter ? ompi_comm_remote_size(comm) : ompi_comm_size(comm),
+                                  .inter = inter};
     coll_gpu_settings_t settings;
 
     mca_coll_gpu_current_settings(&settings);

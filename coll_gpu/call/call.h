@@ -31,7 +31,6 @@ typedef struct coll_gpu_members {
     int size;
     int peers; /* the size of the remote group, or `size` */
     bool inter;
-    bool spans_nodes; /* as the launcher believes; the set-up finds out */
 } coll_gpu_members_t;
 
 /* Each array is NULL where the collective has none. Blocks with no displacements adjoin. */

@@ -59,26 +59,27 @@ static void send_down(coll_gpu_setup_t *setup, const void *data, int bytes)
 
 static coll_gpu_reason_t invite(coll_gpu_setup_t *setup)
 {
-    if (setup->members->spans_nodes) {
-        return COLL_GPU_SEVERAL_NODES;
+    if (!coll_gpu_cuda.present) {
+        return COLL_GPU_NO_DRIVER;
     }
     if (setup->members->size > COLL_GPU_MAX_FAN) {
         return COLL_GPU_TOO_MANY_RANKS;
     }
-    if (!coll_gpu_cuda.present) {
-        return COLL_GPU_NO_DRIVER;
-    }
-    setup->message.node = coll_gpu_identify_node();
     return coll_gpu_meeting_create(setup->meeting, (int)setup->settings->slots,
                                    &setup->message.invitation)
                ? COLL_GPU_NO_REASON
                : COLL_GPU_NO_SHARED_MEMORY;
 }
 
+/* Ranks compare their identities, as some launchers' word on who shares a node is wrong. */
 static coll_gpu_reason_t accept_invitation(coll_gpu_setup_t *setup)
 {
+    /* Without a driver on every node, no vote on a call across them could pass. */
     if (coll_gpu_identify_node() != setup->message.node) {
-        return COLL_GPU_SEVERAL_NODES;
+        return coll_gpu_cuda.present ? COLL_GPU_SEVERAL_NODES : COLL_GPU_NO_DRIVER;
+    }
+    if (setup->message.refusal != COLL_GPU_NO_REASON || is_root(setup)) {
+        return setup->message.refusal;
     }
     return coll_gpu_meeting_join(setup->meeting, &setup->message.invitation)
                ? COLL_GPU_NO_REASON
@@ -89,6 +90,7 @@ static void get_invitation(coll_gpu_setup_t *setup)
 {
     if (is_root(setup)) {
         setup->message.settings = *setup->settings;
+        setup->message.node = coll_gpu_identify_node();
         setup->message.refusal = invite(setup);
     } else {
         receive_from(setup, parent(setup), &setup->message, sizeof setup->message);
@@ -111,16 +113,8 @@ static bool has_other_settings(const coll_gpu_setup_t *setup)
 static void pass_invitation_on(coll_gpu_setup_t *setup)
 {
     send_down(setup, &setup->message, sizeof setup->message);
-    setup->refusal = setup->message.refusal;
-    if (has_other_settings(setup)) {
-        setup->refusal = COLL_GPU_MISMATCHED_SETTINGS;
-    } else if (!is_root(setup) && setup->refusal == COLL_GPU_NO_REASON) {
-        setup->refusal = accept_invitation(setup);
-    }
-    /* This outranks the other, and spares the ranks a vote that could not pass. */
-    if (setup->refusal == COLL_GPU_SEVERAL_NODES && !coll_gpu_cuda.present) {
-        setup->refusal = COLL_GPU_NO_DRIVER;
-    }
+    setup->refusal =
+        has_other_settings(setup) ? COLL_GPU_MISMATCHED_SETTINGS : accept_invitation(setup);
 }
 
 static void collect_answers(coll_gpu_setup_t *setup)
@@ -134,7 +128,7 @@ static void give_answer(coll_gpu_setup_t *setup)
 {
     for (int i = 0; i < COLL_GPU_CHILDREN; i++) {
         setup->refusal =
-            coll_gpu_max(setup->refusal, setup->answer[i]); /* an error outranks the rest */
+            coll_gpu_max(setup->refusal, setup->answer[i]); /* by the order of reason.h */
     }
     if (!is_root(setup)) {
         send_to(setup, parent(setup), &setup->refusal, sizeof setup->refusal);

@@ -115,7 +115,6 @@ static bool begin_survey(coll_gpu_network_t *network, coll_gpu_context_t *contex
     items->place.gpu =
         context != NULL ? coll_gpu_hash(&context->gpu, sizeof context->gpu, 0) | 1 : 0;
     network->collected = items;
-    network->context = context;
     return true;
 }
 

@@ -37,7 +37,6 @@ typedef struct coll_gpu_network {
     int node;
     int member;
     bool carries;
-    coll_gpu_context_t *context; /* that this rank had then */
 
     uint64_t calls; /* that have come to the board */
     /* By member. */

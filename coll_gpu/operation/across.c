@@ -236,12 +236,6 @@ static bool step_load(coll_gpu_operation_t *op)
         }
         network->party[i] = coll_gpu_notice_party(notice);
     }
-    /* A carrier with no data works in the context that it had. The next advance enters it. */
-    if (op->context == NULL && network->context != NULL &&
-        coll_gpu_context_is_alive(network->context)) {
-        op->context = network->context;
-        return false;
-    }
     op->run.refusal = op->context != NULL ? load(op) : COLL_GPU_SEVERAL_NODES;
     return coll_gpu_go(op, step_get_ready);
 }
@@ -299,9 +293,20 @@ static bool step_vote_on_survey(coll_gpu_operation_t *op)
     return vote_then(op, step_survey);
 }
 
+/* A rank with no data may still have to carry. Returns whether it has found a context for that. */
+static bool adopt_context(coll_gpu_operation_t *op)
+{
+    CUcontext current = NULL;
+
+    return op->context == NULL && coll_gpu_call_bytes(op->memory) == 0 &&
+           coll_gpu_cuda.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != NULL &&
+           coll_gpu_context_find(current, 0, &op->context) == CUDA_SUCCESS;
+}
+
 bool coll_gpu_step_cross(coll_gpu_operation_t *op)
 {
-    if (!coll_gpu_has_network_turn(op)) {
+    /* It is the next advance that enters a context, and holds it for the steps. */
+    if (adopt_context(op) || !coll_gpu_has_network_turn(op)) {
         return false;
     }
     op->run.network = coll_gpu_find_network(op);

@@ -245,9 +245,12 @@ void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t 
         coll_gpu_launch_fence(&op->launch);
     }
     if (move->sliced && terms->shares > 1) {
-        uint64_t slice =
-            coll_gpu_round_up(coll_gpu_divide_up(terms->window, terms->shares), terms->unit);
-        start += (uint64_t)op->plan.share * slice;
+        int own = coll_gpu_plan_slice(&op->plan, move, terms->shares);
+        uint64_t slice = coll_gpu_round_up(
+            coll_gpu_divide_up(terms->window, coll_gpu_plan_slices(move, terms->shares)),
+            terms->unit);
+
+        start = own >= 0 ? start + (uint64_t)own * slice : end;
         end = coll_gpu_min(end, start + slice);
     }
     if (start < end && move->sources + move->targets == 2) {

@@ -96,7 +96,8 @@ void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int exec
     coll_gpu_move_t move = plan->open;
 
     move.shape = shape;
-    move.sliced = executor == COLL_GPU_SLICED;
+    move.sliced = executor <= COLL_GPU_SLICED;
+    move.spares_root = executor == COLL_GPU_SLICED_AWAY;
     bool ours = plan->pulling ? keep_own_target(plan, &move)
                               : executor < 0 || plan->share_of[executor] == plan->share;
 
@@ -160,7 +161,8 @@ void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to,
         bytes > 0 && bytes == coll_gpu_plan_size(plan, target) &&
         plan->refs + 2 <= plan->ref_capacity && plan->moves < plan->move_capacity) {
         plan->move[plan->moves++] = (coll_gpu_move_t){
-            COLL_GPU_FAN, false, plan->open.fenced, plan->open.stage, bytes, plan->refs, 1, 1};
+            COLL_GPU_FAN, false, false, plan->open.fenced, plan->open.stage, bytes,
+            plan->refs,   1,     1};
         plan->ref[plan->refs++] = source;
         plan->ref[plan->refs++] = target;
         plan->open = (coll_gpu_move_t){.first_ref = plan->refs, .stage = plan->open.stage};

@@ -15,8 +15,9 @@
 
 /* A move's executor is that of a rank's GPU, or one of these. */
 enum {
-    COLL_GPU_ALONE = -1, /* the plan's executor, which is the only one */
-    COLL_GPU_SLICED = -2 /* every executor, each on its slice of the bytes */
+    COLL_GPU_ALONE = -1,      /* the plan's executor, which is the only one */
+    COLL_GPU_SLICED = -2,     /* every executor, each on its slice of the bytes */
+    COLL_GPU_SLICED_AWAY = -3 /* the same without the root's, if there are others */
 };
 
 typedef struct coll_gpu_ref {
@@ -28,6 +29,7 @@ typedef struct coll_gpu_ref {
 typedef struct coll_gpu_move {
     coll_gpu_shape_t shape;
     bool sliced;
+    bool spares_root;
     bool fenced;   /* starts after all earlier moves are done */
     uint8_t stage; /* starts after every executor has done the earlier stages */
     uint64_t bytes;
@@ -75,7 +77,7 @@ void coll_gpu_plan_write(coll_gpu_plan_t *plan, int rank, int block);
 void coll_gpu_plan_read_ranks(coll_gpu_plan_t *plan, int first, int end, int block);
 void coll_gpu_plan_write_ranks(coll_gpu_plan_t *plan, int first, int end, int block);
 
-/* `executor` is a rank, COLL_GPU_ALONE or COLL_GPU_SLICED. An empty move is dropped. */
+/* `executor` is a rank, or one of the constants above. An empty move is dropped. */
 void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int executor);
 void coll_gpu_plan_fence(coll_gpu_plan_t *plan);
 void coll_gpu_plan_next_stage(coll_gpu_plan_t *plan);
@@ -95,6 +97,23 @@ bool coll_gpu_plan_any_in_place(const coll_gpu_plan_t *plan);
 static inline bool coll_gpu_plan_serves(const coll_gpu_plan_t *plan, int rank)
 {
     return plan->share_of[rank] == plan->share;
+}
+
+/* Into how many slices a move is cut, among so many shares; and which of them is this plan's, or
+ * -1. */
+static inline int coll_gpu_plan_slices(const coll_gpu_move_t *move, int shares)
+{
+    return move->sliced ? shares - (move->spares_root && shares > 1) : 1;
+}
+
+static inline int coll_gpu_plan_slice(const coll_gpu_plan_t *plan, const coll_gpu_move_t *move,
+                                      int shares)
+{
+    if (!move->sliced || shares == 1) {
+        return 0;
+    }
+    int spared = move->spares_root ? plan->share_of[plan->root] : shares;
+    return plan->share == spared ? -1 : plan->share - (plan->share > spared);
 }
 
 static inline uint64_t coll_gpu_plan_size(const coll_gpu_plan_t *plan, coll_gpu_ref_t ref)

@@ -12,7 +12,6 @@ typedef struct census {
     bool irregular;
     bool doubtful;    /* a rank with others on its node has one that they may be unable to reach */
     bool unreachable; /* a carrier needs one that it cannot map */
-    bool empty_rank;  /* if it is a carrier, it may have no GPU to work on */
 } census_t;
 
 static bool is_irregular(const scenario_t *scenario, shape_t shape)
@@ -28,13 +27,11 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
 {
     census_t census = {0};
     for (int rank = 0; rank < scenario->ranks; rank++) {
-        bool empty = true;
         for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
             const placement_t *placement = &scenario->placements[rank][direction];
             const side_t side = model_side(scenario, rank, direction);
             for (int i = 0; i < side.block_count; i++) {
                 if (side.blocks[i].count && (with_idle || !side.blocks[i].idle)) {
-                    empty = false;
                     census.everyone |= MEMORY_SET(placement->memory);
                     census.own |= rank == own_rank ? MEMORY_SET(placement->memory) : 0;
                     census.irregular |= is_irregular(scenario, placement->shape);
@@ -48,7 +45,6 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
                 }
             }
         }
-        census.empty_rank |= empty;
     }
     return census;
 }
@@ -112,7 +108,7 @@ static path_set_t network_paths(const scenario_t *scenario, const census_t *cens
                    model_share(scenario, rank) <= model_share(scenario, 0);
     }
     /* A rank needs some device memory to name its GPU, but the rest may be pinned. */
-    certain &= !census->doubtful && !census->empty_rank && !(census->everyone & HOST_MEMORY);
+    certain &= !census->doubtful && !(census->everyone & HOST_MEMORY);
     return PATH_SET(PATH_NETWORK) | (certain ? 0 : stock);
 }
 

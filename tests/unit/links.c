@@ -9,7 +9,7 @@
 #include "tests/unit/model.h"
 
 #define MAX_GPUS 8
-#define BYTES ((uint64_t)1 << 20)
+#define BYTES ((uint64_t)21 << 16) /* whole slices for each number of GPUs, and for one less */
 
 typedef struct link {
     uint64_t in;
@@ -24,7 +24,9 @@ static model_t model;
 
 static void add_move(links_t *links, const coll_gpu_plan_t *plan, const coll_gpu_move_t *move)
 {
-    uint64_t bytes = move->bytes / (move->sliced ? model.shares : 1);
+    uint64_t bytes = coll_gpu_plan_slice(plan, move, model.shares) < 0
+                         ? 0
+                         : move->bytes / coll_gpu_plan_slices(move, model.shares);
 
     for (int i = 0; i < move->sources + move->targets; i++) {
         int gpu = model.share_of[plan->ref[move->first_ref + i].rank];
@@ -86,17 +88,15 @@ static void test_allreduce(void)
     }
 }
 
-/* The bounds depend on the GPUs alone. The root's sends the most: its own slice goes to all. */
+/* No GPU sends or receives more than the buffer. */
 static void test_bcast(int root)
 {
     links_t links = count_links((subject_t){&coll_gpu_bcast, BCAST, false}, root, BYTES);
-    uint64_t slice = BYTES / model.shares;
-
     for (int gpu = 0; gpu < model.shares; gpu++) {
         bool has_root = gpu == model.share_of[root];
 
         EXPECT(links.of[gpu].in == (has_root ? 0 : BYTES));
-        EXPECT(links.of[gpu].out <= (has_root ? 2 * slice * (model.shares - 1) : BYTES));
+        EXPECT(links.of[gpu].out <= BYTES);
     }
 }
 

@@ -115,7 +115,8 @@ static void run_move(const coll_gpu_move_t *move)
     EXPECT(!plan.pulling ||
            ((move->sources == 1 || plan.reduces) && move->targets == 1 && !move->sliced));
     for (uint64_t byte = 0; byte < move->bytes; byte++) {
-        if (!move->sliced || slice_owner(byte) == plan.share) {
+        if ((int)(byte / SLICE) % coll_gpu_plan_slices(move, model.shares) ==
+            coll_gpu_plan_slice(&plan, move, model.shares)) {
             run_byte(move, byte);
         }
     }
@@ -191,6 +192,8 @@ static bool may_write(int share, coll_gpu_ref_t target, uint64_t byte)
         return pulled;
     }
     switch (model.subject.family) {
+    case BCAST:
+        return model.shares == 1 || share != model.share_of[model.root] || (plan.by_gpu && pulled);
     case SCATTER:
         return pulled;
     case GATHER:
