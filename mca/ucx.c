@@ -12,6 +12,7 @@
 #include <ucp/api/ucp.h>
 
 /* Looked up, since a job on another transport must not need the library. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define FIND(name) __typeof__(name) *p_##name = (__typeof__(name) *)dlsym(library, #name)
 
 static bool ask(void *library)

@@ -98,11 +98,12 @@ coll_gpu_reason_t coll_gpu_count_ballots(coll_gpu_operation_t *op)
     if (result[COLL_GPU_REFUSAL] != COLL_GPU_NO_REASON) {
         return (coll_gpu_reason_t)result[COLL_GPU_REFUSAL];
     }
-    if (even && result[COLL_GPU_LARGEST_BLOCK] != ~result[COLL_GPU_NOT_SMALLEST_BLOCK]) {
+    uint64_t smallest = ~result[COLL_GPU_NOT_SMALLEST_BLOCK];
+    if (even && result[COLL_GPU_LARGEST_BLOCK] != smallest) {
         coll_gpu_complain(op,
                           "the ranks' blocks have from %llu to %llu bytes. Their counts and "
                           "datatypes must give the same size.",
-                          (unsigned long long)~result[COLL_GPU_NOT_SMALLEST_BLOCK],
+                          (unsigned long long)smallest,
                           (unsigned long long)result[COLL_GPU_LARGEST_BLOCK]);
         return COLL_GPU_MISMATCHED_SIZES;
     }

@@ -133,7 +133,6 @@ static bool is_short_lived(const coll_gpu_operation_t *op, int buffer)
 
     return memory->exportable && memory->bytes <= op->group->settings.new_buffer_max &&
            op->call.form != COLL_GPU_PERSISTENT && op->group->members.size > 1 &&
-
            coll_gpu_runs(op, COLL_GPU_TOGETHER) &&
            coll_gpu_churn_expects_one_use(memory->allocation.id) &&
            coll_gpu_meeting_is_open(&op->group->meeting) && op->group->setup.finished;
