@@ -298,15 +298,23 @@ static bool adopt_context(coll_gpu_operation_t *op)
 {
     CUcontext current = NULL;
 
-    return op->context == NULL && coll_gpu_call_bytes(op->memory) == 0 &&
-           coll_gpu_cuda.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != NULL &&
-           coll_gpu_context_find(current, 0, &op->context) == CUDA_SUCCESS;
+    if (op->context != NULL || !coll_gpu_cuda.present) {
+        return false;
+    }
+    op->run.adopted = coll_gpu_cuda.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != NULL &&
+                      coll_gpu_context_find(current, 0, &op->context) == CUDA_SUCCESS;
+    return op->run.adopted;
 }
 
 bool coll_gpu_step_cross(coll_gpu_operation_t *op)
 {
-    /* It is the next advance that enters a context, and holds it for the steps. */
-    if (adopt_context(op) || !coll_gpu_has_network_turn(op)) {
+    if (coll_gpu_call_bytes(op->memory) == 0) {
+        op->run.drained = true; /* nothing on its default stream concerns the call */
+        if (adopt_context(op)) {
+            return false; /* the next advance enters the context */
+        }
+    }
+    if (!coll_gpu_has_network_turn(op)) {
         return false;
     }
     op->run.network = coll_gpu_find_network(op);

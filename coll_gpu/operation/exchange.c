@@ -10,7 +10,7 @@ static void execute(coll_gpu_operation_t *op)
     CUresult result = CUDA_SUCCESS;
 
     if (!op->run.launched) {
-        /* A later stage needs only the executors' flags, so a rank that is away holds none up. */
+        /* A later stage needs only the executors' flags, and no word from the other ranks. */
         bool follows_stage = op->plan.by_gpu && op->run.round > 0;
 
         if (follows_stage || (coll_gpu_executor_commit(op) && op->run.said_ready &&

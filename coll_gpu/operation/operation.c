@@ -173,10 +173,14 @@ bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
         coll_gpu_operation_begin(op);
         op->run.event = init.event;
         op->run.drained = init.drained;
+        op->run.adopted = init.adopted;
         return true;
     }
 
     coll_gpu_release_event(op);
+    if (op->run.adopted) {
+        op->context = NULL;
+    }
     op->run.error = error;
     op->step = NULL;
 

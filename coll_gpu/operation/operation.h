@@ -109,6 +109,7 @@ typedef struct coll_gpu_run_state {
     /* Getting ready, and the election. */
     bool drained;    /* the default stream has done what was on it at the start */
     CUevent event;   /* marks what the operation awaits on a stream */
+    bool adopted;    /* the context is the thread's, and no buffer keeps it alive past this run */
     bool said_ready; /* for this round */
     coll_gpu_role_t role;
     int64_t leads_until; /* 0 if it does not lead */

@@ -26,6 +26,7 @@ static const struct test {
     {"network-refusals", test_network_refusals, false},
     {"network-bytes", test_network_bytes, false},
     {"network-in-flight", test_network_in_flight, false},
+    {"network-empty-rank", test_network_empty_rank, false},
     {"changing-gpus", test_changing_gpus, false},
     {"no-ipc", test_no_ipc, false},
     {"start-ignores-peers", test_start_ignores_peers, false},

@@ -57,6 +57,7 @@ void test_network_collectives(void);
 void test_network_refusals(void);
 void test_network_bytes(void);
 void test_network_in_flight(void);
+void test_network_empty_rank(void);
 void test_changing_gpus(void);
 void test_no_ipc(void);
 

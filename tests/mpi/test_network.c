@@ -3,6 +3,7 @@
  * Those that use SHORT_COUNT need small bins of a few hundred bytes.
  */
 #include "directed.h"
+#include "flags.h"
 
 enum {
     SHORT_COUNT = 9001,      /* ints in a block: several of the shortest fragments */
@@ -172,6 +173,54 @@ void test_network_in_flight(void)
         comm = second;
     }
     CHECK_MPI(MPI_Comm_free(&comm));
+}
+
+static void hold_stream(void *released)
+{
+    flag_await(released, 1);
+}
+
+/* The last rank has no data, and its default stream is stuck from its start until its wait ends. */
+void test_network_empty_rank(void)
+{
+    const site_t site = several_nodes();
+    const int last = world_size() - 1;
+    int counts[MAX_RANKS];
+    int displacements[MAX_RANKS];
+    CHECK(!site.carries[last]);
+    for (int rank = 0; rank <= last; rank++) {
+        counts[rank] = rank == last ? 0 : SHORT_COUNT;
+        displacements[rank] = rank * SHORT_COUNT;
+    }
+    buffer_t *send = buffer_acquire(MEMORY_DEVICE, SHORT_COUNT);
+    buffer_t *receive = buffer_acquire(MEMORY_DEVICE, (size_t)last * SHORT_COUNT);
+
+    /* The first call loads kernels and maps buffers, which the driver may hold up by itself. */
+    for (int warm = 0; warm <= 1; warm++) {
+        atomic_int released = !warm || world_rank() != last;
+        MPI_Request request;
+        CHECK_CUDA(cuMemsetD8((CUdeviceptr)send->data, 1 + warm + world_rank(), SHORT_COUNT));
+        CHECK_CUDA(cuCtxSynchronize());
+        const path_counts_t before = paths_read();
+        CHECK_MPI(MPI_Igatherv(world_rank() == last ? NULL : send->data, counts[world_rank()],
+                               MPI_BYTE, receive->data, counts, displacements, MPI_BYTE, 0,
+                               MPI_COMM_WORLD, &request));
+        CHECK_CUDA(cuLaunchHostFunc(NULL, hold_stream, &released));
+        CHECK_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
+        atomic_store(&released, 1);
+        CHECK_CUDA(cuCtxSynchronize());
+        paths_expect(&before, PATH_NETWORK, 1);
+        for (int rank = 0; rank < last && world_rank() == 0; rank++) {
+            unsigned char block[SHORT_COUNT];
+            CHECK_CUDA(cuMemcpyDtoH(block, (CUdeviceptr)receive->data + displacements[rank],
+                                    sizeof block));
+            for (int i = 0; i < SHORT_COUNT; i++) {
+                CHECK(block[i] == 1 + warm + rank);
+            }
+        }
+    }
+    buffer_release(send);
+    buffer_release(receive);
 }
 
 /* Ranks come to share a GPU and part again, on one communicator. It needs peer access. */
