@@ -47,8 +47,7 @@ static inline uint64_t coll_gpu_hash(const void *data, size_t bytes, uint64_t se
     uint64_t hash = seed ^ UINT64_C(0xcbf29ce484222325);
 
     for (size_t i = 0; i < bytes; i++) {
-        /* The analyzer cannot see an integer's later bytes. NOLINTNEXTLINE(clang-analyzer-core.*)
-         */
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): it cannot see the later bytes of an integer */
         hash = (hash ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
     }
     return hash;
