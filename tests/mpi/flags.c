@@ -1,5 +1,6 @@
 #include "flags.h"
 
+#include "buffer.h"
 #include "check.h"
 
 #include <fcntl.h>
@@ -40,4 +41,14 @@ void flag_await(const atomic_int *flag, int value)
     while (atomic_load(flag) < value) {
         usleep(100);
     }
+}
+
+static void await_release(void *released)
+{
+    flag_await(released, 1);
+}
+
+void flag_hold_stream(atomic_int *released)
+{
+    CHECK_CUDA(cuLaunchHostFunc(NULL, await_release, released));
 }

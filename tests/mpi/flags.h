@@ -14,4 +14,7 @@ void flags_destroy(atomic_int *flags);
 /* Sleeps until the counter is `value` or more. */
 void flag_await(const atomic_int *flag, int value);
 
+/* Holds up the default stream until the counter is 1 or more. */
+void flag_hold_stream(atomic_int *released);
+
 #endif

@@ -175,11 +175,6 @@ void test_network_in_flight(void)
     CHECK_MPI(MPI_Comm_free(&comm));
 }
 
-static void hold_stream(void *released)
-{
-    flag_await(released, 1);
-}
-
 /* The last rank has no data, and its default stream is stuck from its start until its wait ends. */
 void test_network_empty_rank(void)
 {
@@ -205,7 +200,7 @@ void test_network_empty_rank(void)
         CHECK_MPI(MPI_Igatherv(world_rank() == last ? NULL : send->data, counts[world_rank()],
                                MPI_BYTE, receive->data, counts, displacements, MPI_BYTE, 0,
                                MPI_COMM_WORLD, &request));
-        CHECK_CUDA(cuLaunchHostFunc(NULL, hold_stream, &released));
+        flag_hold_stream(&released);
         CHECK_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
         atomic_store(&released, 1);
         CHECK_CUDA(cuCtxSynchronize());

@@ -70,11 +70,6 @@ void test_start_ignores_peers(void)
     flags_destroy(flags);
 }
 
-static void hold_stream(void *released)
-{
-    flag_await(released, 1);
-}
-
 /* The default stream is stuck until the start has returned, and the input arrives behind that. */
 void test_start_ignores_gpu(void)
 {
@@ -91,7 +86,7 @@ void test_start_ignores_gpu(void)
         CHECK_CUDA(cuCtxSynchronize());
 
         atomic_int released = 0;
-        CHECK_CUDA(cuLaunchHostFunc(NULL, hold_stream, &released));
+        flag_hold_stream(&released);
         CHECK_CUDA(cuMemcpyDtoDAsync((CUdeviceptr)input->data, (CUdeviceptr)saved->data,
                                      input->bytes, NULL));
         const path_counts_t before = paths_read();
@@ -119,7 +114,7 @@ void test_later_work_is_not_awaited(void)
             CHECK_CUDA(cuCtxSynchronize());
             const path_counts_t before = paths_read();
             trial_start(trial);
-            CHECK_CUDA(cuLaunchHostFunc(NULL, hold_stream, &released));
+            flag_hold_stream(&released);
             trial_wait(trial);
             paths_expect(&before, PATH_ZERO_COPY, 1);
             atomic_store(&released, 1);
@@ -141,7 +136,7 @@ void test_start_uploads_no_table(void)
     trial_t *trial = trial_create(&scenario, MPI_COMM_SELF, 0);
     atomic_int released = 0;
     trial_load(trial);
-    CHECK_CUDA(cuLaunchHostFunc(NULL, hold_stream, &released));
+    flag_hold_stream(&released);
     const path_counts_t before = paths_read();
     trial_start(trial);
     atomic_store(&released, 1);
