@@ -104,6 +104,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/operation/storage.c \
     coll_gpu/operation/streaming.c \
     coll_gpu/operation/streams.c \
+    coll_gpu/operation/striping.c \
     coll_gpu/operation/terms.c \
     coll_gpu/operation/verify.c \
     coll_gpu/plan/arithmetic.h \

@@ -6,9 +6,9 @@
 
 static void describe(coll_gpu_call_t *call)
 {
+    call->root_keeps_block = true;
     if (coll_gpu_call_is_root(call)) {
         coll_gpu_call_writes(call, COLL_GPU_RECV, 0, call->members->peers);
-        call->keeps_block = true;
     }
     if (!coll_gpu_call_has_part(call)) {
         return;

@@ -6,10 +6,10 @@
 
 static void describe(coll_gpu_call_t *call)
 {
+    call->root_keeps_block = true;
+    call->kept_block = call->root;
     if (coll_gpu_call_is_root(call)) {
         coll_gpu_call_reads(call, COLL_GPU_SEND, 0, call->members->peers);
-        call->keeps_block = true;
-        call->kept_block = call->members->rank;
     }
     if (coll_gpu_call_has_part(call) && call->buffer[COLL_GPU_RECV].base != MPI_IN_PLACE) {
         coll_gpu_call_writes(call, COLL_GPU_RECV, 0, 1);

@@ -81,8 +81,8 @@ typedef struct coll_gpu_call {
 
     /* Set by describe. */
     coll_gpu_view_t view[COLL_GPU_SIDES];
-    bool reads_target; /* the target's old contents matter too */
-    bool keeps_block;  /* the source block `kept_block` goes to this rank alone */
+    bool reads_target;     /* the target's old contents matter too */
+    bool root_keeps_block; /* its source block `kept_block` goes to no other rank */
     int kept_block;
     bool banks_target; /* the target covers source bytes that no plan can read in time */
 } coll_gpu_call_t;
@@ -114,6 +114,11 @@ static inline int coll_gpu_call_input(const coll_gpu_call_t *call)
 static inline bool coll_gpu_call_is_root(const coll_gpu_call_t *call)
 {
     return call->root == (call->members->inter ? MPI_ROOT : call->members->rank);
+}
+
+static inline bool coll_gpu_call_keeps_block(const coll_gpu_call_t *call)
+{
+    return call->root_keeps_block && coll_gpu_call_is_root(call);
 }
 
 /* Whether this rank has a part of its own in a rooted call. An intercommunicator's root has not. */

@@ -12,7 +12,7 @@ static bool has_one_short_block(const coll_gpu_operation_t *op)
     const coll_gpu_block_t *block = coll_gpu_party_block(op->party, COLL_GPU_SOURCE, 0);
 
     return op->undisturbed && op->facts.banked_blocks[COLL_GPU_SOURCE] == 1 &&
-           !op->call.keeps_block &&
+           !coll_gpu_call_keeps_block(&op->call) &&
            !coll_gpu_element_is_padded(coll_gpu_kernel_arithmetic(op).element) &&
            coll_gpu_pattern_is_contiguous(&block->pattern) && block->bytes <= LONGEST_AHEAD;
 }
@@ -43,7 +43,7 @@ void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *l
 {
     const coll_gpu_terms_t *terms = &op->run.terms;
     /* A rank that copies to itself needs a turn on the GPU anyway; one kernel is then quickest. */
-    bool by_kernel = terms->pulling && !terms->streamed && op->call.keeps_block;
+    bool by_kernel = terms->pulling && !terms->streamed && coll_gpu_call_keeps_block(&op->call);
 
     if (terms->host_banks && !by_kernel) {
         launch->policy.strategy = COLL_GPU_ENGINE;
@@ -51,20 +51,22 @@ void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *l
     }
 }
 
-bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, uint64_t round,
+bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, uint64_t nth,
                           coll_gpu_launch_t *launch)
 {
     const coll_gpu_terms_t *terms = &op->run.terms;
     const coll_gpu_block_t *block = coll_gpu_party_block(op->party, side, index);
-    uint64_t skip = round * terms->window;
+    uint64_t skip = nth * terms->window;
 
     if (block->bytes <= skip || coll_gpu_skips_bank(op, side, index)) {
         return false;
     }
     coll_gpu_operand_t own =
         coll_gpu_operand(coll_gpu_party_address(op->party, side, index), skip, &block->pattern);
-    coll_gpu_operand_t bank = {.address = op->run.bank_address +
-                                          coll_gpu_window_offset(terms, &op->facts, side, index)};
+    coll_gpu_operand_t bank = {
+        .address = terms->striped ? coll_gpu_stripe_address(op, op->group->members.rank, index, nth)
+                                  : op->run.bank_address +
+                                        coll_gpu_window_offset(terms, &op->facts, side, index)};
     bool inward = side == COLL_GPU_SOURCE;
 
     coll_gpu_launch_copy(launch, inward ? &own : &bank, inward ? &bank : &own,
@@ -75,8 +77,12 @@ bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, u
 static void copy_side(const coll_gpu_operation_t *op, int side, uint64_t round,
                       coll_gpu_launch_t *launch)
 {
+    uint64_t windows = coll_gpu_windows_per_round(op);
+
     for (int i = 0; i < coll_gpu_windows(&op->run.terms, &op->facts, side); i++) {
-        coll_gpu_copy_banked(op, side, i, round, launch);
+        for (uint64_t nth = round * windows; nth < (round + 1) * windows; nth++) {
+            coll_gpu_copy_banked(op, side, i, nth, launch);
+        }
     }
 }
 
@@ -115,6 +121,9 @@ bool coll_gpu_step_copy(coll_gpu_operation_t *op)
 
     if (result != CUDA_SUCCESS) {
         coll_gpu_reason_t failure = coll_gpu_cuda_failed(op, "copying through the bank", result);
+        if (op->run.terms.striped) {
+            return coll_gpu_fail_stripes(op, failure);
+        }
         /* After the last round the others have their results, and may have left. */
         return last ? coll_gpu_give_up(op, failure) : coll_gpu_call_off(op, failure);
     }
@@ -181,7 +190,7 @@ bool coll_gpu_step_hold_bank(coll_gpu_operation_t *op)
     }
 
     /* Banks must not be held idle, unless nothing else could use them: then the GPU can wait. */
-    bool idle_anyway = op->call.form == COLL_GPU_BLOCKING && op->alone;
+    bool idle_anyway = op->call.form == COLL_GPU_BLOCKING && op->alone && !op->run.terms.striped;
     CUresult result = idle_anyway ? CUDA_SUCCESS : coll_gpu_poll_default_stream(op);
     if (result == CUDA_ERROR_NOT_READY) {
         return false;
@@ -194,6 +203,11 @@ bool coll_gpu_step_hold_bank(coll_gpu_operation_t *op)
     if (reason != COLL_GPU_NO_REASON) {
         return coll_gpu_call_off(op, reason);
     }
-    return take_bank(op) && coll_gpu_seat_all_hold(&op->seat) &&
-           coll_gpu_go(op, op->run.terms.streamed ? coll_gpu_step_stream : coll_gpu_step_copy);
+    if (!take_bank(op) || !coll_gpu_seat_all_hold(&op->seat)) {
+        return false;
+    }
+    if (op->run.terms.striped) {
+        return coll_gpu_go(op, coll_gpu_step_map_stripes);
+    }
+    return coll_gpu_go(op, op->run.terms.streamed ? coll_gpu_step_stream : coll_gpu_step_copy);
 }

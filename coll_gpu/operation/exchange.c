@@ -28,10 +28,7 @@ static void execute(coll_gpu_operation_t *op)
         coll_gpu_shed(op, share);
     }
     if (result != CUDA_SUCCESS) {
-        /* Not a verdict, for the ranks must still wait for the other executors' kernels. */
-        coll_gpu_reason_t failure = coll_gpu_cuda_failed(op, "moving the data", result);
-        atomic_store_explicit(&share->done, coll_gpu_seat_stamp(&op->seat, op->run.round) | failure,
-                              memory_order_release);
+        coll_gpu_executor_fail(op, coll_gpu_cuda_failed(op, "moving the data", result));
     }
 }
 

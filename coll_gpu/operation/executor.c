@@ -31,8 +31,11 @@ static coll_gpu_reason_t build_plan(coll_gpu_operation_t *op)
 
 static bool is_banked(const coll_gpu_operation_t *op, int rank, int side)
 {
-    return op->run.terms.banked &&
-           coll_gpu_windows(&op->run.terms, coll_gpu_facts_of(op, rank), side) > 0;
+    const coll_gpu_terms_t *terms = &op->run.terms;
+
+    return terms->banked &&
+           (terms->striped ? side == COLL_GPU_SOURCE
+                           : coll_gpu_windows(terms, coll_gpu_facts_of(op, rank), side) > 0);
 }
 
 /* A host bank's address for whoever runs the plan: the CPU or the GPU. */
@@ -74,16 +77,21 @@ static CUresult reach(coll_gpu_operation_t *op, int rank, int side)
 
 static coll_gpu_reason_t map_peers(coll_gpu_operation_t *op)
 {
-    for (size_t i = 0; i < op->plan.refs; i++) {
-        coll_gpu_ref_t ref = op->plan.ref[i];
-        CUresult result =
-            op->peer[ref.rank].reached[ref.side] ? CUDA_SUCCESS : reach(op, ref.rank, ref.side);
+    CUresult result = CUDA_SUCCESS;
 
-        if (result != CUDA_SUCCESS) {
-            return coll_gpu_driver_refusal(result, COLL_GPU_NO_IPC);
+    for (int rank = 0; op->run.terms.striped && rank < op->plan.size && result == CUDA_SUCCESS;
+         rank++) {
+        result = reach(op, rank, COLL_GPU_SOURCE);
+    }
+    for (size_t i = 0; i < op->plan.refs && result == CUDA_SUCCESS; i++) {
+        coll_gpu_ref_t ref = op->plan.ref[i];
+
+        if (!op->peer[ref.rank].reached[ref.side]) {
+            result = reach(op, ref.rank, ref.side);
         }
     }
-    return COLL_GPU_NO_REASON;
+    return result == CUDA_SUCCESS ? COLL_GPU_NO_REASON
+                                  : coll_gpu_driver_refusal(result, COLL_GPU_NO_IPC);
 }
 
 /* Asks for the posts' cache lines all at once; each would otherwise be a wait of its own. */
@@ -178,7 +186,7 @@ static inline coll_gpu_operand_t in_place(const coll_gpu_operation_t *op, coll_g
                             &coll_gpu_party_block(party, ref.side, ref.block)->pattern);
 }
 
-/* A bank holds only this round's window of a block. */
+/* A bank holds only this round's windows of a block. */
 static coll_gpu_operand_t in_bank(const coll_gpu_operation_t *op, coll_gpu_ref_t ref,
                                   uint64_t offset, uint64_t skip)
 {
@@ -186,6 +194,11 @@ static coll_gpu_operand_t in_bank(const coll_gpu_operation_t *op, coll_gpu_ref_t
 
     if (coll_gpu_skips_bank(op, ref.side, ref.block) && ref.rank == op->group->members.rank) {
         return in_place(op, ref, 0, skip);
+    }
+    if (terms->striped) {
+        return (coll_gpu_operand_t){
+            coll_gpu_stripe_address(op, ref.rank, ref.block, skip / terms->window),
+            skip % terms->window, NULL};
     }
     offset += coll_gpu_window_offset(terms, coll_gpu_facts_of(op, ref.rank), ref.side, ref.block);
     return (coll_gpu_operand_t){offset, skip - op->run.round * terms->window, NULL};
@@ -236,10 +249,10 @@ add_wide_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move, uint64_t st
     }
 }
 
-void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move)
+static void add_window(coll_gpu_operation_t *op, const coll_gpu_move_t *move, uint64_t nth)
 {
     const coll_gpu_terms_t *terms = &op->run.terms;
-    uint64_t start = op->plan.by_gpu ? 0 : op->run.round * terms->window;
+    uint64_t start = op->plan.by_gpu ? 0 : nth * terms->window;
     uint64_t end = coll_gpu_min(start + terms->window, move->bytes);
 
     if (op->plan.by_gpu && move->stage != op->run.round) {
@@ -261,6 +274,15 @@ void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t 
         add_copy(op, &op->plan.ref[move->first_ref], start, end - start);
     } else if (start < end) {
         add_wide_move(op, move, start, end - start);
+    }
+}
+
+void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move)
+{
+    uint64_t windows = coll_gpu_windows_per_round(op);
+
+    for (uint64_t i = 0; i < windows; i++) {
+        add_window(op, move, op->run.round * windows + i);
     }
 }
 
@@ -312,6 +334,13 @@ CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op)
     coll_gpu_foretell_shedding(op, share);
     atomic_thread_fence(memory_order_release); /* before the GPU's release of the flag */
     return coll_gpu_launch_round(op, &op->launch, &share->done);
+}
+
+void coll_gpu_executor_fail(const coll_gpu_operation_t *op, coll_gpu_reason_t failure)
+{
+    atomic_store_explicit(&coll_gpu_seat_share(&op->seat, op->plan.share)->done,
+                          coll_gpu_seat_stamp(&op->seat, op->run.round) | failure,
+                          memory_order_release);
 }
 
 void coll_gpu_note_policy(coll_gpu_operation_t *op, int share)

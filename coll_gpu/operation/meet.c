@@ -48,7 +48,7 @@ static bool settle(coll_gpu_operation_t *op)
         return coll_gpu_give_up(op, refusal);
     }
     op->seat.holders_needed = op->run.terms.bank_holders;
-    if (coll_gpu_all_windows(&op->run.terms, &op->facts) > 0) {
+    if (coll_gpu_needs_bank(&op->run.terms, &op->facts)) {
         return coll_gpu_go(op, coll_gpu_step_hold_bank);
     }
     return coll_gpu_go(op, op->run.terms.streamed ? coll_gpu_step_stream : coll_gpu_step_exchange);

@@ -4,6 +4,7 @@
  *
  *     announce -> meet -> exchange                                        zero-copy
  *                      -> hold_bank -> (copy -> exchange)* -> copy        banked
+ *                      -> hold_bank -> map_stripes -> (copy -> exchange)* banked, and striped
  *                      -> hold_bank -> stream -> exchange                 banked, and streamed
  *                      -> invite -> prepare_stock                         a persistent call's init
  *              -> serve or await_root                                     pairwise
@@ -162,8 +163,8 @@ static inline int coll_gpu_windows(const coll_gpu_terms_t *terms, const coll_gpu
 /* A block that a puller sends only to itself does not go through its bank. */
 static inline bool coll_gpu_skips_bank(const coll_gpu_operation_t *op, int side, int block)
 {
-    return op->run.terms.pulling && side == COLL_GPU_SOURCE && op->call.keeps_block &&
-           block == op->call.kept_block;
+    return op->run.terms.pulling && side == COLL_GPU_SOURCE &&
+           coll_gpu_call_keeps_block(&op->call) && block == op->call.kept_block;
 }
 
 static inline uint64_t coll_gpu_window_offset(const coll_gpu_terms_t *terms,
@@ -178,6 +179,17 @@ static inline int coll_gpu_all_windows(const coll_gpu_terms_t *terms, const coll
 {
     return coll_gpu_windows(terms, facts, COLL_GPU_SOURCE) +
            coll_gpu_windows(terms, facts, COLL_GPU_TARGET);
+}
+
+static inline bool coll_gpu_needs_bank(const coll_gpu_terms_t *terms, const coll_gpu_facts_t *facts)
+{
+    return terms->striped || coll_gpu_all_windows(terms, facts) > 0;
+}
+
+/* Of each block. */
+static inline uint64_t coll_gpu_windows_per_round(const coll_gpu_operation_t *op)
+{
+    return op->run.terms.striped ? (uint64_t)op->plan.size : 1;
 }
 
 static inline const coll_gpu_facts_t *coll_gpu_facts_of(const coll_gpu_operation_t *op, int rank)
@@ -218,6 +230,8 @@ CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op);
 void coll_gpu_executor_begin(coll_gpu_operation_t *op);
 void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move);
 CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op);
+/* Ends the share's round. It is no verdict, for the ranks must still await the other shares. */
+void coll_gpu_executor_fail(const coll_gpu_operation_t *op, coll_gpu_reason_t failure);
 void coll_gpu_executor_release(coll_gpu_operation_t *op);
 /* Notes for the report the policy that a share's executor used. The share is done. */
 void coll_gpu_note_policy(coll_gpu_operation_t *op, int share);
@@ -251,9 +265,18 @@ coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_copy;
 void coll_gpu_fill_ahead(coll_gpu_operation_t *op);
 /* Sets a launch up for copies from banks into this rank's buffer. */
 void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch);
-/* Adds the copy between a round's window of a block and the bank. Returns whether there is one. */
-bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, uint64_t round,
+/* Adds the copy between the nth window of a block and the bank. Returns whether there is one. */
+bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, uint64_t nth,
                           coll_gpu_launch_t *launch);
+
+/* striping.c */
+/* Changes the terms of a banked call, if stripes would save it rounds. */
+void coll_gpu_try_stripes(coll_gpu_operation_t *op, uint64_t largest_block);
+/* Where the nth window of a rank's source block lies, once the banks are mapped. */
+uint64_t coll_gpu_stripe_address(const coll_gpu_operation_t *op, int rank, int block, uint64_t nth);
+coll_gpu_step_fn coll_gpu_step_map_stripes;
+/* After a failed copy into the banks: lets the others end the round, and all fail with it. */
+bool coll_gpu_fail_stripes(coll_gpu_operation_t *op, coll_gpu_reason_t failure);
 
 /* streaming.c */
 coll_gpu_step_fn coll_gpu_step_stream;

@@ -15,8 +15,8 @@ static void release_receiver(coll_gpu_operation_t *op, int rank, coll_gpu_reason
     coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, rank);
 
     note_failure(op, failure);
-    atomic_store_explicit(&share->strategy, op->run.outcome.policy.strategy, memory_order_relaxed);
-    atomic_store_explicit(&share->mapping, op->run.outcome.policy.mapping, memory_order_relaxed);
+    coll_gpu_share_tell(&share->strategy, op->run.outcome.policy.strategy);
+    coll_gpu_share_tell(&share->mapping, op->run.outcome.policy.mapping);
     coll_gpu_share_tell(&share->sheds, false);
     coll_gpu_seat_mark(&op->seat, &share->done, failure);
     op->peer[rank].service = COLL_GPU_SERVED;

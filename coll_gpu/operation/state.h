@@ -33,9 +33,10 @@ typedef struct coll_gpu_terms {
     int bank_holders;  /* ranks that use theirs */
     uint64_t bank_bytes;
     uint64_t unit;   /* of which windows and slices are multiples */
-    uint64_t window; /* bytes of each block that a round moves */
-    uint64_t rounds; /* a window each, or a stage each if the plan is by GPU */
+    uint64_t window; /* bytes of each block that a bank holds */
+    uint64_t rounds; /* each a bankful, or a stage if the plan is by GPU */
     bool streamed;   /* ranks pull each block as soon as it is in a bank */
+    bool striped;    /* each block has a window in every bank */
 } coll_gpu_terms_t;
 
 typedef enum coll_gpu_role {
@@ -59,9 +60,10 @@ typedef struct coll_gpu_peer {
     coll_gpu_mapping_t *mapping[COLL_GPU_SIDES];
     uint64_t offset[COLL_GPU_SIDES]; /* added to the owner's address, or the bank's address here */
     bool reached[COLL_GPU_SIDES];
-    /* In a streamed call: */
-    bool pulled;    /* its block is on its way here */
-    CUevent landed; /* the block for it is in our bank */
+    int first_window; /* of its blocks, in a striped call */
+                      /* In a streamed call: */
+    bool pulled;      /* its block is on its way here */
+    CUevent landed;   /* the block for it is in our bank */
     /* In a pairwise call: */
     coll_gpu_service_t service;
     MPI_Request message;

@@ -86,19 +86,18 @@ coll_gpu_operation_t *coll_gpu_operation_create(coll_gpu_group_t *group,
                                                 const coll_gpu_memory_t *memory)
 {
     coll_gpu_operation_t *op = find_storage(group->members.inter ? 0 : group->members.size);
+    bool empty = coll_gpu_call_is_empty(call, memory);
 
     if (op == NULL) {
         return NULL;
     }
-
     op->group = group;
     op->call = *call;
     memcpy(op->memory, memory, sizeof op->memory);
     op->meeting = coll_gpu_call_meets(call) ? &group->meeting : NULL;
-    op->preparing =
-        call->form == COLL_GPU_PERSISTENT && !coll_gpu_call_is_empty(&op->call, op->memory);
+    op->preparing = call->form == COLL_GPU_PERSISTENT && !empty;
     op->lasting_error = MPI_SUCCESS;
-    op->number = coll_gpu_call_is_empty(call, memory) ? 0 : coll_gpu_draw_number(group, call);
+    op->number = empty ? 0 : coll_gpu_draw_number(group, call);
     op->arrays = NULL;
 
     bool has_arrays = call->buffer[COLL_GPU_SEND].counts || call->buffer[COLL_GPU_RECV].counts;

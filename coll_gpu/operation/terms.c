@@ -175,6 +175,8 @@ static coll_gpu_outcome_t foresee_outcome(const coll_gpu_operation_t *op,
         outcome.reason = terms->no_ipc ? COLL_GPU_NO_IPC : why_banked;
         if (outcome.reason == COLL_GPU_NO_REASON && terms->host_banks) {
             outcome.reason = COLL_GPU_TAKING_TURNS;
+        } else if (outcome.reason == COLL_GPU_NO_REASON && terms->striped) {
+            outcome.reason = COLL_GPU_STRIPED;
         }
     } else {
         outcome.path = COLL_GPU_PATH_ZERO_COPY;
@@ -229,6 +231,7 @@ coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
             return why_no_window(op);
         }
         terms->rounds = coll_gpu_divide_up(largest, terms->window);
+        coll_gpu_try_stripes(op, largest);
     }
     /* A sum by GPU has another tree than the small algorithm's. */
     op->plan.by_gpu = shared && terms->spans_gpus && !terms->banked && op->algorithm->stages > 0 &&

@@ -16,6 +16,7 @@ static const route_t routes[] = {
     {"device-banks", "one-gpu", ALLREDUCE, LONG, MEMORY_POOL, .path = PATH_BANKED},
     {"host-banks", "one-gpu", REDUCE, SHORT, MEMORY_POOL, .path = PATH_BANKED},
     {"pulled-banks", "one-gpu", SCATTER, SHORT, MEMORY_POOL, .path = PATH_BANKED},
+    {"striped", "one-gpu", SCATTER, LONG, MEMORY_POOL, .path = PATH_BANKED},
     {"streamed", "streamed", GATHER, STREAMED, MEMORY_POOL, .path = PATH_BANKED},
     {"irregular", "one-gpu", ALLGATHER, SHORT, MEMORY_DEVICE, PATH_BANKED, .shape = SHAPE_INDEXED},
     {"pushed", "one-gpu", BCAST, SHORT, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
