@@ -25,6 +25,9 @@ static void swap(coll_gpu_plan_t *plan, int a, int b, int executor)
 
 static void exchange(coll_gpu_plan_t *plan, bool alone)
 {
+    if (coll_gpu_plan_transpose(plan)) {
+        return;
+    }
     bool in_place = coll_gpu_plan_any_in_place(plan);
 
     for (int to = 0; to < plan->size; to++) {

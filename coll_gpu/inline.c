@@ -57,6 +57,7 @@ static uint64_t kind_of(const coll_gpu_call_t *call)
 static bool idle(exchange_t *exchange, unsigned polls)
 {
     if (polls % COLL_GPU_POLLS_PER_PROGRESS != 0) {
+        coll_gpu_relax();
         return true;
     }
     coll_gpu_let_others_run(polls);

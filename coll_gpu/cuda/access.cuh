@@ -1,7 +1,8 @@
 /*
  * How a thread reads and writes its words of a tile. Compiles for the host too.
  *
- * `Memory` is the policy that touches memory: load<T>(address) and store<T>(address, value).
+ * `Memory` is the policy that touches memory: load<T>(address), store<T>(address, value), and
+ * stream(address, word), a store that the cache need not keep.
  */
 #ifndef COLL_GPU_ACCESS_CUH
 #define COLL_GPU_ACCESS_CUH
@@ -64,6 +65,7 @@ struct WideAccess {
     const uint64_t *operand;
     int sources;
     Tile tile;
+    bool streams;
 
     template <int DEPTH>
     COLL_GPU_INLINE void read(int index, Words<DEPTH> &words) const
@@ -74,12 +76,20 @@ struct WideAccess {
     template <int DEPTH>
     COLL_GPU_INLINE void write(int index, const Words<DEPTH> &words) const
     {
-        COLL_GPU_UNROLL
-        for (int i = 0; i < DEPTH; i++) {
-            const uint32_t offset = tile.offset(i, sizeof(Word));
-            if (offset < tile.bytes) {
-                fetcher.memory.store(operand[index] + tile.start + offset, words.at[i]);
+        const auto each_word = [&](auto put) {
+            COLL_GPU_UNROLL
+            for (int i = 0; i < DEPTH; i++) {
+                const uint32_t offset = tile.offset(i, sizeof(Word));
+                if (offset < tile.bytes) {
+                    put(operand[index] + tile.start + offset, words.at[i]);
+                }
             }
+        };
+
+        if (streams) {
+            each_word([&](uint64_t address, Word word) { fetcher.memory.stream(address, word); });
+        } else {
+            each_word([&](uint64_t address, Word word) { fetcher.memory.store(address, word); });
         }
     }
 };

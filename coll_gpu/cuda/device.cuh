@@ -35,6 +35,11 @@ struct GlobalMemory {
         *at<T>(address) = value;
     }
 
+    COLL_GPU_INLINE void stream(uint64_t address, Word word) const
+    {
+        __stcs(at<ulonglong2>(address), ulonglong2{word.low, word.high});
+    }
+
     COLL_GPU_INLINE uint64_t from_next_lane(uint64_t value) const
     {
         return __shfl_down_sync(UINT32_MAX, value, 1);
@@ -50,7 +55,7 @@ struct Grid {
     uint32_t blocks, block;
 };
 
-/* A stream runs its kernels in turn, so one counter serves them all. It wraps back to zero. */
+/* A stream runs its kernels in turn, so one counter serves them all. The last block resets it. */
 __device__ unsigned finished_blocks[COLL_GPU_STREAMS];
 
 /*
@@ -67,19 +72,20 @@ COLL_GPU_INLINE void signal_completion(const coll_gpu_batch_t &batch)
     if (threadIdx.x != 0) {
         return;
     }
+    cuda::atomic_ref<unsigned, cuda::thread_scope_device> finished(finished_blocks[batch.counter]);
+
     if (gridDim.x > 1) {
         if (batch.spans_gpus != 0) {
             cuda::atomic_thread_fence(cuda::memory_order_acq_rel, cuda::thread_scope_system);
-        } else {
-            cuda::atomic_thread_fence(cuda::memory_order_acq_rel, cuda::thread_scope_device);
         }
-        if (atomicInc(&finished_blocks[batch.counter], gridDim.x - 1) != gridDim.x - 1) {
+        if (finished.fetch_add(1, cuda::memory_order_release) != gridDim.x - 1) {
             return;
         }
     }
     cuda::atomic_thread_fence(cuda::memory_order_acq_rel, cuda::thread_scope_system);
     cuda::atomic_ref<uint64_t, cuda::thread_scope_system>(*GlobalMemory::at<uint64_t>(batch.flag))
         .store(batch.stamp, cuda::memory_order_relaxed);
+    finished.store(0, cuda::memory_order_relaxed);
 }
 
 /* As much of a batch as a kernel is given. */
@@ -97,7 +103,7 @@ COLL_GPU_INLINE void run_kernel(const coll_gpu_batch_t &batch, Blocks grid)
     for (uint32_t tile = Mapping::first(batch, grid); tile < batch.tiles;
          tile = Mapping::next(batch, grid, tile)) {
         const uint32_t m = find_move(batch, tile);
-        run_tile<Arithmetic>(batch, batch.move[m], fetcher, tile - first_tile(batch, m), thread);
+        run_tile<Arithmetic>(batch, m, fetcher, tile - first_tile(batch, m), thread);
     }
     signal_completion(batch);
 }

@@ -86,15 +86,57 @@ COLL_GPU_OUTLINE void run_narrow(const coll_gpu_batch_t &batch, const coll_gpu_b
                              move.strided != 0});
 }
 
-/* `nth` counts tiles within the move. */
-template <class Arithmetic, class Fetcher>
-COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
-                              Fetcher &fetcher, uint32_t nth, uint32_t thread)
+COLL_GPU_INLINE Tile cut_tile(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                              uint32_t nth, uint32_t thread)
 {
     const uint32_t whole = uint32_t(COLL_GPU_THREADS) * batch.depth * move.word;
     const uint64_t before = uint64_t(nth) * whole;
     const uint64_t left = move.body - before;
-    const Tile tile{move.head + before, left < whole ? uint32_t(left) : whole, thread};
+
+    return {move.head + before, left < whole ? uint32_t(left) : whole, thread};
+}
+
+COLL_GPU_INLINE uint32_t first_tile(const coll_gpu_batch_t &batch, uint32_t m)
+{
+    return m == 0 ? 0 : batch.move[m - 1].end_tile;
+}
+
+/* The tiles go through the targets' rows in order. */
+template <int DEPTH, class Fetcher>
+COLL_GPU_INLINE void run_transposed(const coll_gpu_batch_t &batch, uint32_t m, Fetcher &fetcher,
+                                    uint32_t nth, uint32_t thread)
+{
+    const coll_gpu_batch_move_t &move = batch.move[m];
+    const uint32_t per_block =
+        (move.end_tile - first_tile(batch, m)) / (move.sources * move.targets);
+    const uint32_t from = nth / per_block % move.sources;
+    const uint32_t to = nth / per_block / move.sources;
+    const uint64_t *operand = &batch.slot[move.operands];
+    Tile source = cut_tile(batch, move, nth % per_block, thread);
+    Tile target = source;
+    Words<DEPTH> words{};
+
+    source.start += to * move.body;
+    target.start += from * move.body;
+    WideAccess<Fetcher>{fetcher, operand + from, 1, source, false}.read(0, words);
+    WideAccess<Fetcher>{fetcher, operand + move.sources + to, 1, target, false}.write(0, words);
+}
+
+/* `nth` counts tiles within move `m`. */
+template <class Arithmetic, class Fetcher>
+COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, uint32_t m, Fetcher &fetcher,
+                              uint32_t nth, uint32_t thread)
+{
+    constexpr bool COPIES = std::is_base_of_v<Copy, Arithmetic>;
+    const coll_gpu_batch_move_t &move = batch.move[m];
+
+    if constexpr (COPIES) {
+        if (move.shape == COLL_GPU_TRANSPOSE) {
+            run_transposed<Arithmetic::DEPTH>(batch, m, fetcher, nth, thread);
+            return;
+        }
+    }
+    const Tile tile = cut_tile(batch, move, nth, thread);
 
     if constexpr (std::is_same_v<Arithmetic, MergingCopy>) {
         if (move.merges != 0) {
@@ -105,7 +147,8 @@ COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, const coll_gpu_batc
     if (move.grain == sizeof(Word) && move.strided == 0) {
         run_move<Arithmetic, Arithmetic::DEPTH, Arithmetic::AHEAD>(
             batch, move,
-            WideAccess<Fetcher>{fetcher, &batch.slot[move.operands], move.sources, tile});
+            WideAccess<Fetcher>{fetcher, &batch.slot[move.operands], move.sources, tile,
+                                COPIES && move.streams != 0});
     } else if (move.grain == move.word) {
         run_narrow<Arithmetic>(batch, move, fetcher.memory, tile);
     } else {
@@ -118,11 +161,6 @@ COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, const coll_gpu_batc
                                      ? Tile{0, move.head, thread}
                                      : Tile{move.head + move.body, move.tail, thread - WARP});
     }
-}
-
-COLL_GPU_INLINE uint32_t first_tile(const coll_gpu_batch_t &batch, uint32_t m)
-{
-    return m == 0 ? 0 : batch.move[m - 1].end_tile;
 }
 
 /* The move that holds a tile. Moves are mostly of one size, so the first guess is mostly right. */

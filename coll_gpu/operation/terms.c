@@ -97,6 +97,8 @@ static void divide_work(coll_gpu_operation_t *op)
         op->plan.share_of[rank] = terms->all_execute ? rank : of_gpu;
     }
     op->plan.pulling = terms->pulling;
+    op->plan.may_transpose =
+        terms->shares == 1 && !terms->banked && coll_gpu_policy_of(op).strategy != COLL_GPU_ENGINE;
     op->plan.share = op->plan.share_of[op->group->members.rank];
     op->run.role =
         op->facts.has_gpu || terms->all_execute ? COLL_GPU_CANDIDATE : COLL_GPU_BYSTANDER;

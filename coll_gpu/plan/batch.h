@@ -24,8 +24,13 @@
 #define COLL_GPU_BATCH_BYTES(slots) (offsetof(coll_gpu_batch_t, slot) + (slots) * sizeof(uint64_t))
 
 typedef enum coll_gpu_shape {
-    COLL_GPU_FAN,  /* every target gets the fold of all sources */
-    COLL_GPU_CHAIN /* target i gets the fold of sources 0 to i, after source i + 1 was read */
+    COLL_GPU_FAN,   /* every target gets the fold of all sources */
+    COLL_GPU_CHAIN, /* target i gets the fold of sources 0 to i, after source i + 1 was read */
+    /*
+     * Each operand is the first of a row of adjoining blocks, of whole aligned words of the widest.
+     * Block j of source i is copied to block i of target j. The move's body is one block.
+     */
+    COLL_GPU_TRANSPOSE
 } coll_gpu_shape_t;
 
 /* An operand of a strided move. That of any other move is one slot, its address. */
@@ -58,7 +63,8 @@ typedef struct coll_gpu_batch_move {
     uint8_t grain; /* bytes of one access: less than a word if that is misaligned or padded */
     uint8_t shape;
     uint8_t strided;
-    uint8_t merges; /* the lanes of a warp look for words that adjoin */
+    uint8_t merges;  /* the lanes of a warp look for words that adjoin */
+    uint8_t streams; /* the cache lets go of its writes first */
 } coll_gpu_batch_move_t;
 
 typedef struct coll_gpu_batch {

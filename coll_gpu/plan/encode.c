@@ -128,6 +128,12 @@ static void encode_strided(const coll_gpu_transfer_t *transfer, coll_gpu_batch_m
     move->word = move->grain = width_of(bits);
 }
 
+/* How many times a move's body is done. */
+static uint32_t copies_of(const coll_gpu_batch_move_t *move)
+{
+    return move->shape == COLL_GPU_TRANSPOSE ? (uint32_t)move->sources * move->targets : 1;
+}
+
 void coll_gpu_encode_begin(coll_gpu_encoder_t *encoder, coll_gpu_arithmetic_t arithmetic)
 {
     coll_gpu_batch_t *batch = &encoder->batch;
@@ -155,7 +161,6 @@ bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transf
         return false;
     }
     encoder->first_used_slot -= slots;
-    encoder->footprint += transfer->bytes * (uint64_t)(transfer->sources + transfer->targets);
 
     coll_gpu_batch_move_t *move = &batch->move[batch->moves++];
     *move = (coll_gpu_batch_move_t){.body = transfer->bytes,
@@ -164,7 +169,12 @@ bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transf
                                     .targets = (uint8_t)transfer->targets,
                                     .shape = (uint8_t)transfer->shape,
                                     .strided = strided};
-    encoder->seam = strided ? 0 : coll_gpu_operand_start(transfer->source) + transfer->bytes;
+    bool transposes = transfer->shape == COLL_GPU_TRANSPOSE;
+
+    encoder->footprint += transfer->bytes * (transposes ? 2 * copies_of(move)
+                                                        : (uint32_t)move->sources + move->targets);
+    encoder->seam =
+        strided || transposes ? 0 : coll_gpu_operand_start(transfer->source) + transfer->bytes;
     if (strided) {
         encode_strided(transfer, move, &batch->slot[move->operands]);
     } else {
@@ -237,6 +247,15 @@ void coll_gpu_encode_merge_lanes(coll_gpu_encoder_t *encoder, const coll_gpu_tra
     }
 }
 
+void coll_gpu_encode_stream_fans(coll_gpu_encoder_t *encoder)
+{
+    for (unsigned m = 0; m < encoder->batch.moves; m++) {
+        coll_gpu_batch_move_t *move = &encoder->batch.move[m];
+
+        move->streams = move->sources == 1 && move->targets > 1;
+    }
+}
+
 unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder)
 {
     coll_gpu_batch_t *batch = &encoder->batch;
@@ -261,7 +280,8 @@ uint32_t coll_gpu_encode_tiles(coll_gpu_encoder_t *encoder, unsigned depth)
         int tile_bits = __builtin_ctz(COLL_GPU_THREADS * depth * move->word);
 
         /* An empty body has one tile too, for its head and tail. */
-        batch->tiles += (uint32_t)((coll_gpu_max(move->body, 1) - 1) >> tile_bits) + 1;
+        batch->tiles +=
+            ((uint32_t)((coll_gpu_max(move->body, 1) - 1) >> tile_bits) + 1) * copies_of(move);
         move->end_tile = batch->tiles;
     }
     batch->moves_per_tile =

@@ -126,6 +126,12 @@ static inline bool coll_gpu_encode_words(coll_gpu_encoder_t *encoder, uint64_t f
     return true;
 }
 
+/*
+ * For a batch that outgrows the cache: keeps a copy to several targets from pushing out sources
+ * with writes that could not stay anyway. Other moves are slower that way.
+ */
+void coll_gpu_encode_stream_fans(coll_gpu_encoder_t *encoder);
+
 /* Puts the operands right after the moves; none can be added then. Returns the slots in use. */
 unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder);
 

@@ -177,6 +177,34 @@ void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to,
     coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
 }
 
+static bool is_row_of_words(const coll_gpu_party_t *party, int side, uint64_t bytes)
+{
+    const coll_gpu_block_t *block = coll_gpu_party_block(party, side, 0);
+
+    return party->side[side].uniform && party->side[side].step == (int64_t)bytes &&
+           block->bytes == bytes && coll_gpu_pattern_is_contiguous(&block->pattern) &&
+           (block->address | bytes) % COLL_GPU_WIDEST == 0;
+}
+
+bool coll_gpu_plan_transpose(coll_gpu_plan_t *plan)
+{
+    uint64_t bytes = coll_gpu_party_size(plan->party[0], COLL_GPU_SOURCE, 0);
+
+    for (int rank = 0; rank < plan->size; rank++) {
+        const coll_gpu_party_t *party = plan->party[rank];
+
+        if (!plan->may_transpose || party->in_place ||
+            !is_row_of_words(party, COLL_GPU_SOURCE, bytes) ||
+            !is_row_of_words(party, COLL_GPU_TARGET, bytes)) {
+            return false;
+        }
+    }
+    coll_gpu_plan_read_ranks(plan, 0, plan->size, 0);
+    coll_gpu_plan_write_ranks(plan, 0, plan->size, 0);
+    coll_gpu_plan_close(plan, COLL_GPU_TRANSPOSE, COLL_GPU_ALONE);
+    return true;
+}
+
 bool coll_gpu_plan_any_in_place(const coll_gpu_plan_t *plan)
 {
     for (int rank = 0; rank < plan->size; rank++) {

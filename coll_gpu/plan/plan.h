@@ -45,6 +45,7 @@ typedef struct coll_gpu_plan {
     int share;    /* of this plan's executor */
     bool pulling; /* each rank executes the moves into its own target, and its share is its rank */
     bool reduces;
+    bool may_transpose; /* one kernel runs the whole plan, on the ranks' own buffers */
     bool by_gpu; /* there are several GPUs, some shared, and the plan has its algorithm's stages */
     int holder;  /* of the data, in a pairwise call */
     int *share_of;                  /* by rank */
@@ -90,6 +91,9 @@ void coll_gpu_plan_write_same_gpu(coll_gpu_plan_t *plan, int rank, int block);
 /* A whole move from one block to one block. */
 void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to, int to_block,
                         int executor);
+
+/* One move for a whole alltoall. Returns false, and adds none, if the blocks do not suit that. */
+bool coll_gpu_plan_transpose(coll_gpu_plan_t *plan);
 
 bool coll_gpu_plan_any_in_place(const coll_gpu_plan_t *plan);
 

@@ -33,7 +33,7 @@ static coll_gpu_policy_t policy;
 
 static rig_case_t on_few_blocks(coll_gpu_arithmetic_t arithmetic)
 {
-    return (rig_case_t){policy, COLL_GPU_LARGE, arithmetic, FEW_BLOCKS, false};
+    return (rig_case_t){policy, COLL_GPU_LARGE, arithmetic, .blocks = FEW_BLOCKS};
 }
 
 /* A sanitizer follows each byte of each duplicate. */
@@ -95,6 +95,50 @@ static void test_in_place(coll_gpu_arithmetic_t arithmetic, coll_gpu_shape_t sha
     rig_run();
 }
 
+/* It follows another move, so that its tiles are not the first. */
+static void test_transposition(coll_gpu_bin_t bin, int ranks, uint64_t words)
+{
+    uint64_t bytes = scaled(words) * COLL_GPU_WIDEST;
+    rig_case_t setting = on_few_blocks(copy);
+    coll_gpu_operand_t operand[RIG_MOST_OPERANDS];
+
+    setting.bin = bin;
+    rig_begin(setting, "a transposition among %d ranks", ranks);
+    add_fresh(100, 1, 1, 0, 0);
+    for (int i = 0; i < 2 * ranks; i++) {
+        operand[i] = rig_place(ranks * bytes, 0);
+    }
+    rig_add(COLL_GPU_TRANSPOSE, bytes, ranks, ranks, operand);
+    rig_run();
+}
+
+static void test_streaming(int targets, bool no_cache)
+{
+    rig_case_t setting = on_few_blocks(copy);
+
+    setting.no_cache = no_cache;
+    rig_begin(setting, "a copy to %d targets, no_cache %d", targets, no_cache);
+    add_fresh(scaled(2 * DEEPEST_TILE + 9) * COLL_GPU_WIDEST + 5, 1, targets, 0, 0);
+    rig_seen_t seen = rig_run();
+    RIG_EXPECT(seen.kernels == 0 || seen.streams == (no_cache && targets > 1));
+}
+
+/* Each case has new data and a new stamp. One that differs from the guess must not run that. */
+static void test_repeats(void)
+{
+    static const struct {
+        unsigned bytes, to;
+        bool preset;
+    } calls[] = {{64, 0, false},  {64, 0, false}, {64, 0, true},   {64, 0, true},  {64, 16, false},
+                 {64, 16, false}, {64, 16, true}, {48, 16, false}, {64, 16, false}};
+
+    for (size_t i = 0; i < COLL_GPU_LENGTH(calls); i++) {
+        rig_begin(on_few_blocks(copy), "repeat %zu", i);
+        add_fresh(calls[i].bytes, 1, 1, 0, calls[i].to);
+        RIG_EXPECT(rig_run().was_preset == calls[i].preset);
+    }
+}
+
 /* More moves than one batch holds. */
 static void test_uneven_moves(void)
 {
@@ -121,7 +165,7 @@ static void test_two_streams(void)
 
 static void test_whole_card(void)
 {
-    rig_begin((rig_case_t){policy, COLL_GPU_LARGE, copy, 0, false},
+    rig_begin((rig_case_t){policy, COLL_GPU_LARGE, copy, .blocks = 0},
               "more tiles than the card holds");
     add_fresh((uint64_t)rig_most_blocks() * DEEPEST_TILE * COLL_GPU_WIDEST + 1000, 1, 1, 0, 0);
     rig_run();
@@ -210,9 +254,14 @@ static void test_policy(void)
     test_in_place(copy, COLL_GPU_CHAIN, 3);
     test_in_place(reductions[0], COLL_GPU_FAN, 9);
     test_pieces(true);
+    test_transposition(COLL_GPU_LARGE, 3, DEEPEST_TILE + 5);
+    test_streaming(3, true);
     if (is_short) {
         return;
     }
+    test_transposition(COLL_GPU_SMALL, 6, 1);
+    test_streaming(3, false);
+    test_streaming(1, true);
     test_alignment(copy, COLL_GPU_SMALL, 1);
     for (size_t i = 0; i < COLL_GPU_LENGTH(reductions); i++) {
         test_alignment(reductions[i], i == 1 ? COLL_GPU_LARGE : COLL_GPU_SMALL, 3);
@@ -279,6 +328,9 @@ int main(int argc, char **argv)
         for (int mapping = 0; mapping < COLL_GPU_NO_GRID_MAPPING; mapping++) {
             policy = (coll_gpu_policy_t){strategy, mapping, true};
             test_policy();
+            if (strategy != COLL_GPU_ENGINE) {
+                test_repeats();
+            }
         }
         printf("%s passed\n", strategies[strategy]);
         fflush(stdout);

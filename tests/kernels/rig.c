@@ -56,21 +56,29 @@ static CUresult watch_load(CUfunction *function, CUmodule module, const char *na
     return CUDA_SUCCESS;
 }
 
-static CUresult watch_launch(CUgraphExec instance, CUgraphNode node,
-                             const CUDA_KERNEL_NODE_PARAMS *launch)
+static CUresult watch_arguments(CUgraphExec instance, CUgraphNode node,
+                                const CUDA_KERNEL_NODE_PARAMS *launch)
 {
     const coll_gpu_batch_t *batch = launch->kernelParams[0];
 
     for (int i = 0; i < loaded; i++) {
         seen.name = kernel[i].function == launch->func ? kernel[i].name : seen.name;
     }
-    seen.kernels++;
+    seen.updates++;
     seen.blocks = launch->gridDimX;
     seen.tiles = batch->tiles;
     seen.moves = batch->moves;
     seen.mapping = batch->mapping;
     seen.lanes_merge = batch->move[0].merges;
+    seen.streams = batch->move[0].streams;
     return driver.cuGraphExecKernelNodeSetParams(instance, node, launch);
+}
+
+static CUresult watch_launch(CUgraphExec instance, CUstream stream)
+{
+    seen.kernels++;
+    seen.was_preset = seen.updates == 0;
+    return driver.cuGraphLaunch(instance, stream);
 }
 
 static CUresult watch_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
@@ -91,7 +99,8 @@ void rig_open(void)
     RIG_EXPECT(coll_gpu_driver_open() == NULL && coll_gpu_cuda.present);
     driver = coll_gpu_cuda;
     coll_gpu_cuda.cuModuleGetFunction = watch_load;
-    coll_gpu_cuda.cuGraphExecKernelNodeSetParams = watch_launch;
+    coll_gpu_cuda.cuGraphExecKernelNodeSetParams = watch_arguments;
+    coll_gpu_cuda.cuGraphLaunch = watch_launch;
     coll_gpu_cuda.cuMemcpyAsync = watch_copy;
     CU(coll_gpu_context_find(handle, 0, &context));
 
@@ -233,6 +242,15 @@ static void predict(const coll_gpu_transfer_t *move)
 {
     size_t size = coll_gpu_element_bytes(current.arithmetic.element);
 
+    if (move->shape == COLL_GPU_TRANSPOSE) {
+        for (int from = 0; from < move->sources; from++) {
+            for (int to = 0; to < move->targets; to++) {
+                memcpy(expected + place_of(&move->target[to], from * move->bytes),
+                       before + place_of(&move->source[from], to * move->bytes), move->bytes);
+            }
+        }
+        return;
+    }
     if (move->sources == 1 && move->targets == 1 && !coll_gpu_transfer_is_strided(move)) {
         memcpy(expected + place_of(move->target, 0), before + place_of(move->source, 0),
                move->bytes);
@@ -322,9 +340,9 @@ rig_seen_t rig_run(void)
     memcpy(truth, context->kernel, sizeof truth);
     for (int i = 0; current.blocks > 0 && i < COLL_GPU_KERNEL_COUNT; i++) {
         context->kernel[i].resident_blocks = current.blocks;
-        context->cache_bytes = INT32_MAX;
+        context->cache_bytes = current.no_cache ? 0 : INT32_MAX;
     }
-    seen = (rig_seen_t){0};
+    seen.kernels = seen.copies = seen.updates = 0;
     stamp++;
     launch_transfers(0, current.two_streams ? 2 : 1, context->stream);
     if (current.two_streams) {

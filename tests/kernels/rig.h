@@ -18,14 +18,16 @@ typedef struct rig_case {
     coll_gpu_arithmetic_t arithmetic;
     unsigned blocks;  /* pretend that the card holds so many; 0 for the truth */
     bool two_streams; /* every other transfer goes to the default stream, in a second launch */
+    bool no_cache;    /* with `blocks`: pretend that nothing fits the cache, not everything */
 } rig_case_t;
 
 /* What the driver was asked to do in a case. The rest is of its last kernel. */
 typedef struct rig_seen {
-    int kernels, copies;
+    int kernels, copies, updates;
     const char *name;
     unsigned blocks, tiles, moves, mapping;
-    bool lanes_merge;
+    bool lanes_merge, streams;
+    bool was_preset; /* it was launched with the arguments that its graph had */
 } rig_seen_t;
 
 void rig_open(void);

@@ -31,7 +31,7 @@ void run_pass(const coll_gpu_batch_t &batch, Block &block, uint32_t m, uint32_t 
         auto fetcher = make_fetcher<Strategy>(block);
 
         block.fillings = block.exchanges = 0;
-        run_tile<Arithmetic>(batch, batch.move[m], fetcher, nth, block.thread);
+        run_tile<Arithmetic>(batch, m, fetcher, nth, block.thread);
     }
 }
 
