@@ -21,15 +21,14 @@ static int hand_over_on_grid(mca_coll_gpu_module_t *module, coll_gpu_call_t *cal
 {
     int blocks = call->buffer[COLL_GPU_RECV].blocks;
     mca_coll_gpu_count_t counts[COLL_GPU_BUFFERS][blocks + 1];
+    int neighbors[blocks + 1];
 
+    mca_coll_gpu_services.neighbors(module, neighbors);
     for (int b = 0; b < COLL_GPU_BUFFERS; b++) {
         coll_gpu_buffer_t *buffer = &call->buffer[b];
 
         for (int i = 0; buffer->counts != NULL && i < blocks; i++) {
-            int neighbor[2];
-
-            mca_topo_base_cart_shift(module->comm, i / 2, 1, &neighbor[0], &neighbor[1]);
-            counts[b][i] = neighbor[i % 2] == MPI_PROC_NULL
+            counts[b][i] = neighbors[i] == MPI_PROC_NULL
                                ? 0
                                : (mca_coll_gpu_count_t)coll_gpu_buffer_count(buffer, i);
         }
