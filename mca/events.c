@@ -8,14 +8,11 @@
 #if __has_include(<ucm/api/ucm.h>)
 
 #include "coll_gpu/memory/catalog.h"
+#include "mca/optional.h"
 
-#include <dlfcn.h>
 #include <ucm/api/ucm.h>
 
 #define PRIORITY 1000 /* that of UCX's own caches; all handlers run before the free */
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a name */
-#define FIND(name) ((__typeof__(name) *)dlsym(library, #name))
 
 static void *library;
 
@@ -34,7 +31,7 @@ void mca_coll_gpu_events_start(void)
         int events = UCM_EVENT_MEM_TYPE_FREE | UCM_EVENT_FLAG_NO_INSTALL;
 
         /* If UCX refuses, as under UCX_MEM_EVENTS=no, the keeper finds the frees a little later. */
-        FIND(ucm_set_event_handler)(events, PRIORITY, before_free, NULL);
+        FIND(library, ucm_set_event_handler)(events, PRIORITY, before_free, NULL);
     }
 }
 
@@ -42,7 +39,7 @@ void mca_coll_gpu_events_stop(void)
 {
     if (library != NULL) {
         /* This waits for any thread that is in the handler. */
-        FIND(ucm_unset_event_handler)(UCM_EVENT_MEM_TYPE_FREE, before_free, NULL);
+        FIND(library, ucm_unset_event_handler)(UCM_EVENT_MEM_TYPE_FREE, before_free, NULL);
         dlclose(library);
         library = NULL;
     }

@@ -8,35 +8,29 @@
 
 #if __has_include(<ucp/api/ucp.h>)
 
-#include <dlfcn.h>
-#include <ucp/api/ucp.h>
+#include "mca/optional.h"
 
-/* Looked up, since a job on another transport must not need the library. */
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
-#define FIND(name) __typeof__(name) *p_##name = (__typeof__(name) *)dlsym(library, #name)
+#include <ucp/api/ucp.h>
 
 static bool ask(void *library)
 {
-    FIND(ucp_config_read);
-    FIND(ucp_config_release);
-    FIND(ucp_init_version);
-    FIND(ucp_context_query);
-    FIND(ucp_cleanup);
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
     ucp_config_t *config = NULL;
     ucp_context_h context = NULL;
 
-    if (p_ucp_config_read("MPI", NULL, &config) != UCS_OK) { /* the transport's own prefix */
+    /* The prefix is the transport's own. */
+    if (FIND(library, ucp_config_read)("MPI", NULL, &config) != UCS_OK) {
         return false;
     }
-    ucs_status_t status = p_ucp_init_version(UCP_API_MAJOR, 0, &params, config, &context);
-    p_ucp_config_release(config);
+    ucs_status_t status =
+        FIND(library, ucp_init_version)(UCP_API_MAJOR, 0, &params, config, &context);
+    FIND(library, ucp_config_release)(config);
     if (status != UCS_OK) {
         return false;
     }
-    p_ucp_context_query(context, &attributes);
-    p_ucp_cleanup(context);
+    FIND(library, ucp_context_query)(context, &attributes);
+    FIND(library, ucp_cleanup)(context);
     return (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
 }
 
