@@ -10,6 +10,8 @@
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define SYMBOL_OF(name) #name
 #define DRIVER(name) ((__typeof__(name) *)dlsym(driver, SYMBOL_OF(name)))
@@ -83,11 +85,24 @@ static void sum(MPI_Comm comm, int count, bool blocking, path_set_t paths)
     }
 }
 
-static void broadcast(int root, int count)
+/* Under `unknown` each receiver deals with the root alone, so a stranger holds back no other. */
+static path_t broadcast_path(int root, const bool *gpus)
+{
+    const char *algorithm = getenv("OMPI_MCA_coll_gpu_bcast_algorithm");
+    const bool unknown = algorithm && strcmp(algorithm, "unknown") == 0;
+
+    if (!has_gpu) {
+        return PATH_HOST;
+    }
+    return unknown && gpus[root] && root != world_rank() ? PATH_ZERO_COPY : PATH_STAGED;
+}
+
+static void broadcast(int root, int count, const bool *gpus)
 {
     check_case("a bcast of %d from rank %d", count, root);
-    load(world_rank());
+    const path_counts_t before = load(world_rank());
     CHECK_MPI(MPI_Bcast(input, count, MPI_INT, root, MPI_COMM_WORLD));
+    paths_expect_one(&before, PATH_SET(broadcast_path(root, gpus)));
     unload();
     for (int i = 0; i < WORDS; i++) {
         CHECK(host[0][i] == word(i < count ? root : world_rank(), i));
@@ -131,7 +146,7 @@ int main(void)
         sum(MPI_COMM_WORLD, count, true, PATH_SET(has_gpu ? PATH_STAGED : PATH_HOST));
         sum(MPI_COMM_WORLD, count, false, PATH_SET(has_gpu ? PATH_STAGED : PATH_HOST));
         for (int root = 0; root < RANKS; root++) {
-            broadcast(root, count);
+            broadcast(root, count, gpus);
         }
     }
     exchange_among_gpus(gpus);
