@@ -41,6 +41,8 @@ done
 
 use_transport "${transports[-1]}" --nodes nodea:1,nodeb:1,nodec:1,noded:1
 crossings 4
-use_transport "${transports[0]}" --nodes nodea:3,nodeb:3
+# Unless mpirun's own node has ranks, 4.1 and PMIx's hash store number the nodes differently. A rank
+# then gets the next node's count of ranks, and MPI_Init fails if that is too few.
+use_transport "${transports[0]}" --nodes localhost:3,nodeb:3
 crossings 5 --map-by node
 launch 5 --map-by node --mca coll_gpu_reproducible 1 tests/mpi/directed --spread sums-ignore-size
