@@ -15,6 +15,7 @@ mca_mca_coll_gpu_la_SOURCES = \
     mca/parameters.c \
     mca/parsing.c \
     mca/parsing.h \
+    mca/peers.c \
     mca/request.c \
     mca/services.c \
     mca/siblings.c \

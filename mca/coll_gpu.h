@@ -32,6 +32,7 @@ bool mca_coll_gpu_check_abi(void);
 
 /* parameters.c */
 extern int mca_coll_gpu_priority;
+extern bool mca_coll_gpu_check_priority;
 extern char *mca_coll_gpu_exclude;
 int mca_coll_gpu_register_parameters(void);
 /* For MPI_Init. Returns false after saying what is wrong. */
@@ -40,6 +41,12 @@ bool mca_coll_gpu_read_parameters(int world_rank);
 void mca_coll_gpu_current_settings(coll_gpu_settings_t *settings);
 const char *mca_coll_gpu_settings_differ(const coll_gpu_settings_t *a,
                                          const coll_gpu_settings_t *b);
+
+/* peers.c */
+/* Before Open MPI commits its modex. */
+void mca_coll_gpu_publish_priority(void);
+/* Once there is a communicator: by then all ranks have committed. It may end the job. */
+void mca_coll_gpu_compare_priority(void);
 
 /* counters.c */
 void mca_coll_gpu_register_counters(void);

@@ -19,7 +19,10 @@ static int register_component(void)
     return opening ? OMPI_SUCCESS : mca_coll_gpu_register_parameters();
 }
 
-/* The stock components are opened even for an Open MPI that this one cannot serve. */
+/*
+ * Only MPI_Init comes here, and not ompi_info or MPI_T. The stock components are opened even for an
+ * Open MPI that this one cannot serve.
+ */
 static int open_component(void)
 {
     if (opening) {
@@ -28,18 +31,21 @@ static int open_component(void)
     opening = true;
     int error = mca_coll_gpu_open_siblings();
     opening = false;
-    return mca_coll_gpu_check_abi() ? error : OMPI_ERR_NOT_AVAILABLE;
-}
+    if (!mca_coll_gpu_check_abi()) {
+        return OMPI_ERR_NOT_AVAILABLE;
+    }
 
-/* Only MPI_Init comes here, and not ompi_info. */
-static int start(bool progress_threads, bool mpi_threads)
-{
     /* Going on without the component would hand device pointers to code that cannot take them. */
     world_rank = (int)OPAL_PROC_MY_NAME.vpid;
     if (!mca_coll_gpu_read_parameters(world_rank)) {
         exit(EXIT_FAILURE);
     }
+    mca_coll_gpu_publish_priority();
+    return error;
+}
 
+static int start(bool progress_threads, bool mpi_threads)
+{
     const char *missing = coll_gpu_driver_open();
     if (missing != NULL) {
         opal_output(

@@ -56,6 +56,7 @@ mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *
     if (*priority < 0) {
         return NULL;
     }
+    mca_coll_gpu_compare_priority();
 
     mca_coll_gpu_module_t *module = OBJ_NEW(mca_coll_gpu_module_t);
     if (module == NULL) {

@@ -93,9 +93,11 @@ static const coll_gpu_collective_t *const collectives[] = {
 };
 
 int mca_coll_gpu_priority;
+bool mca_coll_gpu_check_priority;
 char *mca_coll_gpu_exclude;
 
 static char *priority_text;
+static char *check_priority_text;
 static char *report_text;
 static char *report_file;
 static mca_coll_gpu_parameter_t
@@ -164,6 +166,9 @@ int mca_coll_gpu_register_parameters(void)
         "priority", OPAL_INFO_LVL_6, false, &priority_text, "95",
         "Priority of the component, up to 100. It must outrank every component that cannot take "
         "device buffers. A negative value turns it off");
+    add_text("check_priority", OPAL_INFO_LVL_9, false, &check_priority_text, "1",
+             "If 1, MPI_Init ends a job whose ranks differ in the priority, or of which only some "
+             "have the component. If 0, such a job may hang in a collective");
     add_text("report", OPAL_INFO_LVL_1, false, &report_text, "0",
              "If 1, print at MPI_Finalize the calls, bytes, algorithm and path of each collective, "
              "the reason for each fallback, and the time in each");
@@ -258,6 +263,9 @@ bool mca_coll_gpu_read_parameters(int world_rank)
     good &= mca_coll_gpu_parameter_check(
         mca_coll_gpu_parameter_parse_priority(or_empty(priority_text), &mca_coll_gpu_priority),
         "priority", priority_text, "a number up to 100, or to -1 for off");
+    good &= mca_coll_gpu_parameter_check(
+        coll_gpu_parse_switch(or_empty(check_priority_text), &mca_coll_gpu_check_priority),
+        "check_priority", check_priority_text, "1 or 0");
     good &= read_report_file(world_rank);
     first_settings.excluded = hash_names(or_empty(mca_coll_gpu_exclude));
     for (size_t i = 0; i < parameter_count; i++) {

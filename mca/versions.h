@@ -70,6 +70,68 @@ typedef const MPI_Aint *mca_coll_gpu_aints_t;
 
 #endif
 
+/*
+ * An int in the modex. It is fetched from its node if need be, for PMIx may not find it here even
+ * after a fence that collects. From 5.0 on the launcher would wait for ever for a key never put.
+ * The weak names are those that another series lacks: it must still load the component, to be told.
+ */
+#if OMPI_MAJOR_VERSION >= 5
+
+#include <opal/mca/pmix/pmix-internal.h>
+
+#pragma weak PMIx_Put
+#pragma weak PMIx_Get
+#pragma weak opal_pmix_convert_jobid
+
+static inline bool mca_coll_gpu_modex_send(char *key, int value)
+{
+    pmix_value_t item = {.type = PMIX_INT, .data.integer = value};
+
+    return PMIx_Put(PMIX_GLOBAL, key, &item) == PMIX_SUCCESS;
+}
+
+static inline bool mca_coll_gpu_modex_recv(const char *key, opal_process_name_t name, int *value)
+{
+    pmix_info_t seconds = {.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = 10}};
+    pmix_value_t *found = NULL;
+    pmix_proc_t process;
+
+    OPAL_PMIX_CONVERT_NAME(&process, &name);
+    if (PMIx_Get(&process, key, &seconds, 1, &found) != PMIX_SUCCESS) {
+        return false;
+    }
+    *value = found->data.integer;
+    free(found);
+    return true;
+}
+
+#else
+
+#include <opal/mca/pmix/pmix.h>
+
+#pragma weak opal_pmix
+#pragma weak opal_value_t_class
+#pragma weak opal_value_load
+#pragma weak opal_value_unload
+
+static inline bool mca_coll_gpu_modex_send(char *key, int value)
+{
+    int error;
+
+    OPAL_MODEX_SEND_VALUE(error, OPAL_PMIX_GLOBAL, key, &value, OPAL_INT);
+    return error == OPAL_SUCCESS;
+}
+
+static inline bool mca_coll_gpu_modex_recv(const char *key, opal_process_name_t name, int *value)
+{
+    int error;
+
+    OPAL_MODEX_RECV_VALUE(error, key, &name, &value, OPAL_INT);
+    return error == OPAL_SUCCESS;
+}
+
+#endif
+
 /* Fault tolerance, from 5.0 on. A request is only marked as failed when somebody asks. */
 #if OMPI_MAJOR_VERSION >= 5 && OPAL_ENABLE_FT_MPI
 

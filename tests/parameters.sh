@@ -47,6 +47,7 @@ refuses bank_size 0
 refuses host_bank_size 2g
 refuses priority high
 refuses priority 101
+refuses check_priority perhaps
 if OMPI_MCA_coll_gpu_coalesce='"1"' launch 1 tests/mpi/host-only; then
     fail "a value in quotes was accepted"
 fi
