@@ -23,16 +23,34 @@ struct GlobalMemory {
         return pointer;
     }
 
+    /* The compiler would make a word's accesses generic, which is slower, so they are spelled out.
+     */
     template <class T>
     COLL_GPU_INLINE T load(uint64_t address) const
     {
-        return *at<T>(address);
+        if constexpr (std::is_same_v<T, Word>) {
+            Word word{};
+            asm volatile("ld.global.v2.u64 {%0, %1}, [%2];"
+                         : "=l"(word.low), "=l"(word.high)
+                         : "l"(address)
+                         : "memory");
+            return word;
+        } else {
+            return *at<T>(address);
+        }
     }
 
     template <class T>
     COLL_GPU_INLINE void store(uint64_t address, T value) const
     {
         *at<T>(address) = value;
+    }
+
+    COLL_GPU_INLINE void store(uint64_t address, Word word) const
+    {
+        asm volatile("st.global.v2.u64 [%0], {%1, %2};" ::"l"(address), "l"(word.low),
+                     "l"(word.high)
+                     : "memory");
     }
 
     COLL_GPU_INLINE void stream(uint64_t address, Word word) const

@@ -17,11 +17,6 @@ static bool is_plain_copy(coll_gpu_arithmetic_t arithmetic)
     return arithmetic.op == COLL_GPU_COPY && arithmetic.element == COLL_GPU_UINT8;
 }
 
-static bool outgrows_cache(const coll_gpu_launch_t *launch)
-{
-    return launch->encoder.footprint > (uint64_t)launch->context->cache_bytes;
-}
-
 /* Tiles stay shallow, which spreads the work, until they fill half of the card. */
 static bool is_shallow(const coll_gpu_launch_t *launch, const coll_gpu_kernel_t *kernel)
 {
@@ -86,12 +81,12 @@ static unsigned choose_grid(coll_gpu_launch_t *launch, int id)
     for (unsigned depth = 2; !is_shallow(launch, kernel) && depth <= deepest; depth *= 2) {
         tiles = coll_gpu_encode_tiles(&launch->encoder, depth);
     }
-    if (persistent || !outgrows_cache(launch)) {
+    uint64_t footprint = launch->encoder.footprint;
+    if (persistent || footprint <= (uint64_t)launch->context->cache_bytes) {
         return coll_gpu_min(tiles, kernel->resident_blocks);
     }
 
-    uint64_t tiles_per_block =
-        coll_gpu_divide_up(LEAST_BLOCK_BYTES * (uint64_t)tiles, launch->encoder.footprint);
+    uint64_t tiles_per_block = coll_gpu_divide_up(LEAST_BLOCK_BYTES * (uint64_t)tiles, footprint);
     return coll_gpu_min(coll_gpu_divide_up(tiles, tiles_per_block),
                         (uint64_t)MOST_WAVES * kernel->resident_blocks);
 }
@@ -143,9 +138,7 @@ static CUresult launch_batch(coll_gpu_launch_t *launch)
     coll_gpu_encode_tiles(&launch->encoder, 1);
 
     int id = choose_kernel(launch, slots);
-    if (outgrows_cache(launch)) {
-        coll_gpu_encode_stream_fans(&launch->encoder);
-    }
+    coll_gpu_encode_streams(&launch->encoder, (uint64_t)launch->context->cache_bytes);
     batch->spans_gpus = launch->spans_gpus;
     batch->counter = launch->stream == CU_STREAM_LEGACY;
     batch->mapping = launch->policy.mapping;

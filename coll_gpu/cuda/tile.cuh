@@ -119,7 +119,8 @@ COLL_GPU_INLINE void run_transposed(const coll_gpu_batch_t &batch, uint32_t m, F
     source.start += to * move.body;
     target.start += from * move.body;
     WideAccess<Fetcher>{fetcher, operand + from, 1, source, false}.read(0, words);
-    WideAccess<Fetcher>{fetcher, operand + move.sources + to, 1, target, false}.write(0, words);
+    WideAccess<Fetcher>{fetcher, operand + move.sources + to, 1, target, move.streams != 0}.write(
+        0, words);
 }
 
 /* `nth` counts tiles within move `m`. */

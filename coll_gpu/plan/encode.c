@@ -247,12 +247,13 @@ void coll_gpu_encode_merge_lanes(coll_gpu_encoder_t *encoder, const coll_gpu_tra
     }
 }
 
-void coll_gpu_encode_stream_fans(coll_gpu_encoder_t *encoder)
+void coll_gpu_encode_streams(coll_gpu_encoder_t *encoder, uint64_t cache_bytes)
 {
-    for (unsigned m = 0; m < encoder->batch.moves; m++) {
+    for (unsigned m = 0; m < encoder->batch.moves && encoder->footprint > cache_bytes / 2; m++) {
         coll_gpu_batch_move_t *move = &encoder->batch.move[m];
 
-        move->streams = move->sources == 1 && move->targets > 1;
+        move->streams =
+            encoder->footprint <= cache_bytes || (move->sources == 1 && move->targets > 1);
     }
 }
 

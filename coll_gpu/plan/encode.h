@@ -127,10 +127,10 @@ static inline bool coll_gpu_encode_words(coll_gpu_encoder_t *encoder, uint64_t f
 }
 
 /*
- * For a batch that outgrows the cache: keeps a copy to several targets from pushing out sources
- * with writes that could not stay anyway. Other moves are slower that way.
+ * For a batch of copies that crowds the cache: keeps their writes from pushing out sources that are
+ * yet to be read. Beyond the cache's size that pays only where a source has several targets.
  */
-void coll_gpu_encode_stream_fans(coll_gpu_encoder_t *encoder);
+void coll_gpu_encode_streams(coll_gpu_encoder_t *encoder, uint64_t cache_bytes);
 
 /* Puts the operands right after the moves; none can be added then. Returns the slots in use. */
 unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder);

@@ -112,15 +112,17 @@ static void test_transposition(coll_gpu_bin_t bin, int ranks, uint64_t words)
     rig_run();
 }
 
-static void test_streaming(int targets, bool no_cache)
+/* `percent` is the cache's size, in hundredths of what the copy reads and writes. */
+static void test_streaming(int targets, int percent, bool streams)
 {
+    uint64_t bytes = scaled(2 * DEEPEST_TILE + 9) * COLL_GPU_WIDEST + 5;
     rig_case_t setting = on_few_blocks(copy);
 
-    setting.no_cache = no_cache;
-    rig_begin(setting, "a copy to %d targets, no_cache %d", targets, no_cache);
-    add_fresh(scaled(2 * DEEPEST_TILE + 9) * COLL_GPU_WIDEST + 5, 1, targets, 0, 0);
+    setting.cache_bytes = (int)bytes * (1 + targets) * percent / 100;
+    rig_begin(setting, "a copy to %d targets, with a cache of %d%%", targets, percent);
+    add_fresh(bytes, 1, targets, 0, 0);
     rig_seen_t seen = rig_run();
-    RIG_EXPECT(seen.kernels == 0 || seen.streams == (no_cache && targets > 1));
+    RIG_EXPECT(seen.kernels == 0 || seen.streams == streams);
 }
 
 /* Each case has new data and a new stamp. One that differs from the guess must not run that. */
@@ -255,13 +257,14 @@ static void test_policy(void)
     test_in_place(reductions[0], COLL_GPU_FAN, 9);
     test_pieces(true);
     test_transposition(COLL_GPU_LARGE, 3, DEEPEST_TILE + 5);
-    test_streaming(3, true);
+    test_streaming(3, 50, true);
     if (is_short) {
         return;
     }
     test_transposition(COLL_GPU_SMALL, 6, 1);
-    test_streaming(3, false);
-    test_streaming(1, true);
+    test_streaming(3, 250, false);
+    test_streaming(1, 150, true);
+    test_streaming(1, 50, false);
     test_alignment(copy, COLL_GPU_SMALL, 1);
     for (size_t i = 0; i < COLL_GPU_LENGTH(reductions); i++) {
         test_alignment(reductions[i], i == 1 ? COLL_GPU_LARGE : COLL_GPU_SMALL, 3);

@@ -340,7 +340,7 @@ rig_seen_t rig_run(void)
     memcpy(truth, context->kernel, sizeof truth);
     for (int i = 0; current.blocks > 0 && i < COLL_GPU_KERNEL_COUNT; i++) {
         context->kernel[i].resident_blocks = current.blocks;
-        context->cache_bytes = current.no_cache ? 0 : INT32_MAX;
+        context->cache_bytes = current.cache_bytes > 0 ? current.cache_bytes : INT32_MAX;
     }
     seen.kernels = seen.copies = seen.updates = 0;
     stamp++;

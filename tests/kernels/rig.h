@@ -18,7 +18,7 @@ typedef struct rig_case {
     coll_gpu_arithmetic_t arithmetic;
     unsigned blocks;  /* pretend that the card holds so many; 0 for the truth */
     bool two_streams; /* every other transfer goes to the default stream, in a second launch */
-    bool no_cache;    /* with `blocks`: pretend that nothing fits the cache, not everything */
+    int cache_bytes;  /* with `blocks`: pretend that too; 0 for a cache that holds anything */
 } rig_case_t;
 
 /* What the driver was asked to do in a case. The rest is of its last kernel. */

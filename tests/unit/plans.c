@@ -355,6 +355,38 @@ static void test_swaps_are_shared(int size)
     model_release(&model);
 }
 
+/* Whether the plan of an alltoall of whole words is one transposition, after `spoil` on a rank. */
+static bool transposes(int spoil, int rank)
+{
+    enum {
+        SIZE = 3
+    };
+
+    algorithm = &coll_gpu_alltoall.algorithms[COLL_GPU_SMALL];
+    CASE("alltoall with flaw %d on rank %d", spoil, rank);
+    model = (model_t){.subject = {&coll_gpu_alltoall, ALLTOALL, false}, .size = SIZE};
+    for (int i = 0; i < SIZE * SIZE; i++) {
+        model.bytes[i / SIZE][i % SIZE] = COLL_GPU_WIDEST;
+    }
+    model_post(&model);
+    for (int i = 0; i < SIZE * COLL_GPU_SIDES; i++) {
+        model.party[i % SIZE]->block[0][i / SIZE].address = (uint64_t)i * SIZE * COLL_GPU_WIDEST;
+    }
+    coll_gpu_party_t *party = model.party[rank];
+    plan.may_transpose = spoil != 1;
+    party->in_place = spoil == 2;
+    party->block[0][COLL_GPU_TARGET].address += spoil == 3 ? 8 : 0;
+    party->block[0][COLL_GPU_SOURCE].pattern.levels = spoil == 4;
+    party->side[COLL_GPU_TARGET].step *= spoil == 5 ? 2 : 1;
+    party->block[0][COLL_GPU_TARGET].bytes *= spoil == 6 ? 2 : 1;
+    build(0, false);
+    plan.may_transpose = false;
+    EXPECT(plan.mismatched == (spoil == 6));
+    model_release(&model);
+    return plan.moves == 1 && plan.move[0].shape == COLL_GPU_TRANSPOSE &&
+           plan.refs == 2 * (size_t)SIZE;
+}
+
 static void test_mismatched_sources(coll_gpu_bin_t bin)
 {
     algorithm = &coll_gpu_allreduce.algorithms[bin];
@@ -468,6 +500,9 @@ int main(void)
     }
     for (int size = 1; size <= MAX_RANKS; size++) {
         test_swaps_are_shared(size);
+    }
+    for (int spoil = 0; spoil <= 6; spoil++) {
+        EXPECT(transposes(spoil, spoil % 3) == (spoil == 0));
     }
     test_schedules();
     coll_gpu_plan_release(&plan);
