@@ -7,6 +7,7 @@
 enum {
     SHORT = 100,
     LONG = 3000,     /* in the large bin, too long to go inline, and several windows or fragments */
+    STRIPED = 4000,  /* two rounds of three banks */
     STREAMED = 16384 /* of 16 bytes each, which are quicker to check */
 };
 
@@ -16,7 +17,7 @@ static const route_t routes[] = {
     {"device-banks", "one-gpu", ALLREDUCE, LONG, MEMORY_POOL, .path = PATH_BANKED},
     {"host-banks", "one-gpu", REDUCE, SHORT, MEMORY_POOL, .path = PATH_BANKED},
     {"pulled-banks", "one-gpu", SCATTER, SHORT, MEMORY_POOL, .path = PATH_BANKED},
-    {"striped", "one-gpu", SCATTER, LONG, MEMORY_POOL, .path = PATH_BANKED},
+    {"striped", "one-gpu", SCATTER, STRIPED, MEMORY_POOL, .path = PATH_BANKED},
     {"streamed", "streamed", GATHER, STREAMED, MEMORY_POOL, .path = PATH_BANKED},
     {"irregular", "one-gpu", ALLGATHER, SHORT, MEMORY_DEVICE, PATH_BANKED, .shape = SHAPE_INDEXED},
     {"pushed", "one-gpu", BCAST, SHORT, MEMORY_DEVICE, .path = PATH_ZERO_COPY},

@@ -22,6 +22,8 @@ static const named_test_t tests[] = {
     {"timed-calls", test_timed_calls},
     {"reused-address", test_reused_address},
     {"long-banked-copies", test_long_banked_copies},
+    {"striped-banks", test_striped_banks},
+    {"repeated-calls", test_repeated_calls},
     {"default-stream", test_default_stream},
     {"past-4-gib", test_past_4_gib},
     {"reproducible-sums", test_reproducible_sums},

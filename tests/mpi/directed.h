@@ -47,6 +47,8 @@ void test_empty_calls(void);
 void test_reused_address(void);
 void test_new_buffers(void);
 void test_long_banked_copies(void);
+void test_striped_banks(void);
+void test_repeated_calls(void);
 void test_default_stream(void);
 void test_past_4_gib(void);
 

@@ -54,6 +54,48 @@ void test_long_banked_copies(void)
     }
 }
 
+/* Rooted copies of several bankfuls, if the banks are small. tests/coverage.sh reads the report. */
+void test_striped_banks(void)
+{
+    static const collective_t rooted[] = {BCAST, GATHER, GATHERV, SCATTER, SCATTERV};
+
+    for (int i = 0; i < LENGTH(rooted); i++) {
+        for (int variant = 0; variant < 2 * FORMS; variant++) {
+            scenario_t scenario =
+                scenario_plain(rooted[i], variant % FORMS, LARGE_COUNT, MEMORY_POOL);
+            scenario.seed += variant;
+            scenario.root = variant % world_size();
+            scenario.in_place = variant >= FORMS && rooted[i] != BCAST;
+            CHECK(trial_run(&scenario, MPI_COMM_WORLD, world_rank()) == PATH_BANKED);
+        }
+    }
+}
+
+/* A repeated call is launched with guessed arguments. Barriers and a second call spoil the guess.
+ */
+void test_repeated_calls(void)
+{
+    for (int variant = 0; variant < 2 * FORMS; variant++) {
+        const scenario_t scenario = scenario_plain(variant < FORMS ? ALLREDUCE : ALLTOALL,
+                                                   variant % FORMS, SMALL_COUNT, MEMORY_DEVICE);
+        trial_t *trials[] = {trial_create(&scenario, MPI_COMM_WORLD, world_rank()),
+                             trial_create(&scenario, MPI_COMM_WORLD, world_rank())};
+
+        check_case("repeats of %s", scenario_describe(&scenario));
+        for (int call = 0; call < 36; call++) {
+            trial_t *trial = trials[call % 12 == 11];
+
+            for (int barrier = 0; barrier < call / 6 % 3; barrier++) {
+                CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
+            }
+            trial_load(trial);
+            trial_complete(trial, PATH_SET(PATH_ZERO_COPY));
+        }
+        trial_destroy(trials[0]);
+        trial_destroy(trials[1]);
+    }
+}
+
 /* Small allocations share a block. Peers still map freed ones when the block is made anew. */
 static void reuse_block(void)
 {

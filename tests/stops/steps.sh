@@ -4,8 +4,8 @@
 . "$(dirname "$0")/scheduled.sh"
 
 # The stock component's part of a call cannot be stopped without revocation.
-launch 3 "${stops[@]}" stop small large device-banks host-banks pulled-banks irregular pushed pulled \
-    mailed barrier
+launch 3 "${stops[@]}" stop small large device-banks host-banks pulled-banks striped irregular \
+    pushed pulled mailed barrier
 expect_line "^barrier: $n blows"
 launch 3 "${streamed[@]}" "${stops[@]}" stop streamed
 launch 3 "${two_gpus[@]}" "${stops[@]}" stop by-gpu

@@ -128,7 +128,7 @@ bool info_check_component(const char *selection, bool several_nodes, info_compon
     int active_ranks = info_count(active);
     if (active_ranks > 0 && active_ranks < info_ranks) {
         info_note(INFO_PROBLEM,
-                  "The component serves %d of %d ranks, so collectives would hang. Give all ranks "
+                  "The component serves %d of %d ranks, so a job cannot run. Give all ranks "
                   "the same installation and environment.",
                   active_ranks, info_ranks);
     }
