@@ -45,8 +45,8 @@ const char *mca_coll_gpu_settings_differ(const coll_gpu_settings_t *a,
 /* peers.c */
 /* Before Open MPI commits its modex. */
 void mca_coll_gpu_publish_priority(void);
-/* Once there is a communicator: by then all ranks have committed. It may end the job. */
-void mca_coll_gpu_compare_priority(void);
+/* As the component starts, and again with MPI_COMM_WORLD. It may end the job. */
+void mca_coll_gpu_compare_priority(bool has_world);
 
 /* counters.c */
 void mca_coll_gpu_register_counters(void);

@@ -46,6 +46,8 @@ static int open_component(void)
 
 static int start(bool progress_threads, bool mpi_threads)
 {
+    mca_coll_gpu_compare_priority(false);
+
     const char *missing = coll_gpu_driver_open();
     if (missing != NULL) {
         opal_output(

@@ -51,12 +51,13 @@ static int enable(mca_coll_base_module_t *super, ompi_communicator_t *comm)
 /* A rank without a GPU takes part too: it cannot know that the other ranks have none. */
 mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *priority)
 {
-    (void)comm;
     *priority = mca_coll_gpu_priority;
     if (*priority < 0) {
         return NULL;
     }
-    mca_coll_gpu_compare_priority();
+    if (comm == MPI_COMM_WORLD) {
+        mca_coll_gpu_compare_priority(true);
+    }
 
     mca_coll_gpu_module_t *module = OBJ_NEW(mca_coll_gpu_module_t);
     if (module == NULL) {

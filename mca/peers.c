@@ -21,18 +21,23 @@ void mca_coll_gpu_publish_priority(void)
     bool sent = mca_coll_gpu_modex_send(KEY, mca_coll_gpu_priority);
 
     /* With no barrier in MPI_Init, a rank that is late looks like one without the component. */
-    due = sent && mca_coll_gpu_check_priority && !ompi_async_mpi_init && ompi_proc_world_size() > 1;
+    due = sent && mca_coll_gpu_priority >= 0 && mca_coll_gpu_check_priority &&
+          !ompi_async_mpi_init && ompi_proc_world_size() > 1;
 }
 
-void mca_coll_gpu_compare_priority(void)
+/*
+ * The next rank must have committed, and must not have left, or the look-up could last for ever.
+ * That holds between the fences of the start, and under an asynchronous modex only in MPI_Init.
+ */
+void mca_coll_gpu_compare_priority(bool has_world)
 {
-    if (!atomic_exchange(&due, false)) {
+    if ((opal_pmix_base_async_modex && !has_world) || !atomic_exchange(&due, false)) {
         return;
     }
 
     opal_process_name_t next = OPAL_PROC_MY_NAME;
     unsigned rank = next.vpid;
-    char theirs[32] = "not loaded";
+    char theirs[48] = "not loaded, or does not answer";
     int priority;
 
     next.vpid = (rank + 1) % (unsigned)ompi_proc_world_size();
@@ -45,7 +50,8 @@ void mca_coll_gpu_compare_priority(void)
     opal_output(0,
                 "coll/gpu: coll_gpu_priority is %d on rank %u, but on rank %u the component is %s, "
                 "so collectives could hang. Give all ranks the same installation and parameters. "
-                "coll-gpu-info, run in the program's place, shows what differs.",
+                "coll-gpu-info, run in the program's place, shows what differs. "
+                "coll_gpu_check_priority=0 turns this check off.",
                 mca_coll_gpu_priority, rank, next.vpid, theirs);
     exit(EXIT_FAILURE); /* an abort from several nodes at once can hang 5.0's launcher */
 }

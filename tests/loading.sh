@@ -30,7 +30,7 @@ refused() {
 }
 
 last="95 on rank 2, but on rank 0 the component is"
-refused OMPI_MCA_coll=^gpu "$last not loaded"
+refused OMPI_MCA_coll=^gpu "$last not loaded, or does not answer"
 refused OMPI_MCA_coll_gpu_priority=-1 "$last at -1"
 OMPI_MCA_pmix_base_collect_data=0 refused OMPI_MCA_coll_gpu_priority=-1 "$last at -1"
 refused OMPI_MCA_coll_gpu_priority=20 "($last at 20|20 on rank 0, but on rank 1 the component is at 95)"

@@ -16,6 +16,14 @@ expect_three_lives() {
 launch 3 --mca coll_gpu_report 1 tests/mpi/sessions
 expect_three_lives
 
+# Open MPI 6.0 cannot join two nodes over loopback.
+if [ "$major" = 5 ] && unshare --uts true; then
+    use_transport ob1 --nodes nodea:2,nodeb:1
+    launch 3 --mca coll_gpu_report 1 tests/mpi/sessions --last-leaves
+    expect_row 1 iallreduce 1 4000 small zero-copy direct strip_mine -
+    use_transport ob1
+fi
+
 selection=()
 launch 3 --mca coll_gpu_report 1 tests/mpi/sessions
 expect_three_lives

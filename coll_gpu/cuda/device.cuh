@@ -23,8 +23,7 @@ struct GlobalMemory {
         return pointer;
     }
 
-    /* The compiler would make a word's accesses generic, which is slower, so they are spelled out.
-     */
+    /* Left to the compiler, a word's accesses would be generic ones, which are slower. */
     template <class T>
     COLL_GPU_INLINE T load(uint64_t address) const
     {

@@ -9,17 +9,36 @@ static bool is_last_round(const coll_gpu_operation_t *op)
     return op->run.round + 1 == op->run.terms.rounds;
 }
 
+/* Not a verdict, for the ranks must still wait for the other executors' kernels. */
+static void fail_share(coll_gpu_operation_t *op, coll_gpu_share_t *share, coll_gpu_reason_t failure)
+{
+    op->run.launched = true;
+    atomic_store_explicit(&share->done, coll_gpu_seat_stamp(&op->seat, op->run.round) | failure,
+                          memory_order_release);
+}
+
+/* Until all are ready, some rank may not have seen the flag of the round before. */
+static bool may_launch(const coll_gpu_operation_t *op)
+{
+    /* A later stage needs only the executors' flags, and no word from the other ranks. */
+    bool follows_stage = op->plan.by_gpu && op->run.round > 0;
+
+    return follows_stage || (coll_gpu_executor_commit(op) && op->run.said_ready &&
+                             coll_gpu_seat_others_ready(&op->seat, op->run.round));
+}
+
 static void execute(coll_gpu_operation_t *op)
 {
     coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, op->plan.share);
     CUresult result = CUDA_SUCCESS;
 
     if (!op->run.launched) {
-        /* A later stage needs only the executors' flags, and no word from the other ranks. */
-        bool follows_stage = op->plan.by_gpu && op->run.round > 0;
-
-        if (follows_stage || (coll_gpu_executor_commit(op) && op->run.said_ready &&
-                              coll_gpu_seat_others_ready(&op->seat, op->run.round))) {
+        if (!may_launch(op)) {
+            return;
+        }
+        if (op->run.failure != COLL_GPU_NO_REASON) {
+            fail_share(op, share, op->run.failure);
+        } else {
             result = coll_gpu_executor_launch(op);
         }
     } else if (!coll_gpu_seat_sees(&op->seat, &share->done, op->run.round)) {
@@ -28,7 +47,7 @@ static void execute(coll_gpu_operation_t *op)
         coll_gpu_shed(op, share);
     }
     if (result != CUDA_SUCCESS) {
-        coll_gpu_executor_fail(op, coll_gpu_cuda_failed(op, "moving the data", result));
+        fail_share(op, share, coll_gpu_cuda_failed(op, "moving the data", result));
     }
 }
 

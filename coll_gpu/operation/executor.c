@@ -336,13 +336,6 @@ CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op)
     return coll_gpu_launch_round(op, &op->launch, &share->done);
 }
 
-void coll_gpu_executor_fail(const coll_gpu_operation_t *op, coll_gpu_reason_t failure)
-{
-    atomic_store_explicit(&coll_gpu_seat_share(&op->seat, op->plan.share)->done,
-                          coll_gpu_seat_stamp(&op->seat, op->run.round) | failure,
-                          memory_order_release);
-}
-
 void coll_gpu_note_policy(coll_gpu_operation_t *op, int share)
 {
     coll_gpu_share_t *told = coll_gpu_seat_share(&op->seat, share);

@@ -230,8 +230,6 @@ CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op);
 void coll_gpu_executor_begin(coll_gpu_operation_t *op);
 void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move);
 CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op);
-/* Ends the share's round. It is no verdict, for the ranks must still await the other shares. */
-void coll_gpu_executor_fail(const coll_gpu_operation_t *op, coll_gpu_reason_t failure);
 void coll_gpu_executor_release(coll_gpu_operation_t *op);
 /* Notes for the report the policy that a share's executor used. The share is done. */
 void coll_gpu_note_policy(coll_gpu_operation_t *op, int share);

@@ -60,10 +60,11 @@ typedef struct coll_gpu_peer {
     coll_gpu_mapping_t *mapping[COLL_GPU_SIDES];
     uint64_t offset[COLL_GPU_SIDES]; /* added to the owner's address, or the bank's address here */
     bool reached[COLL_GPU_SIDES];
-    int first_window; /* of its blocks, in a striped call */
-                      /* In a streamed call: */
-    bool pulled;      /* its block is on its way here */
-    CUevent landed;   /* the block for it is in our bank */
+    /* In a striped call: */
+    int first_window;
+    /* In a streamed call: */
+    bool pulled;    /* its block is on its way here */
+    CUevent landed; /* the block for it is in our bank */
     /* In a pairwise call: */
     coll_gpu_service_t service;
     MPI_Request message;
@@ -72,6 +73,7 @@ typedef struct coll_gpu_peer {
 /* What starts afresh with each run. */
 typedef struct coll_gpu_run_state {
     int error;
+    coll_gpu_reason_t failure; /* with which a pairwise or striped call will end */
     coll_gpu_outcome_t outcome;
     coll_gpu_terms_t terms;
     uint64_t round;
@@ -120,8 +122,7 @@ typedef struct coll_gpu_run_state {
 
     /* A pairwise call. */
     bool lends;
-    bool borrows;              /* from the plan's holder */
-    coll_gpu_reason_t failure; /* with which it will leave */
+    bool borrows; /* from the plan's holder */
 
     coll_gpu_network_t *network; /* once the call has come to use one */
 

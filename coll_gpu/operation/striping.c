@@ -1,7 +1,7 @@
 /*
  * Striped banks. Where ranks take turns on a GPU, every round of a pull costs each of them a turn,
- * and in a rooted call some banks lie idle. So all banks serve all senders: a round moves as many
- * windows of each block as there are ranks, and the nth of them lies in rank n's bank.
+ * and the banks of ranks that send nothing lie idle. So all banks serve all senders: a round moves
+ * as many windows of each block as there are ranks, and the nth of them lies in rank n's bank.
  *
  * Ranks then write to each other's banks, and none may give its own back while another may do so.
  * So they commit before the first copy, and after that none calls the round off.
@@ -40,7 +40,8 @@ static bool may_stripe(const coll_gpu_operation_t *op)
             return false;
         }
     }
-    /* Mapping every bank anew would cost more than the turns. */
+    /* With a cache that was set too small for the banks, mapping them would cost more than turns.
+     */
     return op->group->settings.ipc_cache_bytes / (uint64_t)op->plan.size >= terms->bank_bytes;
 }
 
@@ -89,8 +90,7 @@ bool coll_gpu_step_map_stripes(coll_gpu_operation_t *op)
 
 bool coll_gpu_fail_stripes(coll_gpu_operation_t *op, coll_gpu_reason_t failure)
 {
-    coll_gpu_executor_fail(op, failure);
-    coll_gpu_seat_say_ready(&op->seat, op->run.round);
-    op->run.said_ready = true;
+    op->run.failure = failure;
+    op->run.launched = false;
     return coll_gpu_go(op, coll_gpu_step_exchange);
 }

@@ -342,6 +342,7 @@ rig_seen_t rig_run(void)
         context->kernel[i].resident_blocks = current.blocks;
         context->cache_bytes = current.cache_bytes > 0 ? current.cache_bytes : INT32_MAX;
     }
+    /* A preset launch shows none of its arguments, which are those of the case before. */
     seen.kernels = seen.copies = seen.updates = 0;
     stamp++;
     launch_transfers(0, current.two_streams ? 2 : 1, context->stream);

@@ -10,6 +10,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -92,8 +93,7 @@ static void broadcast_strided(const party_t *party, int stride)
     buffer_release(buffer);
 }
 
-/* Open MPI 5.0 can hang if a rank starts its next session while another is still ending its last.
- */
+/* Open MPI 5.0 can hang if a rank starts its next session while another ends its last. */
 static void await_others(int life, int ranks)
 {
     char path[PATH_MAX];
@@ -110,10 +110,39 @@ static void await_others(int life, int ranks)
     unlink(path);
 }
 
-int main(void)
+/* The last rank has no part in any communicator, and is gone when the others make their first. */
+static void outlive_last_rank(void)
 {
+    party_t party;
+    MPI_Group world;
+    MPI_Group others;
+    CHECK_MPI(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &party.session));
+    CHECK_MPI(MPI_Group_from_session_pset(party.session, "mpi://WORLD", &world));
+    CHECK_MPI(MPI_Group_rank(world, &party.rank));
+    CHECK_MPI(MPI_Group_size(world, &party.size));
+    party.size--;
+    CHECK_MPI(MPI_Group_excl(world, 1, &party.size, &others));
+    if (party.rank < party.size) {
+        sleep(2);
+        CHECK_MPI(MPI_Comm_create_from_group(others, "others", MPI_INFO_NULL, MPI_ERRORS_RETURN,
+                                             &party.comm));
+        sum(&party, MEMORY_DEVICE, 0);
+        CHECK_MPI(MPI_Comm_free(&party.comm));
+    }
+    CHECK_MPI(MPI_Group_free(&others));
+    CHECK_MPI(MPI_Group_free(&world));
+    CHECK_MPI(MPI_Session_finalize(&party.session));
+}
+
+int main(int argc, char **argv)
+{
+    bool last_leaves = argc > 1 && strcmp(argv[1], "--last-leaves") == 0;
+
     gpu_open(0);
-    for (int life = 0; life < LIVES; life++) {
+    if (last_leaves) {
+        outlive_last_rank();
+    }
+    for (int life = 0; life < LIVES && !last_leaves; life++) {
         party_t first = join("first");
         party_t second = join("second");
         sum(&first, MEMORY_DEVICE, life);

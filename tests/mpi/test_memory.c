@@ -71,8 +71,7 @@ void test_striped_banks(void)
     }
 }
 
-/* A repeated call is launched with guessed arguments. Barriers and a second call spoil the guess.
- */
+/* A repeat is launched with guessed arguments. Barriers and a second call spoil the guess. */
 void test_repeated_calls(void)
 {
     for (int variant = 0; variant < 2 * FORMS; variant++) {

@@ -43,6 +43,8 @@ const plot_t plots[] = {
      3,
      {{{step_arrive, step_hold_bank, .holders = RANK(0) | RANK(1)}},
       {{step_arrive, step_hold_bank, .holders = ALL_RANKS}}}},
+    {"stripes", 1, 1, .calls = {{{step_arrive, step_map_stripes, .balkers = RANK(1)}}}},
+    {"no-stripes", 1, 1, .calls = {{{step_arrive, step_map_stripes, .refusers = RANK(2)}}}},
     {"loans", 1, 1, .calls = {{{step_arrive, step_lend}}}},
 
     /* One rank enters twice, and two close the door. */

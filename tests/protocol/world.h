@@ -134,8 +134,8 @@ static inline uint64_t value_of(const task_t *task, int rank, uint64_t part)
     return part << 16 | call << 8 | (uint64_t)(rank + 1);
 }
 
-/* The first steps of meet.c, exchange.c, banks.c, loans.c, letters.c and doors.c. */
-step_fn step_arrive, step_exchange, step_stream, step_hold_bank, step_lend, step_write, step_enter,
-    step_stop;
+/* The first steps of meet.c, exchange.c, banks.c, stripes.c, loans.c, letters.c and doors.c. */
+step_fn step_arrive, step_exchange, step_stream, step_hold_bank, step_map_stripes, step_lend,
+    step_write, step_enter, step_stop;
 
 #endif

@@ -83,11 +83,11 @@ struct Memory {
     }
 
     void stream(uint64_t address, Word word) const
-{
-store(address, word);
-}
+    {
+        store(address, word);
+    }
 
-/* Returns the values of this thread's warp, of which the later lanes' are there already. */
+    /* Returns the values of this thread's warp, of which the later lanes' are there already. */
     const uint64_t *share(uint64_t value) const
     {
         Exchange &exchange = take_next(block->exchange, block->exchanges);
