@@ -57,7 +57,6 @@ static uint64_t kind_of(const coll_gpu_call_t *call)
 static bool idle(exchange_t *exchange, unsigned polls)
 {
     if (polls % COLL_GPU_POLLS_PER_PROGRESS != 0) {
-        coll_gpu_relax();
         return true;
     }
     coll_gpu_let_others_run(polls);
@@ -65,21 +64,15 @@ static bool idle(exchange_t *exchange, unsigned polls)
     return exchange->error == MPI_SUCCESS;
 }
 
-/*
- * This and the next give NULL if the call is stopped. A short letter lacks room only when its
- * sender is many calls ahead. It then looks seldom, for each look costs the slowest rank a cache
- * miss.
- */
+/* This and the next give NULL if the call is stopped. */
 static char *await_room(exchange_t *exchange, size_t bytes)
 {
-    bool far_ahead = bytes <= COLL_GPU_MAILBOX_BYTES / COLL_GPU_MAILBOX_CALLS;
-    char *letter = coll_gpu_mailbox_reserve(exchange->mailbox, bytes);
+    char *letter = NULL;
+    unsigned polls = 0;
 
-    for (unsigned polls = 1; letter == NULL && idle(exchange, polls); polls++) {
-        if (!far_ahead || polls % COLL_GPU_POLLS_PER_PROGRESS == 0) {
-            letter = coll_gpu_mailbox_reserve(exchange->mailbox, bytes);
-        }
-    }
+    do {
+        letter = coll_gpu_mailbox_reserve(exchange->mailbox, bytes);
+    } while (letter == NULL && idle(exchange, ++polls));
     return letter;
 }
 

@@ -5,18 +5,16 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#define IN_ENVELOPE UINT16_MAX
 #define ENVELOPE_BYTES (2 * COLL_GPU_CACHE_LINE) /* which CPUs tend to fetch together */
 
-/*
- * It also holds a letter that is short enough, at the end of `letter`. So the line that readers
- * poll is written last, and they cannot take it away in between.
- */
+/* It also holds a letter that is short enough. */
 typedef struct envelope {
-    alignas(ENVELOPE_BYTES) char letter[(size_t)ENVELOPE_BYTES - 2 * sizeof(uint64_t)];
-    uint64_t label : 48;
-    uint64_t offset : 16; /* of the letter, in the outbox */
     /* The call's postmark. Released after the rest, and after the letter in the ring. */
-    _Atomic uint64_t sent;
+    alignas(ENVELOPE_BYTES) _Atomic uint64_t sent;
+    uint64_t label : 48;
+    uint64_t offset : 16; /* of the letter in the ring, or IN_ENVELOPE */
+    char letter[(size_t)ENVELOPE_BYTES - 2 * sizeof(uint64_t)];
 } envelope_t;
 
 /* Only its rank writes it. */
@@ -26,8 +24,6 @@ typedef struct coll_gpu_outbox {
     envelope_t envelope[COLL_GPU_MAILBOX_CALLS];
     char ring[COLL_GPU_MAILBOX_BYTES];
 } outbox_t;
-
-_Static_assert(sizeof(outbox_t) <= UINT16_MAX, "an envelope holds any offset");
 
 size_t coll_gpu_mailbox_bytes(int size)
 {
@@ -68,7 +64,6 @@ static uint64_t finished_by_all(const coll_gpu_mailbox_t *mailbox)
 
 void *coll_gpu_mailbox_reserve(coll_gpu_mailbox_t *mailbox, size_t bytes)
 {
-    outbox_t *outbox = &mailbox->outbox[mailbox->rank];
     envelope_t *envelope = envelope_of(mailbox, mailbox->rank, mailbox->number);
     uint64_t length =
         bytes > sizeof envelope->letter ? coll_gpu_round_up(bytes, COLL_GPU_CACHE_LINE) : 0;
@@ -84,12 +79,9 @@ void *coll_gpu_mailbox_reserve(coll_gpu_mailbox_t *mailbox, size_t bytes)
         }
     }
     mailbox->used = start + length;
-
-    char *letter = length > 0 ? outbox->ring + start % COLL_GPU_MAILBOX_BYTES
-                              : envelope->letter + sizeof envelope->letter -
-                                    coll_gpu_round_up(bytes, alignof(max_align_t));
-    mailbox->offset = (uint16_t)(letter - (char *)outbox);
-    return letter;
+    mailbox->offset = length > 0 ? start % COLL_GPU_MAILBOX_BYTES : IN_ENVELOPE;
+    return length > 0 ? mailbox->outbox[mailbox->rank].ring + start % COLL_GPU_MAILBOX_BYTES
+                      : envelope->letter;
 }
 
 void coll_gpu_mailbox_send(coll_gpu_mailbox_t *mailbox, uint64_t label)
@@ -115,7 +107,8 @@ const void *coll_gpu_mailbox_read(const coll_gpu_mailbox_t *mailbox, int rank, u
     }
     __builtin_prefetch(envelope_of(mailbox, rank, mailbox->number + 1)); /* it may be ahead */
     *label = envelope->label;
-    return (const char *)&mailbox->outbox[rank] + envelope->offset;
+    return envelope->offset != IN_ENVELOPE ? mailbox->outbox[rank].ring + envelope->offset
+                                           : envelope->letter;
 }
 
 void coll_gpu_mailbox_finish(coll_gpu_mailbox_t *mailbox)
