@@ -24,7 +24,8 @@ stock=(tests/mpi/host-only --stock)
 refused() {
     local status=0
     launch 1 env "$1" "${stock[@]}" : -n 2 "${stock[@]}" || status=$?
-    [ "$status" = 1 ] || fail "with $1 on one rank the exit status is $status, not 1"
+    # Another rank may be first to end the job, on missing the one that left. 124 is the timeout's.
+    ((0 < status && status < 124)) || fail "with $1 on one rank the exit status is $status"
     expect_line "coll_gpu_priority is $2, so .* Give all ranks the same"
     reject_line "on rank 1, but"
 }
