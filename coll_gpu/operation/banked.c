@@ -178,6 +178,25 @@ static coll_gpu_reason_t find_bank(coll_gpu_operation_t *op)
     return refusal;
 }
 
+/* Nothing is launched until all have committed, so only a failure can leave work in flight. */
+bool coll_gpu_step_commit(coll_gpu_operation_t *op)
+{
+    coll_gpu_reason_t reason = coll_gpu_seat_verdict(&op->seat);
+
+    if (reason == COLL_GPU_NO_REASON) {
+        if (op->starting || !coll_gpu_seat_all_hold(&op->seat)) {
+            return false;
+        }
+        op->run.role = COLL_GPU_EXECUTOR;
+        reason = coll_gpu_executor_prepare(op);
+    }
+    if (reason != COLL_GPU_NO_REASON) {
+        return coll_gpu_call_off(op, reason);
+    }
+    return coll_gpu_executor_commit(op) &&
+           coll_gpu_go(op, op->run.terms.streamed ? coll_gpu_step_stream : coll_gpu_step_copy);
+}
+
 bool coll_gpu_step_hold_bank(coll_gpu_operation_t *op)
 {
     coll_gpu_reason_t reason = coll_gpu_seat_verdict(&op->seat);
@@ -203,11 +222,7 @@ bool coll_gpu_step_hold_bank(coll_gpu_operation_t *op)
     if (reason != COLL_GPU_NO_REASON) {
         return coll_gpu_call_off(op, reason);
     }
-    if (!take_bank(op) || !coll_gpu_seat_all_hold(&op->seat)) {
-        return false;
-    }
-    if (op->run.terms.striped) {
-        return coll_gpu_go(op, coll_gpu_step_map_stripes);
-    }
-    return coll_gpu_go(op, op->run.terms.streamed ? coll_gpu_step_stream : coll_gpu_step_copy);
+    bool commits = op->run.terms.streamed || op->run.terms.striped;
+    return take_bank(op) && coll_gpu_seat_all_hold(&op->seat) &&
+           coll_gpu_go(op, commits ? coll_gpu_step_commit : coll_gpu_step_copy);
 }

@@ -51,7 +51,7 @@ static bool settle(coll_gpu_operation_t *op)
     if (coll_gpu_needs_bank(&op->run.terms, &op->facts)) {
         return coll_gpu_go(op, coll_gpu_step_hold_bank);
     }
-    return coll_gpu_go(op, op->run.terms.streamed ? coll_gpu_step_stream : coll_gpu_step_exchange);
+    return coll_gpu_go(op, op->run.terms.streamed ? coll_gpu_step_commit : coll_gpu_step_exchange);
 }
 
 /* As far as this rank goes. */

@@ -4,8 +4,8 @@
  *
  *     announce -> meet -> exchange                                        zero-copy
  *                      -> hold_bank -> (copy -> exchange)* -> copy        banked
- *                      -> hold_bank -> map_stripes -> (copy -> exchange)* banked, and striped
- *                      -> hold_bank -> stream -> exchange                 banked, and streamed
+ *                      -> hold_bank -> commit -> (copy -> exchange)*      banked, and striped
+ *                      -> hold_bank -> commit -> stream -> exchange       banked, and streamed
  *                      -> invite -> prepare_stock                         a persistent call's init
  *              -> serve or await_root                                     pairwise
  *              -> cross -> post -> load -> vote -> carry                  across nodes
@@ -258,7 +258,7 @@ void coll_gpu_reduce_on_host(const coll_gpu_operation_t *op, const coll_gpu_tran
 coll_gpu_step_fn coll_gpu_step_open_service, coll_gpu_step_await_root;
 
 /* banked.c */
-coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_copy;
+coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_commit, coll_gpu_step_copy;
 /* Begins to copy the source into the bank that the call will most likely use. */
 void coll_gpu_fill_ahead(coll_gpu_operation_t *op);
 /* Sets a launch up for copies from banks into this rank's buffer. */
@@ -272,7 +272,6 @@ bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, u
 void coll_gpu_try_stripes(coll_gpu_operation_t *op, uint64_t largest_block);
 /* Where the nth window of a rank's source block lies, once the banks are mapped. */
 uint64_t coll_gpu_stripe_address(const coll_gpu_operation_t *op, int rank, int block, uint64_t nth);
-coll_gpu_step_fn coll_gpu_step_map_stripes;
 /* After a failed copy into the banks: lets the others end the round, and all fail with it. */
 bool coll_gpu_fail_stripes(coll_gpu_operation_t *op, coll_gpu_reason_t failure);
 

@@ -123,25 +123,8 @@ static bool step_pull(coll_gpu_operation_t *op)
     return coll_gpu_go(op, coll_gpu_step_exchange);
 }
 
-/* Nothing is launched until all have committed, so only a failure can leave work in flight. */
 bool coll_gpu_step_stream(coll_gpu_operation_t *op)
 {
-    coll_gpu_reason_t reason = coll_gpu_seat_verdict(&op->seat);
-
-    if (reason == COLL_GPU_NO_REASON) {
-        if (op->starting || !coll_gpu_seat_all_hold(&op->seat)) {
-            return false;
-        }
-        op->run.role = COLL_GPU_EXECUTOR;
-        reason = coll_gpu_executor_prepare(op);
-    }
-    if (reason != COLL_GPU_NO_REASON) {
-        return coll_gpu_call_off(op, reason);
-    }
-    if (!coll_gpu_executor_commit(op)) {
-        return false;
-    }
-
     for (int rank = 0; rank < op->plan.size; rank++) {
         op->peer[rank].pulled = false;
     }

@@ -4,7 +4,8 @@
  * as many windows of each block as there are ranks, and the nth of them lies in rank n's bank.
  *
  * Ranks then write to each other's banks, and none may give its own back while another may do so.
- * So they commit before the first copy, and after that none calls the round off.
+ * So they drain their default streams and commit before the first copy. After that only a copy can
+ * fail, and none calls the round off.
  */
 #include "coll_gpu/operation/operation.h"
 
@@ -40,8 +41,7 @@ static bool may_stripe(const coll_gpu_operation_t *op)
             return false;
         }
     }
-    /* With a cache that was set too small for the banks, mapping them would cost more than turns.
-     */
+    /* With a cache set too small for the banks, mapping them would cost more than the turns. */
     return op->group->settings.ipc_cache_bytes / (uint64_t)op->plan.size >= terms->bank_bytes;
 }
 
@@ -71,21 +71,6 @@ uint64_t coll_gpu_stripe_address(const coll_gpu_operation_t *op, int rank, int b
 
     return op->peer[nth % (uint64_t)op->plan.size].offset[COLL_GPU_SOURCE] +
            (uint64_t)index * op->run.terms.window;
-}
-
-/* The default stream has drained, so after this step only a copy can fail. */
-bool coll_gpu_step_map_stripes(coll_gpu_operation_t *op)
-{
-    coll_gpu_reason_t reason = coll_gpu_seat_verdict(&op->seat);
-
-    if (reason == COLL_GPU_NO_REASON) {
-        op->run.role = COLL_GPU_EXECUTOR;
-        reason = coll_gpu_executor_prepare(op);
-    }
-    if (reason != COLL_GPU_NO_REASON) {
-        return coll_gpu_call_off(op, reason);
-    }
-    return coll_gpu_executor_commit(op) && coll_gpu_go(op, coll_gpu_step_copy);
 }
 
 bool coll_gpu_fail_stripes(coll_gpu_operation_t *op, coll_gpu_reason_t failure)
