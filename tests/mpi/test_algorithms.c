@@ -1,6 +1,6 @@
 /*
  * What sets each algorithm apart, as a program sees it. They need four ranks or more. The plans
- * themselves are compared in tests/unit/plans.c, and tests/algorithms.sh reads the report.
+ * themselves are compared in tests/unit/schedules.c, and tests/algorithms.sh reads the report.
  */
 #include "directed.h"
 #include "flags.h"

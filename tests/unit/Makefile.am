@@ -1,7 +1,7 @@
 # Tests of the engine's pure parts. They need no mpirun, GPU or simulator.
 unit_tests = \
     tests/unit/encoding tests/unit/layouts tests/unit/links tests/unit/parcels tests/unit/plans \
-    tests/unit/settings tests/unit/traffic
+    tests/unit/schedules tests/unit/settings tests/unit/traffic
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 
@@ -20,8 +20,14 @@ tests_unit_parcels_SOURCES = \
 tests_unit_parcels_LDADD = coll_gpu/libengine.la
 
 tests_unit_plans_SOURCES = \
-    tests/unit/plans.c tests/unit/expect.h tests/unit/model.c tests/unit/model.h
+    tests/unit/plans.c tests/unit/expect.h tests/unit/model.c tests/unit/model.h \
+    tests/unit/planner.h
 tests_unit_plans_LDADD = coll_gpu/libengine.la
+
+tests_unit_schedules_SOURCES = \
+    tests/unit/schedules.c tests/unit/expect.h tests/unit/model.c tests/unit/model.h \
+    tests/unit/planner.h
+tests_unit_schedules_LDADD = coll_gpu/libengine.la
 
 tests_unit_settings_SOURCES = tests/unit/settings.c tests/unit/expect.h
 tests_unit_settings_LDADD = coll_gpu/libengine.la
