@@ -15,6 +15,7 @@
 #define KEY "coll.gpu.priority"
 
 static atomic_bool due; /* once in each life; it orders nothing */
+static atomic_bool differs;
 
 void mca_coll_gpu_publish_priority(void)
 {
@@ -53,5 +54,16 @@ void mca_coll_gpu_compare_priority(bool has_world)
                 "coll-gpu-info, run in the program's place, shows what differs. "
                 "coll_gpu_check_priority=0 turns this check off.",
                 mca_coll_gpu_priority, rank, next.vpid, theirs);
-    exit(EXIT_FAILURE); /* an abort from several nodes at once can hang 5.0's launcher */
+    differs = true;
+}
+
+/*
+ * This waits until the fences of the start are over: PMIx 4.2 can crash or hang the launcher when
+ * ranks are lost in a fence. It exits, as an abort from several nodes at once can hang 5.0's.
+ */
+void mca_coll_gpu_exit_if_priority_differs(void)
+{
+    if (differs) {
+        exit(EXIT_FAILURE);
+    }
 }

@@ -36,6 +36,11 @@ refused OMPI_MCA_coll_gpu_priority=-1 "$last at -1"
 OMPI_MCA_pmix_base_collect_data=0 refused OMPI_MCA_coll_gpu_priority=-1 "$last at -1"
 refused OMPI_MCA_coll_gpu_priority=20 "($last at 20|20 on rank 0, but on rank 1 the component is at 95)"
 
+echo "== The rank that ends the job is past the fences of MPI_Init, in which a loss can hang mpirun"
+OMPI_MCA_coll_base_verbose=9 refused OMPI_MCA_coll_gpu_priority=-1 "$last at -1"
+process=$(sed -n 's/.*:\([0-9]*\)\] coll.gpu: coll_gpu_priority is .*/\1/p' "$log")
+expect_line ":$process\] coll:base:comm_select: new communicator"
+
 echo "== Off is the same as not loaded; harmless differences pass if the check is off"
 launch 1 env OMPI_MCA_coll=^gpu "${stock[@]}" : -n 1 env OMPI_MCA_coll_gpu_priority=-1 "${stock[@]}" \
     : -n 1 env OMPI_MCA_coll_gpu_priority=-2 "${stock[@]}"
