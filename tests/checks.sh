@@ -14,17 +14,17 @@ for collective in alltoall allreduce allgather alltoallv; do
     expect_line ": $collective: not done after 0.1 s .* have not arrived: 3\.$"
 done
 
-! launch 3 tests/mpi/directed stranded || fail "the job has not been ended"
+launch_failing 3 tests/mpi/directed stranded
 expect_line "allreduce: not done after 1 s .* have not arrived: 2\.$"
 expect_line "allreduce: .* cannot be stopped"
 
-launch 2 tests/mpi/directed stopped-in-line || true
+launch_failing 2 tests/mpi/directed stopped-in-line
 expect_line "both calls have failed"
 reject_line FAILED
 
 # The first collective is one within MPI_Comm_dup, which must not try it again for ever.
-launch 1 tests/mpi/directed inline-mismatch : \
-    -n 1 env OMPI_MCA_coll_gpu_strict=1 tests/mpi/directed inline-mismatch || true
+launch_failing 1 tests/mpi/directed inline-mismatch : \
+    -n 1 env OMPI_MCA_coll_gpu_strict=1 tests/mpi/directed inline-mismatch
 expect_line "coll_gpu_strict differs from rank 0's"
 expect_line "MPI_Comm_dup.*MPI_ERR_"
 

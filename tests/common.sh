@@ -125,6 +125,14 @@ launch() {
     return $status
 }
 
+# As launch, for a job that must end by itself, in failure. The status cannot tell that from a hang:
+# a rank that is killed gives the same one as the timeout may.
+launch_failing() {
+    local deadline=$((SECONDS + seconds))
+    ! launch "$@" || fail "the job has succeeded"
+    ((SECONDS < deadline)) || fail "the job has hung"
+}
+
 expect_line() {
     grep -Eq -- "$1" "$log" || fail "no line matches: $1"
 }

@@ -22,8 +22,7 @@ expect_line '^start iallreduce as [0-9]+'
     fail "a request's range is left open"
 
 # A file that cannot be written is refused at once. If the disk fills, the report is printed.
-! launch 1 --mca coll_gpu_report_file "$scratch/none/r.json" tests/mpi/host-only ||
-    fail "a folder that is missing has been accepted"
+launch_failing 1 --mca coll_gpu_report_file "$scratch/none/r.json" tests/mpi/host-only
 expect_line 'coll_gpu_report_file is ".*/none/r.json": No such file'
 ln -s /dev/full "$scratch/full.json"
 launch 2 --mca coll_gpu_report_file "$scratch/full.json" tests/mpi/directed timed-calls

@@ -25,9 +25,7 @@ in_manual=$(sed -n 's/^| .coll_gpu_\([A-Za-z_]*\). | \([^|]*\) |.*/\1 \2/p' "$ma
 diff <(echo "$in_code") <(echo "$in_manual") || fail "docs/parameters.md is not the code's"
 
 refuses() {
-    if launch 1 --mca "coll_gpu_$1" "$2" tests/mpi/host-only; then
-        fail "coll_gpu_$1 accepted \"$2\""
-    fi
+    launch_failing 1 --mca "coll_gpu_$1" "$2" tests/mpi/host-only
     expect_line "coll_gpu_$1"
     reject_line "Segmentation fault|^FAILED"
 }
@@ -66,14 +64,10 @@ for list in nodea 0,,1 0:1:2 0:-1; do
 done
 
 # Ranks that were started with different values.
-if launch 2 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_gather_small_max=1k tests/mpi/host-only; then
-    fail "different settings were accepted"
-fi
+launch_failing 2 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_gather_small_max=1k tests/mpi/host-only
 expect_line "rank 2 of MPI_COMM_WORLD: coll_gpu_gather_small_max differs from rank 0's"
 expect_line "MPI_ERR_ARG"
-if launch 1 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_exclude=tuned tests/mpi/host-only; then
-    fail "different exclusions were accepted"
-fi
+launch_failing 1 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_exclude=tuned tests/mpi/host-only
 expect_line "coll_gpu_exclude differs from rank 0's"
 
 # A bad value must not go unnoticed just because the component was not asked for by name.

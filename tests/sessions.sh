@@ -27,3 +27,8 @@ fi
 selection=()
 launch 3 --mca coll_gpu_report 1 tests/mpi/sessions
 expect_three_lives
+
+echo "== Ranks that differ in priority get no communicator"
+OMPI_MCA_pmix_base_async_modex=0 launch_failing 1 env OMPI_MCA_coll_gpu_priority=-1 tests/mpi/sessions \
+    : -n 2 tests/mpi/sessions
+expect_line "coll_gpu_priority is 95 on rank 2, but on rank 0 the component is at -1"

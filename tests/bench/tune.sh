@@ -16,7 +16,7 @@ done
 
 # refused MESSAGE [MPIRUN OPTION]... PROGRAM [ARGUMENT]...
 refused() {
-    ! launch 2 "${@:2}" || fail "the tuner should have failed"
+    launch_failing 2 "${@:2}"
     expect_line "$1"
 }
 

@@ -3,7 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
-! launch 3 tests/leaks/leaks segments || fail "the ranks were to be killed"
+launch_failing 3 tests/leaks/leaks segments
 expect_line "all segments are private"
 mapfile -t ids < <(sed -n 's/^segment //p' "$log")
 [ "${#ids[@]}" -ge 6 ] || fail "the job named only ${#ids[@]} segments"
