@@ -134,15 +134,16 @@ static void outlive_last_rank(void)
     CHECK_MPI(MPI_Session_finalize(&party.session));
 }
 
-int main(int argc, char **argv)
+static void make_no_communicator(void)
 {
-    bool last_leaves = argc > 1 && strcmp(argv[1], "--last-leaves") == 0;
+    MPI_Session session;
+    CHECK_MPI(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session));
+    CHECK_MPI(MPI_Session_finalize(&session));
+}
 
-    gpu_open(0);
-    if (last_leaves) {
-        outlive_last_rank();
-    }
-    for (int life = 0; life < LIVES && !last_leaves; life++) {
+static void live_and_live_again(void)
+{
+    for (int life = 0; life < LIVES; life++) {
         party_t first = join("first");
         party_t second = join("second");
         sum(&first, MEMORY_DEVICE, life);
@@ -151,6 +152,19 @@ int main(int argc, char **argv)
         broadcast_strided(&second, 2 + life);
         leave(&second);
         await_others(life, second.size);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    gpu_open(0);
+    if (argc == 1) {
+        live_and_live_again();
+    } else if (strcmp(argv[1], "--last-leaves") == 0) {
+        outlive_last_rank();
+    } else {
+        CHECK(strcmp(argv[1], "--no-communicator") == 0);
+        make_no_communicator();
     }
     gpu_close();
     return 0;
