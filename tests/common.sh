@@ -126,11 +126,12 @@ launch() {
 }
 
 # As launch, for a job that must end by itself, in failure. The status cannot tell that from a hang:
-# a rank that is killed gives the same one as the timeout may.
+# a rank that is killed gives the same one as the timeout may, and so does a program's own alarm.
 launch_failing() {
     local deadline=$((SECONDS + seconds))
     ! launch "$@" || fail "the job has succeeded"
     ((SECONDS < deadline)) || fail "the job has hung"
+    reject_line "FAILED: no progress"
 }
 
 expect_line() {

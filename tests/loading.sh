@@ -27,7 +27,7 @@ refused() {
     # Another rank may be first to end the job, on missing the one that left. 124 is the timeout's.
     ((0 < status && status < 124)) || fail "with $1 on one rank the exit status is $status"
     expect_line "coll_gpu_priority is $2, so .* Give all ranks the same"
-    reject_line "on rank 1, but"
+    reject_line "on rank 1, but|FAILED: no progress"
 }
 
 last="95 on rank 2, but on rank 0 the component is"
