@@ -49,6 +49,10 @@ tar -xzf "$archive" -C "$scratch" --no-same-owner "mpi4py-$version/test"
 launch "$ranks" --mca coll_gpu_report 1 "$python" -m mpi4py "$tests/python/run_suite.py" \
     --arrays "$arrays" --typecodes "$typecodes" "$scratch/mpi4py-$version/test" "$@"
 
+# mpi4py skips the persistent form before Open MPI 5.0.
+if [ "$major" -ge 5 ] && [ $# -eq 0 ]; then
+    expect_line '^\[coll/gpu 0\] allreduce_init '
+fi
 if [ "$arrays" = numpy ]; then
     expect_line '^\[coll/gpu 0\] no device buffer was seen'
 else
