@@ -45,8 +45,10 @@ const char *mca_coll_gpu_settings_differ(const coll_gpu_settings_t *a,
 /* peers.c */
 /* Before Open MPI commits its modex. */
 void mca_coll_gpu_publish_priority(void);
-/* As the component starts, and again with MPI_COMM_WORLD. It may end the job. */
+/* As the component starts, and again with MPI_COMM_WORLD. It names a difference. */
 void mca_coll_gpu_compare_priority(bool has_world);
+/* Before a communicator gets a module, and at the stop, as a session may make no communicator. */
+void mca_coll_gpu_exit_if_priority_differs(void);
 
 /* counters.c */
 void mca_coll_gpu_register_counters(void);

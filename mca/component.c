@@ -72,6 +72,7 @@ void mca_coll_gpu_report(void)
 
 static int stop(void)
 {
+    mca_coll_gpu_exit_if_priority_differs();
     if (running) {
         running = false;
         opal_progress_unregister(coll_gpu_engine_progress);

@@ -58,6 +58,7 @@ mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *
     if (comm == MPI_COMM_WORLD) {
         mca_coll_gpu_compare_priority(true);
     }
+    mca_coll_gpu_exit_if_priority_differs();
 
     mca_coll_gpu_module_t *module = OBJ_NEW(mca_coll_gpu_module_t);
     if (module == NULL) {

@@ -8,7 +8,6 @@
 #include "mca/coll_gpu.h"
 
 #include <ompi/proc/proc.h>
-#include <ompi/runtime/mpiruntime.h>
 #include <ompi/runtime/params.h>
 
 #include <stdatomic.h>
@@ -27,9 +26,16 @@ void mca_coll_gpu_publish_priority(void)
           !ompi_async_mpi_init && ompi_proc_world_size() > 1;
 }
 
-/* Names the difference, if there is one. */
-static bool next_rank_differs(void)
+/*
+ * The next rank must have committed, and must not have left, or the look-up could last for ever.
+ * That holds between the fences of the start, and under an asynchronous modex only in MPI_Init.
+ */
+void mca_coll_gpu_compare_priority(bool has_world)
 {
+    if ((opal_pmix_base_async_modex && !has_world) || !atomic_exchange(&due, false)) {
+        return;
+    }
+
     opal_process_name_t next = OPAL_PROC_MY_NAME;
     unsigned rank = next.vpid;
     char theirs[48] = "not loaded, or does not answer";
@@ -38,7 +44,7 @@ static bool next_rank_differs(void)
     next.vpid = (rank + 1) % (unsigned)ompi_proc_world_size();
     if (mca_coll_gpu_modex_recv(KEY, next, &priority)) {
         if (priority == mca_coll_gpu_priority) {
-            return false;
+            return;
         }
         snprintf(theirs, sizeof theirs, "at %d", priority);
     }
@@ -48,22 +54,16 @@ static bool next_rank_differs(void)
                 "coll-gpu-info, run in the program's place, shows what differs. "
                 "coll_gpu_check_priority=0 turns this check off.",
                 mca_coll_gpu_priority, rank, next.vpid, theirs);
-    return true;
+    differs = true;
 }
 
-void mca_coll_gpu_compare_priority(bool has_world)
+/*
+ * This waits until the fences of the start are over: PMIx 4.2 can crash or hang the launcher when
+ * ranks are lost in a fence. It exits, as an abort from several nodes at once can hang 5.0's.
+ */
+void mca_coll_gpu_exit_if_priority_differs(void)
 {
-    /*
-     * The next rank must have committed, and must not have left, or the look-up could last for
-     * ever. That holds after the modex's fence, and under an asynchronous modex only in MPI_Init.
-     */
-    if ((has_world || !opal_pmix_base_async_modex) && atomic_exchange(&due, false)) {
-        differs = next_rank_differs();
-    }
-
-    /* PMIx 4.2 can crash or hang the launcher if ranks are lost in a fence, such as MPI_Init's. */
-    bool fence_follows = !has_world && ompi_mpi_state == OMPI_MPI_STATE_INIT_STARTED;
-    if (differs && !fence_follows) {
-        exit(EXIT_FAILURE); /* an abort from several nodes at once can hang 5.0's launcher */
+    if (differs) {
+        exit(EXIT_FAILURE);
     }
 }

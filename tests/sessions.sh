@@ -33,3 +33,4 @@ sessions=(tests/mpi/sessions --no-communicator)
 OMPI_MCA_pmix_base_async_modex=0 launch_failing 1 env OMPI_MCA_coll_gpu_priority=-1 "${sessions[@]}" \
     : -n 2 "${sessions[@]}"
 expect_line "coll_gpu_priority is 95 on rank 2, but on rank 0 the component is at -1"
+expect_line "rank 2 has its session" # so it is past the fences, in which a loss can crash mpirun

@@ -138,6 +138,7 @@ static void make_no_communicator(void)
 {
     MPI_Session session;
     CHECK_MPI(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session));
+    fprintf(stderr, "rank %s has its session\n", getenv("PMIX_RANK"));
     CHECK_MPI(MPI_Session_finalize(&session));
 }
 
