@@ -96,6 +96,22 @@ void coll_gpu_seat_pass(coll_gpu_seat_t *seat)
     publish_pass(seat->lane);
 }
 
+static uint64_t released_by_all(const coll_gpu_lane_t *lane)
+{
+    uint64_t earliest = UINT64_MAX;
+
+    for (int rank = 0; rank < lane->size; rank++) {
+        earliest = coll_gpu_min(
+            earliest, atomic_load_explicit(&lane->cursor[rank].released, memory_order_acquire));
+    }
+    return earliest;
+}
+
+bool coll_gpu_lane_all_have_left(const coll_gpu_lane_t *lane, uint64_t number)
+{
+    return released_by_all(lane) > number;
+}
+
 static coll_gpu_slot_t *slot_at(const coll_gpu_lane_t *lane, size_t index)
 {
     return (coll_gpu_slot_t *)(lane->ring + index * lane->slot_bytes);
@@ -128,13 +144,7 @@ bool coll_gpu_seat_find_slot(coll_gpu_seat_t *seat)
     size_t index = seat->number % (uint64_t)lane->slots;
 
     if (seat->number >= lane->free_below) {
-        uint64_t earliest = UINT64_MAX;
-
-        for (int rank = 0; rank < lane->size; rank++) {
-            earliest = coll_gpu_min(
-                earliest, atomic_load_explicit(&lane->cursor[rank].released, memory_order_acquire));
-        }
-        lane->free_below = earliest + (uint64_t)lane->slots;
+        lane->free_below = released_by_all(lane) + (uint64_t)lane->slots;
         if (seat->number >= lane->free_below) {
             return false;
         }

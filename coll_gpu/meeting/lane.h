@@ -61,6 +61,8 @@ bool coll_gpu_lane_pass(coll_gpu_lane_t *lane);
 
 void coll_gpu_seat_take(coll_gpu_seat_t *seat, coll_gpu_lane_t *lane);
 void coll_gpu_seat_leave(coll_gpu_seat_t *seat);
+/* That call, and all before it. */
+bool coll_gpu_lane_all_have_left(const coll_gpu_lane_t *lane, uint64_t number);
 
 /* Announcing, when it is the seat's turn: pass; or find the slot, fill in the post, and post. */
 bool coll_gpu_seat_has_turn(const coll_gpu_seat_t *seat);

@@ -215,6 +215,27 @@ static bool meet_again(coll_gpu_operation_t *op)
     return coll_gpu_go(op, coll_gpu_step_begin);
 }
 
+static bool commit_to_stock(coll_gpu_operation_t *op)
+{
+    op->run.commitments++; /* the other ranks may be in the stock component already */
+    return coll_gpu_go(op, coll_gpu_step_stage);
+}
+
+/*
+ * The cause of a verdict may be a rank that has died, whose memory can no longer be mapped. That
+ * rank never leaves, so the patrol finds the others here, where they can still stop.
+ */
+static bool step_await_leavers(coll_gpu_operation_t *op)
+{
+    return coll_gpu_lane_all_have_left(op->run.lane, op->seat.number) && commit_to_stock(op);
+}
+
+static bool is_called_off(const coll_gpu_seat_t *seat)
+{
+    return seat->lane != NULL && seat->slot != NULL &&
+           coll_gpu_seat_verdict(seat) != COLL_GPU_NO_REASON;
+}
+
 bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
 {
     if (reason == COLL_GPU_NO_IPC && op->run.network == NULL && meet_again(op)) {
@@ -239,6 +260,7 @@ bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
         break;
     }
 
+    bool called_off = is_called_off(&op->seat);
     leave_meeting(op);
     if (op->preparing) {
         op->meeting = NULL;
@@ -246,7 +268,6 @@ bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
         coll_gpu_meeting_leave(&op->own_meeting);
         return coll_gpu_go(op, coll_gpu_step_prepare_stock);
     }
-    op->run.commitments++; /* the other ranks may be in the stock component already */
     coll_gpu_forget_evidence(op);
     bool staged = coll_gpu_any_on_device(op->memory);
     op->run.outcome = (coll_gpu_outcome_t){
@@ -255,7 +276,7 @@ bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
         op->run.outcome.algorithm =
             coll_gpu_select_schedule(op->call.collective, COLL_GPU_STAGED)->name;
     }
-    return coll_gpu_go(op, coll_gpu_step_stage);
+    return called_off ? coll_gpu_go(op, step_await_leavers) : commit_to_stock(op);
 }
 
 bool coll_gpu_call_off(coll_gpu_operation_t *op, coll_gpu_reason_t reason)

@@ -24,3 +24,10 @@ die blocking 5 small
 die nonblocking 9 device-banks
 die blocking 6 striped
 die persistent 5 pushed
+
+echo "== A dead rank's buffer cannot be mapped, which is no reason to go to the stock component"
+for form in blocking nonblocking persistent; do
+    OMPI_MCA_coll_gpu_ipc_cache=0 die $form 0 small
+    expect_line "^rank 1 has an error"
+    expect_line "^rank 2 has an error"
+done

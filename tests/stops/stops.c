@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 typedef enum blow {
@@ -146,12 +147,31 @@ static void sweep(const route_t *route)
     say("%s: %d blows gave %d errors", route->name, attempts, errors);
 }
 
+/* Rank 0 is killed while it waits in the call, which the others begin only once it is gone. */
+static int abandon(trial_t *trial)
+{
+    int victim = (int)getpid();
+
+    CHECK_MPI(MPI_Bcast(&victim, 1, MPI_INT, 0, MPI_COMM_WORLD));
+    if (world_rank() == 0) {
+        struct sigevent death = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+        timer_t timer;
+        CHECK(timer_create(CLOCK_MONOTONIC, &death, &timer) == 0);
+        CHECK(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 300000000}, NULL) ==
+              0);
+    }
+    while (world_rank() != 0 && kill(victim, 0) == 0) {
+        usleep(1000);
+    }
+    return route_try(trial);
+}
+
 /* With a rank gone the job cannot end as usual, so each survivor says how it has fared. */
 static void outlive(const route_t *route, form_t form, int step)
 {
     check_case("%s, %s, death at step %d", route->name, form_names[form], step);
     trial_t *trial = prepare(route, form);
-    const int error = strike(trial, 0, step);
+    const int error = step > 0 ? strike(trial, 0, step) : abandon(trial);
 
     CHECK(world_rank() != 0);
     if (error == MPI_SUCCESS) {
@@ -171,7 +191,8 @@ int main(int argc, char **argv)
 
     if (blow < 0 || (blow == DIE && form < 0)) {
         fputs("usage: mpirun -n 3 stops stop|revoke|corrupt ROUTE...\n"
-              "       mpirun -n 3 stops die blocking|nonblocking|persistent STEP ROUTE\n",
+              "       mpirun -n 3 stops die blocking|nonblocking|persistent STEP ROUTE\n"
+              "At STEP 0, rank 0 dies in the call before the others have begun it.\n",
               stderr);
         return 2;
     }
