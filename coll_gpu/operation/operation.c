@@ -230,10 +230,12 @@ static bool step_await_leavers(coll_gpu_operation_t *op)
     return coll_gpu_lane_all_have_left(op->run.lane, op->seat.number) && commit_to_stock(op);
 }
 
-static bool is_called_off(const coll_gpu_seat_t *seat)
+/* A pairwise verdict is about the root alone, and a late receiver must delay no other. */
+static bool must_await_leavers(const coll_gpu_operation_t *op)
 {
-    return seat->lane != NULL && seat->slot != NULL &&
-           coll_gpu_seat_verdict(seat) != COLL_GPU_NO_REASON;
+    return op->seat.lane != NULL && op->seat.slot != NULL &&
+           !coll_gpu_runs(op, COLL_GPU_PAIRWISE) &&
+           coll_gpu_seat_verdict(&op->seat) != COLL_GPU_NO_REASON;
 }
 
 bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
@@ -260,7 +262,7 @@ bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
         break;
     }
 
-    bool called_off = is_called_off(&op->seat);
+    bool waits = must_await_leavers(op);
     leave_meeting(op);
     if (op->preparing) {
         op->meeting = NULL;
@@ -276,7 +278,7 @@ bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
         op->run.outcome.algorithm =
             coll_gpu_select_schedule(op->call.collective, COLL_GPU_STAGED)->name;
     }
-    return called_off ? coll_gpu_go(op, step_await_leavers) : commit_to_stock(op);
+    return waits ? coll_gpu_go(op, step_await_leavers) : commit_to_stock(op);
 }
 
 bool coll_gpu_call_off(coll_gpu_operation_t *op, coll_gpu_reason_t reason)

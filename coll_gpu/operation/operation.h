@@ -9,7 +9,7 @@
  *                      -> invite -> prepare_stock                         a persistent call's init
  *              -> serve or await_root                                     pairwise
  *              -> cross -> post -> load -> vote -> carry                  across nodes
- *     any of these, before a byte is written -> stage -> call_stock -> stage_out
+ *     any of these, before a byte is written -> [await_leavers ->] stage -> call_stock -> stage_out
  *     any of these, until it has sent messages -> stop
  *
  * A step never waits: it returns false if it can do nothing yet. It runs under the engine's lock,

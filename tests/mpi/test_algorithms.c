@@ -31,7 +31,7 @@ static void run_expecting(const scenario_t *scenario, MPI_Comm comm, path_t path
 }
 
 /* Rank 1 comes 200 ms late. If the others are to be served, it comes only once they have left. */
-static void come_late(const scenario_t *scenario, MPI_Comm comm, bool others_served)
+static void come_late(const scenario_t *scenario, MPI_Comm comm, bool others_served, path_t path)
 {
     atomic_int *left = flags_create();
     trial_t *trial = trial_create(scenario, comm, world_rank());
@@ -51,7 +51,7 @@ static void come_late(const scenario_t *scenario, MPI_Comm comm, bool others_ser
     trial_start(trial);
     trial_wait(trial);
     atomic_store(&left[world_rank()], 1);
-    paths_expect(&before, PATH_ZERO_COPY, 1);
+    paths_expect(&before, path, 1);
     trial_verify(trial);
     trial_destroy(trial);
     flags_destroy(left);
@@ -66,13 +66,18 @@ void test_late_receiver(void)
                 scenario_plain(pairwise[i].collective, form,
                                form == NONBLOCKING ? LARGE_COUNT : SMALL_COUNT, MEMORY_DEVICE);
             check_case("%s with a late rank: %s", pairwise[i].name, scenario_describe(&scenario));
-            come_late(&scenario, comm, true);
+            come_late(&scenario, comm, true, PATH_ZERO_COPY);
         }
+
+        scenario_t staged = scenario_plain(pairwise[i].collective, BLOCKING, 4, MEMORY_DEVICE);
+        staged.placements[0][SEND].memory = staged.placements[0][RECEIVE].memory = MEMORY_PINNED;
+        check_case("%s from pinned memory, with a late rank", pairwise[i].name);
+        come_late(&staged, comm, true, world_rank() == 0 ? PATH_HOST : PATH_STAGED);
         CHECK_MPI(MPI_Comm_free(&comm));
     }
     const scenario_t known = scenario_plain(BCAST, BLOCKING, SMALL_COUNT, MEMORY_DEVICE);
     check_case("small_known with a late rank");
-    come_late(&known, MPI_COMM_WORLD, false);
+    come_late(&known, MPI_COMM_WORLD, false, PATH_ZERO_COPY);
 }
 
 /* The root has one kind of memory, rank 1 pageable, rank 2 pool, and the rest device memory. */

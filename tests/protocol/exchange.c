@@ -14,9 +14,17 @@ static coll_gpu_share_t *share_of(const task_t *task)
     return coll_gpu_seat_share(&task->now.seat, 0);
 }
 
+static void step_await_leavers(task_t *task)
+{
+    if (coll_gpu_lane_all_have_left(task->lane, task->now.seat.number)) {
+        end_call(task, task->now.verdict);
+    }
+}
+
 static void step_give_up(task_t *task)
 {
-    end_call(task, task->now.verdict);
+    coll_gpu_seat_leave(&task->now.seat);
+    task->step = step_await_leavers;
 }
 
 static void give_up(task_t *task, coll_gpu_reason_t verdict)

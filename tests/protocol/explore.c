@@ -53,7 +53,7 @@ typedef struct mutant {
 } mutant_t;
 
 static const mutant_t mutants[] = {
-    {"reuse", "coll_gpu_seat_find_slot", LOAD, 9, "a post is not this call's"},
+    {"reuse", "released_by_all", LOAD, 9, "a post is not this call's"},
     {"passes", "publish_pass", STORE, 0, "deadlock"},
     {"claims", "change_note", SWAP, 0, "not one executor"},
     {"verdicts", "change_note", SWAP, 0, "decisions differ"},
