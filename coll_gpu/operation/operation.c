@@ -217,6 +217,9 @@ static bool meet_again(coll_gpu_operation_t *op)
 
 static bool commit_to_stock(coll_gpu_operation_t *op)
 {
+    if (op->preparing) {
+        return coll_gpu_go(op, coll_gpu_step_prepare_stock);
+    }
     op->run.commitments++; /* the other ranks may be in the stock component already */
     return coll_gpu_go(op, coll_gpu_step_stage);
 }
@@ -230,12 +233,24 @@ static bool step_await_leavers(coll_gpu_operation_t *op)
     return coll_gpu_lane_all_have_left(op->run.lane, op->seat.number) && commit_to_stock(op);
 }
 
-/* A pairwise verdict is about the root alone, and a late receiver must delay no other. */
+/* A pairwise run's verdict is about the root alone, and a late receiver must delay no other. */
 static bool must_await_leavers(const coll_gpu_operation_t *op)
 {
     return op->seat.lane != NULL && op->seat.slot != NULL &&
-           !coll_gpu_runs(op, COLL_GPU_PAIRWISE) &&
+           (op->preparing || !coll_gpu_runs(op, COLL_GPU_PAIRWISE)) &&
            coll_gpu_seat_verdict(&op->seat) != COLL_GPU_NO_REASON;
+}
+
+static void note_stock_outcome(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
+{
+    bool staged = coll_gpu_any_on_device(op->memory);
+
+    op->run.outcome = (coll_gpu_outcome_t){
+        .path = staged ? COLL_GPU_PATH_STAGED : COLL_GPU_PATH_HOST, .reason = reason};
+    if (staged && (coll_gpu_runs(op, COLL_GPU_STAGED) || coll_gpu_runs(op, COLL_GPU_ON_HOST))) {
+        op->run.outcome.algorithm =
+            coll_gpu_select_schedule(op->call.collective, COLL_GPU_STAGED)->name;
+    }
 }
 
 bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
@@ -268,15 +283,9 @@ bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
         op->meeting = NULL;
         op->obstacle = reason;
         coll_gpu_meeting_leave(&op->own_meeting);
-        return coll_gpu_go(op, coll_gpu_step_prepare_stock);
-    }
-    coll_gpu_forget_evidence(op);
-    bool staged = coll_gpu_any_on_device(op->memory);
-    op->run.outcome = (coll_gpu_outcome_t){
-        .path = staged ? COLL_GPU_PATH_STAGED : COLL_GPU_PATH_HOST, .reason = reason};
-    if (staged && (coll_gpu_runs(op, COLL_GPU_STAGED) || coll_gpu_runs(op, COLL_GPU_ON_HOST))) {
-        op->run.outcome.algorithm =
-            coll_gpu_select_schedule(op->call.collective, COLL_GPU_STAGED)->name;
+    } else {
+        coll_gpu_forget_evidence(op);
+        note_stock_outcome(op, reason);
     }
     return waits ? coll_gpu_go(op, step_await_leavers) : commit_to_stock(op);
 }

@@ -27,6 +27,7 @@ static const named_test_t tests[] = {
     {"bounded-staging", test_bounded_staging},
     {"running-out", test_running_out},
     {"no-host-bank", test_no_host_bank},
+    {"no-persistent-meeting", test_no_persistent_meeting},
     {"full-device", test_full_device},
     {NULL, NULL},
 };

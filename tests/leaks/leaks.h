@@ -53,6 +53,7 @@ void test_segments(void);
 void test_bounded_staging(void);
 void test_running_out(void);
 void test_no_host_bank(void);
+void test_no_persistent_meeting(void);
 void test_full_device(void);
 
 #endif

@@ -3,5 +3,5 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
-launch 3 tests/leaks/leaks running-out
+launch 3 tests/leaks/leaks running-out no-persistent-meeting
 launch 2 tests/leaks/leaks no-host-bank bounded-staging

@@ -87,7 +87,35 @@ void test_no_host_bank(void)
     CHECK_CUDA(cuMemFreeAsync(pooled, NULL));
 }
 
-/* The same without the spy's help: rank 0 takes all that is left of the device. */
+/* The last rank cannot map the request's own meeting. Only that request is staged. */
+static void go_without_meeting(collective_t collective, int starts)
+{
+    const scenario_t scenario = scenario_plain(collective, PERSISTENT, 1000, MEMORY_DEVICE);
+    check_case("%s, %d starts", scenario_describe(&scenario), starts);
+    CHECK(trial_run(&scenario, MPI_COMM_WORLD, world_rank()) == PATH_ZERO_COPY);
+
+    const long refusals = spy.refusals;
+    spy.lacking = world_rank() == world_size() - 1 ? PEERS_SEGMENT : NO_RESOURCE;
+    trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+    for (int start = 0; start < starts; start++) {
+        trial_load(trial);
+        trial_complete(trial, PATH_SET(PATH_STAGED));
+    }
+    trial_destroy(trial);
+    spy.lacking = NO_RESOURCE;
+    CHECK(world_total(spy.refusals - refusals) > 0);
+    CHECK(trial_run(&scenario, MPI_COMM_WORLD, world_rank()) == PATH_ZERO_COPY);
+}
+
+void test_no_persistent_meeting(void)
+{
+    for (int starts = 0; starts <= 2; starts += 2) {
+        go_without_meeting(ALLREDUCE, starts);
+        go_without_meeting(BCAST, starts);
+    }
+}
+
+/* Device memory runs out without the spy's help: rank 0 takes all that is left of the device. */
 void test_full_device(void)
 {
     const CUdeviceptr pooled = allocate_from_pool(8 * MIB);

@@ -171,6 +171,9 @@ static void outlive(const route_t *route, form_t form, int step)
 {
     check_case("%s, %s, death at step %d", route->name, form_names[form], step);
     trial_t *trial = prepare(route, form);
+    if (step < 0) {
+        trial_free_request(trial); /* so the next call begins with an init */
+    }
     const int error = step > 0 ? strike(trial, 0, step) : abandon(trial);
 
     CHECK(world_rank() != 0);
@@ -192,7 +195,8 @@ int main(int argc, char **argv)
     if (blow < 0 || (blow == DIE && form < 0)) {
         fputs("usage: mpirun -n 3 stops stop|revoke|corrupt ROUTE...\n"
               "       mpirun -n 3 stops die blocking|nonblocking|persistent STEP ROUTE\n"
-              "At STEP 0, rank 0 dies in the call before the others have begun it.\n",
+              "At STEP 0, rank 0 dies in the call before the others have begun it.\n"
+              "At STEP -1, it dies likewise in the init of a persistent call.\n",
               stderr);
         return 2;
     }
