@@ -135,7 +135,7 @@ bool coll_gpu_step_announce(coll_gpu_operation_t *op)
     }
     fill_post(op);
     coll_gpu_seat_post(&op->seat);
-    if (coll_gpu_runs(op, COLL_GPU_PAIRWISE) && !op->preparing) {
+    if (coll_gpu_meets_pairwise(op)) {
         return coll_gpu_go(op, coll_gpu_call_is_root(&op->call) ? coll_gpu_step_open_service
                                                                 : coll_gpu_step_await_root);
     }

@@ -236,8 +236,7 @@ static bool step_await_leavers(coll_gpu_operation_t *op)
 /* A pairwise run's verdict is about the root alone, and a late receiver must delay no other. */
 static bool must_await_leavers(const coll_gpu_operation_t *op)
 {
-    return op->seat.lane != NULL && op->seat.slot != NULL &&
-           (op->preparing || !coll_gpu_runs(op, COLL_GPU_PAIRWISE)) &&
+    return op->seat.lane != NULL && op->seat.slot != NULL && !coll_gpu_meets_pairwise(op) &&
            coll_gpu_seat_verdict(&op->seat) != COLL_GPU_NO_REASON;
 }
 

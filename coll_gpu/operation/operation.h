@@ -108,6 +108,12 @@ static inline bool coll_gpu_runs(const coll_gpu_operation_t *op, coll_gpu_schedu
     return op->algorithm != NULL && op->algorithm->schedule == schedule;
 }
 
+/* A persistent call's init meets all ranks, whatever the schedule of its runs. */
+static inline bool coll_gpu_meets_pairwise(const coll_gpu_operation_t *op)
+{
+    return coll_gpu_runs(op, COLL_GPU_PAIRWISE) && !op->preparing;
+}
+
 /* Where the host reduces, the GPU only copies bytes. */
 static inline coll_gpu_arithmetic_t coll_gpu_kernel_arithmetic(const coll_gpu_operation_t *op)
 {
