@@ -39,7 +39,10 @@ static void merge(const coll_gpu_gossip_t *gossip, coll_gpu_tally_t *own,
                   const coll_gpu_tally_t *news)
 {
     for (int i = 0; i < COLL_GPU_BALLOT_WORDS; i++) {
-        own->greatest[i] = coll_gpu_max(own->greatest[i], news->greatest[i]);
+        if (news->greatest[i] > own->greatest[i]) {
+            own->greatest[i] = news->greatest[i];
+            own->holder[i] = news->holder[i];
+        }
     }
     if ((gossip->size & gossip->heard / 2) != 0) {
         own->partial_parity = own->parity ^ news->partial_parity;
@@ -49,6 +52,9 @@ static void merge(const coll_gpu_gossip_t *gossip, coll_gpu_tally_t *own,
 
 bool coll_gpu_gossip_tally(coll_gpu_gossip_t *gossip, coll_gpu_tally_t tally[2])
 {
+    for (int i = 0; gossip->heard == 0 && i < COLL_GPU_BALLOT_WORDS; i++) {
+        tally[0].holder[i] = gossip->rank;
+    }
     while (round_is_over(gossip)) {
         if (gossip->heard > 1) {
             merge(gossip, &tally[0], &tally[1]);

@@ -21,6 +21,7 @@ typedef struct coll_gpu_gossip {
 
 typedef struct coll_gpu_tally {
     uint64_t greatest[COLL_GPU_BALLOT_WORDS];
+    int holder[COLL_GPU_BALLOT_WORDS]; /* a rank that gave that word */
     uint64_t parity;
     uint64_t partial_parity; /* starts as 0 */
 } coll_gpu_tally_t;

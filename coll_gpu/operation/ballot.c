@@ -4,6 +4,8 @@
  */
 #include "coll_gpu/operation/operation.h"
 
+#include <inttypes.h>
+
 /* A vector whose chunks would be shorter is quicker in the stock component's trees. */
 #define SHORTEST_WORTHWHILE_CHUNK 2048
 
@@ -49,12 +51,37 @@ static uint64_t hash_blocks(const coll_gpu_operation_t *op)
     return parity;
 }
 
+static uint64_t signature_of(const coll_gpu_call_t *call)
+{
+    return (uint64_t)(uint32_t)call->root << 32 | (uint64_t)call->collective->id << 16 |
+           (uint64_t)call->arithmetic.element << 8 | call->arithmetic.op;
+}
+
+/* The tally has the greatest and the least signature, and one of them is not this rank's. */
+static void explain_signature(const coll_gpu_operation_t *op, const coll_gpu_tally_t *tally)
+{
+    bool greatest = tally->greatest[COLL_GPU_SIGNATURE] != signature_of(&op->call);
+    int word = greatest ? COLL_GPU_SIGNATURE : COLL_GPU_NOT_SIGNATURE;
+    uint64_t bits = greatest ? tally->greatest[word] : ~tally->greatest[word];
+    coll_gpu_signature_t theirs = {.root = (int16_t)(bits >> 32),
+                                   .collective = (uint8_t)(bits >> 16),
+                                   .form = op->call.form,
+                                   .element = (uint8_t)(bits >> 8),
+                                   .op = (uint8_t)bits};
+
+    if (op->group->members.size > INT16_MAX || /* too many for its root */
+        !coll_gpu_explain_difference(op->group->comm, &op->call, tally->holder[word], theirs)) {
+        coll_gpu_complain(op,
+                          "rank %d differs on the collective, root, op or datatype. All ranks "
+                          "must make the same call.",
+                          tally->holder[word]);
+    }
+}
+
 void coll_gpu_cast_ballot(coll_gpu_operation_t *op, coll_gpu_reason_t refusal)
 {
     const coll_gpu_call_t *call = &op->call;
-    uint64_t signature = (uint64_t)(uint32_t)call->root << 32 |
-                         (uint64_t)call->collective->id << 16 |
-                         (uint64_t)call->arithmetic.element << 8 | call->arithmetic.op;
+    uint64_t signature = signature_of(call);
     bool described = refusal == COLL_GPU_NO_REASON;
     uint64_t largest = described ? op->facts.largest_block : 0;
 
@@ -86,12 +113,12 @@ static bool is_worthwhile(coll_gpu_operation_t *op, uint64_t largest)
 
 coll_gpu_reason_t coll_gpu_count_ballots(coll_gpu_operation_t *op)
 {
-    const uint64_t *result = op->run.network->ballot[0].greatest;
+    const coll_gpu_tally_t *tally = &op->run.network->ballot[0];
+    const uint64_t *result = tally->greatest;
     bool even = !op->call.collective->varying;
 
     if (result[COLL_GPU_SIGNATURE] != ~result[COLL_GPU_NOT_SIGNATURE]) {
-        coll_gpu_complain(op, "the ranks differ on the collective, root, op or datatype. All must "
-                              "make the same call.");
+        explain_signature(op, tally);
         return COLL_GPU_MISMATCHED_CALLS;
     }
     if (result[COLL_GPU_REFUSAL] != COLL_GPU_NO_REASON) {
@@ -100,13 +127,13 @@ coll_gpu_reason_t coll_gpu_count_ballots(coll_gpu_operation_t *op)
     uint64_t smallest = ~result[COLL_GPU_NOT_SMALLEST_BLOCK];
     if (even && result[COLL_GPU_LARGEST_BLOCK] != smallest) {
         coll_gpu_complain(op,
-                          "the ranks' blocks have from %llu to %llu bytes. Their counts and "
-                          "datatypes must give the same size.",
-                          (unsigned long long)smallest,
-                          (unsigned long long)result[COLL_GPU_LARGEST_BLOCK]);
+                          "a block has %" PRIu64 " bytes on rank %d and %" PRIu64
+                          " on rank %d. Their counts and datatypes must give the same size.",
+                          smallest, tally->holder[COLL_GPU_NOT_SMALLEST_BLOCK],
+                          result[COLL_GPU_LARGEST_BLOCK], tally->holder[COLL_GPU_LARGEST_BLOCK]);
         return COLL_GPU_MISMATCHED_SIZES;
     }
-    if (op->run.network->ballot[0].parity != 0) {
+    if (tally->parity != 0) {
         coll_gpu_complain(op, "some block's sender and receiver differ on its size. Their counts "
                               "and datatypes must give the same.");
         return COLL_GPU_MISMATCHED_SIZES;

@@ -14,6 +14,7 @@ static const named_test_t tests[] = {
     {"neighborhoods", test_neighborhoods},
     {"empty-calls", test_empty_calls},
     {"mismatched-calls", test_mismatched_calls},
+    {"mismatched-ballots", test_mismatched_ballots},
     {"overruns", test_overruns},
     {"timeouts", test_timeouts},
     {"stranded", test_stranded},

@@ -54,6 +54,7 @@ void test_past_4_gib(void);
 
 /* test_mistakes.c */
 void test_mismatched_calls(void);
+void test_mismatched_ballots(void);
 void test_overruns(void);
 void test_timeouts(void);
 void test_stranded(void);

@@ -49,6 +49,24 @@ void test_mismatched_calls(void)
     }
 }
 
+/* Across nodes only the large bin meets, in a vote. */
+void test_mismatched_ballots(void)
+{
+    const scenario_t sum = scenario_plain(ALLREDUCE, BLOCKING, LARGE_COUNT, MEMORY_DEVICE);
+    scenario_t odd = sum;
+    odd.count = LARGE_COUNT - 1;
+    expect_error("the size", &sum, &odd);
+    odd = sum;
+    odd.op = OP_MAX;
+    expect_error("the op", &sum, &odd);
+
+    const scenario_t bcast = scenario_plain(BCAST, BLOCKING, LARGE_COUNT, MEMORY_DEVICE);
+    expect_error("the collective", &sum, &bcast);
+    odd = bcast;
+    odd.root = world_size() - 1;
+    expect_error("the root", &bcast, &odd);
+}
+
 /* The last rank's buffer is an int too short, for a dense type or a strided one. */
 static void overrun(bool pooled, bool strided, bool first_on_host)
 {
