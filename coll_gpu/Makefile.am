@@ -53,6 +53,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/memory/keeper.h \
     coll_gpu/memory/pulse.c \
     coll_gpu/memory/pulse.h \
+    coll_gpu/memory/quota.c \
+    coll_gpu/memory/quota.h \
     coll_gpu/memory/survey.c \
     coll_gpu/memory/survey.h \
     coll_gpu/network/blocks.c \

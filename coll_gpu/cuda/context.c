@@ -174,8 +174,8 @@ void coll_gpu_context_release_all(void)
             if (context->stream != NULL) {
                 coll_gpu_cuda.cuStreamDestroy(context->stream);
             }
-            if (context->spare_scratch != 0) {
-                coll_gpu_cuda.cuMemFree(context->spare_scratch);
+            if (context->scratch != 0) {
+                coll_gpu_cuda.cuMemFree(context->scratch);
             }
             if (context->spare_event != NULL) {
                 coll_gpu_cuda.cuEventDestroy(context->spare_event);
@@ -193,7 +193,7 @@ void coll_gpu_context_release_all(void)
         }
         context->stream = NULL;
         context->spare_event = NULL;
-        context->spare_scratch = 0;
+        context->scratch = 0;
         context->default_module = NULL;
         context->policy_module = NULL;
         context->kernels_tried = 0;

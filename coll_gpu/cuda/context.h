@@ -26,8 +26,9 @@ typedef struct coll_gpu_context {
 
     CUstream stream;
     CUevent spare_event;
-    CUdeviceptr spare_scratch; /* for the next call across nodes */
-    size_t spare_scratch_bytes;
+    CUdeviceptr scratch; /* for one call across nodes at a time */
+    size_t scratch_bytes;
+    bool scratch_is_lent;
     CUmodule default_module;
     CUmodule policy_module;
     unsigned kernels_tried; /* a bit for each set */
@@ -36,6 +37,9 @@ typedef struct coll_gpu_context {
     coll_gpu_preset_t preset;
     /* Of peers' allocations in the IPC cache. The keeper lowers it too. It orders nothing. */
     _Atomic uint64_t mapped_bytes;
+    uint64_t exported_bytes; /* that count towards the quota */
+    int sharers;             /* the most ranks that a call has found on this GPU */
+    size_t table_bytes;      /* of datatypes' tables in device memory */
 
     bool executed_last;   /* this process ran the latest plan that it had a part in */
     int calls_until_calm; /* counts down from a call to which some rank came late */

@@ -1,6 +1,6 @@
 /*
- * The copy of an irregular datatype's table that kernels read. A table is in one context at a time.
- * Callers hold the engine's lock.
+ * The copy of an irregular datatype's table that kernels read. A table is in one context at a time:
+ * in device memory while there is room, or else in pinned memory. Callers hold the engine's lock.
  */
 #ifndef COLL_GPU_TABLE_H
 #define COLL_GPU_TABLE_H

@@ -99,6 +99,11 @@ static bool strike_out(coll_gpu_catalog_t *catalog, uint64_t buffer_id)
     return atomic_compare_exchange_strong(&catalog->buffer_id[entry_of(buffer_id)], &buffer_id, 0);
 }
 
+bool coll_gpu_catalog_withdraw(uint64_t buffer_id)
+{
+    return strike_out(own, buffer_id) && own->mappings[entry_of(buffer_id)] > 0;
+}
+
 void coll_gpu_catalog_audit(void)
 {
     coll_gpu_catalog_t *catalog = own;
@@ -136,6 +141,19 @@ static uint32_t ring(coll_gpu_catalog_t *catalog)
 void coll_gpu_catalog_ring(void)
 {
     ring(own);
+}
+
+void coll_gpu_catalog_ring_subscribers(void)
+{
+    for (size_t i = 0; i < SUBSCRIBERS; i++) {
+        uint64_t name = own->subscriber[i];
+        coll_gpu_catalog_t *catalog = name != 0 ? attach(name) : NULL;
+
+        if (catalog != NULL) {
+            ring(catalog);
+            detach(catalog);
+        }
+    }
 }
 
 uint32_t coll_gpu_catalog_rings(void)

@@ -2,14 +2,20 @@
 
 static bool take_on_device(coll_gpu_context_t *context, coll_gpu_scratch_t *scratch)
 {
-    CUdeviceptr address = context->spare_scratch;
+    CUdeviceptr address = context->scratch;
 
-    if (address != 0 && context->spare_scratch_bytes >= scratch->bytes) {
-        scratch->bytes = context->spare_scratch_bytes;
-        context->spare_scratch = 0;
-    } else if (coll_gpu_cuda.cuMemAlloc(&address, scratch->bytes) != CUDA_SUCCESS) {
-        return false;
+    if (address != 0 && context->scratch_bytes < scratch->bytes) {
+        coll_gpu_cuda.cuMemFree(address);
+        address = context->scratch = 0;
     }
+    if (address == 0) {
+        if (coll_gpu_cuda.cuMemAlloc(&address, scratch->bytes) != CUDA_SUCCESS) {
+            return false;
+        }
+        context->scratch = address;
+        context->scratch_bytes = scratch->bytes;
+    }
+    context->scratch_is_lent = true;
     scratch->device = context;
     scratch->for_tasks = scratch->for_messages = address;
     return true;
@@ -19,7 +25,7 @@ bool coll_gpu_scratch_take(coll_gpu_context_t *context, bool on_device, size_t b
                            coll_gpu_scratch_t *scratch)
 {
     *scratch = (coll_gpu_scratch_t){.bytes = bytes};
-    if (on_device) {
+    if (on_device && !context->scratch_is_lent) {
         return take_on_device(context, scratch);
     }
     if (coll_gpu_region_take(bytes, &scratch->region)) {
@@ -32,14 +38,8 @@ bool coll_gpu_scratch_take(coll_gpu_context_t *context, bool on_device, size_t b
 
 void coll_gpu_scratch_give_back(coll_gpu_scratch_t *scratch)
 {
-    coll_gpu_context_t *context = scratch->device;
-
-    if (context != NULL) {
-        if (context->spare_scratch != 0) {
-            coll_gpu_cuda.cuMemFree(context->spare_scratch);
-        }
-        context->spare_scratch = scratch->for_tasks;
-        context->spare_scratch_bytes = scratch->bytes;
+    if (scratch->device != NULL) {
+        scratch->device->scratch_is_lent = false;
     } else if (scratch->region.base != NULL) {
         coll_gpu_region_give_back(&scratch->region);
     }

@@ -3,6 +3,7 @@
  * map them, and then all ranks vote once. Whatever can be refused comes before that vote, so a call
  * either runs on the GPUs of every node or is staged on every rank.
  */
+#include "coll_gpu/memory/quota.h"
 #include "coll_gpu/operation/operation.h"
 
 #include <string.h>
@@ -293,6 +294,10 @@ static bool step_post(coll_gpu_operation_t *op)
 
     if (network->refusal != COLL_GPU_NO_REASON) {
         return coll_gpu_give_up(op, network->refusal);
+    }
+    if (op->context != NULL) {
+        coll_gpu_quota_split(op->context, network->topology.members[network->node].count /
+                                              network->topology.carriers[network->node].count);
     }
     coll_gpu_notice_t *notice = coll_gpu_board_notice(&network->board, network->member);
     op->run.refusal = own_refusal(op);

@@ -2,6 +2,7 @@
  * Turns a call into what this rank will post: its facts and its party. Decides nothing for others.
  */
 #include "coll_gpu/memory/churn.h"
+#include "coll_gpu/memory/quota.h"
 #include "coll_gpu/operation/operation.h"
 
 #include <inttypes.h>
@@ -125,7 +126,10 @@ static bool describe_side(coll_gpu_operation_t *op, int index, const bool *kept_
                                                         &op->exported[index]) != CUDA_SUCCESS;
         op->facts.banked_blocks[index] =
             banked ? (uint8_t)coll_gpu_min(side->blocks, UINT8_MAX) : 0;
-        op->facts.exposed |= !banked;
+        if (!banked) {
+            op->facts.exposed = true;
+            coll_gpu_quota_charge(op->context, &memory->allocation);
+        }
     }
     return true;
 }
@@ -179,10 +183,12 @@ static coll_gpu_reason_t describe_party(coll_gpu_operation_t *op)
     if (any_is(memory, COLL_GPU_PARTLY_FOREIGN)) {
         return COLL_GPU_SEVERAL_CONTEXTS;
     }
-    return describe_side(op, COLL_GPU_SOURCE, kept_private) &&
-                   describe_side(op, COLL_GPU_TARGET, kept_private)
-               ? COLL_GPU_NO_REASON
-               : COLL_GPU_OUT_OF_MEMORY;
+    bool described = describe_side(op, COLL_GPU_SOURCE, kept_private) &&
+                     describe_side(op, COLL_GPU_TARGET, kept_private);
+    if (op->facts.exposed) {
+        coll_gpu_quota_enforce(op->context);
+    }
+    return described ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
 }
 
 /* The bytes of one item of a reduction that the host banks can serve, or else 0. */

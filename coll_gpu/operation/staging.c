@@ -4,6 +4,7 @@
 #include "coll_gpu/util.h"
 
 #include <limits.h>
+#include <string.h>
 
 /* Pinning touches every page, so a twin that is mostly gaps is left pageable. */
 #define SPARSEST_PINNED 16
@@ -185,18 +186,51 @@ static CUresult copy_pieces(const coll_gpu_block_t *from, const coll_gpu_block_t
     return CUDA_SUCCESS;
 }
 
-/* The region's device address, if a kernel can copy between it and the buffer; or else 0. */
-static uint64_t reach_by_kernel(const copier_t *copier, int buffer)
+/* `host` is where the kernel finds the other side. */
+static void copy_by_kernel(const copier_t *copier, const coll_gpu_block_t *user,
+                           coll_gpu_operand_t host, coll_gpu_launch_t *launch)
 {
-    coll_gpu_region_t *region = &copier->staging->copy[buffer].region;
-    const coll_gpu_memory_t *memory = &copier->memory[buffer];
-    bool sparse = region->bytes > coll_gpu_max(COLL_GPU_HOST_KEPT, SPARSEST_PINNED * memory->bytes);
+    coll_gpu_operand_t device = coll_gpu_operand(user->address, 0, &user->pattern);
 
-    if (memory->kind != COLL_GPU_DEVICE || sparse ||
-        coll_gpu_context_need_kernels(copier->context, (coll_gpu_policy_t){0}) != CUDA_SUCCESS) {
-        return 0;
+    coll_gpu_launch_copy(launch, copier->to_host ? &device : &host,
+                         copier->to_host ? &host : &device, user->bytes);
+}
+
+/* Between a block of host memory and its bytes in a row. */
+static void repack(const coll_gpu_block_t *block, char *packed, bool unpacks)
+{
+    for (uint64_t index = 0, bytes = 0; index < block->bytes; index += bytes) {
+        bytes = block->bytes - index;
+        int64_t distance = coll_gpu_pattern_locate(&block->pattern, index, &bytes);
+        char *piece = (char *)(uintptr_t)(block->address + (uint64_t)distance);
+
+        memcpy(unpacks ? piece : packed + index, unpacks ? packed + index : piece, bytes);
     }
-    return coll_gpu_region_pin(region);
+}
+
+/* For a twin that is not pinned. It waits for the GPU, as a copy of pageable memory would. */
+static CUresult copy_packed(const copier_t *copier, const coll_gpu_block_t *user,
+                            const coll_gpu_block_t *host, const coll_gpu_region_t *packed,
+                            coll_gpu_launch_t *launch)
+{
+    if (!copier->to_host) {
+        repack(host, packed->base, false);
+    }
+    copy_by_kernel(copier, user, (coll_gpu_operand_t){coll_gpu_region_address(packed), 0, NULL},
+                   launch);
+    coll_gpu_launch_fence(launch);
+    CU_TRY(cuStreamSynchronize(launch->stream));
+    if (copier->to_host && launch->result == CUDA_SUCCESS) {
+        repack(host, packed->base, true);
+    }
+    return launch->result;
+}
+
+static bool is_for_kernel(const copier_t *copier, int buffer, const coll_gpu_block_t *user)
+{
+    return !coll_gpu_pattern_is_contiguous(&user->pattern) &&
+           copier->memory[buffer].kind == COLL_GPU_DEVICE &&
+           coll_gpu_context_need_kernels(copier->context, (coll_gpu_policy_t){0}) == CUDA_SUCCESS;
 }
 
 static CUresult copy_block(const copier_t *copier, coll_gpu_view_t view, int index,
@@ -214,17 +248,30 @@ static CUresult copy_block(const copier_t *copier, coll_gpu_view_t view, int ind
         !coll_gpu_elements_flatten(&elements[1], &host)) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-
-    uint64_t pinned =
-        coll_gpu_pattern_is_contiguous(&user.pattern) ? 0 : reach_by_kernel(copier, view.buffer);
-    if (pinned == 0) {
-        return copy_pieces(from, to, copier->context->stream);
+    if (!is_for_kernel(copier, view.buffer, &user)) {
+        return copy_pieces(from, to, launch->stream);
     }
-    host.address += pinned - (uintptr_t)copier->staging->copy[view.buffer].region.base;
-    coll_gpu_operand_t source = coll_gpu_operand(from->address, 0, &from->pattern);
-    coll_gpu_operand_t target = coll_gpu_operand(to->address, 0, &to->pattern);
-    coll_gpu_launch_copy(launch, &source, &target, user.bytes);
-    return CUDA_SUCCESS;
+
+    coll_gpu_region_t *twin = &copier->staging->copy[view.buffer].region;
+    bool sparse = twin->bytes > coll_gpu_max(COLL_GPU_HOST_KEPT,
+                                             SPARSEST_PINNED * copier->memory[view.buffer].bytes);
+    uint64_t pinned = sparse ? 0 : coll_gpu_region_pin(twin);
+    if (pinned != 0) {
+        uint64_t address = pinned + (host.address - (uintptr_t)twin->base);
+
+        copy_by_kernel(copier, &user, coll_gpu_operand(address, 0, &host.pattern), launch);
+        return CUDA_SUCCESS;
+    }
+
+    coll_gpu_region_t packed;
+    if (!sparse || !coll_gpu_region_take(user.bytes, &packed)) {
+        return copy_pieces(from, to, launch->stream);
+    }
+    CUresult result = coll_gpu_region_pin(&packed) != 0
+                          ? copy_packed(copier, &user, &host, &packed, launch)
+                          : copy_pieces(from, to, launch->stream);
+    coll_gpu_region_give_back(&packed);
+    return result;
 }
 
 static CUresult copy_view(const copier_t *copier, int side)

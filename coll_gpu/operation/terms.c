@@ -2,6 +2,7 @@
  * The terms of a call: its bin, its executors' shares, and the use of banks. They follow from the
  * posts alone, so every rank arrives at the same.
  */
+#include "coll_gpu/memory/quota.h"
 #include "coll_gpu/operation/operation.h"
 
 #include <inttypes.h>
@@ -77,6 +78,21 @@ static bool find_gpus(coll_gpu_operation_t *op)
     }
     terms->spans_gpus = terms->shares > 1;
     return shared;
+}
+
+static void count_sharers(const coll_gpu_operation_t *op)
+{
+    const int *gpu_of = op->plan.gpu_of;
+    int sharers = 0;
+
+    if (!op->facts.has_gpu || op->context->sharers >= op->plan.size) {
+        return;
+    }
+    for (int rank = 0; rank < op->plan.size; rank++) {
+        sharers +=
+            coll_gpu_facts_of(op, rank)->has_gpu && gpu_of[rank] == gpu_of[op->group->members.rank];
+    }
+    coll_gpu_quota_split(op->context, sharers);
 }
 
 /* A small call is one share, and a large one has a share for each GPU. */
@@ -204,6 +220,9 @@ coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
     uint64_t largest = 1;
 
     bool shared = find_gpus(op);
+    if (shared) {
+        count_sharers(op);
+    }
     for (int rank = 0; rank < op->plan.size; rank++) {
         const coll_gpu_facts_t *facts = coll_gpu_facts_of(op, rank);
 

@@ -35,6 +35,7 @@ typedef struct coll_gpu_table {
     /* The copy on a GPU: see cuda/table.h. */
     struct coll_gpu_context *context;
     uint64_t device_runs;
+    bool on_device;
 } coll_gpu_table_t;
 
 /* Some elements of one datatype. With no levels and no table they are contiguous. */

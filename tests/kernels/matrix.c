@@ -213,7 +213,7 @@ static void test_pieces(bool coalesce)
 {
     /* The third piece lies before the second. */
     static coll_gpu_run_t runs[] = {{0, 0}, {72, 92}, {172, -96}, {236, 32}};
-    static coll_gpu_table_t table = {runs, 4, 240, 4, NULL, 0};
+    static coll_gpu_table_t table = {.runs = runs, .count = 4, .size = 240, .alignment = 4};
     static const struct {
         coll_gpu_pattern_t from, to;
         unsigned offset, skip, word;

@@ -1,11 +1,13 @@
 # Memory, descriptors and shared segments come back.
-check_PROGRAMS += tests/leaks/keeper tests/leaks/leaks
+check_PROGRAMS += tests/leaks/keeper tests/leaks/leaks tests/leaks/scratch
 tests_leaks_keeper_SOURCES = tests/leaks/keeper.c
 tests_leaks_keeper_LDADD = coll_gpu/libengine.la $(CUDA_LIBS)
+tests_leaks_scratch_SOURCES = tests/leaks/scratch.c
+tests_leaks_scratch_LDADD = coll_gpu/libengine.la $(CUDA_LIBS)
 tests_leaks_leaks_SOURCES = \
     tests/leaks/leaks.c tests/leaks/leaks.h tests/leaks/sharing.c tests/leaks/spy.c \
     tests/leaks/spy.h tests/leaks/test_cache.c tests/leaks/test_communicators.c \
-    tests/leaks/test_scarcity.c tests/mpi/flags.c
+    tests/leaks/test_datatypes.c tests/leaks/test_scarcity.c tests/mpi/flags.c
 tests_leaks_leaks_LDFLAGS = -export-dynamic
 tests_leaks_leaks_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -ldl -lrt
 

@@ -42,12 +42,17 @@ void test_budget(void);
 void test_no_cache(void);
 void test_own_mapping(void);
 void test_refill(void);
+void test_shared_budget(void);
 void test_any_namespace(void);
 
 /* test_communicators.c */
 void test_cycles(void);
 void test_live_communicators(void);
 void test_segments(void);
+
+/* test_datatypes.c */
+void test_tables(void);
+void test_sparse_staging(void);
 
 /* test_scarcity.c */
 void test_bounded_staging(void);

@@ -127,6 +127,26 @@ CUresult cuMemHostUnregister(void *p)
     return result;
 }
 
+CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
+{
+    const CUresult result = REAL(cuMemHostAlloc)(pp, bytesize, Flags);
+    spy.pinned_regions += result == CUDA_SUCCESS && FROM_COMPONENT;
+    return result;
+}
+
+CUresult cuMemFreeHost(void *p)
+{
+    const CUresult result = REAL(cuMemFreeHost)(p);
+    spy.pinned_regions -= result == CUDA_SUCCESS && FROM_COMPONENT;
+    return result;
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+{
+    spy.copies += FROM_COMPONENT;
+    return REAL(cuMemcpyAsync)(dst, src, ByteCount, hStream);
+}
+
 int shmget(key_t key, size_t size, int shmflg)
 {
     const bool watched = FROM_COMPONENT;

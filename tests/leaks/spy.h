@@ -30,6 +30,7 @@ typedef struct spy {
     atomic_long device_bytes;
     atomic_long most_device_bytes;
     atomic_long pinned_regions;
+    atomic_long copies;
     atomic_long segments;      /* that are attached now */
     atomic_long created_bytes; /* of segments, in all */
     atomic_int created;

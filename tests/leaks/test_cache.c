@@ -310,6 +310,46 @@ void test_refill(void)
     }
 }
 
+/* Each pair of ranks has an executor of its own. Between them they keep an eighth of the device. */
+void test_shared_budget(void)
+{
+    CUdeviceptr buffers[16];
+    CUdevice device;
+    size_t device_bytes;
+    MPI_Comm pair;
+    CHECK(gpu_is_ours && world_size() % 2 == 0);
+    CHECK_CUDA(cuCtxGetDevice(&device));
+    CHECK_CUDA(cuDeviceTotalMem(&device_bytes, device));
+    CHECK_MPI(MPI_Comm_split(MPI_COMM_WORLD, world_rank() / 2, 0, &pair));
+    CHECK_CUDA(cuMemFree(share_new(BUFFER_BYTES)));
+    await_mappings(0);
+
+    /* A rank's part has room for three of these. */
+    const size_t piece = device_bytes / 8 / world_size() * 2 / 7;
+    for (int i = 0; i < LENGTH(buffers); i++) {
+        buffers[i] = allocate(piece);
+        sum(buffers[i], KIB, pair, PATH_SET(PATH_ZERO_COPY));
+    }
+    await_mappings(3);
+
+    check_case("the newest stay mapped, and one that was withdrawn works again");
+    let_keepers_work();
+    CHECK(world_total(spy.mappings) >= 3L * world_size() / 2);
+    sum(buffers[0], KIB, pair, PATH_SET(PATH_ZERO_COPY));
+    for (int i = 0; i < LENGTH(buffers); i++) {
+        CHECK_CUDA(cuMemFree(buffers[i]));
+    }
+
+    check_case("a call's own buffer stays mapped, though it is over its owner's part");
+    const CUdeviceptr large = allocate(8 * piece);
+    await_mappings(0);
+    sum(large, KIB, pair, PATH_SET(PATH_ZERO_COPY));
+    let_keepers_work();
+    CHECK(world_total(spy.mappings) >= world_size() / 2);
+    CHECK_CUDA(cuMemFree(large));
+    CHECK_MPI(MPI_Comm_free(&pair));
+}
+
 /* Whether IPC crosses PID namespaces is up to the driver. If it does, so must the keeper. */
 void test_any_namespace(void)
 {

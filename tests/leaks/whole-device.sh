@@ -7,5 +7,6 @@
 [ "${COLL_GPU_TEST_ALONE:-0}" = 1 ] || use_simulator
 
 launch 2 tests/leaks/leaks --alone freed refill
+launch 6 tests/leaks/leaks --alone shared-budget
 launch 3 tests/leaks/leaks --alone full-device
 launch 2 tests/leaks/leaks --alone live-communicators
