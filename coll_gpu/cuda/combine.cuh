@@ -8,6 +8,7 @@
 #include "coll_gpu/plan/batch.h"
 
 #include <cstring>
+#include <cuda_fp16.h>
 #include <type_traits>
 
 #ifdef __CUDACC__
@@ -28,6 +29,11 @@ namespace coll_gpu
 /* Up to 16 bytes of elements. A narrower word fills the low end. */
 struct alignas(COLL_GPU_WIDEST) Word {
     uint64_t low, high;
+};
+
+/* IEEE 754's binary16. Unlike __half, it may be filled by memcpy. */
+struct Half {
+    uint16_t bits;
 };
 
 template <class T>
@@ -91,6 +97,34 @@ COLL_GPU_INLINE Complex<T> apply(int op, Complex<T> a, Complex<T> b)
     }
     return {a.real * b.real - a.imaginary * b.imaginary,
             a.real * b.imaginary + a.imaginary * b.real};
+}
+
+COLL_GPU_INLINE float widen(Half value)
+{
+    return __half2float(__half_raw{value.bits});
+}
+
+COLL_GPU_INLINE Half narrow(float value)
+{
+    return {__half_raw(__float2half_rn(value)).x};
+}
+
+/* A float has so many more digits that rounding twice gives the nearest half. */
+COLL_GPU_INLINE Half apply(int op, Half a, Half b)
+{
+    if (op == COLL_GPU_MIN || op == COLL_GPU_MAX) {
+        return (op == COLL_GPU_MIN ? widen(a) < widen(b) : widen(a) > widen(b)) ? a : b;
+    }
+    return narrow(apply(op, widen(a), widen(b)));
+}
+
+/* In floats, as GCC compiles Open MPI's op. The products are exact, so fusing changes no bit. */
+COLL_GPU_INLINE Complex<Half> apply(int op, Complex<Half> a, Complex<Half> b)
+{
+    const Complex<float> result = apply(op, Complex<float>{widen(a.real), widen(a.imaginary)},
+                                        Complex<float>{widen(b.real), widen(b.imaginary)});
+
+    return {narrow(result.real), narrow(result.imaginary)};
 }
 
 template <class T, class Index>

@@ -14,22 +14,57 @@ typedef struct real {
 
 static real_t real_of(coll_gpu_element_t element)
 {
-    return element == COLL_GPU_FLOAT || element == COLL_GPU_FLOAT_COMPLEX
-               ? (real_t){sizeof(float), FLT_EPSILON, FLT_MIN}
-               : (real_t){sizeof(double), DBL_EPSILON, DBL_MIN};
+    switch (element) {
+    case COLL_GPU_HALF:
+    case COLL_GPU_HALF_COMPLEX:
+        return (real_t){sizeof(uint16_t), 0x1p-10, 0x1p-14};
+    case COLL_GPU_FLOAT:
+    case COLL_GPU_FLOAT_COMPLEX:
+        return (real_t){sizeof(float), FLT_EPSILON, FLT_MIN};
+    default:
+        return (real_t){sizeof(double), DBL_EPSILON, DBL_MIN};
+    }
+}
+
+/* Not every C compiler has _Float16, and the Toolkit's conversions are C++. */
+static double from_half(uint16_t bits)
+{
+    unsigned exponent = bits >> 10 & 31;
+    uint64_t fraction = bits & 1023;
+    uint64_t units = exponent == 0 ? fraction : (1024 + fraction) << (exponent - 1);
+    double magnitude = exponent < 31 ? (double)units * 0x1p-24 : fraction == 0 ? INFINITY : NAN;
+
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+/* Rounds down. A NaN becomes infinity, which as a bound also allows anything. */
+static uint16_t to_half(double magnitude)
+{
+    uint64_t units = (uint64_t)((magnitude < 0x1p16 ? magnitude : 0x1p16) * 0x1p24);
+    unsigned shift = 0;
+
+    while (units >> shift >= 2048) {
+        shift++;
+    }
+    return (uint16_t)((shift << 10) + (units >> shift));
 }
 
 static double get(real_t real, const void *array, uint64_t i)
 {
+    if (real.bytes == sizeof(uint16_t)) {
+        return from_half(((const uint16_t *)array)[i]);
+    }
     return real.bytes == sizeof(float) ? ((const float *)array)[i] : ((const double *)array)[i];
 }
 
-static void put(real_t real, void *array, uint64_t i, double value)
+static void put(real_t real, void *array, uint64_t i, double magnitude)
 {
-    if (real.bytes == sizeof(float)) {
-        ((float *)array)[i] = (float)value;
+    if (real.bytes == sizeof(uint16_t)) {
+        ((uint16_t *)array)[i] = to_half(magnitude);
+    } else if (real.bytes == sizeof(float)) {
+        ((float *)array)[i] = (float)magnitude;
     } else {
-        ((double *)array)[i] = value;
+        ((double *)array)[i] = magnitude;
     }
 }
 
@@ -55,7 +90,7 @@ static bool numbers_agree(const coll_gpu_results_t *results, uint64_t i)
     real_t real = real_of(element);
     double host = get(real, results->host, i);
     double seen = get(real, results->seen, i);
-    bool is_complex = element == COLL_GPU_FLOAT_COMPLEX || element == COLL_GPU_DOUBLE_COMPLEX;
+    bool is_complex = coll_gpu_element_is_complex(element);
 
     switch (results->arithmetic.op) {
     case COLL_GPU_SUM:

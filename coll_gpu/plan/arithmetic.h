@@ -16,8 +16,10 @@
     X(INT16, int16_t, 2, 0x3)                                                                      \
     X(INT32, int32_t, 4, 0xf)                                                                      \
     X(INT64, int64_t, 8, 0xff)                                                                     \
+    X(HALF, Half, 2, 0x3)                                                                          \
     X(FLOAT, float, 4, 0xf)                                                                        \
     X(DOUBLE, double, 8, 0xff)                                                                     \
+    X(HALF_COMPLEX, Complex<Half>, 4, 0xf)                                                         \
     X(FLOAT_COMPLEX, Complex<float>, 8, 0xff)                                                      \
     X(DOUBLE_COMPLEX, Complex<double>, 16, 0xffff)                                                 \
     X(SHORT_INT, Located<int16_t>, 8, 0xf3)                                                        \

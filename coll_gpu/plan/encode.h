@@ -55,7 +55,12 @@ bool coll_gpu_element_is_padded(coll_gpu_element_t element);
 /* Complex numbers count too. */
 static inline bool coll_gpu_element_is_floating(coll_gpu_element_t element)
 {
-    return COLL_GPU_FLOAT <= element && element <= COLL_GPU_DOUBLE_COMPLEX;
+    return COLL_GPU_HALF <= element && element <= COLL_GPU_DOUBLE_COMPLEX;
+}
+
+static inline bool coll_gpu_element_is_complex(coll_gpu_element_t element)
+{
+    return COLL_GPU_HALF_COMPLEX <= element && element <= COLL_GPU_DOUBLE_COMPLEX;
 }
 
 static inline bool coll_gpu_transfer_is_strided(const coll_gpu_transfer_t *transfer)

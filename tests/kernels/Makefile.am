@@ -4,7 +4,8 @@ TESTS += tests/kernels/policies tests/kernels/matrix.sh tests/kernels/disassembl
 EXTRA_DIST += \
     docs/kernels.md tests/kernels/disassembly.sh tests/kernels/matrix.sh tests/kernels/sanitize.sh
 
-tests_kernels_matrix_SOURCES = tests/kernels/matrix.c tests/kernels/rig.c tests/kernels/rig.h
+tests_kernels_matrix_SOURCES = \
+    tests/half.h tests/kernels/matrix.c tests/kernels/rig.c tests/kernels/rig.h
 tests_kernels_matrix_LDADD = coll_gpu/libengine.la $(CUDA_LIBS)
 
 tests_kernels_policies_SOURCES = tests/kernels/policies.cpp

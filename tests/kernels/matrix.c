@@ -22,6 +22,10 @@ static const coll_gpu_arithmetic_t copy = {COLL_GPU_UINT8, COLL_GPU_COPY};
 static const coll_gpu_arithmetic_t reductions[] = {{COLL_GPU_FLOAT, COLL_GPU_SUM},
                                                    {COLL_GPU_DOUBLE, COLL_GPU_SUM},
                                                    {COLL_GPU_INT16, COLL_GPU_MAX}};
+static const coll_gpu_arithmetic_t halves[] = {
+    {COLL_GPU_HALF, COLL_GPU_SUM},         {COLL_GPU_HALF, COLL_GPU_PROD},
+    {COLL_GPU_HALF, COLL_GPU_MIN},         {COLL_GPU_HALF, COLL_GPU_MAX},
+    {COLL_GPU_HALF_COMPLEX, COLL_GPU_SUM}, {COLL_GPU_HALF_COMPLEX, COLL_GPU_PROD}};
 
 /* The bytes that a thread can move at once between operands with these offsets. */
 static const struct {
@@ -73,6 +77,21 @@ static void test_alignment(coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
     rig_seen_t seen = rig_run();
     if (seen.kernels > 0 && (bin == COLL_GPU_LARGE || policy.mapping != COLL_GPU_STRIP_MINE)) {
         RIG_EXPECT(seen.blocks == FEW_BLOCKS && seen.tiles > FEW_BLOCKS);
+    }
+}
+
+/*
+ * The operands are random bits, so there are ties, subnormals, overflows and NaNs. All kernels
+ * share this arithmetic, so only `direct` takes every op and alignment.
+ */
+static void test_halves(void)
+{
+    bool all = policy.strategy == COLL_GPU_DIRECT && !is_short;
+
+    for (size_t i = 0; i < (all ? COLL_GPU_LENGTH(halves) : 1); i++) {
+        for (int row = 0; row < (all ? (int)COLL_GPU_LENGTH(alignments) : 1); row++) {
+            test_alignment(halves[i], row % 2 == 0 ? COLL_GPU_LARGE : COLL_GPU_SMALL, row);
+        }
     }
 }
 
@@ -253,6 +272,7 @@ static void test_policy(void)
         test_alignment(copy, COLL_GPU_LARGE, row);
         test_alignment(reductions[row % COLL_GPU_LENGTH(reductions)], COLL_GPU_LARGE, row);
     }
+    test_halves();
     test_in_place(copy, COLL_GPU_CHAIN, 3);
     test_in_place(reductions[0], COLL_GPU_FAN, 9);
     test_pieces(true);

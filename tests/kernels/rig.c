@@ -1,6 +1,7 @@
 #include "tests/kernels/rig.h"
 
 #include "coll_gpu/util.h"
+#include "tests/half.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -222,7 +223,29 @@ typedef union value {
     float single;
     double twice;
     int16_t integer;
+    uint16_t half[2]; /* the second is the imaginary part */
 } value_t;
+
+static value_t combine_halves(value_t left, value_t right)
+{
+    const float a = half_value(left.half[0]);
+    const float b = half_value(left.half[1]);
+    const float c = half_value(right.half[0]);
+    const float d = half_value(right.half[1]);
+
+    switch (current.arithmetic.op) {
+    case COLL_GPU_MIN:
+        return a < c ? left : right;
+    case COLL_GPU_MAX:
+        return a > c ? left : right;
+    case COLL_GPU_SUM: /* exact in a double */
+        return (value_t){.half = {half_nearest((double)a + c), half_nearest((double)b + d)}};
+    default:
+        return current.arithmetic.element == COLL_GPU_HALF
+                   ? (value_t){.half = {half_nearest(a * c)}}
+                   : (value_t){.half = {half_nearest(a * c - b * d), half_nearest(a * d + b * c)}};
+    }
+}
 
 static value_t combine(value_t a, value_t b)
 {
@@ -231,6 +254,9 @@ static value_t combine(value_t a, value_t b)
         return (value_t){.single = a.single + b.single};
     case COLL_GPU_DOUBLE:
         return (value_t){.twice = a.twice + b.twice};
+    case COLL_GPU_HALF:
+    case COLL_GPU_HALF_COMPLEX:
+        return combine_halves(a, b);
     case COLL_GPU_INT16:
         return a.integer > b.integer ? a : b;
     default:

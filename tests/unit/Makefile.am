@@ -1,12 +1,15 @@
 # Tests of the engine's pure parts. They need no mpirun, GPU or simulator.
 unit_tests = \
-    tests/unit/encoding tests/unit/layouts tests/unit/links tests/unit/parcels tests/unit/plans \
-    tests/unit/schedules tests/unit/settings tests/unit/traffic
+    tests/unit/encoding tests/unit/halves tests/unit/layouts tests/unit/links tests/unit/parcels \
+    tests/unit/plans tests/unit/schedules tests/unit/settings tests/unit/traffic
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 
 tests_unit_encoding_SOURCES = tests/unit/encoding.c tests/unit/expect.h
 tests_unit_encoding_LDADD = coll_gpu/libengine.la
+
+tests_unit_halves_SOURCES = tests/unit/halves.c tests/unit/expect.h tests/half.h
+tests_unit_halves_LDADD = coll_gpu/libengine.la
 
 tests_unit_layouts_SOURCES = tests/unit/layouts.c tests/unit/expect.h
 tests_unit_layouts_LDADD = coll_gpu/libengine.la

@@ -48,11 +48,13 @@ static void test_widths(void)
         {COLL_GPU_UINT8, 3, 3, 5, 16, 16, 5, 0},
         {COLL_GPU_UINT8, 1, 5, 100, 4, 4, 3, 1},
         {COLL_GPU_UINT8, 0, 1, 100, 1, 1, 0, 0},
+        {COLL_GPU_HALF, 2, 2, 100, 16, 16, 14, 6},
         {COLL_GPU_FLOAT, 4, 4, 100, 16, 16, 12, 8},
         {COLL_GPU_FLOAT, 12, 4, 96, 8, 8, 4, 4},
         /* Misaligned elements are taken whole, in smaller accesses. */
         {COLL_GPU_FLOAT, 2, 2, 100, 4, 2, 0, 0},
         {COLL_GPU_DOUBLE, 0, 1, 80, 8, 1, 0, 0},
+        {COLL_GPU_HALF_COMPLEX, 2, 2, 100, 4, 2, 0, 0},
         {COLL_GPU_DOUBLE_COMPLEX, 8, 8, 160, 16, 8, 0, 0},
         /* No access covers both data and padding. */
         {COLL_GPU_SHORT_INT, 0, 0, 80, 8, 2, 0, 0},
