@@ -34,7 +34,15 @@ static coll_gpu_element_t element_by_class(MPI_Datatype type, size_t size)
     if (type == MPI_OFFSET) {
         return integer_of(size, COLL_GPU_INT8);
     }
-    switch (ompi_op_ddt_map[type->id]) {
+    int op_class = ompi_op_ddt_map[type->id];
+
+    if (MCA_COLL_GPU_IS_HALF(op_class)) {
+        return COLL_GPU_HALF;
+    }
+    if (MCA_COLL_GPU_IS_HALF_COMPLEX(op_class)) {
+        return COLL_GPU_HALF_COMPLEX;
+    }
+    switch (op_class) {
     case OMPI_OP_BASE_TYPE_INT8_T:
     case OMPI_OP_BASE_TYPE_INT16_T:
     case OMPI_OP_BASE_TYPE_INT32_T:

@@ -1,8 +1,10 @@
 #include "element.h"
 
 #include "check.h"
+#include "tests/half.h"
 
 #include <float.h>
+#include <mpi-ext.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -85,6 +87,16 @@ const element_t elements[] = {
     COMPLEX(MPI_DOUBLE_COMPLEX, double),
     COMPLEX(MPI_COMPLEX8, float),
     COMPLEX(MPI_COMPLEX16, double),
+#ifdef MPIX_C_FLOAT16
+    /* MPIX_SHORT_FLOAT is the same handle. */
+    SCALAR(MPIX_C_FLOAT16, FLOATING, REAL, uint16_t),
+    COMPLEX(MPIX_C_SHORT_FLOAT_COMPLEX, uint16_t),
+    COMPLEX(MPIX_CXX_SHORT_FLOAT_COMPLEX, uint16_t),
+#if OMPI_HAVE_FORTRAN_REAL2
+    SCALAR(MPI_REAL2, FLOATING, REAL, uint16_t),
+    COMPLEX(MPI_COMPLEX4, uint16_t),
+#endif
+#endif
 #if OMPI_MAJOR_VERSION < 5
     /* Only 4.1 is sure to compute these as long double, whatever Fortran makes of them. */
     SCALAR(MPI_REAL16, FLOATING, REAL, long double),
@@ -152,6 +164,11 @@ static void store_bits(const field_t *field, void *element, uint64_t bits)
     memcpy((char *)element + field->offset, &bits, field->size);
 }
 
+static bool is_half(const field_t *field)
+{
+    return field->number == NUMBER_REAL && field->size == 2;
+}
+
 typedef union real {
     float single;
     double twice;
@@ -161,6 +178,9 @@ typedef union real {
 /* A long double holds every value of every field exactly. */
 static long double load(const field_t *field, const void *element)
 {
+    if (is_half(field)) {
+        return half_value((uint16_t)load_bits(field, element));
+    }
     if (field->number == NUMBER_REAL) {
         real_t real = {0};
         memcpy(&real, (const char *)element + field->offset, field->size);
@@ -177,6 +197,10 @@ static void store(const field_t *field, void *element, long double value)
     real_t real;
     if (field->number != NUMBER_REAL) {
         store_bits(field, element, (uint64_t)(int64_t)value);
+        return;
+    }
+    if (is_half(field)) {
+        store_bits(field, element, half_nearest((double)value));
         return;
     }
     if (field->size == 4) {
@@ -224,8 +248,10 @@ static void generate_complex_factor(const field_t *fields, uint64_t bits, void *
 {
     static const int factors[8][2] = {{2, 1}, {-1, 2}, {-2, -1}, {1, -2},
                                       {3, 2}, {-2, 3}, {-3, -2}, {2, -3}};
-    store(&fields[0], value, factors[bits % 8][0]);
-    store(&fields[1], value, factors[bits % 8][1]);
+    /* A half holds nine of the first four. */
+    const int *factor = factors[bits % (is_half(fields) ? 4 : 8)];
+    store(&fields[0], value, factor[0]);
+    store(&fields[1], value, factor[1]);
 }
 
 void element_generate(const element_t *element, op_t op, bool tame, int rank, uint64_t bits,
@@ -247,10 +273,11 @@ void element_generate(const element_t *element, op_t op, bool tame, int rank, ui
     } else if (op == OP_PROD && fields[1].size) {
         generate_complex_factor(fields, bits, value);
     } else if (op == OP_PROD) {
-        store(&fields[0], value, factors[bits % 8]);
+        /* A half holds six factors of three. */
+        store(&fields[0], value, factors[bits % (is_half(fields) && rank >= 6 ? 6 : 8)]);
     } else {
         /* Doubles get more digits than a float holds. */
-        const int64_t range = fields[0].size == 4 ? 1 << 19 : 1 << 30;
+        const int64_t range = is_half(fields) ? 1 << 7 : fields[0].size == 4 ? 1 << 19 : 1 << 30;
         for (int i = 0; i < 2 && fields[i].size; i++, bits >>= 32) {
             store(&fields[i], value, (long double)((int64_t)(bits % (2 * range)) - range) / 4);
         }
