@@ -3,6 +3,10 @@ noinst_LTLIBRARIES += tests/bench/kernels.la
 tests_bench_kernels_la_SOURCES = tests/bench/twins.c
 tests_bench_kernels_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
 
+check_LTLIBRARIES += tests/bench/idle_merge.la
+tests_bench_idle_merge_la_SOURCES = tests/bench/idle_merge.c
+tests_bench_idle_merge_la_LDFLAGS = $(tests_bench_kernels_la_LDFLAGS)
+
 check_PROGRAMS += tests/bench/faulty-bench
 tests_bench_faulty_bench_SOURCES = $(tools_coll_gpu_bench_SOURCES) tests/bench/faults.c
 tests_bench_faulty_bench_LDADD = $(tools_coll_gpu_bench_LDADD)

@@ -73,6 +73,7 @@ has "alltoallv, uneven, grid_mapping=dynamic: 1 KiB"
 has "alltoallv, copy_strategy=engine: 1 KiB"
 has "allreduce, copy_strategy=split_medium_unit_coalesced_once: 1 KiB"
 has "allreduce, coalesce=0: 1 KiB"
+has "alltoallw, padded, coalesce=0: 1 KiB"
 has "bcast, algorithm=large_sequential: 1 KiB"
 grep -q '^gpu,off,allreduce,.*,UNUSED,policies,copy_strategy=engine$' "$work/run.csv" ||
     fail "the engine, which cannot reduce, is not marked as unused"

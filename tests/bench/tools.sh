@@ -34,10 +34,22 @@ quick=(--csv --time 1us)
 # Stock Open MPI vouches for the expected results, which the limit is then held to.
 expect 0 "${mpi[@]}" --mca coll ^gpu tools/coll-gpu-bench "${quick[@]}" \
     -m host -c all -s 24,6KiB -f all -y all
-lines $((16 * 2 * 3 + 2 + 3 + 3 * 2 * 3)) ',ok,-$'
+lines $((16 * 2 * 3 + 2 + 3 + 4 * 2 * 3)) ',ok,-$'
 
 expect 0 tools/coll-gpu-limit "${quick[@]}" -n 5 -c all -s 20,4k
 lines $((17 * 2 + 1)) ',ok,-$'
+
+# Padded rows of 128 and 100 bytes, of one float, and a block of one row.
+layouts=(tools/coll-gpu-bench "${quick[@]}" -c alltoallw --vary coalesce)
+expect 0 "${mpi[@]}" --mca coll gpu "${layouts[@]}" -y padded -s 256,128k,1000,148,4
+lines $((5 * 3)) ',padded,.*,ok,'
+
+# Of all layouts only that one launches a merging kernel, and only with coalescing on.
+twins=$PWD/tests/bench/.libs/idle_merge.so:$PWD/tests/twin/.libs/kernels.so:$CUDA_SIM_KERNELS
+expect 1 "${mpi[@]}" --mca coll gpu -x "CUDA_SIM_KERNELS=$twins" "${layouts[@]}" -y all -s 256,128k
+lines 2 ',padded,.*,WRONG,coalesce=1$'
+lines 2 ',padded,.*,ok,coalesce=0$'
+lines $((3 * 2)) ',ok,coalesce=1$'
 
 # An arena that is larger than the cache goes through the bank.
 expect 0 "${mpi[@]}" --mca coll gpu --mca coll_gpu_ipc_cache 16m --mca coll_gpu_report 1 \

@@ -79,6 +79,11 @@ static int issue(bench_call_t *call)
     }
 }
 
+static bool is_subarray(const bench_point_t *point)
+{
+    return point->layout == BENCH_SUBARRAY || point->layout == BENCH_PADDED;
+}
+
 /* Of a peer's block, in the unit that the collective takes; 0 if it takes none. */
 static size_t displacement(const bench_point_t *point, int peer)
 {
@@ -90,7 +95,7 @@ static size_t displacement(const bench_point_t *point, int peer)
     case BENCH_ALLTOALLV:
         return floats;
     case BENCH_ALLTOALLW: /* a subarray holds its own offset */
-        return point->layout == BENCH_SUBARRAY ? 0 : floats * sizeof(float);
+        return is_subarray(point) ? 0 : floats * sizeof(float);
     default:
         return 0;
     }
@@ -117,7 +122,8 @@ static MPI_Datatype derived_type(const bench_point_t *point, int peer)
         int whole[] = {(int)grid.planes, (int)(grid.plane_stride / grid.row_stride),
                        (int)grid.row_stride};
         int part[] = {(int)grid.planes, (int)grid.rows, (int)grid.row};
-        int start[] = {0, (int)(geometry.first / grid.row_stride), peer * (int)geometry.step};
+        size_t offset = geometry.first + (size_t)peer * geometry.step;
+        int start[] = {0, (int)(offset / grid.row_stride), (int)(offset % grid.row_stride)};
         MPI_Type_create_subarray(3, whole, part, start, MPI_ORDER_C, MPI_FLOAT, &type);
     }
     MPI_Type_commit(&type);
@@ -135,7 +141,7 @@ void bench_call_create(const bench_point_t *point, const bench_data_t *data, MPI
                            .displacements = bench_calloc(ranks, sizeof(int)),
                            .types = bench_calloc(ranks, sizeof(MPI_Datatype)),
                            .request = MPI_REQUEST_NULL};
-    bool derived = point->layout == BENCH_SUBARRAY || point->layout == BENCH_STRIDED;
+    bool derived = is_subarray(point) || point->layout == BENCH_STRIDED;
     for (int peer = 0; peer < point->ranks; peer++) {
         call->counts[peer] = derived ? 1 : (int)bench_block_between(point, data->rank, peer).row;
         call->displacements[peer] = (int)displacement(point, peer);

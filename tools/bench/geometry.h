@@ -15,6 +15,9 @@ typedef struct bench_geometry {
 
 bench_geometry_t bench_geometry(const bench_point_t *point);
 
+/* Whether a padded block of this size has several rows, and long enough ones for lanes to merge. */
+bool bench_padded_merges(size_t bytes);
+
 /* The floats that two ranks send each other. Only the uneven layout has less than a block. */
 bench_grid_t bench_block_between(const bench_point_t *point, int rank, int peer);
 

@@ -4,7 +4,7 @@
 
 const char *const bench_form_names[] = {"blocking", "nonblocking", "persistent"};
 const char *const bench_memory_names[] = {"device", "pool", "virtual", "managed", "pinned", "host"};
-const char *const bench_layout_names[] = {"contiguous", "subarray", "strided", "uneven"};
+const char *const bench_layout_names[] = {"contiguous", "subarray", "strided", "padded", "uneven"};
 const char *const bench_loop_names[] = {"after-barrier",    "back-to-back",  "after-kernel",
                                         "rotating-buffers", "fresh-buffers", "first-call"};
 const char *const bench_choice_names[] = {"algorithm", "copy_strategy", "grid_mapping", "coalesce"};

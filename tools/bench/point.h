@@ -27,6 +27,7 @@ typedef enum bench_layout {
     BENCH_CONTIGUOUS,
     BENCH_SUBARRAY,
     BENCH_STRIDED,
+    BENCH_PADDED,
     BENCH_UNEVEN,
     BENCH_LAYOUTS
 } bench_layout_t;
