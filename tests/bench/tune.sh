@@ -30,6 +30,8 @@ expect_line "copy_strategy, large calls: chose single_elected"
 holds "coll_gpu_copy_strategy=direct,single_elected"
 holds "coll_gpu_grid_mapping=strip_mine"
 holds "coll_gpu_coalesce=1"
+expect_line "coalesce, large calls: kept 1"
+reject_line "coalesce, small calls" # nothing merges at 64 bytes
 holds "coll_gpu_bcast_algorithm=small_sequential,large_known"
 holds "coll_gpu_bcast_small_max=1024"
 grep -Eq '^# GPU: .+; MPS on; ranks on it: 2$' "$file" || fail "the hardware is not named"
@@ -51,6 +53,14 @@ refused "not a regular file" tools/coll-gpu-tune --force --output "$folder"
 refused "coll/gpu is not active" --mca coll_gpu_priority -1 tools/coll-gpu-tune --force -o "$file"
 RIGGED_WRONG=engine refused "wrong result with coll_gpu_copy_strategy = engine" \
     tests/bench/rigged-tune "${quick[@]}" --sizes 64 --force --output "$file"
+# Coalescing is timed on a call that merges, in each bin. The broadcast stays small, or it
+# would choose a strategy with other kernels.
+twins=$PWD/tests/bench/.libs/idle_merge.so:$("${run[@]}" printenv CUDA_SIM_KERNELS)
+for size in 256 1024; do
+    refused "alltoallw of $size bytes gave a wrong result with coll_gpu_coalesce = 1" \
+        --mca coll_gpu_alltoallw_small_max 256 -x "CUDA_SIM_KERNELS=$twins" \
+        tests/bench/rigged-tune "${quick[@]}" --sizes "$size" --force --output "$file"
+done
 [ "$(cat "$file")" = "$before" ] || fail "the file has changed"
 
 # The real tool, which starts from the values that stand, but never from a duplicating strategy.

@@ -3,13 +3,14 @@
 #include "../bench/call.h"
 #include "../bench/clock.h"
 #include "../bench/fail.h"
+#include "../bench/geometry.h"
 #include "setting.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    EXTRA_CALLS = 2,
+    EXTRA_CALLS = 3,
     BOUNDARY_WORK = 2 * 2 * TUNE_ROUNDS /* a step up and a step down, of two choices each */
 };
 
@@ -52,22 +53,34 @@ static void add_point(bench_point_t call, size_t bytes, tune_contest_t *contest)
     contest->points[contest->point_count++] = call;
 }
 
+/* The padded call is there to merge, so it has only the sizes at which it does. */
+static bench_list_t sizes_of(const sweep_t *sweep, const bench_point_t *call)
+{
+    const bench_list_t *all = &sweep->options->sizes;
+    bench_list_t sizes = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        if (call->layout != BENCH_PADDED || bench_padded_merges(all->values[i])) {
+            sizes.values[sizes.count++] = all->values[i];
+        }
+    }
+    return sizes;
+}
+
 /* Each call is timed at the two ends of the bin. */
 static void plan_contest(const sweep_t *sweep, const tune_setting_t *setting, tune_bin_t bin,
                          const bench_point_t *calls, size_t count, tune_contest_t *contest)
 {
-    const bench_list_t *sizes = &sweep->options->sizes;
     tune_setting_contest(setting, bin, contest);
     for (const bench_point_t *call = calls; call < calls + count; call++) {
+        const bench_list_t sizes = sizes_of(sweep, call);
         bench_parameter_t parameter;
-        size_t small = count_small(sizes, find_boundary(call->collective, &parameter));
-        size_t first = bin == TUNE_SMALL ? 0 : small,
-               end = bin == TUNE_SMALL ? small : sizes->count;
+        size_t small = count_small(&sizes, find_boundary(call->collective, &parameter));
+        size_t first = bin == TUNE_SMALL ? 0 : small, end = bin == TUNE_SMALL ? small : sizes.count;
         if (first < end) {
-            add_point(*call, sizes->values[first], contest);
+            add_point(*call, sizes.values[first], contest);
         }
         if (first + 1 < end) {
-            add_point(*call, sizes->values[end - 1], contest);
+            add_point(*call, sizes.values[end - 1], contest);
         }
     }
 }
@@ -109,9 +122,14 @@ static void choose(sweep_t *sweep, tune_setting_t *setting, const bench_point_t 
 static void visit_settings(sweep_t *sweep, visit_t *visit)
 {
     tune_setting_t setting;
+    const size_t padded = sweep->call_count - 1;
     for (bench_choice_t kind = BENCH_COPY_STRATEGY; kind < BENCH_CHOICES; kind++) {
         tune_setting_open(kind, sweep->calls->collective, &setting);
-        visit(sweep, &setting, sweep->calls, sweep->call_count);
+        if (kind == BENCH_COALESCE) { /* the other calls run the same code either way */
+            visit(sweep, &setting, &sweep->calls[padded], 1);
+        } else {
+            visit(sweep, &setting, sweep->calls, padded);
+        }
     }
     for (size_t i = 0; i < sweep->options->collectives.count; i++) {
         tune_setting_open(BENCH_ALGORITHM, sweep->calls[i].collective, &setting);
@@ -166,13 +184,16 @@ static void add_call(sweep_t *sweep, bench_collective_t collective, bench_layout
 /* Buffers that fit every call at every size. */
 static void create_data(sweep_t *sweep, const bench_gpu_t *gpu)
 {
-    const bench_list_t *sizes = &sweep->options->sizes;
-    size_t count = sweep->call_count * sizes->count;
-    bench_point_t *points = bench_calloc(count, sizeof *points);
-    for (size_t i = 0; i < count; i++) {
-        points[i] = sweep->calls[i / sizes->count];
-        points[i].bytes = sizes->values[i % sizes->count];
-        bench_call_validate(&points[i]);
+    bench_point_t *points =
+        bench_calloc(sweep->call_count * sweep->options->sizes.count, sizeof *points);
+    size_t count = 0;
+    for (size_t i = 0; i < sweep->call_count; i++) {
+        const bench_list_t sizes = sizes_of(sweep, &sweep->calls[i]);
+        for (size_t j = 0; j < sizes.count; j++) {
+            points[count] = sweep->calls[i];
+            points[count].bytes = sizes.values[j];
+            bench_call_validate(&points[count++]);
+        }
     }
     int rank;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -190,6 +211,7 @@ void tune_sweep(const tune_options_t *options, const bench_gpu_t *gpu, FILE *pag
     /* The policies serve every collective, so uneven blocks and derived types have a say too. */
     add_call(&sweep, BENCH_ALLTOALLV, BENCH_UNEVEN);
     add_call(&sweep, BENCH_ALLTOALLW, BENCH_SUBARRAY);
+    add_call(&sweep, BENCH_ALLTOALLW, BENCH_PADDED); /* last, and only for coalescing */
 
     tune_arena_t *arena = &sweep.arena;
     *arena = (tune_arena_t){.seconds = options->seconds, .work_left = collectives * BOUNDARY_WORK};
