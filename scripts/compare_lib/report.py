@@ -76,8 +76,6 @@ def check_report(rows: list[Row], report: str) -> tuple[list[Row], list[str]]:
         return [mark(row, "UNSEEN") for row in rows], ["coll/gpu printed no report"]
     entries = [Entry(*cells) for cells in LINE.findall(report)]
     short = shortfalls(rows, entries)
-    if "[coll/gpu 0] no device buffer was seen" in report:
-        short = {key: problem for key, problem in short.items() if key[1] != ("host",)}
     staged = {
         f"{e.name} was staged ({e.reason.strip()})"
         for e in entries

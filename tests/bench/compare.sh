@@ -85,3 +85,11 @@ if CUDA_SIM_IPC=0 OMPI_MCA_coll_gpu_host_bank_size=0 \
 fi
 has "calls took the zero-copy path"
 has "bcast was staged (no IPC)"
+
+# With the component off its report still says that no device buffer was seen, but lists no call.
+if OMPI_MCA_coll_gpu_priority=-1 "$compare" "${quick[@]}" --suites host >"$work/summary"; then
+    fail "stock calls were taken for the component's"
+fi
+has "FAILED host gpu, MPS off: allreduce: 0 of"
+grep -q '^gpu,.*,PATH,host,' "$work/run.csv" || fail "no row is marked"
+! grep '^gpu,.*,ok,host,' "$work/run.csv" || fail "a row of the stock component passed for ours"
