@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
@@ -131,6 +131,8 @@ class Launcher:
     simulated: bool
     overrides: dict[str, str]
     log: TextIO
+    # The collectives, by suite, MPS mode and ranks, whose path a report has shown to be wrong.
+    strayed: set[tuple[str, str, int, str]] = field(default_factory=set)
 
     def card(self) -> str:
         if self.simulated:
@@ -222,9 +224,13 @@ class Launcher:
         problems = [f"wrong results from {', '.join(wrong)}"] if wrong else []
         if outcome.failure or not rows:
             problems.append(f"{outcome.failure or 'no output'}, with {len(rows)} points done")
+        where = job.suite, mode, job.ranks
         if stack == "gpu" and job.reports:
             rows, strays = check_report(rows, report)
             problems += strays
+            self.strayed |= {(*where, row.collective) for row in rows if row.check == "PATH"}
+        elif stack == "gpu":  # a repeat without the report goes by the one that had it
+            rows = [mark(r, "PATH") if (*where, r.collective) in self.strayed else r for r in rows]
         if mode == "on" and rows and not mps_has_served(env):
             rows = [mark(row, "NO_MPS") for row in rows]
             problems.append("no MPS server was started")

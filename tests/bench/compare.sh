@@ -87,7 +87,8 @@ has "calls took the zero-copy path"
 has "bcast was staged (no IPC)"
 
 # With the component off its report still says that no device buffer was seen, but lists no call.
-if OMPI_MCA_coll_gpu_priority=-1 "$compare" "${quick[@]}" --suites host >"$work/summary"; then
+# The second repeat has no report, and must not pass either.
+if OMPI_MCA_coll_gpu_priority=-1 "$compare" "${quick[@]}" --suites host --repeats 2 >"$work/summary"; then
     fail "stock calls were taken for the component's"
 fi
 has "FAILED host gpu, MPS off: allreduce: 0 of"
