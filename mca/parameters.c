@@ -48,8 +48,8 @@ static const mca_coll_gpu_parameter_t common[] = {
     {"ipc_cache", "auto", BUDGET, FIELD(ipc_cache_bytes),
      .wanted = "auto, 0, or a size such as 4g or 4GiB",
      .help = "How much of its peers' device memory a process keeps mapped between calls. auto is "
-             "an eighth of the device, for all ranks on a GPU together. 0 keeps no mapping past "
-             "its call, as CUDA's documentation asks, and is slower"},
+             "an eighth of the device. 0 keeps no mapping past its call, as CUDA's documentation "
+             "asks, and is slower"},
     {"inline_max", "8k", SIZE, FIELD(inline_max), .most = COLL_GPU_MAILBOX_BYTES,
      .wanted = "a size from 0 to 32k, such as 4096 or 4KiB",
      .help = "Largest block of a blocking call on host buffers that goes through the component's "

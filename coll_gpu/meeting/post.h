@@ -36,7 +36,8 @@ typedef struct coll_gpu_facts {
     bool no_ipc;                           /* it has seen IPC fail on this communicator */
     uint8_t why_banked; /* a reason to spare the peers a mapping that they could make */
     uint64_t largest_block;
-    uint64_t item_bytes; /* of a datatype that the host reduces */
+    uint32_t item_bytes;   /* of a datatype that the host reduces */
+    uint32_t exported_mib; /* in all, for the quota */
     CUuuid gpu;
 } coll_gpu_facts_t;
 

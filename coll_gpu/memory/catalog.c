@@ -83,6 +83,11 @@ bool coll_gpu_catalog_lists(const coll_gpu_catalog_t *catalog, uint64_t buffer_i
     return catalog->buffer_id[entry_of(buffer_id)] == buffer_id;
 }
 
+bool coll_gpu_catalog_is_vacant(const coll_gpu_catalog_t *catalog, uint64_t buffer_id)
+{
+    return catalog->buffer_id[entry_of(buffer_id)] == 0;
+}
+
 bool coll_gpu_catalog_has(uint64_t buffer_id)
 {
     return coll_gpu_catalog_lists(own, buffer_id);
@@ -199,7 +204,9 @@ void coll_gpu_catalog_recall(uint64_t address)
     coll_gpu_catalog_t *catalog = own;
     uint64_t buffer_id = catalog != NULL ? coll_gpu_driver_buffer_id(address) : 0;
 
-    if (buffer_id == 0 || !strike_out(catalog, buffer_id)) {
+    /* One that was withdrawn before may still be mapped. */
+    if (buffer_id == 0 ||
+        !(strike_out(catalog, buffer_id) || coll_gpu_catalog_is_vacant(catalog, buffer_id))) {
         return;
     }
     int64_t until = coll_gpu_nanoseconds() + RECALL_NANOSECONDS;

@@ -49,6 +49,8 @@ void coll_gpu_catalog_unsubscribe(coll_gpu_catalog_t *catalog);
 /* Adds 1 or -1 to the count of an allocation's mappings. */
 void coll_gpu_catalog_count(coll_gpu_catalog_t *catalog, uint64_t buffer_id, int change);
 bool coll_gpu_catalog_lists(const coll_gpu_catalog_t *catalog, uint64_t buffer_id);
+/* Whether its entry is empty: it was struck out, and not merely displaced by another. */
+bool coll_gpu_catalog_is_vacant(const coll_gpu_catalog_t *catalog, uint64_t buffer_id);
 /* Whether its process has finalized or died. This is a system call. */
 bool coll_gpu_catalog_is_abandoned(const coll_gpu_catalog_t *catalog);
 

@@ -345,7 +345,11 @@ void coll_gpu_ipc_release(coll_gpu_mapping_t *mapping)
 {
     int users = atomic_load_explicit(&mapping->users, memory_order_relaxed);
 
-    needs_trim |= records > MAX_MAPPINGS || coll_gpu_ipc_is_over_budget(mapping->context);
+    /* The keeper cannot close one that is struck out while in use. */
+    mapping->unwanted =
+        coll_gpu_catalog_is_vacant(mapping->exporter->catalog, mapping->allocation.id);
+    needs_trim |= mapping->unwanted || records > MAX_MAPPINGS ||
+                  coll_gpu_ipc_is_over_budget(mapping->context);
     /* Orders the mapping's use before the keeper's close. */
     atomic_store_explicit(&mapping->users, users - 1, memory_order_release);
 }

@@ -13,12 +13,10 @@ typedef struct charge {
     coll_gpu_context_t *context; /* or NULL, while it is in no list */
     uint64_t buffer_id;
     uint64_t bytes;
-    uint64_t call;
 } charge_t;
 
 static charge_t charges[COLL_GPU_CATALOG_ENTRIES];
 static TAILQ_HEAD(, charge) oldest_first = TAILQ_HEAD_INITIALIZER(oldest_first);
-static uint64_t calls;
 
 static void drop(charge_t *charge)
 {
@@ -34,29 +32,30 @@ void coll_gpu_quota_charge(coll_gpu_context_t *context, const coll_gpu_allocatio
     if (charge->context != NULL) {
         drop(charge);
     }
-    *charge = (charge_t){
-        .context = context, .buffer_id = allocation->id, .bytes = allocation->size, .call = calls};
+    *charge =
+        (charge_t){.context = context, .buffer_id = allocation->id, .bytes = allocation->size};
     context->exported_bytes += charge->bytes;
     TAILQ_INSERT_TAIL(&oldest_first, charge, by_age);
 }
 
-static bool is_over_quota(const coll_gpu_context_t *context)
+void coll_gpu_quota_enforce(coll_gpu_context_t *context, int ranks, uint64_t exported_bytes,
+                            const coll_gpu_memory_t *buffers)
 {
-    return coll_gpu_ipc_cache_bytes == COLL_GPU_AUTOMATIC &&
-           context->exported_bytes * coll_gpu_max(context->sharers, 1) >
-               coll_gpu_ipc_budget(context);
-}
+    /* The ranks that are not in this call are taken to be like those that are. */
+    context->sharers = (int)coll_gpu_max(context->sharers, ranks);
+    uint64_t part = coll_gpu_ipc_budget(context) / coll_gpu_max(context->sharers - 1, 1);
 
-void coll_gpu_quota_enforce(coll_gpu_context_t *context)
-{
-    charge_t *next = TAILQ_FIRST(&oldest_first);
+    if (coll_gpu_ipc_cache_bytes != COLL_GPU_AUTOMATIC || exported_bytes <= part * ranks) {
+        return;
+    }
     bool any_mapped = false;
-
-    while (is_over_quota(context) && next != NULL && next->call != calls) {
+    for (charge_t *next = TAILQ_FIRST(&oldest_first);
+         next != NULL && context->exported_bytes > part;) {
         charge_t *oldest = next;
 
         next = TAILQ_NEXT(oldest, by_age);
-        if (oldest->context == context) {
+        if (oldest->context == context && oldest->buffer_id != buffers[0].allocation.id &&
+            oldest->buffer_id != buffers[1].allocation.id) {
             any_mapped |= coll_gpu_catalog_withdraw(oldest->buffer_id);
             drop(oldest);
         }
@@ -64,5 +63,4 @@ void coll_gpu_quota_enforce(coll_gpu_context_t *context)
     if (any_mapped) {
         coll_gpu_catalog_ring_subscribers();
     }
-    calls++;
 }

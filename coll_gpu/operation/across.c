@@ -3,7 +3,6 @@
  * map them, and then all ranks vote once. Whatever can be refused comes before that vote, so a call
  * either runs on the GPUs of every node or is staged on every rank.
  */
-#include "coll_gpu/memory/quota.h"
 #include "coll_gpu/operation/operation.h"
 
 #include <string.h>
@@ -295,10 +294,6 @@ static bool step_post(coll_gpu_operation_t *op)
     if (network->refusal != COLL_GPU_NO_REASON) {
         return coll_gpu_give_up(op, network->refusal);
     }
-    if (op->context != NULL) {
-        coll_gpu_quota_split(op->context, network->topology.members[network->node].count /
-                                              network->topology.carriers[network->node].count);
-    }
     coll_gpu_notice_t *notice = coll_gpu_board_notice(&network->board, network->member);
     op->run.refusal = own_refusal(op);
     if (op->run.refusal == COLL_GPU_NO_REASON && op->call.banks_target) {
@@ -310,6 +305,10 @@ static bool step_post(coll_gpu_operation_t *op)
         notice->exported[side] = notice->mappable[side] && has_bytes(op->party, side)
                                      ? op->exported[side]
                                      : (coll_gpu_export_t){0};
+        if (op->call.form == COLL_GPU_PERSISTENT && notice->exported[side].owner != 0) {
+            /* It may have been withdrawn since the last start. A failure leaves it as it was. */
+            coll_gpu_ipc_export(&op->exported[side].allocation, &notice->exported[side]);
+        }
     }
     if (!notice->refuses) {
         memcpy(coll_gpu_notice_party(notice), op->party, coll_gpu_party_bytes(op->party->rows));

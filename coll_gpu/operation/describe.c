@@ -185,14 +185,13 @@ static coll_gpu_reason_t describe_party(coll_gpu_operation_t *op)
     }
     bool described = describe_side(op, COLL_GPU_SOURCE, kept_private) &&
                      describe_side(op, COLL_GPU_TARGET, kept_private);
-    if (op->facts.exposed) {
-        coll_gpu_quota_enforce(op->context);
-    }
+    op->facts.exported_mib =
+        op->context != NULL ? (uint32_t)(op->context->exported_bytes / COLL_GPU_MIB) : 0;
     return described ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
 }
 
 /* The bytes of one item of a reduction that the host banks can serve, or else 0. */
-static uint64_t item_on_host(const coll_gpu_operation_t *op)
+static uint32_t item_on_host(const coll_gpu_operation_t *op)
 {
     coll_gpu_type_info_t info;
 
@@ -200,8 +199,9 @@ static uint64_t item_on_host(const coll_gpu_operation_t *op)
     bool plain_device = coll_gpu_any_on_device(op->memory) &&
                         !any_is(op->memory, COLL_GPU_PAGEABLE) &&
                         !any_is(op->memory, COLL_GPU_PARTLY_PAGEABLE);
-    return plain_device && op->group->members.size > 1 && info.dense && info.true_lb == 0
-               ? info.size
+    return plain_device && op->group->members.size > 1 && info.dense && info.true_lb == 0 &&
+                   info.size <= UINT32_MAX
+               ? (uint32_t)info.size
                : 0;
 }
 

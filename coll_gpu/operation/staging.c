@@ -270,6 +270,9 @@ static CUresult copy_block(const copier_t *copier, coll_gpu_view_t view, int ind
     CUresult result = coll_gpu_region_pin(&packed) != 0
                           ? copy_packed(copier, &user, &host, &packed, launch)
                           : copy_pieces(from, to, launch->stream);
+    if (result != CUDA_SUCCESS) {
+        coll_gpu_cuda.cuStreamSynchronize(launch->stream); /* a kernel may still be using it */
+    }
     coll_gpu_region_give_back(&packed);
     return result;
 }

@@ -80,19 +80,22 @@ static bool find_gpus(coll_gpu_operation_t *op)
     return shared;
 }
 
-static void count_sharers(const coll_gpu_operation_t *op)
+/* The GPUs are numbered. This decides nothing about the call. */
+static void enforce_quota(const coll_gpu_operation_t *op)
 {
     const int *gpu_of = op->plan.gpu_of;
-    int sharers = 0;
+    uint64_t exported_mib = 0;
+    int ranks = 0;
 
-    if (!op->facts.has_gpu || op->context->sharers >= op->plan.size) {
-        return;
-    }
     for (int rank = 0; rank < op->plan.size; rank++) {
-        sharers +=
-            coll_gpu_facts_of(op, rank)->has_gpu && gpu_of[rank] == gpu_of[op->group->members.rank];
+        const coll_gpu_facts_t *facts = coll_gpu_facts_of(op, rank);
+
+        if (facts->has_gpu && gpu_of[rank] == gpu_of[op->group->members.rank]) {
+            exported_mib += facts->exported_mib;
+            ranks++;
+        }
     }
-    coll_gpu_quota_split(op->context, sharers);
+    coll_gpu_quota_enforce(op->context, ranks, exported_mib * COLL_GPU_MIB, op->memory);
 }
 
 /* A small call is one share, and a large one has a share for each GPU. */
@@ -220,8 +223,8 @@ coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
     uint64_t largest = 1;
 
     bool shared = find_gpus(op);
-    if (shared) {
-        count_sharers(op);
+    if (op->facts.exposed) {
+        enforce_quota(op);
     }
     for (int rank = 0; rank < op->plan.size; rank++) {
         const coll_gpu_facts_t *facts = coll_gpu_facts_of(op, rank);

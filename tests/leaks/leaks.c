@@ -21,6 +21,7 @@ static const named_test_t tests[] = {
     {"own-mapping", test_own_mapping},
     {"refill", test_refill},
     {"shared-budget", test_shared_budget},
+    {"kept-within-budget", test_kept_within_budget},
     {"any-namespace", test_any_namespace},
     {"cycles", test_cycles},
     {"live-communicators", test_live_communicators},

@@ -43,6 +43,7 @@ void test_no_cache(void);
 void test_own_mapping(void);
 void test_refill(void);
 void test_shared_budget(void);
+void test_kept_within_budget(void);
 void test_any_namespace(void);
 
 /* test_communicators.c */

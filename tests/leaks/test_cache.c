@@ -310,44 +310,80 @@ void test_refill(void)
     }
 }
 
-/* Each pair of ranks has an executor of its own. Between them they keep an eighth of the device. */
+/* A rank's part of the default budget, in sevenths. */
+static size_t sevenths_of_part(int sevenths)
+{
+    CUdevice device;
+    size_t device_bytes;
+    CHECK(gpu_is_ours);
+    CHECK_CUDA(cuCtxGetDevice(&device));
+    CHECK_CUDA(cuDeviceTotalMem(&device_bytes, device));
+    return device_bytes / 8 / (world_size() - 1) * sevenths / 7;
+}
+
+static void sum_all_at_once(const CUdeviceptr *buffers, int count, MPI_Comm comm)
+{
+    MPI_Request *requests = checked_calloc(count, sizeof(MPI_Request));
+    const path_counts_t before = paths_read();
+    for (int i = 0; i < count; i++) {
+        CHECK_MPI(MPI_Iallreduce(MPI_IN_PLACE, (void *)buffers[i], 1, MPI_INT, MPI_SUM, comm,
+                                 &requests[i]));
+    }
+    CHECK_MPI(MPI_Waitall(count, requests, MPI_STATUSES_IGNORE));
+    paths_expect(&before, PATH_ZERO_COPY, count);
+    free(requests);
+}
+
+/* Each pair of ranks has an executor of its own, whose budget has room for all its peer's buffers.
+ */
 void test_shared_budget(void)
 {
     CUdeviceptr buffers[16];
-    CUdevice device;
-    size_t device_bytes;
     MPI_Comm pair;
-    CHECK(gpu_is_ours && world_size() % 2 == 0);
-    CHECK_CUDA(cuCtxGetDevice(&device));
-    CHECK_CUDA(cuDeviceTotalMem(&device_bytes, device));
+    CHECK(world_size() == 6);
     CHECK_MPI(MPI_Comm_split(MPI_COMM_WORLD, world_rank() / 2, 0, &pair));
     CHECK_CUDA(cuMemFree(share_new(BUFFER_BYTES)));
     await_mappings(0);
 
-    /* A rank's part has room for three of these. */
-    const size_t piece = device_bytes / 8 / world_size() * 2 / 7;
     for (int i = 0; i < LENGTH(buffers); i++) {
-        buffers[i] = allocate(piece);
+        buffers[i] = allocate(sevenths_of_part(2));
         sum(buffers[i], KIB, pair, PATH_SET(PATH_ZERO_COPY));
     }
     await_mappings(3);
-
-    check_case("the newest stay mapped, and one that was withdrawn works again");
     let_keepers_work();
     CHECK(world_total(spy.mappings) >= 3L * world_size() / 2);
-    sum(buffers[0], KIB, pair, PATH_SET(PATH_ZERO_COPY));
+
+    check_case("buffers that were withdrawn, in calls that overlap");
+    sum_all_at_once(buffers, LENGTH(buffers), pair);
+    await_mappings(4);
     for (int i = 0; i < LENGTH(buffers); i++) {
         CHECK_CUDA(cuMemFree(buffers[i]));
     }
-
-    check_case("a call's own buffer stays mapped, though it is over its owner's part");
-    const CUdeviceptr large = allocate(8 * piece);
-    await_mappings(0);
-    sum(large, KIB, pair, PATH_SET(PATH_ZERO_COPY));
-    let_keepers_work();
-    CHECK(world_total(spy.mappings) >= world_size() / 2);
-    CHECK_CUDA(cuMemFree(large));
     CHECK_MPI(MPI_Comm_free(&pair));
+}
+
+/* Two buffers take turns. Each peer maps each at most once, however often the executor changes. */
+static void expect_kept(size_t first_bytes, size_t second_bytes)
+{
+    const CUdeviceptr buffers[] = {allocate(first_bytes), allocate(second_bytes)};
+    const long opens = spy.opens;
+    for (int i = 0; i < 20; i++) {
+        share(buffers[i % 2]);
+        usleep(2000); /* for a keeper that was rung */
+    }
+    CHECK(spy.opens - opens <= 2L * (world_size() - 1));
+    CHECK_CUDA(cuMemFree(buffers[0]));
+    CHECK_CUDA(cuMemFree(buffers[1]));
+}
+
+/* What one executor's cache can hold is not withdrawn. */
+void test_kept_within_budget(void)
+{
+    check_case("one rank has more than its part");
+    const size_t own = world_rank() == 0 ? sevenths_of_part(6) : KIB;
+    expect_kept(own, own);
+    check_case("each has nearly all of its part");
+    expect_kept(sevenths_of_part(6), KIB);
 }
 
 /* Whether IPC crosses PID namespaces is up to the driver. If it does, so must the keeper. */

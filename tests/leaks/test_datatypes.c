@@ -65,6 +65,8 @@ void test_tables(void)
     };
     MPI_Datatype type = irregular_type(FEW);
     bcast_pieces(type, FEW, PATH_BANKED);
+    check_case("two tables do not fit 2 MiB");
+    CHECK(use_type(FEW) == 0);
     CHECK_MPI(MPI_Type_free(&type));
 
     check_case("a table lies on the device, and makes room for the next");

@@ -8,5 +8,6 @@
 
 launch 2 tests/leaks/leaks --alone freed refill
 launch 6 tests/leaks/leaks --alone shared-budget
+launch 4 tests/leaks/leaks --alone kept-within-budget
 launch 3 tests/leaks/leaks --alone full-device
 launch 2 tests/leaks/leaks --alone live-communicators
