@@ -24,7 +24,7 @@ uint64_t coll_gpu_catalog_create(void);
 void coll_gpu_catalog_destroy(void);
 bool coll_gpu_catalog_has(uint64_t buffer_id);
 void coll_gpu_catalog_add(const coll_gpu_allocation_t *allocation);
-/* Strikes out one that is still there. Returns whether peers have a mapping of it to close. */
+/* Strikes one out. Returns whether peers have a mapping of it to close. */
 bool coll_gpu_catalog_withdraw(uint64_t buffer_id);
 /* Has their keepers make a round now, and does not wait for it. */
 void coll_gpu_catalog_ring_subscribers(void);

@@ -7,12 +7,13 @@
 
 #include <sys/queue.h>
 
-/* One for each entry of the catalog. That of a freed allocation stays until it is the oldest. */
+#define AUDIT_NANOSECONDS 10000000
+
+/* One for each entry of the catalog. */
 typedef struct charge {
     TAILQ_ENTRY(charge) by_age;
     coll_gpu_context_t *context; /* or NULL, while it is in no list */
-    uint64_t buffer_id;
-    uint64_t bytes;
+    coll_gpu_allocation_t allocation;
 } charge_t;
 
 static charge_t charges[COLL_GPU_CATALOG_ENTRIES];
@@ -21,7 +22,7 @@ static TAILQ_HEAD(, charge) oldest_first = TAILQ_HEAD_INITIALIZER(oldest_first);
 static void drop(charge_t *charge)
 {
     TAILQ_REMOVE(&oldest_first, charge, by_age);
-    charge->context->exported_bytes -= charge->bytes;
+    charge->context->exported_bytes -= charge->allocation.size;
     charge->context = NULL;
 }
 
@@ -32,10 +33,38 @@ void coll_gpu_quota_charge(coll_gpu_context_t *context, const coll_gpu_allocatio
     if (charge->context != NULL) {
         drop(charge);
     }
-    *charge =
-        (charge_t){.context = context, .buffer_id = allocation->id, .bytes = allocation->size};
-    context->exported_bytes += charge->bytes;
+    *charge = (charge_t){.context = context, .allocation = *allocation};
+    context->exported_bytes += charge->allocation.size;
     TAILQ_INSERT_TAIL(&oldest_first, charge, by_age);
+}
+
+/* Returns whether peers have a mapping of it to close. */
+static bool withdraw(charge_t *charge)
+{
+    drop(charge);
+    return coll_gpu_catalog_withdraw(charge->allocation.id);
+}
+
+/* The same for all that are freed. It asks the driver about each, and so is not done every time. */
+static bool withdraw_freed(void)
+{
+    static int64_t next_audit;
+    int64_t now = coll_gpu_nanoseconds();
+    bool any_mapped = false;
+
+    if (now < next_audit) {
+        return false;
+    }
+    next_audit = now + AUDIT_NANOSECONDS;
+    for (charge_t *next = TAILQ_FIRST(&oldest_first); next != NULL;) {
+        charge_t *charge = next;
+
+        next = TAILQ_NEXT(charge, by_age);
+        if (coll_gpu_driver_buffer_id(charge->allocation.base) != charge->allocation.id) {
+            any_mapped |= withdraw(charge);
+        }
+    }
+    return any_mapped;
 }
 
 void coll_gpu_quota_enforce(coll_gpu_context_t *context, int ranks, uint64_t exported_bytes,
@@ -48,16 +77,15 @@ void coll_gpu_quota_enforce(coll_gpu_context_t *context, int ranks, uint64_t exp
     if (coll_gpu_ipc_cache_bytes != COLL_GPU_AUTOMATIC || exported_bytes <= part * ranks) {
         return;
     }
-    bool any_mapped = false;
+    bool any_mapped = withdraw_freed();
     for (charge_t *next = TAILQ_FIRST(&oldest_first);
          next != NULL && context->exported_bytes > part;) {
         charge_t *oldest = next;
 
         next = TAILQ_NEXT(oldest, by_age);
-        if (oldest->context == context && oldest->buffer_id != buffers[0].allocation.id &&
-            oldest->buffer_id != buffers[1].allocation.id) {
-            any_mapped |= coll_gpu_catalog_withdraw(oldest->buffer_id);
-            drop(oldest);
+        if (oldest->context == context && oldest->allocation.id != buffers[0].allocation.id &&
+            oldest->allocation.id != buffers[1].allocation.id) {
+            any_mapped |= withdraw(oldest);
         }
     }
     if (any_mapped) {

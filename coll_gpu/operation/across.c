@@ -305,10 +305,6 @@ static bool step_post(coll_gpu_operation_t *op)
         notice->exported[side] = notice->mappable[side] && has_bytes(op->party, side)
                                      ? op->exported[side]
                                      : (coll_gpu_export_t){0};
-        if (op->call.form == COLL_GPU_PERSISTENT && notice->exported[side].owner != 0) {
-            /* It may have been withdrawn since the last start. A failure leaves it as it was. */
-            coll_gpu_ipc_export(&op->exported[side].allocation, &notice->exported[side]);
-        }
     }
     if (!notice->refuses) {
         memcpy(coll_gpu_notice_party(notice), op->party, coll_gpu_party_bytes(op->party->rows));

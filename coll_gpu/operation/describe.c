@@ -126,10 +126,7 @@ static bool describe_side(coll_gpu_operation_t *op, int index, const bool *kept_
                                                         &op->exported[index]) != CUDA_SUCCESS;
         op->facts.banked_blocks[index] =
             banked ? (uint8_t)coll_gpu_min(side->blocks, UINT8_MAX) : 0;
-        if (!banked) {
-            op->facts.exposed = true;
-            coll_gpu_quota_charge(op->context, &memory->allocation);
-        }
+        op->facts.exposed |= !banked;
     }
     return true;
 }
@@ -155,6 +152,19 @@ static bool outgrows_cache(const coll_gpu_operation_t *op, int buffer)
     return budget > 0 && memory->allocation.size > budget &&
            !coll_gpu_runs(op, COLL_GPU_PAIRWISE) &&
            op->group->setup.refusal != COLL_GPU_SEVERAL_NODES;
+}
+
+void coll_gpu_renew_exports(coll_gpu_operation_t *op)
+{
+    for (int side = 0; side < COLL_GPU_SIDES; side++) {
+        if (op->exported[side].owner != 0) {
+            coll_gpu_ipc_relist(&op->exported[side]);
+            coll_gpu_quota_charge(op->context, &op->exported[side].allocation);
+        }
+    }
+    if (op->context != NULL) {
+        op->facts.exported_mib = (uint32_t)(op->context->exported_bytes / COLL_GPU_MIB);
+    }
 }
 
 static coll_gpu_reason_t describe_party(coll_gpu_operation_t *op)
@@ -185,8 +195,7 @@ static coll_gpu_reason_t describe_party(coll_gpu_operation_t *op)
     }
     bool described = describe_side(op, COLL_GPU_SOURCE, kept_private) &&
                      describe_side(op, COLL_GPU_TARGET, kept_private);
-    op->facts.exported_mib =
-        op->context != NULL ? (uint32_t)(op->context->exported_bytes / COLL_GPU_MIB) : 0;
+    coll_gpu_renew_exports(op);
     return described ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
 }
 
@@ -306,6 +315,7 @@ void coll_gpu_describe(coll_gpu_operation_t *op)
     op->context = NULL;
     op->other_context = NULL;
     op->irregular = false;
+    op->exported[COLL_GPU_SOURCE].owner = op->exported[COLL_GPU_TARGET].owner = 0;
     op->fault = find_fault(op);
 
     bool entered = op->context != NULL && coll_gpu_context_enter(op->context->handle);

@@ -64,6 +64,7 @@ void coll_gpu_operation_begin(coll_gpu_operation_t *op)
         op->is_in_line = true;
     } else if (op->call.form == COLL_GPU_PERSISTENT) {
         survive_reset(op);
+        coll_gpu_renew_exports(op);
         if (op->number != COLL_GPU_UNNUMBERED) { /* the next run's, which no other call draws */
             op->number = coll_gpu_hash(&op->number, sizeof op->number, 0) | UINT64_C(1) << 63;
         }

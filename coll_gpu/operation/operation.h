@@ -74,6 +74,9 @@ bool coll_gpu_all_are_outside(coll_gpu_operation_t *op);
 coll_gpu_reason_t coll_gpu_find_obstacle(const coll_gpu_call_t *call,
                                          const coll_gpu_memory_t *memory);
 void coll_gpu_describe(coll_gpu_operation_t *op);
+/* Makes its exports the newest under the quota, which may have withdrawn them since the last run.
+ */
+void coll_gpu_renew_exports(coll_gpu_operation_t *op);
 
 static inline bool coll_gpu_goes_inline(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
                                         const coll_gpu_memory_t *memory)

@@ -362,13 +362,14 @@ void test_shared_budget(void)
     CHECK_MPI(MPI_Comm_free(&pair));
 }
 
-/* Two buffers take turns. Each peer maps each at most once, however often the executor changes. */
+/* Once two buffers that take turns have settled, only a new executor maps them. */
 static void expect_kept(size_t first_bytes, size_t second_bytes)
 {
     const CUdeviceptr buffers[] = {allocate(first_bytes), allocate(second_bytes)};
-    const long opens = spy.opens;
-    for (int i = 0; i < 20; i++) {
-        share(buffers[i % 2]);
+    long opens = 0;
+    for (int i = -10; i < 40; i++) {
+        opens = i == 0 ? spy.opens : opens;
+        share(buffers[i & 1]);
         usleep(2000); /* for a keeper that was rung */
     }
     CHECK(spy.opens - opens <= 2L * (world_size() - 1));
@@ -376,14 +377,41 @@ static void expect_kept(size_t first_bytes, size_t second_bytes)
     CHECK_CUDA(cuMemFree(buffers[1]));
 }
 
-/* What one executor's cache can hold is not withdrawn. */
+/* A banked request releases its mappings after each run. Its receive buffer is exported. */
+static void expect_kept_again(void)
+{
+    scenario_t scenario = scenario_plain(ALLREDUCE, PERSISTENT, 1000, MEMORY_DEVICE);
+    for (int rank = 0; rank < world_size(); rank++) {
+        scenario.placements[rank][SEND].memory = MEMORY_POOL;
+    }
+    trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+    const CUdeviceptr large = allocate(sevenths_of_part(8));
+    share(large);
+    CHECK_CUDA(cuMemFree(large));
+
+    const CUdeviceptr small = allocate(KIB);
+    const long opens = spy.opens;
+    for (int start = 0; start < 20; start++) {
+        trial_load(trial);
+        trial_complete(trial, PATH_SET(PATH_BANKED));
+        share(small); /* whose end trims the cache */
+    }
+    CHECK(spy.opens - opens <= 3L * (world_size() - 1));
+    trial_destroy(trial);
+    buffer_free_unused();
+    CHECK_CUDA(cuMemFree(small));
+}
+
+/* What one executor's cache can hold stays mapped. */
 void test_kept_within_budget(void)
 {
-    check_case("one rank has more than its part");
+    check_case("each rank has nearly all of its part");
+    expect_kept(sevenths_of_part(6), KIB);
+    check_case("one has more than its part, and the others have freed theirs");
     const size_t own = world_rank() == 0 ? sevenths_of_part(6) : KIB;
     expect_kept(own, own);
-    check_case("each has nearly all of its part");
-    expect_kept(sevenths_of_part(6), KIB);
+    check_case("a persistent request whose buffer was withdrawn");
+    expect_kept_again();
 }
 
 /* Whether IPC crosses PID namespaces is up to the driver. If it does, so must the keeper. */
