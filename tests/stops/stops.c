@@ -61,6 +61,10 @@ bool scheduler_at_step(bool verifies)
 #ifdef OMPI_HAVE_MPI_EXT_FTMPI
     if (plot.blow == REVOKE) {
         CHECK_MPI(MPIX_Comm_revoke(plot.trial->comm));
+        /* Patrols are 10 ms apart, and a short call would otherwise end before any of them. */
+        if (world_rank() == 0 && plot.trial->scenario.form == BLOCKING) {
+            usleep(50000);
+        }
     }
 #endif
     return plot.blow == STOP;
