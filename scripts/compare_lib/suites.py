@@ -59,7 +59,7 @@ SUITES = {
             "time": "20ms",
         },
         mps_modes=("off",),
-        repeats=5,
+        repeats=9,
         bind_to="core:overload-allowed",
     ),
     "others": Suite(
