@@ -1,11 +1,10 @@
 # The shared-memory protocol, without MPI; and the soak.
 protocol_cppflags = $(AM_CPPFLAGS) -include $(srcdir)/tests/protocol/probe.h
 protocol_sources = \
-    coll_gpu/meeting/door.c coll_gpu/meeting/lane.c coll_gpu/meeting/mailbox.c \
+    coll_gpu/meeting/door.c coll_gpu/meeting/lane.c \
     tests/protocol/banks.c tests/protocol/doors.c tests/protocol/exchange.c \
-    tests/protocol/letters.c tests/protocol/loans.c tests/protocol/meet.c tests/protocol/plots.c \
-    tests/protocol/probe.h tests/protocol/stripes.c tests/protocol/world.c \
-    tests/protocol/world.h
+    tests/protocol/loans.c tests/protocol/meet.c tests/protocol/plots.c tests/protocol/probe.h \
+    tests/protocol/shares.c tests/protocol/world.c tests/protocol/world.h
 
 check_PROGRAMS += tests/protocol/explore tests/protocol/threads
 tests_protocol_explore_SOURCES = tests/protocol/explore.c $(protocol_sources)

@@ -1,10 +1,8 @@
 /*
- * Holding and yielding banks, as in coll_gpu/operation/banked.c, and pulling from them block by
- * block, as in streaming.c. A rank's `ready` stands for the flag that ends its reads.
+ * Holding and yielding banks, as in coll_gpu/operation/banked.c. A rank's `ready` stands for the
+ * flag that ends its reads.
  */
 #include "world.h"
-
-#define FIRST_BLOCK UINT16_MAX
 
 static void step_leave(task_t *task)
 {
@@ -51,29 +49,4 @@ void step_hold_bank(task_t *task)
         world.payload.bank[task->rank->id][0] = value_of(task, task->rank->id, 0);
         coll_gpu_seat_hold(seat);
     }
-}
-
-static void step_pull(task_t *task)
-{
-    int from = (task->rank->id + 1) % RANKS;
-    int block = task->now.block;
-
-    if (coll_gpu_seat_has_reached(&task->now.seat,
-                                  &coll_gpu_seat_post_of(&task->now.seat, from)->copied,
-                                  FIRST_BLOCK + (uint64_t)block)) {
-        require(world.payload.bank[from][block] == value_of(task, from, (uint64_t)block),
-                "a block has not landed");
-        task->step = ++task->now.block < BLOCKS ? step_pull : step_end_reads;
-    }
-}
-
-void step_stream(task_t *task)
-{
-    uint64_t block = task->now.round++;
-
-    world.payload.bank[task->rank->id][block] = value_of(task, task->rank->id, block);
-    atomic_store_explicit(&coll_gpu_seat_own_post(&task->now.seat)->copied,
-                          coll_gpu_seat_stamp(&task->now.seat, FIRST_BLOCK + block),
-                          memory_order_release);
-    task->step = task->now.round < BLOCKS ? step_stream : step_pull;
 }

@@ -15,7 +15,7 @@ static void step_touch(task_t *task)
 
 void step_enter(task_t *task)
 {
-    if (is_among(task, task->call->readers) && coll_gpu_door_enter(&task->rank->door)) {
+    if (is_among(task, task->call->enterers) && coll_gpu_door_enter(&task->rank->door)) {
         task->step = step_touch;
     } else {
         end_call(task, COLL_GPU_NO_REASON);

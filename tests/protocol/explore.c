@@ -62,8 +62,6 @@ static const mutant_t mutants[] = {
     {"loans", "change_note", SWAP, 0, "a lender has no data"},
     {"door", "coll_gpu_door_has_inside", LOAD, 0, "a rank is inside a door that was seen clear"},
     {"door", "coll_gpu_door_close", SWAP, 0, "decisions differ"},
-    {"envelopes", "finished_by_all", LOAD, 9, "a letter is not this call's"},
-    {"ring", "finished_by_all", LOAD, 9, "a letter is not this call's"},
 };
 
 static const mutant_t *mutant;

@@ -5,16 +5,9 @@
 #ifndef TESTS_PROTOCOL_PROBE_H
 #define TESTS_PROTOCOL_PROBE_H
 
-#include "coll_gpu/meeting/mailbox.h"
-
 #include <stdatomic.h>
 #include <stdbool.h>
-
-/* So small that a few calls go round the mailbox. */
-#undef COLL_GPU_MAILBOX_BYTES
-#undef COLL_GPU_MAILBOX_CALLS
-#define COLL_GPU_MAILBOX_BYTES 512
-#define COLL_GPU_MAILBOX_CALLS 4
+#include <stdint.h>
 
 typedef enum access {
     LOAD,

@@ -2,22 +2,7 @@
 
 #include <string.h>
 
-/* Just below the wrap of the mailbox's counters. */
-#define FIRST_LETTER ((uint64_t)-2)
-#define FIRST_BYTE ((uint64_t)-320)
-
 world_t world;
-
-static void open_mailbox(rank_t *rank, void *memory)
-{
-    rank->mailbox = (coll_gpu_mailbox_t){.outbox = memory,
-                                         .rank = rank->id,
-                                         .size = RANKS,
-                                         .number = FIRST_LETTER - 1,
-                                         .finished = FIRST_LETTER,
-                                         .used = FIRST_BYTE};
-    coll_gpu_mailbox_finish(&rank->mailbox);
-}
 
 static void begin_task(const plot_t *plot, rank_t *rank, int index)
 {
@@ -35,8 +20,7 @@ static void begin_task(const plot_t *plot, rank_t *rank, int index)
 size_t world_begin(const plot_t *plot)
 {
     size_t lane_bytes = coll_gpu_lane_bytes(RANKS, plot->slots);
-    size_t bytes =
-        plot->lanes > 0 ? (size_t)plot->lanes * lane_bytes : coll_gpu_mailbox_bytes(RANKS);
+    size_t bytes = (size_t)plot->lanes * lane_bytes;
 
     require(bytes <= sizeof world.segment && coll_gpu_door_bytes(RANKS) <= sizeof world.doorway,
             "the segment is too small");
@@ -51,9 +35,6 @@ size_t world_begin(const plot_t *plot)
             rank->lane[i].serial = plot->lanes == TASKS || plot->calls[1][0].begin == NULL;
             coll_gpu_lane_place(&rank->lane[i], world.segment + (size_t)i * lane_bytes, plot->slots,
                                 (uint64_t)i);
-        }
-        if (plot->lanes == 0) {
-            open_mailbox(rank, world.segment);
         }
         for (int i = 0; i < TASKS; i++) {
             begin_task(plot, rank, i);

@@ -1,5 +1,5 @@
 /*
- * Three ranks that act out a plot on the component's own lanes, mailbox and door. Like the engine's
+ * Three ranks that act out a plot on the component's own lanes and door. Like the engine's
  * operations, their tasks are state machines whose steps never wait. All payloads are plain memory.
  *
  * A step may be cut off at any atomic operation and run again from its start, with the same values
@@ -10,7 +10,6 @@
 
 #include "coll_gpu/meeting/door.h"
 #include "coll_gpu/meeting/lane.h"
-#include "coll_gpu/meeting/mailbox.h"
 
 enum {
     RANKS = 3,
@@ -37,9 +36,7 @@ typedef struct call {
     unsigned refusers; /* at once */
     unsigned balkers;  /* who refuse if they are elected */
     unsigned holders;
-    unsigned senders;
-    unsigned readers;
-    size_t bytes;
+    unsigned enterers;
 } call_t;
 
 typedef struct plot {
@@ -71,7 +68,6 @@ struct task {
         coll_gpu_reason_t verdict;
         int peer;
         int block;
-        const void *letter;
     } now;
 };
 
@@ -79,7 +75,6 @@ struct task {
 typedef struct rank {
     int id;
     coll_gpu_lane_t lane[TASKS];
-    coll_gpu_mailbox_t mailbox;
     coll_gpu_door_t door;
     const coll_gpu_seat_t *bank_holder;
     task_t task[TASKS];
@@ -90,6 +85,7 @@ typedef struct payload {
     uint64_t buffer[RANKS];
     uint64_t bank[RANKS][BLOCKS];
     uint64_t excuse[CALLS]; /* written before a pass */
+    uint64_t mappings[RANKS];
     uint64_t given_back[RANKS];
     int executors[CALLS];
 } payload_t;
@@ -134,8 +130,7 @@ static inline uint64_t value_of(const task_t *task, int rank, uint64_t part)
     return part << 16 | call << 8 | (uint64_t)(rank + 1);
 }
 
-/* The first steps of meet.c, exchange.c, banks.c, stripes.c, loans.c, letters.c and doors.c. */
-step_fn step_arrive, step_exchange, step_stream, step_hold_bank, step_map_stripes, step_lend,
-    step_write, step_enter, step_stop;
+/* The first steps of meet.c, exchange.c, banks.c, shares.c, loans.c and doors.c. */
+step_fn step_arrive, step_exchange, step_hold_bank, step_commit, step_lend, step_enter, step_stop;
 
 #endif
