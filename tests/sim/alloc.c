@@ -54,7 +54,7 @@ static CUresult release(CUdeviceptr base, unsigned kinds)
     SIM_REQUIRE(range);
     CUcontext owner = range->context;
     if (owner) {
-        sim_context_drain(owner);
+        sim_stall(owner);
         SIM_TRY(owner->error);
     }
     return release_now(base, kinds);
@@ -74,7 +74,7 @@ CUresult cuMemGetInfo(size_t *free, size_t *total)
 
 CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
 {
-    SIM_ENTER(SIM_NEED_CONTEXT);
+    SIM_ENTER_UNSAFE(SIM_NEED_CONTEXT);
     SIM_REQUIRE(dptr && bytesize);
     return allocate_on_device((sim_range_t){.size = bytesize,
                                             .kind = SIM_DEVICE,
@@ -85,7 +85,7 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
 
 CUresult cuMemFree(CUdeviceptr dptr)
 {
-    SIM_ENTER(SIM_NEED_INIT);
+    SIM_ENTER_UNSAFE(SIM_NEED_INIT);
     return dptr ? release(dptr, FREED_BY_MEM_FREE) : CUDA_SUCCESS;
 }
 
@@ -129,7 +129,7 @@ CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 
 CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned flags)
 {
-    SIM_ENTER(SIM_NEED_CONTEXT);
+    SIM_ENTER_UNSAFE(SIM_NEED_CONTEXT);
     SIM_REQUIRE(dptr && bytesize && (flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST));
     void *memory;
     SIM_TRY(allocate_on_host(call.context, SIM_MANAGED, bytesize, &memory));
@@ -146,7 +146,7 @@ static CUresult allocate_pinned(CUcontext context, size_t size, void **base)
 
 CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
 {
-    SIM_ENTER(SIM_NEED_CONTEXT);
+    SIM_ENTER_UNSAFE(SIM_NEED_CONTEXT);
     SIM_REQUIRE(!(Flags & ~(CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP |
                             CU_MEMHOSTALLOC_WRITECOMBINED)));
     return allocate_pinned(call.context, bytesize, pp);
@@ -154,19 +154,19 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
 
 CUresult cuMemAllocHost(void **pp, size_t bytesize)
 {
-    SIM_ENTER(SIM_NEED_CONTEXT);
+    SIM_ENTER_UNSAFE(SIM_NEED_CONTEXT);
     return allocate_pinned(call.context, bytesize, pp);
 }
 
 CUresult cuMemFreeHost(void *p)
 {
-    SIM_ENTER(SIM_NEED_INIT);
+    SIM_ENTER_UNSAFE(SIM_NEED_INIT);
     return p ? release((uintptr_t)p, KIND(SIM_PINNED)) : CUDA_SUCCESS;
 }
 
 CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
 {
-    SIM_ENTER(SIM_NEED_CONTEXT);
+    SIM_ENTER_UNSAFE(SIM_NEED_CONTEXT);
     CUdeviceptr base = (uintptr_t)p;
     SIM_REQUIRE(p && base + bytesize > base && !sim_space_in_arena(base));
     SIM_REQUIRE(!(Flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)));
@@ -186,7 +186,7 @@ CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
 
 CUresult cuMemHostUnregister(void *p)
 {
-    SIM_ENTER(SIM_NEED_CONTEXT);
+    SIM_ENTER_UNSAFE(SIM_NEED_CONTEXT);
     if (!allocation_at((uintptr_t)p, KIND(SIM_REGISTERED))) {
         return CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
     }

@@ -67,6 +67,7 @@ static void activate(CUcontext context, CUdevice device)
     context->error = CUDA_SUCCESS;
     memset(context->peers, 0, sizeof context->peers);
     context->legacy = sim_stream_new(context, CU_STREAM_DEFAULT);
+    context->legacy->head.is_implicit = true;
 }
 
 static void destroy(CUcontext context)
@@ -244,6 +245,7 @@ static CUresult get_device(CUcontext context, CUdevice *device)
 static CUresult synchronize(CUcontext context)
 {
     SIM_TRY(sim_context_status(context));
+    SIM_TRY(sim_capture_check_context(context));
     sim_context_drain(context);
     return context->error;
 }

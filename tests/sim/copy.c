@@ -30,13 +30,17 @@ typedef struct fill_work {
     unsigned char pattern[4];
 } fill_work_t;
 
-/* Whatever the driver does not know is pageable, unless it is a device address. */
+/*
+ * Whatever the driver does not know is pageable, unless it is a device address. A side of a copy
+ * lies within one range, or outside them all.
+ */
 static CUresult classify(CUcontext context, CUdeviceptr address, size_t size, place_t *place)
 {
     const sim_range_t *range = sim_space_find(address);
     sim_window_t window;
     if (!range) {
         SIM_REQUIRE(address && !sim_space_in_arena(address));
+        SIM_REQUIRE(!sim_space_find_overlap(address, size));
         *place = PAGEABLE;
         return CUDA_SUCCESS;
     }

@@ -2,6 +2,7 @@
 #include "driver.h"
 
 #include "backing.h"
+#include "queue.h"
 #include "space.h"
 
 #include <dlfcn.h>
@@ -18,6 +19,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool init_tried;
 static CUresult init_status = CUDA_ERROR_NOT_INITIALIZED;
 static _Thread_local bool in_host_function;
+static unsigned stalls; /* threads in sim_stall */
+static pthread_cond_t resumed = PTHREAD_COND_INITIALIZER;
 
 void sim_lock(void)
 {
@@ -34,6 +37,16 @@ uint64_t sim_now(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t sim_thread(void)
+{
+    static uint64_t last;
+    static _Thread_local uint64_t number;
+    if (!number) {
+        number = ++last;
+    }
+    return number;
 }
 
 void sim_sleep(pthread_cond_t *condition, uint64_t deadline_ns)
@@ -76,6 +89,15 @@ void *sim_calloc(size_t size)
     return memory;
 }
 
+void sim_stall(CUcontext context)
+{
+    stalls++;
+    sim_context_drain(context);
+    if (--stalls == 0) {
+        pthread_cond_broadcast(&resumed);
+    }
+}
+
 sim_call_t sim_enter(const char *name, sim_need_t need)
 {
     sim_lock();
@@ -85,6 +107,9 @@ sim_call_t sim_enter(const char *name, sim_need_t need)
     }
     if (need == SIM_NEED_NOTHING) {
         return call;
+    }
+    while (stalls && init_status == CUDA_SUCCESS && !in_host_function) {
+        sim_sleep(&resumed, SIM_FOREVER);
     }
     if (init_status != CUDA_SUCCESS) {
         call.status =

@@ -63,6 +63,7 @@ typedef struct sim_object {
     unsigned long long context_id;
     bool destroyed;
     bool is_event;
+    bool is_implicit; /* a default stream, which the program did not make */
     struct sim_object *next;
 } sim_object_t;
 
@@ -104,6 +105,19 @@ void sim_leave(const sim_call_t *call);
     __attribute__((cleanup(sim_leave))) const sim_call_t call = sim_enter(__func__, need);         \
     SIM_TRY(call.status)
 
+/* Opens an entry point that a stream capture may forbid, as cuda.h's "potentially unsafe" ones. */
+#define SIM_ENTER_UNSAFE(need)                                                                     \
+    SIM_ENTER(need);                                                                               \
+    SIM_TRY(sim_capture_check_unsafe())
+
+/* These spoil the captures that forbid the call, and fail if there are any. */
+CUresult sim_capture_check_unsafe(void);
+CUresult sim_capture_check_stream(CUstream stream);
+CUresult sim_capture_check_context(CUcontext context);
+
+/* Waits for the context's queued work, and keeps other threads out of the driver meanwhile. */
+void sim_stall(CUcontext context);
+
 void sim_lock(void);
 void sim_unlock(void);
 
@@ -112,6 +126,8 @@ void sim_unlock(void);
 /* Gives up the lock until `condition` is signalled or sim_now() reaches the deadline. */
 void sim_sleep(pthread_cond_t *condition, uint64_t deadline_ns);
 uint64_t sim_now(void);
+/* The calling thread's number, which is not zero and is never reused. */
+uint64_t sim_thread(void);
 
 /* Runs the application's function without the lock, and refuses its driver calls. */
 void sim_call_host(CUhostFn function, void *argument);

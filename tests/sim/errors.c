@@ -33,6 +33,11 @@ static const error_row_t errors[] = {
     {NAMED(CUDA_ERROR_MISALIGNED_ADDRESS), "misaligned address"},
     {NAMED(CUDA_ERROR_NOT_PERMITTED), "operation not permitted"},
     {NAMED(CUDA_ERROR_NOT_SUPPORTED), "operation not supported"},
+    {NAMED(CUDA_ERROR_ILLEGAL_STATE), "the operation cannot be performed in the present state"},
+    {NAMED(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED), "not permitted while a stream is capturing"},
+    {NAMED(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED), "an earlier error has spoiled the capture"},
+    {NAMED(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT), "the legacy stream would depend on a capture"},
+    {NAMED(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD), "another thread began the capture"},
     {NAMED(CUDA_ERROR_UNKNOWN), "unknown error"},
 };
 

@@ -63,14 +63,14 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
 
 CUresult cuEventQuery(CUevent hEvent)
 {
-    SIM_ENTER(SIM_NEED_INIT);
+    SIM_ENTER_UNSAFE(SIM_NEED_INIT);
     SIM_TRY(sim_object_status(hEvent));
     return sim_mark_query(hEvent->mark);
 }
 
 CUresult cuEventSynchronize(CUevent hEvent)
 {
-    SIM_ENTER(SIM_NEED_INIT);
+    SIM_ENTER_UNSAFE(SIM_NEED_INIT);
     SIM_TRY(sim_object_status(hEvent));
     return sim_mark_wait(hEvent->mark);
 }

@@ -19,6 +19,9 @@ static const char *const repetitive[] = {"cuCtxGetCurrent",
                                          "cuStreamQuery",
                                          "cuModuleGetFunction",
                                          "cuFuncLoad",
+                                         "cuFuncGetAttribute",
+                                         "cuStreamIsCapturing",
+                                         "cuThreadExchangeStreamCaptureMode",
                                          "cuOccupancyMaxActiveBlocksPerMultiprocessor",
                                          "cuGraphCreate",
                                          "cuGraphAddKernelNode_v2",
@@ -97,7 +100,7 @@ cuda_sim_holdings_t cuSimHoldings(void)
     cuda_sim_holdings_t held = {0};
     sim_lock();
     for (const sim_object_t *object = sim_objects(); object; object = object->next) {
-        if (!object->destroyed && object != &object->context->legacy->head) {
+        if (!object->destroyed && !object->is_implicit) {
             held.handles++;
             held.events += object->is_event;
         }

@@ -43,11 +43,27 @@ static CUresult set(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *params)
     return CUDA_SUCCESS;
 }
 
+CUgraph sim_graph_new(CUcontext context)
+{
+    return sim_object_new(context, sizeof(struct CUgraph_st));
+}
+
+CUresult sim_graph_add(CUgraph graph, const CUDA_KERNEL_NODE_PARAMS *params)
+{
+    return graph->node.params.func ? CUDA_ERROR_NOT_SUPPORTED : set(&graph->node, params);
+}
+
+void sim_graph_destroy(CUgraph graph)
+{
+    clear(&graph->node);
+    graph->head.destroyed = true;
+}
+
 CUresult cuGraphCreate(CUgraph *phGraph, unsigned flags)
 {
     SIM_ENTER(SIM_NEED_CONTEXT);
     SIM_REQUIRE(phGraph && !flags);
-    *phGraph = sim_object_new(call.context, sizeof **phGraph);
+    *phGraph = sim_graph_new(call.context);
     return CUDA_SUCCESS;
 }
 
@@ -55,8 +71,7 @@ CUresult cuGraphDestroy(CUgraph hGraph)
 {
     SIM_ENTER(SIM_NEED_INIT);
     SIM_TRY(sim_object_status(hGraph));
-    clear(&hGraph->node);
-    hGraph->head.destroyed = true;
+    sim_graph_destroy(hGraph);
     return CUDA_SUCCESS;
 }
 
@@ -67,11 +82,11 @@ CUresult cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     SIM_ENTER(SIM_NEED_CONTEXT);
     SIM_TRY(sim_object_status(hGraph));
     SIM_REQUIRE(phGraphNode);
-    if (hGraph->node.params.func || dependencies || numDependencies) {
+    if (dependencies || numDependencies) {
         return CUDA_ERROR_NOT_SUPPORTED;
     }
     *phGraphNode = &hGraph->node;
-    return set(&hGraph->node, nodeParams);
+    return sim_graph_add(hGraph, nodeParams);
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,

@@ -48,7 +48,7 @@ static CUdevice device_of(int card, CUdevice otherwise)
 
 CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned Flags)
 {
-    SIM_ENTER(SIM_NEED_CONTEXT);
+    SIM_ENTER_UNSAFE(SIM_NEED_CONTEXT);
     CUdevice device = call.context->device;
     ticket_t ticket;
     memcpy(&ticket, &handle, sizeof ticket);
@@ -83,7 +83,8 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned 
 
 CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)
 {
-    SIM_ENTER(SIM_NEED_CONTEXT);
+    SIM_ENTER_UNSAFE(SIM_NEED_CONTEXT);
+    sim_stall(call.context);
     sim_space_quiesce();
     sim_range_t *range = sim_space_find(dptr);
     SIM_REQUIRE(range && range->kind == SIM_IMPORTED && range->base == dptr);

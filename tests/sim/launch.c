@@ -10,6 +10,7 @@
 #define PARAM_ALIGNMENT 64
 #define MAX_PARAM_BYTES 32764
 #define ACCESSES_BEFORE_DOOM 8
+#define PAUSE_NS 1000000
 
 typedef struct launch_work {
     sim_work_t work;
@@ -18,7 +19,7 @@ typedef struct launch_work {
     void *params[CUDA_SIM_MAX_PARAMS];
     CUresult fault;
     jmp_buf escape;
-    sim_window_t windows[WINDOWS]; /* valid throughout, for no memory goes away during a kernel */
+    sim_window_t windows[WINDOWS]; /* no memory goes away until the kernel pauses or ends */
     unsigned misses;
     unsigned latest;
     unsigned accesses; /* of a kernel that is to fault */
@@ -80,6 +81,15 @@ static void *doomed_memory(uint64_t address, size_t bytes, size_t alignment)
     return memory(address, bytes, alignment);
 }
 
+static void pause_kernel(void)
+{
+    static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    sim_space_end_access();
+    sim_sleep(&never, sim_now() + PAUSE_NS);
+    running->misses = running->latest = 0;
+    sim_space_begin_access();
+}
+
 static CUresult run_kernel(sim_work_t *work)
 {
     running = (launch_work_t *)work;
@@ -117,7 +127,8 @@ CUresult sim_kernel_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUstream strea
     }
     cuda_sim_launch_t launch = {.grid = {params->gridDimX, params->gridDimY, params->gridDimZ},
                                 .block = {params->blockDimX, params->blockDimY, params->blockDimZ},
-                                .memory = memory};
+                                .memory = memory,
+                                .pause = pause_kernel};
     SIM_REQUIRE(fits_device(&launch) && params->sharedMemBytes <= SIM_SHARED_BYTES);
 
     const size_t *sizes = f->twin->param_sizes;
@@ -130,6 +141,7 @@ CUresult sim_kernel_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUstream strea
     SIM_REQUIRE(bytes <= MAX_PARAM_BYTES);
 
     launch_work_t *item = sim_work_new(run_kernel, sizeof *item + bytes + count * PARAM_ALIGNMENT);
+    f->loaded = true;
     item->function = f;
     item->launch = launch;
     item->launch.params = item->params;
@@ -156,5 +168,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     const CUDA_KERNEL_NODE_PARAMS params = {
         f,         gridDimX,       gridDimY,     gridDimZ, blockDimX, blockDimY,
         blockDimZ, sharedMemBytes, kernelParams, extra,    NULL,      NULL};
-    return sim_kernel_launch(&params, hStream);
+    SIM_TRY(sim_stream_find(&hStream));
+    CUgraph graph = sim_capture_graph(hStream);
+    return graph ? sim_graph_add(graph, &params) : sim_kernel_launch(&params, hStream);
 }

@@ -1,6 +1,5 @@
 /* Loading modules, and finding the host twins of their kernels. */
 #include "kernel.h"
-#include "queue.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -11,27 +10,28 @@
 static CUresult load(CUcontext context, const void *image, CUmodule *module)
 {
     SIM_REQUIRE(module && image);
+    sim_stall(context);
     *module = sim_object_new(context, sizeof **module);
     return CUDA_SUCCESS;
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
-    SIM_ENTER(SIM_NEED_CONTEXT);
+    SIM_ENTER_UNSAFE(SIM_NEED_CONTEXT);
     return load(call.context, image, module);
 }
 
 CUresult cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)
 {
-    SIM_ENTER(SIM_NEED_CONTEXT);
+    SIM_ENTER_UNSAFE(SIM_NEED_CONTEXT);
     return load(call.context, fatCubin, module);
 }
 
 CUresult cuModuleUnload(CUmodule hmod)
 {
-    SIM_ENTER(SIM_NEED_INIT);
+    SIM_ENTER_UNSAFE(SIM_NEED_INIT);
     SIM_TRY(sim_object_status(hmod));
-    sim_context_drain(hmod->head.context);
+    sim_stall(hmod->head.context);
     hmod->head.destroyed = true;
     for (CUfunction function = hmod->functions; function; function = function->next) {
         function->head.destroyed = true;
@@ -84,15 +84,46 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
         function->twin = twin;
         function->next = hmod->functions;
         hmod->functions = function;
+        sim_stall(hmod->head.context);
     }
     *hfunc = function;
+    return CUDA_SUCCESS;
+}
+
+static CUresult finish_loading(CUfunction function)
+{
+    SIM_TRY(sim_object_status(function));
+    if (!function->loaded) {
+        sim_stall(function->head.context);
+        function->loaded = true;
+    }
     return CUDA_SUCCESS;
 }
 
 CUresult cuFuncLoad(CUfunction function)
 {
     SIM_ENTER(SIM_NEED_INIT);
-    return sim_object_status(function);
+    return finish_loading(function);
+}
+
+CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_REQUIRE(pi);
+    SIM_TRY(finish_loading(hfunc));
+    switch (attrib) {
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+        *pi = SIM_THREADS_PER_BLOCK;
+        return CUDA_SUCCESS;
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
+    case CU_FUNC_ATTRIBUTE_NUM_REGS:
+        *pi = 0; /* a twin takes nothing of the device */
+        return CUDA_SUCCESS;
+    default:
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
 }
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, CUfunction func, int blockSize,
@@ -100,7 +131,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, CUfunction 
 {
     SIM_ENTER(SIM_NEED_CONTEXT);
     SIM_REQUIRE(numBlocks && blockSize > 0);
-    SIM_TRY(sim_object_status(func));
+    SIM_TRY(finish_loading(func));
     int blocks = blockSize > SIM_THREADS_PER_BLOCK ? 0 : SIM_THREADS_PER_MULTIPROCESSOR / blockSize;
     if (dynamicSMemSize && SIM_SHARED_BYTES / dynamicSMemSize < (size_t)blocks) {
         blocks = (int)(SIM_SHARED_BYTES / dynamicSMemSize);

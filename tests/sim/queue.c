@@ -40,18 +40,35 @@ void sim_stream_destroy(CUstream stream)
     }
 }
 
-CUresult sim_stream_resolve(CUstream *stream)
+static CUstream per_thread_stream(CUcontext context)
 {
-    if (*stream == CU_STREAM_PER_THREAD) {
-        return CUDA_ERROR_NOT_SUPPORTED;
+    CUstream stream = context->streams;
+    while (stream && stream->owner != sim_thread()) {
+        stream = stream->next;
     }
-    if (*stream && *stream != CU_STREAM_LEGACY) {
+    if (!stream) {
+        stream = sim_stream_new(context, CU_STREAM_DEFAULT);
+        stream->owner = sim_thread();
+        stream->head.is_implicit = true;
+    }
+    return stream;
+}
+
+CUresult sim_stream_find(CUstream *stream)
+{
+    if (*stream && *stream != CU_STREAM_LEGACY && *stream != CU_STREAM_PER_THREAD) {
         return sim_object_status(*stream);
     }
     CUcontext context = sim_context_current();
     SIM_TRY(sim_context_status(context));
-    *stream = context->legacy;
+    *stream = *stream == CU_STREAM_PER_THREAD ? per_thread_stream(context) : context->legacy;
     return CUDA_SUCCESS;
+}
+
+CUresult sim_stream_resolve(CUstream *stream)
+{
+    SIM_TRY(sim_stream_find(stream));
+    return sim_capture_check_stream(*stream);
 }
 
 static bool is_reached(sim_mark_t mark)
@@ -184,7 +201,7 @@ void sim_work_after(sim_work_t *work, sim_mark_t mark)
 }
 
 /* The legacy default stream and the blocking streams of its context wait for each other. */
-static bool waits_implicitly(CUstream stream, CUstream other)
+bool sim_stream_waits_for(CUstream stream, CUstream other)
 {
     CUstream legacy = stream->head.context->legacy;
     return stream != other && (stream == legacy || other == legacy) &&
@@ -200,7 +217,7 @@ sim_mark_t sim_stream_submit(CUstream stream, sim_work_t *work)
         work->lag_ns = stream == context->legacy ? LEGACY_LAG_NS : 0;
     }
     for (CUstream other = context->streams; other; other = other->next) {
-        if (waits_implicitly(stream, other)) {
+        if (sim_stream_waits_for(stream, other)) {
             sim_work_after(work, end_of(other));
         }
     }
@@ -223,7 +240,7 @@ sim_mark_t sim_stream_fence(CUstream stream)
 {
     CUcontext context = stream->head.context;
     for (CUstream other = context->streams; other; other = other->next) {
-        if (stream == context->legacy && other->first && waits_implicitly(stream, other)) {
+        if (stream == context->legacy && other->first && sim_stream_waits_for(stream, other)) {
             sim_work_t *marker = sim_work_new(NULL, sizeof *marker);
             marker->is_marker = true;
             return sim_stream_submit(stream, marker);
@@ -259,6 +276,17 @@ CUresult sim_mark_query(sim_mark_t mark)
         pthread_cond_signal(&mark.stream->wake);
     }
     return CUDA_ERROR_NOT_READY;
+}
+
+CUresult sim_stream_query(CUstream stream)
+{
+    CUcontext context = stream->head.context;
+    for (CUstream other = context->streams; other; other = other->next) {
+        if (stream == context->legacy && !stream->first && sim_stream_waits_for(stream, other)) {
+            SIM_TRY(sim_mark_query(end_of(other)));
+        }
+    }
+    return sim_mark_query(end_of(stream));
 }
 
 /* The list may change during a wait, and work that other threads submit later is not waited for. */

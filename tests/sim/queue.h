@@ -33,6 +33,7 @@ typedef struct sim_work {
 struct CUstream_st {
     sim_object_t head;
     unsigned flags;
+    uint64_t owner; /* the sim_thread() whose default stream it is, or zero */
     sim_work_t *first;
     sim_work_t *last;
     uint64_t submitted;
@@ -50,13 +51,19 @@ void sim_stream_destroy(CUstream stream);
 /* Takes the stream out of its context, and lets its thread end. */
 void sim_stream_retire(CUstream stream);
 /* Checks a handle, and turns the names of the default stream into the current context's. */
+CUresult sim_stream_find(CUstream *stream);
+/* The same, for a stream that is to be given work or waited for, which a capture may forbid. */
 CUresult sim_stream_resolve(CUstream *stream);
+/* Whether work in `stream` waits for the earlier work of `other`, with no event between them. */
+bool sim_stream_waits_for(CUstream stream, CUstream other);
 
 void *sim_work_new(CUresult (*run)(sim_work_t *work), size_t size);
 void sim_work_after(sim_work_t *work, sim_mark_t mark);
 sim_mark_t sim_stream_submit(CUstream stream, sim_work_t *work);
-/* The point that a query or a synchronize of the stream asks about. */
+/* The point that a synchronize of the stream waits for. */
 sim_mark_t sim_stream_fence(CUstream stream);
+/* The legacy stream is also busy while a blocking one is. A query orders nothing. */
+CUresult sim_stream_query(CUstream stream);
 
 /* These two return the sticky error of the mark's context, if it has one. */
 CUresult sim_mark_wait(sim_mark_t mark);

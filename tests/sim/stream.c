@@ -39,37 +39,23 @@ CUresult cuStreamGetFlags(CUstream hStream, unsigned *flags)
 {
     SIM_ENTER(SIM_NEED_INIT);
     SIM_REQUIRE(flags);
-    SIM_TRY(sim_stream_resolve(&hStream));
+    SIM_TRY(sim_stream_find(&hStream));
     *flags = hStream->flags;
     return CUDA_SUCCESS;
 }
 
 CUresult cuStreamQuery(CUstream hStream)
 {
-    SIM_ENTER(SIM_NEED_INIT);
+    SIM_ENTER_UNSAFE(SIM_NEED_INIT);
     SIM_TRY(sim_stream_resolve(&hStream));
-    /* No fence while the stream is busy anyway, or polling would pile them up. */
-    return sim_mark_query(hStream->first ? (sim_mark_t){hStream, hStream->submitted}
-                                         : sim_stream_fence(hStream));
+    return sim_stream_query(hStream);
 }
 
 CUresult cuStreamSynchronize(CUstream hStream)
 {
-    SIM_ENTER(SIM_NEED_INIT);
+    SIM_ENTER_UNSAFE(SIM_NEED_INIT);
     SIM_TRY(sim_stream_resolve(&hStream));
     return sim_mark_wait(sim_stream_fence(hStream));
-}
-
-/* Nothing is ever captured, so the mode has no effect. */
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
-{
-    static _Thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
-    SIM_ENTER(SIM_NEED_INIT);
-    SIM_REQUIRE(mode && *mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
-    CUstreamCaptureMode previous = current;
-    current = *mode;
-    *mode = previous;
-    return CUDA_SUCCESS;
 }
 
 typedef struct host_work {

@@ -1,5 +1,4 @@
 /* Virtual memory management: reserved addresses, and physical memory mapped into them. */
-#include "queue.h"
 #include "space.h"
 
 #include <stdlib.h>
@@ -162,9 +161,6 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
 CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)
 {
     SIM_ENTER(SIM_NEED_INIT);
-    if (call.context) {
-        sim_context_drain(call.context);
-    }
     sim_space_quiesce();
     sim_range_t *range = sim_space_find(ptr);
     SIM_REQUIRE(range && is_tiled(range, ptr, size));
