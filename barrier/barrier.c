@@ -5,11 +5,7 @@ static void describe(struct coll_gpu_call *call)
     (void)call;
 }
 
-/* The meeting is the barrier, so there is nothing to plan. */
-static const coll_gpu_algorithm_t algorithms[] = {{.name = "default"}, {0}};
-
-const coll_gpu_collective_t coll_gpu_barrier = {.id = COLL_GPU_ID_barrier,
-                                                .describe = describe,
-                                                .algorithms = algorithms,
-                                                .varying = true,
-                                                .only_meets = true};
+/* It has no data, so the stock component always runs it. It comes here for its place in the order.
+ */
+const coll_gpu_collective_t coll_gpu_barrier = {
+    .id = COLL_GPU_ID_barrier, .describe = describe, .varying = true};

@@ -24,14 +24,10 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/errands.h \
     coll_gpu/identity.c \
     coll_gpu/identity.h \
-    coll_gpu/inline.c \
-    coll_gpu/inline.h \
     coll_gpu/meeting/door.c \
     coll_gpu/meeting/door.h \
     coll_gpu/meeting/lane.c \
     coll_gpu/meeting/lane.h \
-    coll_gpu/meeting/mailbox.c \
-    coll_gpu/meeting/mailbox.h \
     coll_gpu/meeting/meeting.c \
     coll_gpu/meeting/meeting.h \
     coll_gpu/meeting/post.h \
@@ -104,9 +100,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/operation/stock.c \
     coll_gpu/operation/stop.c \
     coll_gpu/operation/storage.c \
-    coll_gpu/operation/streaming.c \
     coll_gpu/operation/streams.c \
-    coll_gpu/operation/striping.c \
     coll_gpu/operation/terms.c \
     coll_gpu/operation/verify.c \
     coll_gpu/plan/arithmetic.h \

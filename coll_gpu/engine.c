@@ -7,7 +7,6 @@
 #include "coll_gpu/engine.h"
 
 #include "coll_gpu/cuda/table.h"
-#include "coll_gpu/inline.h"
 #include "coll_gpu/operation/operation.h"
 #include "coll_gpu/report/trace.h"
 
@@ -90,7 +89,6 @@ static void note_whether_busy(void)
 static void activate(coll_gpu_operation_t *op)
 {
     op->alone = TAILQ_EMPTY(&engine.active);
-    op->undisturbed = op->alone && !engine.threaded && op->call.form == COLL_GPU_BLOCKING;
     coll_gpu_operation_begin(op);
     TAILQ_INSERT_TAIL(&engine.active, op, active);
     op->is_active = true;
@@ -254,7 +252,7 @@ static bool tell_of_pass(coll_gpu_group_t *group, const coll_gpu_call_t *call,
     if (setup->refusal != COLL_GPU_NO_REASON) {
         return !coll_gpu_may_cross(group, call, memory); /* there is no meeting to tell */
     }
-    return coll_gpu_find_obstacle(call, memory) != COLL_GPU_NO_REASON &&
+    return coll_gpu_find_obstacle(&group->settings, call, memory) != COLL_GPU_NO_REASON &&
            !coll_gpu_follows_root(group, call, memory) &&
            coll_gpu_lane_pass(&group->meeting.serial);
 }
@@ -270,7 +268,7 @@ static bool pass_at_once(coll_gpu_group_t *group, const coll_gpu_call_t *call,
         coll_gpu_group_error(group) != MPI_SUCCESS) {
         return false;
     }
-    return !coll_gpu_needs_order(group, call, memory) &&
+    return !coll_gpu_needs_order(group, call) &&
            (!coll_gpu_call_meets(call) || tell_of_pass(group, call, memory));
 }
 
@@ -280,22 +278,14 @@ static bool is_solitary(const coll_gpu_group_t *group)
     return !group->members.inter && group->members.size == 1;
 }
 
-/* `call` is blocking and has host buffers. `memory` may be of device buffers that they mirror. */
-static int call_on_host(coll_gpu_group_t *group, const coll_gpu_call_t *call,
-                        const coll_gpu_memory_t *memory, coll_gpu_times_t *times)
+/* `call` is blocking and has host buffers. */
+static int call_on_host(coll_gpu_group_t *group, const coll_gpu_call_t *call)
 {
-    int error = MPI_SUCCESS;
-
-    if (coll_gpu_inline_run(group->comm, &group->meeting, &group->settings, call,
-                            coll_gpu_block_bytes(call, memory), coll_gpu_any_on_device(memory),
-                            times, &error)) {
-        return error;
-    }
     if (is_solitary(group)) {
         return coll_gpu_services.stock(group->comm, call, NULL);
     }
     group->in_stock = true;
-    error = coll_gpu_services.stock(group->comm, call, NULL);
+    int error = coll_gpu_services.stock(group->comm, call, NULL);
     group->in_stock = false;
     return error;
 }
@@ -315,7 +305,7 @@ static int run_passed(coll_gpu_group_t *group, const coll_gpu_call_t *call,
         note_whether_busy();
     }
     unlock();
-    int error = call_on_host(group, call, memory, &ticket->times);
+    int error = call_on_host(group, call);
     lock();
     if (!solitary) {
         TAILQ_REMOVE(&engine.in_host_call, group, link);
@@ -324,13 +314,8 @@ static int run_passed(coll_gpu_group_t *group, const coll_gpu_call_t *call,
 
     int alarm = group->alarms != NULL ? coll_gpu_heed_alarms(group, ticket) : MPI_SUCCESS;
     if (error == MPI_SUCCESS && alarm == MPI_SUCCESS) {
-        bool went_inline = coll_gpu_timing && coll_gpu_goes_inline(group, call, memory);
-
-        coll_gpu_account(
-            group, ticket, memory,
-            &(coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST,
-                                  .algorithm = went_inline ? COLL_GPU_INLINE_NAME : NULL},
-            NULL);
+        coll_gpu_account(group, ticket, memory, &(coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST},
+                         NULL);
     }
     return error != MPI_SUCCESS ? error : alarm;
 }
@@ -341,8 +326,7 @@ static void wait_until_idle(coll_gpu_operation_t *op)
     for (unsigned polls = 1; step(op), op->is_active; polls++) {
         if (op->run.awaits_caller) {
             unlock();
-            int error =
-                call_on_host(op->group, &op->staging.call, op->memory, &op->run.ticket.times);
+            int error = call_on_host(op->group, &op->staging.call);
             lock();
             op->run.stock_error = error;
             op->run.awaits_caller = false;

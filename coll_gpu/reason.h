@@ -30,8 +30,7 @@
     X(NEW_BUFFER, "new buffer")                                                                    \
     X(LARGE_ALLOCATION, "large allocation")                                                        \
     X(NEAR_HOLDER, "from a rank on this GPU")                                                      \
-    X(TAKING_TURNS, "host bank, as MPS is off")                                                    \
-    X(STRIPED, "striped, as MPS is off")
+    X(TAKING_TURNS, "host bank, as MPS is off")
 
 typedef enum coll_gpu_reason {
 #define X(constant, words) COLL_GPU_##constant,

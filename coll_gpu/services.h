@@ -74,9 +74,7 @@ typedef struct coll_gpu_services {
     MPI_Datatype (*type_compact)(size_t size, ptrdiff_t displacement);
     void (*type_free)(MPI_Datatype type);
 
-    /* On host memory. One type of a copy may be `packed`. A reduction leaves `left op right`. */
-    int (*copy)(const void *from, int from_count, MPI_Datatype from_type, void *to, int to_count,
-                MPI_Datatype to_type);
+    /* On host memory. It leaves `left op right`. */
     void (*reduce)(MPI_Op op, const void *left, void *right, int count, MPI_Datatype type);
 
     /* The name of a parameter in which the two differ, or NULL. */

@@ -28,7 +28,6 @@ typedef struct coll_gpu_settings {
     uint64_t bank_bytes;
     uint64_t host_bank_bytes;
     uint64_t new_buffer_max;
-    uint64_t inline_max;
     uint64_t slots; /* 0 for auto */
     uint64_t fragment_bytes;
     uint64_t ipc_cache_bytes; /* or COLL_GPU_AUTOMATIC */

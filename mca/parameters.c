@@ -7,7 +7,6 @@
 #include "mca/coll_gpu.h"
 
 #include "coll_gpu/identity.h"
-#include "coll_gpu/meeting/mailbox.h"
 #include "coll_gpu/memory/ipc.h"
 #include "coll_gpu/report/report.h"
 #include "coll_gpu/util.h"
@@ -50,10 +49,6 @@ static const mca_coll_gpu_parameter_t common[] = {
      .help = "How much of its peers' device memory a process keeps mapped between calls. auto is "
              "an eighth of the device. 0 keeps no mapping past its call, as CUDA's documentation "
              "asks, and is slower"},
-    {"inline_max", "8k", SIZE, FIELD(inline_max), .most = COLL_GPU_MAILBOX_BYTES,
-     .wanted = "a size from 0 to 32k, such as 4096 or 4KiB",
-     .help = "Largest block of a blocking call on host buffers that goes through the component's "
-             "shared memory. 0 leaves all such calls to the stock components"},
     {"fragment_size", "1m", SIZE, FIELD(fragment_bytes), .least = 4096, .most = 64 * COLL_GPU_MIB,
      .wanted = "a size from 4k to 64m, such as 1m or 1MiB", .writable = true,
      .help = "About what a GPU's carrier sends at a time, in the pipeline of a call across nodes"},
@@ -155,9 +150,7 @@ static void add_collective(const coll_gpu_collective_t *collective)
     snprintf(algorithm.name, sizeof algorithm.name, "%s_algorithm", name);
     snprintf(small_max.name, sizeof small_max.name, "%s_small_max", name);
     add_parameter(&algorithm);
-    if (!collective->only_meets) {
-        add_parameter(&small_max);
-    }
+    add_parameter(&small_max);
 }
 
 int mca_coll_gpu_register_parameters(void)

@@ -153,12 +153,6 @@ static void abort_job(mca_coll_gpu_module_t *module, int error)
     PMPI_Abort(module->comm, error);
 }
 
-static int copy(const void *from, int from_count, MPI_Datatype from_type, void *to, int to_count,
-                MPI_Datatype to_type)
-{
-    return ompi_datatype_sndrcv(from, from_count, from_type, to, to_count, to_type);
-}
-
 static void reduce(MPI_Op op, const void *left, void *right, int count, MPI_Datatype type)
 {
     ompi_op_reduce(op, (void *)left, right, count, type);
@@ -197,7 +191,6 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .type_layout = mca_coll_gpu_type_layout,
     .type_compact = mca_coll_gpu_type_compact,
     .type_free = mca_coll_gpu_type_free,
-    .copy = copy,
     .reduce = reduce,
     .settings_differ = mca_coll_gpu_settings_differ,
     .neighbors = neighbors,

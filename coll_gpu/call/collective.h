@@ -86,14 +86,13 @@ typedef struct coll_gpu_collective {
     coll_gpu_collective_id_t id;
     /* Says which blocks this rank reads and writes, with coll_gpu_call_reads and _writes. */
     void (*describe)(struct coll_gpu_call *call);
-    /* Ends with a row of zeros. The first row of each bin is its default. */
+    /* Ends with a row of zeros. The first row of each bin is its default. NULL if it has none. */
     const coll_gpu_algorithm_t *algorithms;
     const char *small_max;                    /* the default, if it is not the usual one */
     const struct coll_gpu_crossing *crossing; /* NULL if it is staged across nodes */
     coll_gpu_senders_t senders;
     bool splits;       /* a sender has a block for each rank */
     bool varying;      /* a rank with no bytes cannot tell that the others have none */
-    bool only_meets;   /* it has no data */
     bool neighborhood; /* always staged, so it has no algorithms */
 } coll_gpu_collective_t;
 

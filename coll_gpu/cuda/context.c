@@ -197,7 +197,6 @@ void coll_gpu_context_release_all(void)
         context->default_module = NULL;
         context->policy_module = NULL;
         context->kernels_tried = 0;
-        context->preset.kernel = NULL;
         memset(context->kernel, 0, sizeof context->kernel);
     }
 }

@@ -34,7 +34,6 @@ typedef struct coll_gpu_context {
     unsigned kernels_tried; /* a bit for each set */
     CUresult kernels_result[COLL_GPU_KERNEL_SETS];
     coll_gpu_kernel_t kernel[COLL_GPU_KERNEL_COUNT];
-    coll_gpu_preset_t preset;
     /* Of peers' allocations in the IPC cache. The keeper lowers it too. It orders nothing. */
     _Atomic uint64_t mapped_bytes;
     uint64_t exported_bytes; /* that count towards the quota */

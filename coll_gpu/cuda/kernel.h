@@ -18,26 +18,13 @@ typedef struct coll_gpu_kernel {
     CUgraphExec instance[COLL_GPU_STREAMS];
 } coll_gpu_kernel_t;
 
-/*
- * The arguments that a context's latest graph holds. Programs repeat their calls, and the CPU is
- * idle while a kernel runs. So after a repeat the graph is given those of the next, which then
- * launches half a microsecond sooner. A wrong guess costs that launch nothing.
- */
-typedef struct coll_gpu_preset {
-    const coll_gpu_kernel_t *kernel; /* NULL if nothing is known */
-    unsigned blocks;
-    uint64_t flags[2], stamp; /* of the latest launches, the last one first */
-    coll_gpu_batch_t batch;
-} coll_gpu_preset_t;
-
 /* May wait for the GPU. What a failed load has made stays for coll_gpu_kernel_unload. */
 CUresult coll_gpu_kernel_load(CUmodule module, const char *name, int multiprocessors,
                               coll_gpu_kernel_t *kernel);
 void coll_gpu_kernel_unload(const coll_gpu_kernel_t *kernel);
 
-/* The batch, of which `slots` are in use, names the stream by its counter. */
+/* The batch names the stream by its counter. */
 CUresult coll_gpu_kernel_launch(const coll_gpu_kernel_t *kernel, unsigned blocks,
-                                coll_gpu_batch_t *batch, unsigned slots, CUstream stream,
-                                coll_gpu_preset_t *preset);
+                                coll_gpu_batch_t *batch, CUstream stream);
 
 #endif

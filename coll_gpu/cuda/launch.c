@@ -143,7 +143,7 @@ static CUresult launch_batch(coll_gpu_launch_t *launch)
     batch->counter = launch->stream == CU_STREAM_LEGACY;
     batch->mapping = launch->policy.mapping;
     return coll_gpu_kernel_launch(&launch->context->kernel[id], choose_grid(launch, id), batch,
-                                  slots, launch->stream, &launch->context->preset);
+                                  launch->stream);
 }
 
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch)

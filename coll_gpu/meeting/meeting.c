@@ -1,14 +1,11 @@
 #include "coll_gpu/meeting/meeting.h"
 
-#include <unistd.h>
-
 /* A rank that has met the others can be one call ahead of them. */
 #define SERIAL_SLOTS 2
 
 void coll_gpu_meeting_init(coll_gpu_meeting_t *meeting, int rank, int size)
 {
     meeting->segment = (coll_gpu_segment_t){0};
-    meeting->mailbox = (coll_gpu_mailbox_t){.rank = rank, .size = size};
     meeting->pinned_in = NULL;
     coll_gpu_lane_init(&meeting->serial, rank, size);
     /* Threads may call MPI_Reduce_local at once; it comes through a communicator of one rank. */
@@ -20,23 +17,15 @@ bool coll_gpu_meeting_open(coll_gpu_meeting_t *meeting, coll_gpu_invitation_t *i
 {
     int size = meeting->serial.size;
     int slots = invitation->slots;
-    size_t header = coll_gpu_segment_header(size);
     size_t serial = coll_gpu_lane_bytes(size, SERIAL_SLOTS);
-    /* The mailbox is never pinned, so it begins on a page. */
-    size_t lanes = coll_gpu_round_up(header + serial + coll_gpu_lane_bytes(size, slots),
-                                     (uint64_t)getpagesize()) -
-                   header;
-    size_t mailbox = size > 1 && slots > 0 ? coll_gpu_mailbox_bytes(size) : 0;
     char *memory = coll_gpu_segment_open(&meeting->segment, meeting->serial.rank, size,
-                                         lanes + mailbox, invitation);
+                                         serial + coll_gpu_lane_bytes(size, slots), invitation);
 
     if (memory == NULL) {
         return false;
     }
     coll_gpu_lane_place(&meeting->serial, memory, SERIAL_SLOTS, invitation->nonce);
     coll_gpu_lane_place(&meeting->concurrent, memory + serial, slots, invitation->nonce + 1);
-    meeting->segment.region.cpu_only = mailbox;
-    meeting->mailbox.outbox = mailbox > 0 ? (void *)(memory + lanes) : NULL;
     return true;
 }
 
@@ -47,7 +36,6 @@ void coll_gpu_meeting_leave(coll_gpu_meeting_t *meeting)
     }
     coll_gpu_segment_leave(&meeting->segment);
     meeting->pinned_in = NULL;
-    meeting->mailbox.outbox = NULL;
     coll_gpu_lane_place(&meeting->serial, NULL, 0, 0);
     coll_gpu_lane_place(&meeting->concurrent, NULL, 0, 0);
 }

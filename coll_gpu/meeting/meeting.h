@@ -7,7 +7,6 @@
 #define COLL_GPU_MEETING_H
 
 #include "coll_gpu/meeting/lane.h"
-#include "coll_gpu/meeting/mailbox.h"
 #include "coll_gpu/meeting/segment.h"
 
 typedef struct coll_gpu_meeting {
@@ -17,14 +16,13 @@ typedef struct coll_gpu_meeting {
     uint64_t device_address;
     coll_gpu_lane_t serial; /* calls that a rank makes one at a time */
     coll_gpu_lane_t concurrent;
-    coll_gpu_mailbox_t mailbox; /* after the lanes */
 } coll_gpu_meeting_t;
 
 void coll_gpu_meeting_init(coll_gpu_meeting_t *meeting, int rank, int size);
 
 /*
  * As coll_gpu_segment_open. The invitation's `slots` are for the concurrent lane. A persistent
- * request's meeting has none, and no mailbox.
+ * request's meeting has none.
  */
 bool coll_gpu_meeting_open(coll_gpu_meeting_t *meeting, coll_gpu_invitation_t *invitation);
 

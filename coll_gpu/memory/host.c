@@ -36,8 +36,7 @@ uint64_t coll_gpu_region_pin(coll_gpu_region_t *region)
     uint64_t address = coll_gpu_region_address(region);
 
     if (address == 0 &&
-        coll_gpu_cuda.cuMemHostRegister(region->base, region->bytes - region->cpu_only, flags) ==
-            CUDA_SUCCESS) {
+        coll_gpu_cuda.cuMemHostRegister(region->base, region->bytes, flags) == CUDA_SUCCESS) {
         region->was_pinned = true;
         address = coll_gpu_region_address(region);
     }

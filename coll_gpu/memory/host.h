@@ -18,7 +18,6 @@
 typedef struct coll_gpu_region {
     char *base; /* on a page of its own */
     size_t bytes;
-    size_t cpu_only; /* bytes at its end that are never pinned */
     bool shared;
     bool was_pinned;
 } coll_gpu_region_t;

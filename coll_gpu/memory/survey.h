@@ -72,6 +72,14 @@ static inline uint64_t coll_gpu_block_bytes(const coll_gpu_call_t *call,
     return blocks > 1 ? memory[buffer].bytes / (uint64_t)blocks : memory[buffer].bytes;
 }
 
+/* Where blocks differ in size, their sum. */
+static inline uint64_t coll_gpu_block_bound(const coll_gpu_call_t *call,
+                                            const coll_gpu_memory_t *memory)
+{
+    return call->collective->senders == COLL_GPU_IRREGULAR ? coll_gpu_call_bytes(memory)
+                                                           : coll_gpu_block_bytes(call, memory);
+}
+
 /* The bindings drop such calls on some ranks only, so they must take no number. */
 static inline bool coll_gpu_call_is_empty(const coll_gpu_call_t *call,
                                           const coll_gpu_memory_t *memory)

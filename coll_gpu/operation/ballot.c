@@ -16,13 +16,12 @@ bool coll_gpu_may_cross(const coll_gpu_group_t *group, const coll_gpu_call_t *ca
     const coll_gpu_settings_t *settings = &group->settings;
 
     if (group->setup.refusal != COLL_GPU_SEVERAL_NODES || collective->crossing == NULL ||
-        !coll_gpu_call_meets(call) || coll_gpu_kernels_lack(coll_gpu_find_obstacle(call, memory))) {
+        !coll_gpu_call_meets(call) ||
+        coll_gpu_kernels_lack(coll_gpu_find_obstacle(settings, call, memory))) {
         return false;
     }
-    /* Where blocks differ in size, their sum is a bound that all ranks know. */
-    uint64_t block = collective->senders == COLL_GPU_IRREGULAR ? coll_gpu_call_bytes(memory)
-                                                               : coll_gpu_block_bytes(call, memory);
-    const coll_gpu_algorithm_t *algorithm = coll_gpu_select(settings, collective, block);
+    const coll_gpu_algorithm_t *algorithm =
+        coll_gpu_select(settings, collective, coll_gpu_block_bound(call, memory));
 
     return (algorithm->schedule == COLL_GPU_TOGETHER || algorithm->schedule == COLL_GPU_FRUGAL) &&
            (algorithm->bin == COLL_GPU_LARGE || collective->varying ||

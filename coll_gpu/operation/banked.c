@@ -4,46 +4,11 @@
  */
 #include "coll_gpu/operation/operation.h"
 
-/* The copy of a longer block dwarfs the meeting. */
-#define LONGEST_AHEAD (COLL_GPU_MIB / 8)
-
-static bool has_one_short_block(const coll_gpu_operation_t *op)
-{
-    const coll_gpu_block_t *block = coll_gpu_party_block(op->party, COLL_GPU_SOURCE, 0);
-
-    return op->undisturbed && op->facts.banked_blocks[COLL_GPU_SOURCE] == 1 &&
-           !coll_gpu_call_keeps_block(&op->call) &&
-           !coll_gpu_element_is_padded(coll_gpu_kernel_arithmetic(op).element) &&
-           coll_gpu_pattern_is_contiguous(&block->pattern) && block->bytes <= LONGEST_AHEAD;
-}
-
-/*
- * This hides the meeting behind the copy. If the terms turn out otherwise, the copy is wasted but
- * harmless: the bank is idle, and every path has yet to wait for the default stream or to run
- * behind it.
- */
-void coll_gpu_fill_ahead(coll_gpu_operation_t *op)
-{
-    coll_gpu_bank_t *bank = op->group->host_bank;
-
-    if (bank == NULL || op->context == NULL || op->run.drained || op->run.event != NULL ||
-        !has_one_short_block(op)) {
-        return;
-    }
-    const coll_gpu_block_t *block = coll_gpu_party_block(op->party, COLL_GPU_SOURCE, 0);
-    uint64_t address = coll_gpu_region_address(&bank->region);
-    if (address != 0 && coll_gpu_cuda.cuMemcpyAsync(address, block->address, block->bytes,
-                                                    CU_STREAM_LEGACY) == CUDA_SUCCESS) {
-        op->run.filled_ahead = bank;
-    }
-    op->group->host_bank = NULL; /* until the guess is seen to be right */
-}
-
 void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch)
 {
     const coll_gpu_terms_t *terms = &op->run.terms;
     /* A rank that copies to itself needs a turn on the GPU anyway; one kernel is then quickest. */
-    bool by_kernel = terms->pulling && !terms->streamed && coll_gpu_call_keeps_block(&op->call);
+    bool by_kernel = terms->pulling && coll_gpu_call_keeps_block(&op->call);
 
     if (terms->host_banks && !by_kernel) {
         launch->policy.strategy = COLL_GPU_ENGINE;
@@ -51,38 +16,26 @@ void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *l
     }
 }
 
-bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, uint64_t nth,
-                          coll_gpu_launch_t *launch)
-{
-    const coll_gpu_terms_t *terms = &op->run.terms;
-    const coll_gpu_block_t *block = coll_gpu_party_block(op->party, side, index);
-    uint64_t skip = nth * terms->window;
-
-    if (block->bytes <= skip || coll_gpu_skips_bank(op, side, index)) {
-        return false;
-    }
-    coll_gpu_operand_t own =
-        coll_gpu_operand(coll_gpu_party_address(op->party, side, index), skip, &block->pattern);
-    coll_gpu_operand_t bank = {
-        .address = terms->striped ? coll_gpu_stripe_address(op, op->group->members.rank, index, nth)
-                                  : op->run.bank_address +
-                                        coll_gpu_window_offset(terms, &op->facts, side, index)};
-    bool inward = side == COLL_GPU_SOURCE;
-
-    coll_gpu_launch_copy(launch, inward ? &own : &bank, inward ? &bank : &own,
-                         coll_gpu_min(terms->window, block->bytes - skip));
-    return true;
-}
-
 static void copy_side(const coll_gpu_operation_t *op, int side, uint64_t round,
                       coll_gpu_launch_t *launch)
 {
-    uint64_t windows = coll_gpu_windows_per_round(op);
+    const coll_gpu_terms_t *terms = &op->run.terms;
+    uint64_t skip = round * terms->window;
+    bool inward = side == COLL_GPU_SOURCE;
 
-    for (int i = 0; i < coll_gpu_windows(&op->run.terms, &op->facts, side); i++) {
-        for (uint64_t nth = round * windows; nth < (round + 1) * windows; nth++) {
-            coll_gpu_copy_banked(op, side, i, nth, launch);
+    for (int i = 0; i < coll_gpu_windows(terms, &op->facts, side); i++) {
+        const coll_gpu_block_t *block = coll_gpu_party_block(op->party, side, i);
+
+        if (block->bytes <= skip || coll_gpu_skips_bank(op, side, i)) {
+            continue;
         }
+        coll_gpu_operand_t own =
+            coll_gpu_operand(coll_gpu_party_address(op->party, side, i), skip, &block->pattern);
+        coll_gpu_operand_t bank = {.address = op->run.bank_address +
+                                              coll_gpu_window_offset(terms, &op->facts, side, i)};
+
+        coll_gpu_launch_copy(launch, inward ? &own : &bank, inward ? &bank : &own,
+                             coll_gpu_min(terms->window, block->bytes - skip));
     }
 }
 
@@ -104,11 +57,7 @@ static CUresult launch_copies(coll_gpu_operation_t *op, coll_gpu_stamp_t *copied
     } else if (op->run.terms.host_banks) {
         launch.policy.strategy = COLL_GPU_ENGINE;
     }
-    if (op->run.filled_ahead == op->run.bank && op->run.round == 0 && op->run.terms.rounds == 1) {
-        launch.queued = true;
-    } else {
-        copy_side(op, COLL_GPU_SOURCE, op->run.round, &launch);
-    }
+    copy_side(op, COLL_GPU_SOURCE, op->run.round, &launch);
     return coll_gpu_launch_round(op, &launch, copied);
 }
 
@@ -121,9 +70,6 @@ bool coll_gpu_step_copy(coll_gpu_operation_t *op)
 
     if (result != CUDA_SUCCESS) {
         coll_gpu_reason_t failure = coll_gpu_cuda_failed(op, "copying through the bank", result);
-        if (op->run.terms.striped) {
-            return coll_gpu_fail_stripes(op, failure);
-        }
         /* After the last round the others have their results, and may have left. */
         return last ? coll_gpu_give_up(op, failure) : coll_gpu_call_off(op, failure);
     }
@@ -171,30 +117,8 @@ static coll_gpu_reason_t find_bank(coll_gpu_operation_t *op)
     }
     if (refusal == COLL_GPU_NO_REASON) {
         coll_gpu_seat_own_post(&op->seat)->bank = op->run.bank->exported;
-        if (op->run.terms.host_banks && has_one_short_block(op)) {
-            op->group->host_bank = op->run.bank;
-        }
     }
     return refusal;
-}
-
-/* Nothing is launched until all have committed, so only a failure can leave work in flight. */
-bool coll_gpu_step_commit(coll_gpu_operation_t *op)
-{
-    coll_gpu_reason_t reason = coll_gpu_seat_verdict(&op->seat);
-
-    if (reason == COLL_GPU_NO_REASON) {
-        if (op->starting || !coll_gpu_seat_all_hold(&op->seat)) {
-            return false;
-        }
-        op->run.role = COLL_GPU_EXECUTOR;
-        reason = coll_gpu_executor_prepare(op);
-    }
-    if (reason != COLL_GPU_NO_REASON) {
-        return coll_gpu_call_off(op, reason);
-    }
-    return coll_gpu_executor_commit(op) &&
-           coll_gpu_go(op, op->run.terms.streamed ? coll_gpu_step_stream : coll_gpu_step_copy);
 }
 
 bool coll_gpu_step_hold_bank(coll_gpu_operation_t *op)
@@ -209,7 +133,7 @@ bool coll_gpu_step_hold_bank(coll_gpu_operation_t *op)
     }
 
     /* Banks must not be held idle, unless nothing else could use them: then the GPU can wait. */
-    bool idle_anyway = op->call.form == COLL_GPU_BLOCKING && op->alone && !op->run.terms.striped;
+    bool idle_anyway = op->call.form == COLL_GPU_BLOCKING && op->alone;
     CUresult result = idle_anyway ? CUDA_SUCCESS : coll_gpu_poll_default_stream(op);
     if (result == CUDA_ERROR_NOT_READY) {
         return false;
@@ -222,7 +146,6 @@ bool coll_gpu_step_hold_bank(coll_gpu_operation_t *op)
     if (reason != COLL_GPU_NO_REASON) {
         return coll_gpu_call_off(op, reason);
     }
-    bool commits = op->run.terms.streamed || op->run.terms.striped;
     return take_bank(op) && coll_gpu_seat_all_hold(&op->seat) &&
-           coll_gpu_go(op, commits ? coll_gpu_step_commit : coll_gpu_step_copy);
+           coll_gpu_go(op, coll_gpu_step_copy);
 }

@@ -12,7 +12,19 @@ static bool any_is(const coll_gpu_memory_t *memory, coll_gpu_kind_t kind)
     return memory[COLL_GPU_SEND].kind == kind || memory[COLL_GPU_RECV].kind == kind;
 }
 
-coll_gpu_reason_t coll_gpu_find_obstacle(const coll_gpu_call_t *call,
+/*
+ * Pinned memory may have to meet the peers' device memory, but the whole call may be on the host
+ * too. Stock code waits for nobody in a short call, so neither may this rank.
+ */
+static bool is_short_on_host(const coll_gpu_settings_t *settings, const coll_gpu_call_t *call,
+                             const coll_gpu_memory_t *memory)
+{
+    return !coll_gpu_any_on_device(memory) && any_is(memory, COLL_GPU_PINNED) &&
+           coll_gpu_block_bound(call, memory) <= settings->small_max[call->collective->id];
+}
+
+coll_gpu_reason_t coll_gpu_find_obstacle(const coll_gpu_settings_t *settings,
+                                         const coll_gpu_call_t *call,
                                          const coll_gpu_memory_t *memory)
 {
     if (call->members->inter) {
@@ -27,7 +39,8 @@ coll_gpu_reason_t coll_gpu_find_obstacle(const coll_gpu_call_t *call,
     if (call->arithmetic.element == COLL_GPU_UNSUPPORTED_ELEMENT) {
         return COLL_GPU_UNSUPPORTED_TYPE;
     }
-    if (any_is(memory, COLL_GPU_PAGEABLE) || any_is(memory, COLL_GPU_PARTLY_PAGEABLE)) {
+    if (any_is(memory, COLL_GPU_PAGEABLE) || any_is(memory, COLL_GPU_PARTLY_PAGEABLE) ||
+        call->collective->algorithms == NULL || is_short_on_host(settings, call, memory)) {
         return COLL_GPU_HOST_BUFFER;
     }
     return COLL_GPU_NO_REASON;
@@ -253,7 +266,7 @@ static void choose_algorithm(coll_gpu_operation_t *op)
     const coll_gpu_collective_t *collective = op->call.collective;
 
     op->algorithm = NULL;
-    if (!coll_gpu_call_meets(&op->call)) {
+    if (!coll_gpu_call_meets(&op->call) || collective->algorithms == NULL) {
         return;
     }
     op->algorithm = coll_gpu_select(&op->group->settings, collective,
@@ -322,7 +335,7 @@ void coll_gpu_describe(coll_gpu_operation_t *op)
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         check_pinned(&op->memory[i]);
     }
-    op->obstacle = coll_gpu_find_obstacle(&op->call, op->memory);
+    op->obstacle = coll_gpu_find_obstacle(&op->group->settings, &op->call, op->memory);
     choose_algorithm(op);
 
     /* A persistent call's ranks all meet in its init, where any of them can pass. */

@@ -36,11 +36,7 @@ static void execute(coll_gpu_operation_t *op)
         if (!may_launch(op)) {
             return;
         }
-        if (op->run.failure != COLL_GPU_NO_REASON) {
-            fail_share(op, share, op->run.failure);
-        } else {
-            result = coll_gpu_executor_launch(op);
-        }
+        result = coll_gpu_executor_launch(op);
     } else if (!coll_gpu_seat_sees(&op->seat, &share->done, op->run.round)) {
         result = coll_gpu_watch_round(op, &share->done);
     } else if (is_last_round(op)) {

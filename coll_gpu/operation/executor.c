@@ -33,9 +33,7 @@ static bool is_banked(const coll_gpu_operation_t *op, int rank, int side)
 {
     const coll_gpu_terms_t *terms = &op->run.terms;
 
-    return terms->banked &&
-           (terms->striped ? side == COLL_GPU_SOURCE
-                           : coll_gpu_windows(terms, coll_gpu_facts_of(op, rank), side) > 0);
+    return terms->banked && coll_gpu_windows(terms, coll_gpu_facts_of(op, rank), side) > 0;
 }
 
 /* A host bank's address for whoever runs the plan: the CPU or the GPU. */
@@ -79,10 +77,6 @@ static coll_gpu_reason_t map_peers(coll_gpu_operation_t *op)
 {
     CUresult result = CUDA_SUCCESS;
 
-    for (int rank = 0; op->run.terms.striped && rank < op->plan.size && result == CUDA_SUCCESS;
-         rank++) {
-        result = reach(op, rank, COLL_GPU_SOURCE);
-    }
     for (size_t i = 0; i < op->plan.refs && result == CUDA_SUCCESS; i++) {
         coll_gpu_ref_t ref = op->plan.ref[i];
 
@@ -195,11 +189,6 @@ static coll_gpu_operand_t in_bank(const coll_gpu_operation_t *op, coll_gpu_ref_t
     if (coll_gpu_skips_bank(op, ref.side, ref.block) && ref.rank == op->group->members.rank) {
         return in_place(op, ref, 0, skip);
     }
-    if (terms->striped) {
-        return (coll_gpu_operand_t){
-            coll_gpu_stripe_address(op, ref.rank, ref.block, skip / terms->window),
-            skip % terms->window, NULL};
-    }
     offset += coll_gpu_window_offset(terms, coll_gpu_facts_of(op, ref.rank), ref.side, ref.block);
     return (coll_gpu_operand_t){offset, skip - op->run.round * terms->window, NULL};
 }
@@ -249,10 +238,10 @@ add_wide_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move, uint64_t st
     }
 }
 
-static void add_window(coll_gpu_operation_t *op, const coll_gpu_move_t *move, uint64_t nth)
+static void add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move)
 {
     const coll_gpu_terms_t *terms = &op->run.terms;
-    uint64_t start = op->plan.by_gpu ? 0 : nth * terms->window;
+    uint64_t start = op->plan.by_gpu ? 0 : op->run.round * terms->window;
     uint64_t end = coll_gpu_min(start + terms->window, move->bytes);
 
     if (op->plan.by_gpu && move->stage != op->run.round) {
@@ -277,16 +266,7 @@ static void add_window(coll_gpu_operation_t *op, const coll_gpu_move_t *move, ui
     }
 }
 
-void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move)
-{
-    uint64_t windows = coll_gpu_windows_per_round(op);
-
-    for (uint64_t i = 0; i < windows; i++) {
-        add_window(op, move, op->run.round * windows + i);
-    }
-}
-
-void coll_gpu_executor_begin(coll_gpu_operation_t *op)
+static void encode_round(coll_gpu_operation_t *op)
 {
     coll_gpu_launch_t *launch = &op->launch;
 
@@ -296,13 +276,8 @@ void coll_gpu_executor_begin(coll_gpu_operation_t *op)
     if (op->run.terms.pulling) {
         coll_gpu_draw_on_banks(op, launch);
     }
-}
-
-static void encode_round(coll_gpu_operation_t *op)
-{
-    coll_gpu_executor_begin(op);
     for (size_t i = 0; i < op->plan.moves; i++) {
-        coll_gpu_executor_add_move(op, &op->plan.move[i]);
+        add_move(op, &op->plan.move[i]);
     }
 }
 
@@ -321,11 +296,7 @@ CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op)
     }
     op->run.rehearsed = false;
     op->launch.held = false;
-    return coll_gpu_executor_fire(op);
-}
 
-CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op)
-{
     coll_gpu_share_t *share = coll_gpu_seat_share(&op->seat, op->plan.share);
     coll_gpu_policy_t policy = coll_gpu_launch_policy(&op->launch);
 

@@ -46,7 +46,6 @@ struct coll_gpu_group {
     bool in_stock; /* a blocking stock call is under way, and may call collectives of its own */
     /* The call that awaits a message from a root. All have one tag, so only one may at a time. */
     const coll_gpu_operation_t *asker;
-    coll_gpu_bank_t *host_bank;     /* that its latest blocking call filled with one short block */
     bool ipc_failed;                /* in an earlier call, so the later ones use the host banks */
     coll_gpu_network_t *network[2]; /* for blocking and nonblocking calls, once one needs it */
 

@@ -20,38 +20,30 @@ static bool settle(coll_gpu_operation_t *op)
 {
     bool any_gpu = false;
     coll_gpu_reason_t refusal = coll_gpu_check_posts(op, &any_gpu);
-    bool only_meets = op->call.collective->only_meets;
 
     for (int rank = 0; coll_gpu_timing && rank < op->plan.size; rank++) {
         coll_gpu_note_post(op, rank);
     }
 
-    if (refusal == COLL_GPU_NO_REASON && !any_gpu && !only_meets && !op->preparing &&
-        all_empty(op)) {
+    if (refusal == COLL_GPU_NO_REASON && !any_gpu && !op->preparing && all_empty(op)) {
         op->run.outcome.path = COLL_GPU_PATH_HOST;
         coll_gpu_forget_evidence(op);
         return coll_gpu_finish(op, MPI_SUCCESS);
     }
-    if (refusal != COLL_GPU_NO_REASON || !(any_gpu || only_meets)) {
+    if (refusal != COLL_GPU_NO_REASON || !any_gpu) {
         return coll_gpu_give_up(op, refusal);
     }
     if (op->preparing) {
         return coll_gpu_go(op, coll_gpu_step_invite);
-    }
-    if (only_meets) {
-        op->run.outcome.path = COLL_GPU_PATH_SHARED_MEMORY;
-        op->run.outcome.algorithm = op->algorithm->name;
-        return coll_gpu_finish(op, MPI_SUCCESS);
     }
     refusal = coll_gpu_settle_terms(op);
     if (refusal != COLL_GPU_NO_REASON) {
         return coll_gpu_give_up(op, refusal);
     }
     op->seat.holders_needed = op->run.terms.bank_holders;
-    if (coll_gpu_needs_bank(&op->run.terms, &op->facts)) {
-        return coll_gpu_go(op, coll_gpu_step_hold_bank);
-    }
-    return coll_gpu_go(op, op->run.terms.streamed ? coll_gpu_step_commit : coll_gpu_step_exchange);
+    return coll_gpu_go(op, coll_gpu_all_windows(&op->run.terms, &op->facts) > 0
+                               ? coll_gpu_step_hold_bank
+                               : coll_gpu_step_exchange);
 }
 
 /* As far as this rank goes. */
@@ -92,10 +84,8 @@ static void fill_post(coll_gpu_operation_t *op)
 
     post->facts = op->facts;
     post->arrived_at = op->run.ticket.times.started_at;
-    if (!op->call.collective->only_meets) {
-        update(post->exported, op->exported, sizeof post->exported);
-        update(coll_gpu_post_party(post), op->party, coll_gpu_party_bytes(op->party->rows));
-    }
+    update(post->exported, op->exported, sizeof post->exported);
+    update(coll_gpu_post_party(post), op->party, coll_gpu_party_bytes(op->party->rows));
     if (op->preparing) {
         coll_gpu_prepare_invitation(op, post);
     }
@@ -141,8 +131,6 @@ bool coll_gpu_step_announce(coll_gpu_operation_t *op)
     }
     if (is_zero_copy(op)) {
         coll_gpu_try_to_lead(op);
-    } else {
-        coll_gpu_fill_ahead(op);
     }
     return coll_gpu_go(op, step_meet);
 }

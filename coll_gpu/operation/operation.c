@@ -47,8 +47,8 @@ static void survive_reset(coll_gpu_operation_t *op)
 
 static bool may_be_verified(const coll_gpu_operation_t *op)
 {
-    return op->group->settings.verify && !op->preparing && coll_gpu_call_meets(&op->call) &&
-           !op->call.collective->only_meets && !coll_gpu_runs(op, COLL_GPU_ON_HOST);
+    return op->group->settings.verify && !op->preparing && op->algorithm != NULL &&
+           !coll_gpu_runs(op, COLL_GPU_ON_HOST);
 }
 
 void coll_gpu_operation_begin(coll_gpu_operation_t *op)
@@ -127,7 +127,7 @@ void coll_gpu_account(coll_gpu_group_t *group, const coll_gpu_ticket_t *ticket,
     }
     coll_gpu_bin_t bin =
         coll_gpu_block_bytes(call, memory) > group->settings.small_max[collective->id];
-    if (collective->algorithms == NULL || collective->only_meets) {
+    if (collective->algorithms == NULL) {
         bin = COLL_GPU_BINS;
     } else if (collective->senders == COLL_GPU_IRREGULAR && algorithm != NULL) {
         bin = algorithm->bin; /* of the largest block on any rank */
@@ -269,9 +269,7 @@ bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
         coll_gpu_group_stop(op->group, coll_gpu_door_error(coll_gpu_door_of(op)));
         return true;
     case COLL_GPU_HOST_FAILED:
-        return coll_gpu_finish(op, MPI_ERR_OTHER);
     case COLL_GPU_CUDA_FAILED:
-        coll_gpu_stop_streaming(op);
         return coll_gpu_finish(op, MPI_ERR_OTHER);
     default:
         break;

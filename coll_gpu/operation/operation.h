@@ -4,8 +4,6 @@
  *
  *     announce -> meet -> exchange                                        zero-copy
  *                      -> hold_bank -> (copy -> exchange)* -> copy        banked
- *                      -> hold_bank -> commit -> (copy -> exchange)*      banked, and striped
- *                      -> hold_bank -> commit -> stream -> exchange       banked, and streamed
  *                      -> invite -> prepare_stock                         a persistent call's init
  *              -> serve or await_root                                     pairwise
  *              -> cross -> post -> load -> vote -> carry                  across nodes
@@ -18,7 +16,6 @@
 #ifndef COLL_GPU_OPERATION_H
 #define COLL_GPU_OPERATION_H
 
-#include "coll_gpu/inline.h"
 #include "coll_gpu/operation/state.h"
 #include "coll_gpu/selection.h"
 
@@ -71,19 +68,13 @@ void coll_gpu_go_outside(coll_gpu_operation_t *op);
 bool coll_gpu_all_are_outside(coll_gpu_operation_t *op);
 
 /* describe.c: what this rank alone knows. */
-coll_gpu_reason_t coll_gpu_find_obstacle(const coll_gpu_call_t *call,
+coll_gpu_reason_t coll_gpu_find_obstacle(const coll_gpu_settings_t *settings,
+                                         const coll_gpu_call_t *call,
                                          const coll_gpu_memory_t *memory);
 void coll_gpu_describe(coll_gpu_operation_t *op);
 /* Makes its exports the newest under the quota, which may have withdrawn them since the last run.
  */
 void coll_gpu_renew_exports(coll_gpu_operation_t *op);
-
-static inline bool coll_gpu_goes_inline(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
-                                        const coll_gpu_memory_t *memory)
-{
-    return coll_gpu_inline_serves(&group->meeting.mailbox, &group->settings, call,
-                                  coll_gpu_block_bytes(call, memory));
-}
 
 /* A pairwise call's receiver never passes, since others may have been served: the root decides. */
 static inline bool coll_gpu_follows_root(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
@@ -190,17 +181,6 @@ static inline int coll_gpu_all_windows(const coll_gpu_terms_t *terms, const coll
            coll_gpu_windows(terms, facts, COLL_GPU_TARGET);
 }
 
-static inline bool coll_gpu_needs_bank(const coll_gpu_terms_t *terms, const coll_gpu_facts_t *facts)
-{
-    return terms->striped || coll_gpu_all_windows(terms, facts) > 0;
-}
-
-/* Of each block. */
-static inline uint64_t coll_gpu_windows_per_round(const coll_gpu_operation_t *op)
-{
-    return op->run.terms.striped ? (uint64_t)op->plan.size : 1;
-}
-
 static inline const coll_gpu_facts_t *coll_gpu_facts_of(const coll_gpu_operation_t *op, int rank)
 {
     return &coll_gpu_seat_post_of(&op->seat, rank)->facts;
@@ -235,10 +215,6 @@ bool coll_gpu_executor_commit(const coll_gpu_operation_t *op);
 /* Encodes the round ahead of its launch, which may never come. */
 void coll_gpu_executor_rehearse(coll_gpu_operation_t *op);
 CUresult coll_gpu_executor_launch(coll_gpu_operation_t *op);
-/* The same, in parts. */
-void coll_gpu_executor_begin(coll_gpu_operation_t *op);
-void coll_gpu_executor_add_move(coll_gpu_operation_t *op, const coll_gpu_move_t *move);
-CUresult coll_gpu_executor_fire(coll_gpu_operation_t *op);
 void coll_gpu_executor_release(coll_gpu_operation_t *op);
 /* Notes for the report the policy that a share's executor used. The share is done. */
 void coll_gpu_note_policy(coll_gpu_operation_t *op, int share);
@@ -267,27 +243,9 @@ void coll_gpu_reduce_on_host(const coll_gpu_operation_t *op, const coll_gpu_tran
 coll_gpu_step_fn coll_gpu_step_open_service, coll_gpu_step_await_root;
 
 /* banked.c */
-coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_commit, coll_gpu_step_copy;
-/* Begins to copy the source into the bank that the call will most likely use. */
-void coll_gpu_fill_ahead(coll_gpu_operation_t *op);
+coll_gpu_step_fn coll_gpu_step_hold_bank, coll_gpu_step_copy;
 /* Sets a launch up for copies from banks into this rank's buffer. */
 void coll_gpu_draw_on_banks(const coll_gpu_operation_t *op, coll_gpu_launch_t *launch);
-/* Adds the copy between the nth window of a block and the bank. Returns whether there is one. */
-bool coll_gpu_copy_banked(const coll_gpu_operation_t *op, int side, int index, uint64_t nth,
-                          coll_gpu_launch_t *launch);
-
-/* striping.c */
-/* Changes the terms of a banked call, if stripes would save it rounds. */
-void coll_gpu_try_stripes(coll_gpu_operation_t *op, uint64_t largest_block);
-/* Where the nth window of a rank's source block lies, once the banks are mapped. */
-uint64_t coll_gpu_stripe_address(const coll_gpu_operation_t *op, int rank, int block, uint64_t nth);
-/* After a failed copy into the banks: lets the others end the round, and all fail with it. */
-bool coll_gpu_fail_stripes(coll_gpu_operation_t *op, coll_gpu_reason_t failure);
-
-/* streaming.c */
-coll_gpu_step_fn coll_gpu_step_stream;
-/* After a failure, waits until this rank's copies no longer touch its buffers. */
-void coll_gpu_stop_streaming(coll_gpu_operation_t *op);
 
 /* ballot.c */
 /* Whether the ranks vote on running the call across their nodes. It is the same on all of them. */
@@ -315,8 +273,7 @@ static inline bool coll_gpu_has_network_turn(const coll_gpu_operation_t *op)
 
 /* ordered.c */
 /* Whether the host's part of the call is ours, not the stock component's. Alike on all ranks. */
-bool coll_gpu_needs_order(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
-                          const coll_gpu_memory_t *memory);
+bool coll_gpu_needs_order(const coll_gpu_group_t *group, const coll_gpu_call_t *call);
 coll_gpu_step_fn coll_gpu_step_order;
 
 /* persistent.c */

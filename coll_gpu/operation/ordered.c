@@ -5,12 +5,10 @@
  */
 #include "coll_gpu/operation/operation.h"
 
-bool coll_gpu_needs_order(const coll_gpu_group_t *group, const coll_gpu_call_t *call,
-                          const coll_gpu_memory_t *memory)
+bool coll_gpu_needs_order(const coll_gpu_group_t *group, const coll_gpu_call_t *call)
 {
     return coll_gpu_must_reproduce(&group->settings, call) && call->collective->crossing != NULL &&
-           coll_gpu_call_meets(call) && group->members.size > 1 &&
-           !coll_gpu_goes_inline(group, call, memory);
+           coll_gpu_call_meets(call) && group->members.size > 1;
 }
 
 /* The types are predefined, so every block is one run of bytes. Returns the longest. */

@@ -45,7 +45,7 @@ static bool open_network(coll_gpu_operation_t *op)
     coll_gpu_group_t *group = op->group;
 
     if (!coll_gpu_may_cross(group, &op->call, op->memory) &&
-        !coll_gpu_needs_order(group, &op->call, op->memory)) {
+        !coll_gpu_needs_order(group, &op->call)) {
         return true;
     }
     int channel = coll_gpu_services.open_channels(group->comm, COLL_GPU_NETWORK_CHANNELS);

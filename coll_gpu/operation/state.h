@@ -35,8 +35,6 @@ typedef struct coll_gpu_terms {
     uint64_t unit;   /* of which windows and slices are multiples */
     uint64_t window; /* bytes of each block that a bank holds */
     uint64_t rounds; /* each a bankful, or a stage if the plan is by GPU */
-    bool streamed;   /* ranks pull each block as soon as it is in a bank */
-    bool striped;    /* each block has a window in every bank */
 } coll_gpu_terms_t;
 
 typedef enum coll_gpu_role {
@@ -60,11 +58,6 @@ typedef struct coll_gpu_peer {
     coll_gpu_mapping_t *mapping[COLL_GPU_SIDES];
     uint64_t offset[COLL_GPU_SIDES]; /* added to the owner's address, or the bank's address here */
     bool reached[COLL_GPU_SIDES];
-    /* In a striped call: */
-    int first_window;
-    /* In a streamed call: */
-    bool pulled;    /* its block is on its way here */
-    CUevent landed; /* the block for it is in our bank */
     /* In a pairwise call: */
     coll_gpu_service_t service;
     MPI_Request message;
@@ -73,7 +66,7 @@ typedef struct coll_gpu_peer {
 /* What starts afresh with each run. */
 typedef struct coll_gpu_run_state {
     int error;
-    coll_gpu_reason_t failure; /* with which a pairwise or striped call will end */
+    coll_gpu_reason_t failure; /* with which a pairwise call will end */
     coll_gpu_outcome_t outcome;
     coll_gpu_terms_t terms;
     uint64_t round;
@@ -116,9 +109,6 @@ typedef struct coll_gpu_run_state {
     /* Banks. */
     coll_gpu_bank_t *bank;
     uint64_t bank_address;
-    const coll_gpu_bank_t *filled_ahead;
-    int blocks_landed; /* in a streamed call */
-    bool pulls_begun;
 
     /* A pairwise call. */
     bool lends;
@@ -145,11 +135,10 @@ struct coll_gpu_operation {
     TAILQ_ENTRY(coll_gpu_operation) in_line;
     bool is_active;
     bool is_in_line;
-    bool starting;    /* inside a nonblocking start, where nothing may wait for the GPU */
-    bool alone;       /* no other operation was under way when it began */
-    bool undisturbed; /* and none can begin before it ends */
-    bool preparing;   /* a persistent call's init is under way */
-    bool started;     /* a run has been asked for and not yet reported */
+    bool starting;  /* inside a nonblocking start, where nothing may wait for the GPU */
+    bool alone;     /* no other operation was under way when it began */
+    bool preparing; /* a persistent call's init is under way */
+    bool started;   /* a run has been asked for and not yet reported */
     coll_gpu_done_fn *done;
     void *owner;
     uint64_t range; /* of the trace */

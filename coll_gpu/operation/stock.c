@@ -89,14 +89,10 @@ bool coll_gpu_step_call_stock(coll_gpu_operation_t *op)
     MPI_Request *request = &op->staging.request;
     int error = MPI_SUCCESS;
 
-    if (!op->run.verifying && coll_gpu_needs_order(op->group, &op->call, op->memory)) {
+    if (!op->run.verifying && coll_gpu_needs_order(op->group, &op->call)) {
         return coll_gpu_go(op, coll_gpu_step_order);
     }
     if (op->call.form == COLL_GPU_BLOCKING) {
-        if (op->run.outcome.algorithm == NULL &&
-            coll_gpu_goes_inline(op->group, &op->call, op->memory)) {
-            op->run.outcome.algorithm = COLL_GPU_INLINE_NAME;
-        }
         op->run.awaits_caller = true;
         return coll_gpu_go(op, step_await_caller);
     }

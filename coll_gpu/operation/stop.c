@@ -87,7 +87,6 @@ static bool step_await_own_work(coll_gpu_operation_t *op)
     if (op->starting || coll_gpu_launch_is_running(op)) {
         return false;
     }
-    coll_gpu_stop_streaming(op);
     coll_gpu_stop_crossing(op);
     coll_gpu_errands_abandon(&op->group->setup.errands);
     return coll_gpu_go(op, step_await_peers);

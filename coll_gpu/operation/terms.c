@@ -29,19 +29,22 @@ void coll_gpu_explain_signature(const coll_gpu_operation_t *op, int rank)
 coll_gpu_reason_t coll_gpu_check_posts(const coll_gpu_operation_t *op, bool *any_gpu)
 {
     coll_gpu_reason_t refusal = COLL_GPU_NO_REASON;
+    int different = -1;
 
-    for (int rank = 0; rank < op->plan.size; rank++) {
+    for (int rank = op->plan.size - 1; rank >= 0; rank--) {
         const coll_gpu_facts_t *facts = coll_gpu_facts_of(op, rank);
 
-        if (differ(&facts->signature, &op->facts.signature)) {
-            coll_gpu_explain_signature(op, rank);
-            return COLL_GPU_MISMATCHED_CALLS;
-        }
+        different = differ(&facts->signature, &op->facts.signature) ? rank : different;
         refusal = coll_gpu_max(refusal, facts->refusal); /* an error outranks a reason to stage */
         if (facts->item_bytes != op->facts.item_bytes) {
             refusal = coll_gpu_max(refusal, COLL_GPU_UNSUPPORTED_TYPE);
         }
         *any_gpu |= facts->has_gpu;
+    }
+    /* A call that is all on the host is for the stock component to judge. */
+    if (different >= 0 && *any_gpu) {
+        coll_gpu_explain_signature(op, different);
+        return COLL_GPU_MISMATCHED_CALLS;
     }
     return refusal;
 }
@@ -125,15 +128,12 @@ static void divide_work(coll_gpu_operation_t *op)
 
 /* What PCIe moves in the time of one switch between processes: 140 microseconds at 45 GB/s. */
 #define BYTES_PER_TURN (6 * COLL_GPU_MIB)
-#define STREAMED_BYTES_PER_TURN (9 * COLL_GPU_MIB) /* both ways at once */
-/* A streamed block must take PCIe longer than its own launch and event take the CPU. */
-#define SMALLEST_STREAMED (COLL_GPU_MIB / 4)
 
 /*
  * Ranks that take turns on a GPU each need a turn to fill a device bank, and another to empty it.
  * Copies to and from the host need none, and so are quicker for a call with few bytes a turn.
  */
-static bool host_is_quicker(const coll_gpu_operation_t *op, bool streams)
+static bool host_is_quicker(const coll_gpu_operation_t *op)
 {
     const coll_gpu_terms_t *terms = &op->run.terms;
     uint64_t turns = 0;
@@ -148,8 +148,7 @@ static bool host_is_quicker(const coll_gpu_operation_t *op, bool streams)
             crossings += blocks * (terms->pulling ? 1 : 2);
         }
     }
-    return crossings * terms->window <=
-           turns * (streams ? STREAMED_BYTES_PER_TURN : BYTES_PER_TURN);
+    return crossings * terms->window <= turns * BYTES_PER_TURN;
 }
 
 /* Chooses the banks, and cuts the window down to what they hold. */
@@ -168,16 +167,14 @@ static void size_windows(coll_gpu_operation_t *op)
     uint64_t wanted = windows * terms->window;
     bool little = wanted <= COLL_GPU_LITTLE_BANK || coll_gpu_runs(op, COLL_GPU_FRUGAL);
     uint64_t most = little ? COLL_GPU_LITTLE_BANK : UINT64_MAX;
-    bool streams = terms->pulling && terms->window >= SMALLEST_STREAMED;
 
     terms->host_banks =
         coll_gpu_runs(op, COLL_GPU_ON_HOST) || terms->no_ipc ||
         (terms->taking_turns && wanted <= coll_gpu_min(most, settings->host_bank_bytes) &&
-         host_is_quicker(op, streams));
+         host_is_quicker(op));
 
     terms->bank_bytes =
         coll_gpu_min(most, terms->host_banks ? settings->host_bank_bytes : settings->bank_bytes);
-    terms->streamed = terms->host_banks && streams && wanted <= terms->bank_bytes;
     terms->window =
         coll_gpu_min(terms->window, terms->bank_bytes / windows / terms->unit * terms->unit);
 }
@@ -196,8 +193,6 @@ static coll_gpu_outcome_t foresee_outcome(const coll_gpu_operation_t *op,
         outcome.reason = terms->no_ipc ? COLL_GPU_NO_IPC : why_banked;
         if (outcome.reason == COLL_GPU_NO_REASON && terms->host_banks) {
             outcome.reason = COLL_GPU_TAKING_TURNS;
-        } else if (outcome.reason == COLL_GPU_NO_REASON && terms->striped) {
-            outcome.reason = COLL_GPU_STRIPED;
         }
     } else {
         outcome.path = COLL_GPU_PATH_ZERO_COPY;
@@ -255,7 +250,6 @@ coll_gpu_reason_t coll_gpu_settle_terms(coll_gpu_operation_t *op)
             return why_no_window(op);
         }
         terms->rounds = coll_gpu_divide_up(largest, terms->window);
-        coll_gpu_try_stripes(op, largest);
     }
     /* A sum by GPU has another tree than the small algorithm's. */
     op->plan.by_gpu = shared && terms->spans_gpus && !terms->banked && op->algorithm->stages > 0 &&

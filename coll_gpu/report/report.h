@@ -17,8 +17,7 @@
     X(BANKED, "banked", "banked", "that the GPU ran through the component's banks")                \
     X(NETWORK, "network", "network", "that the GPUs of several nodes ran together")                \
     X(STAGED, "staged", "staged", "whose device buffers were copied through host memory")          \
-    X(HOST, "host", "host", "on host buffers, which the GPU had no part in")                       \
-    X(SHARED_MEMORY, "shared-memory", "shared_memory", "that only met in shared memory")
+    X(HOST, "host", "host", "on host buffers, which the GPU had no part in")
 
 typedef enum coll_gpu_path {
 #define X(constant, name, counter, meaning) COLL_GPU_PATH_##constant,

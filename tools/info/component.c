@@ -32,7 +32,7 @@ static void describe_bins(const coll_gpu_collective_t *collective,
                           const coll_gpu_settings_t *settings, char *text, size_t size)
 {
     *text = '\0';
-    if (collective->algorithms && !collective->only_meets) {
+    if (collective->algorithms) {
         const uint8_t *row = settings->algorithm[collective->id];
         snprintf(text, size, "%s up to %s, then %s",
                  collective->algorithms[row[COLL_GPU_SMALL]].name,
