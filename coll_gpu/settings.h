@@ -41,6 +41,7 @@ typedef struct coll_gpu_settings {
     uint8_t mapping[COLL_GPU_BINS];
     uint8_t coalesce[COLL_GPU_BINS];
     uint8_t network_memory;
+    bool wait_default_stream;
     bool reproducible;
     bool verify;
     bool strict;

@@ -60,6 +60,9 @@ static const mca_coll_gpu_parameter_t common[] = {
     {"reproducible", "0", SWITCH, FIELD(reproducible), .wanted = "1 or 0",
      .help = "If 1, the bits of a floating-point sum or product do not depend on the size of the "
              "call, on any path. Short calls across nodes are then slower"},
+    {"wait_default_stream", "1", SWITCH, FIELD(wait_default_stream), .wanted = "1 or 0",
+     .help = "If 1, a call first waits for the work that is on the legacy default stream. 0 is for "
+             "programs that synchronize for themselves, and keep other work on that stream"},
     {"timeout", "0", DURATION, FIELD(timeout_ns), .writable = true,
      .wanted = "0 for none, or a time such as 30, 30s, 500ms or 10m",
      .help = "Seconds that a call may last. Then it names the ranks that have not arrived, and "

@@ -72,9 +72,9 @@ CUresult coll_gpu_context_find(CUcontext handle, CUdevice device, coll_gpu_conte
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     *record = (coll_gpu_context_t){.next = contexts, .handle = handle, .id = id};
-    bool entered = coll_gpu_context_enter(handle);
+    coll_gpu_scope_t scope = coll_gpu_context_enter(handle);
     result = identify(record);
-    coll_gpu_context_leave(entered);
+    coll_gpu_context_leave(scope);
     if (result != CUDA_SUCCESS) {
         free(record);
         return result;
@@ -90,32 +90,39 @@ bool coll_gpu_context_is_alive(const coll_gpu_context_t *context)
     return coll_gpu_cuda.cuCtxGetId(context->handle, &id) == CUDA_SUCCESS && id == context->id;
 }
 
-bool coll_gpu_context_enter(CUcontext handle)
+coll_gpu_scope_t coll_gpu_context_enter(CUcontext handle)
 {
+    coll_gpu_scope_t scope = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};
     CUcontext current = NULL;
 
-    if (handle == NULL) {
-        return false;
+    if (handle != NULL) {
+        coll_gpu_cuda.cuCtxGetCurrent(&current);
+        scope.pushed = current != handle && coll_gpu_cuda.cuCtxPushCurrent(handle) == CUDA_SUCCESS;
+        scope.relaxed =
+            coll_gpu_cuda.cuThreadExchangeStreamCaptureMode(&scope.mode) == CUDA_SUCCESS;
     }
-    coll_gpu_cuda.cuCtxGetCurrent(&current);
-    return current != handle && coll_gpu_cuda.cuCtxPushCurrent(handle) == CUDA_SUCCESS;
+    return scope;
 }
 
-void coll_gpu_context_leave(bool entered)
+void coll_gpu_context_leave(coll_gpu_scope_t scope)
 {
-    CUcontext popped = NULL;
-
-    if (entered) {
-        coll_gpu_cuda.cuCtxPopCurrent(&popped);
+    if (scope.relaxed) {
+        coll_gpu_cuda.cuThreadExchangeStreamCaptureMode(&scope.mode);
+    }
+    if (scope.pushed) {
+        coll_gpu_cuda.cuCtxPopCurrent(&(CUcontext){NULL});
     }
 }
 
 CUresult coll_gpu_context_need_stream(coll_gpu_context_t *context)
 {
-    /* Non-blocking, so that work given to the default stream after a start does not hold us up. */
-    return context->stream != NULL
-               ? CUDA_SUCCESS
-               : coll_gpu_cuda.cuStreamCreate(&context->stream, CU_STREAM_NON_BLOCKING);
+    if (context->stream == NULL) {
+        CU_TRY(cuStreamCreate(&context->stream, CU_STREAM_NON_BLOCKING));
+    }
+    if (context->blocking_stream == NULL) {
+        CU_TRY(cuStreamCreate(&context->blocking_stream, CU_STREAM_DEFAULT));
+    }
+    return CUDA_SUCCESS;
 }
 
 /* Loads the whole set now, since a lazy load would make some later launch wait for the GPU. */
@@ -170,9 +177,12 @@ void coll_gpu_context_release_all(void)
 {
     for (coll_gpu_context_t *context = contexts; context != NULL; context = context->next) {
         if (coll_gpu_context_is_alive(context)) {
-            bool entered = coll_gpu_context_enter(context->handle);
+            coll_gpu_scope_t scope = coll_gpu_context_enter(context->handle);
             if (context->stream != NULL) {
                 coll_gpu_cuda.cuStreamDestroy(context->stream);
+            }
+            if (context->blocking_stream != NULL) {
+                coll_gpu_cuda.cuStreamDestroy(context->blocking_stream);
             }
             if (context->scratch != 0) {
                 coll_gpu_cuda.cuMemFree(context->scratch);
@@ -189,9 +199,9 @@ void coll_gpu_context_release_all(void)
             if (context->policy_module != NULL) {
                 coll_gpu_cuda.cuModuleUnload(context->policy_module);
             }
-            coll_gpu_context_leave(entered);
+            coll_gpu_context_leave(scope);
         }
-        context->stream = NULL;
+        context->stream = context->blocking_stream = NULL;
         context->spare_event = NULL;
         context->scratch = 0;
         context->default_module = NULL;

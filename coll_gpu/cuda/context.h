@@ -1,5 +1,5 @@
 /*
- * What the process holds in each of the application's CUDA contexts: one stream and the kernels.
+ * What the process holds in each of the application's CUDA contexts: two streams and the kernels.
  * The component makes no context of its own. Callers hold the engine's lock.
  *
  * Records are keyed by the context's id. A reset gives the context a new id, and so a new record;
@@ -24,7 +24,8 @@ typedef struct coll_gpu_context {
     int cache_bytes;
     int under_mps;
 
-    CUstream stream;
+    CUstream stream;          /* waits for none of the application's work */
+    CUstream blocking_stream; /* waits for the legacy default stream, and for no other */
     CUevent spare_event;
     CUdeviceptr scratch; /* for one call across nodes at a time */
     size_t scratch_bytes;
@@ -54,9 +55,19 @@ CUresult coll_gpu_context_find(CUcontext handle, CUdevice device, coll_gpu_conte
 /* The keeper calls this and the next two without the lock. */
 bool coll_gpu_context_is_alive(const coll_gpu_context_t *context);
 
-/* Makes a context current, if it is not NULL. Pass the result to coll_gpu_context_leave. */
-bool coll_gpu_context_enter(CUcontext handle);
-void coll_gpu_context_leave(bool entered);
+/* What a thread had before it entered a context. */
+typedef struct coll_gpu_scope {
+    bool pushed;
+    bool relaxed;
+    CUstreamCaptureMode mode;
+} coll_gpu_scope_t;
+
+/*
+ * Makes a context current, unless it is NULL. It also relaxes the thread's capture mode: by default
+ * our calls would fail, and spoil the capture, while any other thread captures a graph.
+ */
+coll_gpu_scope_t coll_gpu_context_enter(CUcontext handle);
+void coll_gpu_context_leave(coll_gpu_scope_t scope);
 
 /* These need the context to be current. The first call may wait for the GPU. */
 CUresult coll_gpu_context_need_stream(coll_gpu_context_t *context);

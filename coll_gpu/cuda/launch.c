@@ -140,7 +140,7 @@ static CUresult launch_batch(coll_gpu_launch_t *launch)
     int id = choose_kernel(launch, slots);
     coll_gpu_encode_streams(&launch->encoder, (uint64_t)launch->context->cache_bytes);
     batch->spans_gpus = launch->spans_gpus;
-    batch->counter = launch->stream == CU_STREAM_LEGACY;
+    batch->counter = launch->stream == launch->context->blocking_stream;
     batch->mapping = launch->policy.mapping;
     return coll_gpu_kernel_launch(&launch->context->kernel[id], choose_grid(launch, id), batch,
                                   launch->stream);

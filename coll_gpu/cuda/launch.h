@@ -26,7 +26,7 @@ typedef struct coll_gpu_launch {
     coll_gpu_arithmetic_t arithmetic;
     coll_gpu_bin_t bin;
     /* The caller may change these before the first transfer. */
-    CUstream stream; /* the context's, or the legacy default stream */
+    CUstream stream; /* either of the context's */
     coll_gpu_policy_t policy;
     bool spans_gpus;
     bool from_host; /* the sources are pinned host memory */

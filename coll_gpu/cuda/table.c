@@ -56,7 +56,7 @@ void coll_gpu_table_evict(coll_gpu_table_t *table)
     coll_gpu_context_t *context = table->context;
 
     if (context != NULL && coll_gpu_context_is_alive(context)) {
-        bool entered = coll_gpu_context_enter(context->handle);
+        coll_gpu_scope_t scope = coll_gpu_context_enter(context->handle);
         coll_gpu_cuda.cuStreamSynchronize(context->stream);
         if (table->on_device) {
             coll_gpu_cuda.cuMemFree(table->device_runs);
@@ -64,7 +64,7 @@ void coll_gpu_table_evict(coll_gpu_table_t *table)
         } else {
             coll_gpu_cuda.cuMemFreeHost((void *)(uintptr_t)table->device_runs);
         }
-        coll_gpu_context_leave(entered);
+        coll_gpu_context_leave(scope);
     }
     table->context = NULL;
 }

@@ -115,9 +115,9 @@ static void free_banks(coll_gpu_bank_t **banks)
         if (bank->context == NULL) {
             coll_gpu_region_unmap(&bank->region);
         } else if (coll_gpu_context_is_alive(bank->context)) {
-            bool entered = coll_gpu_context_enter(bank->context->handle);
+            coll_gpu_scope_t scope = coll_gpu_context_enter(bank->context->handle);
             coll_gpu_cuda.cuMemFree(bank->exported.allocation.base);
-            coll_gpu_context_leave(entered);
+            coll_gpu_context_leave(scope);
         }
         *banks = bank->next;
         free(bank);

@@ -51,9 +51,9 @@ static void unpin(coll_gpu_region_t *region)
         coll_gpu_survey_address((uintptr_t)region->base, &memory);
     }
     if (memory.kind == COLL_GPU_PINNED) {
-        bool entered = coll_gpu_context_enter(memory.context);
+        coll_gpu_scope_t scope = coll_gpu_context_enter(memory.context);
         coll_gpu_cuda.cuMemHostUnregister(region->base);
-        coll_gpu_context_leave(entered);
+        coll_gpu_context_leave(scope);
     }
 }
 

@@ -70,9 +70,9 @@ static bool close_if_unused(coll_gpu_mapping_t *mapping)
         return users == CLOSED;
     }
     if (coll_gpu_context_is_alive(mapping->context)) {
-        bool entered = coll_gpu_context_enter(mapping->context->handle);
+        coll_gpu_scope_t scope = coll_gpu_context_enter(mapping->context->handle);
         coll_gpu_cuda.cuIpcCloseMemHandle(mapping->base);
-        coll_gpu_context_leave(entered);
+        coll_gpu_context_leave(scope);
     }
     mapping->context->mapped_bytes -= mapping->allocation.size;
     coll_gpu_catalog_count(mapping->exporter->catalog, mapping->allocation.id, -1);

@@ -75,7 +75,7 @@ static CUresult find_context(coll_gpu_operation_t *op)
         if (op->context == NULL) {
             op->context = context;
         } else if (context != op->context && on_device) {
-            op->other_context = context->handle;
+            op->other_context = context;
             op->memory[i].kind = COLL_GPU_PARTLY_FOREIGN;
         }
     }
@@ -331,7 +331,8 @@ void coll_gpu_describe(coll_gpu_operation_t *op)
     op->exported[COLL_GPU_SOURCE].owner = op->exported[COLL_GPU_TARGET].owner = 0;
     op->fault = find_fault(op);
 
-    bool entered = op->context != NULL && coll_gpu_context_enter(op->context->handle);
+    coll_gpu_scope_t scope =
+        coll_gpu_context_enter(op->context != NULL ? op->context->handle : NULL);
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         check_pinned(&op->memory[i]);
     }
@@ -345,5 +346,5 @@ void coll_gpu_describe(coll_gpu_operation_t *op)
     if (posts && op->party != NULL) {
         describe_for_meeting(op);
     }
-    coll_gpu_context_leave(entered);
+    coll_gpu_context_leave(scope);
 }

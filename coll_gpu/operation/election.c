@@ -24,7 +24,7 @@
 void coll_gpu_try_to_lead(coll_gpu_operation_t *op)
 {
     /* An earlier operation must not have to queue behind this one's wait for the default stream. */
-    if (!op->context->executed_last || !coll_gpu_is_warm(op) || !op->alone || op->run.drained) {
+    if (!op->context->executed_last || !coll_gpu_is_warm(op) || !op->alone) {
         return;
     }
     /* A leader maps before it is chosen. If another is, nobody waits for it to close them. */
@@ -32,8 +32,8 @@ void coll_gpu_try_to_lead(coll_gpu_operation_t *op)
         return;
     }
     /* Work that the caller queues after a start must not have to wait for the call. */
-    if (op->call.form == COLL_GPU_BLOCKING || op->run.event != NULL ||
-        coll_gpu_mark_stream(op, CU_STREAM_LEGACY) == CUDA_SUCCESS) {
+    if (op->call.form == COLL_GPU_BLOCKING || op->run.drained || op->run.event != NULL ||
+        coll_gpu_mark_stream(op, op->context->blocking_stream) == CUDA_SUCCESS) {
         op->run.leads_until = coll_gpu_nanoseconds() + LEAD_NS;
     }
 }

@@ -54,7 +54,8 @@ static bool may_be_verified(const coll_gpu_operation_t *op)
 void coll_gpu_operation_begin(coll_gpu_operation_t *op)
 {
     op->run = (coll_gpu_run_state_t){
-        .ticket = {.call = &op->call, .number = op->number, .times = coll_gpu_start_times()}};
+        .ticket = {.call = &op->call, .number = op->number, .times = coll_gpu_start_times()},
+        .drained = !op->group->settings.wait_default_stream};
     if (coll_gpu_call_is_empty(&op->call, op->memory) || op->lasting_error != MPI_SUCCESS) {
         op->step = step_end_at_once;
         return;
@@ -75,7 +76,8 @@ void coll_gpu_operation_begin(coll_gpu_operation_t *op)
 
 void coll_gpu_operation_advance(coll_gpu_operation_t *op)
 {
-    bool entered = op->context != NULL && coll_gpu_context_enter(op->context->handle);
+    coll_gpu_scope_t scope =
+        coll_gpu_context_enter(op->context != NULL ? op->context->handle : NULL);
 
     /* A start sits out the few microseconds that settle who executes; then it may be away. */
     while (op->step != NULL &&
@@ -87,7 +89,7 @@ void coll_gpu_operation_advance(coll_gpu_operation_t *op)
         coll_gpu_any_on_device(op->memory)) {
         coll_gpu_poll_default_stream(op);
     }
-    coll_gpu_context_leave(entered);
+    coll_gpu_context_leave(scope);
 }
 
 void coll_gpu_leave_line(coll_gpu_operation_t *op)
@@ -170,6 +172,7 @@ bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
         op->preparing = false;
         coll_gpu_operation_begin(op);
         op->run.event = init.event;
+        op->run.other_event = init.other_event;
         op->run.drained = init.drained;
         op->run.adopted = init.adopted;
         return true;

@@ -127,7 +127,7 @@ CUresult coll_gpu_mark_stream(coll_gpu_operation_t *op, CUstream stream);
 void coll_gpu_release_event(coll_gpu_operation_t *op);
 /*
  * Begins a launch. If the default stream is not known to have drained, the launch waits for it on
- * the GPU: for the run's event if there is one, or else by going on that stream itself.
+ * the GPU: for the run's event if there is one, or else by going on the blocking stream.
  */
 void coll_gpu_begin_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
                           coll_gpu_arithmetic_t arithmetic);

@@ -81,8 +81,9 @@ typedef struct coll_gpu_run_state {
     int64_t mourns_until;
 
     /* Getting ready, and the election. */
-    bool drained;    /* the default stream has done what was on it at the start */
-    CUevent event;   /* marks what the operation awaits on a stream */
+    bool drained;        /* the default stream has done what was on it at the start */
+    CUevent event;       /* marks what the operation awaits on a stream */
+    CUevent other_event; /* the same in its other context */
     bool adopted;    /* the context is the thread's, and no buffer keeps it alive past this run */
     bool said_ready; /* for this round */
     coll_gpu_role_t role;
@@ -148,8 +149,8 @@ struct coll_gpu_operation {
     void *arrays; /* of the call, unless it is blocking */
     coll_gpu_memory_t memory[COLL_GPU_BUFFERS];
     coll_gpu_context_t *context;
-    CUcontext other_context;    /* of a second buffer that is not in `context` */
-    coll_gpu_reason_t obstacle; /* to the fast path, that needs no post to be known to all */
+    coll_gpu_context_t *other_context; /* of a second buffer that is not in `context` */
+    coll_gpu_reason_t obstacle;        /* to the fast path, that needs no post to be known to all */
     const coll_gpu_algorithm_t *algorithm; /* NULL if the collective has none */
     coll_gpu_reason_t why_on_host;         /* if that is the algorithm's schedule */
     coll_gpu_reason_t fault; /* of its buffers or their context, which it must not touch */

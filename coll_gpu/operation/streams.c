@@ -6,71 +6,75 @@
 /* A look at the stream takes a microsecond, which a short call would feel. */
 #define WATCH_INTERVAL_NS 1000000
 
-CUresult coll_gpu_mark_stream(coll_gpu_operation_t *op, CUstream stream)
+static void release_event(coll_gpu_context_t *context, CUevent *event)
 {
-    if (op->run.event == NULL) {
-        op->run.event = op->context->spare_event;
-        op->context->spare_event = NULL;
+    if (*event != NULL && context->spare_event == NULL) {
+        context->spare_event = *event;
+    } else if (*event != NULL) {
+        coll_gpu_cuda.cuEventDestroy(*event);
     }
-    if (op->run.event == NULL) {
-        CU_TRY(cuEventCreate(&op->run.event, CU_EVENT_DISABLE_TIMING));
+    *event = NULL;
+}
+
+static CUresult record_event(coll_gpu_context_t *context, CUevent *event, CUstream stream)
+{
+    if (*event == NULL) {
+        *event = context->spare_event;
+        context->spare_event = NULL;
     }
-    CUresult result = coll_gpu_cuda.cuEventRecord(op->run.event, stream);
+    if (*event == NULL) {
+        CU_TRY(cuEventCreate(event, CU_EVENT_DISABLE_TIMING));
+    }
+    CUresult result = coll_gpu_cuda.cuEventRecord(*event, stream);
     if (result != CUDA_SUCCESS) {
-        coll_gpu_release_event(op); /* it would pass for one that has been reached */
+        release_event(context, event); /* it would pass for one that has been reached */
     }
     return result;
+}
+
+CUresult coll_gpu_mark_stream(coll_gpu_operation_t *op, CUstream stream)
+{
+    return record_event(op->context, &op->run.event, stream);
 }
 
 void coll_gpu_release_event(coll_gpu_operation_t *op)
 {
-    if (op->run.event == NULL) {
-        return;
-    }
-    if (op->context->spare_event == NULL) {
-        op->context->spare_event = op->run.event;
-    } else {
-        coll_gpu_cuda.cuEventDestroy(op->run.event);
-    }
-    op->run.event = NULL;
+    release_event(op->context, &op->run.event);
+    release_event(op->other_context, &op->run.other_event);
 }
 
-static CUresult poll_other_context(const coll_gpu_operation_t *op)
+/*
+ * The legacy default stream is never touched. A query of it says "busy" while any ordinary stream
+ * is, an event on it waits for them all, and either spoils their captures. An event on a blocking
+ * stream of our own waits for the default stream alone, and costs about as little as the query.
+ */
+static CUresult poll_default_stream(coll_gpu_context_t *context, CUevent *event)
 {
-    if (op->other_context == NULL) {
-        return CUDA_SUCCESS;
+    CUresult result = coll_gpu_context_need_stream(context);
+
+    if (result == CUDA_SUCCESS && *event == NULL) {
+        result = record_event(context, event, context->blocking_stream);
     }
-    bool entered = coll_gpu_context_enter(op->other_context);
-    CUresult result = coll_gpu_cuda.cuStreamQuery(CU_STREAM_LEGACY);
-    coll_gpu_context_leave(entered);
-    return result;
+    return result == CUDA_SUCCESS ? coll_gpu_cuda.cuEventQuery(*event) : result;
 }
 
 CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op)
 {
-    CUresult result = CUDA_SUCCESS;
-
     if (op->run.drained || op->context == NULL) {
         return CUDA_SUCCESS;
     }
-    if (op->run.event != NULL) {
-        result = coll_gpu_cuda.cuEventQuery(op->run.event);
-        /* A leader's event may lag behind an idle stream, and the next look may come late. */
-        if (result == CUDA_ERROR_NOT_READY && op->starting) {
-            result = coll_gpu_cuda.cuStreamQuery(CU_STREAM_LEGACY);
-        }
-    } else {
-        /* An event costs more than a query, but does not wait for work that is queued later. */
-        result = coll_gpu_cuda.cuStreamQuery(CU_STREAM_LEGACY);
-        if (result == CUDA_ERROR_NOT_READY) {
-            CUresult marked = coll_gpu_mark_stream(op, CU_STREAM_LEGACY);
-            return marked != CUDA_SUCCESS ? marked : result;
-        }
+    CUresult result = poll_default_stream(op->context, &op->run.event);
+    if (op->other_context != NULL) {
+        coll_gpu_scope_t scope = coll_gpu_context_enter(op->other_context->handle);
+        CUresult other = poll_default_stream(op->other_context, &op->run.other_event);
+
+        coll_gpu_context_leave(scope);
+        result = result == CUDA_SUCCESS ? other : result;
     }
     if (result == CUDA_SUCCESS) {
-        result = poll_other_context(op);
+        op->run.drained = true;
+        coll_gpu_release_event(op);
     }
-    op->run.drained = result == CUDA_SUCCESS;
     return result;
 }
 
@@ -85,7 +89,7 @@ void coll_gpu_begin_round(coll_gpu_operation_t *op, coll_gpu_launch_t *launch,
     if (op->run.event != NULL) {
         launch->result = coll_gpu_cuda.cuStreamWaitEvent(launch->stream, op->run.event, 0);
     } else {
-        launch->stream = CU_STREAM_LEGACY;
+        launch->stream = op->context->blocking_stream;
     }
 }
 

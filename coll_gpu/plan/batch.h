@@ -11,7 +11,7 @@
 
 #define COLL_GPU_THREADS 256 /* in a block */
 #define COLL_GPU_WIDEST 16   /* bytes that a thread moves in one access */
-#define COLL_GPU_STREAMS 2   /* that may run kernels at once: ours, and the default stream */
+#define COLL_GPU_STREAMS 2   /* that may run kernels at once */
 
 /* The most words that a thread takes from one tile. A reduction holds several sources at once. */
 #define COLL_GPU_COPY_DEPTH 4
