@@ -41,6 +41,7 @@ typedef enum coll_gpu_reason {
     COLL_GPU_MISMATCHED_CALLS,
     COLL_GPU_MISMATCHED_SETTINGS,
     COLL_GPU_BAD_BUFFER,
+    COLL_GPU_BAD_OP,
     COLL_GPU_HOST_FAILED, /* no host memory, or no message */
     COLL_GPU_CUDA_FAILED,
     COLL_GPU_STOPPED /* the door is closed, and has the error */

@@ -114,7 +114,7 @@
 #define CALL_REDUCTION(...) \
     .buffer = {{.base = (char *)sbuf, __VA_ARGS__ .type = type}, \
                {.base = rbuf, __VA_ARGS__ .type = type}}, \
-    .op = op, .arithmetic = mca_coll_gpu_arithmetic(type, op),
+    .op = op, .untyped = type == MPI_BYTE, .arithmetic = mca_coll_gpu_arithmetic(type, op),
 
 #define PARAMS_allreduce \
     const void *sbuf, void *rbuf, mca_coll_gpu_count_t count, MPI_Datatype type, MPI_Op op,

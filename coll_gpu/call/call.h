@@ -78,6 +78,7 @@ typedef struct coll_gpu_call {
     int root;
     MPI_Op op; /* NULL unless the call reduces */
     coll_gpu_arithmetic_t arithmetic;
+    bool untyped; /* it reduces MPI_BYTE */
 
     /* Set by describe. */
     coll_gpu_view_t view[COLL_GPU_SIDES];

@@ -283,6 +283,15 @@ static void choose_algorithm(coll_gpu_operation_t *op)
     }
 }
 
+/* Open MPI takes the bytes for unsigned chars, and so would silently ruin a tensor of bfloat16. */
+static bool computes_on_bytes(const coll_gpu_call_t *call)
+{
+    coll_gpu_op_t op = call->arithmetic.op;
+
+    return call->untyped && op != COLL_GPU_BAND && op != COLL_GPU_BOR && op != COLL_GPU_BXOR &&
+           op != COLL_GPU_USER_OP;
+}
+
 static coll_gpu_reason_t find_fault(coll_gpu_operation_t *op)
 {
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
@@ -305,6 +314,13 @@ static coll_gpu_reason_t find_fault(coll_gpu_operation_t *op)
                               memory->allocation.size, memory->allocation.base);
             return COLL_GPU_BAD_BUFFER;
         }
+    }
+    if (computes_on_bytes(&op->call) && coll_gpu_any_on_device(op->memory)) {
+        coll_gpu_complain(op, "MPI_BYTE has no arithmetic: MPI allows only MPI_BAND, MPI_BOR and "
+                              "MPI_BXOR on it. mpi4py passes it for a type that MPI lacks, such as "
+                              "bfloat16. Convert such data to float32, or pass a user op; for "
+                              "8-bit integers pass MPI_UINT8_T.");
+        return COLL_GPU_BAD_OP;
     }
     CUresult result = find_context(op);
     if (result == CUDA_SUCCESS) {

@@ -256,26 +256,33 @@ static void note_stock_outcome(coll_gpu_operation_t *op, coll_gpu_reason_t reaso
     }
 }
 
+int coll_gpu_error_of(coll_gpu_reason_t failure)
+{
+    switch (failure) {
+    case COLL_GPU_MISMATCHED_SIZES:
+        return MPI_ERR_TRUNCATE;
+    case COLL_GPU_MISMATCHED_CALLS:
+        return MPI_ERR_ARG;
+    case COLL_GPU_BAD_BUFFER:
+        return MPI_ERR_BUFFER;
+    case COLL_GPU_BAD_OP:
+        return MPI_ERR_OP;
+    default:
+        return MPI_ERR_OTHER;
+    }
+}
+
 bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
 {
     if (reason == COLL_GPU_NO_IPC && op->run.network == NULL && meet_again(op)) {
         return true;
     }
-    switch (reason) {
-    case COLL_GPU_MISMATCHED_SIZES:
-        return coll_gpu_finish(op, MPI_ERR_TRUNCATE);
-    case COLL_GPU_MISMATCHED_CALLS:
-        return coll_gpu_finish(op, MPI_ERR_ARG);
-    case COLL_GPU_BAD_BUFFER:
-        return coll_gpu_finish(op, MPI_ERR_BUFFER);
-    case COLL_GPU_STOPPED:
+    if (reason == COLL_GPU_STOPPED) {
         coll_gpu_group_stop(op->group, coll_gpu_door_error(coll_gpu_door_of(op)));
         return true;
-    case COLL_GPU_HOST_FAILED:
-    case COLL_GPU_CUDA_FAILED:
-        return coll_gpu_finish(op, MPI_ERR_OTHER);
-    default:
-        break;
+    }
+    if (coll_gpu_is_error(reason)) {
+        return coll_gpu_finish(op, coll_gpu_error_of(reason));
     }
 
     bool waits = must_await_leavers(op);

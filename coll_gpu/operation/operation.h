@@ -47,6 +47,7 @@ static inline bool coll_gpu_go(coll_gpu_operation_t *op, coll_gpu_step_fn *step)
     return true;
 }
 bool coll_gpu_finish(coll_gpu_operation_t *op, int error);
+int coll_gpu_error_of(coll_gpu_reason_t failure);
 /* Leaves the meeting, to stage or to fail, as the reason says. The other ranks do likewise. */
 bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason);
 /* The same, for a reason that the other ranks must be told. */

@@ -111,7 +111,7 @@ bool coll_gpu_step_call_stock(coll_gpu_operation_t *op)
 
 static bool spoil(coll_gpu_operation_t *op, coll_gpu_reason_t failure)
 {
-    op->run.spoiled = failure == COLL_GPU_BAD_BUFFER ? MPI_ERR_BUFFER : MPI_ERR_OTHER;
+    op->run.spoiled = coll_gpu_error_of(failure);
     return coll_gpu_go(op, coll_gpu_step_raise_alarm);
 }
 
