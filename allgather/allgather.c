@@ -17,7 +17,14 @@ static void describe(coll_gpu_call_t *call)
 static void describe_neighborhood(coll_gpu_call_t *call)
 {
     /* The block that a rank sends to all its neighbors is one block, however many they are. */
-    call->buffer[COLL_GPU_SEND].blocks = call->buffer[COLL_GPU_SEND].blocks > 0;
+    coll_gpu_buffer_t *send = &call->buffer[COLL_GPU_SEND];
+    bool has_receiver = false;
+
+    for (int i = 0; i < send->blocks; i++) {
+        has_receiver |= send->absent == NULL || !send->absent[i];
+    }
+    send->blocks = has_receiver;
+    send->absent = NULL;
     coll_gpu_call_exchanges_with_neighbors(call);
 }
 

@@ -15,27 +15,34 @@ static int hand_over(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MPI_R
                                            : mca_coll_gpu_submit(module, call, request);
 }
 
-/* The block of an MPI_PROC_NULL neighbor may lie outside the buffer, so it gets a count of 0. */
+/*
+ * The block of an MPI_PROC_NULL neighbor may lie outside the buffer. So it gets a count of 0, or
+ * where all blocks have one count is marked as absent.
+ */
 static int hand_over_on_grid(mca_coll_gpu_module_t *module, coll_gpu_call_t *call,
                              MPI_Request *request)
 {
     int blocks = call->buffer[COLL_GPU_RECV].blocks;
     mca_coll_gpu_count_t counts[COLL_GPU_BUFFERS][blocks + 1];
     int neighbors[blocks + 1];
+    bool absent[blocks + 1];
 
     mca_coll_gpu_services.neighbors(module, neighbors);
+    for (int i = 0; i < blocks; i++) {
+        absent[i] = neighbors[i] == MPI_PROC_NULL;
+    }
     for (int b = 0; b < COLL_GPU_BUFFERS; b++) {
         coll_gpu_buffer_t *buffer = &call->buffer[b];
 
-        for (int i = 0; buffer->counts != NULL && i < blocks; i++) {
-            counts[b][i] = neighbors[i] == MPI_PROC_NULL
-                               ? 0
-                               : (mca_coll_gpu_count_t)coll_gpu_buffer_count(buffer, i);
+        if (buffer->counts == NULL) {
+            buffer->absent = absent;
+            continue;
         }
-        if (buffer->counts != NULL) {
-            buffer->counts = counts[b];
-            buffer->wide_counts = sizeof counts[b][0] > sizeof(int);
+        for (int i = 0; i < blocks; i++) {
+            counts[b][i] = absent[i] ? 0 : (mca_coll_gpu_count_t)coll_gpu_buffer_count(buffer, i);
         }
+        buffer->counts = counts[b];
+        buffer->wide_counts = sizeof counts[b][0] > sizeof(int);
     }
     return hand_over(module, call, request);
 }

@@ -28,7 +28,6 @@ void coll_gpu_call_exchanges_with_neighbors(coll_gpu_call_t *call)
 {
     call->view[COLL_GPU_SOURCE] = coll_gpu_view_whole(call, COLL_GPU_SEND);
     call->view[COLL_GPU_TARGET] = coll_gpu_view_whole(call, COLL_GPU_RECV);
-    call->reads_target = true; /* the block of an MPI_PROC_NULL neighbor stays as it is */
 }
 
 static size_t count_elements(const coll_gpu_buffer_t *buffer, int first, int blocks)
@@ -48,7 +47,7 @@ coll_gpu_view_t coll_gpu_view_merge(const coll_gpu_call_t *call, coll_gpu_view_t
 {
     const coll_gpu_buffer_t *buffer = &call->buffer[view.buffer];
 
-    if (view.blocks > 1 && buffer->displs == NULL) {
+    if (view.blocks > 1 && buffer->displs == NULL && buffer->absent == NULL) {
         view.count = count_elements(buffer, view.first, view.blocks);
         view.blocks = view.count > 0;
     }
@@ -62,7 +61,7 @@ void coll_gpu_view_elements(const coll_gpu_call_t *call, coll_gpu_view_t view, i
     int block = view.first + index;
     size_t count = view.count != 0 ? view.count : count_elements(buffer, block, 1);
 
-    if (count == 0) {
+    if (count == 0 || (buffer->absent != NULL && buffer->absent[block])) {
         *elements = (coll_gpu_elements_t){0};
         return;
     }
@@ -113,7 +112,7 @@ static const void *copy_array(const void *array, size_t item_size, int blocks, M
 
 void *coll_gpu_call_own_arrays(coll_gpu_call_t *call)
 {
-    const size_t arrays = 3; /* counts, displacements and types */
+    const size_t arrays = 4;
     size_t blocks = (size_t)call->buffer[COLL_GPU_SEND].blocks + call->buffer[COLL_GPU_RECV].blocks;
     MPI_Aint *storage = malloc((arrays * blocks + 1) * sizeof *storage);
     MPI_Aint *room = storage;
@@ -126,6 +125,7 @@ void *coll_gpu_call_own_arrays(coll_gpu_call_t *call)
 
             b->counts = copy_array(b->counts, count_size, b->blocks, &room);
             b->displs = copy_array(b->displs, displ_size, b->blocks, &room);
+            b->absent = copy_array(b->absent, sizeof(bool), b->blocks, &room);
             b->types = copy_array(b->types, sizeof(MPI_Datatype), b->blocks, &room);
         }
     }

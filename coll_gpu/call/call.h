@@ -43,7 +43,8 @@ typedef struct coll_gpu_buffer {
     const void *counts;
     const void *displs; /* in bytes if there are `types`, or else in extents */
     const MPI_Datatype *types;
-    int blocks; /* set by describe, or beforehand in a neighborhood call */
+    const bool *absent; /* by block: it is for MPI_PROC_NULL, and the buffer may have no room */
+    int blocks;         /* set by describe, or beforehand in a neighborhood call */
 
     bool wide_counts; /* they are size_t, not int */
     bool wide_displs; /* they are MPI_Aint, not int */

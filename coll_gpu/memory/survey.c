@@ -227,7 +227,7 @@ static bool survey_plain_host(const coll_gpu_buffer_t *buffer, coll_gpu_memory_t
     coll_gpu_type_info_t info;
     unsigned type = 0;
 
-    if (buffer->counts != NULL || buffer->count == 0 ||
+    if (buffer->counts != NULL || buffer->absent != NULL || buffer->count == 0 ||
         atomic_load_explicit(&expect_cuda_memory, memory_order_relaxed)) {
         return false;
     }

@@ -101,11 +101,23 @@ static int compact(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer)
     return compact_uniform_type(copy, buffer);
 }
 
+/* Absent blocks keep their places. */
+static size_t compact_bytes(const coll_gpu_buffer_t *buffer, const coll_gpu_memory_t *memory)
+{
+    coll_gpu_type_info_t info;
+
+    if (buffer->absent == NULL) {
+        return memory->bytes;
+    }
+    coll_gpu_services.type_info(buffer->type, &info);
+    return info.size * buffer->count * (size_t)buffer->blocks;
+}
+
 static int prepare_buffer(coll_gpu_host_copy_t *copy, coll_gpu_buffer_t *buffer,
                           const coll_gpu_memory_t *memory, bool keep_layout)
 {
     if (!keep_layout && can_compact(buffer)) {
-        if (!coll_gpu_region_take(memory->bytes, &copy->region)) {
+        if (!coll_gpu_region_take(compact_bytes(buffer, memory), &copy->region)) {
             return MPI_ERR_NO_MEM;
         }
         buffer->base = copy->region.base;
@@ -308,7 +320,9 @@ CUresult coll_gpu_staging_copy(coll_gpu_staging_t *staging, const coll_gpu_call_
     if (result == CUDA_SUCCESS) {
         result = copy_view(&copier, side == COLL_GPU_SOURCE ? side : COLL_GPU_TARGET);
     }
-    if (result == CUDA_SUCCESS && side == COLL_GPU_SOURCE && call->reads_target) {
+    /* Stock code lets a rank expect more than it is sent, and does not say how much came. */
+    if (result == CUDA_SUCCESS && side == COLL_GPU_SOURCE &&
+        (call->reads_target || call->op == NULL)) {
         result = copy_view(&copier, COLL_GPU_TARGET);
     }
     return result;

@@ -100,7 +100,8 @@ coll_gpu_operation_t *coll_gpu_operation_create(coll_gpu_group_t *group,
     op->number = empty ? 0 : coll_gpu_draw_number(group, call);
     op->arrays = NULL;
 
-    bool has_arrays = call->buffer[COLL_GPU_SEND].counts || call->buffer[COLL_GPU_RECV].counts;
+    bool has_arrays = call->buffer[COLL_GPU_SEND].counts || call->buffer[COLL_GPU_RECV].counts ||
+                      call->buffer[COLL_GPU_RECV].absent;
     if (call->form != COLL_GPU_BLOCKING && has_arrays) {
         op->arrays = coll_gpu_call_own_arrays(&op->call);
         if (op->arrays == NULL) {
