@@ -130,14 +130,6 @@ CUresult coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation, coll_gpu_e
     return CUDA_SUCCESS;
 }
 
-void coll_gpu_ipc_relist(const coll_gpu_export_t *exported)
-{
-    if (!coll_gpu_catalog_has(exported->allocation.id)) {
-        handles[exported->allocation.id % COLL_GPU_CATALOG_ENTRIES] = exported->handle;
-        coll_gpu_catalog_add(&exported->allocation);
-    }
-}
-
 uint64_t coll_gpu_ipc_budget(const coll_gpu_context_t *context)
 {
     return coll_gpu_ipc_cache_bytes != COLL_GPU_AUTOMATIC ? coll_gpu_ipc_cache_bytes

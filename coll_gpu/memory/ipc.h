@@ -26,8 +26,6 @@ typedef struct coll_gpu_mapping coll_gpu_mapping_t;
 
 /* Here and below, CUDA_ERROR_OUT_OF_MEMORY may also mean a lack of shared memory or threads. */
 CUresult coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation, coll_gpu_export_t *exported);
-/* Lists an earlier export in the catalog again, if it has been struck out or displaced. */
-void coll_gpu_ipc_relist(const coll_gpu_export_t *exported);
 
 /*
  * The mapping stays open at least until it is released. Closing one that is in its way may wait for

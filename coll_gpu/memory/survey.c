@@ -143,6 +143,10 @@ static void cross_over(walk_t *walk, uint64_t address, bool runs_on)
     } else {
         include(walk->found, &walk->latest);
     }
+    /* The driver refuses a copy that runs out of a registration, even into another. */
+    if (runs_on && before.kind == COLL_GPU_PINNED && walk->found->kind < COLL_GPU_OVERRUN) {
+        include(walk->found, &(coll_gpu_memory_t){.kind = COLL_GPU_PAGEABLE});
+    }
 }
 
 static void walk_block(walk_t *walk, const coll_gpu_block_t *block)

@@ -167,11 +167,10 @@ static bool outgrows_cache(const coll_gpu_operation_t *op, int buffer)
            op->group->setup.refusal != COLL_GPU_SEVERAL_NODES;
 }
 
-void coll_gpu_renew_exports(coll_gpu_operation_t *op)
+static void charge_exports(coll_gpu_operation_t *op)
 {
     for (int side = 0; side < COLL_GPU_SIDES; side++) {
         if (op->exported[side].owner != 0) {
-            coll_gpu_ipc_relist(&op->exported[side]);
             coll_gpu_quota_charge(op->context, &op->exported[side].allocation);
         }
     }
@@ -208,7 +207,7 @@ static coll_gpu_reason_t describe_party(coll_gpu_operation_t *op)
     }
     bool described = describe_side(op, COLL_GPU_SOURCE, kept_private) &&
                      describe_side(op, COLL_GPU_TARGET, kept_private);
-    coll_gpu_renew_exports(op);
+    charge_exports(op);
     return described ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
 }
 
@@ -357,8 +356,7 @@ void coll_gpu_describe(coll_gpu_operation_t *op)
 
     /* A persistent call's ranks all meet in its init, where any of them can pass. */
     bool posts = op->obstacle == COLL_GPU_NO_REASON ||
-                 (op->call.form != COLL_GPU_PERSISTENT &&
-                  coll_gpu_follows_root(op->group, &op->call, op->memory));
+                 (!op->preparing && coll_gpu_follows_root(op->group, &op->call, op->memory));
     if (posts && op->party != NULL) {
         describe_for_meeting(op);
     }

@@ -29,19 +29,24 @@ static void take_seat(coll_gpu_operation_t *op)
     }
 }
 
-/* Pool and virtual memory outlive a reset of their context, and so may a request on them. */
-static void survive_reset(coll_gpu_operation_t *op)
+/*
+ * Between its runs a request's buffers may be freed and allocated again, registered or
+ * unregistered, and their context may be reset. So it keeps nothing that it knew of them.
+ */
+static void describe_again(coll_gpu_operation_t *op)
 {
-    coll_gpu_reason_t obstacle = op->obstacle;
-    bool outlives = false;
-
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
-        outlives |= coll_gpu_memory_on_device(&op->memory[i]) && op->memory[i].context == NULL;
+        coll_gpu_survey_buffer(&op->call, i, &op->memory[i]);
+        if (coll_gpu_memory_on_device(&op->memory[i]) &&
+            !coll_gpu_staging_has_copy(&op->staging, i)) {
+            coll_gpu_complain(op, "a buffer was in host memory when the request was made, and is "
+                                  "not now. Make the request anew.");
+            op->lasting_error = coll_gpu_group_desert(op->group, MPI_ERR_BUFFER);
+        }
     }
-    if (outlives && op->context != NULL && !coll_gpu_context_is_alive(op->context)) {
-        coll_gpu_executor_release(op);
-        coll_gpu_describe(op);
-        op->obstacle = obstacle; /* which its init has settled */
+    coll_gpu_describe(op);
+    if (op->meeting == NULL && op->obstacle == COLL_GPU_NO_REASON) {
+        op->obstacle = op->why_no_meeting;
     }
 }
 
@@ -56,6 +61,10 @@ void coll_gpu_operation_begin(coll_gpu_operation_t *op)
     op->run = (coll_gpu_run_state_t){
         .ticket = {.call = &op->call, .number = op->number, .times = coll_gpu_start_times()},
         .drained = !op->group->settings.wait_default_stream};
+    if (op->call.form == COLL_GPU_PERSISTENT && op->staging.prepared &&
+        op->lasting_error == MPI_SUCCESS) {
+        describe_again(op);
+    }
     if (coll_gpu_call_is_empty(&op->call, op->memory) || op->lasting_error != MPI_SUCCESS) {
         op->step = step_end_at_once;
         return;
@@ -63,12 +72,9 @@ void coll_gpu_operation_begin(coll_gpu_operation_t *op)
     if (op->call.form == COLL_GPU_NONBLOCKING || op->preparing) {
         TAILQ_INSERT_TAIL(&op->group->in_line, op, in_line);
         op->is_in_line = true;
-    } else if (op->call.form == COLL_GPU_PERSISTENT) {
-        survive_reset(op);
-        coll_gpu_renew_exports(op);
-        if (op->number != COLL_GPU_UNNUMBERED) { /* the next run's, which no other call draws */
-            op->number = coll_gpu_hash(&op->number, sizeof op->number, 0) | UINT64_C(1) << 63;
-        }
+    } else if (op->call.form == COLL_GPU_PERSISTENT && op->number != COLL_GPU_UNNUMBERED) {
+        /* The next run's, which no other call draws. */
+        op->number = coll_gpu_hash(&op->number, sizeof op->number, 0) | UINT64_C(1) << 63;
     }
     take_seat(op);
     op->step = may_be_verified(op) ? coll_gpu_step_keep_source : coll_gpu_step_begin;
@@ -76,17 +82,18 @@ void coll_gpu_operation_begin(coll_gpu_operation_t *op)
 
 void coll_gpu_operation_advance(coll_gpu_operation_t *op)
 {
+    const coll_gpu_context_t *context = op->context;
     coll_gpu_scope_t scope =
         coll_gpu_context_enter(op->context != NULL ? op->context->handle : NULL);
 
     /* A start sits out the few microseconds that settle who executes; then it may be away. */
-    while (op->step != NULL &&
+    while (op->step != NULL && op->context == context &&
            (coll_gpu_take_step(op) ||
             (op->starting && (op->run.leads_until != 0 || op->run.contending)))) {
     }
     /* The default stream counts as it is at the start. A fault stays, for a later step to find. */
-    if (op->step != NULL && op->starting && op->started && op->run.event == NULL &&
-        coll_gpu_any_on_device(op->memory)) {
+    if (op->step != NULL && op->context == context && op->starting && op->started &&
+        op->run.event == NULL && coll_gpu_any_on_device(op->memory)) {
         coll_gpu_poll_default_stream(op);
     }
     coll_gpu_context_leave(scope);
@@ -105,10 +112,7 @@ static void leave_meeting(coll_gpu_operation_t *op)
     if (op->run.bank != NULL && op->run.bank->holder == &op->seat) {
         op->run.bank->holder = NULL;
     }
-    /* A reset may replace a rank's bank before the next run. */
-    if (op->call.form != COLL_GPU_PERSISTENT || op->run.terms.banked) {
-        coll_gpu_executor_release(op);
-    }
+    coll_gpu_executor_release(op);
     op->run.leads_until = 0;
     op->run.contending = false;
     coll_gpu_go_outside(op);
@@ -168,13 +172,16 @@ bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
     if (op->preparing && op->started && error == MPI_SUCCESS) {
         /* The run that was asked for begins, with what its start saw of the default stream. */
         coll_gpu_run_state_t init = op->run;
+        const coll_gpu_context_t *context = op->context;
+        const coll_gpu_context_t *other_context = op->other_context;
 
         op->preparing = false;
         coll_gpu_operation_begin(op);
-        op->run.event = init.event;
-        op->run.other_event = init.other_event;
-        op->run.drained = init.drained;
-        op->run.adopted = init.adopted;
+        if (op->context == context && op->other_context == other_context) {
+            op->run.event = init.event;
+            op->run.other_event = init.other_event;
+            op->run.drained = init.drained;
+        }
         return true;
     }
 
@@ -208,7 +215,6 @@ static bool meet_again(coll_gpu_operation_t *op)
         return false;
     }
     leave_meeting(op);
-    coll_gpu_executor_release(op);
     coll_gpu_describe(op);
     op->run = (coll_gpu_run_state_t){.ticket = first.ticket,
                                      .event = first.event,
@@ -289,7 +295,7 @@ bool coll_gpu_give_up(coll_gpu_operation_t *op, coll_gpu_reason_t reason)
     leave_meeting(op);
     if (op->preparing) {
         op->meeting = NULL;
-        op->obstacle = reason;
+        op->why_no_meeting = reason;
         coll_gpu_meeting_leave(&op->own_meeting);
     } else {
         coll_gpu_forget_evidence(op);

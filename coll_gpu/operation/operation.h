@@ -73,9 +73,6 @@ coll_gpu_reason_t coll_gpu_find_obstacle(const coll_gpu_settings_t *settings,
                                          const coll_gpu_call_t *call,
                                          const coll_gpu_memory_t *memory);
 void coll_gpu_describe(coll_gpu_operation_t *op);
-/* Makes its exports the newest under the quota, which may have withdrawn them since the last run.
- */
-void coll_gpu_renew_exports(coll_gpu_operation_t *op);
 
 /* A pairwise call's receiver never passes, since others may have been served: the root decides. */
 static inline bool coll_gpu_follows_root(const coll_gpu_group_t *group, const coll_gpu_call_t *call,

@@ -183,17 +183,35 @@ typedef struct copier {
     bool to_host;
 } copier_t;
 
-/* One copy if both are contiguous. The driver takes any mix of host and device addresses. */
-static CUresult copy_pieces(const coll_gpu_block_t *from, const coll_gpu_block_t *to,
-                            CUstream stream)
+static bool is_on_host(uint64_t address, uint64_t *bytes)
 {
-    for (uint64_t index = 0, bytes = 0; index < from->bytes; index += bytes) {
-        bytes = from->bytes - index;
-        int64_t source = coll_gpu_pattern_locate(&from->pattern, index, &bytes);
-        int64_t target = coll_gpu_pattern_locate(&to->pattern, index, &bytes);
+    coll_gpu_memory_t memory = {0};
 
-        CU_TRY(cuMemcpyAsync(to->address + (uint64_t)target, from->address + (uint64_t)source,
-                             bytes, stream));
+    coll_gpu_survey_address(address, &memory);
+    if (memory.kind != COLL_GPU_PAGEABLE) {
+        *bytes = coll_gpu_min(*bytes, memory.allocation.base + memory.allocation.size - address);
+    }
+    return !coll_gpu_memory_on_device(&memory);
+}
+
+/* One copy if both are contiguous. The CPU takes what is on the host, however it is registered. */
+static CUresult copy_pieces(const copier_t *copier, coll_gpu_kind_t kind,
+                            const coll_gpu_block_t *user, const coll_gpu_block_t *host)
+{
+    for (uint64_t index = 0, bytes = 0; index < user->bytes; index += bytes) {
+        bytes = user->bytes - index;
+        uint64_t own =
+            user->address + (uint64_t)coll_gpu_pattern_locate(&user->pattern, index, &bytes);
+        uint64_t twin =
+            host->address + (uint64_t)coll_gpu_pattern_locate(&host->pattern, index, &bytes);
+        uint64_t from = copier->to_host ? own : twin;
+        uint64_t to = copier->to_host ? twin : own;
+
+        if (kind < COLL_GPU_DEVICE || (kind > COLL_GPU_DEVICE && is_on_host(own, &bytes))) {
+            memcpy((void *)(uintptr_t)to, (void *)(uintptr_t)from, bytes);
+        } else {
+            CU_TRY(cuMemcpyAsync(to, from, bytes, copier->context->stream));
+        }
     }
     return CUDA_SUCCESS;
 }
@@ -251,8 +269,7 @@ static CUresult copy_block(const copier_t *copier, coll_gpu_view_t view, int ind
     coll_gpu_elements_t elements[2];
     coll_gpu_block_t user;
     coll_gpu_block_t host;
-    const coll_gpu_block_t *from = copier->to_host ? &user : &host;
-    const coll_gpu_block_t *to = copier->to_host ? &host : &user;
+    coll_gpu_kind_t kind = copier->memory[view.buffer].kind;
 
     coll_gpu_view_elements(copier->call, view, index, &elements[0]);
     coll_gpu_view_elements(&copier->staging->call, view, index, &elements[1]);
@@ -261,7 +278,7 @@ static CUresult copy_block(const copier_t *copier, coll_gpu_view_t view, int ind
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (!is_for_kernel(copier, view.buffer, &user)) {
-        return copy_pieces(from, to, launch->stream);
+        return copy_pieces(copier, kind, &user, &host);
     }
 
     coll_gpu_region_t *twin = &copier->staging->copy[view.buffer].region;
@@ -277,11 +294,11 @@ static CUresult copy_block(const copier_t *copier, coll_gpu_view_t view, int ind
 
     coll_gpu_region_t packed;
     if (!sparse || !coll_gpu_region_take(user.bytes, &packed)) {
-        return copy_pieces(from, to, launch->stream);
+        return copy_pieces(copier, kind, &user, &host);
     }
     CUresult result = coll_gpu_region_pin(&packed) != 0
                           ? copy_packed(copier, &user, &host, &packed, launch)
-                          : copy_pieces(from, to, launch->stream);
+                          : copy_pieces(copier, kind, &user, &host);
     if (result != CUDA_SUCCESS) {
         coll_gpu_cuda.cuStreamSynchronize(launch->stream); /* a kernel may still be using it */
     }
@@ -299,7 +316,8 @@ static CUresult copy_view(const copier_t *copier, int side)
     if (region->base == NULL) {
         return CUDA_SUCCESS;
     }
-    if (region->bytes <= COLL_GPU_HOST_KEPT) {
+    if (coll_gpu_memory_on_device(&copier->memory[view.buffer]) &&
+        region->bytes <= COLL_GPU_HOST_KEPT) {
         coll_gpu_region_pin(region); /* if this fails, the copies are only slower */
     }
     coll_gpu_launch_begin(&launch, copier->context, (coll_gpu_arithmetic_t){0}, COLL_GPU_LARGE,
@@ -315,7 +333,7 @@ CUresult coll_gpu_staging_copy(coll_gpu_staging_t *staging, const coll_gpu_call_
                                int side)
 {
     copier_t copier = {staging, call, memory, context, .to_host = side != COLL_GPU_TARGET};
-    CUresult result = coll_gpu_context_need_stream(context);
+    CUresult result = context != NULL ? coll_gpu_context_need_stream(context) : CUDA_SUCCESS;
 
     if (result == CUDA_SUCCESS) {
         result = copy_view(&copier, side == COLL_GPU_SOURCE ? side : COLL_GPU_TARGET);

@@ -43,7 +43,7 @@ static inline bool coll_gpu_staging_has_copy(const coll_gpu_staging_t *staging, 
 /*
  * Puts on the stream of the context, which is current, the copies to the host that come before the
  * stock call (COLL_GPU_SOURCE), the copies back that come after it (COLL_GPU_TARGET), or a copy of
- * the target to the host (COLL_GPU_RESULT).
+ * the target to the host (COLL_GPU_RESULT). Host buffers need no context, and are copied at once.
  */
 #define COLL_GPU_RESULT COLL_GPU_SIDES
 CUresult coll_gpu_staging_copy(coll_gpu_staging_t *staging, const coll_gpu_call_t *call,

@@ -151,6 +151,7 @@ struct coll_gpu_operation {
     coll_gpu_context_t *context;
     coll_gpu_context_t *other_context; /* of a second buffer that is not in `context` */
     coll_gpu_reason_t obstacle;        /* to the fast path, that needs no post to be known to all */
+    coll_gpu_reason_t why_no_meeting;  /* as a persistent call's init has found */
     const coll_gpu_algorithm_t *algorithm; /* NULL if the collective has none */
     coll_gpu_reason_t why_on_host;         /* if that is the algorithm's schedule */
     coll_gpu_reason_t fault; /* of its buffers or their context, which it must not touch */
@@ -164,7 +165,7 @@ struct coll_gpu_operation {
     coll_gpu_facts_t facts;
     coll_gpu_export_t exported[COLL_GPU_SIDES];
     bool irregular; /* a datatype needs its table on the GPU */
-    bool planned;   /* a persistent call keeps its plan and mappings */
+    bool planned;   /* it has a plan, and the mappings for that */
     coll_gpu_staging_t staging;
     coll_gpu_run_state_t run;
 

@@ -27,6 +27,9 @@ CUresult coll_gpu_stage_side(coll_gpu_operation_t *op, coll_gpu_staging_t *stagi
     }
     if (!op->run.launched) {
         result = coll_gpu_staging_copy(staging, &op->call, op->memory, op->context, side);
+        if (op->context == NULL) {
+            return result;
+        }
         if (result == CUDA_SUCCESS) {
             result = coll_gpu_mark_stream(op, op->context->stream);
         }

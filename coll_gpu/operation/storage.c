@@ -97,6 +97,7 @@ coll_gpu_operation_t *coll_gpu_operation_create(coll_gpu_group_t *group,
     op->meeting = coll_gpu_call_meets(call) ? &group->meeting : NULL;
     op->preparing = call->form == COLL_GPU_PERSISTENT && !empty;
     op->lasting_error = MPI_SUCCESS;
+    op->why_no_meeting = COLL_GPU_NO_REASON;
     op->number = empty ? 0 : coll_gpu_draw_number(group, call);
     op->arrays = NULL;
 

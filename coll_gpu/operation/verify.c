@@ -50,7 +50,7 @@ bool coll_gpu_step_keep_source(coll_gpu_operation_t *op)
     if (op->run.evidence == NULL || coll_gpu_prepare_staging(op) != MPI_SUCCESS) {
         return coll_gpu_finish(op, coll_gpu_group_desert(op->group, MPI_ERR_NO_MEM));
     }
-    bool copies = op->context != NULL && op->fault == COLL_GPU_NO_REASON;
+    bool copies = op->fault == COLL_GPU_NO_REASON;
     return coll_gpu_go(op, copies ? step_copy_source : coll_gpu_step_begin);
 }
 
@@ -160,7 +160,7 @@ bool coll_gpu_verify_pass(coll_gpu_operation_t *op, int error)
 
 static bool step_copy_result(coll_gpu_operation_t *op)
 {
-    CUresult result = op->context != NULL && op->run.spoiled == MPI_SUCCESS
+    CUresult result = op->run.spoiled == MPI_SUCCESS
                           ? coll_gpu_stage_side(op, &op->run.evidence->seen, COLL_GPU_RESULT)
                           : CUDA_SUCCESS;
 
