@@ -15,11 +15,16 @@ tests_sim_libcuda_la_LIBADD = -ldl
 
 # Its own tests. DT_RPATH outranks LD_LIBRARY_PATH, so they never load a real driver.
 sim_checks = tests/sim/check/contexts tests/sim/check/ipc tests/sim/check/kernels \
-    tests/sim/check/faults tests/sim/check/memory tests/sim/check/streams
+    tests/sim/check/faults tests/sim/check/memory tests/sim/check/streams \
+    tests/sim/check/capture tests/sim/check/waits
 sim_check_harness = tests/sim/check/harness.c tests/sim/check/harness.h
 sim_check_ldflags = -no-install -Wl,--disable-new-dtags
 check_PROGRAMS += $(sim_checks)
 TESTS += $(sim_checks)
+
+tests_sim_check_capture_SOURCES = tests/sim/check/capture.c $(sim_check_harness)
+tests_sim_check_capture_LDFLAGS = $(sim_check_ldflags) -export-dynamic
+tests_sim_check_capture_LDADD = tests/sim/libcuda.la
 
 tests_sim_check_contexts_SOURCES = tests/sim/check/contexts.c $(sim_check_harness)
 tests_sim_check_contexts_LDFLAGS = $(sim_check_ldflags)
@@ -45,6 +50,10 @@ tests_sim_check_memory_LDADD = tests/sim/libcuda.la
 tests_sim_check_streams_SOURCES = tests/sim/check/streams.c $(sim_check_harness)
 tests_sim_check_streams_LDFLAGS = $(sim_check_ldflags)
 tests_sim_check_streams_LDADD = tests/sim/libcuda.la
+
+tests_sim_check_waits_SOURCES = tests/sim/check/waits.c $(sim_check_harness)
+tests_sim_check_waits_LDFLAGS = $(sim_check_ldflags) -export-dynamic
+tests_sim_check_waits_LDADD = tests/sim/libcuda.la
 
 check_LTLIBRARIES += tests/sim/check/twin.la
 tests_sim_check_twin_la_SOURCES = tests/sim/check/twin.c

@@ -77,6 +77,23 @@ static void peers_share_bytes_and_opens_are_counted(void)
     CHECK(succeeds(peer) && read_word(address + SIZE - 4) == 12);
 }
 
+static void write_and_close(void)
+{
+    defer_forever();
+    start(0);
+    CUdeviceptr address = open_handle(receive_handle());
+    OK(cuMemsetD32Async(address, 12, 1, new_stream(CU_STREAM_NON_BLOCKING)));
+    OK(cuIpcCloseMemHandle(address));
+}
+
+static void closing_waits_for_queued_work(void)
+{
+    pid_t peer = spawn_peer(write_and_close);
+    start(0);
+    CUdeviceptr address = send_buffer();
+    CHECK(succeeds(peer) && read_word(address) == 12);
+}
+
 static void hold_past_the_free(void)
 {
     start(0);
@@ -199,6 +216,7 @@ static void ipc_can_be_turned_off(void)
 
 const test_case_t cases[] = {
     {NAMED(peers_share_bytes_and_opens_are_counted)},
+    {NAMED(closing_waits_for_queued_work)},
     {NAMED(freed_memory_stays_taken_until_closed)},
     {NAMED(a_reset_closes_mappings)},
     {NAMED(a_killed_process_gives_its_memory_back)},

@@ -147,14 +147,24 @@ static void registered_memory_is_open_to_the_device(void)
     GIVES(cuStreamWriteValue64(NULL, address, 1, 0), CUDA_ERROR_INVALID_VALUE);
 }
 
+static void a_copy_stays_within_one_registration(void)
+{
+    static _Alignas(4096) char pages[4][4096];
+    start(0);
+    CUdeviceptr address = allocate(sizeof pages);
+    OK(cuMemHostRegister(pages[1], 4096, 0));
+    OK(cuMemHostRegister(pages[2], 4096, 0));
+    for (int first = 0; first < 3; first++) {
+        OK(cuMemcpyHtoD(address, pages[first], 4096));
+        GIVES(cuMemcpyHtoD(address, pages[first], 4097), CUDA_ERROR_INVALID_VALUE);
+        GIVES(cuMemcpyDtoH(pages[first], address, 4097), CUDA_ERROR_INVALID_VALUE);
+    }
+}
+
 const test_case_t cases[] = {
-    {NAMED(device_memory_has_exact_bounds)},
-    {NAMED(pageable_memory_is_unknown)},
-    {NAMED(addresses_are_reused_and_ids_are_not)},
-    {NAMED(huge_allocations_are_sparse_and_limited)},
-    {NAMED(pool_memory_is_freed_in_stream_order)},
-    {NAMED(managed_memory_is_open_to_the_cpu)},
-    {NAMED(a_buffer_may_cross_virtual_mappings)},
-    {NAMED(registered_memory_is_open_to_the_device)},
-    {NULL, NULL},
+    {NAMED(device_memory_has_exact_bounds)},       {NAMED(pageable_memory_is_unknown)},
+    {NAMED(addresses_are_reused_and_ids_are_not)}, {NAMED(huge_allocations_are_sparse_and_limited)},
+    {NAMED(pool_memory_is_freed_in_stream_order)}, {NAMED(managed_memory_is_open_to_the_cpu)},
+    {NAMED(a_buffer_may_cross_virtual_mappings)},  {NAMED(registered_memory_is_open_to_the_device)},
+    {NAMED(a_copy_stays_within_one_registration)}, {NULL, NULL},
 };
