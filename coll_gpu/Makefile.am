@@ -91,6 +91,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/operation/pairwise.h \
     coll_gpu/operation/patrol.c \
     coll_gpu/operation/persistent.c \
+    coll_gpu/operation/preload.c \
     coll_gpu/operation/receive.c \
     coll_gpu/operation/serve.c \
     coll_gpu/operation/shedding.c \

@@ -56,6 +56,13 @@ void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded)
     coll_gpu_trace_start();
 }
 
+void coll_gpu_engine_preload(const coll_gpu_settings_t *settings)
+{
+    lock();
+    coll_gpu_preload_current(settings);
+    unlock();
+}
+
 void coll_gpu_engine_report(int world_rank, bool even_if_empty)
 {
     lock();

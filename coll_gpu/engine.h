@@ -10,6 +10,8 @@
 #include "coll_gpu/settings.h"
 
 void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded);
+/* Loads the kernels, if the thread has a context. That waits for the kernels that run in it. */
+void coll_gpu_engine_preload(const coll_gpu_settings_t *settings);
 void coll_gpu_engine_stop(void);
 /* Writes the report of the calls since the last one. */
 void coll_gpu_engine_report(int world_rank, bool even_if_empty);

@@ -93,6 +93,8 @@ typedef struct coll_gpu_services {
     const char *(*name)(coll_gpu_comm_t *comm);
     /* Prints the message, after the names of the communicator and of this rank. */
     void (*complain)(coll_gpu_comm_t *comm, const char *message);
+    /* Prints what holds for every rank of the node, on the first of them only. */
+    void (*warn)(const char *message);
 } coll_gpu_services_t;
 
 /* Set once, by coll_gpu_engine_start. */

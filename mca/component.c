@@ -53,11 +53,17 @@ static int start(bool progress_threads, bool mpi_threads)
         opal_output(
             0,
             "coll/gpu: the CUDA driver has no %s, so every buffer is taken for host memory. "
-            "Install a driver for CUDA 12.4 or later.",
+            "Install a driver for CUDA 12 or later.",
             missing);
     }
     coll_gpu_engine_start(&mca_coll_gpu_services,
                           progress_threads || mpi_threads || opal_using_threads());
+    if (mca_coll_gpu_priority >= 0) {
+        coll_gpu_settings_t settings;
+
+        mca_coll_gpu_current_settings(&settings);
+        coll_gpu_engine_preload(&settings);
+    }
     mca_coll_gpu_events_start();
     running = true;
     reported = false;

@@ -7,6 +7,7 @@
 #include <ompi/mca/pml/pml.h>
 #include <ompi/mca/topo/base/base.h>
 #include <opal/runtime/opal_progress.h>
+#include <opal/util/proc.h>
 
 static void progress(void)
 {
@@ -172,6 +173,13 @@ static void complain(mca_coll_gpu_module_t *module, const char *message)
                 name != NULL && *name != '\0' ? name : "an unnamed communicator", message);
 }
 
+static void warn(const char *message)
+{
+    if (opal_process_info.my_local_rank == 0) {
+        opal_output(0, "coll/gpu: %s", message);
+    }
+}
+
 const coll_gpu_services_t mca_coll_gpu_services = {
     .progress = progress,
     .packed = MPI_PACKED,
@@ -199,4 +207,5 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .abort = abort_job,
     .name = name_of,
     .complain = complain,
+    .warn = warn,
 };

@@ -47,8 +47,12 @@ static CUresult identify(coll_gpu_context_t *context)
     context->gpu = coll_gpu_identify_gpu(context->gpu);
     CU_TRY(cuDeviceGetAttribute(&context->cache_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
                                 context->device));
-    CU_TRY(cuDeviceGetAttribute(&context->under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED,
-                                context->device));
+    /* A driver before CUDA 12.3 cannot say, and the ranks are then taken to take turns. */
+    CUresult result = coll_gpu_cuda.cuDeviceGetAttribute(
+        &context->under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, context->device);
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_INVALID_VALUE) {
+        return result;
+    }
     return coll_gpu_cuda.cuDeviceTotalMem(&context->memory_bytes, context->device);
 }
 

@@ -23,11 +23,11 @@
     X(cuDevicePrimaryCtxRelease)                                                                   \
     X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuDeviceTotalMem)                                                                            \
+    X(cuDriverGetVersion)                                                                          \
     X(cuEventCreate)                                                                               \
     X(cuEventDestroy)                                                                              \
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
-    X(cuFuncLoad)                                                                                  \
     X(cuGetErrorString)                                                                            \
     X(cuGraphAddKernelNode)                                                                        \
     X(cuGraphCreate)                                                                               \

@@ -21,7 +21,7 @@ CUresult coll_gpu_kernel_load(CUmodule module, const char *name, int multiproces
     int blocks = 0;
 
     CU_TRY(cuModuleGetFunction(&function, module, name));
-    CU_TRY(cuFuncLoad(function));
+    /* This also loads the function, which the driver may have put off. */
     CU_TRY(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, COLL_GPU_THREADS, 0));
 
     CUDA_KERNEL_NODE_PARAMS node = node_of(function, 1, arguments);

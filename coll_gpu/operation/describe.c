@@ -348,6 +348,9 @@ void coll_gpu_describe(coll_gpu_operation_t *op)
 
     coll_gpu_scope_t scope =
         coll_gpu_context_enter(op->context != NULL ? op->context->handle : NULL);
+    if (op->context != NULL && coll_gpu_any_on_device(op->memory)) {
+        coll_gpu_preload(op->context, &op->group->settings);
+    }
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         check_pinned(&op->memory[i]);
     }

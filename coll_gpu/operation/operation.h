@@ -117,6 +117,11 @@ static inline coll_gpu_policy_t coll_gpu_policy_of(const coll_gpu_operation_t *o
     return coll_gpu_select_policy(&op->group->settings, op->algorithm->bin);
 }
 
+/* preload.c */
+/* The context is current. Does nothing the second time. */
+void coll_gpu_preload(coll_gpu_context_t *context, const coll_gpu_settings_t *settings);
+void coll_gpu_preload_current(const coll_gpu_settings_t *settings);
+
 /* streams.c */
 /* CUDA_ERROR_NOT_READY until the work that was on the default stream at the first poll is done. */
 CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op);
