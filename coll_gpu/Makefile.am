@@ -41,6 +41,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/memory/catalog.h \
     coll_gpu/memory/churn.c \
     coll_gpu/memory/churn.h \
+    coll_gpu/memory/heap.c \
+    coll_gpu/memory/heap.h \
     coll_gpu/memory/host.c \
     coll_gpu/memory/host.h \
     coll_gpu/memory/ipc.c \

@@ -7,6 +7,7 @@
 #include "coll_gpu/engine.h"
 
 #include "coll_gpu/cuda/table.h"
+#include "coll_gpu/memory/keeper.h"
 #include "coll_gpu/operation/operation.h"
 #include "coll_gpu/report/trace.h"
 
@@ -83,6 +84,7 @@ void coll_gpu_engine_stop(void)
     coll_gpu_ipc_close_all();
     coll_gpu_bank_free_all();
     coll_gpu_region_free_cached();
+    coll_gpu_heap_free_all();
     coll_gpu_context_release_all();
 }
 
@@ -99,6 +101,10 @@ static void activate(coll_gpu_operation_t *op)
     coll_gpu_operation_begin(op);
     TAILQ_INSERT_TAIL(&engine.active, op, active);
     op->is_active = true;
+    op->holds_keeper = coll_gpu_any_on_device(op->memory);
+    if (op->holds_keeper) {
+        coll_gpu_keeper_call_begins();
+    }
     note_whether_busy();
 }
 
@@ -106,6 +112,9 @@ static void deactivate(coll_gpu_operation_t *op)
 {
     TAILQ_REMOVE(&engine.active, op, active);
     op->is_active = false;
+    if (op->holds_keeper) {
+        coll_gpu_keeper_call_ends();
+    }
     note_whether_busy();
 }
 

@@ -1,5 +1,6 @@
 #include "coll_gpu/cuda/context.h"
 
+#include "coll_gpu/cuda/table.h"
 #include "coll_gpu/identity.h"
 
 #include <stdlib.h>
@@ -182,6 +183,7 @@ void coll_gpu_context_release_all(void)
     for (coll_gpu_context_t *context = contexts; context != NULL; context = context->next) {
         if (coll_gpu_context_is_alive(context)) {
             coll_gpu_scope_t scope = coll_gpu_context_enter(context->handle);
+            coll_gpu_table_free_all(context, true);
             if (context->stream != NULL) {
                 coll_gpu_cuda.cuStreamDestroy(context->stream);
             }
@@ -205,6 +207,7 @@ void coll_gpu_context_release_all(void)
             }
             coll_gpu_context_leave(scope);
         }
+        coll_gpu_table_free_all(context, false);
         context->stream = context->blocking_stream = NULL;
         context->spare_event = NULL;
         context->scratch = 0;

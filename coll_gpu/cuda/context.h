@@ -39,7 +39,7 @@ typedef struct coll_gpu_context {
     _Atomic uint64_t mapped_bytes;
     uint64_t exported_bytes; /* that count towards the quota */
     int sharers;             /* the most ranks that a call has found on this GPU */
-    size_t table_bytes;      /* of datatypes' tables in device memory */
+    struct coll_gpu_table_arena *table_arenas;
 
     bool executed_last;   /* this process ran the latest plan that it had a part in */
     int calls_until_calm; /* counts down from a call to which some rank came late */

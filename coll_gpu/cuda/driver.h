@@ -92,14 +92,18 @@ static inline coll_gpu_reason_t coll_gpu_driver_refusal(CUresult result,
     return result == CUDA_ERROR_OUT_OF_MEMORY ? COLL_GPU_OUT_OF_MEMORY : otherwise;
 }
 
-/* Of the allocation at an address. 0 if there is none, or if the driver cannot say. */
-static inline uint64_t coll_gpu_driver_buffer_id(uint64_t address)
+/* An id of the memory at an address. 0 if there is none, or if the driver cannot say. */
+static inline uint64_t coll_gpu_driver_id(CUpointer_attribute attribute, uint64_t address)
 {
-    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
     uint64_t id = 0;
     CUresult result = coll_gpu_cuda.cuPointerGetAttributes(1, &attribute, &(void *){&id}, address);
 
     return result == CUDA_SUCCESS ? id : 0;
+}
+
+static inline uint64_t coll_gpu_driver_buffer_id(uint64_t address)
+{
+    return coll_gpu_driver_id(CU_POINTER_ATTRIBUTE_BUFFER_ID, address);
 }
 
 #endif

@@ -11,6 +11,10 @@
 /* The context is current. The copy is ordered before later work on its stream. */
 CUresult coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context);
 
+/* No kernel is reading it. Its room serves other tables. */
 void coll_gpu_table_evict(coll_gpu_table_t *table);
+
+/* The context is current, unless it is no longer alive. */
+void coll_gpu_table_free_all(coll_gpu_context_t *context, bool alive);
 
 #endif

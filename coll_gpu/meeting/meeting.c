@@ -18,14 +18,15 @@ bool coll_gpu_meeting_open(coll_gpu_meeting_t *meeting, coll_gpu_invitation_t *i
     int size = meeting->serial.size;
     int slots = invitation->slots;
     size_t serial = coll_gpu_lane_bytes(size, SERIAL_SLOTS);
-    char *memory = coll_gpu_segment_open(&meeting->segment, meeting->serial.rank, size,
-                                         serial + coll_gpu_lane_bytes(size, slots), invitation);
+    char *memory =
+        coll_gpu_segment_open(&meeting->segment, meeting->serial.rank, size,
+                              serial + coll_gpu_lane_bytes(size, slots), &invitation->name);
 
     if (memory == NULL) {
         return false;
     }
-    coll_gpu_lane_place(&meeting->serial, memory, SERIAL_SLOTS, invitation->nonce);
-    coll_gpu_lane_place(&meeting->concurrent, memory + serial, slots, invitation->nonce + 1);
+    coll_gpu_lane_place(&meeting->serial, memory, SERIAL_SLOTS, invitation->name.nonce);
+    coll_gpu_lane_place(&meeting->concurrent, memory + serial, slots, invitation->name.nonce + 1);
     return true;
 }
 

@@ -11,7 +11,7 @@
 
 typedef struct coll_gpu_meeting {
     coll_gpu_segment_t segment;
-    /* The context that first pinned it. While that lives, the driver need not be asked again. */
+    /* The context that has pinned it. While that lives, the driver need not be asked again. */
     const struct coll_gpu_context *pinned_in;
     uint64_t device_address;
     coll_gpu_lane_t serial; /* calls that a rank makes one at a time */
@@ -31,7 +31,7 @@ void coll_gpu_meeting_leave(coll_gpu_meeting_t *meeting);
 
 static inline bool coll_gpu_meeting_is_open(const coll_gpu_meeting_t *meeting)
 {
-    return meeting->segment.region.base != NULL;
+    return meeting->segment.block.data != NULL;
 }
 
 #endif

@@ -8,6 +8,7 @@
 #define COLL_GPU_POST_H
 
 #include "coll_gpu/call/complaint.h"
+#include "coll_gpu/memory/heap.h"
 #include "coll_gpu/memory/ipc.h"
 #include "coll_gpu/plan/party.h"
 #include "coll_gpu/util.h"
@@ -20,8 +21,7 @@ typedef _Atomic uint64_t coll_gpu_stamp_t;
 
 /* How another process finds a meeting's segment. */
 typedef struct coll_gpu_invitation {
-    uint64_t nonce;
-    int id;
+    coll_gpu_heap_name_t name;
     int slots;
 } coll_gpu_invitation_t;
 

@@ -7,24 +7,21 @@
 
 #include "coll_gpu/meeting/door.h"
 #include "coll_gpu/meeting/post.h"
-#include "coll_gpu/memory/host.h"
+#include "coll_gpu/memory/heap.h"
 
 /* All zeros until it is opened, and after it is left. */
 typedef struct coll_gpu_segment {
-    coll_gpu_region_t region;
+    coll_gpu_heap_block_t block;
     coll_gpu_door_t door;
 } coll_gpu_segment_t;
 
 /*
- * Member 0 creates it and writes the invitation, and must stay until the others have tried to join
+ * Member 0 creates it and writes its name, and must stay until the others have tried to join
  * by that. Returns where the caller's `bytes` are, which start as zeros; or NULL.
  */
 char *coll_gpu_segment_open(coll_gpu_segment_t *segment, int member, int members, size_t bytes,
-                            coll_gpu_invitation_t *invitation);
+                            coll_gpu_heap_name_t *name);
 /* Local, and harmless if it is not open. */
 void coll_gpu_segment_leave(coll_gpu_segment_t *segment);
-
-/* The bytes before the caller's. */
-size_t coll_gpu_segment_header(int members);
 
 #endif

@@ -95,8 +95,7 @@ coll_gpu_region_t *coll_gpu_bank_reach_host(const coll_gpu_export_t *exported)
     }
     if (bank == NULL) {
         bank = calloc(1, sizeof *bank);
-        if (bank == NULL || !coll_gpu_region_attach(exported->allocation.size,
-                                                    (int)exported->allocation.id, &bank->region)) {
+        if (bank == NULL || !coll_gpu_region_attach((int)exported->allocation.id, &bank->region)) {
             free(bank);
             return NULL;
         }

@@ -45,7 +45,7 @@ static coll_gpu_catalog_t *attach(uint64_t name)
 {
     coll_gpu_region_t region;
 
-    if (!coll_gpu_region_attach(sizeof(coll_gpu_catalog_t), (int)(name & INT_MAX), &region)) {
+    if (!coll_gpu_region_attach((int)(name & INT_MAX), &region)) {
         return NULL;
     }
     coll_gpu_catalog_t *catalog = (coll_gpu_catalog_t *)region.base;

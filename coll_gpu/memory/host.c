@@ -9,14 +9,16 @@
 #include <sys/shm.h>
 
 #define SMALLEST_STAGING 65536 /* whole pages on any host */
-#define CACHE_REGIONS 16
-#define CACHE_BYTES (2 * COLL_GPU_HOST_KEPT)
+#define PINNED_BYTES (256 * COLL_GPU_MIB)
 
+/* The staging regions that are pinned and not in use, and the bytes of all that are pinned. */
 static struct {
-    coll_gpu_region_t region[CACHE_REGIONS]; /* oldest first */
+    coll_gpu_region_t *region;
     size_t count;
-    size_t bytes;
-} cache;
+    size_t capacity;
+    size_t pinned_count;
+    size_t pinned_bytes;
+} pool;
 
 uint64_t coll_gpu_region_address(const coll_gpu_region_t *region)
 {
@@ -43,21 +45,19 @@ uint64_t coll_gpu_region_pin(coll_gpu_region_t *region)
     return address;
 }
 
-static void unpin(coll_gpu_region_t *region)
+void coll_gpu_host_unpin(void *base)
 {
     coll_gpu_memory_t memory = {0};
 
-    if (region->was_pinned) {
-        coll_gpu_survey_address((uintptr_t)region->base, &memory);
-    }
+    coll_gpu_survey_address((uintptr_t)base, &memory);
     if (memory.kind == COLL_GPU_PINNED) {
         coll_gpu_scope_t scope = coll_gpu_context_enter(memory.context);
-        coll_gpu_cuda.cuMemHostUnregister(region->base);
+        coll_gpu_cuda.cuMemHostUnregister(base);
         coll_gpu_context_leave(scope);
     }
 }
 
-bool coll_gpu_region_map(size_t bytes, coll_gpu_region_t *region)
+static bool map(size_t bytes, coll_gpu_region_t *region)
 {
     void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -71,29 +71,33 @@ bool coll_gpu_region_map(size_t bytes, coll_gpu_region_t *region)
 
 bool coll_gpu_region_share(size_t bytes, int *id, coll_gpu_region_t *region)
 {
-    *id = shmget(IPC_PRIVATE, bytes, IPC_CREAT | 0600);
+    *id = shmget(IPC_PRIVATE, bytes, IPC_CREAT | SHM_NORESERVE | 0600);
     if (*id < 0) {
         return false;
     }
-    bool attached = coll_gpu_region_attach(bytes, *id, region);
+    bool attached = coll_gpu_region_attach(*id, region);
     shmctl(*id, IPC_RMID, NULL); /* Linux still lets others attach */
     return attached;
 }
 
-bool coll_gpu_region_attach(size_t bytes, int id, coll_gpu_region_t *region)
+bool coll_gpu_region_attach(int id, coll_gpu_region_t *region)
 {
+    struct shmid_ds status;
     void *base = shmat(id, NULL, 0);
 
     if ((intptr_t)base == -1) {
         return false;
     }
-    *region = (coll_gpu_region_t){.base = base, .bytes = bytes, .shared = true};
+    shmctl(id, IPC_STAT, &status); /* it cannot fail while we have the segment */
+    *region = (coll_gpu_region_t){.base = base, .bytes = status.shm_segsz, .shared = true};
     return true;
 }
 
 void coll_gpu_region_unmap(coll_gpu_region_t *region)
 {
-    unpin(region);
+    if (region->was_pinned) {
+        coll_gpu_host_unpin(region->base);
+    }
     if (region->shared) {
         shmdt(region->base);
     } else {
@@ -102,23 +106,7 @@ void coll_gpu_region_unmap(coll_gpu_region_t *region)
     *region = (coll_gpu_region_t){0};
 }
 
-static coll_gpu_region_t take_from_cache(size_t index)
-{
-    coll_gpu_region_t region = cache.region[index];
-
-    cache.count--;
-    cache.bytes -= region.bytes;
-    memmove(&cache.region[index], &cache.region[index + 1], (cache.count - index) * sizeof region);
-    return region;
-}
-
-static void drop_oldest(void)
-{
-    coll_gpu_region_t region = take_from_cache(0);
-
-    coll_gpu_region_unmap(&region);
-}
-
+/* Sizes are powers of two, so that a program's regions are of few sizes. */
 bool coll_gpu_region_take(size_t bytes, coll_gpu_region_t *region)
 {
     size_t size = SMALLEST_STAGING;
@@ -126,32 +114,52 @@ bool coll_gpu_region_take(size_t bytes, coll_gpu_region_t *region)
     while (size < bytes && size < COLL_GPU_HOST_KEPT) {
         size *= 2;
     }
-    size = coll_gpu_max(size, coll_gpu_round_up(bytes, SMALLEST_STAGING));
-    for (size_t i = cache.count; i-- > 0;) {
-        if (cache.region[i].bytes == size) {
-            *region = take_from_cache(i);
+    size = coll_gpu_round_up(coll_gpu_max(size, bytes), size);
+    for (size_t i = pool.count; i-- > 0;) {
+        if (pool.region[i].bytes == size) {
+            *region = pool.region[i];
+            pool.region[i] = pool.region[--pool.count];
             return true;
         }
     }
-    return coll_gpu_region_map(size, region);
+    return map(size, region);
+}
+
+uint64_t coll_gpu_region_keep_pinned(coll_gpu_region_t *region, bool needed)
+{
+    if (region->was_pinned) {
+        return coll_gpu_region_pin(region);
+    }
+    if (!needed &&
+        (region->bytes > COLL_GPU_HOST_KEPT || pool.pinned_bytes + region->bytes > PINNED_BYTES)) {
+        return 0;
+    }
+    /* Its place in the pool is made now, so that it can always be given back. */
+    coll_gpu_region_t *grown =
+        coll_gpu_grow(pool.region, pool.pinned_count, sizeof *grown, &pool.capacity);
+    if (grown == NULL) {
+        return 0;
+    }
+    pool.region = grown;
+    uint64_t address = coll_gpu_region_pin(region);
+    pool.pinned_count += region->was_pinned;
+    pool.pinned_bytes += region->was_pinned ? region->bytes : 0;
+    return address;
 }
 
 void coll_gpu_region_give_back(coll_gpu_region_t *region)
 {
-    if (region->bytes > COLL_GPU_HOST_KEPT || !region->was_pinned) {
+    if (region->was_pinned) {
+        pool.region[pool.count++] = *region;
+    } else {
         coll_gpu_region_unmap(region);
-        return;
     }
-    while (cache.count == CACHE_REGIONS || cache.bytes + region->bytes > CACHE_BYTES) {
-        drop_oldest();
-    }
-    cache.region[cache.count++] = *region;
-    cache.bytes += region->bytes;
 }
 
 void coll_gpu_region_free_cached(void)
 {
-    while (cache.count > 0) {
-        drop_oldest();
+    for (; pool.count > 0; pool.count--, pool.pinned_count--) {
+        pool.pinned_bytes -= pool.region[pool.count - 1].bytes;
+        coll_gpu_region_unmap(&pool.region[pool.count - 1]);
     }
 }

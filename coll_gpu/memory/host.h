@@ -12,7 +12,7 @@
 
 #include <stdint.h>
 
-/* The largest staging buffer that is kept, and so worth pinning for a plain copy. */
+/* The largest staging region that is pinned only to make copies quicker. */
 #define COLL_GPU_HOST_KEPT (UINT64_C(64) << 20)
 
 typedef struct coll_gpu_region {
@@ -25,24 +25,28 @@ typedef struct coll_gpu_region {
 /* The region's device address in the current context, or 0 if it is not pinned now. */
 uint64_t coll_gpu_region_address(const coll_gpu_region_t *region);
 
-/* The same, after pinning the region if need be. That may wait for the GPU. */
+/* The same, after pinning the region if need be. */
 uint64_t coll_gpu_region_pin(coll_gpu_region_t *region);
-
-/* A region of at least this size, whose pages cost nothing until they are used or pinned. */
-bool coll_gpu_region_map(size_t bytes, coll_gpu_region_t *region);
 
 /*
  * A region of zeros that the user's other processes can attach by its id, while some process has
  * it. It has no name in any file system, and goes with the last process, however that one ends.
  */
 bool coll_gpu_region_share(size_t bytes, int *id, coll_gpu_region_t *region);
-bool coll_gpu_region_attach(size_t bytes, int id, coll_gpu_region_t *region);
+bool coll_gpu_region_attach(int id, coll_gpu_region_t *region);
 
-/* Gives up a region of either kind, and leaves it all zeros. */
+/* These two wait for all kernels in the context, if the memory is pinned. */
+void coll_gpu_host_unpin(void *base);
+/* Leaves the region all zeros. */
 void coll_gpu_region_unmap(coll_gpu_region_t *region);
 
-/* Mapped regions, through the cache. */
+/*
+ * Private regions for staging, whose pages cost nothing until they are used. One that has been
+ * pinned stays so, for reuse, until the engine stops. So unless it is `needed`, pinning is refused
+ * beyond a bound.
+ */
 bool coll_gpu_region_take(size_t bytes, coll_gpu_region_t *region);
+uint64_t coll_gpu_region_keep_pinned(coll_gpu_region_t *region, bool needed);
 void coll_gpu_region_give_back(coll_gpu_region_t *region);
 void coll_gpu_region_free_cached(void);
 

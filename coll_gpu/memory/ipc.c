@@ -17,6 +17,8 @@
 #define MAX_MAPPINGS 4096
 #define DEVICE_FRACTION 8
 #define CLOSED (-1)
+/* Closing a mapping waits for all kernels, and stalls the process's launches. So this much lies. */
+#define STALE_BYTES (64 * COLL_GPU_MIB)
 
 /* A peer that has had memory mapped here. */
 typedef struct exporter {
@@ -36,6 +38,8 @@ struct coll_gpu_mapping {
     coll_gpu_context_t *context;
     exporter_t *exporter;
     coll_gpu_allocation_t allocation;
+    uint64_t block_id;
+    bool serves_block; /* the driver has refused to map another allocation in it */
     CUdeviceptr base;
     /* Or CLOSED. It leaves 0 only by compare-and-swap; above 0 only the engine writes it. */
     atomic_int users;
@@ -44,8 +48,12 @@ struct coll_gpu_mapping {
 
 uint64_t coll_gpu_ipc_cache_bytes = COLL_GPU_AUTOMATIC;
 
-static uint64_t own_name;                                /* of the catalog, once there is one */
-static CUipcMemHandle handles[COLL_GPU_CATALOG_ENTRIES]; /* of its entries: making one is slow */
+static uint64_t own_name; /* of the catalog, once there is one */
+/* Of its entries: making a handle is slow. */
+static struct known_export {
+    uint64_t block_id;
+    CUipcMemHandle handle;
+} known_exports[COLL_GPU_CATALOG_ENTRIES];
 
 static exporter_t *exporters;
 static LIST_HEAD(bucket, coll_gpu_mapping) buckets[BUCKETS];
@@ -79,21 +87,37 @@ static bool close_if_unused(coll_gpu_mapping_t *mapping)
     return true;
 }
 
-/* The keeper's round. What is in use now is closed in a later one. */
+/* Of memory that its owner has freed or withdrawn. What is in use now is for a later round. */
+static bool is_stale(const coll_gpu_mapping_t *m, uint64_t round)
+{
+    exporter_t *exporter = m->exporter;
+
+    if (exporter->sweep != round) {
+        exporter->sweep = round;
+        exporter->gone = coll_gpu_catalog_is_abandoned(exporter->catalog);
+    }
+    return m->users == 0 &&
+           (exporter->gone || !coll_gpu_catalog_lists(exporter->catalog, m->allocation.id));
+}
+
+/* The keeper's round. */
 static void sweep(void)
 {
-    static uint64_t sweeps;
+    static uint64_t round;
+    uint64_t stale_bytes = 0;
 
-    sweeps++;
+    round++;
     pthread_mutex_lock(&closing);
-    for (coll_gpu_mapping_t *m = latest; m != NULL; m = m->earlier) {
-        exporter_t *exporter = m->exporter;
-
-        if (exporter->sweep != sweeps) {
-            exporter->sweep = sweeps;
-            exporter->gone = coll_gpu_catalog_is_abandoned(exporter->catalog);
-        }
-        if (exporter->gone || !coll_gpu_catalog_lists(exporter->catalog, m->allocation.id)) {
+    for (const coll_gpu_mapping_t *m = latest; m != NULL; m = m->earlier) {
+        stale_bytes += is_stale(m, round)
+                           ? coll_gpu_round_up(m->allocation.size, COLL_GPU_ALLOCATION_BLOCK)
+                           : 0;
+    }
+    for (coll_gpu_mapping_t *m = latest; m != NULL && stale_bytes > STALE_BYTES; m = m->earlier) {
+        if (is_stale(m, round)) {
+            if (!coll_gpu_keeper_may_close()) {
+                break;
+            }
             close_if_unused(m);
         }
     }
@@ -114,7 +138,7 @@ static bool need_keeper(void)
 
 CUresult coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation, coll_gpu_export_t *exported)
 {
-    CUipcMemHandle *known = &handles[allocation->id % COLL_GPU_CATALOG_ENTRIES];
+    struct known_export *known = &known_exports[allocation->id % COLL_GPU_CATALOG_ENTRIES];
 
     if (!need_keeper()) {
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -123,10 +147,11 @@ CUresult coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation, coll_gpu_e
         CUipcMemHandle handle;
 
         CU_TRY(cuIpcGetMemHandle(&handle, allocation->base));
-        *known = handle;
+        *known = (struct known_export){
+            coll_gpu_driver_id(CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID, allocation->base), handle};
         coll_gpu_catalog_add(allocation);
     }
-    *exported = (coll_gpu_export_t){own_name, *allocation, *known};
+    *exported = (coll_gpu_export_t){own_name, *allocation, known->block_id, known->handle};
     return CUDA_SUCCESS;
 }
 
@@ -249,57 +274,31 @@ static exporter_t *find_exporter(uint64_t name)
     return exporter;
 }
 
+static CUresult open_handle(const coll_gpu_export_t *exported, CUdeviceptr *base)
+{
+    return coll_gpu_cuda.cuIpcOpenMemHandle(base, exported->handle,
+                                            CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+}
+
 /*
- * A mapping whose addresses the owner has used again is of freed memory, and goes first. Others can
- * stand in the way too: mostly that of a freed neighbor in the same block of small allocations, or
- * else one in another context.
+ * Mappings can stand in the way of another: one whose addresses the owner has used again, that of a
+ * freed neighbor in the same block of small allocations, or one in another context.
  */
-static CUresult open_handle(const coll_gpu_export_t *exported, bool may_close, CUdeviceptr *base)
+static CUresult make_way_and_open(const coll_gpu_export_t *exported, CUresult result,
+                                  CUdeviceptr *base)
 {
     const struct {
         const coll_gpu_export_t *near;
         uint64_t unit;
     } attempts[] = {{exported, 1}, {exported, COLL_GPU_ALLOCATION_BLOCK}, {NULL, 0}};
-    CUresult result = CUDA_ERROR_MAP_FAILED;
 
-    for (size_t i = 0; i < (may_close ? COLL_GPU_LENGTH(attempts) : 1) && result != CUDA_SUCCESS;
-         i++) {
-        if (mark_unused(attempts[i].near, attempts[i].unit) || i == 0) {
-            if (may_close) {
-                coll_gpu_ipc_trim();
-            }
-            result = coll_gpu_cuda.cuIpcOpenMemHandle(base, exported->handle,
-                                                      CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+    for (size_t i = 0; i < COLL_GPU_LENGTH(attempts) && result != CUDA_SUCCESS; i++) {
+        if (mark_unused(attempts[i].near, attempts[i].unit)) {
+            coll_gpu_ipc_trim();
+            result = open_handle(exported, base);
         }
     }
     return result;
-}
-
-static CUresult open_mapping(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
-                             bool may_close, coll_gpu_mapping_t **mapping)
-{
-    exporter_t *exporter = find_exporter(exported->owner);
-    coll_gpu_mapping_t *m = exporter != NULL ? malloc(sizeof *m) : NULL;
-    CUdeviceptr base = 0;
-    CUresult result =
-        m != NULL ? open_handle(exported, may_close, &base) : CUDA_ERROR_OUT_OF_MEMORY;
-
-    if (result != CUDA_SUCCESS) {
-        free(m);
-        return result;
-    }
-    *m = (coll_gpu_mapping_t){.earlier = latest,
-                              .context = context,
-                              .exporter = exporter,
-                              .allocation = exported->allocation,
-                              .base = base,
-                              .users = 1};
-    coll_gpu_catalog_count(exporter->catalog, m->allocation.id, 1);
-    context->mapped_bytes += m->allocation.size;
-    exporter->records++;
-    records++;
-    latest = *mapping = m;
-    return CUDA_SUCCESS;
 }
 
 /* Fails if the keeper has closed it. */
@@ -310,48 +309,117 @@ static bool add_user(coll_gpu_mapping_t *mapping)
     return users != CLOSED && atomic_compare_exchange_strong(&mapping->users, &users, users + 1);
 }
 
-CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
-                          bool may_close, coll_gpu_mapping_t **mapping)
+static struct bucket *bucket_of(const coll_gpu_export_t *exported)
 {
-    struct bucket *bucket = &buckets[(exported->owner + exported->allocation.id) % BUCKETS];
-    coll_gpu_mapping_t *m = LIST_FIRST(bucket);
+    uint64_t key = exported->block_id != 0 ? exported->block_id : exported->allocation.id;
 
-    while (m != NULL &&
-           (m->allocation.id != exported->allocation.id || m->exporter->name != exported->owner ||
-            m->context != context || !add_user(m))) {
-        m = LIST_NEXT(m, in_bucket);
-    }
-    if (m != NULL) {
-        TAILQ_REMOVE(&oldest_first, m, by_age);
-    } else {
-        CUresult result = open_mapping(context, exported, may_close, &m);
-        if (result != CUDA_SUCCESS) {
-            return result;
+    return &buckets[(exported->owner + key) % BUCKETS];
+}
+
+static bool holds(const coll_gpu_allocation_t *outer, const coll_gpu_allocation_t *inner)
+{
+    return outer->base <= inner->base && inner->base + inner->size <= outer->base + outer->size;
+}
+
+/*
+ * The driver maps a small allocation's whole block. Once it has `refused` to map a later allocation
+ * at the same place in that block, the first mapping serves for both.
+ */
+static coll_gpu_mapping_t *use_cached(const coll_gpu_context_t *context,
+                                      const coll_gpu_export_t *exported, unsigned flags,
+                                      bool refused)
+{
+    coll_gpu_mapping_t *m = NULL;
+
+    LIST_FOREACH(m, bucket_of(exported), in_bucket)
+    {
+        bool same = m->allocation.id == exported->allocation.id;
+        bool serves =
+            (m->serves_block || refused) && m->block_id != 0 && m->block_id == exported->block_id &&
+            ((flags & COLL_GPU_FOR_ENGINE) == 0 || holds(&m->allocation, &exported->allocation));
+
+        if ((same || serves) && m->exporter->name == exported->owner && m->context == context &&
+            add_user(m)) {
+            m->serves_block |= !same;
+            m->unwanted = false;
+            TAILQ_REMOVE(&oldest_first, m, by_age);
+            TAILQ_INSERT_TAIL(&oldest_first, m, by_age);
+            break;
         }
-        LIST_INSERT_HEAD(bucket, m, in_bucket);
     }
+    return m;
+}
+
+static void add_record(coll_gpu_mapping_t *m, const coll_gpu_export_t *exported)
+{
+    if (pthread_mutex_trylock(&closing) == 0) {
+        drop_closed_records();
+        pthread_mutex_unlock(&closing);
+    }
+    coll_gpu_catalog_count(m->exporter->catalog, m->allocation.id, 1);
+    m->context->mapped_bytes += m->allocation.size;
+    m->exporter->records++;
+    records++;
+    LIST_INSERT_HEAD(bucket_of(exported), m, in_bucket);
     TAILQ_INSERT_TAIL(&oldest_first, m, by_age);
-    m->unwanted = false;
+    m->earlier = latest;
+    latest = m;
+}
+
+CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
+                          unsigned flags, coll_gpu_mapping_t **mapping)
+{
+    if ((*mapping = use_cached(context, exported, flags, false)) != NULL) {
+        return CUDA_SUCCESS;
+    }
+    exporter_t *exporter = find_exporter(exported->owner);
+    coll_gpu_mapping_t *m = exporter != NULL ? malloc(sizeof *m) : NULL;
+    CUdeviceptr base = 0;
+
+    if (m == NULL) {
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    CUresult result = open_handle(exported, &base);
+    if (result == CUDA_ERROR_ALREADY_MAPPED &&
+        (*mapping = use_cached(context, exported, flags, true)) != NULL) {
+        free(m);
+        return CUDA_SUCCESS;
+    }
+    if ((flags & COLL_GPU_MAY_CLOSE) != 0) {
+        result = make_way_and_open(exported, result, &base);
+    }
+    if (result != CUDA_SUCCESS) {
+        free(m);
+        return result;
+    }
+    *m = (coll_gpu_mapping_t){.context = context,
+                              .exporter = exporter,
+                              .allocation = exported->allocation,
+                              .block_id = exported->block_id,
+                              .base = base,
+                              .users = 1};
+    add_record(m, exported);
     *mapping = m;
     return CUDA_SUCCESS;
 }
 
-uint64_t coll_gpu_ipc_base(const coll_gpu_mapping_t *mapping)
+uint64_t coll_gpu_ipc_address(const coll_gpu_mapping_t *mapping, uint64_t address)
 {
-    return mapping->base;
+    return mapping->base + (address - mapping->allocation.base);
 }
 
 void coll_gpu_ipc_release(coll_gpu_mapping_t *mapping)
 {
     int users = atomic_load_explicit(&mapping->users, memory_order_relaxed);
 
-    /* The keeper cannot close one that is struck out while in use. */
-    mapping->unwanted =
-        coll_gpu_catalog_is_vacant(mapping->exporter->catalog, mapping->allocation.id);
-    needs_trim |= mapping->unwanted || records > MAX_MAPPINGS ||
-                  coll_gpu_ipc_is_over_budget(mapping->context);
+    needs_trim |= records > MAX_MAPPINGS || coll_gpu_ipc_is_over_budget(mapping->context);
     /* Orders the mapping's use before the keeper's close. */
     atomic_store_explicit(&mapping->users, users - 1, memory_order_release);
+    /* The keeper has passed over one that was struck out while in use. */
+    if (!mapping->serves_block &&
+        coll_gpu_catalog_is_vacant(mapping->exporter->catalog, mapping->allocation.id)) {
+        coll_gpu_catalog_ring();
+    }
 }
 
 void coll_gpu_ipc_close_all(void)

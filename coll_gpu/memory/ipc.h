@@ -19,6 +19,7 @@
 typedef struct coll_gpu_export {
     uint64_t owner; /* the name of its catalog; never 0 */
     coll_gpu_allocation_t allocation;
+    uint64_t block_id; /* of the physical block that it is in; 0 if the driver cannot say */
     CUipcMemHandle handle;
 } coll_gpu_export_t;
 
@@ -27,14 +28,20 @@ typedef struct coll_gpu_mapping coll_gpu_mapping_t;
 /* Here and below, CUDA_ERROR_OUT_OF_MEMORY may also mean a lack of shared memory or threads. */
 CUresult coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation, coll_gpu_export_t *exported);
 
-/*
- * The mapping stays open at least until it is released. Closing one that is in its way may wait for
- * the GPU; if that is not allowed now, it is left for coll_gpu_ipc_trim, and a failure is not
- * final.
+enum {
+    /* As a last resort it may close mappings that are in its way, which waits for all kernels. */
+    COLL_GPU_MAY_CLOSE = 1,
+    /* The copy engine will use it. Unlike a kernel, that keeps to the allocation that was opened.
+     */
+    COLL_GPU_FOR_ENGINE = 2
+};
+
+/* The mapping stays open until it is released. Unless it may close others, a failure is not final.
  */
 CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
-                          bool may_close, coll_gpu_mapping_t **mapping);
-uint64_t coll_gpu_ipc_base(const coll_gpu_mapping_t *mapping);
+                          unsigned flags, coll_gpu_mapping_t **mapping);
+/* Where one of the owner's addresses is mapped. */
+uint64_t coll_gpu_ipc_address(const coll_gpu_mapping_t *mapping, uint64_t address);
 void coll_gpu_ipc_release(coll_gpu_mapping_t *mapping);
 
 /* Set before the engine starts: bytes, or COLL_GPU_AUTOMATIC. */
@@ -45,7 +52,7 @@ uint64_t coll_gpu_ipc_budget(const coll_gpu_context_t *context);
 /* Whether it holds more now, so that coll_gpu_ipc_trim will close what is released. */
 bool coll_gpu_ipc_is_over_budget(const coll_gpu_context_t *context);
 
-/* Closes unused mappings until the cache is within its budget. */
+/* Closes unused mappings until the cache is within its budget. That waits for all kernels. */
 void coll_gpu_ipc_trim(void);
 /* Also stops the keeper, and tells the peers to close their mappings of this process. */
 void coll_gpu_ipc_close_all(void);

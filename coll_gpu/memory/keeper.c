@@ -4,17 +4,28 @@
 #include "coll_gpu/util.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
 #define ROUND_NANOSECONDS 100000000
+#define HANDOVER_NANOSECONDS 10000000
+
+/* Of the keeper's turn to close a mapping. */
+enum {
+    NOT_WANTED,
+    WANTED,
+    GIVEN
+};
 
 /* Its atomics are sequentially consistent, so a thread that is rung sees `stopping`. */
 static struct {
     pthread_t thread;
     _Atomic pid_t process; /* that has the thread, which a forked child does not; or 0 */
     atomic_bool stopping;
+    atomic_uint calls; /* in flight */
+    atomic_int turn;
     bool stops_at_exit;
     void (*sweep)(void);
 } keeper;
@@ -35,9 +46,40 @@ static void *keep(void *unused)
             next_audit = coll_gpu_nanoseconds() + ROUND_NANOSECONDS;
         }
         keeper.sweep();
+        atomic_compare_exchange_strong(&keeper.turn, &(int){GIVEN}, NOT_WANTED);
         coll_gpu_catalog_answer_and_sleep(rings, next_audit);
     }
     return unused;
+}
+
+/* It asks and then looks at the calls; a call ends and then looks at the turn. One sees the other.
+ */
+bool coll_gpu_keeper_may_close(void)
+{
+    if (atomic_exchange(&keeper.turn, WANTED) != GIVEN && keeper.calls > 0) {
+        return false;
+    }
+    keeper.turn = NOT_WANTED;
+    return true;
+}
+
+void coll_gpu_keeper_call_begins(void)
+{
+    keeper.calls++;
+}
+
+void coll_gpu_keeper_call_ends(void)
+{
+    if (--keeper.calls > 0 || keeper.turn != WANTED || keeper.process == 0 ||
+        !atomic_compare_exchange_strong(&keeper.turn, &(int){WANTED}, GIVEN)) {
+        return;
+    }
+    int64_t until = coll_gpu_nanoseconds() + HANDOVER_NANOSECONDS;
+    coll_gpu_catalog_ring();
+    while (keeper.turn == GIVEN && coll_gpu_nanoseconds() < until) {
+        sched_yield();
+    }
+    atomic_compare_exchange_strong(&keeper.turn, &(int){GIVEN}, WANTED);
 }
 
 /* Returns whether there is a thread to join. */

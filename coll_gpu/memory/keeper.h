@@ -13,4 +13,14 @@
 bool coll_gpu_keeper_start(void (*sweep)(void));
 void coll_gpu_keeper_stop(void);
 
+/*
+ * Closing a mapping waits for all kernels and stalls launches, and some kernel may be waiting for a
+ * call to end. So the keeper begins no close while a call on device memory is in flight. Calls may
+ * follow each other too closely for it, so the end of the last one waits until it has begun.
+ */
+void coll_gpu_keeper_call_begins(void);
+void coll_gpu_keeper_call_ends(void);
+/* For the sweep, before each close. */
+bool coll_gpu_keeper_may_close(void);
+
 #endif

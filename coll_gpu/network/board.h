@@ -32,12 +32,12 @@ typedef struct coll_gpu_board {
  * of a party than one row.
  */
 static inline bool coll_gpu_board_open(coll_gpu_board_t *board, int member, int members, int ranks,
-                                       coll_gpu_invitation_t *invitation)
+                                       coll_gpu_heap_name_t *name)
 {
     board->notice_bytes = coll_gpu_round_up(sizeof(coll_gpu_notice_t) + coll_gpu_party_bytes(ranks),
                                             COLL_GPU_CACHE_LINE);
     board->notices = coll_gpu_segment_open(&board->segment, member, members,
-                                           (size_t)members * board->notice_bytes, invitation);
+                                           (size_t)members * board->notice_bytes, name);
     return board->notices != NULL;
 }
 

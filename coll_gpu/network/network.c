@@ -7,7 +7,7 @@
 /* What a rank tells all others in a phase of the survey. */
 typedef union item {
     coll_gpu_place_t place;
-    coll_gpu_invitation_t invitation;
+    coll_gpu_heap_name_t board;
 } item_t;
 
 _Static_assert(sizeof(item_t) == sizeof(coll_gpu_place_t), "items are an array of places");
@@ -83,10 +83,10 @@ static void invite(coll_gpu_network_t *network)
     } else if (network->topology.most_members >= COLL_GPU_MAX_FAN) {
         network->refusal = COLL_GPU_TOO_MANY_RANKS;
     }
-    own->invitation = (coll_gpu_invitation_t){.id = -1};
+    own->board = (coll_gpu_heap_name_t){.id = -1};
     if (network->refusal == COLL_GPU_NO_REASON && network->member == 0 &&
         !coll_gpu_board_open(&network->board, 0, network->topology.members[network->node].count,
-                             network->gossip.size, &own->invitation)) {
+                             network->gossip.size, &own->board)) {
         network->refusal = COLL_GPU_NO_SHARED_MEMORY;
     }
 }
@@ -97,8 +97,7 @@ static void join(coll_gpu_network_t *network)
         coll_gpu_ranks_t members = network->topology.members[network->node];
 
         if (!coll_gpu_board_open(&network->board, network->member, members.count,
-                                 network->gossip.size,
-                                 &by_rank(network)[members.rank[0]].invitation)) {
+                                 network->gossip.size, &by_rank(network)[members.rank[0]].board)) {
             network->refusal = COLL_GPU_NO_SHARED_MEMORY;
         }
     }

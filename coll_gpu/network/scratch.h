@@ -18,10 +18,10 @@ typedef struct coll_gpu_scratch {
 } coll_gpu_scratch_t;
 
 /*
- * Only one call at a time gets device memory, which bounds that; the others get pinned memory. May
- * wait for the GPU. Either way it must be given back.
+ * Only one call at a time gets device memory, which bounds that; the others get pinned memory.
+ * Device memory may have fewer bytes, down to `least`. Either way it must be given back.
  */
-bool coll_gpu_scratch_take(coll_gpu_context_t *context, bool on_device, size_t bytes,
+bool coll_gpu_scratch_take(coll_gpu_context_t *context, bool on_device, size_t bytes, size_t least,
                            coll_gpu_scratch_t *scratch);
 void coll_gpu_scratch_give_back(coll_gpu_scratch_t *scratch);
 

@@ -209,12 +209,14 @@ static coll_gpu_reason_t reach(const coll_gpu_operation_t *op, int member, int s
         return member == network->member || notice->mappable[side] ? COLL_GPU_NO_REASON
                                                                    : COLL_GPU_NOT_MAPPABLE;
     }
-    CUresult result = coll_gpu_ipc_map(op->context, &notice->exported[side], true, mapping);
+    bool by_engine = op->group->settings.strategy[COLL_GPU_LARGE] == COLL_GPU_ENGINE;
+    CUresult result =
+        coll_gpu_ipc_map(op->context, &notice->exported[side],
+                         COLL_GPU_MAY_CLOSE | (by_engine ? COLL_GPU_FOR_ENGINE : 0), mapping);
     if (result != CUDA_SUCCESS) {
         return coll_gpu_driver_refusal(result, COLL_GPU_NO_IPC);
     }
-    network->offset[member][side] =
-        coll_gpu_ipc_base(*mapping) - notice->exported[side].allocation.base;
+    network->offset[member][side] = coll_gpu_ipc_address(*mapping, 0);
     return COLL_GPU_NO_REASON;
 }
 
@@ -251,11 +253,14 @@ static coll_gpu_reason_t load(coll_gpu_operation_t *op)
     bool on_device = settings->network_memory == COLL_GPU_NETWORK_AUTO
                          ? coll_gpu_services.takes_device_memory()
                          : settings->network_memory == COLL_GPU_NETWORK_DEVICE;
-    return coll_gpu_scratch_take(op->context, on_device,
-                                 carrier->scratch_per_trip * (uint64_t)carrier->depth,
-                                 &carrier->scratch)
-               ? COLL_GPU_NO_REASON
-               : COLL_GPU_OUT_OF_MEMORY;
+    if (!coll_gpu_scratch_take(op->context, on_device,
+                               carrier->scratch_per_trip * (uint64_t)carrier->depth,
+                               carrier->scratch_per_trip, &carrier->scratch)) {
+        return COLL_GPU_OUT_OF_MEMORY;
+    }
+    carrier->depth =
+        (int)coll_gpu_min(carrier->depth, carrier->scratch.bytes / carrier->scratch_per_trip);
+    return COLL_GPU_NO_REASON;
 }
 
 static bool step_load(coll_gpu_operation_t *op)

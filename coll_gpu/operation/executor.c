@@ -65,10 +65,12 @@ static CUresult reach(coll_gpu_operation_t *op, int rank, int side)
     }
 
     const coll_gpu_export_t *exported = banked ? &post->bank : &post->exported[side];
-    CUresult result = coll_gpu_ipc_map(op->context, exported, !op->starting, &peer->mapping[side]);
+    unsigned flags = (op->starting ? 0 : COLL_GPU_MAY_CLOSE) |
+                     (coll_gpu_policy_of(op).strategy == COLL_GPU_ENGINE ? COLL_GPU_FOR_ENGINE : 0);
+    CUresult result = coll_gpu_ipc_map(op->context, exported, flags, &peer->mapping[side]);
     if (result == CUDA_SUCCESS) {
         peer->offset[side] =
-            coll_gpu_ipc_base(peer->mapping[side]) - (banked ? 0 : exported->allocation.base);
+            coll_gpu_ipc_address(peer->mapping[side], banked ? exported->allocation.base : 0);
     }
     return result;
 }

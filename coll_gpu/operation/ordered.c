@@ -66,7 +66,7 @@ bool coll_gpu_step_order(coll_gpu_operation_t *op)
     carrier->context = NULL;
     carrier->depth = COLL_GPU_MOST_TRIPS;
     carrier->scratch_per_trip = coll_gpu_journey_scratch(&carrier->journey, fragment);
-    if (!coll_gpu_scratch_take(NULL, false, carrier->scratch_per_trip * COLL_GPU_MOST_TRIPS,
+    if (!coll_gpu_scratch_take(NULL, false, carrier->scratch_per_trip * COLL_GPU_MOST_TRIPS, 0,
                                &carrier->scratch)) {
         return coll_gpu_finish(op, coll_gpu_group_desert(op->group, MPI_ERR_NO_MEM));
     }

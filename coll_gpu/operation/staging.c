@@ -6,8 +6,8 @@
 #include <limits.h>
 #include <string.h>
 
-/* Pinning touches every page, so a twin that is mostly gaps is left pageable. */
-#define SPARSEST_PINNED 16
+/* The most that a kernel packs at a time, for a twin that is not pinned. */
+#define PACKED_BYTES (4 * COLL_GPU_MIB)
 
 /*
  * A compact type keeps the size of the user's, and the call keeps its counts, because stock
@@ -216,42 +216,49 @@ static CUresult copy_pieces(const copier_t *copier, coll_gpu_kind_t kind,
     return CUDA_SUCCESS;
 }
 
-/* `host` is where the kernel finds the other side. */
-static void copy_by_kernel(const copier_t *copier, const coll_gpu_block_t *user,
-                           coll_gpu_operand_t host, coll_gpu_launch_t *launch)
+/* `host` is where the kernel finds these bytes of the other side. */
+static void copy_by_kernel(const copier_t *copier, const coll_gpu_block_t *user, uint64_t skip,
+                           uint64_t bytes, coll_gpu_operand_t host, coll_gpu_launch_t *launch)
 {
-    coll_gpu_operand_t device = coll_gpu_operand(user->address, 0, &user->pattern);
+    coll_gpu_operand_t device = coll_gpu_operand(user->address, skip, &user->pattern);
 
     coll_gpu_launch_copy(launch, copier->to_host ? &device : &host,
-                         copier->to_host ? &host : &device, user->bytes);
+                         copier->to_host ? &host : &device, bytes);
 }
 
-/* Between a block of host memory and its bytes in a row. */
-static void repack(const coll_gpu_block_t *block, char *packed, bool unpacks)
+/* Between some bytes of a block of host memory and the same in a row. */
+static void repack(const coll_gpu_block_t *block, uint64_t skip, uint64_t total, char *packed,
+                   bool unpacks)
 {
-    for (uint64_t index = 0, bytes = 0; index < block->bytes; index += bytes) {
-        bytes = block->bytes - index;
-        int64_t distance = coll_gpu_pattern_locate(&block->pattern, index, &bytes);
+    for (uint64_t index = 0, bytes = 0; index < total; index += bytes) {
+        bytes = total - index;
+        int64_t distance = coll_gpu_pattern_locate(&block->pattern, skip + index, &bytes);
         char *piece = (char *)(uintptr_t)(block->address + (uint64_t)distance);
 
         memcpy(unpacks ? piece : packed + index, unpacks ? packed + index : piece, bytes);
     }
 }
 
-/* For a twin that is not pinned. It waits for the GPU, as a copy of pageable memory would. */
+/* For a twin that is not pinned. It waits for each part, as a copy of pageable memory would. */
 static CUresult copy_packed(const copier_t *copier, const coll_gpu_block_t *user,
                             const coll_gpu_block_t *host, const coll_gpu_region_t *packed,
                             coll_gpu_launch_t *launch)
 {
-    if (!copier->to_host) {
-        repack(host, packed->base, false);
-    }
-    copy_by_kernel(copier, user, (coll_gpu_operand_t){coll_gpu_region_address(packed), 0, NULL},
-                   launch);
-    coll_gpu_launch_fence(launch);
-    CU_TRY(cuStreamSynchronize(launch->stream));
-    if (copier->to_host && launch->result == CUDA_SUCCESS) {
-        repack(host, packed->base, true);
+    coll_gpu_operand_t row = {.address = coll_gpu_region_address(packed)};
+
+    for (uint64_t skip = 0; skip < user->bytes && launch->result == CUDA_SUCCESS;
+         skip += PACKED_BYTES) {
+        uint64_t bytes = coll_gpu_min(PACKED_BYTES, user->bytes - skip);
+
+        if (!copier->to_host) {
+            repack(host, skip, bytes, packed->base, false);
+        }
+        copy_by_kernel(copier, user, skip, bytes, row, launch);
+        coll_gpu_launch_fence(launch);
+        CU_TRY(cuStreamSynchronize(launch->stream));
+        if (copier->to_host && launch->result == CUDA_SUCCESS) {
+            repack(host, skip, bytes, packed->base, true);
+        }
     }
     return launch->result;
 }
@@ -282,21 +289,20 @@ static CUresult copy_block(const copier_t *copier, coll_gpu_view_t view, int ind
     }
 
     coll_gpu_region_t *twin = &copier->staging->copy[view.buffer].region;
-    bool sparse = twin->bytes > coll_gpu_max(COLL_GPU_HOST_KEPT,
-                                             SPARSEST_PINNED * copier->memory[view.buffer].bytes);
-    uint64_t pinned = sparse ? 0 : coll_gpu_region_pin(twin);
+    uint64_t pinned = coll_gpu_region_address(twin);
     if (pinned != 0) {
         uint64_t address = pinned + (host.address - (uintptr_t)twin->base);
 
-        copy_by_kernel(copier, &user, coll_gpu_operand(address, 0, &host.pattern), launch);
+        copy_by_kernel(copier, &user, 0, user.bytes, coll_gpu_operand(address, 0, &host.pattern),
+                       launch);
         return CUDA_SUCCESS;
     }
 
     coll_gpu_region_t packed;
-    if (!sparse || !coll_gpu_region_take(user.bytes, &packed)) {
+    if (!coll_gpu_region_take(PACKED_BYTES, &packed)) {
         return copy_pieces(copier, kind, &user, &host);
     }
-    CUresult result = coll_gpu_region_pin(&packed) != 0
+    CUresult result = coll_gpu_region_keep_pinned(&packed, true) != 0
                           ? copy_packed(copier, &user, &host, &packed, launch)
                           : copy_pieces(copier, kind, &user, &host);
     if (result != CUDA_SUCCESS) {
@@ -316,9 +322,8 @@ static CUresult copy_view(const copier_t *copier, int side)
     if (region->base == NULL) {
         return CUDA_SUCCESS;
     }
-    if (coll_gpu_memory_on_device(&copier->memory[view.buffer]) &&
-        region->bytes <= COLL_GPU_HOST_KEPT) {
-        coll_gpu_region_pin(region); /* if this fails, the copies are only slower */
+    if (coll_gpu_memory_on_device(&copier->memory[view.buffer])) {
+        coll_gpu_region_keep_pinned(region, false); /* if this fails, the copies are only slower */
     }
     coll_gpu_launch_begin(&launch, copier->context, (coll_gpu_arithmetic_t){0}, COLL_GPU_LARGE,
                           (coll_gpu_policy_t){0});

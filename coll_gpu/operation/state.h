@@ -135,6 +135,7 @@ struct coll_gpu_operation {
     TAILQ_ENTRY(coll_gpu_operation) active;
     TAILQ_ENTRY(coll_gpu_operation) in_line;
     bool is_active;
+    bool holds_keeper; /* back from closing mappings, while it is active */
     bool is_in_line;
     bool starting;  /* inside a nonblocking start, where nothing may wait for the GPU */
     bool alone;     /* no other operation was under way when it began */

@@ -103,7 +103,7 @@ CUresult coll_gpu_launch_round(coll_gpu_operation_t *op, coll_gpu_launch_t *laun
                                coll_gpu_stamp_t *word)
 {
     coll_gpu_flag_t flag = {word, op->run.segment +
-                                      (uint64_t)((char *)word - op->meeting->segment.region.base)};
+                                      (uint64_t)((char *)word - op->meeting->segment.block.data)};
 
     op->run.launched = true;
     op->run.polls_stream = stamps_from_host(op, launch);
@@ -171,13 +171,16 @@ bool coll_gpu_launch_is_running(coll_gpu_operation_t *op)
 static uint64_t pin_meeting(const coll_gpu_operation_t *op)
 {
     coll_gpu_meeting_t *meeting = op->meeting;
+    coll_gpu_heap_block_t *block = &meeting->segment.block;
 
     if (meeting->pinned_in == op->context) {
         return meeting->device_address;
     }
-    bool first = !meeting->segment.region.was_pinned;
-    uint64_t address = coll_gpu_region_pin(&meeting->segment.region);
-    if (first && address != 0) {
+    uint64_t address = coll_gpu_heap_pin(block);
+    coll_gpu_memory_t memory = {0};
+    /* Another context may have pinned it, and its reset would unpin it without a word. */
+    coll_gpu_survey_address((uintptr_t)block->data, &memory);
+    if (address != 0 && memory.context == op->context->handle) {
         meeting->pinned_in = op->context;
         meeting->device_address = address;
     }
@@ -200,5 +203,5 @@ coll_gpu_reason_t coll_gpu_warm_up(coll_gpu_operation_t *op)
 bool coll_gpu_is_warm(const coll_gpu_operation_t *op)
 {
     return !op->irregular && coll_gpu_context_has_kernels(op->context, coll_gpu_policy_of(op)) &&
-           op->meeting->segment.region.was_pinned;
+           op->meeting->segment.block.region.was_pinned;
 }

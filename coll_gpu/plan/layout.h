@@ -35,7 +35,8 @@ typedef struct coll_gpu_table {
     /* The copy on a GPU: see cuda/table.h. */
     struct coll_gpu_context *context;
     uint64_t device_runs;
-    bool on_device;
+    struct coll_gpu_table_arena *arena;
+    struct coll_gpu_table *next; /* in that */
 } coll_gpu_table_t;
 
 /* Some elements of one datatype. With no levels and no table they are contiguous. */
