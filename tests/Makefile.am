@@ -16,11 +16,11 @@ tests_mpi_libtrial_la_SOURCES = \
 trial_libs = tests/mpi/libtrial.la tests/mpi/libcheck.la
 
 check_PROGRAMS += tests/mpi/property tests/mpi/directed tests/mpi/host-only
-tests_mpi_property_SOURCES = tests/mpi/property.c
+tests_mpi_property_SOURCES = tests/mpi/churn.c tests/mpi/churn.h tests/mpi/property.c
 tests_mpi_property_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
 tests_mpi_directed_SOURCES = \
     tests/mpi/directed.c tests/mpi/directed.h tests/mpi/flags.c tests/mpi/flags.h \
-    tests/mpi/test_algorithms.c tests/mpi/test_inline.c tests/mpi/test_network.c \
+    tests/mpi/test_algorithms.c tests/mpi/test_network.c \
     tests/mpi/test_coverage.c tests/mpi/test_memory.c tests/mpi/test_progress.c \
     tests/mpi/test_mistakes.c tests/mpi/test_report.c tests/mpi/test_sums.c tests/mpi/test_threads.c
 tests_mpi_directed_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lm -lrt

@@ -3,12 +3,11 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
-launch 4 --mca coll_gpu_report 1 --mca coll_gpu_new_buffer_max 4m tests/mpi/directed new-buffers
+launch 4 --mca coll_gpu_report 1 tests/mpi/directed new-buffers
 expect_row 0 allreduce 32 128 small banked direct strip_mine "new buffer"
 
 launch 4 --mca coll_gpu_report 1 tests/mpi/directed late-receiver \
-    pairwise-routes pairwise-in-flight extra-topo memsync settings-differ bad-value-written \
-    inline-runs-ahead inline-mismatch
+    pairwise-routes pairwise-in-flight extra-topo memsync settings-differ bad-value-written
 for algorithm in small_unknown large_unknown; do
     expect_row 3 bcast "$n" "$n" $algorithm zero-copy direct strip_mine -
     expect_row 2 ibcast "$n" "$n" $algorithm staged - - "no IPC"
@@ -19,10 +18,8 @@ for call in allreduce iallreduce allreduce_init; do
     expect_row 0 $call 1 "$n" small_extra_topo staged - - "as requested"
     expect_row 0 $call 1 "$n" large_extra_topo staged - - "as requested"
 done
-expect_row 0 bcast '2[0-9][0-9]' "$n" inline host - - -
 expect_line 'coll_gpu_copy_strategy is "fastest"'
 expect_line "rank 3 .*: coll_gpu_bcast_algorithm differs from rank 0's"
-expect_line "rank 1 .*: bcast: rank 0 sends 400 bytes where this rank receives 4\."
 
 # On a real GPU, other processes change the free memory too.
 use_simulator

@@ -30,8 +30,8 @@ expect_line "both calls have failed"
 reject_line FAILED
 
 # The first collective is one within MPI_Comm_dup, which must not try it again for ever.
-launch_failing 1 tests/mpi/directed inline-mismatch : \
-    -n 1 env OMPI_MCA_coll_gpu_strict=1 tests/mpi/directed inline-mismatch
+launch_failing 1 tests/mpi/directed mismatched-calls : \
+    -n 1 env OMPI_MCA_coll_gpu_strict=1 tests/mpi/directed mismatched-calls
 expect_line "coll_gpu_strict differs from rank 0's"
 expect_line "MPI_Comm_dup.*MPI_ERR_"
 
@@ -42,5 +42,6 @@ expect_line "rank 1 .*: allreduce: the data went through the host \(host buffer\
 verify=(--mca coll_gpu_verify 1)
 launch 4 "${verify[@]}" tests/mpi/directed reproducible-sums
 property 4 90000 150 "${verify[@]}" -- --may-stage
-expect_line " [1-9][0-9]* zero_copy, [1-9][0-9]* banked,"
+expect_share zero_copy 20
+expect_share banked 20
 property 4 91000 40 "${verify[@]}" --mca coll_gpu_bcast_algorithm unknown -- --any-path --only bcast

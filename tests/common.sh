@@ -19,9 +19,6 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 # By name: given as a path, mpirun puts its own folders first in the ranks' PATH and library path.
 PATH=$(./run printenv PATH)
 
-# With this off, a call's path does not depend on the calls before it.
-export OMPI_MCA_coll_gpu_new_buffer_max=0
-
 seconds=${COLL_GPU_TEST_TIMEOUT:-150}
 major=$(mpirun --version | sed -n 's/.* \([0-9]*\)\.[0-9]*\.[0-9].*/\1/p')
 
@@ -178,4 +175,14 @@ property() {
     done
     launch "$ranks" "${options[@]}" "${command[@]}" "${@:2}"
     expect_line "cases passed"
+}
+
+# expect_share WORDS PERCENT: at least so many of the last property run's cases were counted so.
+# A run of under 100 leaves too much to chance.
+expect_share() {
+    local cases count
+    cases=$(sed -n 's/.* \([0-9]*\) cases passed:.*/\1/p' "$log")
+    count=$(sed -n "s/.*cases passed:.* \([0-9]*\) $1.*/\1/p" "$log")
+    ((cases < 100 || 100 * ${count:-0} >= $2 * cases)) ||
+        fail "$1: only ${count:-0} of $cases cases, under $2%"
 }

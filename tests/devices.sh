@@ -10,7 +10,9 @@ shrink_small_bins
 for shape in 2:5 4:6 8:8; do
     export CUDA_SIM_DEVICES=${shape%:*}
     first=$((50000 + 1000 * CUDA_SIM_DEVICES))
-    property "${shape#*:}" "$first" 100 "${small_bins[@]}" -- --spread
+    property "${shape#*:}" "$first" 100 "${small_bins[@]}" -- --spread --churn
+    expect_share zero_copy 10
+    expect_share banked 10
     property "${shape#*:}" $((first + 500)) 50 -x CUDA_SIM_PEER_ACCESS=0 "${small_bins[@]}" \
         -- --spread --no-ipc
 done

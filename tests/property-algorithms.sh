@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The property test under the algorithms that are not defaults, and with new buffers banked.
+# The property test under the algorithms that are not defaults.
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
@@ -13,4 +13,3 @@ rooted 80000 unknown --any-path
 rooted 81000 sequential
 property 5 82000 150 --mca coll_gpu_allreduce_algorithm large_extra_topo \
     --mca coll_gpu_host_bank_size 64k -- --only allreduce --may-stage
-property 5 83000 250 --mca coll_gpu_new_buffer_max 4m -- --spread --any-path

@@ -3,4 +3,9 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
-property 9 0 700
+property 9 0 700 -- --churn
+expect_share zero_copy 20
+expect_share banked 20
+expect_share staged 10
+expect_share host 10
+expect_share "new buffer" 1

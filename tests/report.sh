@@ -17,14 +17,14 @@ for rank in 0 1; do
     expect_row $rank iallreduce 10 160 small zero-copy direct strip_mine -
     expect_row $rank allreduce_init 2 32 small zero-copy direct strip_mine -
     expect_row $rank reduce 1 400 small banked direct strip_mine "-|host bank, as MPS is off"
-    expect_row $rank barrier "$n" 0 default shared-memory - - -
+    expect_row $rank barrier "$n" 0 stock host - - -
     expect_row $rank scan 1 800 extra_topo staged - - "user op"
     expect_row $rank exscan 1 "$n" extra_topo staged - - "unsupported type"
     expect_row $rank reduce_scatter_block 1 "$n" stock staged - - intercommunicator
     expect_row $rank neighbor_alltoall 1 "$n" stock staged - - neighborhood
 done
-expect_row 0 gather 1 "$n" inline staged - - "host buffer"
-expect_row 1 gather 1 "$n" inline host - - "-|host buffer"
+expect_row 0 gather 1 "$n" stock staged - - "host buffer"
+expect_row 1 gather 1 "$n" stock host - - "-|host buffer"
 reject_line "no device buffer"
 
 # Values as people type them. Each limit moves its own collective alone.
@@ -42,11 +42,10 @@ expect_row 0 allreduce 1 "$n" large zero-copy direct strip_mine -
 
 # One value for each bin, and an algorithm outside its own.
 report --mca coll_gpu_copy_strategy "coalesced, DIRECT" --mca coll_gpu_grid_mapping Rake,dynamic \
-    --mca coll_gpu_alltoall_algorithm large --mca coll_gpu_inline_max 0
+    --mca coll_gpu_alltoall_algorithm large
 expect_row 0 allreduce 1 "$n" small zero-copy coalesced rake -
 expect_row 0 allreduce 1 "$n" large zero-copy direct dynamic -
 expect_row 0 alltoall 2 "$n" large zero-copy direct dynamic -
-expect_row 0 gather 1 "$n" stock staged - - "host buffer"
 
 # Device data leaves the device only where ranks take turns on it, and never if that is forbidden.
 report --mca coll_gpu_host_bank_size 0

@@ -24,9 +24,7 @@ class Entry:
 
 
 def allowed_paths(row: Row) -> Paths:
-    if row.collective == "barrier":
-        return ("shared-memory",)
-    if row.memory == "host":
+    if row.collective == "barrier" or row.memory == "host":
         return ("host",)
     if SUITES[row.suite].two_nodes:
         return ("network",) if row.bytes >= 1 << 20 else ("network", "staged")

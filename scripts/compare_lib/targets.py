@@ -8,7 +8,6 @@ from statistics import median
 from .results import Row
 from .suites import PEERS
 
-KIB = 1 << 10
 MIB = 1 << 20
 EXPECTED_LEAD = {"off": 12.5, "on": 2.4}  # over the best peer, in the geometric mean
 
@@ -136,8 +135,7 @@ TARGETS = (
     Target(
         "loop", "fresh buffers", 1.1, 0, "best peer", Times.best_peer, reduces_in("fresh-buffers")
     ),
-    Target("host", "all-host up to 4 KiB", 1, 0, "stock", stock, lambda p: p.bytes <= 4 * KIB),
-    Target("host", "all-host over 4 KiB", 1.05, 0.6, "stock", stock, lambda p: p.bytes > 4 * KIB),
+    Target("host", "all-host", 1.05, 0.6, "stock", stock),
     Target("nodes", "two nodes", 1.1, 0, "stock", stock),
     Target(
         "nodes",

@@ -38,7 +38,7 @@ gpu,on,allreduce,4,16,111,blocking,device,contiguous,fresh-buffers,9,ok,loop
 ucx,on,allreduce,4,16,100,blocking,device,contiguous,fresh-buffers,9,ok,loop
 gpu,on,allreduce,4,16,99,blocking,device,contiguous,rotating-buffers,9,ok,loop
 ucx,on,allreduce,4,16,100,blocking,device,contiguous,rotating-buffers,9,ok,loop
-gpu,off,bcast,4,4096,5.1,blocking,host,contiguous,after-barrier,9,ok,host
+gpu,off,bcast,4,4096,5.9,blocking,host,contiguous,after-barrier,9,ok,host
 stock,off,bcast,4,4096,5,blocking,host,contiguous,after-barrier,9,ok,host
 gpu,off,bcast,4,8192,5.1,blocking,host,contiguous,after-barrier,9,ok,host
 stock,off,bcast,4,8192,5,blocking,host,contiguous,after-barrier,9,ok,host
@@ -52,8 +52,8 @@ has "MISS bcast, first call 16 B: 60,000 > 50,000"
 has "MISS allreduce 16 B: 26.0 > 25.0 (bare barrier 10.0)"
 has "MISS allreduce, fresh buffers 16 B: 111.0 > 110.0"
 has "rotating buffers ≤ 1.1 × best peer, MPS on: met at 1 of 1 points; least margin +10.0%"
-has "MISS bcast 4 KiB: 5.10 > 5.00 (stock 5.00)"
-has "all-host over 4 KiB ≤ 1.05 × stock + 0.6 µs, MPS off: met at 1 of 1 points"
+has "MISS bcast 4 KiB: 5.90 > 5.85 (stock 5.00)"
+has "all-host ≤ 1.05 × stock + 0.6 µs, MPS off: met at 1 of 2 points"
 has "4.00× in the geometric mean of 2 points"
 has "FAILED main ucc"
 "$compare" --load "$work/known.csv" --markdown >"$work/summary"

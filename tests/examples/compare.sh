@@ -20,7 +20,6 @@ compare() {
         --cg='--size 2' -o "$scratch/times.csv" "$@" 2>&1 | tee "$log"
 }
 
-unset OMPI_MCA_coll_gpu_new_buffer_max
 compare --peers "$scratch/peers"
 expect_line '^\| cg \| off (\| [0-9.]+ ){3}\| ucx \| 7.000 \| 6.000 \| [0-9.]+ \| [0-9.]+× \|$'
 expect_line '^- cg on ob1, MPS off: exit status 139$'

@@ -18,7 +18,7 @@ tests_faults_strangers_LDADD = tests/mpi/libcheck.la $(MPI_LIBS) -ldl
 
 fault_tests = \
     tests/faults/once-cold.sh tests/faults/sticky-cold.sh tests/faults/once.sh \
-    tests/faults/sticky.sh tests/faults/kernels.sh tests/faults/resets.sh \
-    tests/faults/life.sh tests/faults/order.sh tests/faults/strangers.sh
+    tests/faults/once-uncached.sh tests/faults/sticky.sh tests/faults/kernels.sh \
+    tests/faults/resets.sh tests/faults/life.sh tests/faults/order.sh tests/faults/strangers.sh
 TESTS += $(fault_tests)
 EXTRA_DIST += $(fault_tests) tests/faults/routes.sh

@@ -117,6 +117,18 @@ static void use_again(const route_t *route, form_t form, MPI_Comm comm, bool aft
     trial_destroy(trial);
 }
 
+/*
+ * Buffers that die with their context have had one use, and after many such the next ones would be
+ * banked as new. Buffers that have a second make up for them.
+ */
+static void reuse_buffers(const route_t *route)
+{
+    MPI_Comm comm = route_communicator(route);
+    route_run(route, BLOCKING, comm);
+    route_run(route, BLOCKING, comm);
+    CHECK_MPI(MPI_Comm_free(&comm));
+}
+
 static void expect_no_leak(void)
 {
     const cuda_sim_holdings_t held = cuSimHoldings();
@@ -161,6 +173,7 @@ ending_t attempt_run(const attempt_t *attempt)
 
     name_case(attempt, NULL, "in the call");
     favor(0);
+    const path_counts_t before = paths_read();
     cuSimArm(attempt->fault, is_victim ? attempt->nth : 0);
     const int error = route_try(trial);
     const char *struck = cuSimDisarm();
@@ -177,6 +190,9 @@ ending_t attempt_run(const attempt_t *attempt)
     CHECK_MPI(MPI_Allreduce(MPI_IN_PLACE, any, LENGTH(any), MPI_INT, MPI_MAX, MPI_COMM_WORLD));
     const ending_t ending = !any[0] ? UNSTRUCK : any[1] ? FAILED : SURVIVED;
     CHECK(any[0] || !any[1]);
+    if (ending == UNSTRUCK) {
+        route_expect_path(attempt->route, &before);
+    }
     judge_snapshot(&snapshots[RECEIVE], trial->round, error != MPI_SUCCESS);
     judge_snapshot(&snapshots[SEND], trial->round, error != MPI_SUCCESS);
     trial_free_request(trial);
@@ -193,6 +209,9 @@ ending_t attempt_run(const attempt_t *attempt)
     CHECK_MPI(MPI_Comm_free(&comm));
     if (struck && (context_died || releases(struck))) {
         renew_context(attempt->cold);
+    }
+    if (context_died && attempt->cold) {
+        reuse_buffers(attempt->route);
     }
     expect_no_leak();
     return ending;

@@ -16,6 +16,6 @@ expect_row 2 bcast 1 "$n" small_unknown zero-copy "$any" "$any" -
 expect_row 2 bcast 1 "$n" large_unknown zero-copy "$any" "$any" -
 expect_row 2 bcast 1 "$n" small_unknown staged - - "no IPC"
 expect_row 0 allreduce 1 "$n" large_extra_topo staged - - "user op"
-expect_row 0 scatter 1 "$n" inline staged - - "host buffer"
-launch 3 --mca coll_gpu_report 1 "${streamed[@]}" tests/faults/life plain streamed
-expect_row 2 gather 1 262144 large banked engine "$any" "host bank, as MPS is off"
+expect_row 0 scatter 1 "$n" stock staged - - "host buffer"
+expect_row 2 scatter 1 12000 small_known banked direct "$any" -
+expect_row 2 gather 1 4800 large banked "$any" "$any" "host bank, as MPS is off"

@@ -6,9 +6,8 @@
 /* Elements in a block. */
 enum {
     SHORT = 100,
-    LONG = 3000,     /* in the large bin, too long to go inline, and several windows or fragments */
-    STRIPED = 4000,  /* two rounds of three banks */
-    STREAMED = 16384 /* of 16 bytes each, which are quicker to check */
+    BANKFUL = 1200, /* in the large bin, yet a host bank holds a block for each rank */
+    LONG = 3000     /* in the large bin, and several windows or fragments */
 };
 
 static const route_t routes[] = {
@@ -17,8 +16,8 @@ static const route_t routes[] = {
     {"device-banks", "one-gpu", ALLREDUCE, LONG, MEMORY_POOL, .path = PATH_BANKED},
     {"host-banks", "one-gpu", REDUCE, SHORT, MEMORY_POOL, .path = PATH_BANKED},
     {"pulled-banks", "one-gpu", SCATTER, SHORT, MEMORY_POOL, .path = PATH_BANKED},
-    {"striped", "one-gpu", SCATTER, STRIPED, MEMORY_POOL, .path = PATH_BANKED},
-    {"streamed", "streamed", GATHER, STREAMED, MEMORY_POOL, .path = PATH_BANKED},
+    {"pulled-rounds", "one-gpu", SCATTER, LONG, MEMORY_POOL, .path = PATH_BANKED},
+    {"long-host-banks", "one-gpu", GATHER, BANKFUL, MEMORY_POOL, .path = PATH_BANKED},
     {"irregular", "one-gpu", ALLGATHER, SHORT, MEMORY_DEVICE, PATH_BANKED, .shape = SHAPE_INDEXED},
     {"pushed", "one-gpu", BCAST, SHORT, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
     {"pulled", "one-gpu", BCAST, LONG, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
@@ -26,12 +25,12 @@ static const route_t routes[] = {
     {"extra-topo", "one-gpu", ALLREDUCE, LONG, MEMORY_DEVICE, PATH_STAGED, .user_op = true},
     {"user-op", "one-gpu", ALLREDUCE, SHORT, MEMORY_DEVICE, PATH_STAGED, .user_op = true},
     {"mixed", "one-gpu", ALLREDUCE, LONG, MEMORY_DEVICE, PATH_STAGED, .last_on_host = true},
-    {"mixed-inline", "one-gpu", SCATTER, SHORT, MEMORY_DEVICE, PATH_STAGED, .last_on_host = true},
+    {"mixed-short", "one-gpu", SCATTER, SHORT, MEMORY_DEVICE, PATH_STAGED, .last_on_host = true},
     {"inter", "one-gpu", ALLREDUCE, SHORT, MEMORY_DEVICE, PATH_STAGED, .topology = INTER},
     {"neighbors", "one-gpu", ALLTOALL, SHORT, MEMORY_DEVICE, PATH_STAGED, .shape = SHAPE_INDEXED,
      .topology = CARTESIAN},
-    {"inline", "on-host", ALLREDUCE, SHORT, MEMORY_PAGEABLE, .path = PATH_HOST},
-    {"barrier", "on-host", BARRIER, 0, MEMORY_PAGEABLE, .path = PATH_SHARED_MEMORY},
+    {"host", "on-host", ALLREDUCE, SHORT, MEMORY_PAGEABLE, .path = PATH_HOST},
+    {"barrier", "on-host", BARRIER, 0, MEMORY_PAGEABLE, .path = PATH_HOST},
     /* Rank 1 has a GPU of its own. */
     {"by-gpu", "two-gpus", ALLREDUCE, LONG, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
     {"banks-of-gpus", "two-gpus", REDUCE, LONG, MEMORY_POOL, .path = PATH_BANKED},
@@ -79,9 +78,6 @@ scenario_t route_scenario(const route_t *route, form_t form)
     scenario.topology = route->topology;
     scenario.split = route->topology == INTER;
     scenario.in_place = route->in_place;
-    if (route->count == STREAMED) {
-        scenario.element = element_of(MPI_C_DOUBLE_COMPLEX);
-    }
     if (route->user_op) {
         scenario.op = OP_USER;
         scenario.element = element_of(MPI_UINT64_T);

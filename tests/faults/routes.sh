@@ -9,7 +9,6 @@ for collective in allreduce alltoall bcast gather reduce; do
     export "OMPI_MCA_coll_gpu_${collective}_small_max=4k"
 done
 
-streamed=(--mca coll_gpu_host_bank_size 256k)
 two_gpus=(--mca coll_gpu_topology "0:0,0:1,0:0")
 two_nodes=(--mca coll_gpu_topology "0,1,0")
 
@@ -17,7 +16,6 @@ two_nodes=(--mca coll_gpu_topology "0,1,0")
 # One job for each group of routes, whose name becomes the last argument.
 on_every_route() {
     launch 3 "$@" one-gpu
-    launch 3 "${streamed[@]}" "$@" streamed
     launch 3 "${two_gpus[@]}" "$@" two-gpus
     launch 3 "${two_nodes[@]}" "$@" two-nodes
 }

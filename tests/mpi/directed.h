@@ -32,10 +32,6 @@ void test_memsync(void);
 void test_settings_differ(void);
 void test_bad_value_written(void);
 
-/* test_inline.c */
-void test_inline_runs_ahead(void);
-void test_inline_mismatch(void);
-
 /* test_coverage.c */
 void test_every_type_and_op(void);
 void test_every_collective(void);
@@ -47,7 +43,7 @@ void test_empty_calls(void);
 void test_reused_address(void);
 void test_new_buffers(void);
 void test_long_banked_copies(void);
-void test_striped_banks(void);
+void test_many_bankfuls(void);
 void test_repeated_calls(void);
 void test_default_stream(void);
 void test_past_4_gib(void);

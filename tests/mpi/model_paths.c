@@ -10,6 +10,7 @@ typedef struct census {
     unsigned everyone; /* kinds of memory */
     unsigned own;
     bool irregular;
+    bool opts_out;    /* a rank has only pinned memory, and little */
     bool doubtful;    /* a rank with others on its node has one that they may be unable to reach */
     bool unreachable; /* a carrier needs one that it cannot map */
 } census_t;
@@ -23,10 +24,30 @@ static bool is_irregular(const scenario_t *scenario, shape_t shape)
            (holed && scenario->op == OP_NONE);
 }
 
+/* Where blocks may differ in size, the bin goes by the larger of the rank's buffers. */
+static bool is_short_and_pinned(const scenario_t *scenario, int rank, bool with_idle)
+{
+    unsigned kinds = 0;
+    size_t most = 0;
+    for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
+        const side_t side = model_side(scenario, rank, direction);
+        size_t count = 0;
+        for (int i = 0; i < side.block_count; i++) {
+            count += with_idle || !side.blocks[i].idle ? side.blocks[i].count : 0;
+        }
+        kinds |= count > 0 ? MEMORY_SET(scenario->placements[rank][direction].memory) : 0;
+        most = count > most ? count : most;
+    }
+    const size_t block = collective_is_uneven(scenario->collective) ? most : scenario->count;
+    return kinds == MEMORY_SET(MEMORY_PINNED) &&
+           block * element_size(scenario->element) <= scenario->small_max;
+}
+
 static census_t take_census(const scenario_t *scenario, int own_rank, bool with_idle)
 {
     census_t census = {0};
     for (int rank = 0; rank < scenario->ranks; rank++) {
+        census.opts_out |= is_short_and_pinned(scenario, rank, with_idle);
         for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
             const placement_t *placement = &scenario->placements[rank][direction];
             const side_t side = model_side(scenario, rank, direction);
@@ -54,7 +75,8 @@ static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
     const bool overwrites_input =
         scenario->in_place &&
         (scenario->collective == REDUCE_SCATTER || scenario->collective == REDUCE_SCATTER_BLOCK);
-    if (scenario->ranks > 1 && census->everyone != MEMORY_SET(MEMORY_DEVICE)) {
+    const bool used_once = scenario->new_buffers && scenario->form != PERSISTENT;
+    if (scenario->ranks > 1 && (census->everyone != MEMORY_SET(MEMORY_DEVICE) || used_once)) {
         return PATH_SET(PATH_BANKED);
     }
     return census->irregular || overwrites_input ? FAST : PATH_SET(PATH_ZERO_COPY);
@@ -136,7 +158,7 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
     if (scenario->obstacle == OBSTACLE_UNKNOWN) {
         return stock | FAST;
     }
-    if (no_kernel || (census.everyone & MEMORY_SET(MEMORY_PAGEABLE))) {
+    if (no_kernel || census.opts_out || (census.everyone & MEMORY_SET(MEMORY_PAGEABLE))) {
         return stock;
     }
     if (scenario->site.nodes > 1) {
@@ -158,12 +180,7 @@ path_set_t model_paths(const scenario_t *scenario, int rank)
         scenario->ranks == 1 && (scenario->collective == BCAST || scenario->collective == BARRIER);
     const path_set_t skipped = trivial ? PATH_SET(PATH_UNCOUNTED) : 0;
     if (scenario->collective == BARRIER) {
-        if (scenario->topology == INTER || scenario->site.nodes > 1) {
-            return PATH_SET(PATH_HOST);
-        }
-        const bool may_be_stock = trivial || scenario->obstacle == OBSTACLE_POSSIBLE ||
-                                  scenario->obstacle == OBSTACLE_UNKNOWN;
-        return skipped | PATH_SET(PATH_SHARED_MEMORY) | (may_be_stock ? PATH_SET(PATH_HOST) : 0);
+        return skipped | PATH_SET(PATH_HOST);
     }
     /* Whether the memory of a block that stays where it is has a say is left open. */
     return skipped | paths_given(scenario, take_census(scenario, rank, true)) |

@@ -5,7 +5,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-const char *const path_names[PATHS] = {"zero_copy", "banked", "staged",   "shared_memory",
+const char *const path_names[PATHS] = {"zero_copy", "banked", "staged",
                                        "network",   "host",   "uncounted"};
 
 static MPI_T_pvar_session session;

@@ -6,7 +6,6 @@ typedef enum path {
     PATH_ZERO_COPY,
     PATH_BANKED,
     PATH_STAGED,
-    PATH_SHARED_MEMORY,
     PATH_NETWORK,
     PATH_HOST,
     PATH_UNCOUNTED, /* no counter moved */

@@ -3,6 +3,7 @@
  * others, and takes the documented path. Cases are independent, so one can be replayed alone.
  */
 #include "check.h"
+#include "churn.h"
 #include "random.h"
 #include "trial.h"
 
@@ -20,6 +21,7 @@ static const char usage[] =
     "  --cases N    how many of them (default: COLL_GPU_TEST_CASES, or 500)\n"
     "  --first N    the number of the first (default: 0)\n"
     "  --spread     deal the ranks out over all devices\n"
+    "  --churn      give the last 20 cases of each 100 allocations that are used once\n"
     "  --may-stage  accept staging, as under algorithms that stage\n"
     "  --no-ipc     expect the paths of GPUs that cannot map each other's memory\n"
     "  --network    draw again until two cases in three may take the network path\n"
@@ -32,6 +34,7 @@ typedef struct options {
     uint64_t cases;
     uint64_t first;
     int spread;
+    int churn;
     int may_stage;
     int no_ipc;
     int network;
@@ -39,6 +42,13 @@ typedef struct options {
     unsigned only; /* a bit for each collective, or 0 for all */
     int stock;
 } options_t;
+
+/* The tally has a place for each path, and these. */
+enum {
+    BANKED_AS_NEW = PATHS, /* which would be zero-copy on buffers that are kept */
+    ELSEWHERE,             /* another rank counts the case */
+    PLACES
+};
 
 static uint64_t parse_number(const char *name, const char *text)
 {
@@ -77,6 +87,7 @@ static options_t parse_options(int argc, char **argv)
                                    {"cases", required_argument, NULL, 'c'},
                                    {"first", required_argument, NULL, 'f'},
                                    {"spread", no_argument, &options.spread, 1},
+                                   {"churn", no_argument, &options.churn, 1},
                                    {"may-stage", no_argument, &options.may_stage, 1},
                                    {"no-ipc", no_argument, &options.no_ipc, 1},
                                    {"network", no_argument, &options.network, 1},
@@ -146,14 +157,32 @@ static scenario_t draw_case(const options_t *options, uint64_t number, int max_r
     }
 }
 
-static path_t run_case(const options_t *options, uint64_t number, int max_ranks,
-                       const MPI_Comm *comms)
+static bool has_new_buffers(const options_t *options, uint64_t number)
+{
+    return options->churn && number % 100 >= 80;
+}
+
+/* A communicator's first device call would map even a new buffer. */
+static void begin_new_buffers(int max_ranks, const MPI_Comm *comms)
+{
+    for (int ranks = 2; ranks <= max_ranks; ranks++) {
+        const scenario_t first = scenario_among(ranks, ALLREDUCE, BLOCKING, 1, MEMORY_POOL);
+        if (comms[ranks] != MPI_COMM_NULL) {
+            trial_run(&first, comms[ranks], place_among(ranks, world_rank()));
+        }
+    }
+    churn_begin();
+}
+
+/* Returns the case's place in the tally. */
+static int run_case(const options_t *options, uint64_t number, int max_ranks, const MPI_Comm *comms)
 {
     scenario_t scenario = draw_case(options, number, max_ranks);
     MPI_Comm parent = comms[scenario.ranks];
     if (parent == MPI_COMM_NULL) {
-        return PATHS;
+        return ELSEWHERE;
     }
+    scenario.new_buffers = has_new_buffers(options, number);
     scenario.obstacle = options->any_path    ? OBSTACLE_UNKNOWN
                         : options->may_stage ? OBSTACLE_POSSIBLE
                         : options->no_ipc    ? OBSTACLE_NO_IPC
@@ -171,7 +200,7 @@ static path_t run_case(const options_t *options, uint64_t number, int max_ranks,
                number, rank, scenario_describe(&scenario), world_size(), options->seed, number);
 
     /* Now and then the call is a communicator's first. */
-    const bool fresh = scenario.topology != INTRA || number % 32 == 0;
+    const bool fresh = scenario.topology != INTRA || (number % 32 == 0 && !scenario.new_buffers);
     MPI_Comm comm = fresh ? scenario_communicator(&scenario, parent) : parent;
     path_t path = PATH_UNCOUNTED;
     if (options->stock) {
@@ -182,19 +211,23 @@ static path_t run_case(const options_t *options, uint64_t number, int max_ranks,
     if (fresh) {
         CHECK_MPI(MPI_Comm_free(&comm));
     }
-    return rank == 0 ? path : PATHS;
+    scenario.new_buffers = false;
+    const bool for_novelty =
+        path == PATH_BANKED && model_paths(&scenario, rank) == PATH_SET(PATH_ZERO_COPY);
+    return rank != 0 ? ELSEWHERE : for_novelty ? BANKED_AS_NEW : (int)path;
 }
 
 static void summarize(const options_t *options, const int *own_tally)
 {
-    int tally[PATHS];
+    int tally[PLACES];
     check_case("the summary");
-    CHECK_MPI(MPI_Reduce(own_tally, tally, PATHS, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD));
+    CHECK_MPI(MPI_Reduce(own_tally, tally, PLACES, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD));
     if (world_rank() == 0) {
         printf("seed %" PRIu64 ": %" PRIu64 " cases passed:", options->seed, options->cases);
         for (int path = 0; path < PATHS; path++) {
-            printf(" %d %s%s", tally[path], path_names[path], path + 1 < PATHS ? "," : "\n");
+            printf(" %d %s,", tally[path], path_names[path]);
         }
+        printf(" %d new buffer\n", tally[BANKED_AS_NEW]);
     }
 }
 
@@ -207,17 +240,28 @@ int main(int argc, char **argv)
         paths_open();
         site_open();
         CHECK(!options.network || site_of_world().nodes > 1);
+        CHECK(!options.churn || (world_size() > 1 && site_of_world().nodes == 1));
     }
     const int max_ranks = world_size() < MAX_RANKS ? world_size() : MAX_RANKS;
     MPI_Comm comms[MAX_RANKS + 1];
     create_communicators(max_ranks, comms);
 
-    int tally[PATHS + 1] = {0}; /* the last counts the cases that another rank reports */
+    int tally[PLACES] = {0};
+    bool churning = false;
     for (uint64_t number = options.first; number - options.first < options.cases; number++) {
-        tally[run_case(&options, number, max_ranks, comms)]++;
-        if (number % 200 == 199) {
+        if (has_new_buffers(&options, number) && !churning) {
+            begin_new_buffers(max_ranks, comms);
+        } else if (churning && !has_new_buffers(&options, number)) {
+            churn_end();
+        }
+        churning = has_new_buffers(&options, number);
+        if (churning || number % 200 == 0) {
             buffer_free_unused();
         }
+        tally[run_case(&options, number, max_ranks, comms)]++;
+    }
+    if (churning) {
+        churn_end();
     }
     summarize(&options, tally);
 

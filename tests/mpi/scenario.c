@@ -80,7 +80,7 @@ void scenario_set_rank_memory(scenario_t *scenario, int rank, memory_t memory)
 void scenario_locate(scenario_t *scenario, const site_t *site)
 {
     scenario->site = *site;
-    if (site->nodes > 1 && scenario->collective <= REDUCE_SCATTER_BLOCK) {
+    if (scenario->collective != BARRIER) {
         scenario->small_max = site_small_max(collective_names[scenario->collective]);
     }
 }

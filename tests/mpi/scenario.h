@@ -74,11 +74,12 @@ typedef struct scenario {
     topology_t topology;
     obstacle_t obstacle;
     site_t site;      /* all zeros for one node */
-    size_t small_max; /* known only across nodes */
+    size_t small_max; /* from scenario_locate */
     int ranks;
     int split;
     int root;
     bool in_place;
+    bool new_buffers; /* no call has had its allocations, and churn_begin is in force */
     const element_t *element;
     op_t op;
     size_t count;   /* elements in a block; in the v and w forms, the most */

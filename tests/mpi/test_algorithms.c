@@ -69,7 +69,8 @@ void test_late_receiver(void)
             come_late(&scenario, comm, true, PATH_ZERO_COPY);
         }
 
-        scenario_t staged = scenario_plain(pairwise[i].collective, BLOCKING, 4, MEMORY_DEVICE);
+        scenario_t staged =
+            scenario_plain(pairwise[i].collective, BLOCKING, LARGE_COUNT, MEMORY_DEVICE);
         staged.placements[0][SEND].memory = staged.placements[0][RECEIVE].memory = MEMORY_PINNED;
         check_case("%s from pinned memory, with a late rank", pairwise[i].name);
         come_late(&staged, comm, true, world_rank() == 0 ? PATH_HOST : PATH_STAGED);

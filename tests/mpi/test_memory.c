@@ -1,4 +1,5 @@
 /* What can go wrong between the application's use of device memory and the component's. */
+#include "churn.h"
 #include "directed.h"
 
 #include <stdlib.h>
@@ -40,7 +41,7 @@ static uint32_t sum_of_ranks(uint32_t base)
     return ranks * base + ranks * (ranks - 1) / 2;
 }
 
-/* Blocks that are long enough to be streamed through the host banks. */
+/* Blocks in the large bin, which may still take the host banks. */
 void test_long_banked_copies(void)
 {
     for (collective_t collective = BCAST; collective <= ALLTOALLW; collective++) {
@@ -55,7 +56,7 @@ void test_long_banked_copies(void)
 }
 
 /* Rooted copies of several bankfuls, if the banks are small. tests/coverage.sh reads the report. */
-void test_striped_banks(void)
+void test_many_bankfuls(void)
 {
     static const collective_t rooted[] = {BCAST, GATHER, GATHERV, SCATTER, SCATTERV};
 
@@ -71,7 +72,8 @@ void test_striped_banks(void)
     }
 }
 
-/* A repeat is launched with guessed arguments. Barriers and a second call spoil the guess. */
+/* A repeat may reuse what the call before it worked out. Barriers and a second call come between.
+ */
 void test_repeated_calls(void)
 {
     for (int variant = 0; variant < 2 * FORMS; variant++) {
@@ -134,9 +136,12 @@ void test_reused_address(void)
         CHECK_CUDA(cuMemAlloc(&address, count * sizeof(uint32_t)));
         reuses += address == previous;
         previous = address;
-        CHECK_CUDA(cuMemsetD32(address, world_rank() + 100 * round, count));
-        sum_words(address, address, count, BLOCKING);
-        expect_words(address, count, sum_of_ranks(100 * round));
+        /* Twice, as buffers that are used once come to be banked. */
+        for (uint32_t base = 100 * round; base < 100 * round + 2; base++) {
+            CHECK_CUDA(cuMemsetD32(address, world_rank() + base, count));
+            sum_words(address, address, count, BLOCKING);
+            expect_words(address, count, sum_of_ranks(base));
+        }
         CHECK_CUDA(cuMemFree(address));
     }
     /* Without a reuse on any rank the test would have shown nothing. */
@@ -241,19 +246,18 @@ static void sum_ranks(CUdeviceptr buffer, path_set_t allowed)
     CHECK(value == world_size() * (world_size() - 1) / 2);
 }
 
-/* It is the job's first test, and coll_gpu_new_buffer_max has its default. */
+/* It is the job's first test. */
 void test_new_buffers(void)
 {
     enum {
-        PATIENCE = 16,
-        BUFFERS = 3 * PATIENCE
+        BUFFERS = 3 * CHURN_PATIENCE
     };
     CUdeviceptr buffers[BUFFERS + 1];
     for (int i = 0; i <= BUFFERS; i++) {
         CHECK_CUDA(cuMemAlloc(&buffers[i], 256));
     }
     for (int i = 0; i < BUFFERS; i++) {
-        sum_ranks(buffers[i], PATH_SET(i < PATIENCE ? PATH_ZERO_COPY : PATH_BANKED));
+        sum_ranks(buffers[i], PATH_SET(i < CHURN_PATIENCE ? PATH_ZERO_COPY : PATH_BANKED));
     }
     /* Each is mapped when it is seen again, and that restores the trust in new ones. */
     for (int i = 0; i <= BUFFERS; i++) {

@@ -152,7 +152,7 @@ void test_timeouts(void)
 {
     const scenario_t scenarios[] = {
         scenario_plain(ALLTOALL, BLOCKING, SMALL_COUNT, MEMORY_DEVICE),
-        scenario_plain(ALLREDUCE, BLOCKING, SMALL_COUNT, MEMORY_PAGEABLE),
+        scenario_plain(ALLREDUCE, BLOCKING, SMALL_COUNT, MEMORY_POOL),
         scenario_plain(ALLGATHER, NONBLOCKING, LARGE_COUNT, MEMORY_POOL),
         scenario_plain(ALLTOALLV, BLOCKING, SMALL_COUNT, MEMORY_DEVICE)};
     for (int i = 0; i < LENGTH(scenarios); i++) {

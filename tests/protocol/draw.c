@@ -24,7 +24,7 @@ static const struct mix {
     {30, MEMORY_POOL, MEMORY_POOL, PATH_BANKED},
     {20, MEMORY_VIRTUAL, MEMORY_VIRTUAL, PATH_BANKED},
     {20, MEMORY_DEVICE, MEMORY_POOL, PATH_BANKED},
-    {20, MEMORY_DEVICE, MEMORY_PINNED, PATH_BANKED},
+    {20, MEMORY_DEVICE, MEMORY_PINNED, PATH_BANKED}, /* in the large bin */
     {1, MEMORY_DEVICE, MEMORY_MANAGED, PATH_BANKED},
     {20, MEMORY_DEVICE, MEMORY_PAGEABLE, PATH_STAGED},
     {79, MEMORY_PAGEABLE, MEMORY_PAGEABLE, PATH_HOST},
@@ -146,10 +146,9 @@ void soak_draw(soak_call_t *call, uint64_t seed, bool persistent, bool large,
     const memory_t own = scenario->placements[trial->rank][SEND].memory;
     const bool fleeting = own == MEMORY_DEVICE && !persistent && random_at(seed, trial->rank) % 2;
     call->arena = fleeting ? FLEETING : (int)own;
-    call->path = scenario->op == OP_USER ? PATH_STAGED : mix->path;
-    if (scenario->collective == BARRIER) {
-        call->path = PATH_SHARED_MEMORY;
-    } else if (call->path == PATH_STAGED && memory_is_host(own)) {
+    const bool opts_out = mix->one == MEMORY_PINNED && !large;
+    call->path = scenario->op == OP_USER || opts_out ? PATH_STAGED : mix->path;
+    if (scenario->collective == BARRIER || (call->path == PATH_STAGED && memory_is_host(own))) {
         call->path = PATH_HOST;
     }
 }

@@ -9,4 +9,4 @@
 [ $# -gt 0 ] || use_simulator
 launch 8 "${@:2}" tests/protocol/soak "${1:-5000}" "${COLL_GPU_TEST_SEED:-1}"
 some='[1-9][0-9]*'
-expect_line "calls passed .* zero_copy $some banked $some staged $some shared_memory $some .* host $some"
+expect_line "calls passed .* zero_copy $some banked $some staged $some .* host $some"

@@ -15,8 +15,7 @@
 #include <unistd.h>
 
 enum {
-    YIELDS = 50,
-    CALLS_AHEAD = 40 /* more than a mailbox holds */
+    YIELDS = 50
 };
 
 static atomic_int *yields; /* by rank; NULL while they do not count */
@@ -30,8 +29,7 @@ int sched_yield(void)
     return (int)syscall(SYS_sched_yield);
 }
 
-static void expect_yields(collective_t collective, form_t form, memory_t memory, path_t path,
-                          int calls)
+static void expect_yields(collective_t collective, form_t form, memory_t memory, path_t path)
 {
     const scenario_t scenario = scenario_plain(collective, form, 4, memory);
 
@@ -47,12 +45,10 @@ static void expect_yields(collective_t collective, form_t form, memory_t memory,
     if (world_rank() > 0) {
         flag_await(&counters[0], YIELDS);
     }
-    for (int i = 0; i < calls; i++) {
-        trial_start(trial);
-        trial_wait(trial);
-    }
+    trial_start(trial);
+    trial_wait(trial);
     yields = NULL;
-    paths_expect(&before, path, calls);
+    paths_expect(&before, path, 1);
     trial_verify(trial);
     trial_destroy(trial);
     flags_destroy(counters);
@@ -66,13 +62,9 @@ int main(int argc, char **argv)
     gpu_open(0);
     paths_open();
     for (form_t form = 0; form < (only_blocking ? NONBLOCKING : FORMS); form++) {
-        expect_yields(ALLREDUCE, form, MEMORY_DEVICE, PATH_ZERO_COPY, 1);
+        expect_yields(ALLREDUCE, form, MEMORY_DEVICE, PATH_ZERO_COPY);
     }
-    expect_yields(ALLTOALL, BLOCKING, MEMORY_POOL, PATH_BANKED, 1);
-    expect_yields(BARRIER, BLOCKING, MEMORY_PAGEABLE, PATH_SHARED_MEMORY, 1);
-    /* For a letter, and for room to send one. */
-    expect_yields(ALLREDUCE, BLOCKING, MEMORY_PAGEABLE, PATH_HOST, 1);
-    expect_yields(BCAST, BLOCKING, MEMORY_PAGEABLE, PATH_HOST, CALLS_AHEAD);
+    expect_yields(ALLTOALL, BLOCKING, MEMORY_POOL, PATH_BANKED);
     say("every wait yields");
     paths_close();
     gpu_close();

@@ -3,10 +3,8 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
-launch 3 --mca coll_gpu_report 1 tests/protocol/yield
+launch 3 tests/protocol/yield
 expect_line "every wait yields"
-expect_row 0 bcast "$n" "$n" inline host - - -
-expect_row 0 allreduce "$n" "$n" inline host - - -
 
 # As where ranks outnumber cores unknown to Open MPI. A request is awaited by its loop, not ours.
 launch 3 env OMPI_MCA_mpi_yield_when_idle=0 tests/protocol/yield --blocking

@@ -22,7 +22,7 @@ expect_line "^rank 1 has an error"
 [ "$major" -ge 5 ] || expect_line "allreduce: the process of rank 0 has died"
 die blocking 5 small
 die nonblocking 9 device-banks
-die blocking 6 striped
+die blocking 6 pulled-rounds
 die persistent 5 pushed
 
 echo "== A dead rank's buffer cannot be mapped, which is no reason to go to the stock component"

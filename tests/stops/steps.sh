@@ -4,10 +4,9 @@
 . "$(dirname "$0")/scheduled.sh"
 
 # The stock component's part of a call cannot be stopped without revocation.
-launch 3 "${stops[@]}" stop small large device-banks host-banks pulled-banks striped irregular \
-    pushed pulled mailed barrier
-expect_line "^barrier: $n blows"
-launch 3 "${streamed[@]}" "${stops[@]}" stop streamed
+launch 3 "${stops[@]}" stop small large device-banks host-banks pulled-banks pulled-rounds \
+    long-host-banks irregular pushed pulled mailed
+expect_line "^mailed: $n blows"
 launch 3 "${two_gpus[@]}" "${stops[@]}" stop by-gpu
 
 verify=(--mca coll_gpu_verify 1)
