@@ -36,6 +36,7 @@ include tests/unit/Makefile.am
 include tests/kernels/Makefile.am
 include tests/mismatch/Makefile.am
 include tests/Makefile.am
+include tests/buffers/Makefile.am
 include tests/faults/Makefile.am
 include tests/host/Makefile.am
 include tests/install/Makefile.am

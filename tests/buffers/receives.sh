@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# A staged call leaves alone what it does not receive.
+# shellcheck source=tests/common.sh
+. "$(dirname "$0")/../common.sh"
+
+launch 3 tests/buffers/buffers long-receives absent-neighbors
