@@ -40,8 +40,7 @@ typedef struct host_case {
     bool init_pinned; /* the memory is registered when the request is made */
 } host_case_t;
 
-/* An init that falls back does so for all starts. Across nodes, only a carrier uses pinned memory.
- */
+/* An init that falls back does so for all starts. */
 static path_set_t host_paths(const host_case_t *host, registration_t registration)
 {
     const bool is_host = world_rank() == host->rank && host->only_host;
@@ -58,7 +57,8 @@ static path_set_t host_paths(const host_case_t *host, registration_t registratio
         return stock;
     }
     if (setting == TWO_NODES) {
-        return host->rank == 0 && !host->only_host ? PATH_SET(device_path(host->bin)) : stock;
+        return host->rank == RANKS - 1 && !host->only_host ? PATH_SET(device_path(host->bin))
+                                                           : stock;
     }
     return PATH_SET(PATH_BANKED);
 }
@@ -101,8 +101,12 @@ static void run_reregistered(const host_case_t *host)
 
 void test_reregistered(void)
 {
+    /* Across nodes, a rank that shares its node and one that is alone. Else the root and another.
+     */
+    const int first_rank = setting == TWO_NODES;
+
     for (bin_t bin = SMALL; bin < BINS; bin++) {
-        for (int rank = 0; rank < 2; rank++) {
+        for (int rank = first_rank; rank < first_rank + 2; rank++) {
             if (setting != UNKNOWN_BCAST) {
                 run_reregistered(&(host_case_t){bin, rank, .init_pinned = true});
             }
