@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define BYTES (4 * COLL_GPU_MIB)
+#define BYTES (66 * COLL_GPU_MIB) /* more than the keeper lets lie */
 #define CU(call) EXPECT((call) == CUDA_SUCCESS)
 
 typedef enum order {
@@ -126,8 +126,8 @@ static uint64_t map_new(exporter_t exporter, const char *step)
     CASE("%s", step);
     puts(step);
     fflush(stdout);
-    CU(coll_gpu_ipc_map(context, &exported, true, &mapping));
-    const uint64_t address = coll_gpu_ipc_base(mapping);
+    CU(coll_gpu_ipc_map(context, &exported, COLL_GPU_MAY_CLOSE, &mapping));
+    const uint64_t address = coll_gpu_ipc_address(mapping, exported.allocation.base);
     coll_gpu_ipc_release(mapping);
     usleep(350000);
     EXPECT(context->mapped_bytes == BYTES && is_mapped(address));
@@ -178,8 +178,8 @@ static void test_race(exporter_t exporter)
         EXPECT(write(exporter.socket, &order, sizeof order) == sizeof order);
         do {
             coll_gpu_mapping_t *mapping = NULL;
-            CU(coll_gpu_ipc_map(context, &exported, true, &mapping));
-            address = coll_gpu_ipc_base(mapping);
+            CU(coll_gpu_ipc_map(context, &exported, COLL_GPU_MAY_CLOSE, &mapping));
+            address = coll_gpu_ipc_address(mapping, exported.allocation.base);
             sched_yield();
             EXPECT(is_mapped(address));
             coll_gpu_ipc_release(mapping);

@@ -4,4 +4,5 @@
 . "$(dirname "$0")/../common.sh"
 
 timeout --kill-after 10 "$seconds" "${run[@]}" tests/leaks/keeper
-launch 3 tests/leaks/leaks freed freed-in-use many-allocations resets
+launch 3 tests/leaks/leaks freed freed-under-request resets many-allocations
+launch 2 tests/leaks/leaks allowance

@@ -13,7 +13,8 @@
 static const named_test_t tests[] = {
     {"freed", test_freed},
     {"many-allocations", test_many_allocations},
-    {"freed-in-use", test_freed_in_use},
+    {"freed-under-request", test_freed_under_request},
+    {"allowance", test_allowance},
     {"resets", test_resets},
     {"recalled", test_recalled},
     {"budget", test_budget},

@@ -13,6 +13,11 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
+/* A process lets this much freed memory stay mapped. A mapping counts as a block at least. */
+#define ALLOWANCE_BYTES (64 * MIB)
+#define BLOCK_BYTES (2 * MIB)
+#define OVER_ALLOWANCE (ALLOWANCE_BYTES + BLOCK_BYTES)
+
 /* sharing.c */
 
 /* Whether the job has the GPU to itself, so that its free memory tells something. */
@@ -24,8 +29,12 @@ CUdeviceptr allocate_from_pool(size_t bytes); /* which IPC cannot export */
 
 /* Sums the ints in this many bytes in place, and checks them. All ranks must take the same path. */
 path_t sum(CUdeviceptr buffer, size_t bytes, MPI_Comm comm, path_set_t allowed);
-/* A short sum on the world that must be zero-copy, so that some rank maps the others' buffers. */
-void share(CUdeviceptr buffer);
+/*
+ * Two short sums that must be zero-copy, so that some rank maps the others' buffers. A program that
+ * used its buffers only once would come to have them banked.
+ */
+void share_on(CUdeviceptr buffer, MPI_Comm comm);
+void share(CUdeviceptr buffer); /* on the world */
 
 /* Sleeps, outside MPI, until this process has no more mappings than this. Returns the seconds. */
 double await_mappings(long most);
@@ -35,7 +44,8 @@ void let_keepers_work(void);
 /* test_cache.c */
 void test_freed(void);
 void test_many_allocations(void);
-void test_freed_in_use(void);
+void test_freed_under_request(void);
+void test_allowance(void);
 void test_resets(void);
 void test_recalled(void);
 void test_budget(void);

@@ -17,23 +17,26 @@ int main(void)
 
     coll_gpu_scratch_t first;
     coll_gpu_scratch_t second;
-    EXPECT(coll_gpu_scratch_take(context, true, COLL_GPU_MIB, &first) && first.device == context);
-    EXPECT(coll_gpu_scratch_take(context, true, COLL_GPU_MIB, &second) && second.device == NULL);
+    EXPECT(coll_gpu_scratch_take(context, true, COLL_GPU_MIB, COLL_GPU_MIB, &first) &&
+           first.device == context);
+    EXPECT(coll_gpu_scratch_take(context, true, COLL_GPU_MIB, COLL_GPU_MIB, &second) &&
+           second.device == NULL);
     CU(cuMemsetD8(second.for_tasks, 1, COLL_GPU_MIB));
     CU(cuCtxSynchronize());
     coll_gpu_scratch_give_back(&second);
     const uint64_t id = coll_gpu_driver_buffer_id(first.for_tasks);
-    const uint64_t address = first.for_tasks;
+    const size_t room = context->scratch_bytes;
     coll_gpu_scratch_give_back(&first);
 
-    /* The set is used again if it is large enough, and otherwise makes way. */
-    EXPECT(coll_gpu_scratch_take(context, true, COLL_GPU_MIB / 2, &first));
+    /* The set is never freed. A call that wants more makes do with it, or takes pinned memory. */
+    EXPECT(coll_gpu_scratch_take(context, true, 2 * room, room, &first) && first.bytes == room);
     EXPECT(coll_gpu_driver_buffer_id(first.for_tasks) == id);
-    coll_gpu_scratch_give_back(&first);
-    EXPECT(coll_gpu_scratch_take(context, true, 4 * COLL_GPU_MIB, &first));
-    EXPECT(first.device == context && coll_gpu_driver_buffer_id(address) != id);
-    CU(cuMemsetD8(first.for_tasks, 1, 4 * COLL_GPU_MIB));
+    CU(cuMemsetD8(first.for_tasks, 1, room));
     CU(cuCtxSynchronize());
+    coll_gpu_scratch_give_back(&first);
+    EXPECT(coll_gpu_scratch_take(context, true, 2 * room, room + 1, &first));
+    EXPECT(first.device == NULL && first.bytes == 2 * room);
+    EXPECT(coll_gpu_driver_buffer_id(context->scratch) == id);
     coll_gpu_scratch_give_back(&first);
     return EXIT_SUCCESS;
 }

@@ -61,9 +61,15 @@ path_t sum(CUdeviceptr buffer, size_t bytes, MPI_Comm comm, path_set_t allowed)
     return path;
 }
 
+void share_on(CUdeviceptr buffer, MPI_Comm comm)
+{
+    sum(buffer, KIB, comm, PATH_SET(PATH_ZERO_COPY));
+    sum(buffer, KIB, comm, PATH_SET(PATH_ZERO_COPY));
+}
+
 void share(CUdeviceptr buffer)
 {
-    sum(buffer, KIB, MPI_COMM_WORLD, PATH_SET(PATH_ZERO_COPY));
+    share_on(buffer, MPI_COMM_WORLD);
 }
 
 double await_mappings(long most)

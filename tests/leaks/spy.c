@@ -101,13 +101,16 @@ CUresult cuMemFree(CUdeviceptr dptr)
     return result;
 }
 
-CUresult cuFuncLoad(CUfunction function)
+/* By this call the component has the driver load a function. */
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, CUfunction func, int blockSize,
+                                                     size_t dynamicSMemSize)
 {
     /* Not the first of a set, so that the component has to recover from half a load. */
     static int loads;
     return FROM_COMPONENT && loads++ > 0 && refuses(MEMORY_FOR_KERNELS)
                ? CUDA_ERROR_OUT_OF_MEMORY
-               : REAL(cuFuncLoad)(function);
+               : REAL(cuOccupancyMaxActiveBlocksPerMultiprocessor)(numBlocks, func, blockSize,
+                                                                   dynamicSMemSize);
 }
 
 CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
@@ -116,7 +119,10 @@ CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
     const CUresult result = watched && refuses(PINNED_MEMORY)
                                 ? CUDA_ERROR_OUT_OF_MEMORY
                                 : REAL(cuMemHostRegister)(p, bytesize, Flags);
-    spy.pinned_regions += result == CUDA_SUCCESS && watched;
+    if (result == CUDA_SUCCESS && watched) {
+        spy.pinned_regions++;
+        spy.last_pinned_bytes = (long)bytesize;
+    }
     return result;
 }
 
@@ -141,9 +147,20 @@ CUresult cuMemFreeHost(void *p)
     return result;
 }
 
+unsigned spy_memory_type(unsigned long long address)
+{
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned type = 0;
+    cuPointerGetAttributes(1, &attribute, &(void *){&type}, address);
+    return type;
+}
+
 CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
 {
-    spy.copies += FROM_COMPONENT;
+    if (FROM_COMPONENT) {
+        spy.copies++;
+        spy.last_upload = spy_memory_type(src) == 0 ? dst : spy.last_upload;
+    }
     return REAL(cuMemcpyAsync)(dst, src, ByteCount, hStream);
 }
 
@@ -157,7 +174,6 @@ int shmget(key_t key, size_t size, int shmflg)
     const int id = REAL(shmget)(key, size, shmflg);
     if (id >= 0 && watched) {
         const int index = spy.created++;
-        spy.created_bytes += (long)size;
         if (index < SPY_SEGMENT_IDS) {
             spy.created_id[index] = id;
         }

@@ -30,9 +30,10 @@ typedef struct spy {
     atomic_long device_bytes;
     atomic_long most_device_bytes;
     atomic_long pinned_regions;
+    atomic_long last_pinned_bytes;
     atomic_long copies;
+    atomic_ullong last_upload; /* where the latest copy from pageable memory went */
     atomic_long segments;      /* that are attached now */
-    atomic_long created_bytes; /* of segments, in all */
     atomic_int created;
     int created_id[SPY_SEGMENT_IDS]; /* of the first ones */
 
@@ -50,5 +51,8 @@ extern spy_t spy;
 
 /* After a reset, which has taken the mappings, the device memory and the pins with it. */
 void spy_forget_context(void);
+
+/* A CUmemorytype, or 0 for pageable memory. */
+unsigned spy_memory_type(unsigned long long address);
 
 #endif

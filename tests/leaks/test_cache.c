@@ -32,7 +32,7 @@ void test_freed(void)
     for (int round = 0; round < 3; round++) {
         const size_t available = free_device_bytes();
         CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
-        const CUdeviceptr buffer = share_new(64 * MIB);
+        const CUdeviceptr buffer = share_new(OVER_ALLOWANCE);
         const long mappings = spy.mappings;
         let_keepers_work();
         CHECK(spy.mappings == mappings);
@@ -51,37 +51,71 @@ void test_freed(void)
     CHECK(best < 1);
 }
 
+/* The mappings of freed memory stay until they total more than the allowance, and then all go. */
+void test_allowance(void)
+{
+    enum {
+        FITTING = 4
+    };
+    /* Of the two ranks, one maps more than half. */
+    CUdeviceptr buffers[2 * FITTING + 1];
+    long closed = 0;
+
+    CHECK(world_size() == 2 && spy.opens == 0);
+    for (int i = 0; i < LENGTH(buffers); i++) {
+        buffers[i] = allocate(ALLOWANCE_BYTES / FITTING);
+    }
+    for (int i = 0; i < LENGTH(buffers); i++) {
+        check_case("buffer %d", i);
+        share(buffers[i]);
+        CHECK_CUDA(cuMemFree(buffers[i]));
+        if (spy.opens - closed > FITTING) {
+            await_mappings(0);
+            closed = spy.opens;
+        }
+        let_keepers_work();
+        CHECK(spy.mappings == spy.opens - closed);
+    }
+    CHECK(world_total(closed) > 0);
+}
+
 /* Every other one is freed. Just their mappings go, though they share blocks with the rest. */
 void test_many_allocations(void)
 {
     enum {
-        ALLOCATIONS = 1000
+        ALLOCATIONS = 1000,
+        ALLOWED = ALLOWANCE_BYTES / BLOCK_BYTES
     };
     static CUdeviceptr buffers[ALLOCATIONS];
+    static bool mapped[ALLOCATIONS];
+    const long others = spy.mappings;
     const long opens = spy.opens;
-    long of_the_kept = 0;
+    long of_the_kept = others;
 
     for (int i = 0; i < ALLOCATIONS; i++) {
         const long before = spy.opens;
         check_case("allocation %d", i);
         buffers[i] = allocate(4 * KIB);
         share(buffers[i]);
+        mapped[i] = spy.opens > before;
         of_the_kept += i % 2 == 0 ? spy.opens - before : 0;
     }
-    CHECK(spy.mappings == spy.opens - opens);
-    CHECK(world_total(spy.mappings) >= (long)ALLOCATIONS * (world_size() - 1));
+    CHECK(spy.mappings - others == spy.opens - opens);
+    CHECK(world_total(spy.opens - opens) >= (long)ALLOCATIONS * (world_size() - 1));
     for (int i = 1; i < ALLOCATIONS; i += 2) {
         CHECK_CUDA(cuMemFree(buffers[i]));
     }
-    await_mappings(of_the_kept);
+    await_mappings(of_the_kept + ALLOWED);
     let_keepers_work();
-    CHECK(spy.mappings == of_the_kept);
 
     for (int i = 0; i < ALLOCATIONS; i += 2) {
+        const long before = spy.opens;
+        check_case("allocation %d again", i);
         share(buffers[i]);
+        CHECK(!mapped[i] || spy.opens == before);
         CHECK_CUDA(cuMemFree(buffers[i]));
     }
-    await_mappings(0);
+    await_mappings(others + ALLOWED);
 }
 
 static void run_again(trial_t *trial)
@@ -98,21 +132,23 @@ static trial_t *make_persistent(void)
     return trial;
 }
 
-/* A persistent request uses its mappings until it is freed, even if the buffers went first. */
-void test_freed_in_use(void)
+/* A persistent request holds no mapping between its runs. */
+void test_freed_under_request(void)
 {
+    buffer_t *large[] = {buffer_acquire(MEMORY_DEVICE, OVER_ALLOWANCE),
+                         buffer_acquire(MEMORY_DEVICE, OVER_ALLOWANCE)};
+    buffer_release(large[0]); /* for the trial to find */
+    buffer_release(large[1]);
+
     trial_t *trial = make_persistent();
-    const long mappings = spy.mappings;
     MPI_Request request = trial->request;
-    CHECK(world_total(mappings) > 0);
+    CHECK(world_total(spy.mappings) > 0);
 
     trial->request = MPI_REQUEST_NULL; /* so that the request outlives it */
     trial_destroy(trial);
     buffer_free_unused();
-    let_keepers_work();
-    CHECK(spy.mappings == mappings);
-    CHECK_MPI(MPI_Request_free(&request));
     await_mappings(0);
+    CHECK_MPI(MPI_Request_free(&request));
 }
 
 /* What a reset destroys is not closed, unpinned or freed by anyone. */
@@ -139,7 +175,7 @@ void test_resets(void)
 {
     for (int round = 0; round < 2 * world_size(); round++) {
         const bool resets = round % world_size() == world_rank();
-        const CUdeviceptr buffer = share_new(BUFFER_BYTES);
+        const CUdeviceptr buffer = share_new(OVER_ALLOWANCE);
         if (!resets) {
             CHECK_CUDA(cuMemFree(buffer));
             await_mappings(0);
@@ -150,7 +186,8 @@ void test_resets(void)
         CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
     }
 
-    /* One rank that has mapped the others' banks waits, and they reset. */
+    /* One rank that has mapped the others' banks, which outgrow the allowance, waits. They reset.
+     */
     use_device_banks();
     const long waiter = world_most(spy.mappings > 0 ? world_rank() : -1);
     CHECK(waiter >= 0);
@@ -170,7 +207,7 @@ void test_recalled(void)
     };
     int closed_first = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        CHECK_CUDA(cuMemFree(share_new(BUFFER_BYTES)));
+        CHECK_CUDA(cuMemFree(share_new(OVER_ALLOWANCE)));
         CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
         closed_first += world_total(spy.mappings) == 0;
         await_mappings(0);
@@ -200,16 +237,12 @@ void test_budget(void)
     const long room = BUDGET_BYTES / BUFFER_BYTES;
     const long most = overfill_cache();
     CHECK(most <= room && world_total(most == room) > 0);
-    await_mappings(0);
 
-    check_case("the oldest mappings are in use");
+    check_case("a persistent request whose mappings are evicted between its runs");
     trial_t *trial = make_persistent();
-    const long in_use = spy.mappings;
     overfill_cache();
-    await_mappings(in_use);
-    let_keepers_work();
-    CHECK(spy.mappings == in_use);
     run_again(trial);
+    CHECK(spy.mappings <= room + 2L * (world_size() - 1));
     trial_destroy(trial);
     buffer_free_unused();
 
@@ -290,7 +323,7 @@ void test_own_mapping(void)
 void test_refill(void)
 {
     CHECK(gpu_is_ours && world_size() == 2);
-    CHECK_CUDA(cuMemFree(share_new(BUFFER_BYTES))); /* the kernels take their memory first */
+    CHECK_CUDA(cuMemFree(share_new(OVER_ALLOWANCE))); /* the kernels take their memory first */
     const size_t each = (size_t)world_total((long)free_device_bytes()) / 2 / 100 * 35;
 
     for (int round = 0; round < 6; round++) {
@@ -301,8 +334,11 @@ void test_refill(void)
             buffers[i] = allocate(each / pieces);
         }
         for (int i = 0; i < pieces; i++) {
-            sum(buffers[i], KIB, MPI_COMM_WORLD,
-                PATH_SET(pieces == 1 ? PATH_BANKED : PATH_ZERO_COPY));
+            if (pieces == 1) {
+                sum(buffers[i], KIB, MPI_COMM_WORLD, PATH_SET(PATH_BANKED));
+            } else {
+                share(buffers[i]);
+            }
         }
         for (int i = 0; i < pieces; i++) {
             CHECK_CUDA(cuMemFree(buffers[i]));
@@ -342,12 +378,12 @@ void test_shared_budget(void)
     MPI_Comm pair;
     CHECK(world_size() == 6);
     CHECK_MPI(MPI_Comm_split(MPI_COMM_WORLD, world_rank() / 2, 0, &pair));
-    CHECK_CUDA(cuMemFree(share_new(BUFFER_BYTES)));
+    CHECK_CUDA(cuMemFree(share_new(OVER_ALLOWANCE)));
     await_mappings(0);
 
     for (int i = 0; i < LENGTH(buffers); i++) {
         buffers[i] = allocate(sevenths_of_part(2));
-        sum(buffers[i], KIB, pair, PATH_SET(PATH_ZERO_COPY));
+        share_on(buffers[i], pair);
     }
     await_mappings(3);
     let_keepers_work();
@@ -418,7 +454,7 @@ void test_kept_within_budget(void)
 void test_any_namespace(void)
 {
     const path_set_t fast = PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED);
-    const CUdeviceptr buffer = allocate(BUFFER_BYTES);
+    const CUdeviceptr buffer = allocate(OVER_ALLOWANCE);
     sum(buffer, KIB, MPI_COMM_WORLD, fast);
     const path_t path = sum(buffer, BUFFER_BYTES, MPI_COMM_WORLD, fast);
     say("the process ids sum to %ld, and the path is %s", world_total(getpid()), path_names[path]);

@@ -5,6 +5,8 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
@@ -15,8 +17,33 @@ typedef struct holdings {
     long mappings;
     long pinned_regions;
     long segments;
+    long shared_bytes;
     size_t free_on_device;
 } holdings_t;
+
+/* Of the segments that this process has made, each up to the last page that anyone has touched. */
+static long shared_bytes_used(void)
+{
+    const size_t page = getpagesize();
+    size_t used = 0;
+
+    CHECK(spy.created <= SPY_SEGMENT_IDS);
+    for (int i = 0; i < spy.created; i++) {
+        struct shmid_ds status;
+        CHECK(shmctl(spy.created_id[i], IPC_STAT, &status) == 0);
+        size_t pages = (status.shm_segsz + page - 1) / page;
+        unsigned char *touched = checked_calloc(pages, 1);
+        void *base = shmat(spy.created_id[i], NULL, SHM_RDONLY);
+
+        CHECK(mincore(base, status.shm_segsz, touched) == 0 && shmdt(base) == 0);
+        while (pages > 0 && !(touched[pages - 1] & 1)) {
+            pages--;
+        }
+        used += pages * page;
+        free(touched);
+    }
+    return (long)used;
+}
 
 static holdings_t take_stock(void)
 {
@@ -33,6 +60,7 @@ static holdings_t take_stock(void)
                                  spy.mappings,
                                  spy.pinned_regions,
                                  spy.segments,
+                                 shared_bytes_used(),
                                  free_device_bytes()};
     CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
     return holdings;
@@ -47,14 +75,16 @@ static void expect_flat_device(const holdings_t *before, const holdings_t *now)
     CHECK(!gpu_is_ours || now->free_on_device + 16 * MIB >= before->free_on_device);
 }
 
-static void expect_flat(const holdings_t *before, long heap_slack)
+/* A control segment stays pinned for the next communicator. A rank pins each when it needs to. */
+static void expect_flat(const holdings_t *before, long heap_slack, long control_segments)
 {
     const holdings_t now = take_stock();
     say("the heap grew by %ld bytes, and descriptors by %ld", now.heap_bytes - before->heap_bytes,
         now.descriptors - before->descriptors);
     expect_flat_device(before, &now);
     CHECK(now.heap_bytes <= before->heap_bytes + heap_slack);
-    CHECK(now.pinned_regions == before->pinned_regions);
+    CHECK(now.pinned_regions <= before->pinned_regions + control_segments);
+    CHECK(now.shared_bytes < before->shared_bytes + world_most(spy.last_pinned_bytes));
     CHECK(now.segments < before->segments + world_size());
 }
 
@@ -72,13 +102,6 @@ static void use(MPI_Comm comm, CUdeviceptr buffer)
     sum(buffer, 64, comm, PATH_SET(PATH_ZERO_COPY));
 }
 
-/* Or else a rank would load its kernels, which takes megabytes, whenever it first executes. */
-static CUdeviceptr warm_up(void)
-{
-    trial_load_kernels();
-    return allocate(2 * MIB);
-}
-
 static void cycle(CUdeviceptr buffer, int times)
 {
     for (int i = 0; i < times; i++) {
@@ -94,24 +117,20 @@ void test_cycles(void)
     enum {
         CYCLES = 10000
     };
-    const CUdeviceptr buffer = warm_up();
+    const CUdeviceptr buffer = allocate(OVER_ALLOWANCE);
     cycle(buffer, 200);
     const holdings_t before = take_stock();
     cycle(buffer, CYCLES);
-    expect_flat(&before, 24L * CYCLES);
+    expect_flat(&before, 24L * CYCLES, world_size());
     CHECK_CUDA(cuMemFree(buffer));
     await_mappings(0);
 }
 
 /* A rank's part of a communicator is its share of the segment, and what use adds to its heap. */
-void test_live_communicators(void)
+static void live_together(CUdeviceptr buffer, int count)
 {
-    static MPI_Comm comms[1000];
-    const int count = world_size() <= 4 ? LENGTH(comms) : 20;
-    const CUdeviceptr buffer = warm_up();
-    cycle(buffer, 20);
+    MPI_Comm *comms = checked_calloc(count, sizeof(MPI_Comm));
     const holdings_t before = take_stock();
-    const long created_bytes = spy.created_bytes;
 
     for (int i = 0; i < count; i++) {
         comms[i] = split(i);
@@ -123,12 +142,12 @@ void test_live_communicators(void)
     }
     const holdings_t live = take_stock();
     expect_flat_device(&before, &live);
-    const long parts = (long)count * world_size();
-    const long shared = world_total(spy.created_bytes - created_bytes) / parts;
-    const long heap = world_total(live.heap_bytes - unused.heap_bytes) / parts;
+    const long shared = world_most(spy.last_pinned_bytes) / world_size();
+    const long heap = world_total(live.heap_bytes - unused.heap_bytes) / count / world_size();
     say("at %d ranks a communicator takes %ld bytes of shared memory and %ld of the heap a rank",
         world_size(), shared, heap);
-    CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD)); /* so that the line is printed */
+    CHECK(world_total(live.shared_bytes - before.shared_bytes) <=
+          (count + 1L) * shared * world_size());
     CHECK(shared + heap <= 64 * (long)KIB);
 
     for (int i = 0; i < count; i++) {
@@ -136,8 +155,24 @@ void test_live_communicators(void)
         use(comms[i], buffer);
         CHECK_MPI(MPI_Comm_free(&comms[i]));
     }
+    free(comms);
+}
+
+/* A second generation takes nothing more. */
+void test_live_communicators(void)
+{
+    const int count = world_size() <= 4 ? 1000 : 20;
+    const CUdeviceptr buffer = allocate(OVER_ALLOWANCE);
+    cycle(buffer, 20);
+    const holdings_t at_first = take_stock();
+    live_together(buffer, count);
+    holdings_t before = take_stock();
+    live_together(buffer, count);
+
     /* Open MPI and the driver keep tables that have grown. */
-    expect_flat(&before, (long)(2 * MIB));
+    before.heap_bytes = at_first.heap_bytes;
+    before.pinned_regions = at_first.pinned_regions;
+    expect_flat(&before, (long)(2 * MIB), count);
     CHECK_CUDA(cuMemFree(buffer));
     await_mappings(0);
 }

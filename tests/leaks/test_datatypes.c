@@ -44,42 +44,53 @@ static void bcast_pieces(MPI_Datatype type, int pieces, path_t path)
     free(values);
 }
 
-/* Returns the device memory that a new type takes, once the banks are there. */
-static long use_type(int pieces)
+/* Uses the type, and returns the kind of memory that its table went to. */
+static CUmemorytype use_type(MPI_Datatype type, int pieces)
 {
-    const long device_bytes = spy.device_bytes;
-    const long pinned = spy.pinned_regions;
-    MPI_Datatype type = irregular_type(pieces);
+    spy.last_upload = 0;
     bcast_pieces(type, pieces, PATH_BANKED);
-    const long taken = spy.device_bytes - device_bytes;
-    CHECK_MPI(MPI_Type_free(&type));
-    CHECK(spy.device_bytes == device_bytes && spy.pinned_regions == pinned);
-    return taken;
+    return spy_memory_type(spy.last_upload);
 }
 
+static CUmemorytype use_new_type(int pieces)
+{
+    MPI_Datatype type = irregular_type(pieces);
+    const CUmemorytype place = use_type(type, pieces);
+    CHECK_MPI(MPI_Type_free(&type));
+    return place;
+}
+
+/* The process has its banks, and has had no table yet. */
 void test_tables(void)
 {
     enum {
         FEW = 100000,
         MANY = 400000
     };
-    MPI_Datatype type = irregular_type(FEW);
-    bcast_pieces(type, FEW, PATH_BANKED);
-    check_case("two tables do not fit 2 MiB");
-    CHECK(use_type(FEW) == 0);
-    CHECK_MPI(MPI_Type_free(&type));
-
-    check_case("a table lies on the device, and makes room for the next");
-    CHECK(use_type(FEW) > 0 && use_type(FEW) > 0);
-    check_case("one of over 2 MiB does not");
-    CHECK(use_type(MANY) == 0);
+    const long device_bytes = spy.device_bytes;
+    const long refusals = spy.refusals;
 
     check_case("no device memory for a table");
-    const long refusals = spy.refusals;
     spy.lacking = DEVICE_MEMORY;
-    CHECK(use_type(FEW) == 0);
+    CHECK(use_new_type(FEW) == CU_MEMORYTYPE_HOST);
     spy.lacking = NO_RESOURCE;
     CHECK(spy.refusals > refusals);
+
+    for (long round = 0, pinned = 0; round < 3; round++) {
+        check_case("a table lies on the device, but two do not fit 2 MiB; round %ld", round);
+        MPI_Datatype type = irregular_type(FEW);
+        CHECK(use_type(type, FEW) == CU_MEMORYTYPE_DEVICE);
+        CHECK(use_new_type(FEW) == CU_MEMORYTYPE_HOST);
+        CHECK_MPI(MPI_Type_free(&type));
+
+        check_case("nor does one that is longer; round %ld", round);
+        CHECK(use_new_type(MANY) == CU_MEMORYTYPE_HOST);
+
+        check_case("the tables of freed types have made room; round %ld", round);
+        CHECK(spy.device_bytes == device_bytes + 2 * (long)MIB);
+        CHECK(round == 0 || spy.pinned_regions == pinned);
+        pinned = spy.pinned_regions;
+    }
 }
 
 enum {

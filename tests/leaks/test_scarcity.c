@@ -26,6 +26,13 @@ static void go_without(resource_t resource, bool here, CUdeviceptr buffer, size_
     CHECK(world_total(spy.refusals - refusals) > 0);
 }
 
+static MPI_Comm world_led_by(int first)
+{
+    MPI_Comm comm;
+    CHECK_MPI(MPI_Comm_split(MPI_COMM_WORLD, 0, world_rank() != first, &comm));
+    return comm;
+}
+
 /*
  * Each case needs the process not to have the resource yet, so their order matters. After each, the
  * same communicator is as quick as ever. What only an executor needs is lacking on every rank.
@@ -50,13 +57,17 @@ void test_running_out(void)
     sum(buffer, 4 * MIB, comm, PATH_SET(PATH_ZERO_COPY));
     CHECK_MPI(MPI_Comm_free(&comm));
 
-    /* A communicator is set up once, so only the next one recovers. */
+    /*
+     * A communicator is set up once, so only the next one recovers. Each case has a first rank that
+     * has been first in none, and so has no shared memory to cut the meeting from.
+     */
     for (resource_t resource = NEW_SEGMENT; resource <= PEERS_SEGMENT; resource++) {
         check_case("no shared memory for a meeting, case %d", resource);
-        comm = duplicate_world();
-        go_without(resource, resource == NEW_SEGMENT ? world_rank() == 0 : last, buffer, KIB, comm);
+        const int first = resource == NEW_SEGMENT ? world_size() - 1 : 1;
+        comm = world_led_by(first);
+        go_without(resource, last, buffer, KIB, comm);
         CHECK_MPI(MPI_Comm_free(&comm));
-        comm = duplicate_world();
+        comm = world_led_by(first);
         sum(buffer, KIB, comm, PATH_SET(PATH_ZERO_COPY));
         CHECK_MPI(MPI_Comm_free(&comm));
     }
@@ -87,32 +98,55 @@ void test_no_host_bank(void)
     CHECK_CUDA(cuMemFreeAsync(pooled, NULL));
 }
 
-/* The last rank cannot map the request's own meeting. Only that request is staged. */
-static void go_without_meeting(collective_t collective, int starts)
+static void start_staged(collective_t collective, int starts)
 {
     const scenario_t scenario = scenario_plain(collective, PERSISTENT, 1000, MEMORY_DEVICE);
     check_case("%s, %d starts", scenario_describe(&scenario), starts);
-    CHECK(trial_run(&scenario, MPI_COMM_WORLD, world_rank()) == PATH_ZERO_COPY);
 
     const long refusals = spy.refusals;
-    spy.lacking = world_rank() == world_size() - 1 ? PEERS_SEGMENT : NO_RESOURCE;
     trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
     for (int start = 0; start < starts; start++) {
         trial_load(trial);
         trial_complete(trial, PATH_SET(PATH_STAGED));
     }
     trial_destroy(trial);
-    spy.lacking = NO_RESOURCE;
     CHECK(world_total(spy.refusals - refusals) > 0);
-    CHECK(trial_run(&scenario, MPI_COMM_WORLD, world_rank()) == PATH_ZERO_COPY);
 }
 
+/*
+ * Requests use up the shared memory that the last rank has attached, and it can attach no more.
+ * Only the requests whose meetings lie beyond are staged.
+ */
 void test_no_persistent_meeting(void)
 {
-    for (int starts = 0; starts <= 2; starts += 2) {
-        go_without_meeting(ALLREDUCE, starts);
-        go_without_meeting(BCAST, starts);
+    static MPI_Request requests[4096];
+    const scenario_t scenario = scenario_plain(ALLREDUCE, PERSISTENT, 1, MEMORY_DEVICE);
+    trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+    int count = 0;
+
+    trial_load(trial);
+    trial_complete(trial, PATH_SET(PATH_ZERO_COPY));
+    spy.lacking = world_rank() == world_size() - 1 ? PEERS_SEGMENT : NO_RESOURCE;
+    for (const int created = spy.created; world_total(spy.created - created) == 0;) {
+        CHECK(count < LENGTH(requests));
+        requests[count++] = trial->request;
+        CHECK_MPI(trial_invoke(trial));
     }
+    for (int starts = 0; starts <= 2; starts += 2) {
+        start_staged(ALLREDUCE, starts);
+        start_staged(BCAST, starts);
+    }
+    spy.lacking = NO_RESOURCE;
+    CHECK(trial_run(&scenario, MPI_COMM_WORLD, world_rank()) == PATH_ZERO_COPY);
+
+    trial_free_request(trial);
+    trial->request = requests[0];
+    trial_load(trial);
+    trial_complete(trial, PATH_SET(PATH_ZERO_COPY));
+    while (--count > 0) {
+        CHECK_MPI(MPI_Request_free(&requests[count]));
+    }
+    trial_destroy(trial);
 }
 
 /* Device memory runs out without the spy's help: rank 0 takes all that is left of the device. */
