@@ -24,8 +24,11 @@ saved_LIBS=$LIBS
 CPPFLAGS="$CPPFLAGS $CUDA_CPPFLAGS"
 LIBS="$CUDA_LIBS $LIBS"
 AC_CHECK_HEADER([cuda.h], [], [_COLL_GPU_CUDA_LACKS([cuda.h was not found in $cuda_home/include.])], [ ])
-AC_CHECK_DECL([cuFuncLoad], [], [_COLL_GPU_CUDA_LACKS([the CUDA Toolkit in $cuda_home is too old.])],
-              [#include <cuda.h>])
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <cuda.h>
+#if CUDA_VERSION < 12040
+#error too old
+#endif]])],
+                  [], [_COLL_GPU_CUDA_LACKS([the CUDA Toolkit in $cuda_home is too old.])])
 AC_CHECK_HEADER([nvtx3/nvToolsExt.h], [], [_COLL_GPU_CUDA_LACKS([NVTX's headers were not found.])], [ ])
 AC_CHECK_FUNC([cuInit], [], [_COLL_GPU_CUDA_LACKS([libcuda.so was not found in $cuda_home/lib64/stubs.])])
 CPPFLAGS=$saved_CPPFLAGS
@@ -45,9 +48,13 @@ AC_MSG_RESULT([yes])
 AC_ARG_WITH([cuda-arch],
             [AS_HELP_STRING([--with-cuda-arch=LIST],
                             [compute capabilities to build for, such as 80,90; the last also gets PTX
-                             for newer cards (default: the toolkit's oldest from 70 on, 80 and 90)])],
+                             for newer cards (default: the toolkit's oldest from 70 on, 80, 90, and 100 and 120
+                             if it has them)])],
             [],
-            [with_cuda_arch=`"$NVCC" --list-gpu-code | grep -m1 'sm_7'`,80,90])
+            [with_cuda_arch=`"$NVCC" --list-gpu-code | grep -m1 'sm_7'`,80,90
+             for arch in 100 120; do
+                 "$NVCC" --list-gpu-code | grep -qx "sm_$arch" && with_cuda_arch=$with_cuda_arch,$arch
+             done])
 for arch in `echo "$with_cuda_arch" | sed 's/sm_//g; s/\.//g; s/[[,;]]/ /g'`; do
     AS_IF([! "$NVCC" --list-gpu-code | grep -qx "sm_$arch"],
           [AC_MSG_ERROR([--with-cuda-arch: $NVCC cannot build for "$arch". See nvcc --list-gpu-code.])])

@@ -1,2 +1,3 @@
-TESTS += tests/install/configure.sh
-EXTRA_DIST += tests/install/configure.sh
+install_tests = tests/install/architectures.sh tests/install/configure.sh
+TESTS += $(install_tests)
+EXTRA_DIST += $(install_tests)

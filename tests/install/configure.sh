@@ -59,7 +59,7 @@ refused "nvcc was not found" "$toolkit" "$nvcc"
 program cuda/bin/nvcc 'echo "unsupported GNU version" >&2; exit 1'
 program cuda/bin/bin2c ''
 mkdir cuda/include
-echo 'int cuInit(unsigned);' >cuda/include/cuda.h
+echo '#define CUDA_VERSION 12030' >cuda/include/cuda.h
 refused "is too old" "$toolkit" "$nvcc"
 rm -r cuda/include
 ln -s "$cuda"/{include,lib64} cuda
