@@ -10,6 +10,7 @@
 #include <ompi/op/op.h>
 
 #include "coll_gpu/engine.h"
+#include "mca/ucx.h"
 
 /* One communicator's module. */
 typedef struct coll_gpu_comm {
@@ -79,9 +80,6 @@ void mca_coll_gpu_types_stop(void);
 /* events.c */
 void mca_coll_gpu_events_start(void);
 void mca_coll_gpu_events_stop(void);
-
-/* ucx.c */
-bool mca_coll_gpu_ucx_takes_device_memory(void);
 
 /* services.c */
 extern const coll_gpu_services_t mca_coll_gpu_services;

@@ -66,5 +66,5 @@ const mca_coll_gpu_inquiry_t mca_coll_gpu_inquiry = {
     .settings_differ = mca_coll_gpu_settings_differ,
     .list_rivals = list_rivals,
     .pml = pml,
-    .ucx_takes_device_memory = mca_coll_gpu_ucx_takes_device_memory,
+    .ucx_support = mca_coll_gpu_ucx_support,
 };

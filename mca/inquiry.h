@@ -6,6 +6,7 @@
 #define MCA_COLL_GPU_INQUIRY_H
 
 #include "coll_gpu/settings.h"
+#include "mca/ucx.h"
 
 #include <stddef.h>
 
@@ -25,7 +26,7 @@ typedef struct mca_coll_gpu_inquiry {
     /* The components that get some collective in its place, with commas between. */
     void (*list_rivals)(char *list, size_t size);
     const char *(*pml)(void);
-    bool (*ucx_takes_device_memory)(void);
+    mca_coll_gpu_ucx_support_t (*ucx_support)(void);
 } mca_coll_gpu_inquiry_t;
 
 extern const mca_coll_gpu_inquiry_t mca_coll_gpu_inquiry __attribute__((visibility("default")));

@@ -1,6 +1,6 @@
 /*
- * Asks UCX whether it handles CUDA memory, if it is Open MPI's transport. The answer follows the
- * user's UCX_TLS and UCX_MODULES, as the transport's own context does.
+ * Asks UCX whether it handles our device memory, if it is Open MPI's transport. The answer follows
+ * the user's UCX_TLS and UCX_MODULES, as the transport's own context does.
  */
 #include "mca/coll_gpu.h"
 
@@ -10,9 +10,16 @@
 
 #include "mca/optional.h"
 
+#include <ucm/api/ucm.h>
 #include <ucp/api/ucp.h>
 
-static bool ask(void *library)
+/* How ucm_global_opts begins from UCX 1.19 on. Older headers put the modes elsewhere. */
+typedef struct hook_options {
+    int others[5];
+    uint64_t cuda_hook_modes;
+} hook_options_t;
+
+static bool has_cuda(void *library)
 {
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
@@ -34,9 +41,40 @@ static bool ask(void *library)
     return (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
 }
 
-bool mca_coll_gpu_ucx_takes_device_memory(void)
+static bool needs_context(void *library)
 {
-    static bool asked, answer; /* under the engine's lock */
+    unsigned major = 0;
+    unsigned minor = 0;
+    unsigned release = 0;
+
+    FIND(library, ucp_get_version)(&major, &minor, &release);
+    return major == 1 && minor < 19;
+}
+
+/* Only hooks of the kind that patches the driver itself see every allocation. */
+static bool misses_allocations(void *library)
+{
+    const hook_options_t *options = dlsym(library, "ucm_global_opts");
+
+    return options == NULL || (options->cuda_hook_modes & UCS_BIT(UCM_MMAP_HOOK_BISTRO)) == 0;
+}
+
+static mca_coll_gpu_ucx_support_t ask(void *library)
+{
+    if (!has_cuda(library)) {
+        return MCA_COLL_GPU_UCX_NO_CUDA;
+    }
+    if (needs_context(library)) {
+        return MCA_COLL_GPU_UCX_NEEDS_CONTEXT;
+    }
+    return misses_allocations(library) ? MCA_COLL_GPU_UCX_MISSES_ALLOCATIONS
+                                       : MCA_COLL_GPU_UCX_TAKES_DEVICE_MEMORY;
+}
+
+mca_coll_gpu_ucx_support_t mca_coll_gpu_ucx_support(void)
+{
+    static mca_coll_gpu_ucx_support_t answer = MCA_COLL_GPU_UCX_NO_CUDA;
+    static bool asked;
 
     if (!asked &&
         strcmp(mca_pml_base_selected_component.pmlm_version.mca_component_name, "ucx") == 0) {
@@ -53,9 +91,14 @@ bool mca_coll_gpu_ucx_takes_device_memory(void)
 
 #else
 
-bool mca_coll_gpu_ucx_takes_device_memory(void)
+mca_coll_gpu_ucx_support_t mca_coll_gpu_ucx_support(void)
 {
-    return false;
+    return MCA_COLL_GPU_UCX_NO_CUDA;
 }
 
 #endif
+
+bool mca_coll_gpu_ucx_takes_device_memory(void)
+{
+    return mca_coll_gpu_ucx_support() == MCA_COLL_GPU_UCX_TAKES_DEVICE_MEMORY;
+}

@@ -68,27 +68,47 @@ static void note_bins(const info_component_t *component)
     }
 }
 
+/* What keeps fragments out of device memory. */
+static const struct {
+    const char *transport, *remedy;
+} limits[] = {
+    [MCA_COLL_GPU_UCX_NO_CUDA] = {"without CUDA support",
+                                  "give \"--mca pml ucx\", with a UCX that has CUDA support"},
+    [MCA_COLL_GPU_UCX_NEEDS_CONTEXT] =
+        {"with CUDA support that needs a context on every thread",
+         "use UCX 1.19 or later; or set coll_gpu_network_memory=device, if every thread that calls "
+         "MPI has the GPU's context current and UCX_MEM_CUDA_HOOK_MODE is bistro"},
+    [MCA_COLL_GPU_UCX_MISSES_ALLOCATIONS] = {"with CUDA hooks that miss the component's memory",
+                                             "set UCX_MEM_CUDA_HOOK_MODE=bistro"},
+};
+
 /* Returns false if the component would give the transport memory that it may not take. */
 static bool check_transport(const info_component_t *component)
 {
     const char *pml = component->inquiry->pml();
-    bool takes_cuda = component->inquiry->ucx_takes_device_memory();
+    mca_coll_gpu_ucx_support_t support = component->inquiry->ucx_support();
+    bool limited = support != MCA_COLL_GPU_UCX_TAKES_DEVICE_MEMORY;
 
     if (strcmp(pml, "ucx") == 0) {
-        info_note(INFO_UCX, "in use, %s CUDA support", takes_cuda ? "with" : "without");
+        info_note(INFO_UCX, "in use, %s",
+                  limited ? limits[support].transport : "with CUDA support");
     } else {
         info_note(INFO_UCX, "not in use: the pml is %s", pml);
     }
-    if (takes_cuda || !component->across_nodes) {
+    if (!limited || !component->across_nodes) {
         return true;
     }
-    if (component->settings.network_memory == COLL_GPU_NETWORK_DEVICE) {
-        info_note(INFO_PROBLEM, "coll_gpu_network_memory=device crashes a transport without CUDA "
-                                "support, and this one shows none. Unset it.");
+    if (component->settings.network_memory != COLL_GPU_NETWORK_DEVICE) {
+        info_note(INFO_ADVICE,
+                  "Data crosses the network from pinned host memory. To send it from the GPU, %s.",
+                  limits[support].remedy);
+    } else if (support != MCA_COLL_GPU_UCX_NEEDS_CONTEXT) {
+        info_note(INFO_PROBLEM,
+                  "coll_gpu_network_memory=device crashes a transport %s, such as this one. Unset "
+                  "it, or %s.",
+                  limits[support].transport, limits[support].remedy);
         return false;
     }
-    info_note(INFO_ADVICE, "Data crosses the network from pinned host memory. To send it from the "
-                           "GPU, give \"--mca pml ucx\", with a UCX that has CUDA support.");
     return true;
 }
 
