@@ -66,6 +66,12 @@ void mca_coll_gpu_release_stock(mca_coll_gpu_module_t *module);
 int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
                             MPI_Request *request);
 
+/* slots.c */
+/* Around a blocking stock call. `ours` keeps our functions meanwhile. */
+void mca_coll_gpu_lend_slots(mca_coll_gpu_module_t *module, mca_coll_base_comm_coll_t *ours);
+void mca_coll_gpu_reclaim_slots(mca_coll_gpu_module_t *module,
+                                const mca_coll_base_comm_coll_t *ours);
+
 /* request.c */
 int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MPI_Request *handle);
 

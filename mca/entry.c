@@ -120,11 +120,25 @@ static int dispatch(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
     }
 }
 
+/* Threads may use a communicator of one rank at once, as MPI_Reduce_local does. */
+static int dispatch_blocking(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call)
+{
+    mca_coll_base_comm_coll_t ours;
+
+    if (ompi_comm_size(module->comm) == 1) {
+        return dispatch(module, call, NULL);
+    }
+    mca_coll_gpu_lend_slots(module, &ours);
+    int error = dispatch(module, call, NULL);
+    mca_coll_gpu_reclaim_slots(module, &ours);
+    return error;
+}
+
 int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
                             MPI_Request *request)
 {
     if (call->form == COLL_GPU_BLOCKING) {
-        return dispatch(module, call, request);
+        return dispatch_blocking(module, call);
     }
     /*
      * libnbc draws no tag on a rank that has nothing to do in an in-place v or w call, and so falls

@@ -170,18 +170,21 @@ static inline bool mca_coll_gpu_modex_recv(const char *key, opal_process_name_t 
 
 /*
  * Putting a function in a communicator's slot, in `enable`, and taking it out again. Before 6.0 the
- * framework does both, from the module's own table.
+ * framework does both, from the module's own table, and a slot holds a reference to its module:
+ * whoever rewrites the slot moves that reference.
  */
 #if OMPI_MAJOR_VERSION >= 6
 
 #define MCA_COLL_GPU_INSTALL(base, comm, slot, function)                                           \
     ((comm)->c_coll->coll_##slot = (function), (comm)->c_coll->coll_##slot##_module = (base))
 #define MCA_COLL_GPU_ON_DISABLE(base, function) ((base)->coll_module_disable = (function))
+#define MCA_COLL_GPU_SLOTS_HOLD_MODULES false
 
 #else
 
 #define MCA_COLL_GPU_INSTALL(base, comm, slot, function) ((base)->coll_##slot = (function))
 #define MCA_COLL_GPU_ON_DISABLE(base, function) ((void)(function))
+#define MCA_COLL_GPU_SLOTS_HOLD_MODULES true
 
 #endif
 
