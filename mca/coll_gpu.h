@@ -43,6 +43,10 @@ void mca_coll_gpu_current_settings(coll_gpu_settings_t *settings);
 const char *mca_coll_gpu_settings_differ(const coll_gpu_settings_t *a,
                                          const coll_gpu_settings_t *b);
 
+/* spelling.c */
+/* Once the parameters are registered. It names a setting once in the life of the process. */
+void mca_coll_gpu_name_unknown_settings(void);
+
 /* peers.c */
 /* Before Open MPI commits its modex. */
 void mca_coll_gpu_publish_priority(void);

@@ -55,8 +55,8 @@ static const mca_coll_gpu_parameter_t common[] = {
     {"network_memory", "auto", NAME, FIELD(network_memory), .names = network_memories,
      .name_count = COLL_GPU_LENGTH(network_memories), .wanted = "auto, device or host",
      .help = "Where fragments lie while they cross the network. With auto that is device memory if "
-             "the transport is a UCX that handles it, and else pinned host memory. device is not "
-             "checked, and crashes a transport that cannot take it"},
+             "the transport is UCX 1.19 or later and handles it, and else pinned host memory. "
+             "device is not checked, and crashes a transport that cannot take it"},
     {"reproducible", "0", SWITCH, FIELD(reproducible), .wanted = "1 or 0",
      .help = "If 1, the bits of a floating-point sum or product do not depend on the size of the "
              "call, on any path. Short calls across nodes are then slower"},
@@ -252,6 +252,10 @@ static bool read_report_file(int world_rank)
 
 bool mca_coll_gpu_read_parameters(int world_rank)
 {
+    if (world_rank == 0) {
+        mca_coll_gpu_name_unknown_settings();
+    }
+
     bool good = mca_coll_gpu_parameter_check(
         coll_gpu_parse_switch(or_empty(report_text), &coll_gpu_report_wanted), "report",
         report_text, "1 or 0");

@@ -6,7 +6,7 @@
 env -u OMPI_MCA_coll_gpu_new_buffer_max timeout "$seconds" "${run[@]}" "${OMPI_INFO:-ompi_info}" \
     --param coll gpu --level 9 --parsable >"$log"
 for name in priority report copy_strategy grid_mapping coalesce bank_size host_bank_size slots \
-    exclude inline_max new_buffer_max barrier_algorithm \
+    exclude new_buffer_max \
     fragment_size network_memory topology reproducible \
     {bcast,gather{,v},scatter{,v},allgather{,v},alltoall{,v,w}}_{small_max,algorithm} \
     {reduce,allreduce,reduce_scatter{,_block},scan,exscan}_{small_max,algorithm}; do
@@ -37,7 +37,6 @@ expect_line "one of strip_mine, rake, dynamic"
 refuses scatter_algorithm large_unknown
 expect_line "one of auto, small_known, small_unknown, small_sequential, large;"
 refuses coalesce sometimes
-refuses inline_max 64k
 refuses allreduce_small_max 64q
 refuses bcast_small_max -1
 refuses bank_size lots

@@ -68,7 +68,7 @@ rank $info --device 2
 rank CUDA_SIM_MEMORY_MB=1 $info
 finds 5
 problem 0 "There is no CUDA driver: .* Run on a node with a GPU"
-problem 1 "The CUDA driver has no cu.* Install one for CUDA 12.4"
+problem 1 "The CUDA driver has no cu.* Install one for CUDA 12 or"
 problem 2-3 "CUDA cannot start: .* Check CUDA_VISIBLE_DEVICES"
 problem 4 "There is no GPU 2. Give a --device from 0 to 1"
 problem 5 "CUDA cannot allocate: .* End the processes"
@@ -81,6 +81,17 @@ finds 2
 problem 0 "coll_gpu_network_memory=device crashes .* Unset it"
 problem 1 "coll_gpu_network_memory differs from rank 0's. Give all ranks the same"
 expect_line "^advice .*UCX that has CUDA support\. \[rank 1 "
+
+echo "== Settings that are no parameter"
+echo "coll_gpu_stric = 1" >"$scratch/slip.conf"
+rank OMPI_MCA_coll_gpu_timeot=30 $info
+rank OMPI_MCA_mca_base_envar_file_prefix="$scratch/slip.conf" $info
+rank COLL_GPU_TIMEOUT=30 $info
+finds 3
+problem 0 "coll/gpu: coll_gpu_timeot, .* Did you mean coll_gpu_timeout"
+problem 1 "coll/gpu: coll_gpu_stric, in .*/slip.conf, .* Did you mean coll_gpu_strict"
+problem 2 "coll/gpu: COLL_GPU_TIMEOUT, .* Did you mean OMPI_MCA_coll_gpu_timeout"
+expect_line "^self-test +allreduce of 1 MiB: right"
 
 echo "== Mappings"
 rank CUDA_SIM_MPS=1 CUDA_SIM_PEER_ACCESS=0 $info --device 0
