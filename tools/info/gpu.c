@@ -39,6 +39,18 @@ static bool succeeds(CUresult result, const char *doing)
     return result == CUDA_SUCCESS;
 }
 
+/* A driver loads the machine code of any Toolkit up to its own major version. */
+static void check_version(int version)
+{
+    if (version / 1000 < CUDA_VERSION / 1000) {
+        info_note(
+            INFO_PROBLEM,
+            "The driver cannot load kernels that CUDA %d has built. Install a driver for CUDA "
+            "%d or later, or build coll/gpu with a Toolkit for CUDA %d.",
+            CUDA_VERSION / 1000, CUDA_VERSION / 1000, version / 1000);
+    }
+}
+
 static bool open_driver(void)
 {
     library = dlopen(LIBRARY, RTLD_LAZY);
@@ -53,13 +65,14 @@ static bool open_driver(void)
     const char *missing = coll_gpu_driver_open();
     if (missing) {
         info_note(INFO_DRIVER, "too old");
-        info_note(INFO_PROBLEM, "The CUDA driver has no %s. Install one for CUDA 12.4 or later.",
+        info_note(INFO_PROBLEM, "The CUDA driver has no %s. Install one for CUDA 12 or later.",
                   missing);
         return false;
     }
     int version = 0;
-    if (CALL(cuDriverGetVersion, &version) == CUDA_SUCCESS) {
+    if (coll_gpu_cuda.cuDriverGetVersion(&version) == CUDA_SUCCESS) {
         info_note(INFO_DRIVER, "for CUDA %d.%d", version / 1000, version % 1000 / 10);
+        check_version(version);
     }
     return true;
 }
@@ -69,6 +82,16 @@ static CUresult start(int *visible)
     CUresult result = CALL(cuInit, 0);
     result = result ? result : CALL(cuDeviceGetCount, visible);
     return result == CUDA_SUCCESS && *visible == 0 ? CUDA_ERROR_NO_DEVICE : result;
+}
+
+/* A driver before CUDA 12.3 cannot say. */
+static const char *ask_about_mps(info_gpu_t *gpu)
+{
+    if (coll_gpu_cuda.cuDeviceGetAttribute(&gpu->under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED,
+                                           gpu->device) != CUDA_SUCCESS) {
+        return "unknown, so taken for off";
+    }
+    return gpu->under_mps ? "on" : "off";
 }
 
 static CUresult enter(int ordinal, int visible, info_gpu_t *gpu)
@@ -84,9 +107,8 @@ static CUresult enter(int ordinal, int visible, info_gpu_t *gpu)
     CU_TRY(cuDeviceGetUuid(&gpu->uuid, gpu->device));
     CU_TRY(cuDevicePrimaryCtxRetain(&context, gpu->device));
     CU_TRY(cuCtxPushCurrent(context));
-    CU_TRY(cuDeviceGetAttribute(&gpu->under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, gpu->device));
     gpu->context = context;
-    info_note(INFO_GPU, "%s, %d visible, MPS %s", name, visible, gpu->under_mps ? "on" : "off");
+    info_note(INFO_GPU, "%s, %d visible, MPS %s", name, visible, ask_about_mps(gpu));
     return CUDA_SUCCESS;
 }
 
