@@ -40,6 +40,7 @@ include tests/buffers/Makefile.am
 include tests/faults/Makefile.am
 include tests/host/Makefile.am
 include tests/install/Makefile.am
+include tests/interop/Makefile.am
 include tests/leaks/Makefile.am
 include tests/protocol/Makefile.am
 include tests/stops/Makefile.am
