@@ -172,8 +172,8 @@ bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
     if (op->preparing && op->started && error == MPI_SUCCESS) {
         /* The run that was asked for begins, with what its start saw of the default stream. */
         coll_gpu_run_state_t init = op->run;
-        const coll_gpu_context_t *context = op->context;
-        const coll_gpu_context_t *other_context = op->other_context;
+        coll_gpu_context_t *context = op->context;
+        coll_gpu_context_t *other_context = op->other_context;
 
         op->preparing = false;
         coll_gpu_operation_begin(op);
@@ -181,6 +181,9 @@ bool coll_gpu_finish(coll_gpu_operation_t *op, int error)
             op->run.event = init.event;
             op->run.other_event = init.other_event;
             op->run.drained = init.drained;
+        } else {
+            coll_gpu_return_event(context, &init.event);
+            coll_gpu_return_event(other_context, &init.other_event);
         }
         return true;
     }

@@ -127,6 +127,7 @@ void coll_gpu_preload_current(const coll_gpu_settings_t *settings);
 CUresult coll_gpu_poll_default_stream(coll_gpu_operation_t *op);
 /* Records the run's event. */
 CUresult coll_gpu_mark_stream(coll_gpu_operation_t *op, CUstream stream);
+void coll_gpu_return_event(coll_gpu_context_t *context, CUevent *event);
 void coll_gpu_release_event(coll_gpu_operation_t *op);
 /*
  * Begins a launch. If the default stream is not known to have drained, the launch waits for it on

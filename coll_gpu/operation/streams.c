@@ -6,7 +6,7 @@
 /* A look at the stream takes a microsecond, which a short call would feel. */
 #define WATCH_INTERVAL_NS 1000000
 
-static void release_event(coll_gpu_context_t *context, CUevent *event)
+void coll_gpu_return_event(coll_gpu_context_t *context, CUevent *event)
 {
     if (*event != NULL && context->spare_event == NULL) {
         context->spare_event = *event;
@@ -27,7 +27,7 @@ static CUresult record_event(coll_gpu_context_t *context, CUevent *event, CUstre
     }
     CUresult result = coll_gpu_cuda.cuEventRecord(*event, stream);
     if (result != CUDA_SUCCESS) {
-        release_event(context, event); /* it would pass for one that has been reached */
+        coll_gpu_return_event(context, event); /* it would pass for one that has been reached */
     }
     return result;
 }
@@ -39,8 +39,8 @@ CUresult coll_gpu_mark_stream(coll_gpu_operation_t *op, CUstream stream)
 
 void coll_gpu_release_event(coll_gpu_operation_t *op)
 {
-    release_event(op->context, &op->run.event);
-    release_event(op->other_context, &op->run.other_event);
+    coll_gpu_return_event(op->context, &op->run.event);
+    coll_gpu_return_event(op->other_context, &op->run.other_event);
 }
 
 /*
