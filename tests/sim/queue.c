@@ -281,12 +281,13 @@ CUresult sim_mark_query(sim_mark_t mark)
 CUresult sim_stream_query(CUstream stream)
 {
     CUcontext context = stream->head.context;
+    SIM_TRY(sim_mark_query(end_of(stream)));
     for (CUstream other = context->streams; other; other = other->next) {
-        if (stream == context->legacy && !stream->first && sim_stream_waits_for(stream, other)) {
+        if (stream == context->legacy && sim_stream_waits_for(stream, other)) {
             SIM_TRY(sim_mark_query(end_of(other)));
         }
     }
-    return sim_mark_query(end_of(stream));
+    return CUDA_SUCCESS;
 }
 
 /* The list may change during a wait, and work that other threads submit later is not waited for. */
