@@ -10,7 +10,7 @@ unshare --uts true || skip "a host name of its own (unshare --uts) is refused"
 
 # over_han RANKS HOSTS
 over_han() {
-    use_transport ob1 --nodes "$2"
+    use_transport "${COLL_GPU_TEST_TRANSPORT:-ob1}" --nodes "$2"
     launch "$1" --mca coll_han_priority 35 --mca coll_base_verbose 9 \
         tests/interop/first-calls staged | grep -Ev 'base:|coll:han:|disqualifying'
     expect_line "selecting +han, priority +35, Enabled"
