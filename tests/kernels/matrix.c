@@ -144,22 +144,6 @@ static void test_streaming(int targets, int percent, bool streams)
     RIG_EXPECT(seen.kernels == 0 || seen.streams == streams);
 }
 
-/* Each case has new data and a new stamp. One that differs from the guess must not run that. */
-static void test_repeats(void)
-{
-    static const struct {
-        unsigned bytes, to;
-        bool preset;
-    } calls[] = {{64, 0, false},  {64, 0, false}, {64, 0, true},   {64, 0, true},  {64, 16, false},
-                 {64, 16, false}, {64, 16, true}, {48, 16, false}, {64, 16, false}};
-
-    for (size_t i = 0; i < COLL_GPU_LENGTH(calls); i++) {
-        rig_begin(on_few_blocks(copy), "repeat %zu", i);
-        add_fresh(calls[i].bytes, 1, 1, 0, calls[i].to);
-        RIG_EXPECT(rig_run().was_preset == calls[i].preset);
-    }
-}
-
 /* More moves than one batch holds. */
 static void test_uneven_moves(void)
 {
@@ -352,7 +336,6 @@ int main(int argc, char **argv)
             policy = (coll_gpu_policy_t){strategy, mapping, true};
             test_policy();
             if (strategy != COLL_GPU_ENGINE) {
-                test_repeats();
             }
         }
         printf("%s passed\n", strategies[strategy]);

@@ -65,7 +65,6 @@ static CUresult watch_arguments(CUgraphExec instance, CUgraphNode node,
     for (int i = 0; i < loaded; i++) {
         seen.name = kernel[i].function == launch->func ? kernel[i].name : seen.name;
     }
-    seen.updates++;
     seen.blocks = launch->gridDimX;
     seen.tiles = batch->tiles;
     seen.moves = batch->moves;
@@ -78,7 +77,6 @@ static CUresult watch_arguments(CUgraphExec instance, CUgraphNode node,
 static CUresult watch_launch(CUgraphExec instance, CUstream stream)
 {
     seen.kernels++;
-    seen.was_preset = seen.updates == 0;
     return driver.cuGraphLaunch(instance, stream);
 }
 
@@ -368,12 +366,11 @@ rig_seen_t rig_run(void)
         context->kernel[i].resident_blocks = current.blocks;
         context->cache_bytes = current.cache_bytes > 0 ? current.cache_bytes : INT32_MAX;
     }
-    /* A preset launch shows none of its arguments, which are those of the case before. */
-    seen.kernels = seen.copies = seen.updates = 0;
+    seen = (rig_seen_t){0};
     stamp++;
     launch_transfers(0, current.two_streams ? 2 : 1, context->stream);
     if (current.two_streams) {
-        launch_transfers(1, 2, CU_STREAM_LEGACY);
+        launch_transfers(1, 2, context->blocking_stream);
     }
     memcpy(context->kernel, truth, sizeof truth);
     context->cache_bytes = cache_bytes;

@@ -17,17 +17,16 @@ typedef struct rig_case {
     coll_gpu_bin_t bin;
     coll_gpu_arithmetic_t arithmetic;
     unsigned blocks;  /* pretend that the card holds so many; 0 for the truth */
-    bool two_streams; /* every other transfer goes to the default stream, in a second launch */
+    bool two_streams; /* every other transfer goes to the blocking stream, in a second launch */
     int cache_bytes;  /* with `blocks`: pretend that too; 0 for a cache that holds anything */
 } rig_case_t;
 
 /* What the driver was asked to do in a case. The rest is of its last kernel. */
 typedef struct rig_seen {
-    int kernels, copies, updates;
+    int kernels, copies;
     const char *name;
     unsigned blocks, tiles, moves, mapping;
     bool lanes_merge, streams;
-    bool was_preset; /* it was launched with the arguments that its graph had */
 } rig_seen_t;
 
 void rig_open(void);

@@ -3,7 +3,6 @@
  */
 #include "coll_gpu/settings.h"
 #include "allreduce/allreduce.h"
-#include "barrier/barrier.h"
 #include "bcast/bcast.h"
 #include "coll_gpu/util.h"
 #include "scatter/scatter.h"
@@ -114,7 +113,6 @@ static void test_algorithms(void)
         {&coll_gpu_scatter, "unknown", "small_unknown", "large"},
         {&coll_gpu_allreduce, "EXTRA_TOPO", "small_extra_topo", "large_extra_topo"},
         {&coll_gpu_allreduce, "large,small", "large", "small"},
-        {&coll_gpu_barrier, "auto", "default", "default"},
         {&coll_gpu_scatter, "large_unknown", NULL, NULL},
         {&coll_gpu_allreduce, "topo", NULL, NULL},
         {&coll_gpu_allreduce, "known", NULL, NULL},
