@@ -10,6 +10,9 @@ enum {
     GUARD_WORDS = 3  /* odd, so that slices have every alignment */
 };
 
+/* More than a peer leaves mapped once it is freed. So its end takes all stale mappings with it. */
+#define LASTING_BYTES ((size_t)128 << 20)
+
 static struct arena {
     buffer_t *buffer; /* from its first use */
     size_t used;
@@ -46,7 +49,8 @@ static void place(soak_call_t *call, argument_t *argument, direction_t direction
 
     if (arena->buffer == NULL) {
         arena->buffer =
-            buffer_acquire(call->arena == FLEETING ? MEMORY_DEVICE : call->arena, sizeof expected);
+            buffer_acquire(call->arena == FLEETING ? MEMORY_DEVICE : call->arena,
+                           call->arena == MEMORY_DEVICE ? LASTING_BYTES : sizeof expected);
     }
     call->start[direction] = arena->used;
     argument->address =

@@ -206,7 +206,7 @@ static void run_epoch(uint64_t seed, int epoch, long batches)
         CHECK_MPI(MPI_Request_free(&calls[i].trial.request));
     }
     CHECK_MPI(MPI_Comm_free(&communicators[COMMUNICATORS - 1]));
-    for (int i = 0; i < ARENAS; i++) {
+    for (int i = ARENAS - 1; i >= 0; i--) { /* the fleeting one before the lasting one */
         batch_free_arena(i);
     }
 }
