@@ -1,8 +1,8 @@
 #include "allgather/allgather.h"
 
 #include "coll_gpu/call/call.h"
-#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
+#include "coll_gpu/plan/schedules.h"
 
 static void describe(coll_gpu_call_t *call)
 {
@@ -90,14 +90,14 @@ static const coll_gpu_algorithm_t algorithms[] = {
 const coll_gpu_collective_t coll_gpu_allgather = {.id = COLL_GPU_ID_allgather,
                                                   .describe = describe,
                                                   .algorithms = algorithms,
-                                                  .crossing = &coll_gpu_cross_allgather,
+                                                  .network_schedule = &coll_gpu_network_allgather,
                                                   .senders = COLL_GPU_FROM_ALL};
 
 /* Not varying: every rank knows every block's size. */
 const coll_gpu_collective_t coll_gpu_allgatherv = {.id = COLL_GPU_ID_allgatherv,
                                                    .describe = describe,
                                                    .algorithms = algorithms,
-                                                   .crossing = &coll_gpu_cross_allgather};
+                                                   .network_schedule = &coll_gpu_network_allgather};
 
 const coll_gpu_collective_t coll_gpu_neighbor_allgather = {
     .id = COLL_GPU_ID_neighbor_allgather, .describe = describe_neighborhood, .neighborhood = true};

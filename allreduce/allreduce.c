@@ -1,8 +1,8 @@
 #include "allreduce/allreduce.h"
 
 #include "coll_gpu/call/call.h"
-#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
+#include "coll_gpu/plan/schedules.h"
 
 static void describe(coll_gpu_call_t *call)
 {
@@ -108,5 +108,5 @@ static const coll_gpu_algorithm_t algorithms[] = {
 const coll_gpu_collective_t coll_gpu_allreduce = {.id = COLL_GPU_ID_allreduce,
                                                   .describe = describe,
                                                   .algorithms = algorithms,
-                                                  .crossing = &coll_gpu_cross_allreduce,
+                                                  .network_schedule = &coll_gpu_network_allreduce,
                                                   .senders = COLL_GPU_FROM_ALL};

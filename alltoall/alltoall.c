@@ -1,8 +1,8 @@
 #include "alltoall/alltoall.h"
 
 #include "coll_gpu/call/call.h"
-#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
+#include "coll_gpu/plan/schedules.h"
 
 /* A call has a block for each pair of ranks, and so fills the card early. */
 #define SMALL_MAX "64k"
@@ -58,7 +58,7 @@ static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small,
 const coll_gpu_collective_t coll_gpu_alltoall = {.id = COLL_GPU_ID_alltoall,
                                                  .describe = describe,
                                                  .algorithms = algorithms,
-                                                 .crossing = &coll_gpu_cross_alltoall,
+                                                 .network_schedule = &coll_gpu_network_alltoall,
                                                  .small_max = SMALL_MAX,
                                                  .senders = COLL_GPU_FROM_ALL,
                                                  .splits = true};
@@ -66,14 +66,14 @@ const coll_gpu_collective_t coll_gpu_alltoall = {.id = COLL_GPU_ID_alltoall,
 const coll_gpu_collective_t coll_gpu_alltoallv = {.id = COLL_GPU_ID_alltoallv,
                                                   .describe = describe,
                                                   .algorithms = algorithms,
-                                                  .crossing = &coll_gpu_cross_alltoall,
+                                                  .network_schedule = &coll_gpu_network_alltoall,
                                                   .small_max = SMALL_MAX,
                                                   .varying = true};
 
 const coll_gpu_collective_t coll_gpu_alltoallw = {.id = COLL_GPU_ID_alltoallw,
                                                   .describe = describe,
                                                   .algorithms = algorithms,
-                                                  .crossing = &coll_gpu_cross_alltoall,
+                                                  .network_schedule = &coll_gpu_network_alltoall,
                                                   .small_max = SMALL_MAX,
                                                   .varying = true};
 

@@ -1,8 +1,8 @@
 #include "bcast/bcast.h"
 
 #include "coll_gpu/call/call.h"
-#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
+#include "coll_gpu/plan/schedules.h"
 
 /* The one buffer is passed as the receive buffer. */
 static void describe(coll_gpu_call_t *call)
@@ -150,5 +150,5 @@ static const coll_gpu_algorithm_t algorithms[] = {
 const coll_gpu_collective_t coll_gpu_bcast = {.id = COLL_GPU_ID_bcast,
                                               .describe = describe,
                                               .algorithms = algorithms,
-                                              .crossing = &coll_gpu_cross_bcast,
+                                              .network_schedule = &coll_gpu_network_bcast,
                                               .senders = COLL_GPU_FROM_ROOT};

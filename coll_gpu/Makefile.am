@@ -13,108 +13,117 @@ coll_gpu_libengine_la_SOURCES = \
     barrier/barrier.h \
     bcast/bcast.c \
     bcast/bcast.h \
+    coll_gpu/call/algorithm.h \
     coll_gpu/call/call.c \
     coll_gpu/call/call.h \
     coll_gpu/call/collective.h \
-    coll_gpu/call/complaint.c \
-    coll_gpu/call/complaint.h \
-    coll_gpu/engine.c \
-    coll_gpu/engine.h \
-    coll_gpu/errands.c \
-    coll_gpu/errands.h \
-    coll_gpu/identity.c \
-    coll_gpu/identity.h \
-    coll_gpu/meeting/door.c \
-    coll_gpu/meeting/door.h \
-    coll_gpu/meeting/lane.c \
-    coll_gpu/meeting/lane.h \
-    coll_gpu/meeting/meeting.c \
-    coll_gpu/meeting/meeting.h \
-    coll_gpu/meeting/post.h \
-    coll_gpu/meeting/segment.c \
-    coll_gpu/meeting/segment.h \
-    coll_gpu/meeting/setup.c \
-    coll_gpu/meeting/setup.h \
-    coll_gpu/memory/bank.c \
-    coll_gpu/memory/bank.h \
-    coll_gpu/memory/catalog.c \
-    coll_gpu/memory/catalog.h \
+    coll_gpu/call/error.c \
+    coll_gpu/call/error.h \
+    coll_gpu/device/context.c \
+    coll_gpu/device/context.h \
+    coll_gpu/device/copier.c \
+    coll_gpu/device/copier.h \
+    coll_gpu/device/driver.c \
+    coll_gpu/device/driver.h \
+    coll_gpu/device/kernel.c \
+    coll_gpu/device/kernel.h \
+    coll_gpu/device/launch.c \
+    coll_gpu/device/launch.h \
+    coll_gpu/device/memory.c \
+    coll_gpu/device/memory.h \
+    coll_gpu/device/stream.c \
+    coll_gpu/device/stream.h \
+    coll_gpu/device/table.c \
+    coll_gpu/device/table.h \
+    coll_gpu/engine/buffers.c \
+    coll_gpu/engine/buffers.h \
+    coll_gpu/engine/compare.c \
+    coll_gpu/engine/compare.h \
+    coll_gpu/engine/engine.c \
+    coll_gpu/engine/engine.h \
+    coll_gpu/engine/persistent.c \
+    coll_gpu/engine/persistent.h \
+    coll_gpu/engine/request.c \
+    coll_gpu/engine/request.h \
+    coll_gpu/engine/run.c \
+    coll_gpu/engine/run.h \
+    coll_gpu/engine/select.c \
+    coll_gpu/engine/select.h \
+    coll_gpu/engine/verify.c \
+    coll_gpu/engine/verify.h \
+    coll_gpu/engine/watchdog.c \
+    coll_gpu/engine/watchdog.h \
+    coll_gpu/exec/executor.c \
+    coll_gpu/exec/executor.h \
+    coll_gpu/exec/host_copy.c \
+    coll_gpu/exec/host_copy.h \
+    coll_gpu/exec/host_transfer.c \
+    coll_gpu/exec/pipeline.c \
+    coll_gpu/exec/pipeline.h \
+    coll_gpu/exec/work.c \
+    coll_gpu/exec/work.h \
+    coll_gpu/kernels/kernels.h \
+    coll_gpu/kernels/policy.h \
     coll_gpu/memory/churn.c \
     coll_gpu/memory/churn.h \
+    coll_gpu/memory/exports.c \
+    coll_gpu/memory/exports.h \
     coll_gpu/memory/heap.c \
     coll_gpu/memory/heap.h \
-    coll_gpu/memory/host.c \
-    coll_gpu/memory/host.h \
     coll_gpu/memory/ipc.c \
     coll_gpu/memory/ipc.h \
-    coll_gpu/memory/keeper.c \
-    coll_gpu/memory/keeper.h \
-    coll_gpu/memory/pulse.c \
-    coll_gpu/memory/pulse.h \
+    coll_gpu/memory/liveness.c \
+    coll_gpu/memory/liveness.h \
+    coll_gpu/memory/pool.c \
+    coll_gpu/memory/pool.h \
+    coll_gpu/memory/query.c \
+    coll_gpu/memory/query.h \
     coll_gpu/memory/quota.c \
     coll_gpu/memory/quota.h \
-    coll_gpu/memory/survey.c \
-    coll_gpu/memory/survey.h \
-    coll_gpu/network/blocks.c \
-    coll_gpu/network/board.h \
-    coll_gpu/network/carrier.c \
-    coll_gpu/network/carrier.h \
-    coll_gpu/network/crossings.h \
-    coll_gpu/network/gossip.c \
-    coll_gpu/network/gossip.h \
-    coll_gpu/network/network.c \
-    coll_gpu/network/network.h \
-    coll_gpu/network/parcel.c \
-    coll_gpu/network/parcel.h \
-    coll_gpu/network/scratch.c \
-    coll_gpu/network/scratch.h \
-    coll_gpu/network/tasks.c \
-    coll_gpu/network/topology.c \
-    coll_gpu/network/topology.h \
-    coll_gpu/network/vectors.c \
-    coll_gpu/operation/across.c \
-    coll_gpu/operation/alarm.c \
-    coll_gpu/operation/ballot.c \
-    coll_gpu/operation/banked.c \
-    coll_gpu/operation/compare.c \
-    coll_gpu/operation/compare.h \
-    coll_gpu/operation/describe.c \
-    coll_gpu/operation/election.c \
-    coll_gpu/operation/exchange.c \
-    coll_gpu/operation/executor.c \
-    coll_gpu/operation/group.h \
-    coll_gpu/operation/handles.h \
-    coll_gpu/operation/meet.c \
-    coll_gpu/operation/on_host.c \
-    coll_gpu/operation/operation.c \
-    coll_gpu/operation/operation.h \
-    coll_gpu/operation/ordered.c \
-    coll_gpu/operation/pairwise.c \
-    coll_gpu/operation/pairwise.h \
-    coll_gpu/operation/patrol.c \
-    coll_gpu/operation/persistent.c \
-    coll_gpu/operation/preload.c \
-    coll_gpu/operation/receive.c \
-    coll_gpu/operation/serve.c \
-    coll_gpu/operation/shedding.c \
-    coll_gpu/operation/staging.c \
-    coll_gpu/operation/staging.h \
-    coll_gpu/operation/state.h \
-    coll_gpu/operation/stock.c \
-    coll_gpu/operation/stop.c \
-    coll_gpu/operation/storage.c \
-    coll_gpu/operation/streams.c \
-    coll_gpu/operation/terms.c \
-    coll_gpu/operation/verify.c \
+    coll_gpu/memory/reaper.c \
+    coll_gpu/memory/reaper.h \
+    coll_gpu/memory/region.c \
+    coll_gpu/memory/region.h \
+    coll_gpu/placement.c \
+    coll_gpu/placement.h \
     coll_gpu/plan/arithmetic.h \
     coll_gpu/plan/batch.h \
+    coll_gpu/plan/blocks.c \
+    coll_gpu/plan/buffer_layout.h \
     coll_gpu/plan/encode.c \
     coll_gpu/plan/encode.h \
+    coll_gpu/plan/fragment.c \
+    coll_gpu/plan/fragment.h \
     coll_gpu/plan/layout.c \
     coll_gpu/plan/layout.h \
-    coll_gpu/plan/party.h \
+    coll_gpu/plan/lower.c \
+    coll_gpu/plan/lower.h \
     coll_gpu/plan/plan.c \
     coll_gpu/plan/plan.h \
+    coll_gpu/plan/schedules.h \
+    coll_gpu/plan/topology.c \
+    coll_gpu/plan/topology.h \
+    coll_gpu/plan/vectors.c \
+    coll_gpu/proto/direct/decision.c \
+    coll_gpu/proto/direct/decision.h \
+    coll_gpu/proto/direct/direct.c \
+    coll_gpu/proto/direct/direct.h \
+    coll_gpu/proto/direct/election.c \
+    coll_gpu/proto/direct/election.h \
+    coll_gpu/proto/direct/round.c \
+    coll_gpu/proto/direct/round.h \
+    coll_gpu/proto/network/agreement.c \
+    coll_gpu/proto/network/agreement.h \
+    coll_gpu/proto/network/network.c \
+    coll_gpu/proto/network/network.h \
+    coll_gpu/proto/pairwise/pair.c \
+    coll_gpu/proto/pairwise/pair.h \
+    coll_gpu/proto/pairwise/pairwise.c \
+    coll_gpu/proto/pairwise/pairwise.h \
+    coll_gpu/proto/pairwise/receiver.c \
+    coll_gpu/proto/pairwise/root.c \
+    coll_gpu/proto/staged/staged.c \
+    coll_gpu/proto/staged/staged.h \
     coll_gpu/reason.h \
     coll_gpu/report/json.c \
     coll_gpu/report/report.c \
@@ -123,10 +132,37 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/report/table.c \
     coll_gpu/report/trace.c \
     coll_gpu/report/trace.h \
-    coll_gpu/selection.h \
+    coll_gpu/services.c \
     coll_gpu/services.h \
     coll_gpu/settings.c \
     coll_gpu/settings.h \
+    coll_gpu/status.h \
+    coll_gpu/task/describe.c \
+    coll_gpu/task/describe.h \
+    coll_gpu/task/execution.c \
+    coll_gpu/task/execution.h \
+    coll_gpu/task/slot.c \
+    coll_gpu/task/slot.h \
+    coll_gpu/task/stock.c \
+    coll_gpu/task/stock.h \
+    coll_gpu/task/task.h \
+    coll_gpu/team/abort.c \
+    coll_gpu/team/abort.h \
+    coll_gpu/team/bootstrap.c \
+    coll_gpu/team/bootstrap.h \
+    coll_gpu/team/descriptor.h \
+    coll_gpu/team/directory.c \
+    coll_gpu/team/directory.h \
+    coll_gpu/team/network.c \
+    coll_gpu/team/network.h \
+    coll_gpu/team/oob.c \
+    coll_gpu/team/oob.h \
+    coll_gpu/team/ring.c \
+    coll_gpu/team/ring.h \
+    coll_gpu/team/segment.c \
+    coll_gpu/team/segment.h \
+    coll_gpu/team/team.c \
+    coll_gpu/team/team.h \
     coll_gpu/util.h \
     gather/gather.c \
     gather/gather.h \
@@ -138,4 +174,4 @@ coll_gpu_libengine_la_SOURCES = \
     scatter/scatter.c \
     scatter/scatter.h
 
-include coll_gpu/cuda/Makefile.am
+include coll_gpu/kernels/Makefile.am

@@ -19,6 +19,7 @@
     X(NO_SHARED_MEMORY, "no shared memory")                                                        \
     X(SEVERAL_NODES, "several nodes")                                                              \
     X(NO_DRIVER, "no driver")                                                                      \
+    X(NO_COMPONENT, "not on every rank")                                                           \
     X(SEVERAL_CONTEXTS, "several contexts")                                                        \
     X(NOT_MAPPABLE, "not mappable")                                                                \
     X(NO_IPC, "no IPC")                                                                            \
@@ -43,8 +44,7 @@ typedef enum coll_gpu_reason {
     COLL_GPU_BAD_BUFFER,
     COLL_GPU_BAD_OP,
     COLL_GPU_HOST_FAILED, /* no host memory, or no message */
-    COLL_GPU_CUDA_FAILED,
-    COLL_GPU_STOPPED /* the door is closed, and has the error */
+    COLL_GPU_DEVICE_FAILED
 } coll_gpu_reason_t;
 
 /* Of a reason that is no error. */
@@ -54,11 +54,6 @@ static inline const char *coll_gpu_reason_words(coll_gpu_reason_t reason)
     static const char *const all[] = {COLL_GPU_REASONS(X)};
 #undef X
     return all[reason];
-}
-
-static inline bool coll_gpu_kernels_lack(coll_gpu_reason_t reason)
-{
-    return reason == COLL_GPU_USER_OP_REASON || reason == COLL_GPU_UNSUPPORTED_TYPE;
 }
 
 static inline bool coll_gpu_is_error(coll_gpu_reason_t reason)

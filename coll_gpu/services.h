@@ -29,29 +29,46 @@ typedef struct coll_gpu_type_info {
 /* Ranks may outnumber cores unknown to the MPI library. No short call polls this often. */
 #define COLL_GPU_POLLS_PER_YIELD 1024
 
-/* The channels, in order: the node's; two networks', blocking and nonblocking; and the alarms'. */
-#define COLL_GPU_NODE_CHANNEL 0
+/*
+ * The channels, in order: the team's own; the poison messages'; and a network's for blocking calls,
+ * for nonblocking ones, and for each persistent request.
+ */
+#define COLL_GPU_TEAM_CHANNEL 0
+#define COLL_GPU_POISON_CHANNEL 1
+#define COLL_GPU_FIRST_NETWORK_CHANNEL 2
 #define COLL_GPU_NETWORK_CHANNELS 3
-#define COLL_GPU_ALARM_CHANNEL (1 + 2 * COLL_GPU_NETWORK_CHANNELS)
-#define COLL_GPU_CHANNELS (COLL_GPU_ALARM_CHANNEL + 1)
+
+/* What each process tells the others through the launcher, before it has any communicator. */
+typedef struct coll_gpu_card {
+    uint64_t node;
+    uint64_t nonce; /* of its directory */
+    int directory;  /* the id of that, or -1 */
+    bool has_driver;
+} coll_gpu_card_t;
 
 typedef struct coll_gpu_services {
     void (*progress)(void);
     MPI_Datatype packed; /* MPI_PACKED, which the engine cannot name: it links no MPI library */
 
-    /*
-     * Point-to-point messages, which match only those of their channel. A communicator starts with
-     * COLL_GPU_CHANNELS. More are opened at one place in its order of nonblocking stock calls.
+    /* A peer's card, or NULL if it runs without the component. The first answer may take a while.
      */
-    int (*open_channels)(coll_gpu_comm_t *comm, int count); /* returns the first */
+    const coll_gpu_card_t *(*card)(coll_gpu_comm_t *comm, int peer);
+    /* A quicker question, which may say false of ranks that are on one node. */
+    bool (*surely_on_one_node)(coll_gpu_comm_t *comm);
+    /* The same on all ranks. It comes again only after they have all freed the communicator. */
+    uint64_t (*key)(coll_gpu_comm_t *comm);
+
+    /* Point-to-point messages, which match only those of their channel. */
+    int (*channels)(void); /* how many there are */
     int (*send)(coll_gpu_comm_t *comm, int channel, int peer, const void *data, size_t count,
                 MPI_Datatype type, MPI_Request *request);
     int (*receive)(coll_gpu_comm_t *comm, int channel, int peer, void *data, size_t count,
                    MPI_Datatype type, MPI_Request *request);
 
-    /* An alarm's request completes once the peer has received it. Receiving never waits for one. */
-    int (*send_alarm)(coll_gpu_comm_t *comm, int peer, const uint64_t *word, MPI_Request *request);
-    bool (*receive_alarm)(coll_gpu_comm_t *comm, int *peer, uint64_t *word);
+    /* A poison message's request completes once the peer has received it. Receiving never waits for
+     * one. */
+    int (*send_poison)(coll_gpu_comm_t *comm, int peer, const uint64_t *word, MPI_Request *request);
+    bool (*receive_poison)(coll_gpu_comm_t *comm, int *peer, uint64_t *word);
 
     /* Whether those messages may be in device memory. The first answer may take a while. */
     bool (*takes_device_memory)(void);
@@ -92,7 +109,7 @@ typedef struct coll_gpu_services {
     /* That MPI_Comm_get_name would give. It lasts until the name is changed. */
     const char *(*name)(coll_gpu_comm_t *comm);
     /* Prints the message, after the names of the communicator and of this rank. */
-    void (*complain)(coll_gpu_comm_t *comm, const char *message);
+    void (*log_error)(coll_gpu_comm_t *comm, const char *message);
     /* Prints what holds for every rank of the node, on the first of them only. */
     void (*warn)(const char *message);
 } coll_gpu_services_t;

@@ -234,11 +234,11 @@ static const char *parse_index(const char *text, uint32_t *index)
     return isdigit((unsigned char)*text) && value <= UINT16_MAX ? skip_blanks(end) : NULL;
 }
 
-bool coll_gpu_parse_topology(const char *text, int rank, coll_gpu_pretence_t *own, uint64_t *hash)
+bool coll_gpu_parse_topology(const char *text, int rank, coll_gpu_placement_t *own, uint64_t *hash)
 {
     int entries = 1;
 
-    *own = (coll_gpu_pretence_t){0};
+    *own = (coll_gpu_placement_t){0};
     *hash = 0;
     if (spells(text, "")) {
         return true;
@@ -247,7 +247,7 @@ bool coll_gpu_parse_topology(const char *text, int rank, coll_gpu_pretence_t *ow
         entries += *c == ',';
     }
     for (int i = 0; i < entries; i++, text++) {
-        coll_gpu_pretence_t entry = {0};
+        coll_gpu_placement_t entry = {0};
 
         text = parse_index(text, &entry.node);
         if (text != NULL && *text == ':') {

@@ -6,7 +6,7 @@
 #define COLL_GPU_SETTINGS_H
 
 #include "coll_gpu/call/collective.h"
-#include "coll_gpu/cuda/policy.h"
+#include "coll_gpu/kernels/policy.h"
 
 #include <stdint.h>
 
@@ -19,10 +19,10 @@ typedef enum coll_gpu_network_memory {
 } coll_gpu_network_memory_t;
 
 /* A pretended node, and a pretended GPU on it. */
-typedef struct coll_gpu_pretence {
+typedef struct coll_gpu_placement {
     uint32_t node;
     uint32_t gpu;
-} coll_gpu_pretence_t;
+} coll_gpu_placement_t;
 
 typedef struct coll_gpu_settings {
     uint64_t bank_bytes;
@@ -32,7 +32,7 @@ typedef struct coll_gpu_settings {
     uint64_t fragment_bytes;
     uint64_t ipc_cache_bytes; /* or COLL_GPU_AUTOMATIC */
     uint64_t timeout_ns;      /* 0 for none */
-    /* Hashes, only to compare: of the stock components that are left out, and of the pretence. */
+    /* Hashes, only to compare: of the stock components that are left out, and of the placement. */
     uint64_t excluded;
     uint64_t topology;
     uint64_t small_max[COLL_GPU_COLLECTIVE_COUNT];
@@ -65,7 +65,7 @@ bool coll_gpu_parse_duration(const char *text, uint64_t *nanoseconds);
 /* Returns the word's place among the names, or -1. */
 int coll_gpu_parse_name(const char *text, const char *const *names, int count);
 /* "NODE" or "NODE:GPU" for each rank in turn, with commas between; or nothing, for all zeros. */
-bool coll_gpu_parse_topology(const char *text, int rank, coll_gpu_pretence_t *own, uint64_t *hash);
+bool coll_gpu_parse_topology(const char *text, int rank, coll_gpu_placement_t *own, uint64_t *hash);
 
 /* These take one word for both bins, or one for each with a comma between. */
 bool coll_gpu_parse_switches(const char *text, uint8_t choice[COLL_GPU_BINS]);

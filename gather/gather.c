@@ -1,8 +1,8 @@
 #include "gather/gather.h"
 
 #include "coll_gpu/call/call.h"
-#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
+#include "coll_gpu/plan/schedules.h"
 
 static void describe(coll_gpu_call_t *call)
 {
@@ -40,11 +40,11 @@ static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small,
 const coll_gpu_collective_t coll_gpu_gather = {.id = COLL_GPU_ID_gather,
                                                .describe = describe,
                                                .algorithms = algorithms,
-                                               .crossing = &coll_gpu_cross_gather,
+                                               .network_schedule = &coll_gpu_network_gather,
                                                .senders = COLL_GPU_FROM_ALL};
 
 const coll_gpu_collective_t coll_gpu_gatherv = {.id = COLL_GPU_ID_gatherv,
                                                 .describe = describe,
                                                 .algorithms = algorithms,
-                                                .crossing = &coll_gpu_cross_gather,
+                                                .network_schedule = &coll_gpu_network_gather,
                                                 .varying = true};

@@ -9,7 +9,7 @@
 
 #include <ompi/op/op.h>
 
-#include "coll_gpu/engine.h"
+#include "coll_gpu/engine/engine.h"
 #include "mca/ucx.h"
 
 /* One communicator's module. */
@@ -18,23 +18,20 @@ typedef struct coll_gpu_comm {
     char slack[MCA_COLL_GPU_MODULE_SLACK];
     ompi_communicator_t *comm;
     mca_coll_base_comm_coll_t stock; /* the functions that ours replaced; their modules are held */
-    coll_gpu_group_t *group;
-    int tag; /* of the engine's first channel */
+    coll_gpu_team_t *team;
 } mca_coll_gpu_module_t;
 
 OMPI_DECLSPEC extern mca_coll_base_component_t mca_coll_gpu_component;
-
-/* component.c */
-void mca_coll_gpu_report(void);
 
 /* abi.c */
 /* Returns false, after a warning, if the component was built for another Open MPI than this. */
 bool mca_coll_gpu_check_abi(void);
 
 /* parameters.c */
+extern int mca_coll_gpu_world_rank;
 extern int mca_coll_gpu_priority;
-extern bool mca_coll_gpu_check_priority;
 extern char *mca_coll_gpu_exclude;
+extern bool mca_coll_gpu_has_topology;
 int mca_coll_gpu_register_parameters(void);
 /* For MPI_Init. Returns false after saying what is wrong. */
 bool mca_coll_gpu_read_parameters(int world_rank);
@@ -49,11 +46,12 @@ void mca_coll_gpu_name_unknown_settings(void);
 
 /* peers.c */
 /* Before Open MPI commits its modex. */
-void mca_coll_gpu_publish_priority(void);
-/* As the component starts, and again with MPI_COMM_WORLD. It names a difference. */
-void mca_coll_gpu_compare_priority(bool has_world);
-/* Before a communicator gets a module, and at the stop, as a session may make no communicator. */
-void mca_coll_gpu_exit_if_priority_differs(void);
+void mca_coll_gpu_publish_card(void);
+void mca_coll_gpu_forget_cards(void);
+/* As in services.h. */
+const coll_gpu_card_t *mca_coll_gpu_card(mca_coll_gpu_module_t *module, int peer);
+bool mca_coll_gpu_surely_on_one_node(mca_coll_gpu_module_t *module);
+uint64_t mca_coll_gpu_key(mca_coll_gpu_module_t *module);
 
 /* counters.c */
 void mca_coll_gpu_register_counters(void);
@@ -62,6 +60,8 @@ void mca_coll_gpu_register_counters(void);
 int mca_coll_gpu_open_siblings(void);
 
 /* module.c */
+/* Of the calls since the last report. The first in a life is written even if it is empty. */
+void mca_coll_gpu_report(bool last);
 mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *priority);
 
 /* entry.c */

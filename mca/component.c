@@ -7,11 +7,9 @@
 #include <opal/runtime/opal_progress.h>
 #include <opal/util/proc.h>
 
-#include "coll_gpu/cuda/driver.h"
+#include "coll_gpu/device/driver.h"
 
 static bool running;
-static bool reported; /* in this life */
-static int world_rank;
 static bool opening; /* the stock components, which brings the framework back to this one too */
 
 static int register_component(void)
@@ -36,17 +34,9 @@ static int open_component(void)
     }
 
     /* Going on without the component would hand device pointers to code that cannot take them. */
-    world_rank = (int)OPAL_PROC_MY_NAME.vpid;
-    if (!mca_coll_gpu_read_parameters(world_rank)) {
+    if (!mca_coll_gpu_read_parameters((int)OPAL_PROC_MY_NAME.vpid)) {
         exit(EXIT_FAILURE);
     }
-    mca_coll_gpu_publish_priority();
-    return error;
-}
-
-static int start(bool progress_threads, bool mpi_threads)
-{
-    mca_coll_gpu_compare_priority(false);
 
     const char *missing = coll_gpu_driver_open();
     if (missing != NULL) {
@@ -56,6 +46,14 @@ static int start(bool progress_threads, bool mpi_threads)
             "Install a driver for CUDA 12 or later.",
             missing);
     }
+    if (mca_coll_gpu_priority >= 0) {
+        mca_coll_gpu_publish_card();
+    }
+    return error;
+}
+
+static int start(bool progress_threads, bool mpi_threads)
+{
     coll_gpu_engine_start(&mca_coll_gpu_services,
                           progress_threads || mpi_threads || opal_using_threads());
     if (mca_coll_gpu_priority >= 0) {
@@ -66,26 +64,19 @@ static int start(bool progress_threads, bool mpi_threads)
     }
     mca_coll_gpu_events_start();
     running = true;
-    reported = false;
     return opal_progress_register(coll_gpu_engine_progress);
-}
-
-void mca_coll_gpu_report(void)
-{
-    coll_gpu_engine_report(world_rank, !reported);
-    reported = true;
 }
 
 static int stop(void)
 {
-    mca_coll_gpu_exit_if_priority_differs();
     if (running) {
         running = false;
         opal_progress_unregister(coll_gpu_engine_progress);
-        mca_coll_gpu_report();
+        mca_coll_gpu_report(true);
         mca_coll_gpu_events_stop();
         coll_gpu_engine_stop();
         mca_coll_gpu_types_stop();
+        mca_coll_gpu_forget_cards();
     }
     return OMPI_SUCCESS;
 }

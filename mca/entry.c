@@ -11,7 +11,7 @@
 
 static int hand_over(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MPI_Request *request)
 {
-    return call->form == COLL_GPU_BLOCKING ? coll_gpu_run(module->group, call)
+    return call->form == COLL_GPU_BLOCKING ? coll_gpu_run(module->team, call)
                                            : mca_coll_gpu_submit(module, call, request);
 }
 

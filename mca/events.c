@@ -7,7 +7,7 @@
 
 #if __has_include(<ucm/api/ucm.h>)
 
-#include "coll_gpu/memory/catalog.h"
+#include "coll_gpu/memory/exports.h"
 #include "mca/optional.h"
 
 #include <ucm/api/ucm.h>
@@ -21,7 +21,7 @@ static void before_free(ucm_event_type_t type, ucm_event_t *event, void *unused)
 {
     (void)type;
     (void)unused;
-    coll_gpu_catalog_recall((uintptr_t)event->mem_type.address);
+    coll_gpu_exports_recall((uintptr_t)event->mem_type.address);
 }
 
 void mca_coll_gpu_events_start(void)
@@ -30,7 +30,7 @@ void mca_coll_gpu_events_start(void)
     if (library != NULL) {
         int events = UCM_EVENT_MEM_TYPE_FREE | UCM_EVENT_FLAG_NO_INSTALL;
 
-        /* If UCX refuses, as under UCX_MEM_EVENTS=no, the keeper finds the frees a little later. */
+        /* If UCX refuses, as under UCX_MEM_EVENTS=no, the reaper finds the frees a little later. */
         FIND(library, ucm_set_event_handler)(events, PRIORITY, before_free, NULL);
     }
 }

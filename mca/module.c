@@ -4,21 +4,27 @@
  */
 #include "mca/coll_gpu.h"
 
-#include <ompi/mca/coll/base/coll_base_util.h>
+void mca_coll_gpu_report(bool last)
+{
+    static bool reported; /* in this life */
+
+    coll_gpu_engine_report(mca_coll_gpu_world_rank, !reported);
+    reported = !last;
+}
 
 static void construct(mca_coll_gpu_module_t *module)
 {
-    module->group = NULL;
+    module->team = NULL;
 }
 
 static void destruct(mca_coll_gpu_module_t *module)
 {
-    if (module->group != NULL) {
-        coll_gpu_group_destroy(module->group);
+    if (module->team != NULL) {
+        coll_gpu_team_destroy(module->team);
         mca_coll_gpu_release_stock(module);
         /* This is MPI_Finalize, which does not close the component while MPI_T is open. */
         if (module->comm == MPI_COMM_WORLD) {
-            mca_coll_gpu_report();
+            mca_coll_gpu_report(false);
         }
     }
 }
@@ -39,11 +45,10 @@ static int enable(mca_coll_base_module_t *super, ompi_communicator_t *comm)
 
     mca_coll_gpu_current_settings(&settings);
     module->comm = comm;
-    module->group = coll_gpu_group_create(module, members, &settings);
-    if (module->group == NULL) {
+    module->team = coll_gpu_team_create(module, members, &settings);
+    if (module->team == NULL) {
         return OMPI_ERR_OUT_OF_RESOURCE;
     }
-    module->tag = ompi_coll_base_nbc_reserve_tags(comm, COLL_GPU_CHANNELS);
     mca_coll_gpu_install_entry_points(module);
     return OMPI_SUCCESS;
 }
@@ -51,14 +56,11 @@ static int enable(mca_coll_base_module_t *super, ompi_communicator_t *comm)
 /* A rank without a GPU takes part too: it cannot know that the other ranks have none. */
 mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *priority)
 {
+    (void)comm;
     *priority = mca_coll_gpu_priority;
     if (*priority < 0) {
         return NULL;
     }
-    if (comm == MPI_COMM_WORLD) {
-        mca_coll_gpu_compare_priority(true);
-    }
-    mca_coll_gpu_exit_if_priority_differs();
 
     mca_coll_gpu_module_t *module = OBJ_NEW(mca_coll_gpu_module_t);
     if (module == NULL) {

@@ -6,8 +6,8 @@
  */
 #include "mca/coll_gpu.h"
 
-#include "coll_gpu/identity.h"
 #include "coll_gpu/memory/ipc.h"
+#include "coll_gpu/placement.h"
 #include "coll_gpu/report/report.h"
 #include "coll_gpu/util.h"
 #include "mca/collectives.h"
@@ -51,7 +51,7 @@ static const mca_coll_gpu_parameter_t common[] = {
              "asks, and is slower"},
     {"fragment_size", "1m", SIZE, FIELD(fragment_bytes), .least = 4096, .most = 64 * COLL_GPU_MIB,
      .wanted = "a size from 4k to 64m, such as 1m or 1MiB", .writable = true,
-     .help = "About what a GPU's carrier sends at a time, in the pipeline of a call across nodes"},
+     .help = "About what a GPU's leader sends at a time, in the pipeline of a call across nodes"},
     {"network_memory", "auto", NAME, FIELD(network_memory), .names = network_memories,
      .name_count = COLL_GPU_LENGTH(network_memories), .wanted = "auto, device or host",
      .help = "Where fragments lie while they cross the network. With auto that is device memory if "
@@ -90,18 +90,20 @@ static const coll_gpu_collective_t *const collectives[] = {
 #undef X
 };
 
+int mca_coll_gpu_world_rank;
 int mca_coll_gpu_priority;
-bool mca_coll_gpu_check_priority;
 char *mca_coll_gpu_exclude;
+bool mca_coll_gpu_has_topology;
 
 static char *priority_text;
-static char *check_priority_text;
 static char *report_text;
 static char *report_file;
 static mca_coll_gpu_parameter_t
     parameters[COLL_GPU_LENGTH(common) + 2 * COLL_GPU_LENGTH(collectives)];
 static size_t parameter_count;
+/* As they were in MPI_Init. */
 static coll_gpu_settings_t first_settings;
+static char *first_text[COLL_GPU_LENGTH(parameters)];
 
 static void add_text(const char *name, mca_base_var_info_lvl_t level, bool writable, char **storage,
                      char *default_text, const char *help)
@@ -162,9 +164,6 @@ int mca_coll_gpu_register_parameters(void)
         "priority", OPAL_INFO_LVL_6, false, &priority_text, "95",
         "Priority of the component, up to 100. It must outrank every component that cannot take "
         "device buffers. A negative value turns it off");
-    add_text("check_priority", OPAL_INFO_LVL_9, false, &check_priority_text, "1",
-             "If 1, MPI_Init ends a job whose ranks differ in the priority, or of which only some "
-             "have the component. If 0, such a job may hang in a collective");
     add_text("report", OPAL_INFO_LVL_1, false, &report_text, "0",
              "If 1, print at MPI_Finalize the calls, bytes, algorithm and path of each collective, "
              "the reason for each fallback, and the time in each");
@@ -263,14 +262,15 @@ bool mca_coll_gpu_read_parameters(int world_rank)
     good &= mca_coll_gpu_parameter_check(
         mca_coll_gpu_parameter_parse_priority(or_empty(priority_text), &mca_coll_gpu_priority),
         "priority", priority_text, "a number up to 100, or to -1 for off");
-    good &= mca_coll_gpu_parameter_check(
-        coll_gpu_parse_switch(or_empty(check_priority_text), &mca_coll_gpu_check_priority),
-        "check_priority", check_priority_text, "1 or 0");
+    mca_coll_gpu_world_rank = world_rank;
     good &= read_report_file(world_rank);
     first_settings.excluded = hash_names(or_empty(mca_coll_gpu_exclude));
     for (size_t i = 0; i < parameter_count; i++) {
+        free(first_text[i]);
+        first_text[i] = strdup(or_empty(parameters[i].text));
         if (parameters[i].kind == TOPOLOGY) {
-            coll_gpu_parse_topology(or_empty(parameters[i].text), world_rank, &coll_gpu_pretence,
+            mca_coll_gpu_has_topology = *or_empty(parameters[i].text) != '\0';
+            coll_gpu_parse_topology(or_empty(parameters[i].text), world_rank, &coll_gpu_placement,
                                     &(uint64_t){0});
         }
     }
@@ -279,10 +279,22 @@ bool mca_coll_gpu_read_parameters(int world_rank)
     return good;
 }
 
+/* Parsing them all would double the time that it takes to make a communicator. */
+static bool any_has_changed(void)
+{
+    for (size_t i = 0; i < parameter_count; i++) {
+        if (parameters[i].writable &&
+            (first_text[i] == NULL || strcmp(or_empty(parameters[i].text), first_text[i]) != 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void mca_coll_gpu_current_settings(coll_gpu_settings_t *settings)
 {
     memcpy(settings, &first_settings, sizeof *settings); /* padding too, as it is sent to others */
-    if (!read_settings(settings)) {
+    if (any_has_changed() && !read_settings(settings)) {
         fputs("coll/gpu: the new communicator has the value from MPI_Init instead.\n", stderr);
     }
 }

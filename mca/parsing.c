@@ -60,7 +60,7 @@ bool mca_coll_gpu_parameter_parse(const mca_coll_gpu_parameter_t *parameter, voi
             (uint8_t)coll_gpu_parse_name(text, parameter->names, parameter->name_count);
         return *(uint8_t *)field < parameter->name_count;
     case TOPOLOGY:
-        return coll_gpu_parse_topology(text, 0, &(coll_gpu_pretence_t){0}, field);
+        return coll_gpu_parse_topology(text, 0, &(coll_gpu_placement_t){0}, field);
     case SWITCHES:
         return coll_gpu_parse_switches(text, field);
     case NAMES:

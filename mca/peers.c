@@ -1,69 +1,101 @@
 /*
- * Whether the other ranks of the job run the component too, at the same priority. A rank whose
- * collectives go elsewhere takes part in no check of the engine's, so this uses Open MPI's modex.
- *
- * A rank on which the component is off asks nothing, as if it were not loaded. Each of the others
- * looks at the next rank only: if any two ranks differ, one of them meets a difference.
+ * What the engine must know of other processes before it can talk to them. A process that runs the
+ * component puts its card in Open MPI's modex; one with no card has opted out of everything.
  */
 #include "mca/coll_gpu.h"
 
 #include <ompi/proc/proc.h>
-#include <ompi/runtime/params.h>
+#include <opal/class/opal_hash_table.h>
 
-#include <stdatomic.h>
+#include "coll_gpu/util.h"
 
-#define KEY "coll.gpu.priority"
+#define KEY "coll.gpu.card"
 
-static atomic_bool due; /* once in each life; it orders nothing */
-static atomic_bool differs;
+static coll_gpu_card_t own_card;
+static coll_gpu_card_t no_card;
+/* By process name, under the engine's lock. To find that a card is missing takes seconds. */
+static opal_hash_table_t *cards;
 
-void mca_coll_gpu_publish_priority(void)
+void mca_coll_gpu_publish_card(void)
 {
-    bool sent = mca_coll_gpu_modex_send(KEY, mca_coll_gpu_priority);
-
-    /* With no barrier in MPI_Init, a rank that is late looks like one without the component. */
-    due = sent && mca_coll_gpu_priority >= 0 && mca_coll_gpu_check_priority &&
-          !ompi_async_mpi_init && ompi_proc_world_size() > 1;
+    coll_gpu_engine_make_card(&own_card);
+    mca_coll_gpu_modex_send(KEY, &own_card, sizeof own_card);
 }
 
-/*
- * The next rank must have committed, and must not have left, or the look-up could last for ever.
- * That holds between the fences of the start, and under an asynchronous modex only in MPI_Init.
- */
-void mca_coll_gpu_compare_priority(bool has_world)
+static uint64_t word_of(opal_process_name_t name)
 {
-    if ((opal_pmix_base_async_modex && !has_world) || !atomic_exchange(&due, false)) {
+    return (uint64_t)name.jobid << 32 | name.vpid;
+}
+
+static coll_gpu_card_t *fetch(opal_process_name_t name)
+{
+    coll_gpu_card_t *card = mca_coll_gpu_modex_recv(KEY, name, sizeof *card);
+
+    if (cards == NULL) {
+        cards = OBJ_NEW(opal_hash_table_t);
+        opal_hash_table_init(cards, 64);
+    }
+    card = card != NULL ? card : &no_card;
+    opal_hash_table_set_value_uint64(cards, word_of(name), card);
+    return card;
+}
+
+const coll_gpu_card_t *mca_coll_gpu_card(mca_coll_gpu_module_t *module, int peer)
+{
+    opal_process_name_t name = ompi_group_get_proc_name(module->comm->c_remote_group, peer);
+    void *card = NULL;
+
+    if (word_of(name) == word_of(OPAL_PROC_MY_NAME)) {
+        return &own_card;
+    }
+    if (cards == NULL ||
+        opal_hash_table_get_value_uint64(cards, word_of(name), &card) != OPAL_SUCCESS) {
+        card = fetch(name);
+    }
+    return card != &no_card ? card : NULL;
+}
+
+void mca_coll_gpu_forget_cards(void)
+{
+    uint64_t name = 0;
+    void *card = NULL;
+
+    if (cards == NULL) {
         return;
     }
-
-    opal_process_name_t next = OPAL_PROC_MY_NAME;
-    unsigned rank = next.vpid;
-    char theirs[48] = "not loaded, or does not answer";
-    int priority;
-
-    next.vpid = (rank + 1) % (unsigned)ompi_proc_world_size();
-    if (mca_coll_gpu_modex_recv(KEY, next, &priority)) {
-        if (priority == mca_coll_gpu_priority) {
-            return;
+    OPAL_HASH_TABLE_FOREACH(name, uint64, card, cards)
+    {
+        if (card != &no_card) {
+            free(card);
         }
-        snprintf(theirs, sizeof theirs, "at %d", priority);
     }
-    opal_output(0,
-                "coll/gpu: coll_gpu_priority is %d on rank %u, but on rank %u the component is %s, "
-                "so collectives could hang. Give all ranks the same installation and parameters. "
-                "coll-gpu-info, run in the program's place, shows what differs. "
-                "coll_gpu_check_priority=0 turns this check off.",
-                mca_coll_gpu_priority, rank, next.vpid, theirs);
-    differs = true;
+    OBJ_RELEASE(cards);
+    cards = NULL;
 }
 
-/*
- * This waits until the fences of the start are over: PMIx 4.2 can crash or hang the launcher when
- * ranks are lost in a fence. It exits, as an abort from several nodes at once can hang 5.0's.
- */
-void mca_coll_gpu_exit_if_priority_differs(void)
+/* By the launcher's count of the job's processes here, which is the same on each of them. */
+bool mca_coll_gpu_surely_on_one_node(mca_coll_gpu_module_t *module)
 {
-    if (differs) {
-        exit(EXIT_FAILURE);
+    ompi_group_t *group = module->comm->c_local_group;
+    bool surely = !mca_coll_gpu_has_topology &&
+                  (int)opal_process_info.num_local_peers + 1 == ompi_proc_world_size();
+
+    for (int rank = 0; surely && rank < ompi_group_size(group); rank++) {
+        surely = ompi_group_get_proc_name(group, rank).jobid == OPAL_PROC_MY_NAME.jobid;
     }
+    return surely;
+}
+
+/* A context id alone may come again for other ranks, while one of the former still has it. */
+uint64_t mca_coll_gpu_key(mca_coll_gpu_module_t *module)
+{
+    ompi_communicator_t *comm = module->comm;
+    uint64_t key = coll_gpu_hash(&comm->c_contextid, sizeof comm->c_contextid, 0);
+
+    for (int rank = 0; rank < ompi_comm_size(comm); rank++) {
+        uint64_t name = word_of(ompi_group_get_proc_name(comm->c_local_group, rank));
+
+        key = coll_gpu_hash(&name, sizeof name, key);
+    }
+    return key;
 }

@@ -10,7 +10,7 @@
 
 typedef struct mca_coll_gpu_request {
     ompi_coll_base_nbc_request_t super; /* the bindings cast to this */
-    coll_gpu_operation_t *operation;
+    coll_gpu_request_t *engine;
     opal_object_t **held;
     size_t held_count;
 } mca_coll_gpu_request_t;
@@ -29,8 +29,8 @@ static int start(size_t count, ompi_request_t **requests)
     for (size_t i = 0; i < count; i++) {
         requests[i]->req_complete = REQUEST_PENDING;
         requests[i]->req_state = OMPI_REQUEST_ACTIVE;
-        coll_gpu_operation_start(((mca_coll_gpu_request_t *)requests[i])->operation, complete,
-                                 requests[i]);
+        coll_gpu_request_start(((mca_coll_gpu_request_t *)requests[i])->engine, complete,
+                               requests[i]);
     }
     return OMPI_SUCCESS;
 }
@@ -49,7 +49,7 @@ static int free_request(ompi_request_t **handle)
     if (!REQUEST_COMPLETE(*handle)) {
         return MPI_ERR_REQUEST;
     }
-    coll_gpu_operation_destroy(request->operation);
+    coll_gpu_request_destroy(request->engine);
     OMPI_REQUEST_FINI(*handle);
     OBJ_RELEASE(request);
     *handle = MPI_REQUEST_NULL;
@@ -134,11 +134,11 @@ int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MP
     mca_coll_gpu_request_t *request = OBJ_NEW(mca_coll_gpu_request_t);
 
     if (request == NULL) {
-        return coll_gpu_forfeit(module->group);
+        return coll_gpu_forfeit(module->team);
     }
     request->held = calloc(most_held(module->comm, call), sizeof(opal_object_t *));
-    int error = request->held != NULL ? coll_gpu_submit(module->group, call, &request->operation)
-                                      : coll_gpu_forfeit(module->group);
+    int error = request->held != NULL ? coll_gpu_submit(module->team, call, &request->engine)
+                                      : coll_gpu_forfeit(module->team);
     if (error != OMPI_SUCCESS) {
         OBJ_RELEASE(request); /* NOLINT(clang-analyzer-unix.Malloc): the only reference */
         return error;

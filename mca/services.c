@@ -3,7 +3,6 @@
  */
 #include "mca/coll_gpu.h"
 
-#include <ompi/mca/coll/base/coll_base_util.h>
 #include <ompi/mca/pml/pml.h>
 #include <ompi/mca/topo/base/base.h>
 #include <opal/runtime/opal_progress.h>
@@ -14,24 +13,31 @@ static void progress(void)
     opal_progress();
 }
 
-/* Open MPI hands out its tags downwards. */
-static int open_channels(mca_coll_gpu_module_t *module, int count)
+/*
+ * Our tags rise from the lowest that the transport has, and libnbc's fall towards them from the
+ * top. To draw ours from libnbc would put us out of step with a rank that lacks the component.
+ */
+static int tag_of(int channel)
 {
-    return module->tag - ompi_coll_base_nbc_reserve_tags(module->comm, count);
+    return channel - mca_pml.pml_max_tag;
+}
+
+static int count_channels(void)
+{
+    return mca_pml.pml_max_tag / 2;
 }
 
 static int send_message(mca_coll_gpu_module_t *module, int channel, int peer, const void *data,
                         size_t count, MPI_Datatype type, MPI_Request *request)
 {
-    return MCA_PML_CALL(isend(data, count, type, peer, module->tag - channel,
-                              MCA_PML_BASE_SEND_STANDARD, module->comm, request));
+    return MCA_PML_CALL(isend(data, count, type, peer, tag_of(channel), MCA_PML_BASE_SEND_STANDARD,
+                              module->comm, request));
 }
 
 static int receive_message(mca_coll_gpu_module_t *module, int channel, int peer, void *data,
                            size_t count, MPI_Datatype type, MPI_Request *request)
 {
-    return MCA_PML_CALL(
-        irecv(data, count, type, peer, module->tag - channel, module->comm, request));
+    return MCA_PML_CALL(irecv(data, count, type, peer, tag_of(channel), module->comm, request));
 }
 
 static int start_request(MPI_Request *request)
@@ -90,10 +96,10 @@ static void cancel_request(MPI_Request *request)
     ompi_request_free(request);
 }
 
-static int send_alarm(mca_coll_gpu_module_t *module, int peer, const uint64_t *word,
-                      MPI_Request *request)
+static int send_poison(mca_coll_gpu_module_t *module, int peer, const uint64_t *word,
+                       MPI_Request *request)
 {
-    return MCA_PML_CALL(isend(word, 1, MPI_UINT64_T, peer, module->tag - COLL_GPU_ALARM_CHANNEL,
+    return MCA_PML_CALL(isend(word, 1, MPI_UINT64_T, peer, tag_of(COLL_GPU_POISON_CHANNEL),
                               MCA_PML_BASE_SEND_SYNCHRONOUS, module->comm, request));
 }
 
@@ -101,10 +107,10 @@ static int send_alarm(mca_coll_gpu_module_t *module, int peer, const uint64_t *w
  * A probe that finds nothing would drive progress, and a user's op could then make a call that no
  * step can serve. It polls, since Open MPI's own wait must not be nested in a thread's progress.
  */
-static bool receive_alarm(mca_coll_gpu_module_t *module, int *peer, uint64_t *word)
+static bool receive_poison(mca_coll_gpu_module_t *module, int *peer, uint64_t *word)
 {
     MPI_Request request = NULL;
-    int error = receive_message(module, COLL_GPU_ALARM_CHANNEL, MPI_ANY_SOURCE, word, 1,
+    int error = receive_message(module, COLL_GPU_POISON_CHANNEL, MPI_ANY_SOURCE, word, 1,
                                 MPI_UINT64_T, &request);
 
     if (error != MPI_SUCCESS) {
@@ -164,7 +170,7 @@ static const char *name_of(mca_coll_gpu_module_t *module)
     return (module->comm->c_flags & OMPI_COMM_NAMEISSET) != 0 ? module->comm->c_name : "";
 }
 
-static void complain(mca_coll_gpu_module_t *module, const char *message)
+static void log_error(mca_coll_gpu_module_t *module, const char *message)
 {
     MPI_Comm comm = module->comm;
     const char *name = comm->c_name;
@@ -183,11 +189,14 @@ static void warn(const char *message)
 const coll_gpu_services_t mca_coll_gpu_services = {
     .progress = progress,
     .packed = MPI_PACKED,
-    .open_channels = open_channels,
+    .card = mca_coll_gpu_card,
+    .surely_on_one_node = mca_coll_gpu_surely_on_one_node,
+    .key = mca_coll_gpu_key,
+    .channels = count_channels,
     .send = send_message,
     .receive = receive_message,
-    .send_alarm = send_alarm,
-    .receive_alarm = receive_alarm,
+    .send_poison = send_poison,
+    .receive_poison = receive_poison,
     .takes_device_memory = mca_coll_gpu_ucx_takes_device_memory,
     .stock = mca_coll_gpu_call_stock,
     .request_start = start_request,
@@ -206,6 +215,6 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .peer_died = MCA_COLL_GPU_PEER_DIED,
     .abort = abort_job,
     .name = name_of,
-    .complain = complain,
+    .log_error = log_error,
     .warn = warn,
 };

@@ -87,7 +87,7 @@ static bool remember(const char *name)
 }
 
 /* `given` is how the user wrote it: `name`, after any prefix. */
-static void complain(const char *given, const char *name, const char *prefix)
+static void log_error(const char *given, const char *name, const char *prefix)
 {
     if (!remember(name)) {
         return;
@@ -112,7 +112,7 @@ static void check_name(const char *key, const char *value)
     (void)value;
     snprintf(name, sizeof name, "%s", key);
     if (begins_like(name, OURS) && mca_base_var_find_by_name(name, &index) != OPAL_SUCCESS) {
-        complain(name, name, "");
+        log_error(name, name, "");
     }
 }
 
@@ -142,9 +142,9 @@ static void check_environment(void)
             place = "the environment or mpirun's options";
             check_name(variable + prefix, NULL);
         } else if (begins_like(variable, IN_ENVIRONMENT OURS)) {
-            complain(variable, variable + prefix, IN_ENVIRONMENT);
+            log_error(variable, variable + prefix, IN_ENVIRONMENT);
         } else if (lacks_only_prefix(variable)) {
-            complain(variable, variable, IN_ENVIRONMENT);
+            log_error(variable, variable, IN_ENVIRONMENT);
         }
     }
 }

@@ -85,9 +85,10 @@ typedef const MPI_Aint *mca_coll_gpu_aints_t;
 #endif
 
 /*
- * An int in the modex. It is fetched from its node if need be, for PMIx may not find it here even
- * after a fence that collects. From 5.0 on the launcher would wait for ever for a key never put.
- * The weak names are those that another series lacks: it must still load the component, to be told.
+ * Some bytes in the modex; the caller frees what it gets. It is fetched from its node if need be,
+ * for PMIx may not find it here even after a fence that collects. From 5.0 on the launcher would
+ * wait for ever for a key never put. The weak names are those that another series lacks: it must
+ * still load the component, to be told.
  */
 #if OMPI_MAJOR_VERSION >= 5
 
@@ -97,14 +98,14 @@ typedef const MPI_Aint *mca_coll_gpu_aints_t;
 #pragma weak PMIx_Get
 #pragma weak opal_pmix_convert_jobid
 
-static inline bool mca_coll_gpu_modex_send(char *key, int value)
+static inline void mca_coll_gpu_modex_send(char *key, void *data, size_t bytes)
 {
-    pmix_value_t item = {.type = PMIX_INT, .data.integer = value};
+    pmix_value_t item = {.type = PMIX_BYTE_OBJECT, .data.bo = {data, bytes}};
 
-    return PMIx_Put(PMIX_GLOBAL, key, &item) == PMIX_SUCCESS;
+    PMIx_Put(PMIX_GLOBAL, key, &item);
 }
 
-static inline bool mca_coll_gpu_modex_recv(const char *key, opal_process_name_t name, int *value)
+static inline void *mca_coll_gpu_modex_recv(const char *key, opal_process_name_t name, size_t bytes)
 {
     pmix_info_t seconds = {.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = 10}};
     pmix_value_t *found = NULL;
@@ -112,11 +113,15 @@ static inline bool mca_coll_gpu_modex_recv(const char *key, opal_process_name_t 
 
     OPAL_PMIX_CONVERT_NAME(&process, &name);
     if (PMIx_Get(&process, key, &seconds, 1, &found) != PMIX_SUCCESS) {
-        return false;
+        return NULL;
     }
-    *value = found->data.integer;
+    void *data = found->data.bo.bytes;
+    if (found->data.bo.size != bytes) {
+        free(data);
+        data = NULL;
+    }
     free(found);
-    return true;
+    return data;
 }
 
 #else
@@ -125,23 +130,26 @@ static inline bool mca_coll_gpu_modex_recv(const char *key, opal_process_name_t 
 
 #pragma weak opal_pmix
 #pragma weak opal_value_t_class
-#pragma weak opal_value_load
-#pragma weak opal_value_unload
 
-static inline bool mca_coll_gpu_modex_send(char *key, int value)
+static inline void mca_coll_gpu_modex_send(char *key, void *data, size_t bytes)
 {
     int error;
 
-    OPAL_MODEX_SEND_VALUE(error, OPAL_PMIX_GLOBAL, key, &value, OPAL_INT);
-    return error == OPAL_SUCCESS;
+    OPAL_MODEX_SEND_STRING(error, OPAL_PMIX_GLOBAL, key, data, bytes);
 }
 
-static inline bool mca_coll_gpu_modex_recv(const char *key, opal_process_name_t name, int *value)
+static inline void *mca_coll_gpu_modex_recv(const char *key, opal_process_name_t name, size_t bytes)
 {
+    uint8_t *data = NULL;
+    size_t size = 0;
     int error;
 
-    OPAL_MODEX_RECV_VALUE(error, key, &name, &value, OPAL_INT);
-    return error == OPAL_SUCCESS;
+    OPAL_MODEX_RECV_STRING(error, key, &name, &data, &size);
+    if (error != OPAL_SUCCESS || size != bytes) {
+        free(data);
+        return NULL;
+    }
+    return data;
 }
 
 #endif

@@ -1,8 +1,8 @@
 #include "reduce/reduce.h"
 
 #include "coll_gpu/call/call.h"
-#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
+#include "coll_gpu/plan/schedules.h"
 
 static void describe(coll_gpu_call_t *call)
 {
@@ -37,5 +37,5 @@ static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small,
 const coll_gpu_collective_t coll_gpu_reduce = {.id = COLL_GPU_ID_reduce,
                                                .describe = describe,
                                                .algorithms = algorithms,
-                                               .crossing = &coll_gpu_cross_reduce,
+                                               .network_schedule = &coll_gpu_network_reduce,
                                                .senders = COLL_GPU_FROM_ALL};

@@ -1,8 +1,8 @@
 #include "reduce/reduce.h"
 
 #include "coll_gpu/call/call.h"
-#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
+#include "coll_gpu/plan/schedules.h"
 
 static void describe_block(coll_gpu_call_t *call)
 {
@@ -77,12 +77,13 @@ static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small,
 const coll_gpu_collective_t coll_gpu_reduce_scatter = {.id = COLL_GPU_ID_reduce_scatter,
                                                        .describe = describe,
                                                        .algorithms = algorithms,
-                                                       .crossing = &coll_gpu_cross_reduce_scatter};
+                                                       .network_schedule =
+                                                           &coll_gpu_network_reduce_scatter};
 
 const coll_gpu_collective_t coll_gpu_reduce_scatter_block = {.id = COLL_GPU_ID_reduce_scatter_block,
                                                              .describe = describe_block,
                                                              .algorithms = algorithms,
-                                                             .crossing =
-                                                                 &coll_gpu_cross_reduce_scatter,
+                                                             .network_schedule =
+                                                                 &coll_gpu_network_reduce_scatter,
                                                              .senders = COLL_GPU_FROM_ALL,
                                                              .splits = true};

@@ -1,8 +1,8 @@
 #include "scatter/scatter.h"
 
 #include "coll_gpu/call/call.h"
-#include "coll_gpu/network/crossings.h"
 #include "coll_gpu/plan/plan.h"
+#include "coll_gpu/plan/schedules.h"
 
 static void describe(coll_gpu_call_t *call)
 {
@@ -19,7 +19,7 @@ static void describe(coll_gpu_call_t *call)
 static void deliver(coll_gpu_plan_t *plan, int rank, int executor)
 {
     /* A root that works in place has no target. */
-    if (plan->party[rank]->side[COLL_GPU_TARGET].blocks > 0) {
+    if (plan->layout[rank]->side[COLL_GPU_TARGET].blocks > 0) {
         coll_gpu_plan_copy(plan, plan->root, rank, rank, 0, executor);
     }
 }
@@ -75,12 +75,12 @@ static const coll_gpu_algorithm_t uneven_algorithms[] =
 const coll_gpu_collective_t coll_gpu_scatter = {.id = COLL_GPU_ID_scatter,
                                                 .describe = describe,
                                                 .algorithms = algorithms,
-                                                .crossing = &coll_gpu_cross_scatter,
+                                                .network_schedule = &coll_gpu_network_scatter,
                                                 .senders = COLL_GPU_FROM_ROOT,
                                                 .splits = true};
 
 const coll_gpu_collective_t coll_gpu_scatterv = {.id = COLL_GPU_ID_scatterv,
                                                  .describe = describe,
                                                  .algorithms = uneven_algorithms,
-                                                 .crossing = &coll_gpu_cross_scatter,
+                                                 .network_schedule = &coll_gpu_network_scatter,
                                                  .varying = true};

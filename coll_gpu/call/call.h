@@ -12,7 +12,7 @@
 
 #include "coll_gpu/call/collective.h"
 #include "coll_gpu/plan/arithmetic.h"
-#include "coll_gpu/plan/party.h"
+#include "coll_gpu/plan/buffer_layout.h"
 #include "coll_gpu/services.h"
 
 enum {
@@ -129,7 +129,7 @@ static inline bool coll_gpu_call_has_part(const coll_gpu_call_t *call)
     return call->root >= 0;
 }
 
-static inline bool coll_gpu_call_meets(const coll_gpu_call_t *call)
+static inline bool coll_gpu_call_is_of_all(const coll_gpu_call_t *call)
 {
     return !call->members->inter && !call->collective->neighborhood;
 }

@@ -4,10 +4,12 @@
 #ifndef COLL_GPU_COLLECTIVE_H
 #define COLL_GPU_COLLECTIVE_H
 
+#include "coll_gpu/kernels/policy.h"
+
 #include <stdbool.h>
 
 struct coll_gpu_call;
-struct coll_gpu_crossing;
+struct coll_gpu_network_schedule;
 struct coll_gpu_plan;
 
 #define COLL_GPU_COLLECTIVES(X)                                                                    \
@@ -41,12 +43,6 @@ typedef enum coll_gpu_collective_id {
 #undef X
     COLL_GPU_COLLECTIVE_COUNT
 } coll_gpu_collective_id_t;
-
-typedef enum coll_gpu_bin {
-    COLL_GPU_SMALL, /* one executor for the node */
-    COLL_GPU_LARGE, /* one executor for each GPU */
-    COLL_GPU_BINS
-} coll_gpu_bin_t;
 
 /* How the ranks go about an algorithm's plan. */
 typedef enum coll_gpu_schedule {
@@ -88,8 +84,9 @@ typedef struct coll_gpu_collective {
     void (*describe)(struct coll_gpu_call *call);
     /* Ends with a row of zeros. The first row of each bin is its default. NULL if it has none. */
     const coll_gpu_algorithm_t *algorithms;
-    const char *small_max;                    /* the default, if it is not the usual one */
-    const struct coll_gpu_crossing *crossing; /* NULL if it is staged across nodes */
+    const char *small_max; /* the default, if it is not the usual one */
+    const struct coll_gpu_network_schedule
+        *network_schedule; /* NULL if it is staged across nodes */
     coll_gpu_senders_t senders;
     bool splits;       /* a sender has a block for each rank */
     bool varying;      /* a rank with no bytes cannot tell that the others have none */

@@ -98,7 +98,10 @@ static spare_t *cut_block(size_t bytes)
 static void use(arena_t *arena, coll_gpu_region_t region, spare_t *spare,
                 coll_gpu_heap_block_t *block)
 {
-    *block = (coll_gpu_heap_block_t){region.base + COLL_GPU_CACHE_LINE, region, arena, spare};
+    *block = (coll_gpu_heap_block_t){.data = region.base + COLL_GPU_CACHE_LINE,
+                                     .region = region,
+                                     .arena = arena,
+                                     .spare = spare};
     arena->blocks++;
 }
 
@@ -155,7 +158,7 @@ void coll_gpu_heap_leave(coll_gpu_heap_block_t *block)
     *block = (coll_gpu_heap_block_t){0};
 }
 
-uint64_t coll_gpu_heap_pin(coll_gpu_heap_block_t *block)
+static uint64_t pin(coll_gpu_heap_block_t *block)
 {
     arena_t *arena = block->arena;
 
@@ -173,6 +176,22 @@ uint64_t coll_gpu_heap_pin(coll_gpu_heap_block_t *block)
         arena->pinned_count += address != 0;
     }
     return address != 0 ? address + COLL_GPU_CACHE_LINE : 0;
+}
+
+uint64_t coll_gpu_heap_pin(coll_gpu_heap_block_t *block, const coll_gpu_context_t *context)
+{
+    if (block->pinned_in != context) {
+        coll_gpu_pointer_t pointer;
+
+        block->device_address = pin(block);
+        /* Another context may have pinned it, and its reset would unpin it without a word. */
+        coll_gpu_pointer_query((uintptr_t)block->data, &pointer);
+        block->pinned_in =
+            block->device_address != 0 && pointer.pinned && pointer.context == context->handle
+                ? context
+                : NULL;
+    }
+    return block->device_address;
 }
 
 /* A request that was never freed keeps its block, and so its segment. */

@@ -6,7 +6,8 @@
 #ifndef COLL_GPU_HEAP_H
 #define COLL_GPU_HEAP_H
 
-#include "coll_gpu/memory/host.h"
+#include "coll_gpu/device/context.h"
+#include "coll_gpu/memory/region.h"
 
 /* How another process finds a block. */
 typedef struct coll_gpu_heap_name {
@@ -19,6 +20,9 @@ typedef struct coll_gpu_heap_name {
 typedef struct coll_gpu_heap_block {
     char *data; /* on a cache line */
     coll_gpu_region_t region;
+    /* The context that has pinned it. While that lives, the driver need not be asked again. */
+    const coll_gpu_context_t *pinned_in;
+    uint64_t device_address;
     struct coll_gpu_arena *arena;
     struct coll_gpu_spare *spare; /* if this process made it */
 } coll_gpu_heap_block_t;
@@ -29,8 +33,8 @@ bool coll_gpu_heap_join(size_t bytes, const coll_gpu_heap_name_t *name,
                         coll_gpu_heap_block_t *block);
 void coll_gpu_heap_leave(coll_gpu_heap_block_t *block);
 
-/* The address of the data in the current context, or 0. */
-uint64_t coll_gpu_heap_pin(coll_gpu_heap_block_t *block);
+/* The address of the data in the context, which is current; or 0. */
+uint64_t coll_gpu_heap_pin(coll_gpu_heap_block_t *block, const coll_gpu_context_t *context);
 
 void coll_gpu_heap_free_all(void);
 

@@ -1,11 +1,11 @@
 /*
- * The cache's tables belong to the engine. The keeper has its own list of the mappings, and may
+ * The cache's tables belong to the engine. The reaper has its own list of the mappings, and may
  * close one that has no user, but leaves its record for the engine to drop. So a hit takes no lock.
  */
 #include "coll_gpu/memory/ipc.h"
 
-#include "coll_gpu/memory/catalog.h"
-#include "coll_gpu/memory/keeper.h"
+#include "coll_gpu/memory/exports.h"
+#include "coll_gpu/memory/reaper.h"
 #include "coll_gpu/settings.h"
 #include "coll_gpu/util.h"
 
@@ -24,9 +24,9 @@
 typedef struct exporter {
     struct exporter *next;
     uint64_t name;
-    coll_gpu_catalog_t *catalog;
+    coll_gpu_exports_t *table;
     size_t records;
-    /* The keeper's: whether the catalog was abandoned, as of this sweep. */
+    /* The reaper's: whether the table was abandoned, as of this sweep. */
     uint64_t sweep;
     bool gone;
 } exporter_t;
@@ -40,7 +40,7 @@ struct coll_gpu_mapping {
     coll_gpu_allocation_t allocation;
     uint64_t block_id;
     bool serves_block; /* the driver has refused to map another allocation in it */
-    CUdeviceptr base;
+    uint64_t base;
     /* Or CLOSED. It leaves 0 only by compare-and-swap; above 0 only the engine writes it. */
     atomic_int users;
     bool unwanted;
@@ -48,12 +48,12 @@ struct coll_gpu_mapping {
 
 uint64_t coll_gpu_ipc_cache_bytes = COLL_GPU_AUTOMATIC;
 
-static uint64_t own_name; /* of the catalog, once there is one */
+static uint64_t own_name; /* of the table, once there is one */
 /* Of its entries: making a handle is slow. */
 static struct known_export {
     uint64_t block_id;
-    CUipcMemHandle handle;
-} known_exports[COLL_GPU_CATALOG_ENTRIES];
+    coll_gpu_ipc_handle_t handle;
+} known_exports[COLL_GPU_EXPORTS_ENTRIES];
 
 static exporter_t *exporters;
 static LIST_HEAD(bucket, coll_gpu_mapping) buckets[BUCKETS];
@@ -62,7 +62,7 @@ static size_t records;
 static bool needs_trim;
 
 /*
- * The keeper's list. The engine adds at its head at any time, by a store that releases the record,
+ * The reaper's list. The engine adds at its head at any time, by a store that releases the record,
  * and removes only while it holds `closing`.
  */
 static coll_gpu_mapping_t *_Atomic latest;
@@ -79,11 +79,11 @@ static bool close_if_unused(coll_gpu_mapping_t *mapping)
     }
     if (coll_gpu_context_is_alive(mapping->context)) {
         coll_gpu_scope_t scope = coll_gpu_context_enter(mapping->context->handle);
-        coll_gpu_cuda.cuIpcCloseMemHandle(mapping->base);
+        coll_gpu_handle_close(mapping->base);
         coll_gpu_context_leave(scope);
     }
     mapping->context->mapped_bytes -= mapping->allocation.size;
-    coll_gpu_catalog_count(mapping->exporter->catalog, mapping->allocation.id, -1);
+    coll_gpu_exports_count(mapping->exporter->table, mapping->allocation.id, -1);
     return true;
 }
 
@@ -94,13 +94,13 @@ static bool is_stale(const coll_gpu_mapping_t *m, uint64_t round)
 
     if (exporter->sweep != round) {
         exporter->sweep = round;
-        exporter->gone = coll_gpu_catalog_is_abandoned(exporter->catalog);
+        exporter->gone = coll_gpu_exports_is_abandoned(exporter->table);
     }
     return m->users == 0 &&
-           (exporter->gone || !coll_gpu_catalog_lists(exporter->catalog, m->allocation.id));
+           (exporter->gone || !coll_gpu_exports_lists(exporter->table, m->allocation.id));
 }
 
-/* The keeper's round. */
+/* The reaper's round. */
 static void sweep(void)
 {
     static uint64_t round;
@@ -115,7 +115,7 @@ static void sweep(void)
     }
     for (coll_gpu_mapping_t *m = latest; m != NULL && stale_bytes > STALE_BYTES; m = m->earlier) {
         if (is_stale(m, round)) {
-            if (!coll_gpu_keeper_may_close()) {
+            if (!coll_gpu_reaper_may_close()) {
                 break;
             }
             close_if_unused(m);
@@ -124,35 +124,35 @@ static void sweep(void)
     pthread_mutex_unlock(&closing);
 }
 
-static bool need_keeper(void)
+static bool need_reaper(void)
 {
     if (own_name == 0) {
-        own_name = coll_gpu_catalog_create();
-        if (own_name != 0 && !coll_gpu_keeper_start(sweep)) {
-            coll_gpu_catalog_destroy();
+        own_name = coll_gpu_exports_create();
+        if (own_name != 0 && !coll_gpu_reaper_start(sweep)) {
+            coll_gpu_exports_destroy();
             own_name = 0;
         }
     }
     return own_name != 0;
 }
 
-CUresult coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation, coll_gpu_export_t *exported)
+coll_gpu_status_t coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation,
+                                      coll_gpu_export_t *exported)
 {
-    struct known_export *known = &known_exports[allocation->id % COLL_GPU_CATALOG_ENTRIES];
+    struct known_export *known = &known_exports[allocation->id % COLL_GPU_EXPORTS_ENTRIES];
 
-    if (!need_keeper()) {
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (!need_reaper()) {
+        return COLL_GPU_FALLBACK;
     }
-    if (!coll_gpu_catalog_has(allocation->id)) {
-        CUipcMemHandle handle;
+    if (!coll_gpu_exports_has(allocation->id)) {
+        coll_gpu_ipc_handle_t handle;
 
-        CU_TRY(cuIpcGetMemHandle(&handle, allocation->base));
-        *known = (struct known_export){
-            coll_gpu_driver_id(CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID, allocation->base), handle};
-        coll_gpu_catalog_add(allocation);
+        COLL_GPU_TRY(coll_gpu_handle_export(allocation->base, &handle));
+        *known = (struct known_export){coll_gpu_pointer_block_id(allocation->base), handle};
+        coll_gpu_exports_add(allocation);
     }
     *exported = (coll_gpu_export_t){own_name, *allocation, known->block_id, known->handle};
-    return CUDA_SUCCESS;
+    return COLL_GPU_DONE;
 }
 
 uint64_t coll_gpu_ipc_budget(const coll_gpu_context_t *context)
@@ -217,7 +217,7 @@ static bool overlap(const coll_gpu_allocation_t *a, const coll_gpu_allocation_t 
 
 /*
  * Marks for closing the unused mappings of one owner that share a stretch of this size with its
- * export, or with NULL all unused ones. Returns whether there are any, or any that the keeper has
+ * export, or with NULL all unused ones. Returns whether there are any, or any that the reaper has
  * closed.
  */
 static bool mark_unused(const coll_gpu_export_t *near, uint64_t unit)
@@ -244,12 +244,12 @@ static void forget_exporters(bool all)
     for (exporter_t **link = &exporters; *link != NULL;) {
         exporter_t *exporter = *link;
 
-        if (exporter->records > 0 || !(all || coll_gpu_catalog_is_abandoned(exporter->catalog))) {
+        if (exporter->records > 0 || !(all || coll_gpu_exports_is_abandoned(exporter->table))) {
             link = &exporter->next;
             continue;
         }
         *link = exporter->next;
-        coll_gpu_catalog_unsubscribe(exporter->catalog);
+        coll_gpu_exports_unsubscribe(exporter->table);
         free(exporter);
     }
 }
@@ -263,45 +263,39 @@ static exporter_t *find_exporter(uint64_t name)
     }
     forget_exporters(false);
 
-    exporter_t *exporter = need_keeper() ? malloc(sizeof *exporter) : NULL;
-    coll_gpu_catalog_t *catalog = exporter != NULL ? coll_gpu_catalog_subscribe(name) : NULL;
-    if (catalog == NULL) {
+    exporter_t *exporter = need_reaper() ? malloc(sizeof *exporter) : NULL;
+    coll_gpu_exports_t *table = exporter != NULL ? coll_gpu_exports_subscribe(name) : NULL;
+    if (table == NULL) {
         free(exporter);
         return NULL;
     }
-    *exporter = (exporter_t){.next = exporters, .name = name, .catalog = catalog};
+    *exporter = (exporter_t){.next = exporters, .name = name, .table = table};
     exporters = exporter;
     return exporter;
-}
-
-static CUresult open_handle(const coll_gpu_export_t *exported, CUdeviceptr *base)
-{
-    return coll_gpu_cuda.cuIpcOpenMemHandle(base, exported->handle,
-                                            CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
 }
 
 /*
  * Mappings can stand in the way of another: one whose addresses the owner has used again, that of a
  * freed neighbor in the same block of small allocations, or one in another context.
  */
-static CUresult make_way_and_open(const coll_gpu_export_t *exported, CUresult result,
-                                  CUdeviceptr *base)
+static coll_gpu_status_t make_way_and_open(const coll_gpu_export_t *exported,
+                                           coll_gpu_status_t result, uint64_t *base)
 {
     const struct {
         const coll_gpu_export_t *near;
         uint64_t unit;
     } attempts[] = {{exported, 1}, {exported, COLL_GPU_ALLOCATION_BLOCK}, {NULL, 0}};
 
-    for (size_t i = 0; i < COLL_GPU_LENGTH(attempts) && result != CUDA_SUCCESS; i++) {
+    for (size_t i = 0; i < COLL_GPU_LENGTH(attempts) && result != COLL_GPU_DONE; i++) {
         if (mark_unused(attempts[i].near, attempts[i].unit)) {
             coll_gpu_ipc_trim();
-            result = open_handle(exported, base);
+            result = coll_gpu_handle_open(&exported->handle, base, &(bool){false});
         }
     }
     return result;
 }
 
-/* Fails if the keeper has closed it. */
+/* Fails if the reaper has closed it. */
 static bool add_user(coll_gpu_mapping_t *mapping)
 {
     int users = atomic_load_explicit(&mapping->users, memory_order_relaxed);
@@ -356,7 +350,7 @@ static void add_record(coll_gpu_mapping_t *m, const coll_gpu_export_t *exported)
         drop_closed_records();
         pthread_mutex_unlock(&closing);
     }
-    coll_gpu_catalog_count(m->exporter->catalog, m->allocation.id, 1);
+    coll_gpu_exports_count(m->exporter->table, m->allocation.id, 1);
     m->context->mapped_bytes += m->allocation.size;
     m->exporter->records++;
     records++;
@@ -366,29 +360,29 @@ static void add_record(coll_gpu_mapping_t *m, const coll_gpu_export_t *exported)
     latest = m;
 }
 
-CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
-                          unsigned flags, coll_gpu_mapping_t **mapping)
+coll_gpu_status_t coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
+                                   unsigned flags, coll_gpu_mapping_t **mapping)
 {
     if ((*mapping = use_cached(context, exported, flags, false)) != NULL) {
-        return CUDA_SUCCESS;
+        return COLL_GPU_DONE;
     }
     exporter_t *exporter = find_exporter(exported->owner);
     coll_gpu_mapping_t *m = exporter != NULL ? malloc(sizeof *m) : NULL;
-    CUdeviceptr base = 0;
+    uint64_t base = 0;
 
     if (m == NULL) {
-        return CUDA_ERROR_OUT_OF_MEMORY;
+        return COLL_GPU_FALLBACK;
     }
-    CUresult result = open_handle(exported, &base);
-    if (result == CUDA_ERROR_ALREADY_MAPPED &&
-        (*mapping = use_cached(context, exported, flags, true)) != NULL) {
+    bool overlaps = false;
+    coll_gpu_status_t result = coll_gpu_handle_open(&exported->handle, &base, &overlaps);
+    if (overlaps && (*mapping = use_cached(context, exported, flags, true)) != NULL) {
         free(m);
-        return CUDA_SUCCESS;
+        return COLL_GPU_DONE;
     }
     if ((flags & COLL_GPU_MAY_CLOSE) != 0) {
         result = make_way_and_open(exported, result, &base);
     }
-    if (result != CUDA_SUCCESS) {
+    if (result != COLL_GPU_DONE) {
         free(m);
         return result;
     }
@@ -400,7 +394,7 @@ CUresult coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *
                               .users = 1};
     add_record(m, exported);
     *mapping = m;
-    return CUDA_SUCCESS;
+    return COLL_GPU_DONE;
 }
 
 uint64_t coll_gpu_ipc_address(const coll_gpu_mapping_t *mapping, uint64_t address)
@@ -413,12 +407,12 @@ void coll_gpu_ipc_release(coll_gpu_mapping_t *mapping)
     int users = atomic_load_explicit(&mapping->users, memory_order_relaxed);
 
     needs_trim |= records > MAX_MAPPINGS || coll_gpu_ipc_is_over_budget(mapping->context);
-    /* Orders the mapping's use before the keeper's close. */
+    /* Orders the mapping's use before the reaper's close. */
     atomic_store_explicit(&mapping->users, users - 1, memory_order_release);
-    /* The keeper has passed over one that was struck out while in use. */
+    /* The reaper has passed over one that was struck out while in use. */
     if (!mapping->serves_block &&
-        coll_gpu_catalog_is_vacant(mapping->exporter->catalog, mapping->allocation.id)) {
-        coll_gpu_catalog_ring();
+        coll_gpu_exports_is_vacant(mapping->exporter->table, mapping->allocation.id)) {
+        coll_gpu_exports_wake();
     }
 }
 
@@ -427,13 +421,13 @@ void coll_gpu_ipc_close_all(void)
     if (own_name == 0) {
         return;
     }
-    coll_gpu_keeper_stop();
+    coll_gpu_reaper_stop();
     for (coll_gpu_mapping_t *m = latest; m != NULL; m = m->earlier) {
         m->users = m->users == CLOSED ? CLOSED : 0; /* of requests that were never freed */
     }
     mark_unused(NULL, 0);
     coll_gpu_ipc_trim();
     forget_exporters(true);
-    coll_gpu_catalog_destroy();
+    coll_gpu_exports_destroy();
     own_name = 0;
 }

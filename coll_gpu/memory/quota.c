@@ -1,6 +1,6 @@
 #include "coll_gpu/memory/quota.h"
 
-#include "coll_gpu/memory/catalog.h"
+#include "coll_gpu/memory/exports.h"
 #include "coll_gpu/memory/ipc.h"
 #include "coll_gpu/settings.h"
 #include "coll_gpu/util.h"
@@ -9,14 +9,14 @@
 
 #define AUDIT_NANOSECONDS 10000000
 
-/* One for each entry of the catalog. */
+/* One for each entry of the table. */
 typedef struct charge {
     TAILQ_ENTRY(charge) by_age;
     coll_gpu_context_t *context; /* or NULL, while it is in no list */
     coll_gpu_allocation_t allocation;
 } charge_t;
 
-static charge_t charges[COLL_GPU_CATALOG_ENTRIES];
+static charge_t charges[COLL_GPU_EXPORTS_ENTRIES];
 static TAILQ_HEAD(, charge) oldest_first = TAILQ_HEAD_INITIALIZER(oldest_first);
 
 static void drop(charge_t *charge)
@@ -28,7 +28,7 @@ static void drop(charge_t *charge)
 
 void coll_gpu_quota_charge(coll_gpu_context_t *context, const coll_gpu_allocation_t *allocation)
 {
-    charge_t *charge = &charges[allocation->id % COLL_GPU_CATALOG_ENTRIES];
+    charge_t *charge = &charges[allocation->id % COLL_GPU_EXPORTS_ENTRIES];
 
     if (charge->context != NULL) {
         drop(charge);
@@ -42,7 +42,7 @@ void coll_gpu_quota_charge(coll_gpu_context_t *context, const coll_gpu_allocatio
 static bool withdraw(charge_t *charge)
 {
     drop(charge);
-    return coll_gpu_catalog_withdraw(charge->allocation.id);
+    return coll_gpu_exports_withdraw(charge->allocation.id);
 }
 
 /* The same for all that are freed. It asks the driver about each, and so is not done every time. */
@@ -60,7 +60,7 @@ static bool withdraw_freed(void)
         charge_t *charge = next;
 
         next = TAILQ_NEXT(charge, by_age);
-        if (coll_gpu_driver_buffer_id(charge->allocation.base) != charge->allocation.id) {
+        if (coll_gpu_pointer_buffer_id(charge->allocation.base) != charge->allocation.id) {
             any_mapped |= withdraw(charge);
         }
     }
@@ -89,6 +89,6 @@ void coll_gpu_quota_enforce(coll_gpu_context_t *context, int ranks, uint64_t exp
         }
     }
     if (any_mapped) {
-        coll_gpu_catalog_ring_subscribers();
+        coll_gpu_exports_wake_subscribers();
     }
 }

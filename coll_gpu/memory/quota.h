@@ -8,8 +8,8 @@
 #ifndef COLL_GPU_QUOTA_H
 #define COLL_GPU_QUOTA_H
 
-#include "coll_gpu/cuda/context.h"
-#include "coll_gpu/memory/survey.h"
+#include "coll_gpu/device/context.h"
+#include "coll_gpu/memory/query.h"
 
 /* Notes that a call has exported the allocation, in the context's `exported_bytes`. */
 void coll_gpu_quota_charge(coll_gpu_context_t *context, const coll_gpu_allocation_t *allocation);

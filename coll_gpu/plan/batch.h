@@ -68,8 +68,8 @@ typedef struct coll_gpu_batch_move {
 } coll_gpu_batch_move_t;
 
 typedef struct coll_gpu_batch {
-    uint64_t flag; /* device address that gets `stamp` when all is written, or 0 */
-    uint64_t stamp;
+    uint64_t flag; /* device address that gets `sequence` when all is written, or 0 */
+    uint64_t sequence;
     uint32_t tiles;
     uint32_t moves_per_tile; /* times 2^32, rounded down */
     uint16_t moves;

@@ -32,7 +32,7 @@ typedef struct coll_gpu_table {
     size_t count;
     uint64_t size;      /* bytes in one element */
     uint64_t alignment; /* the size, starts and shifts, or-ed together */
-    /* The copy on a GPU: see cuda/table.h. */
+    /* The copy on a GPU: see device/table.h. */
     struct coll_gpu_context *context;
     uint64_t device_runs;
     struct coll_gpu_table_arena *arena;

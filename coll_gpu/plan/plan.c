@@ -6,6 +6,7 @@ void coll_gpu_plan_clear(coll_gpu_plan_t *plan)
 {
     plan->moves = 0;
     plan->refs = 0;
+    plan->messages = 0;
     plan->out_of_memory = false;
     plan->mismatched = false;
     plan->open = (coll_gpu_move_t){0};
@@ -15,42 +16,82 @@ void coll_gpu_plan_release(coll_gpu_plan_t *plan)
 {
     free(plan->move);
     free(plan->ref);
+    free(plan->message);
 }
 
-static inline void add_ref(coll_gpu_plan_t *plan, coll_gpu_ref_t ref, int *count)
+void coll_gpu_plan_add_ref(coll_gpu_plan_t *plan, coll_gpu_ref_t ref, bool writes)
 {
     coll_gpu_ref_t *refs = coll_gpu_grow(plan->ref, plan->refs, sizeof *refs, &plan->ref_capacity);
+
+    plan->out_of_memory |= refs == NULL;
+    if (refs != NULL) {
+        refs[plan->refs++] = ref;
+        plan->ref = refs;
+        ++*(writes ? &plan->open.targets : &plan->open.sources);
+    }
+}
+
+void coll_gpu_plan_end_move(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, uint64_t bytes)
+{
+    coll_gpu_move_t move = plan->open;
+    coll_gpu_move_t *moves = NULL;
+
+    if (bytes > 0 && move.targets > 0) {
+        moves = coll_gpu_grow(plan->move, plan->moves, sizeof *moves, &plan->move_capacity);
+        plan->out_of_memory |= moves == NULL;
+    }
+    if (moves != NULL) {
+        move.shape = shape;
+        move.bytes = bytes;
+        moves[plan->moves++] = move;
+        plan->move = moves;
+    } else {
+        plan->refs = move.first_ref;
+    }
+    plan->open = (coll_gpu_move_t){
+        .first_ref = plan->refs, .fenced = move.fenced && moves == NULL, .stage = move.stage};
+}
+
+void coll_gpu_plan_add_message(coll_gpu_plan_t *plan, coll_gpu_message_t message)
+{
+    coll_gpu_message_t *messages =
+        coll_gpu_grow(plan->message, plan->messages, sizeof *messages, &plan->message_capacity);
+
+    plan->out_of_memory |= messages == NULL;
+    if (messages != NULL) {
+        messages[plan->messages++] = message;
+        plan->message = messages;
+    }
+}
+
+static void add_block(coll_gpu_plan_t *plan, int rank, int side, int block, bool writes)
+{
+    coll_gpu_ref_t ref = {rank, side, block, 0};
     uint64_t bytes = coll_gpu_plan_size(plan, ref);
 
-    if (refs == NULL) {
-        plan->out_of_memory = true;
-        return;
-    }
     if (plan->refs == plan->open.first_ref) {
         plan->open.bytes = bytes;
     } else if (bytes != plan->open.bytes && !plan->mismatched) {
         plan->mismatched = true;
-        plan->mismatch[0] = refs[plan->open.first_ref];
+        plan->mismatch[0] = plan->ref[plan->open.first_ref];
         plan->mismatch[1] = ref;
     }
-    refs[plan->refs++] = ref;
-    plan->ref = refs;
-    ++*count;
+    coll_gpu_plan_add_ref(plan, ref, writes);
 }
 
 void coll_gpu_plan_read(coll_gpu_plan_t *plan, int rank, int block)
 {
-    add_ref(plan, (coll_gpu_ref_t){rank, COLL_GPU_SOURCE, block}, &plan->open.sources);
+    add_block(plan, rank, COLL_GPU_SOURCE, block, false);
 }
 
 void coll_gpu_plan_read_target(coll_gpu_plan_t *plan, int rank, int block)
 {
-    add_ref(plan, (coll_gpu_ref_t){rank, COLL_GPU_TARGET, block}, &plan->open.sources);
+    add_block(plan, rank, COLL_GPU_TARGET, block, false);
 }
 
 void coll_gpu_plan_write(coll_gpu_plan_t *plan, int rank, int block)
 {
-    add_ref(plan, (coll_gpu_ref_t){rank, COLL_GPU_TARGET, block}, &plan->open.targets);
+    add_block(plan, rank, COLL_GPU_TARGET, block, true);
 }
 
 void coll_gpu_plan_read_ranks(coll_gpu_plan_t *plan, int first, int end, int block)
@@ -74,7 +115,7 @@ static bool keep_own_target(coll_gpu_plan_t *plan, coll_gpu_move_t *move)
         coll_gpu_ref_t *ref = &plan->ref[move->first_ref];
         coll_gpu_ref_t target = ref[move->sources + i];
 
-        if (target.rank == plan->share) {
+        if (target.rank == plan->partition) {
             move->sources = move->shape == COLL_GPU_CHAIN ? i + 1 : move->sources;
             if (!plan->reduces) {
                 ref[0] = ref[move->sources - 1];
@@ -93,29 +134,15 @@ static bool keep_own_target(coll_gpu_plan_t *plan, coll_gpu_move_t *move)
 
 void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int executor)
 {
-    coll_gpu_move_t move = plan->open;
+    coll_gpu_move_t *move = &plan->open;
 
-    move.shape = shape;
-    move.sliced = executor <= COLL_GPU_SLICED;
-    move.spares_root = executor == COLL_GPU_SLICED_AWAY;
-    bool ours = plan->pulling ? keep_own_target(plan, &move)
-                              : executor < 0 || plan->share_of[executor] == plan->share;
+    move->shape = shape;
+    move->sliced = executor <= COLL_GPU_SLICED;
+    move->spares_root = executor == COLL_GPU_SLICED_AWAY;
+    bool ours = plan->pulling ? keep_own_target(plan, move)
+                              : executor < 0 || plan->partition_of[executor] == plan->partition;
 
-    if (!ours || move.bytes == 0 || move.targets == 0) {
-        plan->refs = move.first_ref;
-        plan->open =
-            (coll_gpu_move_t){.first_ref = plan->refs, .fenced = move.fenced, .stage = move.stage};
-        return;
-    }
-    coll_gpu_move_t *moves =
-        coll_gpu_grow(plan->move, plan->moves, sizeof *moves, &plan->move_capacity);
-    if (moves == NULL) {
-        plan->out_of_memory = true;
-        return;
-    }
-    moves[plan->moves++] = move;
-    plan->move = moves;
-    plan->open = (coll_gpu_move_t){.first_ref = plan->refs, .stage = move.stage};
+    coll_gpu_plan_end_move(plan, move->shape, ours ? move->bytes : 0);
 }
 
 void coll_gpu_plan_fence(coll_gpu_plan_t *plan)
@@ -151,13 +178,13 @@ void coll_gpu_plan_write_same_gpu(coll_gpu_plan_t *plan, int rank, int block)
 void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to, int to_block,
                         int executor)
 {
-    coll_gpu_ref_t source = {from, COLL_GPU_SOURCE, from_block};
-    coll_gpu_ref_t target = {to, COLL_GPU_TARGET, to_block};
+    coll_gpu_ref_t source = {from, COLL_GPU_SOURCE, from_block, 0};
+    coll_gpu_ref_t target = {to, COLL_GPU_TARGET, to_block, 0};
     uint64_t bytes = coll_gpu_plan_size(plan, source);
 
     if (!plan->pulling &&
         (executor == COLL_GPU_ALONE ||
-         (executor >= 0 && plan->share_of[executor] == plan->share)) &&
+         (executor >= 0 && plan->partition_of[executor] == plan->partition)) &&
         bytes > 0 && bytes == coll_gpu_plan_size(plan, target) &&
         plan->refs + 2 <= plan->ref_capacity && plan->moves < plan->move_capacity) {
         plan->move[plan->moves++] = (coll_gpu_move_t){.shape = COLL_GPU_FAN,
@@ -172,30 +199,30 @@ void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to,
         plan->open = (coll_gpu_move_t){.first_ref = plan->refs, .stage = plan->open.stage};
         return;
     }
-    add_ref(plan, source, &plan->open.sources);
-    add_ref(plan, target, &plan->open.targets);
+    add_block(plan, from, COLL_GPU_SOURCE, from_block, false);
+    add_block(plan, to, COLL_GPU_TARGET, to_block, true);
     coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
 }
 
-static bool is_row_of_words(const coll_gpu_party_t *party, int side, uint64_t bytes)
+static bool is_row_of_words(const coll_gpu_buffer_layout_t *layout, int side, uint64_t bytes)
 {
-    const coll_gpu_block_t *block = coll_gpu_party_block(party, side, 0);
+    const coll_gpu_block_t *block = coll_gpu_buffer_layout_block(layout, side, 0);
 
-    return party->side[side].uniform && party->side[side].step == (int64_t)bytes &&
+    return layout->side[side].uniform && layout->side[side].step == (int64_t)bytes &&
            block->bytes == bytes && coll_gpu_pattern_is_contiguous(&block->pattern) &&
            (block->address | bytes) % COLL_GPU_WIDEST == 0;
 }
 
 bool coll_gpu_plan_transpose(coll_gpu_plan_t *plan)
 {
-    uint64_t bytes = coll_gpu_party_size(plan->party[0], COLL_GPU_SOURCE, 0);
+    uint64_t bytes = coll_gpu_buffer_layout_size(plan->layout[0], COLL_GPU_SOURCE, 0);
 
     for (int rank = 0; rank < plan->size; rank++) {
-        const coll_gpu_party_t *party = plan->party[rank];
+        const coll_gpu_buffer_layout_t *layout = plan->layout[rank];
 
-        if (!plan->may_transpose || party->in_place ||
-            !is_row_of_words(party, COLL_GPU_SOURCE, bytes) ||
-            !is_row_of_words(party, COLL_GPU_TARGET, bytes)) {
+        if (!plan->may_transpose || layout->in_place ||
+            !is_row_of_words(layout, COLL_GPU_SOURCE, bytes) ||
+            !is_row_of_words(layout, COLL_GPU_TARGET, bytes)) {
             return false;
         }
     }
@@ -208,7 +235,7 @@ bool coll_gpu_plan_transpose(coll_gpu_plan_t *plan)
 bool coll_gpu_plan_any_in_place(const coll_gpu_plan_t *plan)
 {
     for (int rank = 0; rank < plan->size; rank++) {
-        if (plan->party[rank]->in_place) {
+        if (plan->layout[rank]->in_place) {
             return true;
         }
     }

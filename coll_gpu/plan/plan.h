@@ -1,17 +1,18 @@
 /*
- * A plan is what one executor has to do, as plain data: a list of moves, each
- * `targets <- op(sources)` on whole blocks. Algorithms build plans; they touch neither MPI nor
- * CUDA.
+ * A plan is what one executor has to do, as plain data: moves, each `targets <- op(sources)`, and
+ * messages, in stages. A stage's moves run in any order and at once, unless a fence parts them, and
+ * its messages follow them. Nothing here touches MPI or the GPU.
  *
- * An algorithm names a move's operands with coll_gpu_plan_read and _write, then closes the move.
- * Every executor runs the same algorithm, and keeps the moves of its own share of the work. Moves
- * run in any order and at once, unless a fence parts them.
+ * An algorithm's plan has moves of whole blocks. It names a move's operands with coll_gpu_plan_read
+ * and _write, then closes the move. Every executor runs the same algorithm, and keeps the moves of
+ * its own partition of the work. lower.h cuts such a plan into rounds, and fragment.h makes the
+ * plans of a call across nodes.
  */
 #ifndef COLL_GPU_PLAN_H
 #define COLL_GPU_PLAN_H
 
 #include "coll_gpu/plan/batch.h"
-#include "coll_gpu/plan/party.h"
+#include "coll_gpu/plan/buffer_layout.h"
 
 /* A move's executor is that of a rank's GPU, or one of these. */
 enum {
@@ -20,11 +21,26 @@ enum {
     COLL_GPU_SLICED_AWAY = -3 /* the same without the root's, if there are others */
 };
 
+/* Besides its two sides, a rank has its staging memory: a bank, or a pipeline's scratch. */
+#define COLL_GPU_STAGING COLL_GPU_SIDES
+#define COLL_GPU_SPACES (COLL_GPU_STAGING + 1)
+
+/* A place in one of a rank's blocks, or in its staging memory, which is one block. */
 typedef struct coll_gpu_ref {
     int rank;
     int side;
     int block;
+    uint64_t offset;
 } coll_gpu_ref_t;
+
+/* To or from the executor's own staging memory. */
+typedef struct coll_gpu_message {
+    int stage;
+    bool incoming;
+    int peer; /* a rank of the communicator */
+    uint64_t offset;
+    uint64_t bytes;
+} coll_gpu_message_t;
 
 typedef struct coll_gpu_move {
     coll_gpu_shape_t shape;
@@ -42,20 +58,23 @@ typedef struct coll_gpu_plan {
     /* What the algorithm is given. */
     int size;
     int root;
-    int share;    /* of this plan's executor */
-    bool pulling; /* each rank executes the moves into its own target, and its share is its rank */
+    int partition; /* of this plan's executor */
+    bool pulling; /* each rank executes the moves into its own target, and its partition is its rank
+                   */
     bool reduces;
     bool may_transpose; /* one kernel runs the whole plan, on the ranks' own buffers */
     bool by_gpu; /* there are several GPUs, some shared, and the plan has its algorithm's stages */
     int holder;  /* of the data, in a pairwise call */
-    int *share_of;                  /* by rank */
-    int *gpu_of;                    /* by rank */
-    const coll_gpu_party_t **party; /* by rank */
+    int *partition_of;                       /* by rank */
+    int *gpu_of;                             /* by rank */
+    const coll_gpu_buffer_layout_t **layout; /* by rank */
 
     coll_gpu_move_t *move;
     size_t moves;
     coll_gpu_ref_t *ref;
     size_t refs;
+    coll_gpu_message_t *message;
+    size_t messages;
 
     bool out_of_memory;
     bool mismatched;
@@ -64,13 +83,20 @@ typedef struct coll_gpu_plan {
     coll_gpu_move_t open;
     size_t move_capacity;
     size_t ref_capacity;
+    size_t message_capacity;
 } coll_gpu_plan_t;
 
 /* Empties a plan, which may be all zeros, and keeps its storage. */
 void coll_gpu_plan_clear(coll_gpu_plan_t *plan);
 void coll_gpu_plan_release(coll_gpu_plan_t *plan);
 
-/* All of a move's reads come before its writes. */
+/* The open move's sources come before its targets. To end it drops it, if it has no bytes to write.
+ */
+void coll_gpu_plan_add_ref(coll_gpu_plan_t *plan, coll_gpu_ref_t ref, bool writes);
+void coll_gpu_plan_end_move(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, uint64_t bytes);
+void coll_gpu_plan_add_message(coll_gpu_plan_t *plan, coll_gpu_message_t message);
+
+/* The rest are for algorithms. All of a move's reads come before its writes. */
 void coll_gpu_plan_read(coll_gpu_plan_t *plan, int rank, int block);
 void coll_gpu_plan_read_target(coll_gpu_plan_t *plan, int rank, int block);
 void coll_gpu_plan_write(coll_gpu_plan_t *plan, int rank, int block);
@@ -97,32 +123,32 @@ bool coll_gpu_plan_transpose(coll_gpu_plan_t *plan);
 
 bool coll_gpu_plan_any_in_place(const coll_gpu_plan_t *plan);
 
-/* In a pairwise call, only the parties of the holder and of the ranks that are served are known. */
+/* In a pairwise call, only the layouts of the holder and of the ranks that are served are known. */
 static inline bool coll_gpu_plan_serves(const coll_gpu_plan_t *plan, int rank)
 {
-    return plan->share_of[rank] == plan->share;
+    return plan->partition_of[rank] == plan->partition;
 }
 
-/* Into how many slices a move is cut, among so many shares. */
-static inline int coll_gpu_plan_slices(const coll_gpu_move_t *move, int shares)
+/* Into how many slices a move is cut, among so many partitions. */
+static inline int coll_gpu_plan_slices(const coll_gpu_move_t *move, int partitions)
 {
-    return move->sliced ? shares - (move->spares_root && shares > 1) : 1;
+    return move->sliced ? partitions - (move->spares_root && partitions > 1) : 1;
 }
 
 /* Which of them is this plan's, or -1. */
 static inline int coll_gpu_plan_slice(const coll_gpu_plan_t *plan, const coll_gpu_move_t *move,
-                                      int shares)
+                                      int partitions)
 {
-    if (!move->sliced || shares == 1) {
+    if (!move->sliced || partitions == 1) {
         return 0;
     }
-    int spared = move->spares_root ? plan->share_of[plan->root] : shares;
-    return plan->share == spared ? -1 : plan->share - (plan->share > spared);
+    int spared = move->spares_root ? plan->partition_of[plan->root] : partitions;
+    return plan->partition == spared ? -1 : plan->partition - (plan->partition > spared);
 }
 
 static inline uint64_t coll_gpu_plan_size(const coll_gpu_plan_t *plan, coll_gpu_ref_t ref)
 {
-    return coll_gpu_party_size(plan->party[ref.rank], ref.side, ref.block);
+    return coll_gpu_buffer_layout_size(plan->layout[ref.rank], ref.side, ref.block);
 }
 
 #endif

@@ -105,7 +105,8 @@ static const char *algorithm_name(const coll_gpu_outcome_t *outcome)
     if (outcome->algorithm != NULL) {
         return outcome->algorithm;
     }
-    return outcome->path == COLL_GPU_PATH_STAGED && coll_gpu_kernels_lack(outcome->reason)
+    return outcome->path == COLL_GPU_PATH_STAGED && (outcome->reason == COLL_GPU_USER_OP_REASON ||
+                                                     outcome->reason == COLL_GPU_UNSUPPORTED_TYPE)
                ? "extra_topo"
                : "stock";
 }

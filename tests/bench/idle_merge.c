@@ -12,7 +12,7 @@ static void only_signal(const cuda_sim_launch_t *launch)
     const coll_gpu_batch_t *batch = launch->params[0];
     if (batch->flag != 0) {
         _Atomic uint64_t *flag = launch->memory(batch->flag, sizeof *flag, sizeof *flag);
-        atomic_store(flag, batch->stamp);
+        atomic_store(flag, batch->sequence);
     }
 }
 

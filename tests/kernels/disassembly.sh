@@ -45,7 +45,7 @@ expect_line ' direct_copy$'
 expect_line ' direct_merge '
 
 check policies '_copy$'
-strategies=$(sed -n 's/^    X([A-Z_]*, \([a-z_]*\)).*/\1/p' "$tests/../coll_gpu/cuda/policy.h")
+strategies=$(sed -n 's/^    X([A-Z_]*, \([a-z_]*\)).*/\1/p' "$tests/../coll_gpu/kernels/policy.h")
 [ -n "$strategies" ] || fail "policy.h names no strategy"
 for strategy in mapped $strategies; do
     expect_line " ${strategy}_copy( |$)"

@@ -4,7 +4,7 @@
  * usage: matrix [--short] [STRATEGY]...
  * --short has fewer and shorter cases, for compute-sanitizer.
  */
-#include "coll_gpu/cuda/table.h"
+#include "coll_gpu/device/table.h"
 #include "coll_gpu/util.h"
 #include "tests/kernels/rig.h"
 

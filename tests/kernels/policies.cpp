@@ -2,8 +2,8 @@
  * The policies' index logic, on the host: who copies what, which block takes which tile, and which
  * lanes merge.
  */
-#include "coll_gpu/cuda/coalesce.cuh"
-#include "coll_gpu/cuda/mappings.cuh"
+#include "coll_gpu/kernels/coalesce.cuh"
+#include "coll_gpu/kernels/mappings.cuh"
 #include "tests/twin/block.hpp"
 
 #include <algorithm>

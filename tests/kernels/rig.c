@@ -20,7 +20,7 @@ static const char *const mappings[] = {COLL_GPU_GRID_MAPPINGS(X)};
 static coll_gpu_context_t *context;
 static CUdeviceptr arena;
 static unsigned char *before, *expected, *found;
-static coll_gpu_flag_t flag;
+static coll_gpu_signal_t flag;
 static uint64_t stamp;
 
 static rig_case_t current;
@@ -106,7 +106,7 @@ void rig_open(void)
     CU(cuMemAlloc(&arena, ARENA_BYTES));
     CU(cuMemHostAlloc(&pinned, sizeof *flag.host, CU_MEMHOSTALLOC_DEVICEMAP));
     CU(cuMemHostGetDevicePointer(&flag_address, pinned, 0));
-    flag = (coll_gpu_flag_t){pinned, flag_address};
+    flag = (coll_gpu_signal_t){pinned, flag_address};
     before = malloc(ARENA_BYTES);
     expected = malloc(ARENA_BYTES);
     found = malloc(ARENA_BYTES);

@@ -6,7 +6,7 @@
 #ifndef TESTS_KERNELS_RIG_H
 #define TESTS_KERNELS_RIG_H
 
-#include "coll_gpu/cuda/launch.h"
+#include "coll_gpu/device/launch.h"
 
 #define RIG_MOST_OPERANDS 12
 

@@ -2,9 +2,9 @@
  * The keeper without MPI, whose launcher would end the job along with an exporter. This process
  * maps the memory of its children, which then end in each way, and it waits for the mappings to go.
  */
-#include "coll_gpu/memory/keeper.h"
-#include "coll_gpu/memory/catalog.h"
+#include "coll_gpu/memory/exports.h"
 #include "coll_gpu/memory/ipc.h"
+#include "coll_gpu/memory/reaper.h"
 #include "coll_gpu/util.h"
 #include "tests/unit/expect.h"
 
@@ -73,12 +73,12 @@ static _Noreturn void serve(int socket)
     while (read(socket, &order, sizeof order) == sizeof order && order != EXIT) {
         if (order == EXPORT) {
             CU(cuMemAlloc(&base, BYTES));
-            coll_gpu_survey_address(base, &memory);
+            coll_gpu_query_address(base, &memory);
             CU(coll_gpu_ipc_export(&memory.allocation, &exported));
         } else if (order == FREE) {
             CU(cuMemFree(base));
         } else if (order == RECALL) {
-            coll_gpu_catalog_recall(base);
+            coll_gpu_exports_recall(base);
             CU(coll_gpu_ipc_export(&memory.allocation, &exported));
         } else if (order == FINALIZE) {
             coll_gpu_ipc_close_all();
@@ -114,7 +114,7 @@ static coll_gpu_export_t tell(exporter_t exporter, order_t order)
 static bool is_mapped(uint64_t address)
 {
     coll_gpu_memory_t memory = {0};
-    coll_gpu_survey_address(address, &memory);
+    coll_gpu_query_address(address, &memory);
     return memory.kind == COLL_GPU_DEVICE;
 }
 
@@ -158,13 +158,13 @@ static void inspect_thread(void)
 static void test_thread(void)
 {
     sigset_t blocked;
-    EXPECT(coll_gpu_catalog_create() != 0 && coll_gpu_keeper_start(inspect_thread));
+    EXPECT(coll_gpu_exports_create() != 0 && coll_gpu_reaper_start(inspect_thread));
     EXPECT(pthread_sigmask(SIG_SETMASK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGRTMAX));
     while (!inspected) {
         usleep(1000);
     }
-    coll_gpu_keeper_stop();
-    coll_gpu_catalog_destroy();
+    coll_gpu_reaper_stop();
+    coll_gpu_exports_destroy();
 }
 
 /* The keeper is sent after a mapping again and again, while this thread takes it and lets it go. */

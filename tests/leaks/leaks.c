@@ -52,7 +52,7 @@ static int count_keepers(void)
         char name[32];
         FILE *file = fopen(threads.gl_pathv[i], "r");
         if (file) {
-            keepers += fgets(name, sizeof name, file) && strcmp(name, "coll_gpu_keeper\n") == 0;
+            keepers += fgets(name, sizeof name, file) && strcmp(name, "coll_gpu_reaper\n") == 0;
             fclose(file);
         }
     }

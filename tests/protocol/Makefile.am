@@ -1,7 +1,7 @@
 # The shared-memory protocol, without MPI; and the soak.
 protocol_cppflags = $(AM_CPPFLAGS) -include $(srcdir)/tests/protocol/probe.h
 protocol_sources = \
-    coll_gpu/meeting/door.c coll_gpu/meeting/lane.c \
+    coll_gpu/team/abort.c coll_gpu/team/ring.c \
     tests/protocol/banks.c tests/protocol/doors.c tests/protocol/exchange.c \
     tests/protocol/loans.c tests/protocol/meet.c tests/protocol/plots.c tests/protocol/probe.h \
     tests/protocol/shares.c tests/protocol/world.c tests/protocol/world.h

@@ -14,14 +14,14 @@ static void step_leave(task_t *task)
 
 static void step_await_readers(task_t *task)
 {
-    if (coll_gpu_seat_others_ready(&task->now.seat, 0)) {
+    if (coll_gpu_slot_others_ready(&task->now.seat, 0)) {
         task->step = step_leave;
     }
 }
 
 static void step_end_reads(task_t *task)
 {
-    coll_gpu_seat_say_ready(&task->now.seat, 0);
+    coll_gpu_slot_say_ready(&task->now.seat, 0);
     task->step = is_among(task, task->call->holders) ? step_await_readers : step_leave;
 }
 
@@ -37,16 +37,16 @@ static void step_read_banks(task_t *task)
 
 void step_hold_bank(task_t *task)
 {
-    coll_gpu_seat_t *seat = &task->now.seat;
-    const coll_gpu_seat_t *holder = task->rank->bank_holder;
+    coll_gpu_slot_t *seat = &task->now.seat;
+    const coll_gpu_slot_t *holder = task->rank->bank_holder;
 
     seat->holders_needed = __builtin_popcount(task->call->holders);
     if (holder == seat || !is_among(task, task->call->holders)) {
-        task->step = coll_gpu_seat_all_hold(seat) ? step_read_banks : step_hold_bank;
+        task->step = coll_gpu_slot_all_hold(seat) ? step_read_banks : step_hold_bank;
     } else if (holder == NULL ||
-               (coll_gpu_seat_precedes(seat, holder) && coll_gpu_seat_withdraw(holder))) {
+               (coll_gpu_slot_precedes(seat, holder) && coll_gpu_slot_withdraw(holder))) {
         task->rank->bank_holder = seat;
         world.payload.bank[task->rank->id][0] = value_of(task, task->rank->id, 0);
-        coll_gpu_seat_hold(seat);
+        coll_gpu_slot_hold(seat);
     }
 }

@@ -9,13 +9,13 @@ static void step_touch(task_t *task)
     for (int rank = 0; rank < RANKS; rank++) {
         require(world.payload.given_back[rank] == 0, "a rank is inside a door that was seen clear");
     }
-    coll_gpu_door_leave(&task->rank->door);
+    coll_gpu_abort_leave(&task->rank->door);
     end_call(task, COLL_GPU_NO_REASON);
 }
 
 void step_enter(task_t *task)
 {
-    if (is_among(task, task->call->enterers) && coll_gpu_door_enter(&task->rank->door)) {
+    if (is_among(task, task->call->enterers) && coll_gpu_abort_enter(&task->rank->door)) {
         task->step = step_touch;
     } else {
         end_call(task, COLL_GPU_NO_REASON);
@@ -24,7 +24,8 @@ void step_enter(task_t *task)
 
 static void step_await_clear(task_t *task)
 {
-    if (!coll_gpu_door_has_inside(&task->rank->door, task->now.peer) && ++task->now.peer == RANKS) {
+    if (!coll_gpu_abort_has_inside(&task->rank->door, task->now.peer) &&
+        ++task->now.peer == RANKS) {
         world.payload.given_back[task->rank->id] = 1;
         end_call(task, task->now.verdict);
     }
@@ -32,7 +33,7 @@ static void step_await_clear(task_t *task)
 
 static void step_await_closed(task_t *task)
 {
-    task->now.verdict = coll_gpu_door_error(&task->rank->door);
+    task->now.verdict = coll_gpu_abort_error(&task->rank->door);
     if (task->now.verdict != 0) {
         task->step = step_await_clear;
     }
@@ -41,7 +42,7 @@ static void step_await_closed(task_t *task)
 void step_stop(task_t *task)
 {
     if (is_among(task, task->call->refusers)) {
-        coll_gpu_door_close(&task->rank->door, 1 + task->rank->id);
+        coll_gpu_abort_raise(&task->rank->door, 1 + task->rank->id);
     }
     task->step = step_await_closed;
 }

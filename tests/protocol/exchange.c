@@ -9,21 +9,21 @@
 
 static step_fn step_elect;
 
-static coll_gpu_share_t *share_of(const task_t *task)
+static coll_gpu_partition_t *share_of(const task_t *task)
 {
-    return coll_gpu_seat_share(&task->now.seat, 0);
+    return coll_gpu_slot_partition(&task->now.seat, 0);
 }
 
 static void step_await_leavers(task_t *task)
 {
-    if (coll_gpu_lane_all_have_left(task->lane, task->now.seat.number)) {
+    if (coll_gpu_ring_all_have_left(task->lane, task->now.seat.number)) {
         end_call(task, task->now.verdict);
     }
 }
 
 static void step_give_up(task_t *task)
 {
-    coll_gpu_seat_leave(&task->now.seat);
+    coll_gpu_slot_leave(&task->now.seat);
     task->step = step_await_leavers;
 }
 
@@ -35,7 +35,7 @@ static void give_up(task_t *task, coll_gpu_reason_t verdict)
 
 static void step_call_off(task_t *task)
 {
-    give_up(task, coll_gpu_seat_call_off(&task->now.seat, COLL_GPU_NO_IPC + task->rank->id));
+    give_up(task, coll_gpu_slot_call_off(&task->now.seat, COLL_GPU_NO_IPC + task->rank->id));
 }
 
 static void step_next_round(task_t *task)
@@ -56,13 +56,13 @@ static void step_next_round(task_t *task)
 
 static void step_watch(task_t *task)
 {
-    if (coll_gpu_seat_sees(&task->now.seat, &share_of(task)->done, task->now.round)) {
+    if (coll_gpu_slot_sees(&task->now.seat, &share_of(task)->done, task->now.round)) {
         task->step = step_next_round;
         return;
     }
     task->step = step_elect;
 
-    coll_gpu_reason_t verdict = coll_gpu_seat_verdict(&task->now.seat);
+    coll_gpu_reason_t verdict = coll_gpu_slot_reason(&task->now.seat);
     if (verdict != COLL_GPU_NO_REASON) {
         give_up(task, verdict);
     }
@@ -76,7 +76,7 @@ static void step_kernel(task_t *task)
         world.payload.buffer[rank] = ~world.payload.buffer[rank];
     }
     atomic_store_explicit(&share_of(task)->done,
-                          coll_gpu_seat_stamp(&task->now.seat, task->now.round),
+                          coll_gpu_slot_sequence(&task->now.seat, task->now.round),
                           memory_order_release);
     task->now.launched = true;
     task->step = step_watch;
@@ -94,18 +94,18 @@ static void take_role(task_t *task, bool executes)
 static void step_choose(task_t *task)
 {
     for (int rank = 0; rank < RANKS; rank++) {
-        require(coll_gpu_seat_post_of(&task->now.seat, rank)->ready_at ==
+        require(coll_gpu_slot_descriptor(&task->now.seat, rank)->ready_at ==
                     (int64_t)value_of(task, rank, 0),
                 "ranks may differ on the favorite");
     }
-    take_role(task, task->call->nonblocking ? coll_gpu_seat_claim(&task->now.seat, 0)
+    take_role(task, task->call->nonblocking ? coll_gpu_slot_claim(&task->now.seat, 0)
                                             : task->rank->id == task->index);
 }
 
 static void step_elect(task_t *task)
 {
     if (task->now.role == BYSTANDER || task->now.launched ||
-        !coll_gpu_seat_others_ready(&task->now.seat, task->now.round)) {
+        !coll_gpu_slot_others_ready(&task->now.seat, task->now.round)) {
         task->step = step_watch;
     } else {
         task->step = task->now.role == EXECUTOR ? step_kernel : step_choose;
@@ -115,17 +115,17 @@ static void step_elect(task_t *task)
 static void step_say_ready(task_t *task)
 {
     if (task->now.round == 0) {
-        coll_gpu_seat_own_post(&task->now.seat)->ready_at =
+        coll_gpu_slot_own_descriptor(&task->now.seat)->ready_at =
             (int64_t)value_of(task, task->rank->id, 0);
     }
-    coll_gpu_seat_say_ready(&task->now.seat, task->now.round);
+    coll_gpu_slot_say_ready(&task->now.seat, task->now.round);
     task->step = step_elect;
 }
 
 /* A leader that finds the others ready never says that it is, so they elect nobody. */
 static void step_lead(task_t *task)
 {
-    if (coll_gpu_seat_others_ready(&task->now.seat, 0)) {
+    if (coll_gpu_slot_others_ready(&task->now.seat, 0)) {
         take_role(task, true);
     } else {
         task->step = step_say_ready;

@@ -60,8 +60,8 @@ static const mutant_t mutants[] = {
     {"stale", "renew_slot", LOAD, 2, "a post is not this call's"},
     {"banks", "change_note", SWAP, 0, "a bank is another call's"},
     {"loans", "change_note", SWAP, 0, "a lender has no data"},
-    {"door", "coll_gpu_door_has_inside", LOAD, 0, "a rank is inside a door that was seen clear"},
-    {"door", "coll_gpu_door_close", SWAP, 0, "decisions differ"},
+    {"door", "coll_gpu_abort_has_inside", LOAD, 0, "a rank is inside a door that was seen clear"},
+    {"door", "coll_gpu_abort_raise", SWAP, 0, "decisions differ"},
 };
 
 static const mutant_t *mutant;

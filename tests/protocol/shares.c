@@ -7,9 +7,9 @@
 
 #define FIRST_STAGE UINT16_MAX
 
-static coll_gpu_share_t *share_of(const task_t *task, int rank)
+static coll_gpu_partition_t *share_of(const task_t *task, int rank)
 {
-    return coll_gpu_seat_share(&task->now.seat, rank);
+    return coll_gpu_slot_partition(&task->now.seat, rank);
 }
 
 static void step_leave(task_t *task)
@@ -22,7 +22,7 @@ static void step_read_stage(task_t *task)
     int from = (task->rank->id + 1) % RANKS;
     int stage = task->now.block;
 
-    if (coll_gpu_seat_has_reached(&task->now.seat, &share_of(task, from)->done,
+    if (coll_gpu_slot_has_reached(&task->now.seat, &share_of(task, from)->done,
                                   FIRST_STAGE + (uint64_t)stage)) {
         require(world.payload.bank[from][stage] == value_of(task, from, (uint64_t)stage),
                 "a result is missing");
@@ -37,7 +37,7 @@ static void step_run_stage(task_t *task)
 
     world.payload.bank[own][stage] = value_of(task, own, stage);
     atomic_store_explicit(&share_of(task, own)->done,
-                          coll_gpu_seat_stamp(&task->now.seat, FIRST_STAGE + stage),
+                          coll_gpu_slot_sequence(&task->now.seat, FIRST_STAGE + stage),
                           memory_order_release);
     task->step = task->now.round < BLOCKS ? step_run_stage : step_read_stage;
 }
@@ -54,9 +54,9 @@ static void step_await_commitments(task_t *task)
 {
     bool all = true;
 
-    task->now.verdict = coll_gpu_seat_verdict(&task->now.seat);
+    task->now.verdict = coll_gpu_slot_reason(&task->now.seat);
     for (int rank = 0; rank < RANKS && all; rank++) {
-        all = coll_gpu_seat_sees(&task->now.seat, &share_of(task, rank)->mapped, 0);
+        all = coll_gpu_slot_sees(&task->now.seat, &share_of(task, rank)->mapped, 0);
     }
     if (all || task->now.verdict != COLL_GPU_NO_REASON) {
         task->step = all ? step_start : step_leave;
@@ -66,11 +66,11 @@ static void step_await_commitments(task_t *task)
 void step_commit(task_t *task)
 {
     if (is_among(task, task->call->refusers)) {
-        task->now.verdict = coll_gpu_seat_call_off(&task->now.seat, COLL_GPU_NO_IPC);
+        task->now.verdict = coll_gpu_slot_call_off(&task->now.seat, COLL_GPU_NO_IPC);
         task->step = step_leave;
     } else {
         world.payload.mappings[task->rank->id] = 1;
-        coll_gpu_seat_mark(&task->now.seat, &share_of(task, task->rank->id)->mapped, 0);
+        coll_gpu_slot_mark(&task->now.seat, &share_of(task, task->rank->id)->mapped, 0);
         task->step = step_await_commitments;
     }
 }

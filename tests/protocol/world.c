@@ -19,21 +19,21 @@ static void begin_task(const plot_t *plot, rank_t *rank, int index)
 
 size_t world_begin(const plot_t *plot)
 {
-    size_t lane_bytes = coll_gpu_lane_bytes(RANKS, plot->slots);
+    size_t lane_bytes = coll_gpu_ring_bytes(RANKS, plot->slots);
     size_t bytes = (size_t)plot->lanes * lane_bytes;
 
-    require(bytes <= sizeof world.segment && coll_gpu_door_bytes(RANKS) <= sizeof world.doorway,
+    require(bytes <= sizeof world.segment && coll_gpu_abort_bytes(RANKS) <= sizeof world.doorway,
             "the segment is too small");
     memset(&world, 0, sizeof world);
     for (int id = 0; id < RANKS; id++) {
         rank_t *rank = &world.rank[id];
 
         rank->id = id;
-        coll_gpu_door_join(&rank->door, world.doorway, id, RANKS, 0);
+        coll_gpu_abort_join(&rank->door, world.doorway, id, RANKS, 0);
         for (int i = 0; i < plot->lanes; i++) {
-            coll_gpu_lane_init(&rank->lane[i], id, RANKS);
+            coll_gpu_ring_init(&rank->lane[i], id, RANKS);
             rank->lane[i].serial = plot->lanes == TASKS || plot->calls[1][0].begin == NULL;
-            coll_gpu_lane_place(&rank->lane[i], world.segment + (size_t)i * lane_bytes, plot->slots,
+            coll_gpu_ring_place(&rank->lane[i], world.segment + (size_t)i * lane_bytes, plot->slots,
                                 (uint64_t)i);
         }
         for (int i = 0; i < TASKS; i++) {
@@ -47,7 +47,7 @@ void end_call(task_t *task, coll_gpu_reason_t decision)
 {
     /* The application, or the stock collective, may do as it likes with the buffer. */
     world.payload.buffer[task->rank->id] = 0;
-    coll_gpu_seat_leave(&task->now.seat);
+    coll_gpu_slot_leave(&task->now.seat);
     memset(&task->now, 0, sizeof task->now);
     task->decisions[task->index++] = decision;
     task->call++;

@@ -8,8 +8,8 @@
 #ifndef TESTS_PROTOCOL_WORLD_H
 #define TESTS_PROTOCOL_WORLD_H
 
-#include "coll_gpu/meeting/door.h"
-#include "coll_gpu/meeting/lane.h"
+#include "coll_gpu/team/abort.h"
+#include "coll_gpu/team/ring.h"
 
 enum {
     RANKS = 3,
@@ -52,12 +52,12 @@ struct task {
     const call_t *call;
     struct rank *rank;
     int index; /* of the call */
-    coll_gpu_lane_t *lane;
+    coll_gpu_ring_t *lane;
     coll_gpu_reason_t decisions[CALLS];
 
     /* These start as zeros in each call. */
     struct state {
-        coll_gpu_seat_t seat;
+        coll_gpu_slot_t seat;
         uint64_t round;
         enum {
             CANDIDATE,
@@ -74,9 +74,9 @@ struct task {
 /* What one process has to itself. */
 typedef struct rank {
     int id;
-    coll_gpu_lane_t lane[TASKS];
-    coll_gpu_door_t door;
-    const coll_gpu_seat_t *bank_holder;
+    coll_gpu_ring_t lane[TASKS];
+    coll_gpu_abort_flag_t door;
+    const coll_gpu_slot_t *bank_holder;
     task_t task[TASKS];
 } rank_t;
 

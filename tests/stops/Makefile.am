@@ -5,7 +5,7 @@ tests_stops_mca_coll_gpu_la_CFLAGS = $(AM_CFLAGS)
 tests_stops_mca_coll_gpu_la_LIBADD = $(mca_mca_coll_gpu_la_OBJECTS) $(mca_mca_coll_gpu_la_LIBADD)
 tests_stops_mca_coll_gpu_la_DEPENDENCIES = mca/mca_coll_gpu.la
 tests_stops_mca_coll_gpu_la_LDFLAGS = \
-    $(mca_mca_coll_gpu_la_LDFLAGS) -rpath /nowhere -Wl,--wrap=coll_gpu_take_step
+    $(mca_mca_coll_gpu_la_LDFLAGS) -rpath /nowhere -Wl,--wrap=coll_gpu_run_step
 
 check_PROGRAMS += tests/stops/stops
 tests_stops_stops_SOURCES = tests/stops/stops.c tests/faults/route.c

@@ -6,7 +6,7 @@
 #ifndef TESTS_TWIN_BLOCK_HPP
 #define TESTS_TWIN_BLOCK_HPP
 
-#include "coll_gpu/cuda/strategies.cuh"
+#include "coll_gpu/kernels/strategies.cuh"
 #include "tests/sim/cuda_sim.h"
 
 #include <cstdio>

@@ -2,9 +2,9 @@
  * The component's kernels for the simulated driver: their own mappings, strategies, tile and
  * element code, on the block of block.hpp.
  */
-#include "coll_gpu/cuda/kernels.h"
-#include "coll_gpu/cuda/mappings.cuh"
-#include "coll_gpu/cuda/tile.cuh"
+#include "coll_gpu/kernels/kernels.h"
+#include "coll_gpu/kernels/mappings.cuh"
+#include "coll_gpu/kernels/tile.cuh"
 #include "tests/twin/block.hpp"
 
 namespace coll_gpu::twin
@@ -62,7 +62,7 @@ void run_grid(const cuda_sim_launch_t *launch, Pass *pass, bool staged)
     }
     require(grid.queue == 0, "the queue of tiles is not reset");
     if (batch.flag != 0) {
-        __atomic_store_n(Memory{&block}.at<uint64_t>(batch.flag), batch.stamp, __ATOMIC_RELEASE);
+        __atomic_store_n(Memory{&block}.at<uint64_t>(batch.flag), batch.sequence, __ATOMIC_RELEASE);
     }
 }
 

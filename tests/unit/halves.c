@@ -1,7 +1,7 @@
 /*
  * What coll_gpu_verify lets pass in half precision, which it converts by itself.
  */
-#include "coll_gpu/operation/compare.h"
+#include "coll_gpu/engine/compare.h"
 #include "tests/half.h"
 #include "tests/unit/expect.h"
 

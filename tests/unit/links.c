@@ -29,11 +29,11 @@ static void add_move(links_t *links, const coll_gpu_plan_t *plan, const coll_gpu
                          : move->bytes / coll_gpu_plan_slices(move, model.shares);
 
     for (int i = 0; i < move->sources + move->targets; i++) {
-        int gpu = model.share_of[plan->ref[move->first_ref + i].rank];
+        int gpu = model.partition_of[plan->ref[move->first_ref + i].rank];
 
-        if (gpu != plan->share) {
-            links->of[i < move->sources ? gpu : plan->share].out += bytes;
-            links->of[i < move->sources ? plan->share : gpu].in += bytes;
+        if (gpu != plan->partition) {
+            links->of[i < move->sources ? gpu : plan->partition].out += bytes;
+            links->of[i < move->sources ? plan->partition : gpu].in += bytes;
         }
     }
 }
@@ -41,13 +41,13 @@ static void add_move(links_t *links, const coll_gpu_plan_t *plan, const coll_gpu
 static links_t count_links(subject_t subject, int root, uint64_t block)
 {
     const coll_gpu_algorithm_t *algorithm = subject.collective->algorithms;
-    const coll_gpu_party_t *parties[MAX_RANKS];
+    const coll_gpu_buffer_layout_t *parties[MAX_RANKS];
     coll_gpu_plan_t plan = {.size = model.size,
                             .root = root,
                             .reduces = subject.family >= ALLREDUCE,
-                            .share_of = model.share_of,
-                            .gpu_of = model.share_of,
-                            .party = parties};
+                            .partition_of = model.partition_of,
+                            .gpu_of = model.partition_of,
+                            .layout = parties};
     links_t links = {0};
 
     while (algorithm->bin != COLL_GPU_LARGE) {
@@ -62,10 +62,10 @@ static links_t count_links(subject_t subject, int root, uint64_t block)
     }
     model_post(&model);
     for (int rank = 0; rank < model.size; rank++) {
-        parties[rank] = model.party[rank];
+        parties[rank] = model.layout[rank];
     }
     plan.by_gpu = algorithm->stages > 0 && model.size > model.shares;
-    for (plan.share = 0; plan.share < model.shares; plan.share++) {
+    for (plan.partition = 0; plan.partition < model.shares; plan.partition++) {
         coll_gpu_plan_clear(&plan);
         algorithm->plan(&plan);
         EXPECT(!plan.out_of_memory && !plan.mismatched);
@@ -93,7 +93,7 @@ static void test_bcast(int root)
 {
     links_t links = count_links((subject_t){&coll_gpu_bcast, BCAST, false}, root, BYTES);
     for (int gpu = 0; gpu < model.shares; gpu++) {
-        bool has_root = gpu == model.share_of[root];
+        bool has_root = gpu == model.partition_of[root];
 
         EXPECT(links.of[gpu].in == (has_root ? 0 : BYTES));
         EXPECT(links.of[gpu].out <= BYTES);
@@ -109,7 +109,7 @@ static void test_allgather(void)
         uint64_t own = 0;
 
         for (int rank = 0; rank < model.size; rank++) {
-            own += model.share_of[rank] == gpu ? BYTES : 0;
+            own += model.partition_of[rank] == gpu ? BYTES : 0;
         }
         EXPECT(links.of[gpu].in == model.size * BYTES - own);
         EXPECT(links.of[gpu].out == (model.shares - 1) * own);
@@ -123,7 +123,7 @@ int main(void)
             for (int dealt = 0; dealt <= 1; dealt++) {
                 model = (model_t){.size = size, .shares = gpus};
                 for (int rank = 0; rank < size; rank++) {
-                    model.share_of[rank] = dealt ? rank % gpus : rank * gpus / size;
+                    model.partition_of[rank] = dealt ? rank % gpus : rank * gpus / size;
                 }
                 test_allreduce();
                 test_allgather();

@@ -43,8 +43,8 @@ void model_draw(model_t *model, subject_t subject, uint64_t *random)
     model->in_place =
         subject.family != BCAST && subject.family != REDUCE_LOCAL && random_percent(random, 50);
     for (int a = 0; a < size; a++) {
-        model->share_of[a] = random_below(random, model->shares + 1);
-        model->shares += model->share_of[a] == model->shares;
+        model->partition_of[a] = random_below(random, model->shares + 1);
+        model->shares += model->partition_of[a] == model->shares;
         for (int b = 0; b < size; b++) {
             bytes = subject.uneven ? random_below(random, MAX_BLOCK + 1) : bytes;
             model->bytes[a][b] = model->in_place && b < a ? model->bytes[b][a] : (uint64_t)bytes;
@@ -127,7 +127,7 @@ static uint64_t block_bytes(const model_t *model, int rank, int side, int block)
 /* Lays the blocks end to end. */
 static void post_side(model_t *model, int rank, int side, int blocks, uint64_t address)
 {
-    coll_gpu_party_t *party = model->party[rank];
+    coll_gpu_buffer_layout_t *party = model->layout[rank];
     bool uniform = !model->subject.uneven;
     int rows = uniform ? blocks > 0 : blocks;
 
@@ -171,12 +171,12 @@ void model_post(model_t *model)
 
     model->space = 3 * buffer;
     for (int rank = 0; rank < model->size; rank++) {
-        coll_gpu_party_t *party = calloc(1, coll_gpu_party_bytes(model->size));
+        coll_gpu_buffer_layout_t *party = calloc(1, coll_gpu_buffer_layout_bytes(model->size));
 
         if (party == NULL) {
             abort();
         }
-        model->party[rank] = party;
+        model->layout[rank] = party;
         party->in_place = model->in_place && family != SCATTER && (!rooted || rank == model->root);
 
         bool banked = party->in_place && family == REDUCE_SCATTER && !model->bankless &&
@@ -186,7 +186,7 @@ void model_post(model_t *model)
 
         uint64_t input = party->in_place ? buffer : 0;
         if (party->in_place && (family == GATHER || family == ALLGATHER)) {
-            input = coll_gpu_party_address(party, COLL_GPU_TARGET, rank);
+            input = coll_gpu_buffer_layout_address(party, COLL_GPU_TARGET, rank);
         }
         post_side(model, rank, COLL_GPU_SOURCE, count_sources(model, rank), input);
     }
@@ -195,6 +195,6 @@ void model_post(model_t *model)
 void model_release(model_t *model)
 {
     for (int rank = 0; rank < model->size; rank++) {
-        free(model->party[rank]);
+        free(model->layout[rank]);
     }
 }

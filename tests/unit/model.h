@@ -45,7 +45,7 @@ typedef struct model {
     int shares;
     int share_of[MAX_RANKS];
     uint64_t bytes[MAX_RANKS][MAX_RANKS]; /* symmetric in place */
-    coll_gpu_party_t *party[MAX_RANKS];
+    coll_gpu_buffer_layout_t *party[MAX_RANKS];
     uint64_t largest; /* block */
     uint64_t space;   /* of each rank; at most SPACE with the blocks that model_draw gives */
 } model_t;

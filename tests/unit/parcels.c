@@ -5,8 +5,8 @@
  * Each message must have its match in the same parcel of the other node. So messages that are
  * matched by sender, receiver and leg, in the order of the parcels, find each other.
  */
-#include "coll_gpu/network/parcel.h"
 #include "coll_gpu/plan/batch.h"
+#include "coll_gpu/plan/fragment.h"
 #include "coll_gpu/util.h"
 #include "tests/mpi/random.h"
 #include "tests/unit/expect.h"
@@ -24,9 +24,9 @@ typedef struct cell {
 } cell_t;
 
 typedef struct node {
-    coll_gpu_journey_t journey;
-    const coll_gpu_party_t *party[MAX_RANKS];
-    coll_gpu_parcel_t parcel; /* reused, as the engine does */
+    coll_gpu_route_t journey;
+    const coll_gpu_buffer_layout_t *party[MAX_RANKS];
+    coll_gpu_fragment_t parcel; /* reused, as the engine does */
     cell_t *scratch;
 } node_t;
 
@@ -96,20 +96,20 @@ static void check_topology(void)
 
         EXPECT(node <= seen && topology.members[node].rank[members[node]++] == rank);
         EXPECT(place[rank].node == place[topology.members[node].rank[0]].node);
-        EXPECT(!is_first_on_gpu(rank) || topology.carriers[node].rank[carriers[node]++] == rank);
+        EXPECT(!is_first_on_gpu(rank) || topology.leaders[node].rank[carriers[node]++] == rank);
         seen += node == seen;
     }
     for (int node = 0; node < topology.nodes; node++) {
         EXPECT(topology.members[node].count == members[node]);
-        EXPECT(topology.carriers[node].count == (carriers[node] > 0 ? carriers[node] : 1));
-        EXPECT(topology.node_of[topology.carriers[node].rank[0]] == node);
+        EXPECT(topology.leaders[node].count == (carriers[node] > 0 ? carriers[node] : 1));
+        EXPECT(topology.node_of[topology.leaders[node].rank[0]] == node);
     }
 }
 
 /* Blocks keep the model's pattern of zeros, and grow to as much as several windows. */
 static void draw_sizes(uint64_t *random)
 {
-    const coll_gpu_crossing_t *crossing = model.subject.collective->crossing;
+    const coll_gpu_network_schedule_t *crossing = model.subject.collective->network_schedule;
     int most = crossing->vector ? 120000 : crossing->paired ? 3000 : 60000 / topology.most_members;
     uint64_t unit = 1 + random_below(random, random_percent(random, 25) ? 40 : most / MAX_BLOCK);
     uint64_t odd = random_below(random, 16);
@@ -144,10 +144,10 @@ static cell_t *cells_at(const node_t *node, coll_gpu_spot_t spot, uint64_t bytes
     }
     EXPECT(spot.member >= 0 && spot.member < members.count);
 
-    const coll_gpu_party_t *party = node->party[spot.member];
-    EXPECT(spot.offset + bytes <= coll_gpu_party_size(party, spot.side, spot.block));
+    const coll_gpu_buffer_layout_t *party = node->layout[spot.member];
+    EXPECT(spot.offset + bytes <= coll_gpu_buffer_layout_size(party, spot.side, spot.block));
     return memory[members.rank[spot.member]] +
-           coll_gpu_party_address(party, spot.side, spot.block) + spot.offset;
+           coll_gpu_buffer_layout_address(party, spot.side, spot.block) + spot.offset;
 }
 
 /* A receive is posted when its parcel begins, so nothing else may ever write its bytes. */
@@ -191,7 +191,7 @@ static void run_task(const node_t *node, const coll_gpu_task_t *task)
 
 static int carrier_on(const node_t *node)
 {
-    return coll_gpu_journey_carrier(&node->journey, node->parcel.number, node->journey.node);
+    return coll_gpu_route_leader(&node->journey, node->parcel.number, node->journey.node);
 }
 
 static const coll_gpu_message_t *match_of(const node_t *node, const coll_gpu_message_t *message)
@@ -218,7 +218,7 @@ static void run_message(const node_t *node, const coll_gpu_message_t *message)
 {
     const coll_gpu_message_t *match = match_of(node, message);
 
-    EXPECT(message->bytes > 0 && message->leg < COLL_GPU_LEGS - 1);
+    EXPECT(message->bytes > 0 && message->leg < COLL_GPU_STAGES - 1);
     if (message->incoming) {
         return;
     }
@@ -256,12 +256,12 @@ static void run_leg(int leg, uint64_t *random)
 static void run_parcel(uint64_t number, uint64_t *random)
 {
     for (node_t *node = nodes; node < nodes + topology.nodes; node++) {
-        coll_gpu_parcel_plan(&node->parcel, &node->journey, number);
+        coll_gpu_fragment_plan(&node->parcel, &node->journey, number);
         EXPECT(!node->parcel.out_of_memory && !node->parcel.mismatched);
-        EXPECT(coll_gpu_ranks_find(topology.carriers[node->journey.node], carrier_on(node)) >= 0);
+        EXPECT(coll_gpu_ranks_find(topology.leaders[node->journey.node], carrier_on(node)) >= 0);
         memset(node->scratch, 0, scratch_bytes * sizeof(cell_t));
     }
-    for (int leg = 0; leg < COLL_GPU_LEGS; leg++) {
+    for (int leg = 0; leg < COLL_GPU_STAGES; leg++) {
         run_leg(leg, random);
     }
 }
@@ -279,9 +279,10 @@ static uint32_t right_value(origin_t origin, uint64_t byte)
             int rank = topology.members[node].rank[i];
 
             if (rank >= origin.first && rank < origin.end) {
-                uint32_t term = first_value(
-                    rank, coll_gpu_party_address(model.party[rank], COLL_GPU_SOURCE, origin.block) +
-                              byte);
+                uint32_t term =
+                    first_value(rank, coll_gpu_buffer_layout_address(
+                                          model.layout[rank], COLL_GPU_SOURCE, origin.block) +
+                                          byte);
 
                 sum = terms++ > 0 ? fold(sum, term) : term;
             }
@@ -295,13 +296,14 @@ static uint32_t right_value(origin_t origin, uint64_t byte)
 
 static void check_rank(int rank)
 {
-    const coll_gpu_party_t *party = model.party[rank];
+    const coll_gpu_buffer_layout_t *party = model.layout[rank];
 
     for (int block = 0; block < party->side[COLL_GPU_TARGET].blocks; block++) {
-        cell_t *cell = memory[rank] + coll_gpu_party_address(party, COLL_GPU_TARGET, block);
+        cell_t *cell = memory[rank] + coll_gpu_buffer_layout_address(party, COLL_GPU_TARGET, block);
         origin_t origin = model_origin(&model, rank, block);
 
-        for (uint64_t byte = 0; byte < coll_gpu_party_size(party, COLL_GPU_TARGET, block); byte++) {
+        for (uint64_t byte = 0; byte < coll_gpu_buffer_layout_size(party, COLL_GPU_TARGET, block);
+             byte++) {
             EXPECT(cell[byte].writes == 1 && cell[byte].value == right_value(origin, byte));
             cell[byte].writes = 0;
         }
@@ -317,17 +319,18 @@ static void begin_journeys(uint64_t fragment)
         node_t *node = &nodes[index];
 
         for (int member = 0; member < topology.members[index].count; member++) {
-            node->party[member] = model.party[topology.members[index].rank[member]];
+            node->layout[member] = model.layout[topology.members[index].rank[member]];
         }
-        node->journey = (coll_gpu_journey_t){.crossing = model.subject.collective->crossing,
-                                             .topology = &topology,
-                                             .party = node->party,
-                                             .node = index,
-                                             .root = model.root};
-        coll_gpu_journey_cut(&node->journey, fragment, model.largest);
+        node->journey =
+            (coll_gpu_route_t){.network_schedule = model.subject.collective->network_schedule,
+                               .topology = &topology,
+                               .layout = node->layout,
+                               .node = index,
+                               .root = model.root};
+        coll_gpu_route_cut(&node->journey, fragment, model.largest);
         EXPECT(node->journey.window == nodes->journey.window);
         EXPECT(node->journey.parcels == nodes->journey.parcels);
-        scratch_bytes = coll_gpu_journey_scratch(&node->journey, fragment);
+        scratch_bytes = coll_gpu_route_scratch(&node->journey, fragment);
         node->scratch = allocate(scratch_bytes);
     }
     most_windows = coll_gpu_max(most_windows, model.largest / nodes->journey.window);
@@ -382,7 +385,7 @@ static void test_seeded(subject_t subject, int seed)
 int main(void)
 {
     for (const subject_t *subject = subjects; subject->collective != NULL; subject++) {
-        if (subject->collective->crossing == NULL) {
+        if (subject->collective->network_schedule == NULL) {
             continue;
         }
         most_windows = 0;
@@ -392,7 +395,7 @@ int main(void)
         EXPECT(most_windows >= 4);
     }
     for (int node = 0; node < MAX_RANKS; node++) {
-        coll_gpu_parcel_release(&nodes[node].parcel);
+        coll_gpu_fragment_release(&nodes[node].parcel);
     }
     return EXIT_SUCCESS;
 }

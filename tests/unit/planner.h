@@ -10,21 +10,21 @@
 static model_t model;
 static const coll_gpu_algorithm_t *algorithm;
 static coll_gpu_plan_t plan; /* reused, as the engine does */
-static const coll_gpu_party_t *parties[MAX_RANKS];
+static const coll_gpu_buffer_layout_t *parties[MAX_RANKS];
 
 static inline void build(int share, bool pulling)
 {
     for (int rank = 0; rank < model.size; rank++) {
-        parties[rank] = model.party[rank];
+        parties[rank] = model.layout[rank];
     }
     plan.size = model.size;
     plan.root = model.root;
-    plan.share = share;
+    plan.partition = share;
     plan.pulling = pulling;
     plan.reduces = model.subject.family >= ALLREDUCE;
-    plan.share_of = model.share_of;
-    plan.gpu_of = model.share_of;
-    plan.party = parties;
+    plan.partition_of = model.partition_of;
+    plan.gpu_of = model.partition_of;
+    plan.layout = parties;
     coll_gpu_plan_clear(&plan);
     algorithm->plan(&plan);
     EXPECT(!plan.out_of_memory);
@@ -34,7 +34,7 @@ static inline void share_by_rank(void)
 {
     model.shares = model.size;
     for (int rank = 0; rank < model.size; rank++) {
-        model.share_of[rank] = rank;
+        model.partition_of[rank] = rank;
     }
 }
 

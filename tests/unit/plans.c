@@ -27,7 +27,8 @@ static uint64_t fold(uint64_t left, uint64_t right)
 static cell_t *cell_of(coll_gpu_ref_t ref, uint64_t byte)
 {
     EXPECT(ref.rank >= 0 && ref.rank < model.size && byte < coll_gpu_plan_size(&plan, ref));
-    return &memory[ref.rank][coll_gpu_party_address(parties[ref.rank], ref.side, ref.block) + byte];
+    return &memory[ref.rank]
+                  [coll_gpu_buffer_layout_address(parties[ref.rank], ref.side, ref.block) + byte];
 }
 
 static uint64_t first_value(const cell_t *cell)
@@ -48,7 +49,7 @@ static void store(coll_gpu_ref_t ref, uint64_t byte, uint64_t value)
 {
     cell_t *cell = cell_of(ref, byte);
 
-    *cell = (cell_t){value, cell->reads, cell->writes + 1, plan.share};
+    *cell = (cell_t){value, cell->reads, cell->writes + 1, plan.partition};
 }
 
 static void run_byte(const coll_gpu_move_t *move, uint64_t byte)
@@ -124,7 +125,7 @@ static uint64_t sum_by_gpu(uint64_t byte)
         uint64_t sum = 0;
 
         for (int rank = 0, terms = 0; rank < model.size; rank++) {
-            if (model.share_of[rank] == share) {
+            if (model.partition_of[rank] == share) {
                 uint64_t term = first_value(cell_of((coll_gpu_ref_t){.rank = rank}, byte));
 
                 sum = terms++ > 0 ? fold(sum, term) : term;
@@ -154,8 +155,8 @@ static uint64_t right_value(coll_gpu_ref_t target, uint64_t byte)
 /* How the large algorithms divide their work. */
 static bool may_write(int share, coll_gpu_ref_t target, uint64_t byte)
 {
-    bool pulled = share == model.share_of[target.rank];
-    bool pushed = share == model.share_of[target.block];
+    bool pulled = share == model.partition_of[target.rank];
+    bool pushed = share == model.partition_of[target.block];
 
     if (algorithm->schedule == COLL_GPU_FRUGAL ||
         (plan.by_gpu && coll_gpu_plan_leader(&plan, target.rank) != target.rank)) {
@@ -163,7 +164,8 @@ static bool may_write(int share, coll_gpu_ref_t target, uint64_t byte)
     }
     switch (model.subject.family) {
     case BCAST:
-        return model.shares == 1 || share != model.share_of[model.root] || (plan.by_gpu && pulled);
+        return model.shares == 1 || share != model.partition_of[model.root] ||
+               (plan.by_gpu && pulled);
     case SCATTER:
         return pulled;
     case GATHER:
@@ -232,13 +234,13 @@ static void test_result(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
 static void test_mismatch(bool pulling, uint64_t *random)
 {
     int rank = random_below(random, model.size);
-    const coll_gpu_side_t *side = &model.party[rank]->side[COLL_GPU_TARGET];
+    const coll_gpu_side_t *side = &model.layout[rank]->side[COLL_GPU_TARGET];
 
     if (side->blocks == 0) {
         return;
     }
     int row = side->uniform ? 0 : random_below(random, side->blocks);
-    uint64_t sent = model.party[rank]->block[row][COLL_GPU_TARGET].bytes++;
+    uint64_t sent = model.layout[rank]->block[row][COLL_GPU_TARGET].bytes++;
 
     for (int share = 0; share < model.shares; share++) {
         build(share, pulling);
@@ -250,7 +252,7 @@ static void test_mismatch(bool pulling, uint64_t *random)
                coll_gpu_plan_size(&plan, from) == sent);
         EXPECT(to.side == COLL_GPU_TARGET && to.rank == rank && (side->uniform || to.block == row));
     }
-    model.party[rank]->block[row][COLL_GPU_TARGET].bytes = sent;
+    model.layout[rank]->block[row][COLL_GPU_TARGET].bytes = sent;
 }
 
 static void test_seeded(subject_t subject, int seed, coll_gpu_bin_t bin, bool pulling)

@@ -67,9 +67,9 @@ static bool transposes(int spoil, int rank)
     }
     model_post(&model);
     for (int i = 0; i < SIZE * COLL_GPU_SIDES; i++) {
-        model.party[i % SIZE]->block[0][i / SIZE].address = (uint64_t)i * SIZE * COLL_GPU_WIDEST;
+        model.layout[i % SIZE]->block[0][i / SIZE].address = (uint64_t)i * SIZE * COLL_GPU_WIDEST;
     }
-    coll_gpu_party_t *party = model.party[rank];
+    coll_gpu_buffer_layout_t *party = model.layout[rank];
     plan.may_transpose = spoil != 1;
     party->in_place = spoil == 2;
     party->block[0][COLL_GPU_TARGET].address += spoil == 3 ? 8 : 0;
@@ -108,7 +108,7 @@ static void build_for_six(subject_t subject, const char *name, int share)
     CASE("%s %s, share %d", name, coll_gpu_collective_name(subject.collective->id), share);
     model_release(&model);
     model = (model_t){
-        .subject = subject, .size = 6, .root = 1, .shares = 2, .share_of = {0, 0, 1, 1, 1, 0}};
+        .subject = subject, .size = 6, .root = 1, .shares = 2, .partition_of = {0, 0, 1, 1, 1, 0}};
     for (int i = 0; i < model.size * model.size; i++) {
         model.bytes[i / model.size][i % model.size] = 4;
     }

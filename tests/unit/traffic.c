@@ -2,7 +2,7 @@
  * Counts what a call across nodes costs one node: bytes, messages and memory. The bytes are held to
  * the optimum, and the rest to bounds that are checked on 128 and on 1,024 nodes of 8 GPUs.
  */
-#include "coll_gpu/network/crossings.h"
+#include "coll_gpu/plan/schedules.h"
 #include "coll_gpu/util.h"
 #include "tests/unit/expect.h"
 
@@ -60,15 +60,16 @@ static void build_cluster(int nodes, int members, int gpus)
     }
     comparisons = 0;
     EXPECT(coll_gpu_topology_build(&topology, place, nodes * members));
-    EXPECT(topology.nodes == nodes && topology.most_carriers == gpus);
+    EXPECT(topology.nodes == nodes && topology.most_leaders == gpus);
     free(place);
 }
 
-static coll_gpu_party_t *post(const coll_gpu_crossing_t *crossing, bool root, uint64_t bytes)
+static coll_gpu_buffer_layout_t *post(const coll_gpu_network_schedule_t *crossing, bool root,
+                                      uint64_t bytes)
 {
-    coll_gpu_party_t *party = calloc(1, coll_gpu_party_bytes(1));
+    coll_gpu_buffer_layout_t *party = calloc(1, coll_gpu_buffer_layout_bytes(1));
     bool reads = root || !crossing->from_root;
-    bool writes = root ? crossing != &coll_gpu_cross_bcast : !crossing->to_root;
+    bool writes = root ? crossing != &coll_gpu_network_bcast : !crossing->to_root;
     int blocks[COLL_GPU_SIDES] = {
         reads * (crossing->splits ? topology.ranks : 1),
         writes * (crossing->paired && !crossing->from_root ? topology.ranks : 1)};
@@ -82,12 +83,12 @@ static coll_gpu_party_t *post(const coll_gpu_crossing_t *crossing, bool root, ui
     return party;
 }
 
-static void add_parcel(cost_t *cost, const coll_gpu_parcel_t *parcel)
+static void add_parcel(cost_t *cost, const coll_gpu_fragment_t *parcel)
 {
-    const coll_gpu_journey_t *journey = parcel->journey;
+    const coll_gpu_route_t *journey = parcel->journey;
     int carrier =
-        coll_gpu_ranks_find(topology.carriers[journey->node],
-                            coll_gpu_journey_carrier(journey, parcel->number, journey->node));
+        coll_gpu_ranks_find(topology.leaders[journey->node],
+                            coll_gpu_route_leader(journey, parcel->number, journey->node));
 
     EXPECT(!parcel->out_of_memory && !parcel->mismatched);
     for (size_t m = 0; m < parcel->messages; m++) {
@@ -104,29 +105,29 @@ static void add_parcel(cost_t *cost, const coll_gpu_parcel_t *parcel)
 }
 
 /* The root is the last rank, and so on the last node. */
-static cost_t cost_of(const coll_gpu_crossing_t *crossing, int node, uint64_t bytes)
+static cost_t cost_of(const coll_gpu_network_schedule_t *crossing, int node, uint64_t bytes)
 {
-    coll_gpu_party_t *kinds[] = {post(crossing, false, bytes), post(crossing, true, bytes)};
-    const coll_gpu_party_t *party[MAX_MEMBERS];
-    coll_gpu_journey_t journey = {.crossing = crossing,
-                                  .topology = &topology,
-                                  .party = party,
-                                  .node = node,
-                                  .root = topology.ranks - 1};
-    coll_gpu_parcel_t parcel = {0};
+    coll_gpu_buffer_layout_t *kinds[] = {post(crossing, false, bytes), post(crossing, true, bytes)};
+    const coll_gpu_buffer_layout_t *party[MAX_MEMBERS];
+    coll_gpu_route_t journey = {.network_schedule = crossing,
+                                .topology = &topology,
+                                .layout = party,
+                                .node = node,
+                                .root = topology.ranks - 1};
+    coll_gpu_fragment_t parcel = {0};
 
     for (int member = 0; member < topology.members[node].count; member++) {
         party[member] = kinds[topology.members[node].rank[member] == journey.root];
     }
-    coll_gpu_journey_cut(&journey, FRAGMENT, bytes);
+    coll_gpu_route_cut(&journey, FRAGMENT, bytes);
 
     cost_t cost = {.windows = coll_gpu_divide_up(bytes, journey.window),
-                   .scratch = coll_gpu_journey_scratch(&journey, FRAGMENT)};
+                   .scratch = coll_gpu_route_scratch(&journey, FRAGMENT)};
     for (uint64_t number = 0; number < journey.parcels; number++) {
-        coll_gpu_parcel_plan(&parcel, &journey, number);
+        coll_gpu_fragment_plan(&parcel, &journey, number);
         add_parcel(&cost, &parcel);
     }
-    coll_gpu_parcel_release(&parcel);
+    coll_gpu_fragment_release(&parcel);
     free(kinds[0]);
     free(kinds[1]);
     return cost;
@@ -139,19 +140,19 @@ static void test_optimum(int node, uint64_t bytes)
     uint64_t chunk = bytes / topology.nodes;
     bool has_root = node == topology.nodes - 1;
 
-    cost_t cost = cost_of(&coll_gpu_cross_allreduce, node, bytes);
+    cost_t cost = cost_of(&coll_gpu_network_allreduce, node, bytes);
     EXPECT(cost.sent == 2 * others * chunk && cost.received == cost.sent);
-    for (int carrier = 0; carrier < topology.most_carriers; carrier++) {
-        EXPECT(cost.sent_by[carrier] * topology.most_carriers == cost.sent);
-        EXPECT(cost.received_by[carrier] * topology.most_carriers == cost.received);
+    for (int carrier = 0; carrier < topology.most_leaders; carrier++) {
+        EXPECT(cost.sent_by[carrier] * topology.most_leaders == cost.sent);
+        EXPECT(cost.received_by[carrier] * topology.most_leaders == cost.received);
     }
 
-    cost = cost_of(&coll_gpu_cross_reduce, node, bytes);
+    cost = cost_of(&coll_gpu_network_reduce, node, bytes);
     EXPECT(cost.sent == (has_root ? others * chunk : bytes));
     EXPECT(cost.received == (has_root ? 2 : 1) * others * chunk);
 
     /* Here the chunks are for one node fewer, and so are rounded. */
-    cost = cost_of(&coll_gpu_cross_bcast, node, bytes);
+    cost = cost_of(&coll_gpu_network_bcast, node, bytes);
     EXPECT(has_root ? cost.sent == bytes
                     : cost.sent <= bytes + cost.windows * others * COLL_GPU_CHUNK_UNIT);
     EXPECT(cost.received == (has_root ? 0 : bytes));
@@ -163,31 +164,31 @@ static void test_optimum_of_blocks(int node, uint64_t bytes)
     uint64_t to_all = (topology.nodes - 1) * members * bytes;
     bool has_root = node == topology.nodes - 1;
 
-    cost_t cost = cost_of(&coll_gpu_cross_allgather, node, bytes);
+    cost_t cost = cost_of(&coll_gpu_network_allgather, node, bytes);
     EXPECT(cost.sent == to_all && cost.received == to_all);
-    for (int carrier = 0; carrier < topology.most_carriers; carrier++) {
-        EXPECT(cost.sent_by[carrier] * topology.most_carriers == cost.sent);
+    for (int carrier = 0; carrier < topology.most_leaders; carrier++) {
+        EXPECT(cost.sent_by[carrier] * topology.most_leaders == cost.sent);
     }
-    cost = cost_of(&coll_gpu_cross_reduce_scatter, node, bytes);
+    cost = cost_of(&coll_gpu_network_reduce_scatter, node, bytes);
     EXPECT(cost.sent == to_all && cost.received == to_all);
-    cost = cost_of(&coll_gpu_cross_alltoall, node, bytes);
+    cost = cost_of(&coll_gpu_network_alltoall, node, bytes);
     EXPECT(cost.sent == members * to_all && cost.received == members * to_all);
-    cost = cost_of(&coll_gpu_cross_gather, node, bytes);
+    cost = cost_of(&coll_gpu_network_gather, node, bytes);
     EXPECT(cost.sent == (has_root ? 0 : members * bytes) && cost.received == has_root * to_all);
-    cost = cost_of(&coll_gpu_cross_scatter, node, bytes);
+    cost = cost_of(&coll_gpu_network_scatter, node, bytes);
     EXPECT(cost.received == (has_root ? 0 : members * bytes) && cost.sent == has_root * to_all);
 }
 
 /* Windows and chunks are rounded, which may cost a unit for each node in each window. */
 static void test_any_size(int node, uint64_t bytes)
 {
-    cost_t cost = cost_of(&coll_gpu_cross_allreduce, node, bytes);
+    cost_t cost = cost_of(&coll_gpu_network_allreduce, node, bytes);
     uint64_t optimum = 2 * bytes * (topology.nodes - 1) / topology.nodes;
     uint64_t slack = cost.windows * topology.nodes * COLL_GPU_CHUNK_UNIT;
 
     EXPECT(cost.sent == cost.received && cost.sent <= optimum + slack);
-    for (int carrier = 0; carrier < topology.most_carriers; carrier++) {
-        EXPECT(cost.sent_by[carrier] <= optimum / topology.most_carriers + 2 * slack);
+    for (int carrier = 0; carrier < topology.most_leaders; carrier++) {
+        EXPECT(cost.sent_by[carrier] <= optimum / topology.most_leaders + 2 * slack);
     }
 }
 
@@ -212,21 +213,27 @@ typedef struct bound {
 /* Only where a parcel has something for every node may its memory grow with the nodes. */
 static const struct limits {
     const char *name;
-    const coll_gpu_crossing_t *crossing;
+    const coll_gpu_network_schedule_t *crossing;
     uint64_t bytes;
     bound_t scratch;
     bound_t storage;
     uint64_t sends; /* of the node, for each other node and window */
     uint64_t windows;
 } limits[] = {
-    {"allreduce", &coll_gpu_cross_allreduce, 64 * MIB, {0, 24 * KIB}, {KIB, 256}, 2, 64},
-    {"reduce", &coll_gpu_cross_reduce, 64 * MIB, {0, 24 * KIB}, {KIB, 256}, 2, 64},
-    {"bcast", &coll_gpu_cross_bcast, 64 * MIB, {0, 24 * KIB}, {KIB, 128}, 1, 64},
-    {"reduce_scatter", &coll_gpu_cross_reduce_scatter, 8 * KIB, {0, 16 * KIB}, {0, 4 * KIB}, 1, 8},
-    {"allgather", &coll_gpu_cross_allgather, MIB, {2 * FRAGMENT, 0}, {8 * KIB, 0}, 1, 8},
-    {"gather", &coll_gpu_cross_gather, MIB, {2 * FRAGMENT, 0}, {8 * KIB, 0}, 1, 8},
-    {"scatter", &coll_gpu_cross_scatter, MIB, {2 * FRAGMENT, 0}, {8 * KIB, 0}, 1, 8},
-    {"alltoall", &coll_gpu_cross_alltoall, 128 * KIB, {2 * FRAGMENT, 0}, {16 * KIB, 0}, 1, 8},
+    {"allreduce", &coll_gpu_network_allreduce, 64 * MIB, {0, 24 * KIB}, {KIB, 256}, 2, 64},
+    {"reduce", &coll_gpu_network_reduce, 64 * MIB, {0, 24 * KIB}, {KIB, 256}, 2, 64},
+    {"bcast", &coll_gpu_network_bcast, 64 * MIB, {0, 24 * KIB}, {KIB, 128}, 1, 64},
+    {"reduce_scatter",
+     &coll_gpu_network_reduce_scatter,
+     8 * KIB,
+     {0, 16 * KIB},
+     {0, 4 * KIB},
+     1,
+     8},
+    {"allgather", &coll_gpu_network_allgather, MIB, {2 * FRAGMENT, 0}, {8 * KIB, 0}, 1, 8},
+    {"gather", &coll_gpu_network_gather, MIB, {2 * FRAGMENT, 0}, {8 * KIB, 0}, 1, 8},
+    {"scatter", &coll_gpu_network_scatter, MIB, {2 * FRAGMENT, 0}, {8 * KIB, 0}, 1, 8},
+    {"alltoall", &coll_gpu_network_alltoall, 128 * KIB, {2 * FRAGMENT, 0}, {16 * KIB, 0}, 1, 8},
 };
 
 static bool within(uint64_t value, bound_t bound)
@@ -248,7 +255,7 @@ static void test_scale(int doublings)
         for (int node = 0; node < nodes; node += nodes - 1) {
             CASE("%s on node %d of %d", limit->name, node, nodes);
 
-            cost_t cost = cost_of(limit->crossing, node, limit->bytes);
+            cost_t cost = cost_of(limit->network_schedule, node, limit->bytes);
             EXPECT(within(cost.scratch, limit->scratch) && within(cost.storage, limit->storage));
             EXPECT(cost.windows <= limit->windows);
             EXPECT(cost.sends <= limit->sends * cost.windows * (nodes - 1));

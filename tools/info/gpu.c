@@ -30,11 +30,20 @@ static const char *remedy(CUresult result)
     }
 }
 
+/* Makes a driver call, and returns its result from the calling function if it failed. */
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        CUresult tried = coll_gpu_cuda.call;                                                       \
+        if (tried != CUDA_SUCCESS) {                                                               \
+            return tried;                                                                          \
+        }                                                                                          \
+    } while (0)
+
 static bool succeeds(CUresult result, const char *doing)
 {
     if (result != CUDA_SUCCESS) {
-        info_note(INFO_PROBLEM, "CUDA cannot %s: %s (%d). %s.", doing,
-                  coll_gpu_driver_error(result), (int)result, remedy(result));
+        info_note(INFO_PROBLEM, "CUDA cannot %s: %s (%d). %s.", doing, coll_gpu_driver_text(result),
+                  (int)result, remedy(result));
     }
     return result == CUDA_SUCCESS;
 }
@@ -104,9 +113,9 @@ static CUresult enter(int ordinal, int visible, info_gpu_t *gpu)
     if (result != CUDA_SUCCESS) {
         return result;
     }
-    CU_TRY(cuDeviceGetUuid(&gpu->uuid, gpu->device));
-    CU_TRY(cuDevicePrimaryCtxRetain(&context, gpu->device));
-    CU_TRY(cuCtxPushCurrent(context));
+    TRY(cuDeviceGetUuid(&gpu->uuid, gpu->device));
+    TRY(cuDevicePrimaryCtxRetain(&context, gpu->device));
+    TRY(cuCtxPushCurrent(context));
     gpu->context = context;
     info_note(INFO_GPU, "%s, %d visible, MPS %s", name, visible, ask_about_mps(gpu));
     return CUDA_SUCCESS;
@@ -151,6 +160,6 @@ void info_gpu_close(info_gpu_t *gpu)
 
 CUresult info_gpu_copy(CUdeviceptr target, CUdeviceptr source, size_t bytes)
 {
-    CU_TRY(cuMemcpyAsync(target, source, bytes, NULL));
+    TRY(cuMemcpyAsync(target, source, bytes, NULL));
     return coll_gpu_cuda.cuStreamSynchronize(NULL);
 }

@@ -2,7 +2,7 @@
 #ifndef INFO_GPU_H
 #define INFO_GPU_H
 
-#include "coll_gpu/cuda/driver.h"
+#include "coll_gpu/device/driver.h"
 
 typedef struct info_gpu {
     CUcontext context; /* current; NULL if the rank has no GPU that works */

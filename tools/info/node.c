@@ -37,7 +37,7 @@ static const char *read_buffer(const card_t *peer)
         coll_gpu_cuda.cuIpcCloseMemHandle(mapping);
     }
     if (result != CUDA_SUCCESS) {
-        return coll_gpu_driver_error(result);
+        return coll_gpu_driver_text(result);
     }
     return mark == peer->rank ? NULL : "the mapping has the wrong contents";
 }

@@ -167,7 +167,6 @@ const char *info_preflight(void)
     waitpid(child, NULL, 0);
     note_findings(findings, messages);
     fclose(messages);
-    setenv("OMPI_MCA_coll_gpu_check_priority", "0", 1); /* ranks that differ are ours to name */
     if (findings->verdict != SOUND) {
         setenv("OMPI_MCA_coll", "^gpu", 1);
         return NULL;

@@ -1,7 +1,7 @@
 #include "ranks.h"
 
 #include "../bench/fail.h"
-#include "coll_gpu/identity.h"
+#include "coll_gpu/placement.h"
 
 #include <mpi.h>
 #include <stdlib.h>

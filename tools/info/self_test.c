@@ -1,8 +1,8 @@
 #include "self_test.h"
 
 #include "../bench/fail.h"
+#include "coll_gpu/call/algorithm.h"
 #include "coll_gpu/report/report.h"
-#include "coll_gpu/selection.h"
 #include "coll_gpu/util.h"
 #include "notes.h"
 #include "ranks.h"
@@ -104,8 +104,8 @@ static coll_gpu_path_t path_taken(const rig_t *rig, const unsigned long long *be
 static bool is_staged_by_design(const rig_t *rig, coll_gpu_collective_id_t id, size_t block_bytes)
 {
     const info_component_t *component = rig->component;
-    const coll_gpu_algorithm_t *algorithm =
-        coll_gpu_select(&component->settings, component->inquiry->collectives[id], block_bytes);
+    const coll_gpu_algorithm_t *algorithm = coll_gpu_algorithm_for(
+        &component->settings, component->inquiry->collectives[id], block_bytes);
 
     if (component->across_nodes) {
         return algorithm->bin == COLL_GPU_SMALL || block_bytes < 4096 ||
@@ -139,7 +139,7 @@ static const char *run(const rig_t *rig, coll_gpu_collective_id_t id, size_t blo
     }
     result = result ? result : info_gpu_copy(host, rig->recv, bytes);
     if (result != CUDA_SUCCESS) {
-        return coll_gpu_driver_error(result);
+        return coll_gpu_driver_text(result);
     }
     for (size_t word = 0; word < words; word++) {
         if (rig->host[word] != expected(id, block, word)) {

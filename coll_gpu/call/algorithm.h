@@ -1,0 +1,73 @@
+/*
+ * From a call's size to its algorithm, and to the policy of its launches. Only what all ranks know
+ * alike has a say.
+ */
+#ifndef COLL_GPU_ALGORITHM_H
+#define COLL_GPU_ALGORITHM_H
+
+#include "coll_gpu/call/call.h"
+#include "coll_gpu/plan/encode.h"
+#include "coll_gpu/reason.h"
+#include "coll_gpu/settings.h"
+
+#include <stddef.h>
+
+static inline const coll_gpu_algorithm_t *
+coll_gpu_algorithm_for(const coll_gpu_settings_t *settings, const coll_gpu_collective_t *collective,
+                       uint64_t largest_block)
+{
+    coll_gpu_bin_t bin =
+        largest_block <= settings->small_max[collective->id] ? COLL_GPU_SMALL : COLL_GPU_LARGE;
+
+    return &collective->algorithms[settings->algorithm[collective->id][bin]];
+}
+
+/* The collective's first algorithm with this schedule, or NULL. */
+static inline const coll_gpu_algorithm_t *
+coll_gpu_algorithm_with(const coll_gpu_collective_t *collective, coll_gpu_schedule_t schedule)
+{
+    const coll_gpu_algorithm_t *algorithm = collective->algorithms;
+
+    while (algorithm != NULL && algorithm->schedule != schedule) {
+        algorithm = algorithm[1].name != NULL ? algorithm + 1 : NULL;
+    }
+    return algorithm;
+}
+
+static inline coll_gpu_policy_t coll_gpu_policy_for(const coll_gpu_settings_t *settings,
+                                                    coll_gpu_bin_t bin)
+{
+    return (coll_gpu_policy_t){settings->strategy[bin], settings->mapping[bin],
+                               settings->coalesce[bin]};
+}
+
+/* Whether the order of the call's arithmetic matters, and the user has asked for a fixed one. */
+static inline bool coll_gpu_must_reproduce(const coll_gpu_settings_t *settings,
+                                           const coll_gpu_call_t *call)
+{
+    coll_gpu_element_t element = call->arithmetic.element;
+
+    return settings->reproducible &&
+           (call->arithmetic.op == COLL_GPU_SUM || call->arithmetic.op == COLL_GPU_PROD) &&
+           (coll_gpu_element_is_floating(element) || element == COLL_GPU_UNSUPPORTED_ELEMENT);
+}
+
+/* What the kernels lack for the call's arithmetic, if anything. */
+static inline coll_gpu_reason_t coll_gpu_kernels_lack(const coll_gpu_call_t *call)
+{
+    if (call->arithmetic.op == COLL_GPU_USER_OP) {
+        return COLL_GPU_USER_OP_REASON;
+    }
+    return call->arithmetic.element == COLL_GPU_UNSUPPORTED_ELEMENT ? COLL_GPU_UNSUPPORTED_TYPE
+                                                                    : COLL_GPU_NO_REASON;
+}
+
+/* For a call whose algorithm leaves the arithmetic to the CPU. */
+static inline coll_gpu_reason_t coll_gpu_why_on_host(const coll_gpu_call_t *call)
+{
+    coll_gpu_reason_t lack = coll_gpu_kernels_lack(call);
+
+    return lack != COLL_GPU_NO_REASON ? lack : COLL_GPU_BY_REQUEST;
+}
+
+#endif

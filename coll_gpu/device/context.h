@@ -1,0 +1,94 @@
+/*
+ * What the process holds in each of the application's CUDA contexts: two streams and the kernels.
+ * The component makes no context of its own. Callers hold the engine's lock.
+ *
+ * Records are keyed by the context's id. A reset gives the context a new id, and so a new record;
+ * what the old record held is gone with the reset. A record is never freed, because a datatype that
+ * outlives the engine may still name it.
+ */
+#ifndef COLL_GPU_CONTEXT_H
+#define COLL_GPU_CONTEXT_H
+
+#include "coll_gpu/device/kernel.h"
+#include "coll_gpu/kernels/kernels.h"
+
+#include <stdint.h>
+
+#define COLL_GPU_SPARE_EVENTS 4
+
+typedef struct coll_gpu_context {
+    struct coll_gpu_context *next;
+    CUcontext handle;
+    unsigned long long id;
+    CUdevice device;
+    CUuuid gpu;
+    size_t memory_bytes;
+    int cache_bytes;
+    int under_mps;
+
+    CUstream stream;          /* waits for none of the application's work */
+    CUstream blocking_stream; /* waits for the legacy default stream, and for no other */
+    CUevent spare_events[COLL_GPU_SPARE_EVENTS]; /* making one takes microseconds */
+    int spare_count;
+    CUmodule default_module;
+    CUmodule policy_module;
+    unsigned kernels_tried; /* a bit for each set */
+    CUresult kernels_result[COLL_GPU_KERNEL_SETS];
+    coll_gpu_kernel_t kernel[COLL_GPU_KERNEL_COUNT];
+    /* Of peers' allocations in the IPC cache. The reaper lowers it too. It orders nothing. */
+    _Atomic uint64_t mapped_bytes;
+    uint64_t exported_bytes; /* that count towards the quota */
+    int sharers;             /* the most ranks that a call has found on this GPU */
+
+    bool executed_last;   /* this process ran the latest plan that it had a part in */
+    int calls_until_calm; /* counts down from a call to which some rank came late */
+} coll_gpu_context_t;
+
+/*
+ * The record of `handle`. Memory that belongs to no context passes NULL and its device, and gets
+ * the caller's context if that is on the device, or else the device's primary context, or one seen
+ * there before.
+ */
+coll_gpu_status_t coll_gpu_context_find(CUcontext handle, CUdevice device,
+                                        coll_gpu_context_t **context);
+
+/* The record of the thread's context, or NULL. */
+coll_gpu_context_t *coll_gpu_context_current(void);
+
+/* The reaper calls this and the next two without the lock. */
+bool coll_gpu_context_is_alive(const coll_gpu_context_t *context);
+
+/* What a thread had before it entered a context. */
+typedef struct coll_gpu_scope {
+    bool pushed;
+    bool relaxed;
+    CUstreamCaptureMode mode;
+} coll_gpu_scope_t;
+
+/*
+ * Makes a context current, unless it is NULL. It also relaxes the thread's capture mode: by default
+ * our calls would fail, and spoil the capture, while any other thread captures a graph.
+ */
+coll_gpu_scope_t coll_gpu_context_enter(CUcontext handle);
+void coll_gpu_context_leave(coll_gpu_scope_t scope);
+
+static inline coll_gpu_scope_t coll_gpu_context_use(const coll_gpu_context_t *context)
+{
+    return coll_gpu_context_enter(context != NULL ? context->handle : NULL);
+}
+
+/* These need the context to be current. Loading kernels waits for all that run in it. */
+coll_gpu_status_t coll_gpu_context_need_stream(coll_gpu_context_t *context);
+coll_gpu_status_t coll_gpu_context_need_kernels(coll_gpu_context_t *context,
+                                                coll_gpu_policy_t policy);
+
+/* Whether coll_gpu_context_need_kernels would answer at once. The answer may be a failure. */
+static inline bool coll_gpu_context_has_kernels(const coll_gpu_context_t *context,
+                                                coll_gpu_policy_t policy)
+{
+    return (coll_gpu_kernel_sets(policy) & ~context->kernels_tried) == 0;
+}
+
+void coll_gpu_context_release_all(void);
+
+#endif

@@ -1,0 +1,268 @@
+#include "coll_gpu/device/launch.h"
+
+#include "coll_gpu/device/table.h"
+#include "coll_gpu/util.h"
+
+/*
+ * Short-lived blocks keep the accesses in step, which DRAM likes. A grid that just fills the card,
+ * and loops, is quicker only on data that fits the cache.
+ */
+#define MOST_WAVES 512
+#define LEAST_BLOCK_BYTES 30000 /* read and written, to pay for the block's start and fence */
+
+_Static_assert(COLL_GPU_KERNEL_direct_copy == 0, "a family's first kernel is its offset");
+
+static bool is_plain_copy(coll_gpu_arithmetic_t arithmetic)
+{
+    return arithmetic.op == COLL_GPU_COPY && arithmetic.element == COLL_GPU_UINT8;
+}
+
+/* Tiles stay shallow, which spreads the work, until they fill half of the card. */
+static bool is_shallow(const coll_gpu_launch_t *launch, const coll_gpu_kernel_t *kernel)
+{
+    return launch->bin == COLL_GPU_SMALL ||
+           launch->encoder.batch.tiles <= kernel->resident_blocks / 2;
+}
+
+static int choose_default_kernel(const coll_gpu_launch_t *launch, unsigned slots)
+{
+    bool brief = slots <= COLL_GPU_BRIEF_SLOTS;
+    coll_gpu_arithmetic_t arithmetic = launch->arithmetic;
+    int kernel = COLL_GPU_KERNEL_direct_reduce;
+
+    if (launch->encoder.lanes_merge) {
+        return brief ? COLL_GPU_KERNEL_brief_merge : COLL_GPU_KERNEL_direct_merge;
+    }
+    if (is_plain_copy(arithmetic)) {
+        kernel = COLL_GPU_KERNEL_direct_copy;
+    } else if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_FLOAT) {
+        kernel = COLL_GPU_KERNEL_direct_sum_float;
+    } else if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_DOUBLE) {
+        kernel = COLL_GPU_KERNEL_direct_sum_double;
+    }
+    if (!brief) {
+        return kernel;
+    }
+    if (!is_shallow(launch, &launch->context->kernel[kernel])) {
+        return kernel + COLL_GPU_KERNEL_brief_copy;
+    }
+    return kernel +
+           (slots <= COLL_GPU_TINY_SLOTS ? COLL_GPU_KERNEL_tiny_copy : COLL_GPU_KERNEL_small_copy);
+}
+
+static int choose_kernel(const coll_gpu_launch_t *launch, unsigned slots)
+{
+    int set = coll_gpu_kernel_set(launch->policy);
+
+    return set == COLL_GPU_DEFAULT_SET
+               ? choose_default_kernel(launch, slots)
+               : coll_gpu_first_kernel(set) + !is_plain_copy(launch->arithmetic);
+}
+
+static unsigned deepest_tile(const coll_gpu_launch_t *launch, int id)
+{
+    if (coll_gpu_kernel_is_shallow(id)) {
+        return 1;
+    }
+    return is_plain_copy(launch->arithmetic) ? COLL_GPU_COPY_DEPTH : COLL_GPU_REDUCE_DEPTH;
+}
+
+static unsigned choose_grid(coll_gpu_launch_t *launch, int id)
+{
+    const coll_gpu_kernel_t *kernel = &launch->context->kernel[id];
+    unsigned deepest = deepest_tile(launch, id);
+    unsigned tiles = launch->encoder.batch.tiles;
+    /* The other mappings are for blocks that take several tiles. */
+    bool persistent = launch->policy.mapping != COLL_GPU_STRIP_MINE;
+
+    if (launch->bin == COLL_GPU_SMALL) {
+        return persistent ? coll_gpu_min(tiles, kernel->resident_blocks) : tiles;
+    }
+    for (unsigned depth = 2; !is_shallow(launch, kernel) && depth <= deepest; depth *= 2) {
+        tiles = coll_gpu_encode_tiles(&launch->encoder, depth);
+    }
+    uint64_t footprint = launch->encoder.footprint;
+    if (persistent || footprint <= (uint64_t)launch->context->cache_bytes) {
+        return coll_gpu_min(tiles, kernel->resident_blocks);
+    }
+
+    uint64_t tiles_per_block = coll_gpu_divide_up(LEAST_BLOCK_BYTES * (uint64_t)tiles, footprint);
+    return coll_gpu_min(coll_gpu_divide_up(tiles, tiles_per_block),
+                        (uint64_t)MOST_WAVES * kernel->resident_blocks);
+}
+
+void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
+                           coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
+                           coll_gpu_policy_t policy)
+{
+    launch->context = context;
+    launch->arithmetic = arithmetic;
+    launch->policy = policy;
+    launch->bin = bin;
+    launch->result = COLL_GPU_DONE;
+    launch->stream = context != NULL ? context->stream : NULL;
+    launch->spans_gpus = false;
+    launch->from_host = false;
+    launch->held = false;
+    launch->queued = false;
+    launch->used_kernel = false;
+    launch->copier.targets = 0;
+    coll_gpu_encode_begin(&launch->encoder, arithmetic);
+}
+
+/* Whether work may go on the stream now. A held launch that needs this is spoiled. */
+static bool may_queue(coll_gpu_launch_t *launch)
+{
+    if (launch->held && launch->result == COLL_GPU_DONE) {
+        launch->result = COLL_GPU_IN_PROGRESS;
+    }
+    return launch->result == COLL_GPU_DONE;
+}
+
+static void flush_copier(coll_gpu_launch_t *launch)
+{
+    if (launch->copier.targets > 0 && launch->result == COLL_GPU_DONE) {
+        launch->result = coll_gpu_copier_flush(&launch->copier, launch->stream, launch->from_host);
+    }
+}
+
+static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
+{
+    coll_gpu_batch_t *batch = &launch->encoder.batch;
+    unsigned slots = coll_gpu_encode_pack(&launch->encoder);
+    coll_gpu_status_t result = coll_gpu_context_need_kernels(launch->context, launch->policy);
+
+    if (result != COLL_GPU_DONE) {
+        return result;
+    }
+    coll_gpu_encode_tiles(&launch->encoder, 1);
+
+    int id = choose_kernel(launch, slots);
+    coll_gpu_encode_streams(&launch->encoder, (uint64_t)launch->context->cache_bytes);
+    batch->spans_gpus = launch->spans_gpus;
+    batch->counter = launch->stream == launch->context->blocking_stream;
+    batch->mapping = launch->policy.mapping;
+    return coll_gpu_kernel_launch(&launch->context->kernel[id], choose_grid(launch, id), batch,
+                                  launch->stream);
+}
+
+void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
+{
+    flush_copier(launch);
+    if (launch->encoder.batch.moves > 0 && may_queue(launch)) {
+        launch->result = launch_batch(launch);
+        launch->queued = true;
+    }
+    coll_gpu_encode_begin(&launch->encoder, launch->arithmetic);
+}
+
+static void add_to_copier(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
+{
+    if (!may_queue(launch) || coll_gpu_copier_extend(&launch->copier, transfer)) {
+        return;
+    }
+    flush_copier(launch);
+    coll_gpu_copier_hold(&launch->copier, transfer);
+    launch->queued = true;
+    if (!launch->policy.coalesce) {
+        flush_copier(launch);
+    }
+}
+
+static void need_tables(coll_gpu_launch_t *launch, const coll_gpu_operand_t *operand, int count)
+{
+    for (int i = 0; i < count && launch->result == COLL_GPU_DONE; i++) {
+        if (operand[i].pattern != NULL && operand[i].pattern->table != NULL) {
+            launch->result = coll_gpu_table_upload(operand[i].pattern->table, launch->context);
+        }
+    }
+}
+
+static void add_to_batch(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
+{
+    launch->used_kernel = true;
+    while (!coll_gpu_encode_transfer(&launch->encoder, transfer)) {
+        coll_gpu_launch_fence(launch);
+    }
+}
+
+/* Only copies are strided, and only a copy to many ranks can be too wide for one batch. */
+static void add_strided(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
+{
+    coll_gpu_transfer_t part = *transfer;
+
+    need_tables(launch, transfer->source, transfer->sources);
+    need_tables(launch, transfer->target, transfer->targets);
+    for (int done = 0; done < transfer->targets; done += part.targets) {
+        part.target = transfer->target + done;
+        part.targets = (int)coll_gpu_min(transfer->targets - done,
+                                         COLL_GPU_MAX_STRIDED_OPERANDS - transfer->sources);
+        add_to_batch(launch, &part);
+        if (launch->policy.coalesce && is_plain_copy(launch->arithmetic)) {
+            coll_gpu_encode_merge_lanes(&launch->encoder, &part);
+        }
+    }
+}
+
+void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
+{
+    if (launch->result != COLL_GPU_DONE) {
+        return;
+    }
+    if (coll_gpu_transfer_is_strided(transfer)) {
+        add_strided(launch, transfer);
+    } else if (launch->policy.strategy == COLL_GPU_ENGINE && is_plain_copy(launch->arithmetic) &&
+               transfer->sources == 1) {
+        add_to_copier(launch, transfer);
+    } else if (!launch->policy.coalesce || !coll_gpu_encode_extend(&launch->encoder, transfer)) {
+        add_to_batch(launch, transfer);
+    }
+}
+
+void coll_gpu_launch_copy(coll_gpu_launch_t *launch, const coll_gpu_operand_t *source,
+                          const coll_gpu_operand_t *target, uint64_t bytes)
+{
+    if (launch->policy.strategy != COLL_GPU_ENGINE && source->pattern == NULL &&
+        target->pattern == NULL &&
+        coll_gpu_encode_words(&launch->encoder, coll_gpu_operand_start(source),
+                              coll_gpu_operand_start(target), bytes)) {
+        launch->used_kernel = true;
+        return;
+    }
+    coll_gpu_launch_add(launch, &(coll_gpu_transfer_t){COLL_GPU_FAN, bytes, 1, 1, source, target});
+}
+
+coll_gpu_policy_t coll_gpu_launch_policy(const coll_gpu_launch_t *launch)
+{
+    coll_gpu_policy_t policy = launch->policy;
+
+    if (policy.strategy == COLL_GPU_ENGINE &&
+        (launch->used_kernel || !is_plain_copy(launch->arithmetic))) {
+        policy.strategy = COLL_GPU_DIRECT;
+    }
+    return policy;
+}
+
+coll_gpu_status_t coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_signal_t *flag,
+                                      uint64_t sequence)
+{
+    flush_copier(launch);
+    if (launch->encoder.batch.moves > 0) {
+        launch->encoder.batch.flag = flag != NULL ? flag->device : 0;
+        launch->encoder.batch.sequence = sequence;
+        coll_gpu_launch_fence(launch);
+    } else if (flag != NULL && launch->result == COLL_GPU_DONE) {
+        if (launch->queued) {
+            /* By default this fences the stream's earlier writes, as a kernel does its own. */
+            launch->result = CU_CALL(cuStreamWriteValue64, launch->stream, flag->device, sequence,
+                                     CU_STREAM_WRITE_VALUE_DEFAULT);
+        } else {
+            atomic_store_explicit(flag->host, sequence, memory_order_release);
+        }
+    }
+    if (launch->result != COLL_GPU_DONE) {
+        /* The caller will give the buffers back, so nothing may still be touching them. */
+        CU_CALL(cuStreamSynchronize, launch->stream);
+    }
+    return launch->result;
+}

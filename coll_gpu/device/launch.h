@@ -1,0 +1,63 @@
+/*
+ * Puts transfers on a context's stream, as few kernels as will hold them, and signals their end.
+ * Callers hold the engine's lock and have the context current. Kernels that it lacks are loaded,
+ * which may wait for the GPU. After a failure the remaining calls do nothing, and
+ * coll_gpu_launch_end reports it.
+ */
+#ifndef COLL_GPU_LAUNCH_H
+#define COLL_GPU_LAUNCH_H
+
+#include "coll_gpu/device/context.h"
+#include "coll_gpu/device/copier.h"
+#include "coll_gpu/kernels/policy.h"
+#include "coll_gpu/plan/encode.h"
+
+#include <stdatomic.h>
+
+/* A word of pinned host memory. Its sequence is released after all writes of the launch. */
+typedef struct coll_gpu_signal {
+    _Atomic uint64_t *host;
+    uint64_t device;
+} coll_gpu_signal_t;
+
+typedef struct coll_gpu_launch {
+    coll_gpu_context_t *context;
+    coll_gpu_arithmetic_t arithmetic;
+    coll_gpu_bin_t bin;
+    /* The caller may change these before the first transfer. */
+    CUstream stream; /* either of the context's */
+    coll_gpu_policy_t policy;
+    bool spans_gpus;
+    bool from_host; /* the sources are pinned host memory */
+    bool held; /* only encode; the result is COLL_GPU_IN_PROGRESS if more than that is needed */
+
+    coll_gpu_status_t result;
+    bool queued;      /* something is on the stream, or in the copier */
+    bool used_kernel; /* for some transfer */
+    coll_gpu_encoder_t encoder;
+    coll_gpu_copier_t copier;
+} coll_gpu_launch_t;
+
+/* The small bin gets a word for each thread; the large bin, tiles and a grid sized to the card. */
+void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
+                           coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
+                           coll_gpu_policy_t policy);
+
+void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer);
+void coll_gpu_launch_copy(coll_gpu_launch_t *launch, const coll_gpu_operand_t *source,
+                          const coll_gpu_operand_t *target, uint64_t bytes);
+
+/* Puts the transfers so far on the stream. Later ones start after they are done. */
+void coll_gpu_launch_fence(coll_gpu_launch_t *launch);
+
+/* The policy that serves the transfers so far. The copy engine cannot serve them all. */
+coll_gpu_policy_t coll_gpu_launch_policy(const coll_gpu_launch_t *launch);
+
+/*
+ * The flag, if there is one, gets the sequence when all transfers are done. On failure it does not,
+ * and the stream is idle.
+ */
+coll_gpu_status_t coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_signal_t *flag,
+                                      uint64_t sequence);
+
+#endif

@@ -1,0 +1,159 @@
+#include "coll_gpu/device/table.h"
+
+#include "coll_gpu/util.h"
+
+/* For all tables in a context: what the banks and the fragments leave of 64 MiB. */
+#define DEVICE_BYTES (2 * COLL_GPU_MIB)
+
+/* An allocation that tables share. It stays, since freeing it would wait for all kernels. */
+typedef struct coll_gpu_table_arena {
+    struct coll_gpu_table_arena *next;
+    coll_gpu_context_t *context;
+    uint64_t base;
+    uint64_t bytes;
+    bool on_device;
+    coll_gpu_table_t *tables; /* by rising address */
+} arena_t;
+
+static arena_t *arenas; /* those on a device come first */
+
+static size_t bytes_of(const coll_gpu_table_t *table)
+{
+    return table->count * sizeof *table->runs;
+}
+
+/* Puts the table in the first gap that holds it. */
+static bool place(coll_gpu_table_t *table, arena_t *arena)
+{
+    coll_gpu_table_t **link = &arena->tables;
+    uint64_t start = arena->base;
+
+    for (; *link != NULL && start + bytes_of(table) > (*link)->device_runs; link = &(*link)->next) {
+        start = (*link)->device_runs + bytes_of(*link);
+    }
+    if (start + bytes_of(table) > arena->base + arena->bytes) {
+        return false;
+    }
+    table->next = *link;
+    table->arena = arena;
+    table->context = arena->context;
+    table->device_runs = start;
+    *link = table;
+    return true;
+}
+
+static arena_t *add_arena(coll_gpu_context_t *context, bool on_device, uint64_t bytes,
+                          coll_gpu_status_t *status)
+{
+    arena_t *arena = malloc(sizeof *arena);
+    arena_t **link = &arenas;
+    CUdeviceptr device = 0;
+    void *host = NULL;
+
+    *status = COLL_GPU_FALLBACK;
+    if (arena != NULL) {
+        *status = on_device ? CU_CALL(cuMemAlloc, &device, bytes)
+                            : CU_CALL(cuMemHostAlloc, &host, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    }
+    if (*status != COLL_GPU_DONE) {
+        free(arena);
+        return NULL;
+    }
+    while (!on_device && *link != NULL) {
+        link = &(*link)->next;
+    }
+    *arena =
+        (arena_t){*link, context, on_device ? device : (uintptr_t)host, bytes, on_device, NULL};
+    return *link = arena;
+}
+
+/* The ranks have agreed on a path by now, so a full device must not fail the call. */
+static coll_gpu_status_t allocate(coll_gpu_table_t *table, coll_gpu_context_t *context)
+{
+    coll_gpu_status_t status = COLL_GPU_DONE;
+    uint64_t bytes = DEVICE_BYTES;
+    arena_t *arena = arenas;
+
+    while (arena != NULL && (arena->context != context || !arena->on_device)) {
+        arena = arena->next;
+    }
+    if (arena == NULL && bytes_of(table) <= DEVICE_BYTES) {
+        add_arena(context, true, DEVICE_BYTES, &status);
+    }
+    for (arena = arenas; arena != NULL; arena = arena->next) {
+        if (arena->context == context && place(table, arena)) {
+            return COLL_GPU_DONE;
+        }
+    }
+    while (bytes < bytes_of(table)) {
+        bytes *= 2;
+    }
+    arena = add_arena(context, false, bytes, &status);
+    return arena != NULL && place(table, arena) ? COLL_GPU_DONE : status;
+}
+
+/* A kernel in the table's former context may still be reading it. */
+static void move_out(coll_gpu_table_t *table)
+{
+    const coll_gpu_context_t *former = table->context;
+
+    if (former != NULL && coll_gpu_context_is_alive(former)) {
+        coll_gpu_scope_t scope = coll_gpu_context_enter(former->handle);
+        CU_CALL(cuStreamSynchronize, former->stream);
+        coll_gpu_context_leave(scope);
+    }
+    coll_gpu_table_evict(table);
+}
+
+coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context)
+{
+    if (table->context == context) {
+        return COLL_GPU_DONE;
+    }
+    move_out(table);
+
+    coll_gpu_status_t result = allocate(table, context);
+    if (result == COLL_GPU_DONE) {
+        result = CU_CALL(cuMemcpyAsync, table->device_runs, (uintptr_t)table->runs, bytes_of(table),
+                         context->stream);
+    }
+    if (result == COLL_GPU_DONE) {
+        result = CU_CALL(cuStreamSynchronize, context->stream);
+    }
+    if (result != COLL_GPU_DONE) {
+        move_out(table);
+    }
+    return result;
+}
+
+void coll_gpu_table_evict(coll_gpu_table_t *table)
+{
+    if (table->context != NULL) {
+        coll_gpu_table_t **link = &table->arena->tables;
+
+        while (*link != table) {
+            link = &(*link)->next;
+        }
+        *link = table->next;
+        table->context = NULL;
+    }
+}
+
+void coll_gpu_table_free_all(void)
+{
+    while (arenas != NULL) {
+        arena_t *arena = arenas;
+
+        while (arena->tables != NULL) {
+            coll_gpu_table_evict(arena->tables);
+        }
+        if (coll_gpu_context_is_alive(arena->context)) {
+            coll_gpu_scope_t scope = coll_gpu_context_use(arena->context);
+            arena->on_device ? CU_CALL(cuMemFree, arena->base)
+                             : CU_CALL(cuMemFreeHost, (void *)(uintptr_t)arena->base);
+            coll_gpu_context_leave(scope);
+        }
+        arenas = arena->next;
+        free(arena);
+    }
+}

@@ -1,0 +1,19 @@
+/*
+ * The copy of an irregular datatype's table that kernels read. A table is in one context at a time:
+ * in device memory while there is room, or else in pinned memory. Callers hold the engine's lock.
+ */
+#ifndef COLL_GPU_TABLE_H
+#define COLL_GPU_TABLE_H
+
+#include "coll_gpu/device/context.h"
+#include "coll_gpu/plan/layout.h"
+
+/* The context is current. The copy is ordered before later work on its stream. */
+coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context);
+
+/* No kernel is reading it. Its room serves other tables. */
+void coll_gpu_table_evict(coll_gpu_table_t *table);
+
+void coll_gpu_table_free_all(void);
+
+#endif

@@ -1,0 +1,478 @@
+/*
+ * The engine's entry points, its lock, and the list of requests that progress advances.
+ *
+ * The lock is recursive, because a step that calls the MPI library may drive its progress, and that
+ * may start a collective. Such a call only joins the list: one frame at a time takes steps.
+ */
+#include "coll_gpu/engine/engine.h"
+
+#include "coll_gpu/device/table.h"
+#include "coll_gpu/engine/buffers.h"
+#include "coll_gpu/engine/run.h"
+#include "coll_gpu/engine/watchdog.h"
+#include "coll_gpu/memory/reaper.h"
+#include "coll_gpu/report/trace.h"
+
+#include <pthread.h>
+
+#define POLLS_PER_CLOCK 32
+
+static struct {
+    pthread_mutex_t lock;
+    bool threaded;
+    bool stepping;
+    atomic_bool busy; /* a list is not empty; read without the lock, as a hint */
+    TAILQ_HEAD(, coll_gpu_request) active;
+    TAILQ_HEAD(, coll_gpu_team) in_host_call;
+    LIST_HEAD(, coll_gpu_team) teams;
+    unsigned polls;
+    int64_t watched_at;
+} engine = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+            .active = TAILQ_HEAD_INITIALIZER(engine.active),
+            .in_host_call = TAILQ_HEAD_INITIALIZER(engine.in_host_call)};
+
+static void lock(void)
+{
+    if (engine.threaded) {
+        pthread_mutex_lock(&engine.lock);
+    }
+}
+
+static bool try_lock(void)
+{
+    return !engine.threaded || pthread_mutex_trylock(&engine.lock) == 0;
+}
+
+static void unlock(void)
+{
+    if (engine.threaded) {
+        pthread_mutex_unlock(&engine.lock);
+    }
+}
+
+void coll_gpu_engine_make_card(coll_gpu_card_t *card)
+{
+    coll_gpu_directory_make_card(card);
+}
+
+void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded)
+{
+    coll_gpu_services = *services;
+    engine.threaded = threaded;
+    coll_gpu_trace_start();
+}
+
+void coll_gpu_engine_preload(const coll_gpu_settings_t *settings)
+{
+    lock();
+    coll_gpu_buffers_preload(settings);
+    unlock();
+}
+
+void coll_gpu_engine_report(int world_rank, bool even_if_empty)
+{
+    lock();
+    coll_gpu_report_flush(world_rank, even_if_empty);
+    unlock();
+}
+
+void coll_gpu_engine_stop(void)
+{
+    coll_gpu_team_t *team = NULL;
+
+    /* A request that was never freed keeps its communicator. Peers must not take us for dead. */
+    LIST_FOREACH(team, &engine.teams, among_all)
+    {
+        coll_gpu_abort_quit(&team->segment.abort);
+    }
+    coll_gpu_request_free_spares();
+    coll_gpu_ipc_close_all();
+    coll_gpu_pool_free_all();
+    coll_gpu_table_free_all();
+    coll_gpu_heap_free_all();
+    coll_gpu_context_release_all();
+}
+
+static void note_whether_busy(void)
+{
+    atomic_store_explicit(&engine.busy,
+                          !TAILQ_EMPTY(&engine.active) || !TAILQ_EMPTY(&engine.in_host_call),
+                          memory_order_relaxed);
+}
+
+static void activate(coll_gpu_request_t *request)
+{
+    request->task.alone = TAILQ_EMPTY(&engine.active);
+    coll_gpu_run_begin(request);
+    TAILQ_INSERT_TAIL(&engine.active, request, active);
+    request->is_active = true;
+    request->holds_reaper = coll_gpu_any_on_device(request->task.memory);
+    if (request->holds_reaper) {
+        coll_gpu_reaper_call_begins();
+    }
+    note_whether_busy();
+}
+
+static void deactivate(coll_gpu_request_t *request)
+{
+    TAILQ_REMOVE(&engine.active, request, active);
+    request->is_active = false;
+    if (request->holds_reaper) {
+        coll_gpu_reaper_call_ends();
+    }
+    note_whether_busy();
+}
+
+/* Takes steps until one must wait. A step may give the task another context. */
+static void advance(coll_gpu_request_t *request)
+{
+    coll_gpu_task_t *task = &request->task;
+
+    for (bool more = true; more;) {
+        const coll_gpu_context_t *context = task->work.context;
+        coll_gpu_scope_t scope = coll_gpu_context_use(context);
+
+        while ((more = coll_gpu_run_step(request)) && task->work.context == context) {
+        }
+        /* The default stream counts as it is at the start. A fault stays, for a later step to find.
+         */
+        if (!more && request->phase != COLL_GPU_IDLE && task->starting && request->started &&
+            coll_gpu_any_on_device(task->memory)) {
+            coll_gpu_work_poll_default_stream(&task->work);
+        }
+        coll_gpu_context_leave(scope);
+    }
+}
+
+/* Returns true if a started run has just ended, whose owner must be told once the lock is free. */
+static bool step(coll_gpu_request_t *request)
+{
+    if (engine.stepping || !request->is_active) {
+        return false;
+    }
+    engine.stepping = true;
+    advance(request);
+    engine.stepping = false;
+    if (request->phase != COLL_GPU_IDLE) {
+        return false;
+    }
+    deactivate(request);
+
+    bool started = request->started;
+    request->started = false;
+    return started;
+}
+
+static void tell_owner(const coll_gpu_request_t *request)
+{
+    if (coll_gpu_tracing) {
+        coll_gpu_trace_end(&request->task.call, request->range);
+    }
+    request->done(request->owner, request->task.error);
+}
+
+/* Time that the process spends outside MPI hardly counts as waiting. */
+static void run_watchdog(void)
+{
+    int64_t now = coll_gpu_nanoseconds();
+    int64_t elapsed =
+        (int64_t)coll_gpu_min(now - engine.watched_at, UINT64_C(10) * COLL_GPU_WATCHDOG_NS);
+    coll_gpu_request_t *request = NULL;
+    coll_gpu_team_t *team = NULL;
+
+    if (elapsed < COLL_GPU_WATCHDOG_NS || engine.stepping) {
+        return;
+    }
+    engine.watched_at = now;
+    engine.stepping = true;
+    TAILQ_FOREACH(request, &engine.active, active)
+    {
+        coll_gpu_watchdog_check(request->task.team, request, now, elapsed);
+    }
+    TAILQ_FOREACH(team, &engine.in_host_call, in_host_call)
+    {
+        coll_gpu_watchdog_check(team, NULL, now, elapsed);
+    }
+    engine.stepping = false;
+}
+
+int coll_gpu_engine_progress(void)
+{
+    TAILQ_HEAD(, coll_gpu_request) ended = TAILQ_HEAD_INITIALIZER(ended);
+    coll_gpu_request_t *next = NULL;
+    int count = 0;
+
+    if (!atomic_load_explicit(&engine.busy, memory_order_relaxed) || !try_lock()) {
+        return 0;
+    }
+    if (++engine.polls % POLLS_PER_CLOCK == 0) {
+        run_watchdog();
+    }
+    for (coll_gpu_request_t *request = TAILQ_FIRST(&engine.active); request != NULL;
+         request = next) {
+        next = TAILQ_NEXT(request, active);
+        if (step(request)) {
+            TAILQ_INSERT_TAIL(&ended, request, active);
+        }
+    }
+    unlock();
+
+    for (coll_gpu_request_t *request = TAILQ_FIRST(&ended); request != NULL;
+         request = next, count++) {
+        next = TAILQ_NEXT(request, active);
+        tell_owner(request);
+    }
+    return count;
+}
+
+coll_gpu_team_t *coll_gpu_team_create(coll_gpu_comm_t *comm, coll_gpu_members_t members,
+                                      const coll_gpu_settings_t *settings)
+{
+    coll_gpu_team_t *team = malloc(sizeof *team);
+
+    if (team != NULL) {
+        lock();
+        coll_gpu_team_init(team, comm, members, settings);
+        LIST_INSERT_HEAD(&engine.teams, team, among_all);
+        unlock();
+    }
+    return team;
+}
+
+void coll_gpu_team_destroy(coll_gpu_team_t *team)
+{
+    coll_gpu_request_t *next = NULL;
+
+    lock();
+    /* Requests hold their communicator, so these were left unfinished at MPI_Finalize. */
+    for (coll_gpu_request_t *request = TAILQ_FIRST(&engine.active); request != NULL;
+         request = next) {
+        next = TAILQ_NEXT(request, active);
+        if (request->task.team == team) {
+            deactivate(request);
+        }
+    }
+    LIST_REMOVE(team, among_all);
+    coll_gpu_team_release(team);
+    unlock();
+    free(team);
+}
+
+static void query_buffers(const coll_gpu_team_t *team, coll_gpu_call_t *call,
+                          coll_gpu_memory_t *memory)
+{
+    call->members = &team->members;
+    call->collective->describe(call);
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        coll_gpu_query_buffer(call, i, &memory[i]);
+    }
+}
+
+/* Whether a blocking call can go to the stock component as it is. If so, the others have been told.
+ */
+static bool opt_out_at_once(coll_gpu_team_t *team, const coll_gpu_call_t *call,
+                            const coll_gpu_memory_t *memory)
+{
+    return coll_gpu_team_error(team) == MPI_SUCCESS &&
+           coll_gpu_select_needs_no_task(team, call, memory) &&
+           (!coll_gpu_call_is_of_all(call) ||
+            coll_gpu_ring_opt_out(&team->segment.ring[COLL_GPU_SERIAL]));
+}
+
+/* Threads may call MPI_Reduce_local at once; it comes through a communicator of one rank. */
+static bool is_solitary(const coll_gpu_team_t *team)
+{
+    return !team->members.inter && team->members.size == 1;
+}
+
+/* `call` is blocking and has host buffers. */
+static int call_on_host(coll_gpu_team_t *team, const coll_gpu_call_t *call)
+{
+    if (is_solitary(team)) {
+        return coll_gpu_services.stock(team->comm, call, NULL);
+    }
+    team->in_stock = true;
+    int error = coll_gpu_services.stock(team->comm, call, NULL);
+    team->in_stock = false;
+    return error;
+}
+
+/* Called and returns with the lock held. */
+static int run_without_task(coll_gpu_team_t *team, const coll_gpu_call_t *call,
+                            const coll_gpu_memory_t *memory)
+{
+    bool solitary = is_solitary(team);
+    coll_gpu_pending_t own;
+    coll_gpu_pending_t *pending = solitary ? &own : &team->host_call;
+
+    *pending = (coll_gpu_pending_t){.call = call,
+                                    .number = coll_gpu_team_draw_number(team, call),
+                                    .times = coll_gpu_start_times()};
+    if (!solitary) {
+        TAILQ_INSERT_TAIL(&engine.in_host_call, team, in_host_call);
+        note_whether_busy();
+    }
+    unlock();
+    int error = call_on_host(team, call);
+    lock();
+    if (!solitary) {
+        TAILQ_REMOVE(&engine.in_host_call, team, in_host_call);
+        note_whether_busy();
+    }
+
+    int poison = coll_gpu_team_check_poison(team, pending);
+    if (error == MPI_SUCCESS && poison == MPI_SUCCESS) {
+        coll_gpu_run_count(team, pending, memory, &(coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST},
+                           NULL);
+    }
+    return error != MPI_SUCCESS ? error : poison;
+}
+
+/* Called and returns with the lock held. */
+static void wait_until_idle(coll_gpu_request_t *request)
+{
+    for (unsigned polls = 1; step(request), request->is_active; polls++) {
+        if (request->task.stock.awaits_caller) {
+            unlock();
+            int error = call_on_host(request->task.team, &request->task.host_copy.call);
+            lock();
+            request->task.stock.error = error;
+            request->task.stock.awaits_caller = false;
+        } else if (polls % COLL_GPU_POLLS_PER_PROGRESS == 0 ||
+                   request->task.team->bootstrap.reason == COLL_GPU_SEVERAL_NODES) {
+            unlock();
+            coll_gpu_let_others_run(polls);
+            lock();
+        } else {
+            coll_gpu_relax();
+        }
+    }
+}
+
+static int run_request(coll_gpu_team_t *team, const coll_gpu_call_t *call,
+                       const coll_gpu_memory_t *memory)
+{
+    coll_gpu_request_t *request = coll_gpu_request_create(team, call, memory);
+
+    if (request == NULL) {
+        return coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
+    }
+    activate(request);
+    wait_until_idle(request);
+    int error = request->task.error;
+    coll_gpu_request_recycle(request);
+    return error;
+}
+
+int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call)
+{
+    coll_gpu_memory_t memory[COLL_GPU_BUFFERS];
+
+    if (team->in_stock) {
+        return coll_gpu_services.stock(team->comm, call, NULL);
+    }
+    query_buffers(team, call, memory);
+
+    if (coll_gpu_tracing) {
+        coll_gpu_trace_begin(call, coll_gpu_call_bytes(memory));
+    }
+    lock();
+    /* A user's op that runs within a step may call MPI_Reduce_local, which must not wait for it. */
+    bool within_op = engine.stepping && call->collective->id == COLL_GPU_ID_reduce_local;
+    int error = MPI_SUCCESS;
+    if (within_op && coll_gpu_any_on_device(memory)) {
+        coll_gpu_log_call_error(
+            team->comm, call,
+            "a user's op has passed device buffers within large_extra_topo. Set "
+            "coll_gpu_allreduce_algorithm to small_extra_topo.");
+        error = MPI_ERR_UNSUPPORTED_OPERATION;
+    } else if (within_op) {
+        error = coll_gpu_services.stock(team->comm, call, NULL);
+    } else if (opt_out_at_once(team, call, memory)) {
+        error = run_without_task(team, call, memory);
+    } else {
+        error = run_request(team, call, memory);
+    }
+    unlock();
+    if (coll_gpu_tracing) {
+        coll_gpu_trace_end(call, 0);
+    }
+    return error;
+}
+
+/* Takes the steps that are possible without waiting for the GPU. */
+static bool step_briefly(coll_gpu_request_t *request)
+{
+    request->task.starting = true;
+    bool ended = step(request);
+    request->task.starting = false;
+    return ended;
+}
+
+int coll_gpu_submit(coll_gpu_team_t *team, coll_gpu_call_t *call, coll_gpu_request_t **request)
+{
+    coll_gpu_memory_t memory[COLL_GPU_BUFFERS];
+
+    query_buffers(team, call, memory);
+    lock();
+    /* In MPI_Comm_dup, Open MPI 4.1 ignores the error of a request, and tries again for ever. */
+    int broken = coll_gpu_team_error(team);
+    if (broken != MPI_SUCCESS && call->form == COLL_GPU_NONBLOCKING) {
+        unlock();
+        return broken;
+    }
+    *request = coll_gpu_request_create(team, call, memory);
+    if (*request != NULL && (*request)->initializing) {
+        activate(*request);
+        step_briefly(*request);
+    }
+    int error = *request != NULL ? MPI_SUCCESS : coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
+    unlock();
+    return error;
+}
+
+int coll_gpu_forfeit(coll_gpu_team_t *team)
+{
+    lock();
+    int error = coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
+    unlock();
+    return error;
+}
+
+void coll_gpu_request_start(coll_gpu_request_t *request, coll_gpu_done_fn *done, void *owner)
+{
+    lock();
+    request->done = done;
+    request->owner = owner;
+    request->started = true;
+    request->range =
+        coll_gpu_tracing
+            ? coll_gpu_trace_begin(&request->task.call, coll_gpu_call_bytes(request->task.memory))
+            : 0;
+    if (!request->is_active) { /* or else its init is, and begins the run when it ends */
+        activate(request);
+    }
+    bool ended = step_briefly(request);
+    unlock();
+    if (ended) {
+        tell_owner(request);
+    }
+}
+
+void coll_gpu_request_destroy(coll_gpu_request_t *request)
+{
+    lock();
+    wait_until_idle(request);
+    coll_gpu_request_recycle(request);
+    unlock();
+}
+
+void coll_gpu_layout_retire(coll_gpu_layout_t *layout)
+{
+    if (layout->pattern.table != NULL) {
+        lock();
+        coll_gpu_table_evict(layout->pattern.table);
+        unlock();
+    }
+    coll_gpu_layout_destroy(layout);
+}

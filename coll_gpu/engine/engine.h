@@ -1,0 +1,57 @@
+/*
+ * The engine's interface to the glue in mca/. Any thread may call it. Functions that return int
+ * return an MPI error code.
+ */
+#ifndef COLL_GPU_ENGINE_H
+#define COLL_GPU_ENGINE_H
+
+#include "coll_gpu/call/call.h"
+#include "coll_gpu/settings.h"
+
+typedef struct coll_gpu_team coll_gpu_team_t;
+typedef struct coll_gpu_request coll_gpu_request_t;
+
+/* Says that a run of a request has ended. It may call the engine, and destroy the request. */
+typedef void coll_gpu_done_fn(void *owner, int error);
+
+/* What this process must tell the others before it makes a team. The driver has been opened. */
+void coll_gpu_engine_make_card(coll_gpu_card_t *card);
+
+void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded);
+/* Loads the kernels, if the thread has a context. That waits for the kernels that run in it. */
+void coll_gpu_engine_preload(const coll_gpu_settings_t *settings);
+void coll_gpu_engine_stop(void);
+/* Writes the report of the calls since the last one. */
+void coll_gpu_engine_report(int world_rank, bool even_if_empty);
+
+/* Advances every request, without waiting. Returns how many ended. */
+int coll_gpu_engine_progress(void);
+
+/* Both are local. The first call that needs the other ranks bootstraps the team. */
+coll_gpu_team_t *coll_gpu_team_create(coll_gpu_comm_t *comm, coll_gpu_members_t members,
+                                      const coll_gpu_settings_t *settings);
+void coll_gpu_team_destroy(coll_gpu_team_t *team);
+
+/* Makes a blocking call. */
+int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call);
+
+/*
+ * Takes a nonblocking or persistent call, and never waits. The caller starts the request next
+ * if the call is nonblocking. The caller keeps the call's datatypes and op alive.
+ */
+int coll_gpu_submit(coll_gpu_team_t *team, coll_gpu_call_t *call, coll_gpu_request_t **request);
+
+/* In place of a call that the caller has no memory to submit. */
+int coll_gpu_forfeit(coll_gpu_team_t *team);
+
+/* Never waits. `done` may be called before this returns. */
+void coll_gpu_request_start(coll_gpu_request_t *request, coll_gpu_done_fn *done, void *owner);
+
+/* The request is not running. A persistent one on device buffers first waits until all ranks have
+ * made theirs. */
+void coll_gpu_request_destroy(coll_gpu_request_t *request);
+
+/* Destroys a layout whose datatype is gone. */
+void coll_gpu_layout_retire(coll_gpu_layout_t *layout);
+
+#endif

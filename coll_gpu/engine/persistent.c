@@ -1,0 +1,139 @@
+#include "coll_gpu/engine/persistent.h"
+
+#include "coll_gpu/task/describe.h"
+#include "coll_gpu/task/slot.h"
+#include "coll_gpu/task/stock.h"
+
+/* A rank with a reason to fall back goes from the first to LEAVE_SLOT, and waits for no peer. */
+enum {
+    DESCRIBE,
+    POST,
+    AWAIT_DESCRIPTORS,
+    AWAIT_JOINERS,
+    WITHDRAW,
+    LEAVE_SLOT,
+    MAKE_STOCK_REQUEST
+};
+
+coll_gpu_persistent_t *coll_gpu_persistent_create(coll_gpu_team_t *team)
+{
+    coll_gpu_persistent_t *persistent = calloc(1, sizeof *persistent);
+
+    if (persistent != NULL) {
+        coll_gpu_segment_init(&persistent->segment, team->members.rank, team->members.size,
+                              team->members.size);
+        coll_gpu_team_add_network(team, &persistent->network);
+    }
+    return persistent;
+}
+
+void coll_gpu_persistent_destroy(coll_gpu_persistent_t *persistent)
+{
+    if (persistent != NULL) {
+        coll_gpu_segment_leave(&persistent->segment);
+        coll_gpu_network_release(&persistent->network);
+        free(persistent);
+    }
+}
+
+static coll_gpu_status_t go(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent, int phase)
+{
+    persistent->phase = phase;
+    return coll_gpu_task_again(task);
+}
+
+/* Goes on without a segment if the status is a fallback. */
+static coll_gpu_status_t go_or_do_without(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent,
+                                          coll_gpu_status_t status, int phase, int otherwise)
+{
+    if (status == COLL_GPU_FALLBACK) {
+        persistent->reason = task->reason;
+        coll_gpu_segment_leave(&persistent->segment);
+        return go(task, persistent, otherwise);
+    }
+    return status == COLL_GPU_DONE ? go(task, persistent, phase) : status;
+}
+
+static coll_gpu_status_t describe(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent)
+{
+    if (task->reason != COLL_GPU_NO_REASON) {
+        return COLL_GPU_FALLBACK;
+    }
+    coll_gpu_task_describe(task);
+    if (task->team->members.rank == 0 &&
+        !coll_gpu_segment_open(&persistent->segment, 0, &persistent->name)) {
+        task->own.attributes.reason =
+            coll_gpu_max(task->own.attributes.reason, COLL_GPU_NO_SHARED_MEMORY);
+    }
+    return COLL_GPU_DONE;
+}
+
+static coll_gpu_status_t await_joiners(coll_gpu_task_t *task, coll_gpu_segment_t *segment)
+{
+    const coll_gpu_slot_t *slot = &task->slot;
+
+    if (!coll_gpu_slot_sees(slot, &coll_gpu_slot_own_descriptor(slot)->ready, 0)) {
+        if (segment->header == NULL &&
+            !coll_gpu_segment_open(segment, 0, &coll_gpu_slot_descriptor(slot, 0)->segment)) {
+            return coll_gpu_task_give_up(task,
+                                         coll_gpu_slot_call_off(slot, COLL_GPU_NO_SHARED_MEMORY));
+        }
+        coll_gpu_slot_say_ready(slot, 0);
+    }
+    if (coll_gpu_slot_others_ready(slot, 0)) {
+        return COLL_GPU_DONE;
+    }
+    coll_gpu_reason_t reason = coll_gpu_slot_reason(slot);
+    return reason != COLL_GPU_NO_REASON ? coll_gpu_task_give_up(task, reason)
+                                        : COLL_GPU_IN_PROGRESS;
+}
+
+static coll_gpu_status_t make_stock_request(coll_gpu_task_t *task,
+                                            const coll_gpu_persistent_t *persistent)
+{
+    COLL_GPU_TRY(coll_gpu_task_await_turn(task));
+    if (!coll_gpu_task_prepare_host_copy(task, persistent->segment.header != NULL)) {
+        return coll_gpu_task_end(task, coll_gpu_team_abandon_call(task->team, MPI_ERR_NO_MEM));
+    }
+    return coll_gpu_task_end(task, coll_gpu_services.stock(task->team->comm, &task->host_copy.call,
+                                                           &task->host_copy.request));
+}
+
+coll_gpu_status_t coll_gpu_persistent_init(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent)
+{
+    switch (persistent->phase) {
+    case DESCRIBE:
+        return go_or_do_without(task, persistent, describe(task, persistent), POST, LEAVE_SLOT);
+    case POST:
+        return go_or_do_without(task, persistent, coll_gpu_task_post(task, &persistent->name),
+                                AWAIT_DESCRIPTORS, LEAVE_SLOT);
+    case AWAIT_DESCRIPTORS:
+        return go_or_do_without(task, persistent, coll_gpu_task_await_descriptors(task),
+                                AWAIT_JOINERS, LEAVE_SLOT);
+    case AWAIT_JOINERS:
+        return go_or_do_without(task, persistent, await_joiners(task, &persistent->segment),
+                                LEAVE_SLOT, WITHDRAW);
+    case WITHDRAW:
+        return coll_gpu_task_await_leavers(task) ? go(task, persistent, MAKE_STOCK_REQUEST)
+                                                 : COLL_GPU_IN_PROGRESS;
+    case LEAVE_SLOT:
+        return coll_gpu_task_opt_out(task) ? go(task, persistent, MAKE_STOCK_REQUEST)
+                                           : COLL_GPU_IN_PROGRESS;
+    default:
+        return make_stock_request(task, persistent);
+    }
+}
+
+int coll_gpu_persistent_query_buffers(coll_gpu_task_t *task)
+{
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        coll_gpu_query_buffer(&task->call, i, &task->memory[i]);
+        if (coll_gpu_memory_on_device(&task->memory[i]) &&
+            !coll_gpu_host_copy_has(&task->host_copy, i)) {
+            coll_gpu_task_log(task, "a buffer was in host memory when the request was made, and is "
+                                    "not now. Make the request anew.");
+            return coll_gpu_team_abandon_call(task->team, MPI_ERR_BUFFER);
+        }
+    }
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,294 @@
+/*
+ *     [INIT ->] [KEEP_SOURCE ->] START -> PROGRESS -> [VERIFY ->] IDLE
+ *                                PROGRESS -> START, to fall back
+ *     any of these, once the team is aborted -> CANCEL -> AWAIT_SAFETY -> IDLE
+ *
+ * A task that has committed itself to messages is not cancelled. Those end as the MPI library ends
+ * them.
+ */
+#include "coll_gpu/engine/run.h"
+
+#include "coll_gpu/engine/buffers.h"
+#include "coll_gpu/task/slot.h"
+
+void coll_gpu_run_count(const coll_gpu_team_t *team, const coll_gpu_pending_t *pending,
+                        const coll_gpu_memory_t *memory, const coll_gpu_outcome_t *outcome,
+                        const coll_gpu_algorithm_t *algorithm)
+{
+    const coll_gpu_call_t *call = pending->call;
+    const coll_gpu_collective_t *collective = call->collective;
+    uint64_t bytes = coll_gpu_call_bytes(memory);
+
+    coll_gpu_report_count(outcome->path, bytes);
+    if (!coll_gpu_timing) {
+        return;
+    }
+    coll_gpu_bin_t bin =
+        coll_gpu_block_bytes(call, memory) > team->settings.small_max[collective->id];
+    if (collective->algorithms == NULL) {
+        bin = COLL_GPU_BINS;
+    } else if (collective->senders == COLL_GPU_IRREGULAR && algorithm != NULL) {
+        bin = algorithm->bin; /* of the largest block on any rank */
+    }
+    coll_gpu_report_timed(
+        &(coll_gpu_entry_t){team->comm, call, bytes, bin, *outcome, pending->times});
+}
+
+/* Nonblocking calls and inits are the ones that MPI matches by their order among themselves. */
+static void take_places(coll_gpu_request_t *request)
+{
+    coll_gpu_task_t *task = &request->task;
+    coll_gpu_team_t *team = task->team;
+    coll_gpu_persistent_t *persistent = request->persistent;
+    int ring = task->call.form == COLL_GPU_NONBLOCKING || request->initializing
+                   ? COLL_GPU_CONCURRENT
+                   : COLL_GPU_SERIAL;
+
+    task->network = persistent != NULL ? &persistent->network : &team->network[ring];
+    task->segment =
+        persistent != NULL && !request->initializing ? &persistent->segment : &team->segment;
+    if (ring == COLL_GPU_CONCURRENT) {
+        coll_gpu_team_enqueue(team, &task->stock.turn);
+    }
+    if (task->segment != &team->segment && task->segment->header == NULL) {
+        task->segment = NULL;
+        task->reason = task->reason != COLL_GPU_NO_REASON ? task->reason : persistent->reason;
+    } else if (!coll_gpu_call_is_of_all(&task->call) ||
+               team->bootstrap.reason == COLL_GPU_SEVERAL_NODES) {
+        task->segment = NULL;
+    } else {
+        coll_gpu_slot_take(&task->slot, &task->segment->ring[ring]);
+    }
+}
+
+static coll_gpu_run_phase_t first_phase(coll_gpu_request_t *request)
+{
+    const coll_gpu_task_t *task = &request->task;
+
+    if (request->initializing) {
+        return COLL_GPU_INIT;
+    }
+    request->row = coll_gpu_select_row(task, false);
+
+    bool by_kernels =
+        !coll_gpu_select_is_on_host(request->row) && !coll_gpu_task_runs(task, COLL_GPU_ON_HOST);
+    return task->team->settings.verify && by_kernels ? COLL_GPU_KEEP_SOURCE : COLL_GPU_START;
+}
+
+void coll_gpu_run_begin(coll_gpu_request_t *request)
+{
+    coll_gpu_task_t *task = &request->task;
+
+    task->pending = (coll_gpu_pending_t){
+        .call = &task->call, .number = request->number, .times = coll_gpu_start_times()};
+    task->slot = (coll_gpu_slot_t){0};
+    task->segment = NULL;
+    task->network = &task->team->network[COLL_GPU_SERIAL];
+    task->commitments = 0;
+    task->error = MPI_SUCCESS;
+    request->safe_at = 0;
+    if (request->persistent != NULL && !request->initializing &&
+        request->lasting_error == MPI_SUCCESS) {
+        request->lasting_error = coll_gpu_persistent_query_buffers(task);
+        if (request->number !=
+            COLL_GPU_UNNUMBERED) { /* the next run's, which no other call draws */
+            request->number =
+                coll_gpu_hash(&request->number, sizeof request->number, 0) | UINT64_C(1) << 63;
+        }
+    }
+    if (request->is_empty || request->lasting_error != MPI_SUCCESS) {
+        request->phase = COLL_GPU_END_AT_ONCE;
+        return;
+    }
+    coll_gpu_buffers_check(task);
+    task->work.drained |= !task->team->settings.wait_default_stream;
+    coll_gpu_select_algorithm(task);
+    take_places(request);
+    request->phase = first_phase(request);
+}
+
+static void finish_protocol(coll_gpu_request_t *request)
+{
+    if (request->proto != NULL && request->proto->finish != NULL) {
+        request->proto->finish(&request->task);
+    }
+    request->proto = NULL;
+    request->task.work.launched = false;
+}
+
+static void forget_verification(coll_gpu_request_t *request)
+{
+    coll_gpu_verify_destroy(request->verification);
+    request->verification = NULL;
+}
+
+static int judge_strictly(const coll_gpu_task_t *task)
+{
+    coll_gpu_outcome_t outcome = task->outcome;
+    bool staged = outcome.path == COLL_GPU_PATH_STAGED && outcome.reason != COLL_GPU_BY_REQUEST;
+    bool lacks_ipc = outcome.path == COLL_GPU_PATH_BANKED && outcome.reason == COLL_GPU_NO_IPC;
+
+    if (!staged && !lacks_ipc) {
+        return MPI_SUCCESS;
+    }
+    coll_gpu_task_log(task,
+                      "the data went through the host (%s), which coll_gpu_strict forbids. Remove "
+                      "that cause, or set coll_gpu_strict to 0.",
+                      coll_gpu_reason_words(outcome.reason));
+    return MPI_ERR_UNSUPPORTED_OPERATION;
+}
+
+/* Returns whether a run that was asked for during the init has begun. */
+static bool end(coll_gpu_request_t *request, int error)
+{
+    coll_gpu_task_t *task = &request->task;
+    bool counts = !request->initializing && request->phase != COLL_GPU_END_AT_ONCE;
+
+    finish_protocol(request);
+    coll_gpu_task_leave(task);
+    coll_gpu_team_dequeue(task->team, &task->stock.turn);
+    forget_verification(request);
+    if (request->initializing) {
+        request->initializing = false;
+        request->lasting_error = error;
+        if (request->started && error == MPI_SUCCESS) {
+            coll_gpu_run_begin(request); /* with what its start saw of the default stream */
+            return true;
+        }
+    }
+    coll_gpu_work_reset(&task->work);
+    request->phase = COLL_GPU_IDLE;
+    task->error = error;
+    if (counts && error == MPI_SUCCESS) {
+        coll_gpu_run_count(task->team, &task->pending, task->memory, &task->outcome,
+                           task->algorithm);
+        task->error = task->team->settings.strict ? judge_strictly(task) : MPI_SUCCESS;
+    }
+    return false;
+}
+
+static bool go(coll_gpu_request_t *request, coll_gpu_run_phase_t phase)
+{
+    request->phase = phase;
+    return true;
+}
+
+/* For the phases that cannot fall back. */
+static bool end_if_over(coll_gpu_request_t *request, coll_gpu_status_t status)
+{
+    if (status == COLL_GPU_IN_PROGRESS) {
+        return request->task.advanced;
+    }
+    return end(request, status == COLL_GPU_DONE ? MPI_SUCCESS : request->task.error);
+}
+
+static bool follow_protocol(coll_gpu_request_t *request, coll_gpu_status_t status)
+{
+    coll_gpu_task_t *task = &request->task;
+
+    if (status == COLL_GPU_FALLBACK) {
+        finish_protocol(request);
+        forget_verification(request);
+        request->row = coll_gpu_select_row(task, true);
+        task->commitments++; /* the other ranks may be in the stock component already */
+        return go(request, COLL_GPU_START);
+    }
+    if (request->verification != NULL && status == COLL_GPU_FAILED) {
+        coll_gpu_team_abort(task->team, task->error); /* others may have gone on to verify */
+    }
+    /* A call that turned out to have no bytes has run no algorithm. */
+    if (request->verification != NULL && status == COLL_GPU_DONE &&
+        task->outcome.algorithm != NULL) {
+        finish_protocol(request);
+        coll_gpu_task_leave(task);
+        task->commitments++;
+        return go(request, COLL_GPU_VERIFY);
+    }
+    return end_if_over(request, status);
+}
+
+static bool start_protocol(coll_gpu_request_t *request)
+{
+    const coll_gpu_proto_t *proto = coll_gpu_select_protocol(request->row);
+    coll_gpu_task_t *task = &request->task;
+    void **state = &request->states[request->row];
+    bool on_host = coll_gpu_select_is_on_host(request->row);
+
+    if (on_host && !coll_gpu_task_opt_out(task)) {
+        return false;
+    }
+    if (on_host && coll_gpu_is_error(task->reason)) {
+        return end(request, coll_gpu_error_of(task->reason));
+    }
+    if (*state == NULL && (*state = calloc(1, proto->state_size(task->team))) == NULL) {
+        return end(request, coll_gpu_team_abandon_call(task->team, MPI_ERR_NO_MEM));
+    }
+    task->state = *state;
+    request->proto = proto;
+    request->phase = COLL_GPU_PROGRESS;
+    return follow_protocol(request, proto->start(task));
+}
+
+static bool keep_source(coll_gpu_request_t *request)
+{
+    coll_gpu_task_t *task = &request->task;
+
+    if (request->verification == NULL &&
+        (request->verification = coll_gpu_verify_create(task)) == NULL) {
+        return end(request, coll_gpu_team_abandon_call(task->team, MPI_ERR_NO_MEM));
+    }
+    return coll_gpu_verify_keep_source(task, request->verification) && go(request, COLL_GPU_START);
+}
+
+static void begin_to_cancel(coll_gpu_request_t *request)
+{
+    coll_gpu_turn_t *turn = &request->task.stock.turn;
+
+    for (coll_gpu_turn_t *later = turn->queued ? TAILQ_NEXT(turn, link) : NULL; later != NULL;
+         later = TAILQ_NEXT(later, link)) {
+        later->follows_aborted = true;
+    }
+    request->phase = COLL_GPU_CANCEL;
+}
+
+static bool cancel(coll_gpu_request_t *request)
+{
+    coll_gpu_task_t *task = &request->task;
+
+    if (task->starting || coll_gpu_work_poll(&task->work) == COLL_GPU_IN_PROGRESS) {
+        return false;
+    }
+    if (request->proto != NULL && request->proto->cancel != NULL) {
+        request->proto->cancel(task);
+    }
+    return go(request, COLL_GPU_AWAIT_SAFETY);
+}
+
+bool coll_gpu_run_step(coll_gpu_request_t *request)
+{
+    coll_gpu_task_t *task = &request->task;
+
+    if (coll_gpu_team_error(task->team) != MPI_SUCCESS && request->phase < COLL_GPU_CANCEL &&
+        task->commitments == 0) {
+        begin_to_cancel(request);
+    }
+    task->advanced = false;
+    switch (request->phase) {
+    case COLL_GPU_INIT:
+        return end_if_over(request, coll_gpu_persistent_init(task, request->persistent));
+    case COLL_GPU_KEEP_SOURCE:
+        return keep_source(request);
+    case COLL_GPU_START:
+        return start_protocol(request);
+    case COLL_GPU_PROGRESS:
+        return follow_protocol(request, request->proto->progress(task));
+    case COLL_GPU_VERIFY:
+        return end_if_over(request, coll_gpu_verify_check(task, request->verification));
+    case COLL_GPU_CANCEL:
+        return cancel(request);
+    case COLL_GPU_AWAIT_SAFETY:
+        return coll_gpu_task_is_safe(task, &request->safe_at) && end(request, task->team->aborted);
+    default:
+        return end(request, request->lasting_error);
+    }
+}

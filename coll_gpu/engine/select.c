@@ -1,0 +1,191 @@
+#include "coll_gpu/engine/select.h"
+
+#include "coll_gpu/proto/direct/direct.h"
+#include "coll_gpu/proto/network/network.h"
+#include "coll_gpu/proto/pairwise/pairwise.h"
+#include "coll_gpu/proto/staged/staged.h"
+#include "coll_gpu/task/describe.h"
+
+/*
+ * A rank with only pinned memory, or with no bytes, may have to meet its peers' device memory. But
+ * the whole call may be on the host too, and stock code waits for nobody in a short call.
+ */
+static bool takes_call_for_host(const coll_gpu_settings_t *settings, const coll_gpu_call_t *call,
+                                const coll_gpu_memory_t *memory)
+{
+    if (coll_gpu_any_pageable(memory) || call->collective->algorithms == NULL) {
+        return true;
+    }
+    if (coll_gpu_any_on_device(memory)) {
+        return false;
+    }
+    return coll_gpu_any_is(memory, COLL_GPU_PINNED)
+               ? coll_gpu_block_bound(call, memory) <= settings->small_max[call->collective->id]
+               : !coll_gpu_driver_is_in_use();
+}
+
+/* What keeps the kernels from the call, as this rank sees from its own arguments. */
+static coll_gpu_reason_t find_own_reason(const coll_gpu_settings_t *settings,
+                                         const coll_gpu_call_t *call,
+                                         const coll_gpu_memory_t *memory)
+{
+    if (!coll_gpu_call_is_of_all(call)) {
+        return call->members->inter ? COLL_GPU_INTERCOMMUNICATOR : COLL_GPU_NEIGHBORHOOD;
+    }
+    if (coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
+        return coll_gpu_kernels_lack(call);
+    }
+    return takes_call_for_host(settings, call, memory) ? COLL_GPU_HOST_BUFFER : COLL_GPU_NO_REASON;
+}
+
+/* Whether the ranks will seek an agreement across their nodes. It is the same on all of them. */
+static bool may_cross_nodes(coll_gpu_team_t *team, const coll_gpu_call_t *call,
+                            const coll_gpu_memory_t *memory)
+{
+    const coll_gpu_collective_t *collective = call->collective;
+
+    if (collective->network_schedule == NULL || !coll_gpu_call_is_of_all(call) ||
+        coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
+        return false;
+    }
+    const coll_gpu_algorithm_t *algorithm =
+        coll_gpu_algorithm_for(&team->settings, collective, coll_gpu_block_bound(call, memory));
+
+    return (algorithm->schedule == COLL_GPU_TOGETHER || algorithm->schedule == COLL_GPU_FRUGAL) &&
+           (algorithm->bin == COLL_GPU_LARGE || collective->varying ||
+            coll_gpu_must_reproduce(&team->settings, call)) &&
+           coll_gpu_bootstrap_spans_nodes(&team->bootstrap);
+}
+
+/* A pairwise call's receiver never opts out, since others may have been served: the root decides.
+ */
+static bool follows_root(coll_gpu_team_t *team, const coll_gpu_call_t *call,
+                         const coll_gpu_memory_t *memory)
+{
+    return call->collective->senders == COLL_GPU_FROM_ROOT && coll_gpu_call_is_of_all(call) &&
+           !coll_gpu_call_is_root(call) &&
+           coll_gpu_algorithm_for(&team->settings, call->collective,
+                                  coll_gpu_block_bytes(call, memory))
+                   ->schedule == COLL_GPU_PAIRWISE &&
+           coll_gpu_bootstrap_locate(&team->bootstrap) == COLL_GPU_NO_REASON;
+}
+
+static bool needs_order(const coll_gpu_team_t *team, const coll_gpu_call_t *call)
+{
+    return coll_gpu_must_reproduce(&team->settings, call) &&
+           call->collective->network_schedule != NULL && coll_gpu_call_is_of_all(call) &&
+           team->members.size > 1;
+}
+
+static bool serves_network(const coll_gpu_task_t *task)
+{
+    return may_cross_nodes(task->team, &task->call, task->memory);
+}
+
+static bool serves_pairwise(const coll_gpu_task_t *task)
+{
+    return task->segment != NULL && coll_gpu_task_runs(task, COLL_GPU_PAIRWISE) &&
+           (task->reason == COLL_GPU_NO_REASON ||
+            follows_root(task->team, &task->call, task->memory));
+}
+
+static bool serves_direct(const coll_gpu_task_t *task)
+{
+    return task->segment != NULL && task->reason == COLL_GPU_NO_REASON;
+}
+
+static bool serves_ordered(const coll_gpu_task_t *task)
+{
+    return needs_order(task->team, &task->call);
+}
+
+/* The first row that serves a call gets it. The last serves all. */
+static const struct {
+    const coll_gpu_proto_t *proto;
+    bool (*serves)(const coll_gpu_task_t *task);
+    bool on_host; /* the others fall back to these, and the runner first opts out for them */
+} rows[] = {
+    {&coll_gpu_proto_network, serves_network, false},
+    {&coll_gpu_proto_pairwise, serves_pairwise, false},
+    {&coll_gpu_proto_direct, serves_direct, false},
+    {&coll_gpu_proto_ordered, serves_ordered, true},
+    {&coll_gpu_proto_staged, NULL, true},
+};
+
+_Static_assert(COLL_GPU_LENGTH(rows) <= COLL_GPU_MAX_PROTOCOLS,
+               "a request has a state for each row");
+
+int coll_gpu_select_row(const coll_gpu_task_t *task, bool on_host)
+{
+    int row = 0;
+
+    while ((on_host && !rows[row].on_host) ||
+           (rows[row].serves != NULL && !rows[row].serves(task))) {
+        row++;
+    }
+    return row;
+}
+
+const coll_gpu_proto_t *coll_gpu_select_protocol(int row)
+{
+    return rows[row].proto;
+}
+
+bool coll_gpu_select_is_on_host(int row)
+{
+    return rows[row].on_host;
+}
+
+/* Where blocks may differ in size this is a guess, which the protocol corrects. */
+static void choose_algorithm(coll_gpu_task_t *task)
+{
+    const coll_gpu_call_t *call = &task->call;
+
+    task->algorithm = coll_gpu_algorithm_for(&task->team->settings, call->collective,
+                                             coll_gpu_block_bytes(call, task->memory));
+    if (coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON &&
+        coll_gpu_task_runs(task, COLL_GPU_TOGETHER)) {
+        task->algorithm = coll_gpu_algorithm_with(
+            call->collective,
+            task->algorithm->bin == COLL_GPU_SMALL ? COLL_GPU_STAGED : COLL_GPU_ON_HOST);
+    }
+    if (coll_gpu_task_runs(task, COLL_GPU_ON_HOST) && coll_gpu_task_item_on_host(task) > 0) {
+        task->reason = COLL_GPU_NO_REASON;
+    } else if (task->reason == COLL_GPU_NO_REASON && (coll_gpu_task_runs(task, COLL_GPU_STAGED) ||
+                                                      coll_gpu_task_runs(task, COLL_GPU_ON_HOST))) {
+        task->reason = COLL_GPU_BY_REQUEST;
+    }
+}
+
+void coll_gpu_select_algorithm(coll_gpu_task_t *task)
+{
+    task->reason = find_own_reason(&task->team->settings, &task->call, task->memory);
+    task->algorithm = NULL;
+    if (coll_gpu_call_is_of_all(&task->call) && task->call.collective->algorithms != NULL) {
+        choose_algorithm(task);
+    }
+    if (task->reason == COLL_GPU_NO_REASON ||
+        may_cross_nodes(task->team, &task->call, task->memory)) {
+        coll_gpu_reason_t of_team = coll_gpu_bootstrap_locate(&task->team->bootstrap);
+
+        task->reason = task->reason != COLL_GPU_NO_REASON ? task->reason : of_team;
+    }
+}
+
+/* The bindings drop such calls on some ranks only. A rank without the component would not. */
+bool coll_gpu_select_is_empty(coll_gpu_team_t *team, const coll_gpu_call_t *call,
+                              const coll_gpu_memory_t *memory)
+{
+    return coll_gpu_call_bytes(memory) == 0 && !call->collective->varying &&
+           coll_gpu_call_is_of_all(call) &&
+           coll_gpu_bootstrap_locate(&team->bootstrap) != COLL_GPU_NO_COMPONENT;
+}
+
+bool coll_gpu_select_needs_no_task(coll_gpu_team_t *team, const coll_gpu_call_t *call,
+                                   const coll_gpu_memory_t *memory)
+{
+    return !coll_gpu_any_on_device(memory) && !coll_gpu_select_is_empty(team, call, memory) &&
+           find_own_reason(&team->settings, call, memory) != COLL_GPU_NO_REASON &&
+           !needs_order(team, call) && !follows_root(team, call, memory) &&
+           !may_cross_nodes(team, call, memory);
+}

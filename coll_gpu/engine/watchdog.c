@@ -1,0 +1,112 @@
+#include "coll_gpu/engine/watchdog.h"
+
+#include "coll_gpu/memory/liveness.h"
+
+/* How long a call of an aborted team may stay in the stock component, which cannot be stopped. */
+#define STRANDED_NS INT64_C(5000000000)
+
+/* Returns false if this rank cannot see them. */
+static bool list_late_ranks(coll_gpu_team_t *team, const coll_gpu_ring_t *ring, uint64_t number,
+                            char *list, size_t size)
+{
+    size_t length = 0;
+
+    for (int rank = 0; rank < team->members.size && length < size; rank++) {
+        coll_gpu_status_t arrival =
+            coll_gpu_bootstrap_arrival(&team->bootstrap, ring, number, rank);
+
+        if (arrival == COLL_GPU_FALLBACK) {
+            return false;
+        }
+        if (arrival == COLL_GPU_IN_PROGRESS && rank != team->members.rank) {
+            length +=
+                (size_t)snprintf(list + length, size - length, "%s%d", length ? ", " : "", rank);
+        }
+    }
+    return true;
+}
+
+static void explain_timeout(coll_gpu_team_t *team, const coll_gpu_task_t *task,
+                            const coll_gpu_call_t *call)
+{
+    const coll_gpu_ring_t *ring =
+        task != NULL ? task->slot.ring : &team->segment.ring[COLL_GPU_SERIAL];
+    const char *cause = "It cannot be seen which ranks are late in this call";
+    char list[5 * COLL_GPU_MAX_FAN] = "";
+
+    if (coll_gpu_call_is_of_all(call) && ring != NULL &&
+        list_late_ranks(team, ring, task != NULL ? task->slot.number : ring->next - 1, list,
+                        sizeof list)) {
+        cause = *list != '\0' ? "Ranks that have not arrived: "
+                              : "All ranks have arrived. Check that they make the same call, that "
+                                "their default streams drain, and that they stay inside MPI";
+    }
+    coll_gpu_log_call_error(team->comm, call, "not done after %g s (coll_gpu_timeout). %s%s.",
+                            (double)team->settings.timeout_ns / 1e9, cause, list);
+}
+
+/* `ranks` are those of the flag's members, or NULL if these are all of the team. */
+static void check_peers(coll_gpu_team_t *team, const coll_gpu_abort_flag_t *flag,
+                        const coll_gpu_call_t *call, const int *ranks)
+{
+    int error = coll_gpu_abort_error(flag);
+
+    for (int i = 0; flag->words != NULL && i < flag->members && error == MPI_SUCCESS; i++) {
+        /* A rank that quits and then ends, between the two looks, has not died. */
+        if (coll_gpu_liveness_has_ended(coll_gpu_abort_liveness(flag, i)) &&
+            coll_gpu_abort_liveness(flag, i) != 0) {
+            coll_gpu_log_call_error(team->comm, call, "the process of rank %d has died.",
+                                    ranks != NULL ? ranks[i] : i);
+            error = coll_gpu_services.peer_died;
+        }
+    }
+    if (error != MPI_SUCCESS) {
+        coll_gpu_team_abort(team, error);
+    }
+}
+
+static void check_call(coll_gpu_team_t *team, const coll_gpu_request_t *request,
+                       const coll_gpu_pending_t *pending, int64_t now)
+{
+    const coll_gpu_network_t *network = request != NULL ? request->task.network : NULL;
+
+    if (network != NULL && network->is_ready && network->reason == COLL_GPU_NO_REASON) {
+        check_peers(team, &network->segment.abort, pending->call,
+                    network->topology.members[network->node].rank);
+    }
+    if (team->watched_at != now) {
+        team->watched_at = now;
+        check_peers(team, &team->segment.abort, pending->call, NULL);
+        coll_gpu_team_receive_poison(team);
+    }
+    /* A persistent request's init is no call of the user's, until it is started. */
+    if (team->aborted == MPI_SUCCESS && team->settings.timeout_ns > 0 &&
+        (uint64_t)pending->waited > team->settings.timeout_ns &&
+        (request == NULL || !request->initializing || request->started)) {
+        explain_timeout(team, request != NULL ? &request->task : NULL, pending->call);
+        coll_gpu_team_abort(team, MPI_ERR_OTHER);
+    }
+}
+
+void coll_gpu_watchdog_check(coll_gpu_team_t *team, coll_gpu_request_t *request, int64_t now,
+                             int64_t elapsed)
+{
+    coll_gpu_pending_t *pending = request != NULL ? &request->task.pending : &team->host_call;
+    int interruption = coll_gpu_services.interruption(team->comm);
+    bool first_sight = pending->waited == 0;
+
+    pending->waited += first_sight ? 1 : elapsed;
+    if (interruption != MPI_SUCCESS) {
+        coll_gpu_team_abort(team, interruption); /* and the library ends its own messages */
+    } else if (!first_sight && team->aborted == MPI_SUCCESS) {
+        check_call(team, request, pending, now);
+    } else if (!first_sight && (request == NULL || request->task.commitments > 0)) {
+        pending->stranded += elapsed;
+        if (pending->stranded > STRANDED_NS) {
+            coll_gpu_log_call_error(
+                team->comm, pending->call,
+                "the call has failed, and Open MPI's own part of it cannot be stopped.");
+            coll_gpu_services.abort(team->comm, team->aborted);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+/*
+ * A pipeline takes a leader's fragments through their stages, several at once, so that the moves
+ * overlap the messages. Nothing here waits. Callers hold the engine's lock, and have the context
+ * current.
+ *
+ * Two leaders send each other a stage's messages in the order of the fragments, on that stage's
+ * channel. Each works on its lowest fragments, so the lowest of all is always under way on every
+ * node.
+ *
+ * A leader that fails goes on with empty messages. Whoever gets one fails too, so no rank is left
+ * waiting, and none takes a wrong result for right. Only one with no host memory for a plan cannot.
+ */
+#ifndef COLL_GPU_PIPELINE_H
+#define COLL_GPU_PIPELINE_H
+
+#include "coll_gpu/device/stream.h"
+#include "coll_gpu/exec/executor.h"
+#include "coll_gpu/memory/pool.h"
+#include "coll_gpu/plan/fragment.h"
+
+#define COLL_GPU_PIPELINE_DEPTH 4
+
+/* A fragment that is under way. */
+typedef struct coll_gpu_pipeline_slot {
+    coll_gpu_fragment_t fragment;
+    uint64_t scratch; /* the offset of its part */
+    int stage;
+    int stages_sent;
+    coll_gpu_event_t moved; /* NULL unless the stage's moves are in flight */
+    MPI_Request *request;   /* by message; NULL unless it is under way */
+    size_t request_capacity;
+} coll_gpu_pipeline_slot_t;
+
+/* Starts as zeros, and keeps its storage from one call to the next. */
+typedef struct coll_gpu_pipeline {
+    /* The caller sets these for each call. The executor reaches the node's members. */
+    coll_gpu_comm_t *comm;
+    int channel; /* of stage 0; the next is stage 1's */
+    const coll_gpu_call_t *call;
+    coll_gpu_route_t route;
+    coll_gpu_executor_t *executor;
+    coll_gpu_context_t *context; /* NULL if the CPU makes the moves, of a reduction only */
+    coll_gpu_policy_t policy;
+    uint64_t fragment_bytes;
+    int depth;
+
+    coll_gpu_staging_t *scratch;
+    uint64_t scratch_per_slot;
+    int error;
+    uint64_t next; /* fragment to look at */
+    uint64_t begun;
+    uint64_t ended;
+    coll_gpu_pipeline_slot_t slot[COLL_GPU_PIPELINE_DEPTH];
+} coll_gpu_pipeline_t;
+
+/* Takes its scratch memory. One call at a time gets that on the device; the others get it pinned.
+ */
+bool coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool on_device);
+void coll_gpu_pipeline_begin(coll_gpu_pipeline_t *pipeline, uint64_t largest_block);
+/* Ends when all its fragments are through. It fails with `error`, which it has explained. */
+coll_gpu_status_t coll_gpu_pipeline_advance(coll_gpu_pipeline_t *pipeline);
+/* Gives the scratch memory back. Harmless if it has none. */
+void coll_gpu_pipeline_finish(coll_gpu_pipeline_t *pipeline);
+void coll_gpu_pipeline_release(coll_gpu_pipeline_t *pipeline);
+
+#endif

@@ -1,0 +1,55 @@
+/*
+ * One task's dealings with streams: it orders its work after the application's legacy default
+ * stream, and watches the work that it has in flight. Nothing here waits for the application.
+ * Callers hold the engine's lock, and have the context current.
+ */
+#ifndef COLL_GPU_WORK_H
+#define COLL_GPU_WORK_H
+
+#include "coll_gpu/device/launch.h"
+#include "coll_gpu/device/stream.h"
+
+typedef struct coll_gpu_work {
+    /* Of the call's buffers, or NULL. The other is that of a second buffer that is not in the
+     * first. */
+    coll_gpu_context_t *context;
+    coll_gpu_context_t *other_context;
+    bool drained; /* their default streams have done what was on them at the first look */
+    coll_gpu_event_t drain_event[2];
+
+    bool launched; /* the caller clears this once it has seen the end */
+    coll_gpu_stream_t stream;
+    bool polls_stream; /* no kernel tells of the end */
+    coll_gpu_event_t end_event;
+    int64_t watched_at;
+} coll_gpu_work_t;
+
+/* What it knew of other contexts' streams is forgotten. */
+void coll_gpu_work_set_contexts(coll_gpu_work_t *work, coll_gpu_context_t *context,
+                                coll_gpu_context_t *other_context);
+/* Gives its events back, and keeps only the contexts. */
+void coll_gpu_work_reset(coll_gpu_work_t *work);
+
+/* Notes what is on the default stream now, unless it has done so. The first poll does this too. */
+coll_gpu_status_t coll_gpu_work_mark_default_stream(coll_gpu_work_t *work);
+coll_gpu_status_t coll_gpu_work_poll_default_stream(coll_gpu_work_t *work);
+
+/* If the default stream is not known to have drained, the launch will wait for it on the GPU. */
+void coll_gpu_work_begin(coll_gpu_work_t *work, coll_gpu_launch_t *launch,
+                         coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
+                         coll_gpu_policy_t policy);
+/* The signal will get the sequence number: from the GPU, or `by_host` from coll_gpu_work_watch. */
+coll_gpu_status_t coll_gpu_work_end(coll_gpu_work_t *work, coll_gpu_launch_t *launch,
+                                    const coll_gpu_signal_t *signal, uint64_t sequence,
+                                    bool by_host);
+/* Called until the word has the number. Goes wrong only once the work is over and never signaled.
+ */
+coll_gpu_status_t coll_gpu_work_watch(coll_gpu_work_t *work, _Atomic uint64_t *word,
+                                      uint64_t sequence);
+
+/* For copies that the caller has put on the context's stream, with that status. */
+coll_gpu_status_t coll_gpu_work_track(coll_gpu_work_t *work, coll_gpu_status_t status);
+/* COLL_GPU_IN_PROGRESS while anything that was launched may touch memory. */
+coll_gpu_status_t coll_gpu_work_poll(coll_gpu_work_t *work);
+
+#endif

@@ -1,0 +1,17 @@
+/*
+ * The module of the default policy.
+ */
+#include "coll_gpu/kernels/device.cuh"
+
+namespace coll_gpu
+{
+
+template <class Strategy>
+using Fetcher = Direct<GlobalMemory>;
+using Blocks = Grid;
+
+#define X COLL_GPU_DEFINE_KERNEL
+COLL_GPU_DEFAULT_KERNELS
+#undef X
+
+} // namespace coll_gpu

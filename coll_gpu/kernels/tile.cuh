@@ -1,0 +1,183 @@
+/*
+ * What one thread does in a tile of a batch. Compiles for the host too.
+ *
+ * A thread reads its words of the sources before it writes the same words of the targets, and no
+ * other thread writes those. That is all that in-place calls need.
+ */
+#ifndef COLL_GPU_TILE_CUH
+#define COLL_GPU_TILE_CUH
+
+#include "coll_gpu/kernels/coalesce.cuh"
+
+namespace coll_gpu
+{
+
+template <class Arithmetic, int DEPTH>
+COLL_GPU_INLINE void fold(const coll_gpu_batch_t &batch, Words<DEPTH> &total,
+                          const Words<DEPTH> &next)
+{
+    COLL_GPU_UNROLL
+    for (int i = 0; i < DEPTH; i++) {
+        total.at[i] = Arithmetic::combine(batch, total.at[i], next.at[i]);
+    }
+}
+
+/* Sources are folded from left to right, whatever the access, so that sums are reproducible. */
+template <class Arithmetic, int DEPTH, int AHEAD, class Access>
+COLL_GPU_INLINE void run_move(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                              const Access &access)
+{
+    const int sources = move.sources;
+    int target = sources;
+    Words<DEPTH> total{};
+
+    access.read(0, total);
+    COLL_GPU_ROLLED
+    for (int source = 1; source < sources; source += AHEAD) {
+        Words<DEPTH> next[AHEAD]{};
+
+        COLL_GPU_UNROLL
+        for (int i = 0; i < AHEAD; i++) {
+            if (source + i < sources) {
+                access.read(source + i, next[i]);
+            }
+        }
+        COLL_GPU_UNROLL
+        for (int i = 0; i < AHEAD; i++) {
+            if (source + i < sources) {
+                if (move.shape == COLL_GPU_CHAIN) {
+                    access.write(target++, total);
+                }
+                fold<Arithmetic>(batch, total, next[i]);
+            }
+        }
+    }
+    COLL_GPU_ROLLED
+    for (; target < sources + move.targets; target++) {
+        access.write(target, total);
+    }
+}
+
+/* Takes the elements of a tile one at a time. */
+template <class Arithmetic, class Memory>
+COLL_GPU_OUTLINE void run_elements(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                                   Memory memory, Tile tile)
+{
+    const uint32_t bytes = batch.element_bytes;
+    const uint32_t grain = move.grain < bytes ? move.grain : bytes;
+
+    COLL_GPU_ROLLED
+    for (int i = 0; tile.offset(i, bytes) < tile.bytes; i++) {
+        run_move<Arithmetic, 1, 1>(batch, move,
+                                   ElementAccess<Memory>{memory, &batch.slot[move.operands],
+                                                         tile.start + tile.offset(i, bytes), bytes,
+                                                         grain, batch.data_bytes});
+    }
+}
+
+/* The uncommon cases are out of line, where they cost the common one no registers. */
+template <class Arithmetic, class Memory>
+COLL_GPU_OUTLINE void run_narrow(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                                 Memory memory, Tile tile)
+{
+    run_move<Arithmetic, Arithmetic::DEPTH, 1>(
+        batch, move,
+        NarrowAccess<Memory>{memory, &batch.slot[move.operands], tile, move.word,
+                             move.strided != 0});
+}
+
+COLL_GPU_INLINE Tile cut_tile(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                              uint32_t nth, uint32_t thread)
+{
+    const uint32_t whole = uint32_t(COLL_GPU_THREADS) * batch.depth * move.word;
+    const uint64_t before = uint64_t(nth) * whole;
+    const uint64_t left = move.body - before;
+
+    return {move.head + before, left < whole ? uint32_t(left) : whole, thread};
+}
+
+COLL_GPU_INLINE uint32_t first_tile(const coll_gpu_batch_t &batch, uint32_t m)
+{
+    return m == 0 ? 0 : batch.move[m - 1].end_tile;
+}
+
+/* The tiles go through the targets' rows in order. */
+template <int DEPTH, class Fetcher>
+COLL_GPU_INLINE void run_transposed(const coll_gpu_batch_t &batch, uint32_t m, Fetcher &fetcher,
+                                    uint32_t nth, uint32_t thread)
+{
+    const coll_gpu_batch_move_t &move = batch.move[m];
+    const uint32_t per_block =
+        (move.end_tile - first_tile(batch, m)) / (move.sources * move.targets);
+    const uint32_t from = nth / per_block % move.sources;
+    const uint32_t to = nth / per_block / move.sources;
+    const uint64_t *operand = &batch.slot[move.operands];
+    Tile source = cut_tile(batch, move, nth % per_block, thread);
+    Tile target = source;
+    Words<DEPTH> words{};
+
+    source.start += to * move.body;
+    target.start += from * move.body;
+    WideAccess<Fetcher>{fetcher, operand + from, 1, source, false}.read(0, words);
+    WideAccess<Fetcher>{fetcher, operand + move.sources + to, 1, target, move.streams != 0}.write(
+        0, words);
+}
+
+/* `nth` counts tiles within move `m`. */
+template <class Arithmetic, class Fetcher>
+COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, uint32_t m, Fetcher &fetcher,
+                              uint32_t nth, uint32_t thread)
+{
+    constexpr bool COPIES = std::is_base_of_v<Copy, Arithmetic>;
+    const coll_gpu_batch_move_t &move = batch.move[m];
+
+    if constexpr (COPIES) {
+        if (move.shape == COLL_GPU_TRANSPOSE) {
+            run_transposed<Arithmetic::DEPTH>(batch, m, fetcher, nth, thread);
+            return;
+        }
+    }
+    const Tile tile = cut_tile(batch, move, nth, thread);
+
+    if constexpr (std::is_same_v<Arithmetic, MergingCopy>) {
+        if (move.merges != 0) {
+            run_merging<Arithmetic::DEPTH>(batch, move, fetcher.memory, tile);
+            return;
+        }
+    }
+    if (move.grain == sizeof(Word) && move.strided == 0) {
+        run_move<Arithmetic, Arithmetic::DEPTH, Arithmetic::AHEAD>(
+            batch, move,
+            WideAccess<Fetcher>{fetcher, &batch.slot[move.operands], move.sources, tile,
+                                COPIES && move.streams != 0});
+    } else if (move.grain == move.word) {
+        run_narrow<Arithmetic>(batch, move, fetcher.memory, tile);
+    } else {
+        run_elements<Arithmetic>(batch, move, fetcher.memory, tile);
+    }
+    if (nth == 0 && (move.head | move.tail) != 0) {
+        /* The first warp takes the head, the others the tail. */
+        run_elements<Arithmetic>(batch, move, fetcher.memory,
+                                 thread < WARP
+                                     ? Tile{0, move.head, thread}
+                                     : Tile{move.head + move.body, move.tail, thread - WARP});
+    }
+}
+
+/* The move that holds a tile. Moves are mostly of one size, so the first guess is mostly right. */
+COLL_GPU_INLINE uint32_t find_move(const coll_gpu_batch_t &batch, uint32_t tile)
+{
+    auto m = uint32_t(uint64_t(tile) * batch.moves_per_tile >> 32);
+
+    while (batch.move[m].end_tile <= tile) {
+        m++;
+    }
+    while (first_tile(batch, m) > tile) {
+        m--;
+    }
+    return m;
+}
+
+} // namespace coll_gpu
+
+#endif

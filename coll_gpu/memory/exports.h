@@ -1,0 +1,58 @@
+/*
+ * A table lists, in shared memory, the allocations that one process has exported and not freed.
+ * Only the exporter can see a free and only an importer can close a mapping, so the one strikes the
+ * allocation out and the other reads that. No process id is used, since they repeat in containers.
+ *
+ * Striking out is always safe: an importer closes only what it is not using, and the next export
+ * lists the allocation again.
+ */
+#ifndef COLL_GPU_EXPORTS_H
+#define COLL_GPU_EXPORTS_H
+
+#include "coll_gpu/memory/query.h"
+
+/* An allocation takes the entry of its buffer id, modulo this, from whichever had it. */
+#define COLL_GPU_EXPORTS_ENTRIES 8192
+
+typedef struct coll_gpu_exports coll_gpu_exports_t;
+
+/* This process's table. Callers hold the engine's lock. */
+
+/* Returns its name, by which peers find it; or 0 if shared memory has run out. */
+uint64_t coll_gpu_exports_create(void);
+/* No other thread may be using it. Peers see the same as after the process's death. */
+void coll_gpu_exports_destroy(void);
+bool coll_gpu_exports_has(uint64_t buffer_id);
+void coll_gpu_exports_add(const coll_gpu_allocation_t *allocation);
+/* Strikes one out. Returns whether peers have a mapping of it to close. */
+bool coll_gpu_exports_withdraw(uint64_t buffer_id);
+/* Has their reapers make a round now, and does not wait for it. */
+void coll_gpu_exports_wake_subscribers(void);
+
+/* The same table, for any thread. */
+
+/* Strikes out the allocations that a peer has mapped and that are no longer there. */
+void coll_gpu_exports_audit(void);
+/* Strikes out one that is about to be freed, and gives its importers a short time to close it. */
+void coll_gpu_exports_recall(uint64_t address);
+
+/* Its bell wakes the reaper. To answer, the reaper passes the count of wakeups that it began with.
+ */
+void coll_gpu_exports_wake(void);
+uint32_t coll_gpu_exports_wakeups(void);
+void coll_gpu_exports_answer_and_sleep(uint32_t wakeups, int64_t until);
+
+/* A peer's table, for any thread of a process that has its own. */
+
+/* Returns NULL if it cannot be reached. */
+coll_gpu_exports_t *coll_gpu_exports_subscribe(uint64_t name);
+void coll_gpu_exports_unsubscribe(coll_gpu_exports_t *table);
+/* Adds 1 or -1 to the count of an allocation's mappings. */
+void coll_gpu_exports_count(coll_gpu_exports_t *table, uint64_t buffer_id, int change);
+bool coll_gpu_exports_lists(const coll_gpu_exports_t *table, uint64_t buffer_id);
+/* Whether its entry is empty: it was struck out, and not merely displaced by another. */
+bool coll_gpu_exports_is_vacant(const coll_gpu_exports_t *table, uint64_t buffer_id);
+/* Whether its process has finalized or died. This is a system call. */
+bool coll_gpu_exports_is_abandoned(const coll_gpu_exports_t *table);
+
+#endif

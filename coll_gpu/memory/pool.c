@@ -1,0 +1,185 @@
+#include "coll_gpu/memory/pool.h"
+
+#include "coll_gpu/util.h"
+
+#define SMALLEST_SCRATCH 65536 /* whole pages on any host */
+/* Bounds on the host scratch that is pinned only to make copies quicker: for each, and for all. */
+#define LARGEST_PINNED (64 * COLL_GPU_MIB)
+#define ALL_PINNED (256 * COLL_GPU_MIB)
+
+static coll_gpu_staging_t *buffers; /* all, but for host scratch that is in use */
+static uint64_t pinned_bytes;       /* of host scratch */
+
+static coll_gpu_staging_t **link_to(coll_gpu_purpose_t purpose, const coll_gpu_context_t *context,
+                                    uint64_t bytes)
+{
+    coll_gpu_staging_t **link = &buffers;
+
+    while (*link != NULL && ((*link)->purpose != purpose || (*link)->context != context ||
+                             (*link)->bytes != bytes)) {
+        link = &(*link)->next;
+    }
+    return link;
+}
+
+static void keep(coll_gpu_staging_t *staging)
+{
+    staging->next = buffers;
+    buffers = staging;
+}
+
+static coll_gpu_reason_t allocate(coll_gpu_staging_t *staging)
+{
+    int id = 0;
+
+    if (staging->context != NULL) {
+        return coll_gpu_device_allocate(staging->bytes, &staging->address) == COLL_GPU_DONE
+                   ? COLL_GPU_NO_REASON
+                   : COLL_GPU_OUT_OF_MEMORY;
+    }
+    if (!coll_gpu_region_share(staging->bytes, &id, &staging->region)) {
+        return COLL_GPU_NO_SHARED_MEMORY;
+    }
+    staging->exported.owner = coll_gpu_random();
+    staging->exported.allocation =
+        (coll_gpu_allocation_t){.id = (uint64_t)id, .size = staging->bytes};
+    return COLL_GPU_NO_REASON;
+}
+
+/* Again for each use, since another allocation may have taken its entry in the export table. */
+static coll_gpu_reason_t export_bank(coll_gpu_staging_t *bank)
+{
+    coll_gpu_pointer_t pointer = {.exportable = true, .allocation = bank->exported.allocation};
+
+    if (bank->exported.owner == 0) {
+        coll_gpu_pointer_query(bank->address, &pointer);
+    }
+    return pointer.exportable
+               ? coll_gpu_driver_reason(coll_gpu_ipc_export(&pointer.allocation, &bank->exported),
+                                        COLL_GPU_NO_IPC)
+               : COLL_GPU_NO_IPC;
+}
+
+coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_context_t *context,
+                                     uint64_t bytes, coll_gpu_staging_t **staging)
+{
+    context = purpose == COLL_GPU_HOST_BANK ? NULL : context;
+    bytes = coll_gpu_round_up(bytes, COLL_GPU_ALLOCATION_BLOCK);
+
+    coll_gpu_staging_t *found = *link_to(purpose, context, bytes);
+    if (found == NULL) {
+        if ((found = malloc(sizeof *found)) == NULL) {
+            return COLL_GPU_OUT_OF_MEMORY;
+        }
+        *found = (coll_gpu_staging_t){.purpose = purpose, .context = context, .bytes = bytes};
+        coll_gpu_reason_t reason = allocate(found);
+        if (reason != COLL_GPU_NO_REASON) {
+            free(found);
+            return reason;
+        }
+        keep(found);
+    }
+    *staging = found;
+    if (purpose == COLL_GPU_HOST_BANK) {
+        uint64_t address = coll_gpu_region_pin(&found->region);
+
+        found->address = address != 0 ? address : found->address; /* its holder may be using it */
+        return address != 0 ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
+    }
+    return purpose == COLL_GPU_DEVICE_BANK ? export_bank(found) : COLL_GPU_NO_REASON;
+}
+
+coll_gpu_region_t *coll_gpu_pool_attach(const coll_gpu_export_t *exported)
+{
+    coll_gpu_staging_t *bank = buffers;
+
+    while (bank != NULL &&
+           (bank->purpose != COLL_GPU_PEER_BANK || bank->exported.owner != exported->owner)) {
+        bank = bank->next;
+    }
+    if (bank == NULL) {
+        bank = calloc(1, sizeof *bank);
+        if (bank == NULL || !coll_gpu_region_attach((int)exported->allocation.id, &bank->region)) {
+            free(bank);
+            return NULL;
+        }
+        bank->purpose = COLL_GPU_PEER_BANK;
+        bank->exported = *exported;
+        keep(bank);
+    }
+    return &bank->region;
+}
+
+/* Sizes are powers of two, so that a program's buffers are of few sizes. */
+coll_gpu_staging_t *coll_gpu_pool_take(size_t bytes)
+{
+    size_t size = SMALLEST_SCRATCH;
+
+    while (size < bytes && size < LARGEST_PINNED) {
+        size *= 2;
+    }
+    size = coll_gpu_round_up(coll_gpu_max(size, bytes), size);
+
+    coll_gpu_staging_t **link = link_to(COLL_GPU_HOST_SCRATCH, NULL, size);
+    coll_gpu_staging_t *staging = *link;
+    if (staging != NULL) {
+        *link = staging->next;
+        return staging;
+    }
+    staging = calloc(1, sizeof *staging);
+    if (staging == NULL || !coll_gpu_region_map(size, &staging->region)) {
+        free(staging);
+        return NULL;
+    }
+    staging->purpose = COLL_GPU_HOST_SCRATCH;
+    staging->bytes = size;
+    return staging;
+}
+
+uint64_t coll_gpu_pool_pin(coll_gpu_staging_t *staging, bool needed)
+{
+    bool was_pinned = staging->region.was_pinned;
+
+    if (was_pinned || needed ||
+        (staging->bytes <= LARGEST_PINNED && pinned_bytes + staging->bytes <= ALL_PINNED)) {
+        staging->address = coll_gpu_region_pin(&staging->region);
+    }
+    pinned_bytes += staging->region.was_pinned && !was_pinned ? staging->bytes : 0;
+    return staging->address;
+}
+
+static void destroy(coll_gpu_staging_t *staging)
+{
+    if (staging->purpose == COLL_GPU_HOST_SCRATCH && staging->region.was_pinned) {
+        pinned_bytes -= staging->bytes;
+    }
+    if (staging->context == NULL) {
+        coll_gpu_region_unmap(&staging->region);
+    } else if (coll_gpu_context_is_alive(staging->context)) {
+        coll_gpu_scope_t scope = coll_gpu_context_use(staging->context);
+        coll_gpu_device_free(staging->address);
+        coll_gpu_context_leave(scope);
+    }
+    free(staging);
+}
+
+void coll_gpu_pool_give_back(coll_gpu_staging_t *staging)
+{
+    if (staging == NULL) {
+        return;
+    }
+    staging->holder = NULL;
+    if (staging->purpose == COLL_GPU_HOST_SCRATCH) {
+        (staging->region.was_pinned ? keep : destroy)(staging);
+    }
+}
+
+void coll_gpu_pool_free_all(void)
+{
+    while (buffers != NULL) {
+        coll_gpu_staging_t *staging = buffers;
+
+        buffers = staging->next;
+        destroy(staging);
+    }
+}

@@ -1,0 +1,127 @@
+#include "coll_gpu/memory/reaper.h"
+
+#include "coll_gpu/memory/exports.h"
+#include "coll_gpu/util.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#define ROUND_NANOSECONDS 100000000
+#define HANDOVER_NANOSECONDS 10000000
+
+/* Of the reaper's turn to close a mapping. */
+enum {
+    NOT_WANTED,
+    WANTED,
+    GIVEN
+};
+
+/* Its atomics are sequentially consistent, so a thread that is rung sees `stopping`. */
+static struct {
+    pthread_t thread;
+    _Atomic pid_t process; /* that has the thread, which a forked child does not; or 0 */
+    atomic_bool stopping;
+    atomic_uint calls; /* in flight */
+    atomic_int turn;
+    bool stops_at_exit;
+    void (*sweep)(void);
+} reaper;
+
+static void *keep(void *unused)
+{
+    int64_t next_audit = coll_gpu_nanoseconds() + ROUND_NANOSECONDS;
+
+    pthread_setname_np(pthread_self(), "coll_gpu_reaper");
+
+    for (uint32_t wakeups = coll_gpu_exports_wakeups(); !reaper.stopping;
+         wakeups = coll_gpu_exports_wakeups()) {
+        if (coll_gpu_nanoseconds() >= next_audit) {
+            coll_gpu_exports_audit();
+            next_audit = coll_gpu_nanoseconds() + ROUND_NANOSECONDS;
+        }
+        reaper.sweep();
+        atomic_compare_exchange_strong(&reaper.turn, &(int){GIVEN}, NOT_WANTED);
+        coll_gpu_exports_answer_and_sleep(wakeups, next_audit);
+    }
+    return unused;
+}
+
+/* It asks and then looks at the calls; a call ends and then looks at the turn. One sees the other.
+ */
+bool coll_gpu_reaper_may_close(void)
+{
+    if (atomic_exchange(&reaper.turn, WANTED) != GIVEN && reaper.calls > 0) {
+        return false;
+    }
+    reaper.turn = NOT_WANTED;
+    return true;
+}
+
+void coll_gpu_reaper_call_begins(void)
+{
+    reaper.calls++;
+}
+
+void coll_gpu_reaper_call_ends(void)
+{
+    if (--reaper.calls > 0 || reaper.turn != WANTED || reaper.process == 0 ||
+        !atomic_compare_exchange_strong(&reaper.turn, &(int){WANTED}, GIVEN)) {
+        return;
+    }
+    int64_t until = coll_gpu_nanoseconds() + HANDOVER_NANOSECONDS;
+    coll_gpu_exports_wake();
+    while (reaper.turn == GIVEN && coll_gpu_nanoseconds() < until) {
+        sched_yield();
+    }
+    atomic_compare_exchange_strong(&reaper.turn, &(int){GIVEN}, WANTED);
+}
+
+/* Returns whether there is a thread to join. */
+static bool dismiss(void)
+{
+    if (atomic_exchange(&reaper.process, 0) != getpid()) {
+        return false;
+    }
+    reaper.stopping = true;
+    coll_gpu_exports_wake();
+    return true;
+}
+
+/*
+ * The thread must be out of the driver before that is torn down. This runs first, since it is
+ * registered later. A close may be waiting for a kernel that never ends, and an exit must not.
+ */
+static void stop_at_exit(void)
+{
+    if (dismiss() &&
+        pthread_timedjoin_np(reaper.thread, NULL, &(struct timespec){time(NULL) + 2, 0}) != 0) {
+        reaper.process = getpid(); /* for MPI_Finalize in a later handler */
+    }
+}
+
+bool coll_gpu_reaper_start(void (*sweep)(void))
+{
+    sigset_t all;
+    sigset_t callers;
+
+    reaper.stops_at_exit = reaper.stops_at_exit || atexit(stop_at_exit) == 0;
+    reaper.stopping = false;
+    reaper.sweep = sweep;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    bool started = reaper.stops_at_exit && pthread_create(&reaper.thread, NULL, keep, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    reaper.process = started ? getpid() : 0;
+    return started;
+}
+
+void coll_gpu_reaper_stop(void)
+{
+    if (dismiss()) {
+        pthread_join(reaper.thread, NULL);
+    }
+}

@@ -1,0 +1,19 @@
+/*
+ * The ways in which data crosses between nodes. Each collective names one. In all of them a node
+ * sends a byte at most once to each node that needs it, however many ranks are there.
+ */
+#ifndef COLL_GPU_SCHEDULES_H
+#define COLL_GPU_SCHEDULES_H
+
+#include "coll_gpu/plan/fragment.h"
+
+/* vectors.c */
+extern const coll_gpu_network_schedule_t coll_gpu_network_allreduce, coll_gpu_network_reduce,
+    coll_gpu_network_bcast;
+
+/* blocks.c */
+extern const coll_gpu_network_schedule_t coll_gpu_network_reduce_scatter,
+    coll_gpu_network_allgather, coll_gpu_network_gather, coll_gpu_network_scatter,
+    coll_gpu_network_alltoall;
+
+#endif

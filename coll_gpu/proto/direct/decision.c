@@ -1,0 +1,208 @@
+#include "coll_gpu/proto/direct/decision.h"
+
+#include "coll_gpu/call/algorithm.h"
+
+/* Whole cache lines of the GPU, and whole elements of any type that it reduces. */
+#define WINDOW_UNIT 256
+/* The bank for calls that fit it, so that a program of short calls never makes the full one. */
+#define LITTLE_BANK COLL_GPU_ALLOCATION_BLOCK
+/* What PCIe moves in the time of one switch between processes: 140 microseconds at 45 GB/s. */
+#define BYTES_PER_TURN (6 * COLL_GPU_MIB)
+
+/* The lowest rank with device memory on the same GPU as this one, which has some. */
+static int first_on_gpu(const coll_gpu_attributes_t *const *attributes, int rank)
+{
+    int first = 0;
+
+    while (!attributes[first]->has_gpu || memcmp(&attributes[first]->gpu, &attributes[rank]->gpu,
+                                                 sizeof attributes[rank]->gpu) != 0) {
+        first++;
+    }
+    return first;
+}
+
+/* Numbers the GPUs; a rank with none gets 0. Returns whether some have several ranks. */
+static bool find_gpus(const coll_gpu_attributes_t *const *attributes, coll_gpu_plan_t *plan,
+                      coll_gpu_decision_t *decision)
+{
+    bool shared = false;
+
+    for (int rank = 0; rank < plan->size; rank++) {
+        plan->gpu_of[rank] = 0;
+        if (attributes[rank]->has_gpu) {
+            int first = first_on_gpu(attributes, rank);
+
+            plan->gpu_of[rank] = first == rank ? decision->gpus++ : plan->gpu_of[first];
+            shared |= first != rank;
+            decision->taking_turns |= first != rank && !attributes[rank]->under_mps;
+        }
+    }
+    return shared;
+}
+
+/*
+ * Ranks that take turns on a GPU each need a turn to fill a device bank, and another to empty it.
+ * Copies to and from the host need none, and so are quicker for a call with few bytes a turn.
+ */
+static bool host_is_quicker(const coll_gpu_attributes_t *const *attributes,
+                            const coll_gpu_plan_t *plan, uint64_t window)
+{
+    uint64_t turns = 0;
+    uint64_t crossings = 0;
+
+    for (int rank = 0; rank < plan->size; rank++) {
+        for (int side = 0; side < COLL_GPU_SIDES; side++) {
+            uint64_t blocks = attributes[rank]->banked_blocks[side];
+
+            turns += blocks > 0;
+            /* Unless ranks pull, a block crosses once more, between the bank and the executor. */
+            crossings += blocks * (plan->pulling ? 1 : 2);
+        }
+    }
+    return crossings * window <= turns * BYTES_PER_TURN;
+}
+
+/* Chooses the banks, and cuts the window down to what they hold. A rank that pulls banks no target.
+ */
+static void choose_banks(const coll_gpu_question_t *question, const coll_gpu_plan_t *plan,
+                         coll_gpu_decision_t *decision)
+{
+    const coll_gpu_settings_t *settings = question->settings;
+    coll_gpu_schedule_t schedule = decision->algorithm->schedule;
+    coll_gpu_rounds_t *rounds = &decision->rounds;
+    uint64_t windows = 1;
+
+    for (int rank = 0; rank < plan->size; rank++) {
+        const uint8_t *blocks = question->attributes[rank]->banked_blocks;
+        uint8_t *banked = rounds->banked[rank];
+
+        banked[COLL_GPU_SOURCE] = blocks[COLL_GPU_SOURCE];
+        banked[COLL_GPU_TARGET] = plan->pulling ? 0 : blocks[COLL_GPU_TARGET];
+        decision->bank_holders += banked[COLL_GPU_SOURCE] + banked[COLL_GPU_TARGET] > 0;
+        windows = coll_gpu_max(windows, banked[COLL_GPU_SOURCE] + banked[COLL_GPU_TARGET]);
+    }
+    uint64_t wanted = windows * rounds->window;
+    uint64_t most = wanted <= LITTLE_BANK || schedule == COLL_GPU_FRUGAL ? LITTLE_BANK : UINT64_MAX;
+
+    decision->host_banks =
+        schedule == COLL_GPU_ON_HOST || decision->no_ipc ||
+        (decision->taking_turns && wanted <= coll_gpu_min(most, settings->host_bank_bytes) &&
+         host_is_quicker(question->attributes, plan, rounds->window));
+    decision->bank_bytes =
+        coll_gpu_min(most, decision->host_banks ? settings->host_bank_bytes : settings->bank_bytes);
+    rounds->window =
+        coll_gpu_min(rounds->window, decision->bank_bytes / windows / rounds->unit * rounds->unit);
+    if (plan->pulling && coll_gpu_call_keeps_block(question->call)) {
+        rounds->kept_block = question->call->kept_block;
+    }
+}
+
+/* A small call is one partition, and a large one has a partition for each GPU. */
+static void divide_work(const coll_gpu_settings_t *settings, coll_gpu_plan_t *plan,
+                        coll_gpu_decision_t *decision)
+{
+    const coll_gpu_algorithm_t *algorithm = decision->algorithm;
+    coll_gpu_rounds_t *rounds = &decision->rounds;
+    bool small = algorithm->bin == COLL_GPU_SMALL;
+
+    decision->all_execute = plan->pulling || algorithm->schedule == COLL_GPU_ON_HOST;
+    rounds->partitions = small ? 1 : decision->gpus;
+    if (decision->all_execute) {
+        rounds->partitions = plan->size;
+    }
+    for (int rank = 0; rank < plan->size; rank++) {
+        int of_gpu = small ? 0 : plan->gpu_of[rank];
+
+        plan->partition_of[rank] = decision->all_execute ? rank : of_gpu;
+    }
+    plan->partition = plan->partition_of[rounds->rank];
+    plan->may_transpose = rounds->partitions == 1 && rounds->banked == NULL &&
+                          coll_gpu_policy_for(settings, algorithm->bin).strategy != COLL_GPU_ENGINE;
+}
+
+static coll_gpu_outcome_t foresee_outcome(const coll_gpu_call_t *call,
+                                          const coll_gpu_decision_t *decision,
+                                          coll_gpu_reason_t why_banked)
+{
+    coll_gpu_outcome_t outcome = {.path = COLL_GPU_PATH_ZERO_COPY,
+                                  .algorithm = decision->algorithm->name};
+
+    if (decision->algorithm->schedule == COLL_GPU_ON_HOST) {
+        outcome.path = COLL_GPU_PATH_STAGED;
+        outcome.reason = coll_gpu_why_on_host(call);
+    } else if (decision->rounds.banked != NULL) {
+        outcome.path = COLL_GPU_PATH_BANKED;
+        outcome.reason = decision->no_ipc ? COLL_GPU_NO_IPC : why_banked;
+        if (outcome.reason == COLL_GPU_NO_REASON && decision->host_banks) {
+            outcome.reason = COLL_GPU_TAKING_TURNS;
+        }
+    }
+    return outcome;
+}
+
+/* For a call whose banks are too small to hold one unit of each block. */
+static coll_gpu_reason_t why_no_window(const coll_gpu_call_t *call,
+                                       const coll_gpu_decision_t *decision)
+{
+    if (decision->algorithm->schedule == COLL_GPU_ON_HOST) {
+        return coll_gpu_why_on_host(call);
+    }
+    return decision->no_ipc ? COLL_GPU_NO_IPC : COLL_GPU_OUT_OF_MEMORY;
+}
+
+coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_plan_t *plan,
+                                  uint8_t (*banked)[COLL_GPU_SIDES], coll_gpu_decision_t *decision)
+{
+    const coll_gpu_call_t *call = question->call;
+    coll_gpu_rounds_t *rounds = &decision->rounds;
+    uint32_t item_bytes = question->attributes[0]->item_bytes;
+    coll_gpu_reason_t why_banked = COLL_GPU_NO_REASON;
+    uint64_t largest = 1;
+    bool exposed = false;
+
+    *decision = (coll_gpu_decision_t){.rounds = {.count = 1,
+                                                 .unit = item_bytes > 0 ? item_bytes : WINDOW_UNIT,
+                                                 .rank = call->members->rank,
+                                                 .kept_block = -1}};
+    bool shared = find_gpus(question->attributes, plan, decision);
+    for (int rank = 0; rank < plan->size; rank++) {
+        const coll_gpu_attributes_t *attributes = question->attributes[rank];
+
+        largest = coll_gpu_max(largest, attributes->largest_block);
+        exposed |= attributes->exposed;
+        why_banked = coll_gpu_max(why_banked, attributes->why_banked);
+        decision->no_ipc |= attributes->no_ipc;
+        if (attributes->banked_blocks[COLL_GPU_SOURCE] +
+                attributes->banked_blocks[COLL_GPU_TARGET] >
+            0) {
+            rounds->banked = banked;
+        }
+    }
+    /* Each rank chose by its own blocks. The schedule is agreed, and now the bin can be. */
+    const coll_gpu_algorithm_t *algorithm =
+        coll_gpu_algorithm_for(question->settings, call->collective, largest);
+    algorithm = decision->algorithm =
+        algorithm->schedule == question->algorithm->schedule ? algorithm : question->algorithm;
+
+    /* Pulling saves a pass. But in a reduction every rank reads every source, with a kernel. */
+    bool cheap_reduction = algorithm->schedule == COLL_GPU_TOGETHER &&
+                           algorithm->bin == COLL_GPU_SMALL && !decision->taking_turns;
+    plan->pulling = rounds->banked != NULL && !exposed && (call->op == NULL || cheap_reduction);
+    rounds->window = coll_gpu_round_up(largest, rounds->unit);
+    if (rounds->banked != NULL) {
+        choose_banks(question, plan, decision);
+        if (rounds->window == 0) {
+            return why_no_window(call, decision);
+        }
+        rounds->count = coll_gpu_divide_up(largest, rounds->window);
+    }
+    /* A sum by GPU has another tree than the small algorithm's. */
+    plan->by_gpu = shared && decision->gpus > 1 && rounds->banked == NULL &&
+                   algorithm->stages > 0 && !coll_gpu_must_reproduce(question->settings, call);
+    if (plan->by_gpu) {
+        rounds->count = (uint64_t)algorithm->stages;
+    }
+    decision->outcome = foresee_outcome(call, decision, why_banked);
+    divide_work(question->settings, plan, decision);
+    return COLL_GPU_NO_REASON;
+}

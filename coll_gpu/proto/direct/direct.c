@@ -1,0 +1,353 @@
+/*
+ * The phases of the direct protocol.
+ *
+ *     POST -> DECIDE -> ROUND* -> LEAVE                             zero-copy
+ *                    -> HOLD_BANK -> (COPY -> ROUND)* -> [COPY]     this rank has a bank
+ *     any of these, before a byte is written -> WITHDRAW, and then fall back or POST again
+ *
+ * Each rank writes `posted`, `ready` and `copied` in its own descriptor. An executor writes its
+ * partition's `claimed`, `mapped` and `evicted`, and its kernel writes `done`. Any rank may count
+ * itself among the `holders`, or call the slot off with a reason.
+ *
+ * A rank calls a round off only while no kernel of it can have started: before it has said `ready`,
+ * or as an executor before `mapped`. A later failure is a note in `done`, which all ranks await.
+ */
+#include "coll_gpu/proto/direct/direct.h"
+
+#include "coll_gpu/memory/quota.h"
+#include "coll_gpu/proto/direct/election.h"
+#include "coll_gpu/proto/direct/round.h"
+#include "coll_gpu/task/describe.h"
+
+typedef enum phase {
+    POST,
+    DECIDE,
+    HOLD_BANK,
+    COPY,
+    ROUND,
+    LEAVE,
+    WITHDRAW
+} phase_t;
+
+typedef struct direct {
+    phase_t phase;
+    coll_gpu_decision_t decision;
+    coll_gpu_election_t election;
+    coll_gpu_execution_t execution;
+    uint8_t banked[][COLL_GPU_SIDES]; /* by rank */
+} direct_t;
+
+static coll_gpu_status_t go(coll_gpu_task_t *task, phase_t phase)
+{
+    ((direct_t *)task->state)->phase = phase;
+    return coll_gpu_task_again(task);
+}
+
+static void finish(coll_gpu_task_t *task)
+{
+    coll_gpu_staging_t *bank = ((direct_t *)task->state)->execution.bank;
+
+    if (bank != NULL && bank->holder == &task->slot) {
+        coll_gpu_pool_give_back(bank);
+    }
+}
+
+static coll_gpu_status_t start(coll_gpu_task_t *task)
+{
+    *(direct_t *)task->state = (direct_t){0};
+    coll_gpu_task_describe(task);
+    return go(task, POST);
+}
+
+/* For a reason that stands in the slot. */
+static coll_gpu_status_t withdraw(coll_gpu_task_t *task, coll_gpu_reason_t reason)
+{
+    finish(task);
+    return coll_gpu_task_give_up(task, reason) == COLL_GPU_FALLBACK ? go(task, WITHDRAW)
+                                                                    : COLL_GPU_FAILED;
+}
+
+static coll_gpu_status_t call_off(coll_gpu_task_t *task, coll_gpu_reason_t reason)
+{
+    return withdraw(task, coll_gpu_slot_call_off(&task->slot, reason));
+}
+
+/* If IPC has failed, a call that has its ring to itself can begin again, through the host banks. */
+static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, const direct_t *direct)
+{
+    if (!coll_gpu_task_await_leavers(task)) {
+        return COLL_GPU_IN_PROGRESS;
+    }
+    task->team->ipc_failed |= task->reason == COLL_GPU_NO_IPC;
+    if (task->reason != COLL_GPU_NO_IPC || task->call.form == COLL_GPU_NONBLOCKING ||
+        direct->decision.no_ipc) {
+        return COLL_GPU_FALLBACK;
+    }
+    task->reason = COLL_GPU_NO_REASON;
+    coll_gpu_slot_take(&task->slot, task->slot.ring);
+    return start(task);
+}
+
+/* As far as this rank goes. */
+static bool is_zero_copy(const coll_gpu_task_t *task)
+{
+    const coll_gpu_attributes_t *own = &task->own.attributes;
+
+    return own->has_gpu && own->banked_blocks[COLL_GPU_SOURCE] == 0 &&
+           own->banked_blocks[COLL_GPU_TARGET] == 0;
+}
+
+static coll_gpu_status_t post(coll_gpu_task_t *task, direct_t *direct)
+{
+    COLL_GPU_TRY(coll_gpu_task_post(task, NULL));
+    if (is_zero_copy(task)) {
+        coll_gpu_election_try_to_lead(task, &direct->election);
+    }
+    return go(task, DECIDE);
+}
+
+/* Stock v forms can hang if ranks spell no bytes differently, so such a call ends here. */
+static coll_gpu_status_t fall_back_unless_empty(coll_gpu_task_t *task)
+{
+    for (int rank = 0; rank < task->team->members.size; rank++) {
+        if (coll_gpu_task_attributes(task, rank)->largest_block > 0) {
+            return COLL_GPU_FALLBACK;
+        }
+    }
+    task->outcome = (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST};
+    return COLL_GPU_DONE;
+}
+
+/* This decides nothing about the call. */
+static void enforce_quota(const coll_gpu_task_t *task,
+                          const coll_gpu_attributes_t *const *attributes)
+{
+    const coll_gpu_plan_t *plan = &task->executor.plan;
+    uint64_t exported_mib = 0;
+    int ranks = 0;
+
+    for (int rank = 0; rank < plan->size; rank++) {
+        if (attributes[rank]->has_gpu &&
+            plan->gpu_of[rank] == plan->gpu_of[task->team->members.rank]) {
+            exported_mib += attributes[rank]->exported_mib;
+            ranks++;
+        }
+    }
+    coll_gpu_quota_enforce(task->work.context, ranks, exported_mib * COLL_GPU_MIB, task->memory);
+}
+
+static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, direct_t *direct)
+{
+    const coll_gpu_decision_t *decision = &direct->decision;
+    const uint8_t *banked = direct->banked[task->team->members.rank];
+
+    task->algorithm = decision->algorithm;
+    task->outcome = decision->outcome;
+    task->slot.holders_needed = decision->bank_holders;
+    direct->execution.rounds = decision->rounds;
+    direct->execution.spans_gpus = decision->gpus > 1;
+    direct->execution.host_banks = decision->host_banks;
+    direct->election.role = task->own.attributes.has_gpu || decision->all_execute
+                                ? COLL_GPU_CANDIDATE
+                                : COLL_GPU_BYSTANDER;
+    return go(task, decision->rounds.banked != NULL &&
+                            banked[COLL_GPU_SOURCE] + banked[COLL_GPU_TARGET] > 0
+                        ? HOLD_BANK
+                        : ROUND);
+}
+
+static coll_gpu_status_t decide(coll_gpu_task_t *task, direct_t *direct)
+{
+    const coll_gpu_attributes_t *attributes[COLL_GPU_MAX_FAN];
+    coll_gpu_question_t question = {&task->team->settings, &task->call, task->algorithm,
+                                    attributes};
+
+    /* Ready early, so that the last rank waits for no answer. A fault stays for the round. */
+    if (is_zero_copy(task)) {
+        coll_gpu_election_offer_ready(task, &direct->election, &direct->execution);
+    }
+    coll_gpu_status_t status = coll_gpu_task_await_descriptors(task);
+    if (status != COLL_GPU_DONE) {
+        return status == COLL_GPU_FALLBACK && task->reason == COLL_GPU_NO_REASON
+                   ? fall_back_unless_empty(task)
+                   : status;
+    }
+    for (int rank = 0; rank < task->executor.plan.size; rank++) {
+        attributes[rank] = coll_gpu_task_attributes(task, rank);
+    }
+    coll_gpu_reason_t reason =
+        coll_gpu_decide(&question, &task->executor.plan, direct->banked, &direct->decision);
+    if (task->own.attributes.exposed) {
+        enforce_quota(task, attributes);
+    }
+    return reason != COLL_GPU_NO_REASON ? coll_gpu_task_give_up(task, reason)
+                                        : adopt_decision(task, direct);
+}
+
+static coll_gpu_reason_t find_bank(coll_gpu_task_t *task, direct_t *direct)
+{
+    coll_gpu_execution_t *execution = &direct->execution;
+    coll_gpu_reason_t reason = coll_gpu_execution_warm_up(task, execution);
+
+    if (reason == COLL_GPU_NO_REASON) {
+        reason =
+            coll_gpu_pool_find(execution->host_banks ? COLL_GPU_HOST_BANK : COLL_GPU_DEVICE_BANK,
+                               task->work.context, direct->decision.bank_bytes, &execution->bank);
+    }
+    if (reason == COLL_GPU_NO_REASON) {
+        coll_gpu_slot_own_descriptor(&task->slot)->bank = execution->bank->exported;
+    }
+    return reason;
+}
+
+/*
+ * Calls on different communicators may reach the banks in a different order on each rank. Until a
+ * call has the banks of all its ranks, it yields them to a call that precedes it. So the first call
+ * in that order gets all of its own, and no cycle of waits can last.
+ */
+static bool take_bank(coll_gpu_slot_t *slot, coll_gpu_staging_t *bank)
+{
+    if (bank->holder == slot) {
+        return true;
+    }
+    if (bank->holder != NULL &&
+        !(coll_gpu_slot_precedes(slot, bank->holder) && coll_gpu_slot_withdraw(bank->holder))) {
+        return false;
+    }
+    bank->holder = slot;
+    coll_gpu_slot_hold(slot);
+    return true;
+}
+
+static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, direct_t *direct)
+{
+    coll_gpu_reason_t reason = coll_gpu_slot_reason(&task->slot);
+
+    if (reason != COLL_GPU_NO_REASON) {
+        return withdraw(task, reason);
+    }
+    if (task->starting) {
+        return COLL_GPU_IN_PROGRESS; /* making a bank, or a datatype's table, takes long */
+    }
+    /* Banks must not be held idle, unless nothing else could use them: then the GPU can wait. */
+    bool idle_anyway = task->call.form == COLL_GPU_BLOCKING && task->alone;
+    coll_gpu_status_t status =
+        idle_anyway ? COLL_GPU_DONE : coll_gpu_work_poll_default_stream(&task->work);
+    if (status == COLL_GPU_IN_PROGRESS) {
+        return status;
+    }
+    if (status != COLL_GPU_DONE) {
+        reason = coll_gpu_task_log_device(task, "awaiting the default stream", status);
+    } else if (direct->execution.bank == NULL) {
+        reason = find_bank(task, direct);
+    }
+    if (reason != COLL_GPU_NO_REASON) {
+        return call_off(task, reason);
+    }
+    return take_bank(&task->slot, direct->execution.bank) && coll_gpu_slot_all_hold(&task->slot)
+               ? go(task, COPY)
+               : COLL_GPU_IN_PROGRESS;
+}
+
+static coll_gpu_status_t copy(coll_gpu_task_t *task, coll_gpu_execution_t *execution)
+{
+    bool last = execution->round == execution->rounds.count;
+    coll_gpu_status_t status = coll_gpu_execution_copy(task, execution);
+
+    if (coll_gpu_went_wrong(status)) {
+        coll_gpu_reason_t failure =
+            coll_gpu_task_log_device(task, "copying through the bank", status);
+
+        /* After the last round the others have their results, and may have left. */
+        task->work.launched = false;
+        return last ? coll_gpu_task_give_up(task, failure) : call_off(task, failure);
+    }
+    /* A rank that pulls has time for this now. It acts on a refusal once its copy is out of the
+     * way. */
+    if (task->executor.plan.pulling &&
+        coll_gpu_execution_prepare(task, execution) == COLL_GPU_NO_REASON && execution->prepared) {
+        coll_gpu_round_commit(task, execution);
+    }
+    COLL_GPU_TRY(status);
+    task->work.launched = false;
+    return last ? COLL_GPU_DONE : go(task, ROUND);
+}
+
+static coll_gpu_status_t next_round(coll_gpu_task_t *task, direct_t *direct)
+{
+    coll_gpu_execution_t *execution = &direct->execution;
+
+    if (execution->round == 0) {
+        task->outcome.policy = coll_gpu_partition_policy(coll_gpu_task_partition(task));
+        coll_gpu_election_close(task, &direct->election, &direct->decision);
+    }
+    bool more = ++execution->round < execution->rounds.count;
+    direct->election.said_ready = false;
+    task->work.launched = false;
+    /* A rank that pulls has nothing to copy after the last round. */
+    if (execution->bank != NULL && (more || !task->executor.plan.pulling)) {
+        return go(task, COPY);
+    }
+    return go(task, more ? ROUND : LEAVE);
+}
+
+static coll_gpu_status_t run_round(coll_gpu_task_t *task, direct_t *direct)
+{
+    coll_gpu_execution_t *execution = &direct->execution;
+    coll_gpu_reason_t reason =
+        coll_gpu_election_run(task, &direct->election, &direct->decision, execution);
+
+    if (reason != COLL_GPU_NO_REASON) {
+        return call_off(task, reason);
+    }
+    if (direct->election.role == COLL_GPU_EXECUTOR && execution->prepared) {
+        coll_gpu_round_execute(task, execution, direct->election.said_ready);
+    }
+    if (coll_gpu_round_is_over(task, execution, &reason)) {
+        return reason != COLL_GPU_NO_REASON ? coll_gpu_task_give_up(task, reason)
+                                            : next_round(task, direct);
+    }
+    reason = coll_gpu_slot_reason(&task->slot);
+    return reason != COLL_GPU_NO_REASON ? withdraw(task, reason) : COLL_GPU_IN_PROGRESS;
+}
+
+/* A start sits out the few microseconds that settle who executes; then its caller may be away. */
+static coll_gpu_status_t stay_if_electing(coll_gpu_task_t *task,
+                                          const coll_gpu_election_t *election,
+                                          coll_gpu_status_t status)
+{
+    task->advanced |= task->starting && (election->leads_until != 0 || election->contending);
+    return status;
+}
+
+static coll_gpu_status_t progress(coll_gpu_task_t *task)
+{
+    direct_t *direct = task->state;
+
+    switch (direct->phase) {
+    case POST:
+        return post(task, direct);
+    case DECIDE:
+        return stay_if_electing(task, &direct->election, decide(task, direct));
+    case HOLD_BANK:
+        return hold_bank(task, direct);
+    case COPY:
+        return copy(task, &direct->execution);
+    case ROUND:
+        return stay_if_electing(task, &direct->election, run_round(task, direct));
+    case LEAVE:
+        return coll_gpu_election_may_leave(task, &direct->election, &direct->decision)
+                   ? COLL_GPU_DONE
+                   : COLL_GPU_IN_PROGRESS;
+    default:
+        return await_leavers(task, direct);
+    }
+}
+
+static size_t state_size(const coll_gpu_team_t *team)
+{
+    return sizeof(direct_t) + (size_t)team->members.size * sizeof(uint8_t[COLL_GPU_SIDES]);
+}
+
+const coll_gpu_proto_t coll_gpu_proto_direct = {
+    .state_size = state_size, .start = start, .progress = progress, .finish = finish};

@@ -1,0 +1,130 @@
+#include "coll_gpu/proto/network/agreement.h"
+
+#include "coll_gpu/plan/fragment.h"
+
+#include <inttypes.h>
+
+/* A vector whose chunks would be shorter is quicker in the stock component's trees. */
+#define SHORTEST_WORTHWHILE_CHUNK 2048
+
+/* The ranks find the greatest of each. Where all must be equal, that of the complement shows it. */
+enum {
+    REASON,
+    LARGEST_BLOCK,
+    NOT_SMALLEST_BLOCK,
+    SIGNATURE,
+    NOT_SIGNATURE,
+    WORDS
+};
+
+_Static_assert(WORDS == COLL_GPU_AGREEMENT_WORDS, "an agreement has these words");
+
+/* Of what this rank sends to others and gets from them. Over all ranks they cancel in pairs. */
+static uint64_t hash_blocks(const coll_gpu_task_t *task)
+{
+    const coll_gpu_network_schedule_t *schedule = task->call.collective->network_schedule;
+    const coll_gpu_buffer_layout_t *layout = task->own.layout;
+    uint64_t own = (uint64_t)task->team->members.rank;
+    uint64_t parity = 0;
+
+    for (int side = 0; side < COLL_GPU_SIDES; side++) {
+        bool sends = side == COLL_GPU_SOURCE;
+        bool only_root = sends ? schedule->to_root : schedule->from_root;
+
+        for (int block = 0; block < layout->side[side].blocks; block++) {
+            uint64_t peer = (uint64_t)(only_root ? task->call.root : block);
+            uint64_t edge[] = {coll_gpu_buffer_layout_size(layout, side, block), sends ? own : peer,
+                               sends ? peer : own};
+
+            parity ^= peer != own ? coll_gpu_hash(edge, sizeof edge, 0) : 0;
+        }
+    }
+    return parity;
+}
+
+/* The schedule is left out, as it follows from the agreed size. */
+static uint64_t own_signature(const coll_gpu_task_t *task)
+{
+    return coll_gpu_signature_word(coll_gpu_signature_of(&task->call, COLL_GPU_TOGETHER));
+}
+
+void coll_gpu_agreement_begin(const coll_gpu_task_t *task, coll_gpu_reason_t reason)
+{
+    bool described = reason == COLL_GPU_NO_REASON;
+    uint64_t largest = described ? task->own.attributes.largest_block : 0;
+
+    task->network->agreement[0] = (coll_gpu_agreement_t){
+        .greatest = {[REASON] = reason,
+                     [LARGEST_BLOCK] = largest,
+                     [NOT_SMALLEST_BLOCK] = ~largest,
+                     [SIGNATURE] = own_signature(task),
+                     [NOT_SIGNATURE] = ~own_signature(task)},
+        .parity = described && task->call.collective->varying ? hash_blocks(task) : 0};
+}
+
+/* The agreement has the greatest and the least signature, and one of them is not this rank's. */
+static void explain_signature(const coll_gpu_task_t *task, const coll_gpu_agreement_t *agreement)
+{
+    int word = agreement->greatest[SIGNATURE] != own_signature(task) ? SIGNATURE : NOT_SIGNATURE;
+    uint64_t bits = word == SIGNATURE ? agreement->greatest[word] : ~agreement->greatest[word];
+    coll_gpu_signature_t theirs;
+
+    memcpy(&theirs, &bits, sizeof theirs);
+    coll_gpu_explain_difference(task->team->comm, &task->call, agreement->holder[word], theirs);
+}
+
+static bool is_worthwhile(const coll_gpu_task_t *task, uint64_t largest)
+{
+    const coll_gpu_topology_t *topology = &task->network->topology;
+    bool has_long_chunks =
+        !task->network->is_ready || !task->call.collective->network_schedule->vector ||
+        largest >= (uint64_t)SHORTEST_WORTHWHILE_CHUNK * topology->nodes * topology->most_leaders;
+
+    return coll_gpu_must_reproduce(&task->team->settings, &task->call) ||
+           (task->algorithm->bin == COLL_GPU_LARGE && has_long_chunks);
+}
+
+static coll_gpu_reason_t find_reason(const coll_gpu_task_t *task,
+                                     const coll_gpu_agreement_t *agreement)
+{
+    const uint64_t *greatest = agreement->greatest;
+    uint64_t smallest = ~greatest[NOT_SMALLEST_BLOCK];
+
+    if (greatest[SIGNATURE] != ~greatest[NOT_SIGNATURE]) {
+        explain_signature(task, agreement);
+        return COLL_GPU_MISMATCHED_CALLS;
+    }
+    if (greatest[REASON] != COLL_GPU_NO_REASON) {
+        return (coll_gpu_reason_t)greatest[REASON];
+    }
+    if (!task->call.collective->varying && greatest[LARGEST_BLOCK] != smallest) {
+        coll_gpu_task_log(task,
+                          "a block has %" PRIu64 " bytes on rank %d and %" PRIu64
+                          " on rank %d. Their counts and datatypes must give the same size.",
+                          smallest, agreement->holder[NOT_SMALLEST_BLOCK], greatest[LARGEST_BLOCK],
+                          agreement->holder[LARGEST_BLOCK]);
+        return COLL_GPU_MISMATCHED_SIZES;
+    }
+    if (agreement->parity != 0) {
+        coll_gpu_task_log(task, "some block's sender and receiver differ on its size. Their counts "
+                                "and datatypes must give the same.");
+        return COLL_GPU_MISMATCHED_SIZES;
+    }
+    return COLL_GPU_NO_REASON;
+}
+
+coll_gpu_status_t coll_gpu_agreement_conclude(coll_gpu_task_t *task, uint64_t *largest_block)
+{
+    const coll_gpu_agreement_t *agreement = &task->network->agreement[0];
+    coll_gpu_reason_t reason = find_reason(task, agreement);
+
+    if (reason != COLL_GPU_NO_REASON) {
+        return coll_gpu_task_give_up(task, reason);
+    }
+    *largest_block = agreement->greatest[LARGEST_BLOCK];
+    task->algorithm =
+        coll_gpu_algorithm_for(&task->team->settings, task->call.collective, *largest_block);
+    return *largest_block == 0 || is_worthwhile(task, *largest_block)
+               ? COLL_GPU_DONE
+               : coll_gpu_task_give_up(task, COLL_GPU_SEVERAL_NODES);
+}

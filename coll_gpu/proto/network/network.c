@@ -1,0 +1,345 @@
+/*
+ * The phases of a call across nodes. A node's ranks post their descriptors, its leaders map them,
+ * and then all ranks agree once. Whatever can be refused comes before that agreement, so a call
+ * either runs on the GPUs of every node or falls back on every rank.
+ *
+ *     BEGIN -> [AGREE -> EXCHANGE_TOPOLOGY ->] POST -> [MAP ->] DRAIN -> AGREE -> [PIPELINE ->]
+ * AWAIT_LEADERS
+ *
+ * The first call agrees twice, so that a program that only passes host buffers never pays for the
+ * topology. Each rank writes `posted` in its node's segment, and each leader `error` and `done` in
+ * the partition of its place among the members. The rest is messages.
+ */
+#include "coll_gpu/proto/network/network.h"
+
+#include "coll_gpu/exec/pipeline.h"
+#include "coll_gpu/proto/network/agreement.h"
+#include "coll_gpu/task/describe.h"
+#include "coll_gpu/task/slot.h"
+#include "coll_gpu/task/stock.h"
+
+typedef enum phase {
+    BEGIN,
+    EXCHANGE_TOPOLOGY,
+    POST,
+    MAP,
+    DRAIN,
+    AGREE,
+    PIPELINE,
+    AWAIT_LEADERS
+} phase_t;
+
+typedef struct state {
+    phase_t phase;
+    coll_gpu_reason_t reason; /* that this rank brings to the agreement */
+    coll_gpu_pipeline_t pipeline;
+} state_t;
+
+static coll_gpu_status_t go(coll_gpu_task_t *task, phase_t phase)
+{
+    ((state_t *)task->state)->phase = phase;
+    return coll_gpu_task_again(task);
+}
+
+/* After a message has failed. Other ranks may have got theirs, and gone on. */
+static coll_gpu_status_t abort_team(coll_gpu_task_t *task, int error)
+{
+    if (error == MPI_ERR_NO_MEM) {
+        coll_gpu_team_abandon_call(task->team, error);
+    }
+    coll_gpu_team_abort(task->team, error);
+    return coll_gpu_task_again(task);
+}
+
+static coll_gpu_status_t start(coll_gpu_task_t *task)
+{
+    coll_gpu_attributes_t *own = &task->own.attributes;
+
+    task->segment = NULL;
+    task->reason = task->reason == COLL_GPU_SEVERAL_NODES ? COLL_GPU_NO_REASON : task->reason;
+    coll_gpu_task_describe(task);
+    if (own->reason == COLL_GPU_NO_REASON && !own->has_gpu && own->largest_block > 0) {
+        own->reason = COLL_GPU_HOST_BUFFER;
+    } else if (own->reason == COLL_GPU_NO_REASON && task->call.banks_target) {
+        own->reason = COLL_GPU_NOT_MAPPABLE;
+    }
+    ((state_t *)task->state)->reason = own->reason;
+    /* A rank with no data may still have to lead. Nothing on its default stream concerns the call.
+     */
+    if (coll_gpu_call_bytes(task->memory) == 0) {
+        coll_gpu_work_set_contexts(&task->work, coll_gpu_context_current(), NULL);
+        task->work.drained = true;
+    }
+    return go(task, BEGIN);
+}
+
+static coll_gpu_status_t begin(coll_gpu_task_t *task, const state_t *state)
+{
+    coll_gpu_bootstrap_t *bootstrap = &task->team->bootstrap;
+
+    /* Nonblocking calls use their network one after another, in their order. */
+    COLL_GPU_TRY(task->starting ? COLL_GPU_IN_PROGRESS : coll_gpu_task_await_turn(task));
+
+    coll_gpu_status_t status = coll_gpu_bootstrap_across_nodes(bootstrap);
+    if (status == COLL_GPU_FAILED) {
+        return abort_team(task, bootstrap->error);
+    }
+    COLL_GPU_TRY(status == COLL_GPU_FALLBACK ? coll_gpu_task_give_up(task, bootstrap->reason)
+                                             : status);
+    if (task->network->is_ready) {
+        return go(task, POST);
+    }
+    coll_gpu_agreement_begin(task, state->reason);
+    return go(task, AGREE);
+}
+
+static coll_gpu_status_t exchange_topology(coll_gpu_task_t *task)
+{
+    coll_gpu_status_t status =
+        coll_gpu_network_exchange_topology(task->network, task->work.context);
+
+    if (status == COLL_GPU_IN_PROGRESS) {
+        return status;
+    }
+    task->commitments--;
+    return status == COLL_GPU_DONE ? go(task, POST) : abort_team(task, task->network->oob.error);
+}
+
+static coll_gpu_status_t post(coll_gpu_task_t *task, const state_t *state)
+{
+    coll_gpu_network_t *network = task->network;
+
+    if (network->reason != COLL_GPU_NO_REASON) {
+        return coll_gpu_task_give_up(task, network->reason);
+    }
+    if (task->segment == NULL) {
+        task->segment = &network->segment;
+        coll_gpu_slot_take(&task->slot, &task->segment->ring[COLL_GPU_SERIAL]);
+    }
+    COLL_GPU_TRY(coll_gpu_task_post(task, NULL));
+    return go(task, network->is_leader && state->reason == COLL_GPU_NO_REASON ? MAP : DRAIN);
+}
+
+static coll_gpu_reason_t reach(coll_gpu_task_t *task, int member, int side,
+                               coll_gpu_policy_t policy)
+{
+    const coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, member);
+
+    if (member == task->network->member) {
+        return COLL_GPU_NO_REASON;
+    }
+    if (descriptor->exported[side].owner == 0) {
+        return descriptor->attributes.banked_blocks[side] == 0 ? COLL_GPU_NO_REASON
+                                                               : COLL_GPU_NOT_MAPPABLE;
+    }
+    return coll_gpu_executor_map(&task->executor, task->work.context, member, side,
+                                 &descriptor->exported[side], policy, true);
+}
+
+/* The copy engine cannot reduce. */
+static coll_gpu_policy_t choose_policy(const coll_gpu_task_t *task)
+{
+    coll_gpu_policy_t policy = coll_gpu_policy_for(&task->team->settings, COLL_GPU_LARGE);
+
+    if (policy.strategy == COLL_GPU_ENGINE && task->call.op != NULL) {
+        policy.strategy = COLL_GPU_DIRECT;
+    }
+    return policy;
+}
+
+static coll_gpu_reason_t prepare_pipeline(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline)
+{
+    const coll_gpu_settings_t *settings = &task->team->settings;
+    const coll_gpu_network_t *network = task->network;
+
+    pipeline->comm = task->team->comm;
+    pipeline->channel = network->oob.channel + 1;
+    pipeline->call = &task->call;
+    pipeline->route = (coll_gpu_route_t){.schedule = task->call.collective->network_schedule,
+                                         .topology = &network->topology,
+                                         .layout = task->executor.plan.layout,
+                                         .node = network->node,
+                                         .root = task->call.root};
+    pipeline->executor = &task->executor;
+    pipeline->context = task->work.context;
+    pipeline->policy = choose_policy(task);
+    pipeline->fragment_bytes = settings->fragment_bytes;
+    pipeline->depth = coll_gpu_task_runs(task, COLL_GPU_FRUGAL) ? 1 : COLL_GPU_PIPELINE_DEPTH;
+
+    coll_gpu_reason_t reason = coll_gpu_driver_reason(
+        coll_gpu_context_need_kernels(pipeline->context, pipeline->policy), COLL_GPU_NO_KERNELS);
+    for (int i = 0; reason == COLL_GPU_NO_REASON && i < COLL_GPU_SIDES * task->slot.ring->size;
+         i++) {
+        reason = reach(task, i / COLL_GPU_SIDES, i % COLL_GPU_SIDES, pipeline->policy);
+    }
+    if (reason != COLL_GPU_NO_REASON) {
+        return reason;
+    }
+    bool on_device = settings->network_memory == COLL_GPU_NETWORK_AUTO
+                         ? coll_gpu_services.takes_device_memory()
+                         : settings->network_memory == COLL_GPU_NETWORK_DEVICE;
+    return coll_gpu_pipeline_prepare(pipeline, on_device) ? COLL_GPU_NO_REASON
+                                                          : COLL_GPU_OUT_OF_MEMORY;
+}
+
+static coll_gpu_status_t map(coll_gpu_task_t *task, state_t *state)
+{
+    if (coll_gpu_slot_attendance(&task->slot) != COLL_GPU_ALL_POSTED) {
+        return COLL_GPU_IN_PROGRESS;
+    }
+    for (int member = 0; member < task->slot.ring->size; member++) {
+        coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, member);
+
+        if (descriptor->attributes.reason != COLL_GPU_NO_REASON) {
+            return go(task, DRAIN); /* that rank will say so itself */
+        }
+        task->executor.plan.layout[member] = coll_gpu_descriptor_layout(descriptor);
+    }
+    state->reason = task->work.context != NULL ? prepare_pipeline(task, &state->pipeline)
+                                               : COLL_GPU_SEVERAL_NODES;
+    return go(task, DRAIN);
+}
+
+/* A rank's part in the agreement also says that its default stream has drained. */
+static coll_gpu_status_t drain(coll_gpu_task_t *task, const state_t *state)
+{
+    coll_gpu_status_t status = state->reason == COLL_GPU_NO_REASON
+                                   ? coll_gpu_work_poll_default_stream(&task->work)
+                                   : COLL_GPU_DONE;
+
+    if (status == COLL_GPU_IN_PROGRESS) {
+        return status;
+    }
+    coll_gpu_agreement_begin(
+        task, status != COLL_GPU_DONE
+                  ? coll_gpu_task_log_device(task, "awaiting the default stream", status)
+                  : state->reason);
+    return go(task, AGREE);
+}
+
+static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline,
+                                 uint64_t largest_block)
+{
+    task->outcome = (coll_gpu_outcome_t){COLL_GPU_PATH_NETWORK, task->algorithm->name,
+                                         choose_policy(task), COLL_GPU_NO_REASON};
+    if (!task->network->is_leader) {
+        return go(task, AWAIT_LEADERS);
+    }
+    if (!coll_gpu_task_enter(task)) {
+        return coll_gpu_task_again(task); /* to be cancelled */
+    }
+    task->commitments++;
+    task->outcome.reason =
+        pipeline->scratch->context != NULL ? COLL_GPU_DEVICE_FRAGMENTS : COLL_GPU_PINNED_FRAGMENTS;
+    coll_gpu_pipeline_begin(pipeline, largest_block);
+    return go(task, PIPELINE);
+}
+
+static coll_gpu_status_t agree(coll_gpu_task_t *task, state_t *state)
+{
+    coll_gpu_network_t *network = task->network;
+    coll_gpu_status_t status = coll_gpu_oob_agree(&network->oob, network->agreement);
+    uint64_t largest_block = 0;
+
+    COLL_GPU_TRY(status == COLL_GPU_FAILED ? abort_team(task, network->oob.error) : status);
+    if (task->pending.times.met_at == 0) {
+        coll_gpu_note_arrival(&task->pending.times, 0);
+    }
+    COLL_GPU_TRY(coll_gpu_agreement_conclude(task, &largest_block));
+    /* Stock v forms can hang if ranks spell no bytes differently, so such a call ends here. */
+    if (largest_block == 0) {
+        task->outcome = (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST};
+        return COLL_GPU_DONE;
+    }
+    if (network->is_ready) {
+        return set_out(task, &state->pipeline, largest_block);
+    }
+    task->commitments++; /* its messages can be long */
+    return go(task, EXCHANGE_TOPOLOGY);
+}
+
+static coll_gpu_status_t run_pipeline(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline)
+{
+    coll_gpu_partition_t *own = coll_gpu_slot_partition(&task->slot, task->network->member);
+
+    if (coll_gpu_pipeline_advance(pipeline) == COLL_GPU_IN_PROGRESS) {
+        return COLL_GPU_IN_PROGRESS;
+    }
+    task->commitments--;
+    coll_gpu_pipeline_finish(pipeline);
+    coll_gpu_executor_unmap(&task->executor);
+    coll_gpu_ipc_trim(); /* before the owners can free their buffers */
+    own->error = pipeline->error;
+    coll_gpu_slot_mark(&task->slot, &own->done, 0);
+    return go(task, AWAIT_LEADERS);
+}
+
+static coll_gpu_status_t await_leaders(coll_gpu_task_t *task)
+{
+    const coll_gpu_network_t *network = task->network;
+    coll_gpu_ranks_t leaders = network->topology.leaders[network->node];
+    int error = MPI_SUCCESS;
+
+    for (int i = 0; i < leaders.count; i++) {
+        int member = coll_gpu_ranks_find(network->topology.members[network->node], leaders.rank[i]);
+        coll_gpu_partition_t *partition = coll_gpu_slot_partition(&task->slot, member);
+
+        if (!coll_gpu_slot_sees(&task->slot, &partition->done, 0)) {
+            return COLL_GPU_IN_PROGRESS;
+        }
+        error = error != MPI_SUCCESS ? error : partition->error;
+    }
+    return coll_gpu_task_end(task, error);
+}
+
+static coll_gpu_status_t progress(coll_gpu_task_t *task)
+{
+    state_t *state = task->state;
+
+    switch (state->phase) {
+    case BEGIN:
+        return begin(task, state);
+    case EXCHANGE_TOPOLOGY:
+        return exchange_topology(task);
+    case POST:
+        return post(task, state);
+    case MAP:
+        return map(task, state);
+    case DRAIN:
+        return drain(task, state);
+    case AGREE:
+        return agree(task, state);
+    case PIPELINE:
+        return run_pipeline(task, &state->pipeline);
+    default:
+        return await_leaders(task);
+    }
+}
+
+/* Only the call whose turn it is has messages on the network. */
+static void cancel(coll_gpu_task_t *task)
+{
+    if (((state_t *)task->state)->phase == AGREE) {
+        coll_gpu_oob_abandon(&task->network->oob);
+    }
+    coll_gpu_oob_abandon(&task->team->bootstrap.oob);
+}
+
+static void finish(coll_gpu_task_t *task)
+{
+    coll_gpu_pipeline_finish(&((state_t *)task->state)->pipeline);
+}
+
+static void release(void *state)
+{
+    coll_gpu_pipeline_release(&((state_t *)state)->pipeline);
+}
+
+static size_t state_size(const coll_gpu_team_t *team)
+{
+    (void)team;
+    return sizeof(state_t);
+}
+
+const coll_gpu_proto_t coll_gpu_proto_network = {state_size, start,  progress,
+                                                 cancel,     finish, release};

@@ -1,0 +1,168 @@
+#include "coll_gpu/task/describe.h"
+
+#include "coll_gpu/memory/churn.h"
+#include "coll_gpu/memory/quota.h"
+#include "coll_gpu/placement.h"
+
+/* A reduction moves whole elements, and its kernel leaves their padding alone. */
+static bool describe_block(const coll_gpu_call_t *call, coll_gpu_elements_t *elements,
+                           coll_gpu_block_t *block)
+{
+    if (call->op != NULL) {
+        elements->info.size = (size_t)elements->info.extent;
+        elements->info.dense = true;
+    }
+    return coll_gpu_elements_flatten(elements, block);
+}
+
+static void expose_or_bank(coll_gpu_task_t *task, int side, bool reachable)
+{
+    const coll_gpu_allocation_t *allocation =
+        &task->memory[task->call.view[side].buffer].allocation;
+    coll_gpu_description_t *own = &task->own;
+
+    if (reachable && coll_gpu_ipc_export(allocation, &own->exported[side]) == COLL_GPU_DONE) {
+        own->attributes.exposed = true;
+        coll_gpu_quota_charge(task->work.context, allocation);
+    } else {
+        own->attributes.banked_blocks[side] =
+            (uint8_t)coll_gpu_min(own->layout->side[side].blocks, UINT8_MAX);
+    }
+}
+
+static bool describe_side(coll_gpu_task_t *task, int index, const bool *kept_private)
+{
+    const coll_gpu_call_t *call = &task->call;
+    coll_gpu_description_t *own = &task->own;
+    coll_gpu_view_t view = call->view[index];
+    coll_gpu_side_t *side = &own->layout->side[index];
+    bool reachable = task->memory[view.buffer].exportable && !kept_private[view.buffer] &&
+                     !(index == COLL_GPU_TARGET && call->banks_target);
+    uint64_t largest = 0;
+
+    *side = (coll_gpu_side_t){.blocks = view.blocks,
+                              .uniform = call->buffer[view.buffer].counts == NULL};
+    int rows = side->uniform ? view.blocks > 0 : view.blocks;
+    for (int row = 0; row < rows; row++) {
+        coll_gpu_block_t *block = &own->layout->block[row][index];
+        coll_gpu_elements_t elements;
+
+        coll_gpu_view_elements(call, view, row, &elements);
+        if (!describe_block(call, &elements, block)) {
+            return false;
+        }
+        side->step = side->uniform ? (int64_t)elements.count * elements.info.extent : 0;
+        reachable &= block->pattern.table == NULL;
+        own->irregular |= block->pattern.table != NULL;
+        largest = coll_gpu_max(largest, block->bytes);
+    }
+    own->layout->rows = (int)coll_gpu_max(own->layout->rows, rows);
+    own->attributes.largest_block = coll_gpu_max(own->attributes.largest_block, largest);
+    if (largest > 0 && call->members->size > 1) {
+        expose_or_bank(task, index, reachable);
+    }
+    return true;
+}
+
+/* Whether a buffer that is not mapped can go through a bank, at little cost. */
+static bool has_banks(const coll_gpu_task_t *task)
+{
+    return task->team->members.size > 1 && task->team->bootstrap.reason == COLL_GPU_NO_REASON &&
+           !coll_gpu_task_runs(task, COLL_GPU_PAIRWISE);
+}
+
+/* Whether peers should be spared mapping the buffer. A persistent call will use it again. */
+static bool is_short_lived(const coll_gpu_task_t *task, int buffer)
+{
+    const coll_gpu_memory_t *memory = &task->memory[buffer];
+
+    return memory->exportable && memory->bytes <= task->team->settings.new_buffer_max &&
+           task->call.form != COLL_GPU_PERSISTENT && task->team->members.size > 1 &&
+           coll_gpu_task_runs(task, COLL_GPU_TOGETHER) &&
+           coll_gpu_churn_expects_one_use(memory->allocation.id) && has_banks(task);
+}
+
+/* Peers could not keep it mapped, and mapping it for each call costs more than the bank. */
+static bool outgrows_cache(const coll_gpu_task_t *task, int buffer)
+{
+    const coll_gpu_memory_t *memory = &task->memory[buffer];
+    uint64_t budget = memory->exportable ? coll_gpu_ipc_budget(task->work.context) : 0;
+
+    return budget > 0 && memory->allocation.size > budget && has_banks(task);
+}
+
+static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
+{
+    const coll_gpu_memory_t *memory = task->memory;
+    coll_gpu_attributes_t *attributes = &task->own.attributes;
+
+    attributes->no_ipc = task->team->ipc_failed && has_banks(task);
+
+    bool on_host = coll_gpu_task_runs(task, COLL_GPU_ON_HOST) || attributes->no_ipc;
+    bool together = memory[COLL_GPU_SEND].exportable && memory[COLL_GPU_RECV].exportable &&
+                    memory[COLL_GPU_SEND].allocation.id == memory[COLL_GPU_RECV].allocation.id;
+    bool new_send = is_short_lived(task, COLL_GPU_SEND);
+    bool new_recv =
+        together ? new_send && memory[COLL_GPU_RECV].bytes <= task->team->settings.new_buffer_max
+                 : is_short_lived(task, COLL_GPU_RECV);
+    bool large_send = outgrows_cache(task, COLL_GPU_SEND);
+    bool large_recv = outgrows_cache(task, COLL_GPU_RECV);
+    const bool kept_private[COLL_GPU_BUFFERS] = {new_send || large_send || on_host,
+                                                 new_recv || large_recv || on_host};
+
+    if (large_send || large_recv) {
+        attributes->why_banked = COLL_GPU_LARGE_ALLOCATION;
+    } else {
+        attributes->why_banked = new_send || new_recv ? COLL_GPU_NEW_BUFFER : COLL_GPU_NO_REASON;
+    }
+    task->own.layout->in_place = coll_gpu_call_in_place(&task->call);
+    if (coll_gpu_any_is(memory, COLL_GPU_PARTLY_FOREIGN)) {
+        return COLL_GPU_SEVERAL_CONTEXTS;
+    }
+    return describe_side(task, COLL_GPU_SOURCE, kept_private) &&
+                   describe_side(task, COLL_GPU_TARGET, kept_private)
+               ? COLL_GPU_NO_REASON
+               : COLL_GPU_OUT_OF_MEMORY;
+}
+
+uint32_t coll_gpu_task_item_on_host(const coll_gpu_task_t *task)
+{
+    coll_gpu_type_info_t info;
+
+    coll_gpu_services.type_info(task->call.buffer[COLL_GPU_RECV].type, &info);
+    bool plain_device =
+        coll_gpu_any_on_device(task->memory) && !coll_gpu_any_pageable(task->memory);
+    return plain_device && task->team->members.size > 1 && info.dense && info.true_lb == 0 &&
+                   info.size <= UINT32_MAX
+               ? (uint32_t)info.size
+               : 0;
+}
+
+void coll_gpu_task_describe(coll_gpu_task_t *task)
+{
+    const coll_gpu_call_t *call = &task->call;
+    const coll_gpu_context_t *context = task->work.context;
+    coll_gpu_description_t *own = &task->own;
+    coll_gpu_attributes_t *attributes = &own->attributes;
+
+    *attributes = (coll_gpu_attributes_t){
+        .signature = coll_gpu_signature_of(call, task->algorithm->schedule),
+        .reason = task->fault != COLL_GPU_NO_REASON ? task->fault : task->reason,
+        .has_gpu = task->fault == COLL_GPU_NO_REASON && coll_gpu_any_on_device(task->memory)};
+    if (coll_gpu_task_runs(task, COLL_GPU_PAIRWISE)) {
+        attributes->largest_block = coll_gpu_block_bytes(call, task->memory);
+    } else if (coll_gpu_task_runs(task, COLL_GPU_ON_HOST)) {
+        attributes->item_bytes = coll_gpu_task_item_on_host(task);
+    }
+    own->exported[COLL_GPU_SOURCE].owner = own->exported[COLL_GPU_TARGET].owner = 0;
+    own->irregular = false;
+    *own->layout = (coll_gpu_buffer_layout_t){0};
+    if (attributes->reason == COLL_GPU_NO_REASON) {
+        attributes->reason = describe_buffers(task);
+    }
+    if (context != NULL) {
+        attributes->gpu = coll_gpu_identify_gpu(context->gpu);
+        attributes->under_mps = context->under_mps;
+        attributes->exported_mib = (uint32_t)(context->exported_bytes / COLL_GPU_MIB);
+    }
+}

@@ -1,0 +1,312 @@
+#include "coll_gpu/task/execution.h"
+
+#include <inttypes.h>
+
+coll_gpu_reason_t coll_gpu_execution_warm_up(coll_gpu_task_t *task, coll_gpu_execution_t *execution)
+{
+    coll_gpu_context_t *context = task->work.context;
+    coll_gpu_status_t status = coll_gpu_context_need_kernels(context, coll_gpu_task_policy(task));
+
+    if (status != COLL_GPU_DONE) {
+        return coll_gpu_driver_reason(status, COLL_GPU_NO_KERNELS);
+    }
+    if (execution->segment_address == 0) {
+        execution->segment_address = coll_gpu_heap_pin(&task->segment->block, context);
+    }
+    return execution->segment_address != 0 ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
+}
+
+bool coll_gpu_execution_is_warm(const coll_gpu_task_t *task)
+{
+    return !task->own.irregular &&
+           coll_gpu_context_has_kernels(task->work.context, coll_gpu_task_policy(task)) &&
+           task->segment->block.region.was_pinned;
+}
+
+/* Asks for the descriptors' cache lines all at once; each would otherwise be a wait of its own. */
+static void find_layouts(coll_gpu_task_t *task)
+{
+    coll_gpu_plan_t *plan = &task->executor.plan;
+
+    __builtin_prefetch(&coll_gpu_task_partition(task)->done);
+    for (int rank = 0; rank < plan->size; rank++) {
+        coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, rank);
+
+        plan->layout[rank] = coll_gpu_descriptor_layout(descriptor);
+
+        const char *end =
+            (const char *)plan->layout[rank] + coll_gpu_buffer_layout_bytes(task->own.layout->rows);
+        for (const char *line = (const char *)descriptor->exported; line < end;
+             line += COLL_GPU_CACHE_LINE) {
+            __builtin_prefetch(line);
+        }
+    }
+}
+
+static coll_gpu_reason_t build_plan(coll_gpu_task_t *task)
+{
+    static const char *const verbs[COLL_GPU_SIDES] = {"sends", "receives"};
+    coll_gpu_plan_t *plan = &task->executor.plan;
+    const coll_gpu_ref_t *ref = plan->mismatch;
+
+    plan->root = task->call.root;
+    plan->reduces = task->call.op != NULL;
+    coll_gpu_plan_clear(plan);
+    task->algorithm->plan(plan);
+    if (plan->out_of_memory || !plan->mismatched) {
+        return plan->out_of_memory ? COLL_GPU_OUT_OF_MEMORY : COLL_GPU_NO_REASON;
+    }
+    coll_gpu_task_log(task,
+                      "rank %d %s %" PRIu64 " bytes where rank %d %s %" PRIu64
+                      ". Their counts and datatypes must give the same size.",
+                      ref[0].rank, verbs[ref[0].side], coll_gpu_plan_size(plan, ref[0]),
+                      ref[1].rank, verbs[ref[1].side], coll_gpu_plan_size(plan, ref[1]));
+    return COLL_GPU_MISMATCHED_SIZES;
+}
+
+static coll_gpu_reason_t reach(coll_gpu_task_t *task, const coll_gpu_execution_t *execution,
+                               int rank, int space)
+{
+    const coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, rank);
+    bool in_bank = space == COLL_GPU_STAGING;
+
+    if (rank == execution->rounds.rank) {
+        coll_gpu_executor_place(&task->executor, rank, space,
+                                0); /* its bank is placed for each launch */
+        return COLL_GPU_NO_REASON;
+    }
+    if (!in_bank || !execution->host_banks) {
+        return coll_gpu_executor_map(&task->executor, task->work.context, rank, space,
+                                     in_bank ? &descriptor->bank : &descriptor->exported[space],
+                                     coll_gpu_task_policy(task), !task->starting);
+    }
+    coll_gpu_region_t *bank = coll_gpu_pool_attach(&descriptor->bank);
+    uint64_t address = 0;
+    if (bank != NULL) {
+        address = coll_gpu_task_runs(task, COLL_GPU_ON_HOST) ? (uintptr_t)bank->base
+                                                             : coll_gpu_region_pin(bank);
+    }
+    coll_gpu_executor_place(&task->executor, rank, space, address);
+    return address != 0 ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
+}
+
+static coll_gpu_reason_t prepare(coll_gpu_task_t *task, coll_gpu_execution_t *execution)
+{
+    const coll_gpu_plan_t *plan = &task->executor.plan;
+
+    coll_gpu_executor_unmap(&task->executor);
+    find_layouts(task);
+
+    /* A rank that pulls no bytes has no context, and will have no moves. */
+    coll_gpu_reason_t reason = task->work.context != NULL
+                                   ? coll_gpu_execution_warm_up(task, execution)
+                                   : COLL_GPU_NO_REASON;
+    if (reason == COLL_GPU_NO_REASON) {
+        reason = build_plan(task);
+    }
+    for (size_t i = 0; reason == COLL_GPU_NO_REASON && i < plan->refs; i++) {
+        int space = coll_gpu_lower_space(&execution->rounds, plan->ref[i]);
+
+        if (!task->executor.reach[plan->ref[i].rank][space].known) {
+            reason = reach(task, execution, plan->ref[i].rank, space);
+        }
+    }
+    return reason;
+}
+
+coll_gpu_reason_t coll_gpu_execution_prepare(coll_gpu_task_t *task, coll_gpu_execution_t *execution)
+{
+    if (!execution->prepared && coll_gpu_task_enter(task)) {
+        execution->reason = prepare(task, execution);
+        execution->prepared = !(task->starting && execution->reason == COLL_GPU_NO_IPC);
+    }
+    return execution->prepared ? execution->reason : COLL_GPU_NO_REASON;
+}
+
+/* Where the CPU reduces, the GPU only copies bytes. */
+static coll_gpu_arithmetic_t kernel_arithmetic(const coll_gpu_task_t *task)
+{
+    return coll_gpu_task_runs(task, COLL_GPU_ON_HOST) ? (coll_gpu_arithmetic_t){0}
+                                                      : task->call.arithmetic;
+}
+
+static coll_gpu_launch_t *begin_launch(coll_gpu_task_t *task, coll_gpu_arithmetic_t arithmetic)
+{
+    coll_gpu_work_begin(&task->work, &task->executor.launch, arithmetic, task->algorithm->bin,
+                        coll_gpu_task_policy(task));
+    coll_gpu_plan_clear(&task->executor.lowered);
+    return &task->executor.launch;
+}
+
+/* For copies from banks into this rank's buffer. The copy engine needs no turn on a shared GPU. */
+static void read_banks(const coll_gpu_execution_t *execution, coll_gpu_launch_t *launch)
+{
+    /* A rank that copies to itself needs a turn anyway; one kernel is then quickest. */
+    if (execution->host_banks && execution->rounds.kept_block < 0) {
+        launch->policy.strategy = COLL_GPU_ENGINE;
+        launch->from_host = true;
+    }
+}
+
+static void encode_lowered(coll_gpu_task_t *task, const coll_gpu_execution_t *execution,
+                           bool on_cpu)
+{
+    coll_gpu_executor_t *executor = &task->executor;
+    const coll_gpu_staging_t *bank = execution->bank;
+
+    if (bank != NULL) {
+        coll_gpu_executor_place(executor, execution->rounds.rank, COLL_GPU_STAGING,
+                                on_cpu ? (uintptr_t)bank->region.base : bank->address);
+    }
+    if (executor->lowered.out_of_memory) {
+        executor->launch.result = COLL_GPU_FALLBACK;
+    } else if (on_cpu) {
+        coll_gpu_executor_run_on_cpu(executor, &executor->lowered, 0, &task->call);
+    } else {
+        coll_gpu_executor_encode(executor, &executor->lowered, 0);
+    }
+}
+
+static void encode_round(coll_gpu_task_t *task, const coll_gpu_execution_t *execution, bool held)
+{
+    coll_gpu_executor_t *executor = &task->executor;
+    coll_gpu_launch_t *launch = begin_launch(task, kernel_arithmetic(task));
+
+    launch->held = held;
+    launch->spans_gpus = execution->spans_gpus;
+    if (executor->plan.pulling) {
+        read_banks(execution, launch);
+    }
+    if (coll_gpu_lower_is_needless(&execution->rounds)) {
+        coll_gpu_executor_encode(executor, &executor->plan, 0);
+    } else {
+        coll_gpu_lower_round(&executor->plan, &execution->rounds, execution->round,
+                             &executor->lowered);
+        encode_lowered(task, execution, coll_gpu_task_runs(task, COLL_GPU_ON_HOST));
+    }
+}
+
+void coll_gpu_execution_encode(coll_gpu_task_t *task, coll_gpu_execution_t *execution)
+{
+    if (!execution->encoded) {
+        execution->encoded = true;
+        encode_round(task, execution, true);
+    }
+}
+
+static coll_gpu_status_t end_launch(coll_gpu_task_t *task, const coll_gpu_execution_t *execution,
+                                    coll_gpu_flag_t *flag)
+{
+    coll_gpu_launch_t *launch = &task->executor.launch;
+    coll_gpu_signal_t signal = {flag, execution->segment_address +
+                                          (uint64_t)((char *)flag - task->segment->block.data)};
+    /* After a copy by the engine, a look at the stream is several microseconds quicker than a flag.
+     */
+    bool by_host = execution->host_banks && launch->queued && !launch->used_kernel;
+
+    COLL_GPU_TRY(coll_gpu_work_end(&task->work, launch, &signal,
+                                   coll_gpu_slot_sequence(&task->slot, execution->round), by_host));
+    return COLL_GPU_IN_PROGRESS;
+}
+
+static coll_gpu_status_t watch(coll_gpu_task_t *task, const coll_gpu_execution_t *execution,
+                               coll_gpu_flag_t *flag)
+{
+    return coll_gpu_slot_sees(&task->slot, flag, execution->round)
+               ? COLL_GPU_DONE
+               : coll_gpu_work_watch(&task->work, flag,
+                                     coll_gpu_slot_sequence(&task->slot, execution->round));
+}
+
+coll_gpu_status_t coll_gpu_execution_run(coll_gpu_task_t *task, coll_gpu_execution_t *execution)
+{
+    coll_gpu_partition_t *partition = coll_gpu_task_partition(task);
+    coll_gpu_launch_t *launch = &task->executor.launch;
+
+    if (task->work.launched) {
+        return watch(task, execution, &partition->done);
+    }
+    if (!execution->encoded || launch->result != COLL_GPU_DONE) {
+        encode_round(task, execution, false);
+    }
+    execution->encoded = launch->held = false;
+    execution->evicts =
+        task->work.context != NULL && coll_gpu_ipc_is_over_budget(task->work.context);
+    coll_gpu_partition_tell(partition, coll_gpu_launch_policy(launch), execution->evicts);
+    atomic_thread_fence(memory_order_release); /* before the GPU's release of the flag */
+    return end_launch(task, execution, &partition->done);
+}
+
+/*
+ * In place, the bytes that go out lie before those that come in, so one launch does both. The
+ * element type matters only for its padding.
+ */
+coll_gpu_status_t coll_gpu_execution_copy(coll_gpu_task_t *task, coll_gpu_execution_t *execution)
+{
+    coll_gpu_flag_t *copied = &coll_gpu_slot_own_descriptor(&task->slot)->copied;
+    coll_gpu_executor_t *executor = &task->executor;
+    coll_gpu_element_t element = kernel_arithmetic(task).element;
+
+    if (task->work.launched) {
+        return watch(task, execution, copied);
+    }
+    coll_gpu_launch_t *launch = begin_launch(
+        task, (coll_gpu_arithmetic_t){
+                  coll_gpu_element_is_padded(element) ? element : COLL_GPU_UINT8, COLL_GPU_COPY});
+    executor->plan.layout[execution->rounds.rank] = task->own.layout;
+    if (execution->round > 0) {
+        read_banks(execution, launch);
+        coll_gpu_lower_bank_copies(&executor->plan, &execution->rounds, COLL_GPU_TARGET,
+                                   execution->round - 1, &executor->lowered);
+    } else if (execution->host_banks) {
+        launch->policy.strategy = COLL_GPU_ENGINE;
+    }
+    coll_gpu_lower_bank_copies(&executor->plan, &execution->rounds, COLL_GPU_SOURCE,
+                               execution->round, &executor->lowered);
+    encode_lowered(task, execution, false);
+    return end_launch(task, execution, copied);
+}
+
+bool coll_gpu_execution_evict(coll_gpu_task_t *task, coll_gpu_execution_t *execution)
+{
+    if (execution->evicts && !task->starting) { /* closing may wait for the GPU */
+        execution->evicts = false;
+        coll_gpu_executor_unmap(&task->executor);
+        coll_gpu_ipc_trim();
+        coll_gpu_slot_mark(&task->slot, &coll_gpu_task_partition(task)->evicted, 0);
+    }
+    return !execution->evicts;
+}
+
+/* The caller has acquired `done`, which orders the relaxed loads here and below. */
+bool coll_gpu_partition_has_evicted(const coll_gpu_slot_t *slot, coll_gpu_partition_t *partition)
+{
+    bool failed =
+        (atomic_load_explicit(&partition->done, memory_order_relaxed) & COLL_GPU_FLAG_NOTE) != 0;
+
+    return failed || !atomic_load_explicit(&partition->evicts, memory_order_relaxed) ||
+           coll_gpu_slot_sees(slot, &partition->evicted, 0);
+}
+
+coll_gpu_policy_t coll_gpu_partition_policy(coll_gpu_partition_t *partition)
+{
+    return (coll_gpu_policy_t){
+        .strategy = atomic_load_explicit(&partition->strategy, memory_order_relaxed),
+        .mapping = atomic_load_explicit(&partition->mapping, memory_order_relaxed)};
+}
+
+/* Other ranks poll a partition's line, so even a store that changes nothing would delay a launch.
+ */
+static void tell(_Atomic uint8_t *field, uint8_t value)
+{
+    if (atomic_load_explicit(field, memory_order_relaxed) != value) {
+        atomic_store_explicit(field, value, memory_order_relaxed);
+    }
+}
+
+void coll_gpu_partition_tell(coll_gpu_partition_t *partition, coll_gpu_policy_t policy, bool evicts)
+{
+    tell(&partition->strategy, policy.strategy);
+    tell(&partition->mapping, policy.mapping);
+    tell(&partition->evicts, evicts);
+}

@@ -1,0 +1,61 @@
+/*
+ * One executor's part in a call on its node: it builds the plan of its partition, maps the memory
+ * that the plan names, and puts each round on the GPU, which releases the partition's `done` flag.
+ */
+#ifndef COLL_GPU_EXECUTION_H
+#define COLL_GPU_EXECUTION_H
+
+#include "coll_gpu/plan/lower.h"
+#include "coll_gpu/task/slot.h"
+
+/* Starts as zeros, with the first five fields and the executor's plan set by the protocol. */
+typedef struct coll_gpu_execution {
+    coll_gpu_rounds_t rounds;
+    uint64_t round;
+    bool spans_gpus;
+    bool host_banks;
+    coll_gpu_staging_t *bank; /* its own, if it has one */
+
+    bool prepared;
+    coll_gpu_reason_t reason; /* that it found while preparing */
+    uint64_t segment_address; /* for the GPU, once it is warm */
+    bool encoded;             /* the launch holds this round already */
+    bool evicts;              /* it has said that it will close its mappings */
+} coll_gpu_execution_t;
+
+/* Makes sure of the kernels, and pins the segment. Returns why that cannot be. */
+coll_gpu_reason_t coll_gpu_execution_warm_up(coll_gpu_task_t *task,
+                                             coll_gpu_execution_t *execution);
+/* Whether it can launch without loading, pinning or uploading, which a start must not do. */
+bool coll_gpu_execution_is_warm(const coll_gpu_task_t *task);
+
+/* Plans and maps, unless it has. With no reason and `prepared` still unset, call it again later. */
+coll_gpu_reason_t coll_gpu_execution_prepare(coll_gpu_task_t *task,
+                                             coll_gpu_execution_t *execution);
+
+/* Encodes the round ahead of its launch, which may never come. */
+void coll_gpu_execution_encode(coll_gpu_task_t *task, coll_gpu_execution_t *execution);
+/* Polled: launches the round, and then watches it. It goes wrong as functions of device/ do. */
+coll_gpu_status_t coll_gpu_execution_run(coll_gpu_task_t *task, coll_gpu_execution_t *execution);
+/* The same for its copies: the last round's targets out of its bank, and this one's sources in. */
+coll_gpu_status_t coll_gpu_execution_copy(coll_gpu_task_t *task, coll_gpu_execution_t *execution);
+
+/*
+ * An executor whose cache of mappings is over its budget evicts them before the call ends. Their
+ * owners wait for that, so that memory which they free next comes back at once. Both are polled,
+ * once the last round is done.
+ */
+bool coll_gpu_execution_evict(coll_gpu_task_t *task, coll_gpu_execution_t *execution);
+bool coll_gpu_partition_has_evicted(const coll_gpu_slot_t *slot, coll_gpu_partition_t *partition);
+
+/* What the partition's `done` tells besides. */
+void coll_gpu_partition_tell(coll_gpu_partition_t *partition, coll_gpu_policy_t policy,
+                             bool evicts);
+coll_gpu_policy_t coll_gpu_partition_policy(coll_gpu_partition_t *partition);
+
+static inline coll_gpu_partition_t *coll_gpu_task_partition(const coll_gpu_task_t *task)
+{
+    return coll_gpu_slot_partition(&task->slot, task->executor.plan.partition);
+}
+
+#endif

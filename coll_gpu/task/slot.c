@@ -1,0 +1,181 @@
+#include "coll_gpu/task/slot.h"
+
+#include "coll_gpu/memory/liveness.h"
+
+#include <inttypes.h>
+
+/* A process is seen to have died a moment before the driver has ended its kernels. */
+#define DRIVER_LAG_NS 1000000000
+
+static coll_gpu_status_t bootstrap(coll_gpu_task_t *task)
+{
+    coll_gpu_bootstrap_t *bootstrap = &task->team->bootstrap;
+    coll_gpu_status_t status = coll_gpu_bootstrap_on_node(bootstrap, &task->slot);
+
+    if (status == COLL_GPU_FAILED) {
+        coll_gpu_team_abort(task->team, bootstrap->error);
+        return coll_gpu_task_again(task);
+    }
+    if (status == COLL_GPU_FALLBACK) {
+        /* Even with an error, for the rank must opt out before it fails. */
+        task->reason =
+            bootstrap->reason != COLL_GPU_NO_REASON ? bootstrap->reason : COLL_GPU_HOST_BUFFER;
+    }
+    return status;
+}
+
+/* Cache lines that are not written stay in the readers' caches, and programs repeat their calls. */
+static void update(void *shared, const void *own, size_t bytes)
+{
+    if (memcmp(shared, own, bytes) != 0) {
+        memcpy(shared, own, bytes);
+    }
+}
+
+coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_name_t *segment)
+{
+    const coll_gpu_description_t *own = &task->own;
+
+    if (!coll_gpu_slot_has_turn(&task->slot)) {
+        return COLL_GPU_IN_PROGRESS;
+    }
+    if (task->segment == &task->team->segment) {
+        COLL_GPU_TRY(bootstrap(task));
+    }
+    if (!coll_gpu_slot_find(&task->slot)) {
+        return COLL_GPU_IN_PROGRESS;
+    }
+    coll_gpu_descriptor_t *descriptor = coll_gpu_slot_own_descriptor(&task->slot);
+    descriptor->attributes = own->attributes;
+    descriptor->arrived_at = task->pending.times.started_at;
+    update(descriptor->exported, own->exported, sizeof descriptor->exported);
+    update(coll_gpu_descriptor_layout(descriptor), own->layout,
+           coll_gpu_buffer_layout_bytes(own->layout->rows));
+    if (segment != NULL) {
+        descriptor->segment = *segment;
+    }
+    coll_gpu_slot_post(&task->slot);
+    return COLL_GPU_DONE;
+}
+
+void coll_gpu_task_explain_difference(const coll_gpu_task_t *task, int rank)
+{
+    const coll_gpu_attributes_t *theirs = coll_gpu_task_attributes(task, rank);
+
+    /* Otherwise the sizes have led to different schedules. */
+    if (!coll_gpu_explain_difference(task->team->comm, &task->call, rank, theirs->signature)) {
+        coll_gpu_task_log(task,
+                          "a block has %" PRIu64 " bytes here and %" PRIu64
+                          " on rank %d. Their counts and datatypes must give the same size.",
+                          task->own.attributes.largest_block, theirs->largest_block, rank);
+    }
+}
+
+static coll_gpu_status_t check_descriptors(coll_gpu_task_t *task)
+{
+    const coll_gpu_attributes_t *own = &task->own.attributes;
+    coll_gpu_reason_t reason = COLL_GPU_NO_REASON;
+    bool any_gpu = false;
+    int different = -1;
+
+    for (int rank = task->slot.ring->size - 1; rank >= 0; rank--) {
+        const coll_gpu_attributes_t *theirs = coll_gpu_task_attributes(task, rank);
+
+        if (coll_gpu_signature_word(theirs->signature) != coll_gpu_signature_word(own->signature)) {
+            different = rank;
+        }
+        reason = coll_gpu_max(reason, theirs->reason); /* an error outranks a reason to fall back */
+        if (theirs->item_bytes != own->item_bytes) {
+            reason = coll_gpu_max(reason, COLL_GPU_UNSUPPORTED_TYPE);
+        }
+        any_gpu |= theirs->has_gpu;
+        coll_gpu_task_note_arrival(task, rank);
+    }
+    /* A call that is all on the host is for the stock component to judge. */
+    if (different >= 0 && any_gpu) {
+        coll_gpu_task_explain_difference(task, different);
+        reason = COLL_GPU_MISMATCHED_CALLS;
+    }
+    return reason == COLL_GPU_NO_REASON && any_gpu ? COLL_GPU_DONE
+                                                   : coll_gpu_task_give_up(task, reason);
+}
+
+coll_gpu_status_t coll_gpu_task_await_descriptors(coll_gpu_task_t *task)
+{
+    switch (coll_gpu_slot_attendance(&task->slot)) {
+    case COLL_GPU_ALL_POSTED:
+        return check_descriptors(task);
+    case COLL_GPU_SOME_OPTED_OUT:
+        return coll_gpu_task_give_up(task,
+                                     COLL_GPU_HOST_BUFFER); /* any other would be this rank's too */
+    default:
+        return COLL_GPU_IN_PROGRESS;
+    }
+}
+
+bool coll_gpu_task_opt_out(coll_gpu_task_t *task)
+{
+    if (task->slot.taken && task->slot.header == NULL) {
+        if (!coll_gpu_slot_has_turn(&task->slot)) {
+            return false;
+        }
+        coll_gpu_slot_opt_out(&task->slot);
+    }
+    coll_gpu_task_leave(task);
+    return true;
+}
+
+bool coll_gpu_task_await_leavers(coll_gpu_task_t *task)
+{
+    coll_gpu_task_leave(task);
+    return coll_gpu_ring_all_have_left(task->slot.ring, task->slot.number);
+}
+
+/* A persistent request on one node has a segment of its own, but ends with its team. */
+static const coll_gpu_abort_flag_t *abort_flag(const coll_gpu_task_t *task)
+{
+    return coll_gpu_task_is_across_nodes(task) ? &task->segment->abort : &task->team->segment.abort;
+}
+
+bool coll_gpu_task_enter(coll_gpu_task_t *task)
+{
+    if (!task->inside && !(task->inside = coll_gpu_abort_enter(abort_flag(task)))) {
+        coll_gpu_team_abort(task->team, coll_gpu_abort_error(abort_flag(task)));
+    }
+    return task->inside;
+}
+
+static void go_outside(coll_gpu_task_t *task)
+{
+    if (task->inside) {
+        coll_gpu_abort_leave(abort_flag(task));
+        task->inside = false;
+    }
+}
+
+void coll_gpu_task_leave(coll_gpu_task_t *task)
+{
+    coll_gpu_executor_unmap(&task->executor);
+    go_outside(task);
+    coll_gpu_slot_leave(&task->slot);
+}
+
+bool coll_gpu_task_is_safe(coll_gpu_task_t *task, int64_t *not_before)
+{
+    const coll_gpu_abort_flag_t *flag = abort_flag(task);
+
+    coll_gpu_abort_raise(flag, task->team->aborted);
+    go_outside(task);
+    for (int member = 0; flag->words != NULL && member < flag->members; member++) {
+        if (!coll_gpu_abort_has_inside(flag, member)) {
+            continue;
+        }
+        if (!coll_gpu_liveness_has_ended(coll_gpu_abort_liveness(flag, member))) {
+            return false;
+        }
+        if (*not_before == 0) {
+            *not_before = coll_gpu_nanoseconds() + DRIVER_LAG_NS;
+        }
+    }
+    return coll_gpu_nanoseconds() >= *not_before;
+}

@@ -1,0 +1,56 @@
+/*
+ * How a task meets the other ranks of its node: it posts its descriptor in its slot, and reads
+ * theirs. A path is chosen only from what all ranks know alike or have posted, or else the job
+ * would hang.
+ */
+#ifndef COLL_GPU_TASK_SLOT_H
+#define COLL_GPU_TASK_SLOT_H
+
+#include "coll_gpu/task/task.h"
+
+/*
+ * Polled. Bootstraps the team if need be, and posts what coll_gpu_task_describe has prepared.
+ * `segment` is the name of one that this rank offers the others, or NULL.
+ */
+coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_name_t *segment);
+
+/*
+ * Polled. Done once all ranks have posted the same call, and can all go on with it. If they have
+ * no device memory between them, it falls back with no reason.
+ */
+coll_gpu_status_t coll_gpu_task_await_descriptors(coll_gpu_task_t *task);
+
+/* Polled. Leaves the slot; if the task has not posted, it first opts out in its turn. */
+bool coll_gpu_task_opt_out(coll_gpu_task_t *task);
+
+/*
+ * Polled, once a rank has called the slot off. The cause may be a death, and the stock component
+ * cannot be stopped. So a task falls back only after all ranks have left, which a dead one never
+ * does.
+ */
+bool coll_gpu_task_await_leavers(coll_gpu_task_t *task);
+
+/* Says how this rank's call differs from that rank's. */
+void coll_gpu_task_explain_difference(const coll_gpu_task_t *task, int rank);
+
+/* Precedes any touch of a peer's memory, and lasts for the run. False if the team is aborted. */
+bool coll_gpu_task_enter(coll_gpu_task_t *task);
+/* Gives back its mappings, and leaves the abort flag and the slot. Harmless the second time. */
+void coll_gpu_task_leave(coll_gpu_task_t *task);
+/* Polled, once the team is aborted and its own work has ended: whether no peer can touch its
+ * buffers. */
+bool coll_gpu_task_is_safe(coll_gpu_task_t *task, int64_t *not_before);
+
+static inline const coll_gpu_attributes_t *coll_gpu_task_attributes(const coll_gpu_task_t *task,
+                                                                    int rank)
+{
+    return &coll_gpu_slot_descriptor(&task->slot, rank)->attributes;
+}
+
+static inline void coll_gpu_task_note_arrival(coll_gpu_task_t *task, int rank)
+{
+    coll_gpu_note_arrival(&task->pending.times,
+                          coll_gpu_slot_descriptor(&task->slot, rank)->arrived_at);
+}
+
+#endif

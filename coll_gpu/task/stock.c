@@ -1,0 +1,170 @@
+#include "coll_gpu/task/stock.h"
+
+#include "coll_gpu/plan/fragment.h"
+
+bool coll_gpu_task_prepare_host_copy(coll_gpu_task_t *task, bool reserve)
+{
+    /* A request that is only a reserve must not fail on a layout that stock code refuses. */
+    coll_gpu_kind_t least =
+        reserve || task->team->settings.verify ? COLL_GPU_PINNED : COLL_GPU_DEVICE;
+
+    if (coll_gpu_host_copy_prepare(&task->host_copy, &task->call, task->memory, least) !=
+        MPI_SUCCESS) {
+        coll_gpu_task_log(task, "there is no host memory for a copy of the device buffers. Free "
+                                "some, or make the call in parts.");
+        return false;
+    }
+    return true;
+}
+
+coll_gpu_status_t coll_gpu_task_transfer(coll_gpu_task_t *task, coll_gpu_host_copy_t *host_copy,
+                                         int side)
+{
+    coll_gpu_work_t *work = &task->work;
+
+    if (!coll_gpu_host_copy_has(host_copy, COLL_GPU_SEND) &&
+        !coll_gpu_host_copy_has(host_copy, COLL_GPU_RECV)) {
+        return COLL_GPU_DONE;
+    }
+    if (task->starting) {
+        return COLL_GPU_IN_PROGRESS; /* copies of pageable memory wait for the GPU */
+    }
+    if (!work->launched) {
+        COLL_GPU_TRY(coll_gpu_work_track(work, coll_gpu_host_copy_transfer(host_copy, &task->call,
+                                                                           task->memory,
+                                                                           work->context, side)));
+    }
+    return coll_gpu_work_poll(work);
+}
+
+coll_gpu_status_t coll_gpu_task_copy_out(coll_gpu_task_t *task)
+{
+    coll_gpu_status_t status = coll_gpu_task_transfer(task, &task->host_copy, COLL_GPU_TARGET);
+
+    return coll_gpu_went_wrong(status)
+               ? coll_gpu_task_give_up(
+                     task, coll_gpu_task_log_device(task, "copying from the host", status))
+               : status;
+}
+
+static bool gets_data(const coll_gpu_call_t *call, int index, int peer)
+{
+    const coll_gpu_collective_t *collective = call->collective;
+    coll_gpu_view_t view = call->view[COLL_GPU_SOURCE];
+    bool scans = collective->senders == COLL_GPU_FROM_UP_TO_SELF ||
+                 collective->senders == COLL_GPU_FROM_BELOW_SELF;
+    coll_gpu_elements_t block;
+
+    if (view.blocks == 0 || peer == MPI_PROC_NULL ||
+        (peer == call->members->rank && !call->members->inter) ||
+        (scans && peer < call->members->rank) ||
+        (collective->network_schedule != NULL && collective->network_schedule->to_root &&
+         peer != call->root)) {
+        return false;
+    }
+    /* Between groups, the blocks of a reduction are not the receivers'. */
+    bool splits = view.blocks > 1 && !(call->members->inter && call->op != NULL);
+    coll_gpu_view_elements(call, view, splits ? index : 0, &block);
+    return block.info.size > 0;
+}
+
+static int start_poison(coll_gpu_task_t *task)
+{
+    const coll_gpu_call_t *call = &task->call;
+    coll_gpu_stock_call_t *stock = &task->stock;
+    coll_gpu_comm_t *comm = task->team->comm;
+    bool neighborhood = call->collective->neighborhood;
+    int peers = neighborhood ? coll_gpu_services.neighbors(comm, NULL) : call->members->peers;
+    int *neighbor = calloc((size_t)peers + 1, sizeof *neighbor);
+    int error = MPI_SUCCESS;
+
+    stock->poison = calloc((size_t)peers + 1, sizeof(MPI_Request));
+    if (stock->poison == NULL || neighbor == NULL) {
+        error = MPI_ERR_NO_MEM;
+    } else if (call->members->inter && call->collective->id == COLL_GPU_ID_reduce_scatter) {
+        error = MPI_ERR_OTHER; /* only the other group knows who of them gets any data */
+    } else if (neighborhood) {
+        coll_gpu_services.neighbors(comm, neighbor);
+    }
+    for (int i = 0; i < peers && error == MPI_SUCCESS; i++) {
+        int peer = neighborhood ? neighbor[i] : i;
+
+        if (gets_data(call, i, peer)) {
+            error = coll_gpu_services.card(comm, peer) == NULL
+                        ? MPI_ERR_OTHER /* without the component it would never look */
+                        : coll_gpu_services.send_poison(comm, peer, &task->pending.number,
+                                                        &stock->poison[stock->poison_count]);
+            stock->poison_count += error == MPI_SUCCESS;
+        }
+    }
+    free(neighbor);
+    return error;
+}
+
+bool coll_gpu_task_send_poison(coll_gpu_task_t *task)
+{
+    coll_gpu_stock_call_t *stock = &task->stock;
+    coll_gpu_comm_t *comm = task->team->comm;
+    int error = stock->poison == NULL ? start_poison(task) : MPI_SUCCESS;
+
+    if (error != MPI_SUCCESS && coll_gpu_services.interruption(comm) == MPI_SUCCESS) {
+        coll_gpu_services.log_error(comm, "the ranks that await its data cannot be told.");
+        coll_gpu_services.abort(comm, error);
+    }
+    for (; stock->poison_count > 0; stock->poison_count--) {
+        if (!coll_gpu_services.request_test(&stock->poison[stock->poison_count - 1], &error)) {
+            return false;
+        }
+    }
+    free(stock->poison);
+    stock->poison = NULL;
+    return true;
+}
+
+coll_gpu_status_t coll_gpu_task_await_turn(coll_gpu_task_t *task)
+{
+    const coll_gpu_turn_t *turn = &task->stock.turn;
+
+    if (turn->queued && turn->follows_aborted) {
+        return coll_gpu_task_end(task, task->team->aborted);
+    }
+    return !turn->queued || TAILQ_FIRST(&task->team->queue) == turn ? COLL_GPU_DONE
+                                                                    : COLL_GPU_IN_PROGRESS;
+}
+
+coll_gpu_status_t coll_gpu_task_end_on_host(coll_gpu_task_t *task, int error)
+{
+    int poisoned = coll_gpu_team_check_poison(task->team, &task->pending);
+
+    return coll_gpu_task_end(task, error != MPI_SUCCESS ? error : poisoned);
+}
+
+coll_gpu_status_t coll_gpu_task_call_stock(coll_gpu_task_t *task, bool another)
+{
+    coll_gpu_stock_call_t *stock = &task->stock;
+    MPI_Request *request = &task->host_copy.request;
+    coll_gpu_form_t form = task->call.form;
+
+    if (!stock->started) {
+        COLL_GPU_TRY(coll_gpu_task_await_turn(task));
+        stock->error = MPI_SUCCESS;
+        stock->awaits_caller = form == COLL_GPU_BLOCKING;
+        if (form != COLL_GPU_BLOCKING) {
+            stock->error =
+                form == COLL_GPU_PERSISTENT
+                    ? coll_gpu_services.request_start(request)
+                    : coll_gpu_services.stock(task->team->comm, &task->host_copy.call, request);
+        }
+        if (!another) {
+            coll_gpu_team_dequeue(task->team, &stock->turn);
+        }
+        stock->started = stock->error == MPI_SUCCESS;
+    }
+    if (stock->started &&
+        (form == COLL_GPU_BLOCKING ? stock->awaits_caller
+                                   : !coll_gpu_services.request_test(request, &stock->error))) {
+        return COLL_GPU_IN_PROGRESS;
+    }
+    stock->started = false;
+    return coll_gpu_task_end_on_host(task, stock->error);
+}

@@ -1,0 +1,137 @@
+/*
+ * A task is one collective call on its way through a protocol: what all protocols share. Only a
+ * holder of the engine's lock touches it, with its context current. Other ranks see only its
+ * descriptor.
+ *
+ * It borrows its team, segment and network. The engine owns it, and reuses its storage.
+ */
+#ifndef COLL_GPU_TASK_H
+#define COLL_GPU_TASK_H
+
+#include "coll_gpu/call/algorithm.h"
+#include "coll_gpu/exec/executor.h"
+#include "coll_gpu/exec/host_copy.h"
+#include "coll_gpu/exec/work.h"
+#include "coll_gpu/team/team.h"
+
+/* What the rank will post. See describe.h. */
+typedef struct coll_gpu_description {
+    coll_gpu_attributes_t attributes;
+    coll_gpu_export_t exported[COLL_GPU_SIDES];
+    coll_gpu_buffer_layout_t *layout;
+    bool irregular; /* a datatype needs its table on the GPU */
+} coll_gpu_description_t;
+
+/* Its call of the stock component. See stock.h. */
+typedef struct coll_gpu_stock_call {
+    coll_gpu_turn_t turn;
+    bool started;
+    bool awaits_caller; /* a blocking one is made by the engine, outside its lock */
+    int error;
+    MPI_Request *poison; /* the messages that have not been received */
+    int poison_count;
+} coll_gpu_stock_call_t;
+
+typedef struct coll_gpu_task {
+    /* The call. */
+    coll_gpu_team_t *team;
+    coll_gpu_call_t call;
+    coll_gpu_memory_t memory[COLL_GPU_BUFFERS];
+    coll_gpu_pending_t pending;
+    const coll_gpu_algorithm_t *algorithm; /* NULL if the collective has none */
+    coll_gpu_reason_t fault;               /* of its buffers, which nothing may touch */
+
+    /* How it meets the other ranks. */
+    coll_gpu_segment_t *segment; /* NULL if it has none */
+    coll_gpu_slot_t slot;
+    coll_gpu_network_t *network;
+    coll_gpu_description_t own;
+    bool inside; /* the abort flag, as it is while it may touch its peers' memory */
+
+    /* How its data moves. */
+    coll_gpu_work_t work;
+    coll_gpu_executor_t executor;
+    coll_gpu_host_copy_t host_copy;
+    coll_gpu_stock_call_t stock;
+
+    /* From the runner. */
+    void *state;   /* the protocol's own */
+    bool starting; /* this is inside a nonblocking start, where nothing may wait for the GPU */
+    bool alone;    /* no other task was under way when it began */
+
+    /* For the runner. */
+    bool advanced;            /* it can take another step at once */
+    int commitments;          /* to messages; while there are any it is not cancelled */
+    coll_gpu_reason_t reason; /* for which it falls back */
+    int error;                /* with which it has failed */
+    coll_gpu_outcome_t outcome;
+} coll_gpu_task_t;
+
+/*
+ * A protocol runs a call. None of its functions waits, ends the task or names another protocol.
+ * Those after `progress` may be NULL.
+ *
+ * COLL_GPU_DONE needs the task's `outcome`. COLL_GPU_FALLBACK needs its `reason`: all ranks must
+ * fall back alike, and no target byte may have been written. COLL_GPU_FAILED needs its `error`, and
+ * nothing may touch the buffers any more.
+ */
+typedef struct coll_gpu_proto {
+    /* Of `task->state`, which starts as zeros and is kept from one call to the next. */
+    size_t (*state_size)(const coll_gpu_team_t *team);
+    coll_gpu_status_t (*start)(coll_gpu_task_t *task);
+    coll_gpu_status_t (*progress)(coll_gpu_task_t *task); /* one phase at a time */
+    /* Once the team is aborted and the task's work on the GPU has ended: gives up its messages. */
+    void (*cancel)(coll_gpu_task_t *task);
+    void (*finish)(coll_gpu_task_t *task); /* gives back what one run took, however it ended */
+    void (*release)(void *state);          /* frees what the state keeps between runs */
+} coll_gpu_proto_t;
+
+/* These three give a phase its result. After the first, the runner calls again at once. */
+static inline coll_gpu_status_t coll_gpu_task_again(coll_gpu_task_t *task)
+{
+    task->advanced = true;
+    return COLL_GPU_IN_PROGRESS;
+}
+
+static inline coll_gpu_status_t coll_gpu_task_end(coll_gpu_task_t *task, int error)
+{
+    task->error = error;
+    return error == MPI_SUCCESS ? COLL_GPU_DONE : COLL_GPU_FAILED;
+}
+
+/* Falls back, or fails if the reason is an error. */
+static inline coll_gpu_status_t coll_gpu_task_give_up(coll_gpu_task_t *task,
+                                                      coll_gpu_reason_t reason)
+{
+    task->reason = reason;
+    return coll_gpu_is_error(reason) ? coll_gpu_task_end(task, coll_gpu_error_of(reason))
+                                     : COLL_GPU_FALLBACK;
+}
+
+#define coll_gpu_task_log(task, ...)                                                               \
+    coll_gpu_log_call_error((task)->team->comm, &(task)->call, __VA_ARGS__)
+
+/* Returns COLL_GPU_DEVICE_FAILED. */
+static inline coll_gpu_reason_t
+coll_gpu_task_log_device(const coll_gpu_task_t *task, const char *doing, coll_gpu_status_t status)
+{
+    return coll_gpu_log_device_error(task->team->comm, &task->call, doing, status);
+}
+
+static inline bool coll_gpu_task_runs(const coll_gpu_task_t *task, coll_gpu_schedule_t schedule)
+{
+    return task->algorithm != NULL && task->algorithm->schedule == schedule;
+}
+
+static inline coll_gpu_policy_t coll_gpu_task_policy(const coll_gpu_task_t *task)
+{
+    return coll_gpu_policy_for(&task->team->settings, task->algorithm->bin);
+}
+
+/* Whether its segment is that of its node's ranks alone, in a call across nodes. */
+static inline bool coll_gpu_task_is_across_nodes(const coll_gpu_task_t *task)
+{
+    return task->segment == &task->network->segment;
+}
+
+#endif

@@ -1,0 +1,62 @@
+/*
+ * A team's bootstrap finds out where its ranks are, whether they all run the component with the
+ * same settings, and on one node gives them their control segment. Any call that needs it advances
+ * it, and it never waits for a peer. Callers hold the engine's lock.
+ *
+ * On one node it sends no message: rank 0 lists the segment in its directory, and the others join.
+ * The first call in which no rank opts out sees all of them there. Across nodes the ranks compare
+ * their settings by messages, and each network then has a segment for the ranks of a node.
+ */
+#ifndef COLL_GPU_BOOTSTRAP_H
+#define COLL_GPU_BOOTSTRAP_H
+
+#include "coll_gpu/team/directory.h"
+#include "coll_gpu/team/oob.h"
+
+typedef struct coll_gpu_bootstrap {
+    const coll_gpu_members_t *members;
+    const coll_gpu_settings_t *settings;
+    coll_gpu_segment_t *segment;
+    coll_gpu_oob_t oob;
+
+    bool is_local; /* it is known, with no card read, that no call will cross nodes */
+    bool is_located;
+    bool is_done;
+    coll_gpu_reason_t reason; /* why the ranks have no segment, once they are located */
+    int error;                /* with which a peer has aborted the team, or a message has failed */
+
+    coll_gpu_listing_t *own;       /* NULL if it has none */
+    coll_gpu_listing_t **listings; /* by rank */
+    int linked;                    /* ranks below this have theirs there */
+    struct coll_gpu_greeting *greetings;
+} coll_gpu_bootstrap_t;
+
+/* Both are local. */
+void coll_gpu_bootstrap_init(coll_gpu_bootstrap_t *bootstrap, coll_gpu_comm_t *comm,
+                             const coll_gpu_members_t *members, const coll_gpu_settings_t *settings,
+                             coll_gpu_segment_t *segment);
+void coll_gpu_bootstrap_release(coll_gpu_bootstrap_t *bootstrap);
+
+/* Reads the ranks' cards, the first time. Returns `reason`, which is none if they share a node. */
+coll_gpu_reason_t coll_gpu_bootstrap_locate(coll_gpu_bootstrap_t *bootstrap);
+/* The same on all ranks. For a job on one node this reads no card. */
+bool coll_gpu_bootstrap_spans_nodes(coll_gpu_bootstrap_t *bootstrap);
+
+/*
+ * These are polled once the ranks are located, and fail with `error`. They fall back with `reason`,
+ * which may itself be an error; or with none if some rank has opted out of the slot's call.
+ */
+coll_gpu_status_t coll_gpu_bootstrap_on_node(coll_gpu_bootstrap_t *bootstrap,
+                                             const coll_gpu_slot_t *slot);
+coll_gpu_status_t coll_gpu_bootstrap_across_nodes(coll_gpu_bootstrap_t *bootstrap);
+
+/* Tells the ranks that have not joined yet. */
+void coll_gpu_bootstrap_abort(coll_gpu_bootstrap_t *bootstrap, int error);
+
+/* For messages. COLL_GPU_DONE if the rank has come to that call, and COLL_GPU_FALLBACK if unknown.
+ */
+coll_gpu_status_t coll_gpu_bootstrap_arrival(coll_gpu_bootstrap_t *bootstrap,
+                                             const coll_gpu_ring_t *ring, uint64_t number,
+                                             int rank);
+
+#endif

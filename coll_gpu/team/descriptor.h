@@ -1,0 +1,105 @@
+/*
+ * What ranks write to each other in shared memory.
+ *
+ * Every shared word holds a sequence that names the call, and often the round, that it belongs to.
+ * So nothing is reset between calls, and a word left by an earlier call is simply not the one
+ * awaited.
+ */
+#ifndef COLL_GPU_DESCRIPTOR_H
+#define COLL_GPU_DESCRIPTOR_H
+
+#include "coll_gpu/call/error.h"
+#include "coll_gpu/memory/heap.h"
+#include "coll_gpu/memory/ipc.h"
+#include "coll_gpu/plan/buffer_layout.h"
+#include "coll_gpu/util.h"
+
+#include <stdatomic.h>
+
+/* From the top: a set bit, 39 bits of the call's number, 16 of the round, and 8 of a note. */
+typedef _Atomic uint64_t coll_gpu_flag_t;
+#define COLL_GPU_FLAG_NOTE UINT64_C(0xff) /* a reason or a count */
+
+/* The attributes of one rank from which all ranks choose the same path. */
+typedef struct coll_gpu_attributes {
+    coll_gpu_signature_t signature;
+    uint8_t reason; /* a reason for all to stage */
+    bool has_gpu;   /* it has device memory, and so may execute */
+    bool under_mps;
+    bool exposed;                          /* a side of it has bytes and is not banked */
+    uint8_t banked_blocks[COLL_GPU_SIDES]; /* all of a side that peers cannot reach, or else 0 */
+    bool no_ipc;                           /* it has seen IPC fail on this communicator */
+    uint8_t why_banked; /* a reason to spare the peers a mapping that they could make */
+    uint64_t largest_block;
+    uint32_t item_bytes;   /* of a datatype that the host reduces */
+    uint32_t exported_mib; /* in all, for the quota */
+    coll_gpu_uuid_t gpu;
+} coll_gpu_attributes_t;
+
+/* One rank's part of a slot. Only that rank, or its kernel, writes it. Its layout follows it. */
+typedef struct coll_gpu_descriptor {
+    /* Released after the attributes, the exports, the invitation and the layout. */
+    COLL_GPU_OWN_LINE coll_gpu_flag_t posted;
+    coll_gpu_attributes_t attributes;
+    int64_t arrived_at; /* 0 unless the rank times its calls */
+
+    /* Released when kernels may touch the rank's memory; after these three, in round 0. */
+    COLL_GPU_OWN_LINE coll_gpu_flag_t ready;
+    int64_t ready_at;
+    bool executed_last;
+    bool gives_way; /* to a rank that comes late */
+    /* Released by the rank's own copy between its buffers and its bank. */
+    coll_gpu_flag_t copied;
+
+    COLL_GPU_OWN_LINE coll_gpu_export_t exported[COLL_GPU_SIDES];
+    coll_gpu_export_t bank;
+    coll_gpu_heap_name_t segment; /* rank 0's, in an init: the persistent request's own */
+} coll_gpu_descriptor_t;
+
+/* One executor's partition of a call. */
+typedef struct coll_gpu_partition {
+    /* Taken by compare-and-swap. It orders nothing: the winner has acquired every `ready`. */
+    COLL_GPU_OWN_LINE coll_gpu_flag_t claimed;
+    /* Its executor can no longer refuse. No executor writes a byte before all say so. */
+    coll_gpu_flag_t mapped;
+
+    /* In a pairwise call each receiver has a partition, which is `done` when it has been served. */
+    coll_gpu_flag_t declined; /* by the root, which cannot write to it, with the reason */
+    coll_gpu_flag_t asks;     /* for a message, with the reason; `done` says that it is sent */
+    /* While it lends its data: 1, and 1 for each borrower, which releases its reads with it. */
+    coll_gpu_flag_t loans;
+
+    /* Released, by the kernel as a rule, after the round's last write and after the policy. */
+    COLL_GPU_OWN_LINE coll_gpu_flag_t done;
+    /* The policy. These are relaxed: `done` orders them. */
+    _Atomic uint8_t strategy;
+    _Atomic uint8_t mapping;
+    _Atomic uint8_t evicts; /* written with the policy: the ranks must await `evicted` too */
+    /* Released after the executor has closed its mappings. */
+    coll_gpu_flag_t evicted;
+    int error; /* across nodes: the leader's, before its `done` */
+} coll_gpu_partition_t;
+
+/* A slot serves one call. A partition for each rank follows it, then the ranks' posts. */
+typedef struct coll_gpu_slot_header {
+    /* The first reason given, by a rank without which no kernel of the round can have started. */
+    COLL_GPU_OWN_LINE coll_gpu_flag_t reason;
+    /* Counts the ranks that hold their bank. Each releases its post's `bank` with it. */
+    COLL_GPU_OWN_LINE coll_gpu_flag_t holders;
+} coll_gpu_slot_header_t;
+
+/* Where one rank is in a ring's sequence of calls. Only that rank writes it. */
+typedef struct coll_gpu_cursor {
+    /* One past its latest call that has no post. Released after its posts of earlier calls. */
+    COLL_GPU_OWN_LINE _Atomic uint64_t opted_out;
+    /* Its earliest call that may still use a slot. Released after its use of the earlier slots. */
+    COLL_GPU_OWN_LINE _Atomic uint64_t released;
+} coll_gpu_cursor_t;
+
+static inline coll_gpu_buffer_layout_t *
+coll_gpu_descriptor_layout(coll_gpu_descriptor_t *descriptor)
+{
+    return (coll_gpu_buffer_layout_t *)(descriptor + 1);
+}
+
+#endif

@@ -1,0 +1,120 @@
+#include "coll_gpu/team/directory.h"
+
+#include "coll_gpu/placement.h"
+
+#define LISTINGS (UINT32_C(1) << 18) /* pages cost nothing until they are used */
+#define BUCKETS (UINT64_C(2) * LISTINGS)
+
+typedef struct directory {
+    uint64_t nonce;
+    _Atomic uint32_t count; /* released after the bucket of the latest listing */
+    /* An open hash table of positions in `listing`, from 1. Each is released after its key. */
+    _Atomic uint32_t bucket[BUCKETS];
+    coll_gpu_listing_t listing[LISTINGS];
+} directory_t;
+
+static directory_t *own_directory;
+static coll_gpu_card_t own_card = {.directory = -1};
+
+/* The peers' directories that are attached. */
+static struct {
+    directory_t **directory;
+    size_t count;
+    size_t capacity;
+} peers;
+
+void coll_gpu_directory_make_card(coll_gpu_card_t *card)
+{
+    coll_gpu_region_t region;
+    int id = 0;
+
+    own_card.node = coll_gpu_identify_node();
+    own_card.has_driver = coll_gpu_driver_is_present();
+    if (own_directory == NULL && own_card.has_driver &&
+        coll_gpu_region_share(sizeof(directory_t), &id, &region)) {
+        own_directory = (directory_t *)region.base;
+        own_directory->nonce = own_card.nonce = coll_gpu_random();
+        own_card.directory = id;
+    }
+    memcpy(card, &own_card, sizeof *card); /* padding too, as it is sent to others */
+}
+
+/* The key's listing; or else NULL, and the bucket in which it would be. */
+static coll_gpu_listing_t *look_up(directory_t *directory, uint64_t key, _Atomic uint32_t **bucket)
+{
+    for (uint64_t i = key;; i++) {
+        *bucket = &directory->bucket[i % BUCKETS];
+
+        uint32_t position = atomic_load_explicit(*bucket, memory_order_acquire);
+        if (position == 0 || directory->listing[position - 1].key == key) {
+            return position != 0 ? &directory->listing[position - 1] : NULL;
+        }
+    }
+}
+
+coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key)
+{
+    _Atomic uint32_t *bucket = NULL;
+
+    if (own_directory == NULL) {
+        return NULL;
+    }
+    coll_gpu_listing_t *listing = look_up(own_directory, key, &bucket);
+    if (listing == NULL) {
+        uint32_t count = atomic_load_explicit(&own_directory->count, memory_order_relaxed);
+
+        if (count == LISTINGS) {
+            return NULL;
+        }
+        listing = &own_directory->listing[count];
+        listing->key = key;
+        atomic_store_explicit(bucket, count + 1, memory_order_release);
+        atomic_store_explicit(&own_directory->count, count + 1, memory_order_release);
+    }
+    /* No peer reads past the generation until that has changed. */
+    memset(&listing->reason, 0, sizeof *listing - offsetof(coll_gpu_listing_t, reason));
+    atomic_store_explicit(&listing->generation, listing->generation + 1, memory_order_release);
+    return listing;
+}
+
+static directory_t *attach(const coll_gpu_card_t *card)
+{
+    coll_gpu_region_t region;
+
+    for (size_t i = 0; i < peers.count; i++) {
+        if (peers.directory[i]->nonce == card->nonce) {
+            return peers.directory[i];
+        }
+    }
+    directory_t **grown =
+        coll_gpu_grow(peers.directory, peers.count, sizeof(directory_t *), &peers.capacity);
+    peers.directory = grown != NULL ? grown : peers.directory;
+    if (grown == NULL || card->directory < 0 || !coll_gpu_region_attach(card->directory, &region)) {
+        return NULL;
+    }
+    /* In another IPC namespace the same id may name something else. */
+    if (((directory_t *)region.base)->nonce != card->nonce) {
+        coll_gpu_region_unmap(&region);
+        return NULL;
+    }
+    return peers.directory[peers.count++] = (directory_t *)region.base;
+}
+
+coll_gpu_status_t coll_gpu_directory_find(const coll_gpu_card_t *card,
+                                          const coll_gpu_listing_t *own,
+                                          coll_gpu_listing_t **listing)
+{
+    directory_t *directory = card->nonce == own_card.nonce ? own_directory : attach(card);
+
+    if (directory == NULL) {
+        return COLL_GPU_FALLBACK;
+    }
+    bool full = atomic_load_explicit(&directory->count, memory_order_acquire) == LISTINGS;
+    *listing = look_up(directory, own->key, &(_Atomic uint32_t *){NULL});
+    if (*listing == NULL) {
+        return full ? COLL_GPU_FALLBACK : COLL_GPU_IN_PROGRESS;
+    }
+    return atomic_load_explicit(&(*listing)->generation, memory_order_acquire) == own->generation
+               ? COLL_GPU_DONE
+               : COLL_GPU_IN_PROGRESS;
+}

@@ -1,0 +1,40 @@
+/*
+ * Each process has a directory in shared memory, which its card names, with a listing for each of
+ * its communicators. A listing holds the rank's cursors. So a call on host buffers opts out with
+ * two stores to its own memory, and waits for nobody; a peer that needs to know comes and looks.
+ *
+ * A listing outlives its communicator, since a slow peer may not have looked yet. It is used again
+ * for the next communicator with the same key, which cannot exist until all have freed the last
+ * one. Callers hold the engine's lock.
+ */
+#ifndef COLL_GPU_DIRECTORY_H
+#define COLL_GPU_DIRECTORY_H
+
+#include "coll_gpu/team/segment.h"
+
+/* Only its process writes it. */
+typedef struct coll_gpu_listing {
+    uint64_t key;
+    _Atomic uint64_t
+        generation;           /* of communicators with this key; released after the rest is reset */
+    atomic_int reason;        /* why this rank will never join the segment; before it opts out */
+    atomic_int error;         /* with which it has aborted the communicator; orders nothing */
+    _Atomic uint64_t waiting; /* names the call in which it awaits the others; orders nothing */
+    atomic_bool has_segment;  /* rank 0's; released after the name and the segment's header */
+    coll_gpu_heap_name_t segment;
+    coll_gpu_cursor_t cursor[COLL_GPU_RINGS];
+} coll_gpu_listing_t;
+
+/* Makes the directory, if there is a driver. It lasts as long as the process, as the card does. */
+void coll_gpu_directory_make_card(coll_gpu_card_t *card);
+
+/* For a new communicator. NULL if there is no directory, or it is full. */
+coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key);
+
+/* A peer's listing of the same communicator as `own`. COLL_GPU_FALLBACK if it will never have one.
+ */
+coll_gpu_status_t coll_gpu_directory_find(const coll_gpu_card_t *card,
+                                          const coll_gpu_listing_t *own,
+                                          coll_gpu_listing_t **listing);
+
+#endif

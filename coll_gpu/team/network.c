@@ -1,0 +1,133 @@
+#include "coll_gpu/team/network.h"
+
+#include "coll_gpu/placement.h"
+#include "coll_gpu/plan/encode.h"
+
+/* What a rank tells all others in a phase of the exchange. */
+typedef union item {
+    coll_gpu_place_t place;
+    coll_gpu_heap_name_t segment;
+} item_t;
+
+_Static_assert(sizeof(item_t) == sizeof(coll_gpu_place_t), "items are an array of places");
+
+void coll_gpu_network_init(coll_gpu_network_t *network, coll_gpu_comm_t *comm,
+                           const coll_gpu_members_t *members, int channel)
+{
+    *network = (coll_gpu_network_t){
+        .oob = {.comm = comm, .channel = channel, .rank = members->rank, .size = members->size}};
+}
+
+void coll_gpu_network_release(coll_gpu_network_t *network)
+{
+    coll_gpu_segment_leave(&network->segment);
+    coll_gpu_topology_release(&network->topology);
+    coll_gpu_topology_release(&network->flat);
+    free(network->gathered);
+}
+
+/* The items begin with this rank's. With a copy behind them, they can be read from rank 0's on. */
+static item_t *by_rank(const coll_gpu_network_t *network)
+{
+    item_t *items = network->gathered;
+    int size = network->oob.size;
+
+    memcpy(items + size, items, (size_t)size * sizeof *items);
+    return items + size - network->oob.rank;
+}
+
+static void create_segment(coll_gpu_network_t *network)
+{
+    const coll_gpu_topology_t *topology = &network->topology;
+    item_t *own = network->gathered;
+    int rank = network->oob.rank;
+
+    if (!coll_gpu_topology_build(&network->topology, &by_rank(network)->place, network->oob.size)) {
+        network->reason = COLL_GPU_OUT_OF_MEMORY;
+    } else if (topology->most_members >= COLL_GPU_MAX_FAN) {
+        network->reason = COLL_GPU_TOO_MANY_RANKS;
+    } else {
+        network->node = topology->node_of[rank];
+        network->member = coll_gpu_ranks_find(topology->members[network->node], rank);
+        network->is_leader = coll_gpu_ranks_find(topology->leaders[network->node], rank) >= 0;
+        coll_gpu_segment_init(&network->segment, network->member,
+                              topology->members[network->node].count, network->oob.size);
+    }
+    own->segment = (coll_gpu_heap_name_t){.id = -1};
+    if (network->reason == COLL_GPU_NO_REASON && network->member == 0 &&
+        !coll_gpu_segment_open(&network->segment, 0, &own->segment)) {
+        network->reason = COLL_GPU_NO_SHARED_MEMORY;
+    }
+}
+
+static void join_segment(coll_gpu_network_t *network)
+{
+    if (network->reason == COLL_GPU_NO_REASON && network->member > 0) {
+        int first = network->topology.members[network->node].rank[0];
+
+        if (!coll_gpu_segment_open(&network->segment, 0, &by_rank(network)[first].segment)) {
+            network->reason = COLL_GPU_NO_SHARED_MEMORY;
+        }
+    }
+    network->agreement[0] = (coll_gpu_agreement_t){.greatest = {network->reason}};
+}
+
+static item_t *state_place(int rank, int size, const coll_gpu_context_t *context)
+{
+    item_t *items = calloc(2 * (size_t)size, sizeof *items);
+
+    if (items != NULL) {
+        items->place.node = coll_gpu_identify_node();
+    }
+    if (items != NULL && context != NULL) {
+        /* Under MPS ranks take no turns, so each may as well have a GPU, and lend its CPU. */
+        uint64_t own_part = context->under_mps ? (uint64_t)rank : 0;
+        coll_gpu_uuid_t gpu = coll_gpu_identify_gpu(context->gpu);
+
+        items->place.gpu = coll_gpu_hash(&gpu, sizeof gpu, own_part << 32) | 1;
+    }
+    return items;
+}
+
+/* The ranks exchange their places, then the segments' names, then whether all could join. */
+coll_gpu_status_t coll_gpu_network_exchange_topology(coll_gpu_network_t *network,
+                                                     const coll_gpu_context_t *context)
+{
+    static void (*const after_gathering[])(coll_gpu_network_t *) = {create_segment, join_segment};
+    coll_gpu_oob_t *oob = &network->oob;
+
+    if (network->gathered == NULL &&
+        (network->gathered = state_place(oob->rank, oob->size, context)) == NULL) {
+        oob->error = MPI_ERR_NO_MEM;
+        return COLL_GPU_FAILED;
+    }
+    while (network->phase < (int)COLL_GPU_LENGTH(after_gathering)) {
+        COLL_GPU_TRY(coll_gpu_oob_allgather(oob, network->gathered, sizeof(item_t)));
+        after_gathering[network->phase++](network);
+    }
+    COLL_GPU_TRY(coll_gpu_oob_agree(oob, network->agreement));
+    network->reason = (coll_gpu_reason_t)network->agreement[0].greatest[0];
+    network->is_ready = true;
+    free(network->gathered);
+    network->gathered = NULL;
+    return COLL_GPU_DONE;
+}
+
+bool coll_gpu_network_flatten(coll_gpu_network_t *network)
+{
+    int size = network->oob.size;
+
+    if (network->flat.nodes == size) {
+        return true;
+    }
+    coll_gpu_place_t *places = calloc((size_t)size, sizeof *places);
+    for (int rank = 0; places != NULL && rank < size; rank++) {
+        places[rank].node = (uint64_t)rank;
+    }
+    coll_gpu_topology_release(&network->flat);
+    if (places == NULL || !coll_gpu_topology_build(&network->flat, places, size)) {
+        network->flat.nodes = 0;
+    }
+    free(places);
+    return network->flat.nodes == size;
+}

@@ -1,0 +1,124 @@
+#include "coll_gpu/team/team.h"
+
+/* A word from a rank that has failed to give its data to a call on the host. */
+typedef struct coll_gpu_poison {
+    struct coll_gpu_poison *next;
+    uint64_t number;
+    int rank;
+} poison_t;
+
+void coll_gpu_team_init(coll_gpu_team_t *team, coll_gpu_comm_t *comm, coll_gpu_members_t members,
+                        const coll_gpu_settings_t *settings)
+{
+    *team = (coll_gpu_team_t){.comm = comm, .members = members};
+    memcpy(&team->settings, settings, sizeof *settings); /* padding too, as it is sent to others */
+    TAILQ_INIT(&team->queue);
+    coll_gpu_segment_init(&team->segment, members.rank, members.size, members.size);
+    coll_gpu_bootstrap_init(&team->bootstrap, comm, &team->members, &team->settings,
+                            &team->segment);
+    for (int i = 0; i < COLL_GPU_RINGS; i++) {
+        coll_gpu_team_add_network(team, &team->network[i]);
+    }
+}
+
+void coll_gpu_team_release(coll_gpu_team_t *team)
+{
+    coll_gpu_bootstrap_release(&team->bootstrap);
+    coll_gpu_segment_leave(&team->segment);
+    for (int i = 0; i < COLL_GPU_RINGS; i++) {
+        coll_gpu_network_release(&team->network[i]);
+    }
+    while (team->poison != NULL) {
+        poison_t *poison = team->poison;
+
+        team->poison = poison->next;
+        free(poison);
+    }
+}
+
+/* When the channels run out, those of the oldest persistent requests come again. */
+void coll_gpu_team_add_network(coll_gpu_team_t *team, coll_gpu_network_t *network)
+{
+    uint64_t most = (uint64_t)(coll_gpu_services.channels() - COLL_GPU_FIRST_NETWORK_CHANNEL) /
+                    COLL_GPU_NETWORK_CHANNELS;
+
+    team->networks = team->networks < most ? team->networks : COLL_GPU_RINGS;
+    coll_gpu_network_init(network, team->comm, &team->members,
+                          COLL_GPU_FIRST_NETWORK_CHANNEL +
+                              (int)team->networks++ * COLL_GPU_NETWORK_CHANNELS);
+}
+
+void coll_gpu_team_abort(coll_gpu_team_t *team, int error)
+{
+    if (coll_gpu_team_error(team) == MPI_SUCCESS) {
+        team->aborted = error;
+    }
+    coll_gpu_abort_raise(&team->segment.abort, team->aborted);
+    coll_gpu_bootstrap_abort(&team->bootstrap, team->aborted);
+}
+
+int coll_gpu_team_abandon_call(coll_gpu_team_t *team, int error)
+{
+    if (team->segment.header == NULL || !team->bootstrap.is_done) {
+        coll_gpu_services.log_error(team->comm, "this rank cannot take part in a call, nor tell "
+                                                "the others, who would wait for ever.");
+        coll_gpu_services.abort(team->comm, error);
+    }
+    coll_gpu_team_abort(team, error);
+    return error;
+}
+
+void coll_gpu_team_enqueue(coll_gpu_team_t *team, coll_gpu_turn_t *turn)
+{
+    *turn = (coll_gpu_turn_t){.queued = true};
+    TAILQ_INSERT_TAIL(&team->queue, turn, link);
+}
+
+void coll_gpu_team_dequeue(coll_gpu_team_t *team, coll_gpu_turn_t *turn)
+{
+    if (turn->queued) {
+        TAILQ_REMOVE(&team->queue, turn, link);
+        turn->queued = false;
+    }
+}
+
+void coll_gpu_team_receive_poison(coll_gpu_team_t *team)
+{
+    poison_t received = {0};
+
+    while (coll_gpu_services.receive_poison(team->comm, &received.rank, &received.number)) {
+        poison_t *poison = malloc(sizeof *poison);
+
+        if (poison == NULL) {
+            coll_gpu_services.abort(team->comm, MPI_ERR_NO_MEM);
+            return;
+        }
+        received.next = team->poison;
+        *poison = received;
+        team->poison = poison;
+    }
+}
+
+/* A message with no number may be about any call that has none, and so it stays. */
+int coll_gpu_team_check_poison(coll_gpu_team_t *team, const coll_gpu_pending_t *pending)
+{
+    int error = MPI_SUCCESS;
+
+    for (poison_t **link = &team->poison, *poison = NULL; (poison = *link) != NULL;) {
+        bool applies = poison->number == pending->number;
+
+        if (applies) {
+            coll_gpu_log_call_error(team->comm, pending->call,
+                                    "rank %d has failed to give its data, so the result is void.",
+                                    poison->rank);
+            error = MPI_ERR_OTHER;
+        }
+        if (applies && poison->number != COLL_GPU_UNNUMBERED) {
+            *link = poison->next;
+            free(poison);
+        } else {
+            link = &poison->next;
+        }
+    }
+    return error;
+}

@@ -1,0 +1,99 @@
+/*
+ * A team is the engine's record of a communicator. To make one is local and cheap; the first call
+ * that needs the other ranks bootstraps it. Callers hold the engine's lock.
+ */
+#ifndef COLL_GPU_TEAM_H
+#define COLL_GPU_TEAM_H
+
+#include "coll_gpu/report/report.h"
+#include "coll_gpu/team/bootstrap.h"
+#include "coll_gpu/team/network.h"
+
+/* The bindings drop some kinds of call on some ranks only, so those all have this number. */
+#define COLL_GPU_UNNUMBERED 0
+
+/* A call that is under way, with a task or without one. */
+typedef struct coll_gpu_pending {
+    const coll_gpu_call_t *call;
+    uint64_t number;  /* the same on all ranks */
+    int64_t waited;   /* nanoseconds, as the watchdog has counted them */
+    int64_t stranded; /* the same, since its team was aborted */
+    coll_gpu_times_t times;
+} coll_gpu_pending_t;
+
+/* A call's place in the queue for the stock component. */
+typedef struct coll_gpu_turn {
+    TAILQ_ENTRY(coll_gpu_turn) link;
+    bool queued;
+    bool follows_aborted; /* so it would take the messages of that call */
+} coll_gpu_turn_t;
+
+typedef struct coll_gpu_team {
+    coll_gpu_comm_t *comm;
+    coll_gpu_members_t members;
+    coll_gpu_settings_t settings;
+    coll_gpu_segment_t segment; /* if all ranks are on one node */
+    coll_gpu_bootstrap_t bootstrap;
+    coll_gpu_network_t network[COLL_GPU_RINGS];
+    uint64_t networks; /* that have been given channels */
+
+    /*
+     * The nonblocking calls and persistent inits that may still go to the stock component. That
+     * matches them by the order in which it gets them, so only the first here may go.
+     */
+    TAILQ_HEAD(, coll_gpu_turn) queue;
+    bool in_stock; /* a blocking stock call is under way, and may call collectives of its own */
+    bool awaits_message; /* some call does, on the team's channel, so no other may */
+    bool ipc_failed;     /* in an earlier call, so the later ones use the host banks */
+
+    uint64_t calls[2]; /* that have drawn a number: the blocking ones, and the others */
+    struct coll_gpu_poison *poison; /* that has come, for calls that have not ended */
+    int aborted; /* the error with which its calls end, and all later ones fail */
+
+    /* The engine's. */
+    LIST_ENTRY(coll_gpu_team) among_all;
+    TAILQ_ENTRY(coll_gpu_team) in_host_call;
+    coll_gpu_pending_t host_call; /* a blocking one that has no task */
+    int64_t watched_at;
+} coll_gpu_team_t;
+
+void coll_gpu_team_init(coll_gpu_team_t *team, coll_gpu_comm_t *comm, coll_gpu_members_t members,
+                        const coll_gpu_settings_t *settings);
+void coll_gpu_team_release(coll_gpu_team_t *team);
+
+/* Gives a network the next channels. All ranks do so at one place in their order of calls. */
+void coll_gpu_team_add_network(coll_gpu_team_t *team, coll_gpu_network_t *network);
+
+static inline uint64_t coll_gpu_team_draw_number(coll_gpu_team_t *team, const coll_gpu_call_t *call)
+{
+    bool blocking = call->form == COLL_GPU_BLOCKING;
+
+    return coll_gpu_call_is_of_all(call) ? ++team->calls[blocking] * 2 + blocking
+                                         : COLL_GPU_UNNUMBERED;
+}
+
+/* The error with which this rank or another of its node has aborted the team, or 0. */
+static inline int coll_gpu_team_error(coll_gpu_team_t *team)
+{
+    if (team->aborted == MPI_SUCCESS) {
+        team->aborted = coll_gpu_abort_error(&team->segment.abort);
+    }
+    return team->aborted;
+}
+
+/* For when the ranks can no longer keep in step: one has died or is overdue, or it was revoked. */
+void coll_gpu_team_abort(coll_gpu_team_t *team, int error);
+/* The same, for a rank that cannot take part in a call. If it cannot tell its peers, the job ends.
+ */
+int coll_gpu_team_abandon_call(coll_gpu_team_t *team, int error);
+
+void coll_gpu_team_enqueue(coll_gpu_team_t *team, coll_gpu_turn_t *turn);
+/* Harmless if it is not queued. */
+void coll_gpu_team_dequeue(coll_gpu_team_t *team, coll_gpu_turn_t *turn);
+
+/* Receives the poison messages that have come. */
+void coll_gpu_team_receive_poison(coll_gpu_team_t *team);
+/* For a call whose part on the host has ended. Returns its error, if a poison message voids it. */
+int coll_gpu_team_check_poison(coll_gpu_team_t *team, const coll_gpu_pending_t *pending);
+
+#endif
