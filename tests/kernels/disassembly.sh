@@ -32,7 +32,7 @@ copy_instruction() {
 # check MODULE PATTERN: the kernels that match the pattern may merge.
 check() {
     local arch kernel found promised
-    summarize "coll_gpu/cuda/$1.fatbin" | tee "$log"
+    summarize "coll_gpu/kernels/$1.fatbin" | tee "$log"
     while read -r arch kernel found; do
         promised=$(copy_instruction "$arch" "$kernel")
         [[ ! $kernel =~ $2 ]] || promised+="${promised:+ }SHFL"

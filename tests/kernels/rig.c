@@ -21,7 +21,7 @@ static coll_gpu_context_t *context;
 static CUdeviceptr arena;
 static unsigned char *before, *expected, *found;
 static coll_gpu_signal_t flag;
-static uint64_t stamp;
+static uint64_t sequence;
 
 static rig_case_t current;
 static char title[200] = "set-up";
@@ -101,7 +101,7 @@ void rig_open(void)
     coll_gpu_cuda.cuGraphExecKernelNodeSetParams = watch_arguments;
     coll_gpu_cuda.cuGraphLaunch = watch_launch;
     coll_gpu_cuda.cuMemcpyAsync = watch_copy;
-    CU(coll_gpu_context_find(handle, 0, &context));
+    RIG_EXPECT(coll_gpu_context_find(handle, 0, &context) == COLL_GPU_DONE);
 
     CU(cuMemAlloc(&arena, ARENA_BYTES));
     CU(cuMemHostAlloc(&pinned, sizeof *flag.host, CU_MEMHOSTALLOC_DEVICEMAP));
@@ -152,7 +152,7 @@ void rig_begin(rig_case_t setting, const char *format, ...)
 
     bool had = coll_gpu_context_has_kernels(context, setting.policy);
     int loaded_before = loaded;
-    CU(coll_gpu_context_need_kernels(context, setting.policy));
+    RIG_EXPECT(coll_gpu_context_need_kernels(context, setting.policy) == COLL_GPU_DONE);
     RIG_EXPECT(coll_gpu_context_has_kernels(context, setting.policy));
     RIG_EXPECT(had == (loaded == loaded_before));
 }
@@ -309,7 +309,7 @@ static void launch_transfers(int first, int step, CUstream stream)
         coll_gpu_launch_add(&launch, &transfer[i]);
     }
     coll_gpu_policy_t reported = coll_gpu_launch_policy(&launch);
-    CU(coll_gpu_launch_end(&launch, first == 0 ? &flag : NULL, stamp));
+    RIG_EXPECT(coll_gpu_launch_end(&launch, first == 0 ? &flag : NULL, sequence) == COLL_GPU_DONE);
     RIG_EXPECT(reported.strategy ==
                (by_kernel || seen.kernels == kernels ? current.policy.strategy : COLL_GPU_DIRECT));
 }
@@ -367,7 +367,7 @@ rig_seen_t rig_run(void)
         context->cache_bytes = current.cache_bytes > 0 ? current.cache_bytes : INT32_MAX;
     }
     seen = (rig_seen_t){0};
-    stamp++;
+    sequence++;
     launch_transfers(0, current.two_streams ? 2 : 1, context->stream);
     if (current.two_streams) {
         launch_transfers(1, 2, context->blocking_stream);
@@ -376,7 +376,7 @@ rig_seen_t rig_run(void)
     context->cache_bytes = cache_bytes;
 
     CU(cuCtxSynchronize());
-    RIG_EXPECT(atomic_load(flag.host) == stamp);
+    RIG_EXPECT(atomic_load(flag.host) == sequence);
     CU(cuMemcpyDtoH(found, arena, used));
     if (memcmp(found, expected, used) != 0) {
         size_t at = 0;
@@ -409,7 +409,7 @@ void rig_copy_across_allocations(coll_gpu_policy_t policy)
         coll_gpu_launch_copy(&launch, &(coll_gpu_operand_t){(uintptr_t)host, i * part, NULL},
                              &(coll_gpu_operand_t){arena, i * part, NULL}, part);
     }
-    CU(coll_gpu_launch_end(&launch, NULL, 0));
+    RIG_EXPECT(coll_gpu_launch_end(&launch, NULL, 0) == COLL_GPU_DONE);
     CU(cuCtxSynchronize());
     CU(cuMemcpyDtoH(found, arena, 2 * part));
     RIG_EXPECT(memcmp(found, host, 2 * part) == 0 && seen.copies == 2);

@@ -1,7 +1,7 @@
 # Memory, descriptors and shared segments come back.
-check_PROGRAMS += tests/leaks/keeper tests/leaks/leaks tests/leaks/scratch
-tests_leaks_keeper_SOURCES = tests/leaks/keeper.c
-tests_leaks_keeper_LDADD = coll_gpu/libengine.la $(CUDA_LIBS)
+check_PROGRAMS += tests/leaks/reaper tests/leaks/leaks tests/leaks/scratch
+tests_leaks_reaper_SOURCES = tests/leaks/reaper.c
+tests_leaks_reaper_LDADD = coll_gpu/libengine.la $(CUDA_LIBS)
 tests_leaks_scratch_SOURCES = tests/leaks/scratch.c
 tests_leaks_scratch_LDADD = coll_gpu/libengine.la $(CUDA_LIBS)
 tests_leaks_leaks_SOURCES = \
@@ -12,7 +12,7 @@ tests_leaks_leaks_LDFLAGS = -export-dynamic
 tests_leaks_leaks_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -ldl -lrt
 
 leak_tests = \
-    tests/leaks/cache.sh tests/leaks/communicators.sh tests/leaks/events.sh tests/leaks/keeper.sh \
+    tests/leaks/cache.sh tests/leaks/communicators.sh tests/leaks/events.sh tests/leaks/reaper.sh \
     tests/leaks/scarcity.sh tests/leaks/segments.sh tests/leaks/whole-device.sh
 TESTS += $(leak_tests)
 EXTRA_DIST += $(leak_tests) docs/memory.md

@@ -1,6 +1,6 @@
 # Tests of the engine's pure parts. They need no mpirun, GPU or simulator.
 unit_tests = \
-    tests/unit/encoding tests/unit/halves tests/unit/layouts tests/unit/links tests/unit/parcels \
+    tests/unit/encoding tests/unit/fragments tests/unit/halves tests/unit/layouts tests/unit/links \
     tests/unit/plans tests/unit/schedules tests/unit/settings tests/unit/traffic
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
@@ -18,9 +18,9 @@ tests_unit_links_SOURCES = \
     tests/unit/links.c tests/unit/expect.h tests/unit/model.c tests/unit/model.h
 tests_unit_links_LDADD = coll_gpu/libengine.la
 
-tests_unit_parcels_SOURCES = \
-    tests/unit/parcels.c tests/unit/expect.h tests/unit/model.c tests/unit/model.h
-tests_unit_parcels_LDADD = coll_gpu/libengine.la
+tests_unit_fragments_SOURCES = \
+    tests/unit/fragments.c tests/unit/expect.h tests/unit/model.c tests/unit/model.h
+tests_unit_fragments_LDADD = coll_gpu/libengine.la
 
 tests_unit_plans_SOURCES = \
     tests/unit/plans.c tests/unit/expect.h tests/unit/model.c tests/unit/model.h \

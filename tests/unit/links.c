@@ -24,9 +24,9 @@ static model_t model;
 
 static void add_move(links_t *links, const coll_gpu_plan_t *plan, const coll_gpu_move_t *move)
 {
-    uint64_t bytes = coll_gpu_plan_slice(plan, move, model.shares) < 0
+    uint64_t bytes = coll_gpu_plan_slice(plan, move, model.partitions) < 0
                          ? 0
-                         : move->bytes / coll_gpu_plan_slices(move, model.shares);
+                         : move->bytes / coll_gpu_plan_slices(move, model.partitions);
 
     for (int i = 0; i < move->sources + move->targets; i++) {
         int gpu = model.partition_of[plan->ref[move->first_ref + i].rank];
@@ -41,31 +41,31 @@ static void add_move(links_t *links, const coll_gpu_plan_t *plan, const coll_gpu
 static links_t count_links(subject_t subject, int root, uint64_t block)
 {
     const coll_gpu_algorithm_t *algorithm = subject.collective->algorithms;
-    const coll_gpu_buffer_layout_t *parties[MAX_RANKS];
+    const coll_gpu_buffer_layout_t *layouts[MAX_RANKS];
     coll_gpu_plan_t plan = {.size = model.size,
                             .root = root,
                             .reduces = subject.family >= ALLREDUCE,
                             .partition_of = model.partition_of,
                             .gpu_of = model.partition_of,
-                            .layout = parties};
+                            .layout = layouts};
     links_t links = {0};
 
     while (algorithm->bin != COLL_GPU_LARGE) {
         algorithm++;
     }
     CASE("%s, %d ranks on %d GPUs, root %d", coll_gpu_collective_name(subject.collective->id),
-         model.size, model.shares, root);
+         model.size, model.partitions, root);
     model.subject = subject;
     model.root = root;
     for (int i = 0; i < model.size * model.size; i++) {
         model.bytes[i / model.size][i % model.size] = block;
     }
-    model_post(&model);
+    model_describe(&model);
     for (int rank = 0; rank < model.size; rank++) {
-        parties[rank] = model.layout[rank];
+        layouts[rank] = model.layout[rank];
     }
-    plan.by_gpu = algorithm->stages > 0 && model.size > model.shares;
-    for (plan.partition = 0; plan.partition < model.shares; plan.partition++) {
+    plan.by_gpu = algorithm->stages > 0 && model.size > model.partitions;
+    for (plan.partition = 0; plan.partition < model.partitions; plan.partition++) {
         coll_gpu_plan_clear(&plan);
         algorithm->plan(&plan);
         EXPECT(!plan.out_of_memory && !plan.mismatched);
@@ -81,9 +81,9 @@ static links_t count_links(subject_t subject, int root, uint64_t block)
 static void test_allreduce(void)
 {
     links_t links = count_links((subject_t){&coll_gpu_allreduce, ALLREDUCE, false}, 0, BYTES);
-    uint64_t optimum = 2 * BYTES / model.shares * (model.shares - 1);
+    uint64_t optimum = 2 * BYTES / model.partitions * (model.partitions - 1);
 
-    for (int gpu = 0; gpu < model.shares; gpu++) {
+    for (int gpu = 0; gpu < model.partitions; gpu++) {
         EXPECT(links.of[gpu].in == optimum && links.of[gpu].out == optimum);
     }
 }
@@ -92,7 +92,7 @@ static void test_allreduce(void)
 static void test_bcast(int root)
 {
     links_t links = count_links((subject_t){&coll_gpu_bcast, BCAST, false}, root, BYTES);
-    for (int gpu = 0; gpu < model.shares; gpu++) {
+    for (int gpu = 0; gpu < model.partitions; gpu++) {
         bool has_root = gpu == model.partition_of[root];
 
         EXPECT(links.of[gpu].in == (has_root ? 0 : BYTES));
@@ -105,14 +105,14 @@ static void test_allgather(void)
 {
     links_t links = count_links((subject_t){&coll_gpu_allgather, ALLGATHER, false}, 0, BYTES);
 
-    for (int gpu = 0; gpu < model.shares; gpu++) {
+    for (int gpu = 0; gpu < model.partitions; gpu++) {
         uint64_t own = 0;
 
         for (int rank = 0; rank < model.size; rank++) {
             own += model.partition_of[rank] == gpu ? BYTES : 0;
         }
         EXPECT(links.of[gpu].in == model.size * BYTES - own);
-        EXPECT(links.of[gpu].out == (model.shares - 1) * own);
+        EXPECT(links.of[gpu].out == (model.partitions - 1) * own);
     }
 }
 
@@ -121,7 +121,7 @@ int main(void)
     for (int gpus = 2; gpus <= MAX_GPUS; gpus *= 2) {
         for (int size = gpus; size <= MAX_RANKS; size++) {
             for (int dealt = 0; dealt <= 1; dealt++) {
-                model = (model_t){.size = size, .shares = gpus};
+                model = (model_t){.size = size, .partitions = gpus};
                 for (int rank = 0; rank < size; rank++) {
                     model.partition_of[rank] = dealt ? rank % gpus : rank * gpus / size;
                 }

@@ -43,8 +43,8 @@ void model_draw(model_t *model, subject_t subject, uint64_t *random)
     model->in_place =
         subject.family != BCAST && subject.family != REDUCE_LOCAL && random_percent(random, 50);
     for (int a = 0; a < size; a++) {
-        model->partition_of[a] = random_below(random, model->shares + 1);
-        model->shares += model->partition_of[a] == model->shares;
+        model->partition_of[a] = random_below(random, model->partitions + 1);
+        model->partitions += model->partition_of[a] == model->partitions;
         for (int b = 0; b < size; b++) {
             bytes = subject.uneven ? random_below(random, MAX_BLOCK + 1) : bytes;
             model->bytes[a][b] = model->in_place && b < a ? model->bytes[b][a] : (uint64_t)bytes;
@@ -125,18 +125,18 @@ static uint64_t block_bytes(const model_t *model, int rank, int side, int block)
 }
 
 /* Lays the blocks end to end. */
-static void post_side(model_t *model, int rank, int side, int blocks, uint64_t address)
+static void describe_side(model_t *model, int rank, int side, int blocks, uint64_t address)
 {
-    coll_gpu_buffer_layout_t *party = model->layout[rank];
+    coll_gpu_buffer_layout_t *layout = model->layout[rank];
     bool uniform = !model->subject.uneven;
     int rows = uniform ? blocks > 0 : blocks;
 
-    party->side[side] = (coll_gpu_side_t){blocks, uniform, uniform ? model->bytes[0][0] : 0};
-    party->rows = rows > party->rows ? rows : party->rows;
+    layout->side[side] = (coll_gpu_side_t){blocks, uniform, uniform ? model->bytes[0][0] : 0};
+    layout->rows = rows > layout->rows ? rows : layout->rows;
     for (int row = 0; row < rows; row++) {
-        party->block[row][side].address = address;
-        party->block[row][side].bytes = block_bytes(model, rank, side, row);
-        address += party->block[row][side].bytes;
+        layout->block[row][side].address = address;
+        layout->block[row][side].bytes = block_bytes(model, rank, side, row);
+        address += layout->block[row][side].bytes;
     }
 }
 
@@ -163,7 +163,7 @@ static uint64_t measure(model_t *model)
     return longest;
 }
 
-void model_post(model_t *model)
+void model_describe(model_t *model)
 {
     family_t family = model->subject.family;
     bool rooted = family == GATHER || family == REDUCE;
@@ -171,24 +171,24 @@ void model_post(model_t *model)
 
     model->space = 3 * buffer;
     for (int rank = 0; rank < model->size; rank++) {
-        coll_gpu_buffer_layout_t *party = calloc(1, coll_gpu_buffer_layout_bytes(model->size));
+        coll_gpu_buffer_layout_t *layout = calloc(1, coll_gpu_buffer_layout_bytes(model->size));
 
-        if (party == NULL) {
+        if (layout == NULL) {
             abort();
         }
-        model->layout[rank] = party;
-        party->in_place = model->in_place && family != SCATTER && (!rooted || rank == model->root);
+        model->layout[rank] = layout;
+        layout->in_place = model->in_place && family != SCATTER && (!rooted || rank == model->root);
 
-        bool banked = party->in_place && family == REDUCE_SCATTER && !model->bankless &&
+        bool banked = layout->in_place && family == REDUCE_SCATTER && !model->bankless &&
                       model->bytes[0][rank] > model->bytes[0][0];
-        post_side(model, rank, COLL_GPU_TARGET, count_targets(model, rank),
-                  banked ? 2 * buffer : buffer);
+        describe_side(model, rank, COLL_GPU_TARGET, count_targets(model, rank),
+                      banked ? 2 * buffer : buffer);
 
-        uint64_t input = party->in_place ? buffer : 0;
-        if (party->in_place && (family == GATHER || family == ALLGATHER)) {
-            input = coll_gpu_buffer_layout_address(party, COLL_GPU_TARGET, rank);
+        uint64_t input = layout->in_place ? buffer : 0;
+        if (layout->in_place && (family == GATHER || family == ALLGATHER)) {
+            input = coll_gpu_buffer_layout_address(layout, COLL_GPU_TARGET, rank);
         }
-        post_side(model, rank, COLL_GPU_SOURCE, count_sources(model, rank), input);
+        describe_side(model, rank, COLL_GPU_SOURCE, count_sources(model, rank), input);
     }
 }
 

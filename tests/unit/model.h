@@ -42,10 +42,10 @@ typedef struct model {
     int root;
     bool in_place;
     bool bankless; /* an in-place reduce_scatter's result never goes to the bank */
-    int shares;
-    int share_of[MAX_RANKS];
+    int partitions;
+    int partition_of[MAX_RANKS];
     uint64_t bytes[MAX_RANKS][MAX_RANKS]; /* symmetric in place */
-    coll_gpu_buffer_layout_t *party[MAX_RANKS];
+    coll_gpu_buffer_layout_t *layout[MAX_RANKS];
     uint64_t largest; /* block */
     uint64_t space;   /* of each rank; at most SPACE with the blocks that model_draw gives */
 } model_t;
@@ -57,10 +57,10 @@ typedef struct origin {
     int block;
 } origin_t;
 
-/* Fills in all but the parties and what follows them. */
+/* Fills in all but the layouts and what follows them. */
 void model_draw(model_t *model, subject_t subject, uint64_t *random);
-/* Makes the parties that the ranks would post. */
-void model_post(model_t *model);
+/* Makes the layouts that the ranks would describe. */
+void model_describe(model_t *model);
 void model_release(model_t *model);
 
 origin_t model_origin(const model_t *model, int rank, int block);

@@ -10,29 +10,29 @@
 static model_t model;
 static const coll_gpu_algorithm_t *algorithm;
 static coll_gpu_plan_t plan; /* reused, as the engine does */
-static const coll_gpu_buffer_layout_t *parties[MAX_RANKS];
+static const coll_gpu_buffer_layout_t *layouts[MAX_RANKS];
 
-static inline void build(int share, bool pulling)
+static inline void build(int partition, bool pulling)
 {
     for (int rank = 0; rank < model.size; rank++) {
-        parties[rank] = model.layout[rank];
+        layouts[rank] = model.layout[rank];
     }
     plan.size = model.size;
     plan.root = model.root;
-    plan.partition = share;
+    plan.partition = partition;
     plan.pulling = pulling;
     plan.reduces = model.subject.family >= ALLREDUCE;
     plan.partition_of = model.partition_of;
     plan.gpu_of = model.partition_of;
-    plan.layout = parties;
+    plan.layout = layouts;
     coll_gpu_plan_clear(&plan);
     algorithm->plan(&plan);
     EXPECT(!plan.out_of_memory);
 }
 
-static inline void share_by_rank(void)
+static inline void partition_by_rank(void)
 {
-    model.shares = model.size;
+    model.partitions = model.size;
     for (int rank = 0; rank < model.size; rank++) {
         model.partition_of[rank] = rank;
     }

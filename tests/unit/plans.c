@@ -13,7 +13,7 @@ typedef struct cell {
     uint64_t value;
     int reads;
     int writes;
-    int writer; /* a share */
+    int writer; /* a partition */
 } cell_t;
 
 static cell_t memory[MAX_RANKS][SPACE];
@@ -28,7 +28,7 @@ static cell_t *cell_of(coll_gpu_ref_t ref, uint64_t byte)
 {
     EXPECT(ref.rank >= 0 && ref.rank < model.size && byte < coll_gpu_plan_size(&plan, ref));
     return &memory[ref.rank]
-                  [coll_gpu_buffer_layout_address(parties[ref.rank], ref.side, ref.block) + byte];
+                  [coll_gpu_buffer_layout_address(layouts[ref.rank], ref.side, ref.block) + byte];
 }
 
 static uint64_t first_value(const cell_t *cell)
@@ -75,7 +75,7 @@ static void run_byte(const coll_gpu_move_t *move, uint64_t byte)
 
 static int slice_owner(uint64_t byte)
 {
-    return (int)(byte / SLICE) % model.shares;
+    return (int)(byte / SLICE) % model.partitions;
 }
 
 static void run_move(const coll_gpu_move_t *move)
@@ -86,8 +86,8 @@ static void run_move(const coll_gpu_move_t *move)
     EXPECT(!plan.pulling ||
            ((move->sources == 1 || plan.reduces) && move->targets == 1 && !move->sliced));
     for (uint64_t byte = 0; byte < move->bytes; byte++) {
-        if ((int)(byte / SLICE) % coll_gpu_plan_slices(move, model.shares) ==
-            coll_gpu_plan_slice(&plan, move, model.shares)) {
+        if ((int)(byte / SLICE) % coll_gpu_plan_slices(move, model.partitions) ==
+            coll_gpu_plan_slice(&plan, move, model.partitions)) {
             run_byte(move, byte);
         }
     }
@@ -121,17 +121,17 @@ static uint64_t sum_by_gpu(uint64_t byte)
 {
     uint64_t total = 0;
 
-    for (int share = 0; share < model.shares; share++) {
+    for (int partition = 0; partition < model.partitions; partition++) {
         uint64_t sum = 0;
 
         for (int rank = 0, terms = 0; rank < model.size; rank++) {
-            if (model.partition_of[rank] == share) {
+            if (model.partition_of[rank] == partition) {
                 uint64_t term = first_value(cell_of((coll_gpu_ref_t){.rank = rank}, byte));
 
                 sum = terms++ > 0 ? fold(sum, term) : term;
             }
         }
-        total = share > 0 ? fold(total, sum) : sum;
+        total = partition > 0 ? fold(total, sum) : sum;
     }
     return total;
 }
@@ -142,7 +142,7 @@ static uint64_t right_value(coll_gpu_ref_t target, uint64_t byte)
         return sum_by_gpu(byte);
     }
     origin_t origin = model_origin(&model, target.rank, target.block);
-    coll_gpu_ref_t source = {origin.first, COLL_GPU_SOURCE, origin.block};
+    coll_gpu_ref_t source = {origin.first, COLL_GPU_SOURCE, origin.block, 0};
     uint64_t total = first_value(cell_of(source, byte));
 
     while (++source.rank < origin.end) {
@@ -153,10 +153,10 @@ static uint64_t right_value(coll_gpu_ref_t target, uint64_t byte)
 }
 
 /* How the large algorithms divide their work. */
-static bool may_write(int share, coll_gpu_ref_t target, uint64_t byte)
+static bool may_write(int partition, coll_gpu_ref_t target, uint64_t byte)
 {
-    bool pulled = share == model.partition_of[target.rank];
-    bool pushed = share == model.partition_of[target.block];
+    bool pulled = partition == model.partition_of[target.rank];
+    bool pushed = partition == model.partition_of[target.block];
 
     if (algorithm->schedule == COLL_GPU_FRUGAL ||
         (plan.by_gpu && coll_gpu_plan_leader(&plan, target.rank) != target.rank)) {
@@ -164,7 +164,7 @@ static bool may_write(int share, coll_gpu_ref_t target, uint64_t byte)
     }
     switch (model.subject.family) {
     case BCAST:
-        return model.shares == 1 || share != model.partition_of[model.root] ||
+        return model.partitions == 1 || partition != model.partition_of[model.root] ||
                (plan.by_gpu && pulled);
     case SCATTER:
         return pulled;
@@ -174,17 +174,17 @@ static bool may_write(int share, coll_gpu_ref_t target, uint64_t byte)
     case ALLTOALL:
         return pulled || (model.in_place && pushed);
     case REDUCE_SCATTER:
-        return model.in_place ? share == slice_owner(byte) : pulled;
+        return model.in_place ? partition == slice_owner(byte) : pulled;
     default:
-        return share == slice_owner(byte) || (plan.by_gpu && pulled);
+        return partition == slice_owner(byte) || (plan.by_gpu && pulled);
     }
 }
 
 static void check_rank(coll_gpu_bin_t bin, int rank)
 {
-    coll_gpu_ref_t target = {rank, COLL_GPU_TARGET, 0};
+    coll_gpu_ref_t target = {rank, COLL_GPU_TARGET, 0, 0};
 
-    for (; target.block < parties[rank]->side[COLL_GPU_TARGET].blocks; target.block++) {
+    for (; target.block < layouts[rank]->side[COLL_GPU_TARGET].blocks; target.block++) {
         for (uint64_t byte = 0; byte < coll_gpu_plan_size(&plan, target); byte++) {
             cell_t *cell = cell_of(target, byte);
 
@@ -206,9 +206,9 @@ static void check_rank(coll_gpu_bin_t bin, int rank)
 /* Whichever GPU runs a small plan runs it alone, and must do everything. */
 static void test_result(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
 {
-    int executors = bin == COLL_GPU_SMALL && !pulling ? 1 : model.shares;
+    int executors = bin == COLL_GPU_SMALL && !pulling ? 1 : model.partitions;
     int stages = plan.by_gpu ? algorithm->stages : 1;
-    int first = random_below(random, model.shares);
+    int first = random_below(random, model.partitions);
 
     for (int rank = 0; rank < model.size; rank++) {
         for (int address = 0; address < SPACE; address++) {
@@ -216,7 +216,7 @@ static void test_result(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
         }
     }
     for (int i = 0; i < stages * executors; i++) {
-        build((first + i) % model.shares, pulling);
+        build((first + i) % model.partitions, pulling);
         for (size_t m = 0; m < plan.moves; m++) {
             EXPECT(plan.move[m].stage < stages);
             EXPECT(bin == COLL_GPU_LARGE || !plan.move[m].sliced);
@@ -242,8 +242,8 @@ static void test_mismatch(bool pulling, uint64_t *random)
     int row = side->uniform ? 0 : random_below(random, side->blocks);
     uint64_t sent = model.layout[rank]->block[row][COLL_GPU_TARGET].bytes++;
 
-    for (int share = 0; share < model.shares; share++) {
-        build(share, pulling);
+    for (int partition = 0; partition < model.partitions; partition++) {
+        build(partition, pulling);
 
         coll_gpu_ref_t from = plan.mismatch[0];
         coll_gpu_ref_t to = plan.mismatch[1];
@@ -261,15 +261,15 @@ static void test_seeded(subject_t subject, int seed, coll_gpu_bin_t bin, bool pu
 
     model_draw(&model, subject, &random);
     if (pulling) {
-        share_by_rank();
+        partition_by_rank();
     }
-    CASE("%s %s%s%s, seed %d, %d ranks, root %d, %d shares", algorithm->name,
+    CASE("%s %s%s%s, seed %d, %d ranks, root %d, %d partitions", algorithm->name,
          coll_gpu_collective_name(subject.collective->id), model.in_place ? " in place" : "",
-         pulling ? ", pulling" : "", seed, model.size, model.root, model.shares);
-    model_post(&model);
+         pulling ? ", pulling" : "", seed, model.size, model.root, model.partitions);
+    model_describe(&model);
     test_result(bin, pulling, &random);
     test_mismatch(pulling, &random);
-    if (algorithm->stages > 0 && model.shares > 1 && model.shares < model.size) {
+    if (algorithm->stages > 0 && model.partitions > 1 && model.partitions < model.size) {
         plan.by_gpu = true;
         test_result(bin, pulling, &random);
         plan.by_gpu = false;

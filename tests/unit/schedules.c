@@ -19,10 +19,10 @@ static void test_fence(coll_gpu_bin_t bin)
                       .size = 4,
                       .in_place = true,
                       .bytes = {{4, 0, 3, 2}}};
-    share_by_rank();
-    model_post(&model);
-    for (int share = 0; share < model.shares; share++) {
-        build(share, false);
+    partition_by_rank();
+    model_describe(&model);
+    for (int partition = 0; partition < model.partitions; partition++) {
+        build(partition, false);
         EXPECT(plan.moves == 3 && plan.move[0].bytes == 4);
         EXPECT(!plan.move[0].fenced && plan.move[1].fenced && !plan.move[2].fenced);
     }
@@ -38,12 +38,12 @@ static void test_swaps_are_shared(int size)
     for (int i = 0; i < size * size; i++) {
         model.bytes[i / size][i % size] = 1;
     }
-    share_by_rank();
-    model_post(&model);
-    for (int share = 0; share < size; share++) {
+    partition_by_rank();
+    model_describe(&model);
+    for (int partition = 0; partition < size; partition++) {
         int swaps = 0;
 
-        build(share, false);
+        build(partition, false);
         for (size_t m = 0; m < plan.moves; m++) {
             swaps += plan.move[m].shape == COLL_GPU_CHAIN;
         }
@@ -65,17 +65,17 @@ static bool transposes(int spoil, int rank)
     for (int i = 0; i < SIZE * SIZE; i++) {
         model.bytes[i / SIZE][i % SIZE] = COLL_GPU_WIDEST;
     }
-    model_post(&model);
+    model_describe(&model);
     for (int i = 0; i < SIZE * COLL_GPU_SIDES; i++) {
         model.layout[i % SIZE]->block[0][i / SIZE].address = (uint64_t)i * SIZE * COLL_GPU_WIDEST;
     }
-    coll_gpu_buffer_layout_t *party = model.layout[rank];
+    coll_gpu_buffer_layout_t *layout = model.layout[rank];
     plan.may_transpose = spoil != 1;
-    party->in_place = spoil == 2;
-    party->block[0][COLL_GPU_TARGET].address += spoil == 3 ? 8 : 0;
-    party->block[0][COLL_GPU_SOURCE].pattern.levels = spoil == 4;
-    party->side[COLL_GPU_TARGET].step *= spoil == 5 ? 2 : 1;
-    party->block[0][COLL_GPU_TARGET].bytes *= spoil == 6 ? 2 : 1;
+    layout->in_place = spoil == 2;
+    layout->block[0][COLL_GPU_TARGET].address += spoil == 3 ? 8 : 0;
+    layout->block[0][COLL_GPU_SOURCE].pattern.levels = spoil == 4;
+    layout->side[COLL_GPU_TARGET].step *= spoil == 5 ? 2 : 1;
+    layout->block[0][COLL_GPU_TARGET].bytes *= spoil == 6 ? 2 : 1;
     build(0, false);
     plan.may_transpose = false;
     EXPECT(plan.mismatched == (spoil == 6));
@@ -91,7 +91,7 @@ static void test_mismatched_sources(coll_gpu_bin_t bin)
     model = (model_t){.subject = {&coll_gpu_allreduce, ALLREDUCE, false},
                       .size = 4,
                       .bytes = {{4}, {4}, {0}, {5}}};
-    model_post(&model);
+    model_describe(&model);
     build(0, false);
     EXPECT(plan.mismatched);
     EXPECT(plan.mismatch[0].rank == 0 && plan.mismatch[0].side == COLL_GPU_SOURCE);
@@ -100,20 +100,23 @@ static void test_mismatched_sources(coll_gpu_bin_t bin)
 }
 
 /* Builds a rooted plan for 6 ranks, on the GPUs 0, 0, 1, 1, 1, 0, with root 1. */
-static void build_for_six(subject_t subject, const char *name, int share)
+static void build_for_six(subject_t subject, const char *name, int partition)
 {
     for (algorithm = subject.collective->algorithms; strcmp(algorithm->name, name) != 0;) {
         algorithm++;
     }
-    CASE("%s %s, share %d", name, coll_gpu_collective_name(subject.collective->id), share);
+    CASE("%s %s, partition %d", name, coll_gpu_collective_name(subject.collective->id), partition);
     model_release(&model);
-    model = (model_t){
-        .subject = subject, .size = 6, .root = 1, .shares = 2, .partition_of = {0, 0, 1, 1, 1, 0}};
+    model = (model_t){.subject = subject,
+                      .size = 6,
+                      .root = 1,
+                      .partitions = 2,
+                      .partition_of = {0, 0, 1, 1, 1, 0}};
     for (int i = 0; i < model.size * model.size; i++) {
         model.bytes[i / model.size][i % model.size] = 4;
     }
-    model_post(&model);
-    build(share, false);
+    model_describe(&model);
+    build(partition, false);
 }
 
 /* Spells each move as SOURCE>TARGETS in ranks, with | for a fence. */

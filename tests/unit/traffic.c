@@ -17,12 +17,12 @@
 typedef struct cost {
     uint64_t sent;
     uint64_t received;
-    uint64_t sent_by[GPUS]; /* each carrier */
+    uint64_t sent_by[GPUS]; /* each leader */
     uint64_t received_by[GPUS];
     uint64_t sends;
     uint64_t windows;
-    uint64_t scratch; /* of a parcel */
-    uint64_t storage; /* of a parcel's plan */
+    uint64_t scratch; /* of a fragment */
+    uint64_t storage; /* of a fragment's plan */
 } cost_t;
 
 static coll_gpu_topology_t topology;
@@ -64,70 +64,70 @@ static void build_cluster(int nodes, int members, int gpus)
     free(place);
 }
 
-static coll_gpu_buffer_layout_t *post(const coll_gpu_network_schedule_t *crossing, bool root,
-                                      uint64_t bytes)
+static coll_gpu_buffer_layout_t *describe(const coll_gpu_network_schedule_t *schedule, bool root,
+                                          uint64_t bytes)
 {
-    coll_gpu_buffer_layout_t *party = calloc(1, coll_gpu_buffer_layout_bytes(1));
-    bool reads = root || !crossing->from_root;
-    bool writes = root ? crossing != &coll_gpu_network_bcast : !crossing->to_root;
+    coll_gpu_buffer_layout_t *layout = calloc(1, coll_gpu_buffer_layout_bytes(1));
+    bool reads = root || !schedule->from_root;
+    bool writes = root ? schedule != &coll_gpu_network_bcast : !schedule->to_root;
     int blocks[COLL_GPU_SIDES] = {
-        reads * (crossing->splits ? topology.ranks : 1),
-        writes * (crossing->paired && !crossing->from_root ? topology.ranks : 1)};
+        reads * (schedule->splits ? topology.ranks : 1),
+        writes * (schedule->paired && !schedule->from_root ? topology.ranks : 1)};
 
-    EXPECT(party != NULL);
-    party->rows = 1;
+    EXPECT(layout != NULL);
+    layout->rows = 1;
     for (int side = 0; side < COLL_GPU_SIDES; side++) {
-        party->side[side] = (coll_gpu_side_t){blocks[side], true, (int64_t)bytes};
-        party->block[0][side].bytes = bytes;
+        layout->side[side] = (coll_gpu_side_t){blocks[side], true, (int64_t)bytes};
+        layout->block[0][side].bytes = bytes;
     }
-    return party;
+    return layout;
 }
 
-static void add_parcel(cost_t *cost, const coll_gpu_fragment_t *parcel)
+static void add_fragment(cost_t *cost, const coll_gpu_fragment_t *fragment)
 {
-    const coll_gpu_route_t *journey = parcel->journey;
-    int carrier =
-        coll_gpu_ranks_find(topology.leaders[journey->node],
-                            coll_gpu_route_leader(journey, parcel->number, journey->node));
+    const coll_gpu_route_t *route = fragment->route;
+    int leader = coll_gpu_ranks_find(topology.leaders[route->node],
+                                     coll_gpu_route_leader(route, fragment->number, route->node));
 
-    EXPECT(!parcel->out_of_memory && !parcel->mismatched);
-    for (size_t m = 0; m < parcel->messages; m++) {
-        const coll_gpu_message_t *message = &parcel->message[m];
+    EXPECT(!fragment->plan.out_of_memory && !fragment->plan.mismatched);
+    for (size_t m = 0; m < fragment->plan.messages; m++) {
+        const coll_gpu_message_t *message = &fragment->plan.message[m];
 
         EXPECT(message->offset + message->bytes <= cost->scratch);
         *(message->incoming ? &cost->received : &cost->sent) += message->bytes;
-        (message->incoming ? cost->received_by : cost->sent_by)[carrier] += message->bytes;
+        (message->incoming ? cost->received_by : cost->sent_by)[leader] += message->bytes;
         cost->sends += !message->incoming;
     }
-    cost->storage = parcel->task_capacity * sizeof *parcel->task +
-                    parcel->spot_capacity * sizeof *parcel->spot +
-                    parcel->message_capacity * sizeof *parcel->message;
+    cost->storage = fragment->plan.move_capacity * sizeof *fragment->plan.move +
+                    fragment->plan.ref_capacity * sizeof *fragment->plan.ref +
+                    fragment->plan.message_capacity * sizeof *fragment->plan.message;
 }
 
 /* The root is the last rank, and so on the last node. */
-static cost_t cost_of(const coll_gpu_network_schedule_t *crossing, int node, uint64_t bytes)
+static cost_t cost_of(const coll_gpu_network_schedule_t *schedule, int node, uint64_t bytes)
 {
-    coll_gpu_buffer_layout_t *kinds[] = {post(crossing, false, bytes), post(crossing, true, bytes)};
-    const coll_gpu_buffer_layout_t *party[MAX_MEMBERS];
-    coll_gpu_route_t journey = {.network_schedule = crossing,
-                                .topology = &topology,
-                                .layout = party,
-                                .node = node,
-                                .root = topology.ranks - 1};
-    coll_gpu_fragment_t parcel = {0};
+    coll_gpu_buffer_layout_t *kinds[] = {describe(schedule, false, bytes),
+                                         describe(schedule, true, bytes)};
+    const coll_gpu_buffer_layout_t *layout[MAX_MEMBERS];
+    coll_gpu_route_t route = {.schedule = schedule,
+                              .topology = &topology,
+                              .layout = layout,
+                              .node = node,
+                              .root = topology.ranks - 1};
+    coll_gpu_fragment_t fragment = {0};
 
     for (int member = 0; member < topology.members[node].count; member++) {
-        party[member] = kinds[topology.members[node].rank[member] == journey.root];
+        layout[member] = kinds[topology.members[node].rank[member] == route.root];
     }
-    coll_gpu_route_cut(&journey, FRAGMENT, bytes);
+    coll_gpu_route_cut(&route, FRAGMENT, bytes);
 
-    cost_t cost = {.windows = coll_gpu_divide_up(bytes, journey.window),
-                   .scratch = coll_gpu_route_scratch(&journey, FRAGMENT)};
-    for (uint64_t number = 0; number < journey.parcels; number++) {
-        coll_gpu_fragment_plan(&parcel, &journey, number);
-        add_parcel(&cost, &parcel);
+    cost_t cost = {.windows = coll_gpu_divide_up(bytes, route.window),
+                   .scratch = coll_gpu_route_scratch(&route, FRAGMENT)};
+    for (uint64_t number = 0; number < route.fragments; number++) {
+        coll_gpu_fragment_plan(&fragment, &route, number);
+        add_fragment(&cost, &fragment);
     }
-    coll_gpu_fragment_release(&parcel);
+    coll_gpu_plan_release(&fragment.plan);
     free(kinds[0]);
     free(kinds[1]);
     return cost;
@@ -142,9 +142,9 @@ static void test_optimum(int node, uint64_t bytes)
 
     cost_t cost = cost_of(&coll_gpu_network_allreduce, node, bytes);
     EXPECT(cost.sent == 2 * others * chunk && cost.received == cost.sent);
-    for (int carrier = 0; carrier < topology.most_leaders; carrier++) {
-        EXPECT(cost.sent_by[carrier] * topology.most_leaders == cost.sent);
-        EXPECT(cost.received_by[carrier] * topology.most_leaders == cost.received);
+    for (int leader = 0; leader < topology.most_leaders; leader++) {
+        EXPECT(cost.sent_by[leader] * topology.most_leaders == cost.sent);
+        EXPECT(cost.received_by[leader] * topology.most_leaders == cost.received);
     }
 
     cost = cost_of(&coll_gpu_network_reduce, node, bytes);
@@ -166,8 +166,8 @@ static void test_optimum_of_blocks(int node, uint64_t bytes)
 
     cost_t cost = cost_of(&coll_gpu_network_allgather, node, bytes);
     EXPECT(cost.sent == to_all && cost.received == to_all);
-    for (int carrier = 0; carrier < topology.most_leaders; carrier++) {
-        EXPECT(cost.sent_by[carrier] * topology.most_leaders == cost.sent);
+    for (int leader = 0; leader < topology.most_leaders; leader++) {
+        EXPECT(cost.sent_by[leader] * topology.most_leaders == cost.sent);
     }
     cost = cost_of(&coll_gpu_network_reduce_scatter, node, bytes);
     EXPECT(cost.sent == to_all && cost.received == to_all);
@@ -187,8 +187,8 @@ static void test_any_size(int node, uint64_t bytes)
     uint64_t slack = cost.windows * topology.nodes * COLL_GPU_CHUNK_UNIT;
 
     EXPECT(cost.sent == cost.received && cost.sent <= optimum + slack);
-    for (int carrier = 0; carrier < topology.most_leaders; carrier++) {
-        EXPECT(cost.sent_by[carrier] <= optimum / topology.most_leaders + 2 * slack);
+    for (int leader = 0; leader < topology.most_leaders; leader++) {
+        EXPECT(cost.sent_by[leader] <= optimum / topology.most_leaders + 2 * slack);
     }
 }
 
@@ -210,10 +210,10 @@ typedef struct bound {
     uint64_t each;
 } bound_t;
 
-/* Only where a parcel has something for every node may its memory grow with the nodes. */
+/* Only where a fragment has something for every node may its memory grow with the nodes. */
 static const struct limits {
     const char *name;
-    const coll_gpu_network_schedule_t *crossing;
+    const coll_gpu_network_schedule_t *schedule;
     uint64_t bytes;
     bound_t scratch;
     bound_t storage;
@@ -255,7 +255,7 @@ static void test_scale(int doublings)
         for (int node = 0; node < nodes; node += nodes - 1) {
             CASE("%s on node %d of %d", limit->name, node, nodes);
 
-            cost_t cost = cost_of(limit->network_schedule, node, limit->bytes);
+            cost_t cost = cost_of(limit->schedule, node, limit->bytes);
             EXPECT(within(cost.scratch, limit->scratch) && within(cost.storage, limit->storage));
             EXPECT(cost.windows <= limit->windows);
             EXPECT(cost.sends <= limit->sends * cost.windows * (nodes - 1));

@@ -1,9 +1,9 @@
 /*
- * Runs every parcel of every crossing in an interpreter, and holds the result against the model.
- * Parcels, and the tasks of a leg, run in a seeded order.
+ * Runs every fragment of every schedule in an interpreter, and holds the result against the model.
+ * Fragments, and the moves of a stage, run in a seeded order.
  *
- * Each message must have its match in the same parcel of the other node. So messages that are
- * matched by sender, receiver and leg, in the order of the parcels, find each other.
+ * Each message must have its match in the same fragment of the other node. So messages that are
+ * matched by sender, receiver and stage, in the order of the fragments, find each other.
  */
 #include "coll_gpu/plan/batch.h"
 #include "coll_gpu/plan/fragment.h"
@@ -20,13 +20,13 @@
 typedef struct cell {
     uint32_t value;
     uint8_t writes;
-    uint8_t ready; /* in scratch memory, the first leg whose tasks may read it */
+    uint8_t ready; /* in scratch memory, the first stage whose moves may read it */
 } cell_t;
 
 typedef struct node {
-    coll_gpu_route_t journey;
-    const coll_gpu_buffer_layout_t *party[MAX_RANKS];
-    coll_gpu_fragment_t parcel; /* reused, as the engine does */
+    coll_gpu_route_t route;
+    const coll_gpu_buffer_layout_t *layout[MAX_RANKS];
+    coll_gpu_fragment_t fragment; /* reused, as the engine does */
     cell_t *scratch;
 } node_t;
 
@@ -89,19 +89,19 @@ static bool is_first_on_gpu(int rank)
 static void check_topology(void)
 {
     int members[MAX_RANKS] = {0};
-    int carriers[MAX_RANKS] = {0};
+    int leaders[MAX_RANKS] = {0};
 
     for (int rank = 0, seen = 0; rank < model.size; rank++) {
         int node = topology.node_of[rank];
 
         EXPECT(node <= seen && topology.members[node].rank[members[node]++] == rank);
         EXPECT(place[rank].node == place[topology.members[node].rank[0]].node);
-        EXPECT(!is_first_on_gpu(rank) || topology.leaders[node].rank[carriers[node]++] == rank);
+        EXPECT(!is_first_on_gpu(rank) || topology.leaders[node].rank[leaders[node]++] == rank);
         seen += node == seen;
     }
     for (int node = 0; node < topology.nodes; node++) {
         EXPECT(topology.members[node].count == members[node]);
-        EXPECT(topology.leaders[node].count == (carriers[node] > 0 ? carriers[node] : 1));
+        EXPECT(topology.leaders[node].count == (leaders[node] > 0 ? leaders[node] : 1));
         EXPECT(topology.node_of[topology.leaders[node].rank[0]] == node);
     }
 }
@@ -109,8 +109,8 @@ static void check_topology(void)
 /* Blocks keep the model's pattern of zeros, and grow to as much as several windows. */
 static void draw_sizes(uint64_t *random)
 {
-    const coll_gpu_network_schedule_t *crossing = model.subject.collective->network_schedule;
-    int most = crossing->vector ? 120000 : crossing->paired ? 3000 : 60000 / topology.most_members;
+    const coll_gpu_network_schedule_t *schedule = model.subject.collective->network_schedule;
+    int most = schedule->vector ? 120000 : schedule->paired ? 3000 : 60000 / topology.most_members;
     uint64_t unit = 1 + random_below(random, random_percent(random, 25) ? 40 : most / MAX_BLOCK);
     uint64_t odd = random_below(random, 16);
 
@@ -134,64 +134,64 @@ static cell_t *scratch_at(const node_t *node, uint64_t offset, uint64_t bytes)
     return node->scratch + offset;
 }
 
-static cell_t *cells_at(const node_t *node, coll_gpu_spot_t spot, uint64_t bytes)
+static cell_t *cells_at(const node_t *node, coll_gpu_ref_t ref, uint64_t bytes)
 {
-    coll_gpu_ranks_t members = topology.members[node->journey.node];
+    coll_gpu_ranks_t members = topology.members[node->route.node];
 
-    if (spot.member == COLL_GPU_SCRATCH) {
-        EXPECT(spot.offset % COLL_GPU_WIDEST == 0);
-        return scratch_at(node, spot.offset, bytes);
+    if (ref.side == COLL_GPU_STAGING) {
+        EXPECT(ref.offset % COLL_GPU_WIDEST == 0);
+        return scratch_at(node, ref.offset, bytes);
     }
-    EXPECT(spot.member >= 0 && spot.member < members.count);
+    EXPECT(ref.rank >= 0 && ref.rank < members.count);
 
-    const coll_gpu_buffer_layout_t *party = node->layout[spot.member];
-    EXPECT(spot.offset + bytes <= coll_gpu_buffer_layout_size(party, spot.side, spot.block));
-    return memory[members.rank[spot.member]] +
-           coll_gpu_buffer_layout_address(party, spot.side, spot.block) + spot.offset;
+    const coll_gpu_buffer_layout_t *layout = node->layout[ref.rank];
+    EXPECT(ref.offset + bytes <= coll_gpu_buffer_layout_size(layout, ref.side, ref.block));
+    return memory[members.rank[ref.rank]] +
+           coll_gpu_buffer_layout_address(layout, ref.side, ref.block) + ref.offset;
 }
 
-/* A receive is posted when its parcel begins, so nothing else may ever write its bytes. */
-static void store(cell_t *cell, uint32_t value, int leg)
+/* A receive is posted when its fragment begins, so nothing else may ever write its bytes. */
+static void store(cell_t *cell, uint32_t value, int stage)
 {
     EXPECT(cell->writes == 0);
-    *cell = (cell_t){value, 1, (uint8_t)(leg + 1)};
+    *cell = (cell_t){value, 1, (uint8_t)(stage + 1)};
 }
 
-static void run_task(const node_t *node, const coll_gpu_task_t *task)
+static void run_move(const node_t *node, const coll_gpu_move_t *move)
 {
-    const coll_gpu_spot_t *spot = &node->parcel.spot[task->first_spot];
-    const int sources = task->sources;
-    const int targets = task->targets;
+    const coll_gpu_ref_t *ref = &node->fragment.plan.ref[move->first_ref];
+    const int sources = move->sources;
+    const int targets = move->targets;
     const cell_t *source[MAX_RANKS];
     cell_t *target[MAX_RANKS + 1];
 
-    EXPECT(task->bytes > 0 && sources > 0 && targets > 0);
+    EXPECT(move->bytes > 0 && sources > 0 && targets > 0);
     EXPECT(sources <= (model.subject.family >= ALLREDUCE ? MAX_RANKS : 1) &&
            targets <= MAX_RANKS + 1);
     for (int i = 0; i < sources; i++) {
-        source[i] = cells_at(node, spot[i], task->bytes);
+        source[i] = cells_at(node, ref[i], move->bytes);
     }
     for (int i = 0; i < targets; i++) {
-        target[i] = cells_at(node, spot[sources + i], task->bytes);
+        target[i] = cells_at(node, ref[sources + i], move->bytes);
     }
-    for (uint64_t byte = 0; byte < task->bytes; byte++) {
+    for (uint64_t byte = 0; byte < move->bytes; byte++) {
         uint32_t total = 0;
 
         for (int i = 0; i < sources; i++) {
             cell_t cell = source[i][byte];
 
-            EXPECT(spot[i].member != COLL_GPU_SCRATCH || (cell.writes && cell.ready <= task->leg));
+            EXPECT(ref[i].side != COLL_GPU_STAGING || (cell.writes && cell.ready <= move->stage));
             total = i > 0 ? fold(total, cell.value) : cell.value;
         }
         for (int i = 0; i < targets; i++) {
-            store(&target[i][byte], total, task->leg);
+            store(&target[i][byte], total, move->stage);
         }
     }
 }
 
-static int carrier_on(const node_t *node)
+static int leader_on(const node_t *node)
 {
-    return coll_gpu_route_leader(&node->journey, node->parcel.number, node->journey.node);
+    return coll_gpu_route_leader(&node->route, node->fragment.number, node->route.node);
 }
 
 static const coll_gpu_message_t *match_of(const node_t *node, const coll_gpu_message_t *message)
@@ -199,11 +199,11 @@ static const coll_gpu_message_t *match_of(const node_t *node, const coll_gpu_mes
     const node_t *other = &nodes[topology.node_of[message->peer]];
     const coll_gpu_message_t *match = NULL;
 
-    EXPECT(other != node && message->peer == carrier_on(other));
-    for (size_t m = 0; m < other->parcel.messages; m++) {
-        const coll_gpu_message_t *theirs = &other->parcel.message[m];
+    EXPECT(other != node && message->peer == leader_on(other));
+    for (size_t m = 0; m < other->fragment.plan.messages; m++) {
+        const coll_gpu_message_t *theirs = &other->fragment.plan.message[m];
 
-        if (theirs->peer == carrier_on(node) && theirs->leg == message->leg &&
+        if (theirs->peer == leader_on(node) && theirs->stage == message->stage &&
             theirs->incoming != message->incoming) {
             EXPECT(match == NULL);
             match = theirs;
@@ -218,7 +218,7 @@ static void run_message(const node_t *node, const coll_gpu_message_t *message)
 {
     const coll_gpu_message_t *match = match_of(node, message);
 
-    EXPECT(message->bytes > 0 && message->leg < COLL_GPU_STAGES - 1);
+    EXPECT(message->bytes > 0 && message->stage < COLL_GPU_STAGES - 1);
     if (message->incoming) {
         return;
     }
@@ -226,43 +226,43 @@ static void run_message(const node_t *node, const coll_gpu_message_t *message)
     cell_t *to = scratch_at(&nodes[topology.node_of[message->peer]], match->offset, match->bytes);
     for (uint64_t byte = 0; byte < message->bytes; byte++) {
         from[byte].writes = 1;
-        store(&to[byte], from[byte].value, message->leg);
+        store(&to[byte], from[byte].value, message->stage);
     }
 }
 
-static void run_leg(int leg, uint64_t *random)
+static void run_stage(int stage, uint64_t *random)
 {
     for (const node_t *node = nodes; node < nodes + topology.nodes; node++) {
         bool backwards = random_percent(random, 50);
 
-        for (size_t t = 0; t < node->parcel.tasks; t++) {
-            const coll_gpu_task_t *task =
-                &node->parcel.task[backwards ? node->parcel.tasks - 1 - t : t];
+        for (size_t t = 0; t < node->fragment.plan.moves; t++) {
+            const coll_gpu_move_t *move =
+                &node->fragment.plan.move[backwards ? node->fragment.plan.moves - 1 - t : t];
 
-            if (task->leg == leg) {
-                run_task(node, task);
+            if (move->stage == stage) {
+                run_move(node, move);
             }
         }
     }
     for (const node_t *node = nodes; node < nodes + topology.nodes; node++) {
-        for (size_t m = 0; m < node->parcel.messages; m++) {
-            if (node->parcel.message[m].leg == leg) {
-                run_message(node, &node->parcel.message[m]);
+        for (size_t m = 0; m < node->fragment.plan.messages; m++) {
+            if (node->fragment.plan.message[m].stage == stage) {
+                run_message(node, &node->fragment.plan.message[m]);
             }
         }
     }
 }
 
-static void run_parcel(uint64_t number, uint64_t *random)
+static void run_fragment(uint64_t number, uint64_t *random)
 {
     for (node_t *node = nodes; node < nodes + topology.nodes; node++) {
-        coll_gpu_fragment_plan(&node->parcel, &node->journey, number);
-        EXPECT(!node->parcel.out_of_memory && !node->parcel.mismatched);
-        EXPECT(coll_gpu_ranks_find(topology.leaders[node->journey.node], carrier_on(node)) >= 0);
+        coll_gpu_fragment_plan(&node->fragment, &node->route, number);
+        EXPECT(!node->fragment.plan.out_of_memory && !node->fragment.plan.mismatched);
+        EXPECT(coll_gpu_ranks_find(topology.leaders[node->route.node], leader_on(node)) >= 0);
         memset(node->scratch, 0, scratch_bytes * sizeof(cell_t));
     }
-    for (int leg = 0; leg < COLL_GPU_STAGES; leg++) {
-        run_leg(leg, random);
+    for (int stage = 0; stage < COLL_GPU_STAGES; stage++) {
+        run_stage(stage, random);
     }
 }
 
@@ -296,13 +296,14 @@ static uint32_t right_value(origin_t origin, uint64_t byte)
 
 static void check_rank(int rank)
 {
-    const coll_gpu_buffer_layout_t *party = model.layout[rank];
+    const coll_gpu_buffer_layout_t *layout = model.layout[rank];
 
-    for (int block = 0; block < party->side[COLL_GPU_TARGET].blocks; block++) {
-        cell_t *cell = memory[rank] + coll_gpu_buffer_layout_address(party, COLL_GPU_TARGET, block);
+    for (int block = 0; block < layout->side[COLL_GPU_TARGET].blocks; block++) {
+        cell_t *cell =
+            memory[rank] + coll_gpu_buffer_layout_address(layout, COLL_GPU_TARGET, block);
         origin_t origin = model_origin(&model, rank, block);
 
-        for (uint64_t byte = 0; byte < coll_gpu_buffer_layout_size(party, COLL_GPU_TARGET, block);
+        for (uint64_t byte = 0; byte < coll_gpu_buffer_layout_size(layout, COLL_GPU_TARGET, block);
              byte++) {
             EXPECT(cell[byte].writes == 1 && cell[byte].value == right_value(origin, byte));
             cell[byte].writes = 0;
@@ -313,7 +314,7 @@ static void check_rank(int rank)
     }
 }
 
-static void begin_journeys(uint64_t fragment)
+static void begin_routes(uint64_t bytes)
 {
     for (int index = 0; index < topology.nodes; index++) {
         node_t *node = &nodes[index];
@@ -321,26 +322,25 @@ static void begin_journeys(uint64_t fragment)
         for (int member = 0; member < topology.members[index].count; member++) {
             node->layout[member] = model.layout[topology.members[index].rank[member]];
         }
-        node->journey =
-            (coll_gpu_route_t){.network_schedule = model.subject.collective->network_schedule,
-                               .topology = &topology,
-                               .layout = node->layout,
-                               .node = index,
-                               .root = model.root};
-        coll_gpu_route_cut(&node->journey, fragment, model.largest);
-        EXPECT(node->journey.window == nodes->journey.window);
-        EXPECT(node->journey.parcels == nodes->journey.parcels);
-        scratch_bytes = coll_gpu_route_scratch(&node->journey, fragment);
+        node->route = (coll_gpu_route_t){.schedule = model.subject.collective->network_schedule,
+                                         .topology = &topology,
+                                         .layout = node->layout,
+                                         .node = index,
+                                         .root = model.root};
+        coll_gpu_route_cut(&node->route, bytes, model.largest);
+        EXPECT(node->route.window == nodes->route.window);
+        EXPECT(node->route.fragments == nodes->route.fragments);
+        scratch_bytes = coll_gpu_route_scratch(&node->route, bytes);
         node->scratch = allocate(scratch_bytes);
     }
-    most_windows = coll_gpu_max(most_windows, model.largest / nodes->journey.window);
+    most_windows = coll_gpu_max(most_windows, model.largest / nodes->route.window);
 }
 
-static void run_journeys(uint64_t *random)
+static void run_routes(uint64_t *random)
 {
-    uint64_t parcels = nodes->journey.parcels;
+    uint64_t fragments = nodes->route.fragments;
     bool in_order = model.subject.family == REDUCE_SCATTER && model.bankless;
-    uint64_t first = in_order ? 0 : random_next(random) % parcels;
+    uint64_t first = in_order ? 0 : random_next(random) % fragments;
     bool backwards = !in_order && random_percent(random, 50);
 
     for (int rank = 0; rank < model.size; rank++) {
@@ -349,8 +349,8 @@ static void run_journeys(uint64_t *random)
             memory[rank][address].value = first_value(rank, address);
         }
     }
-    for (uint64_t i = 0; i < parcels; i++) {
-        run_parcel((first + (backwards ? parcels - i : i)) % parcels, random);
+    for (uint64_t i = 0; i < fragments; i++) {
+        run_fragment((first + (backwards ? fragments - i : i)) % fragments, random);
     }
     for (int rank = 0; rank < model.size; rank++) {
         check_rank(rank);
@@ -373,10 +373,10 @@ static void test_seeded(subject_t subject, int seed)
     draw_places(&random);
     check_topology();
     draw_sizes(&random);
-    model_post(&model);
+    model_describe(&model);
     if (model.largest > 0) {
-        begin_journeys(random_percent(&random, 70) ? 1024 : 4096 + random_below(&random, 30000));
-        run_journeys(&random);
+        begin_routes(random_percent(&random, 70) ? 1024 : 4096 + random_below(&random, 30000));
+        run_routes(&random);
     }
     model_release(&model);
     coll_gpu_topology_release(&topology);
@@ -395,7 +395,7 @@ int main(void)
         EXPECT(most_windows >= 4);
     }
     for (int node = 0; node < MAX_RANKS; node++) {
-        coll_gpu_fragment_release(&nodes[node].parcel);
+        coll_gpu_plan_release(&nodes[node].fragment.plan);
     }
     return EXIT_SUCCESS;
 }

@@ -1,14 +1,13 @@
 /*
- * The keeper without MPI, whose launcher would end the job along with an exporter. This process
+ * The reaper without MPI, whose launcher would end the job along with an exporter. This process
  * maps the memory of its children, which then end in each way, and it waits for the mappings to go.
  */
+#include "coll_gpu/memory/reaper.h"
 #include "coll_gpu/memory/exports.h"
 #include "coll_gpu/memory/ipc.h"
-#include "coll_gpu/memory/reaper.h"
 #include "coll_gpu/util.h"
 #include "tests/unit/expect.h"
 
-#include <dlfcn.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -18,8 +17,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define BYTES (66 * COLL_GPU_MIB) /* more than the keeper lets lie */
+#define BYTES (66 * COLL_GPU_MIB) /* more than the reaper lets lie */
 #define CU(call) EXPECT((call) == CUDA_SUCCESS)
+#define DONE(call) EXPECT((call) == COLL_GPU_DONE)
 
 typedef enum order {
     EXPORT,
@@ -44,7 +44,7 @@ static void start_cuda(void)
     CU(cuDevicePrimaryCtxRetain(&handle, 0));
     CU(cuCtxSetCurrent(handle));
     EXPECT(coll_gpu_driver_open() == NULL);
-    CU(coll_gpu_context_find(handle, 0, &context));
+    DONE(coll_gpu_context_find(handle, 0, &context));
 }
 
 /* One child exits at once, through the handlers. Another stays until the test is over. */
@@ -74,12 +74,12 @@ static _Noreturn void serve(int socket)
         if (order == EXPORT) {
             CU(cuMemAlloc(&base, BYTES));
             coll_gpu_query_address(base, &memory);
-            CU(coll_gpu_ipc_export(&memory.allocation, &exported));
+            DONE(coll_gpu_ipc_export(&memory.allocation, &exported));
         } else if (order == FREE) {
             CU(cuMemFree(base));
         } else if (order == RECALL) {
             coll_gpu_exports_recall(base);
-            CU(coll_gpu_ipc_export(&memory.allocation, &exported));
+            DONE(coll_gpu_ipc_export(&memory.allocation, &exported));
         } else if (order == FINALIZE) {
             coll_gpu_ipc_close_all();
         } else {
@@ -118,7 +118,7 @@ static bool is_mapped(uint64_t address)
     return memory.kind == COLL_GPU_DEVICE;
 }
 
-/* Returns its address. It outlasts a few of the keeper's rounds. */
+/* Returns its address. It outlasts a few of the reaper's rounds. */
 static uint64_t map_new(exporter_t exporter, const char *step)
 {
     const coll_gpu_export_t exported = tell(exporter, EXPORT);
@@ -126,7 +126,7 @@ static uint64_t map_new(exporter_t exporter, const char *step)
     CASE("%s", step);
     puts(step);
     fflush(stdout);
-    CU(coll_gpu_ipc_map(context, &exported, COLL_GPU_MAY_CLOSE, &mapping));
+    DONE(coll_gpu_ipc_map(context, &exported, COLL_GPU_MAY_CLOSE, &mapping));
     const uint64_t address = coll_gpu_ipc_address(mapping, exported.allocation.base);
     coll_gpu_ipc_release(mapping);
     usleep(350000);
@@ -134,22 +134,31 @@ static uint64_t map_new(exporter_t exporter, const char *step)
     return address;
 }
 
+static atomic_int closes;
+
+/* In any other mode a close could spoil another thread's capture of a graph. */
+static CUresult close_if_relaxed(CUdeviceptr base)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CU(cuThreadExchangeStreamCaptureMode(&mode));
+    EXPECT(mode == CU_STREAM_CAPTURE_MODE_RELAXED);
+    closes++;
+    return cuIpcCloseMemHandle(base);
+}
+
 static void await_close(uint64_t address)
 {
     while (context->mapped_bytes != 0) {
         usleep(1000);
     }
-    EXPECT(!is_mapped(address));
+    EXPECT(!is_mapped(address) && atomic_exchange(&closes, 0) > 0);
 }
 
 static atomic_bool inspected;
 
 static void inspect_thread(void)
 {
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     sigset_t blocked;
-    CU(cuThreadExchangeStreamCaptureMode(&mode));
-    EXPECT(mode == CU_STREAM_CAPTURE_MODE_RELAXED);
     EXPECT(pthread_sigmask(SIG_SETMASK, NULL, &blocked) == 0);
     EXPECT(sigismember(&blocked, SIGINT) && sigismember(&blocked, SIGRTMAX));
     inspected = true;
@@ -167,7 +176,7 @@ static void test_thread(void)
     coll_gpu_exports_destroy();
 }
 
-/* The keeper is sent after a mapping again and again, while this thread takes it and lets it go. */
+/* The reaper is sent after a mapping again and again, while this thread takes it and lets it go. */
 static void test_race(exporter_t exporter)
 {
     coll_gpu_export_t exported = tell(exporter, EXPORT);
@@ -178,7 +187,7 @@ static void test_race(exporter_t exporter)
         EXPECT(write(exporter.socket, &order, sizeof order) == sizeof order);
         do {
             coll_gpu_mapping_t *mapping = NULL;
-            CU(coll_gpu_ipc_map(context, &exported, COLL_GPU_MAY_CLOSE, &mapping));
+            DONE(coll_gpu_ipc_map(context, &exported, COLL_GPU_MAY_CLOSE, &mapping));
             address = coll_gpu_ipc_address(mapping, exported.allocation.base);
             sched_yield();
             EXPECT(is_mapped(address));
@@ -189,22 +198,16 @@ static void test_race(exporter_t exporter)
     await_close(address);
 }
 
-/* Only a real driver captures. */
 static void test_capture(exporter_t exporter)
 {
-    __typeof__(cuStreamBeginCapture) *begin = dlsym(RTLD_DEFAULT, "cuStreamBeginCapture_v2");
-    __typeof__(cuStreamEndCapture) *end = dlsym(RTLD_DEFAULT, "cuStreamEndCapture");
     CUstream stream;
     CUgraph graph;
-    if (!begin) {
-        return;
-    }
     const uint64_t address = map_new(exporter, "a free while a stream is being captured");
     CU(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    CU(begin(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     tell(exporter, FREE);
     await_close(address);
-    CU(end(stream, &graph));
+    CU(cuStreamEndCapture(stream, &graph));
     CU(cuGraphDestroy(graph));
     CU(cuStreamDestroy(stream));
 }
@@ -215,6 +218,7 @@ int main(void)
     const exporter_t dies = spawn();
     int status = -1;
     start_cuda();
+    coll_gpu_cuda.cuIpcCloseMemHandle = close_if_relaxed;
     test_thread();
 
     uint64_t address = map_new(exits, "the exporter finalizes");
