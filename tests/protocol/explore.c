@@ -54,7 +54,7 @@ typedef struct mutant {
 
 static const mutant_t mutants[] = {
     {"reuse", "released_by_all", LOAD, 9, "a post is not this call's"},
-    {"passes", "publish_pass", STORE, 0, "deadlock"},
+    {"passes", "publish_opt_out", STORE, 0, "deadlock"},
     {"claims", "change_note", SWAP, 0, "not one executor"},
     {"verdicts", "change_note", SWAP, 0, "decisions differ"},
     {"stale", "renew_slot", LOAD, 2, "a post is not this call's"},

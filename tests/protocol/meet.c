@@ -14,7 +14,7 @@ static void go_on(task_t *task)
 static void step_settle(task_t *task)
 {
     for (int rank = 0; rank < RANKS; rank++) {
-        require(coll_gpu_slot_descriptor(&task->now.seat, rank)->facts.largest_block ==
+        require(coll_gpu_slot_descriptor(&task->now.seat, rank)->attributes.largest_block ==
                     value_of(task, rank, 0),
                 "a post is not this call's");
     }
@@ -40,7 +40,7 @@ static void step_meet(task_t *task)
 
 static void step_post(task_t *task)
 {
-    coll_gpu_slot_own_descriptor(&task->now.seat)->facts.largest_block =
+    coll_gpu_slot_own_descriptor(&task->now.seat)->attributes.largest_block =
         value_of(task, task->rank->id, 0);
     coll_gpu_slot_post(&task->now.seat);
     task->step = task->call->meets ? step_meet : task->call->then;

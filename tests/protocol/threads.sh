@@ -24,15 +24,15 @@ sites=$(sort -u <<<"$sites")
 echo "No race."
 
 # The door needs one order of these four, as the explorer assumes. The sanitizer cannot tell.
-for site in enter:add error:load close:swap has_inside:load; do
-    if ! grep -qx "coll_gpu_door_$site:seq_cst" <<<"$sites"; then
-        echo "FAILED: coll_gpu_door_$site is not sequentially consistent"
+for site in enter:add error:load raise:swap has_inside:load; do
+    if ! grep -qx "coll_gpu_abort_$site:seq_cst" <<<"$sites"; then
+        echo "FAILED: coll_gpu_abort_$site is not sequentially consistent"
         exit 1
     fi
 done
 
 # Three of them order no payload.
-sites=$(grep -Ev '^coll_gpu_door_(enter|error|close):' <<<"$sites")
+sites=$(grep -Ev '^coll_gpu_abort_(enter|error|raise):' <<<"$sites")
 for site in $sites; do
     status=0
     TSAN_OPTIONS+=" symbolize=0" "${threads[@]}" "$site" >/dev/null 2>&1 || status=$?

@@ -19,7 +19,11 @@ static void begin_task(const plot_t *plot, rank_t *rank, int index)
 
 size_t world_begin(const plot_t *plot)
 {
-    size_t lane_bytes = coll_gpu_ring_bytes(RANKS, plot->slots);
+    static coll_gpu_cursor_t *cursors[TASKS][RANKS];
+    coll_gpu_ring_t model;
+
+    coll_gpu_ring_init(&model, 0, RANKS, 0);
+    size_t lane_bytes = coll_gpu_ring_bytes(&model, plot->slots);
     size_t bytes = (size_t)plot->lanes * lane_bytes;
 
     require(bytes <= sizeof world.segment && coll_gpu_abort_bytes(RANKS) <= sizeof world.doorway,
@@ -31,7 +35,9 @@ size_t world_begin(const plot_t *plot)
         rank->id = id;
         coll_gpu_abort_join(&rank->door, world.doorway, id, RANKS, 0);
         for (int i = 0; i < plot->lanes; i++) {
-            coll_gpu_ring_init(&rank->lane[i], id, RANKS);
+            coll_gpu_ring_init(&rank->lane[i], id, RANKS, 0);
+            rank->lane[i].own = cursors[i][id] = &world.cursor[i][id];
+            rank->lane[i].cursor = cursors[i];
             rank->lane[i].serial = plot->lanes == TASKS || plot->calls[1][0].begin == NULL;
             coll_gpu_ring_place(&rank->lane[i], world.segment + (size_t)i * lane_bytes, plot->slots,
                                 (uint64_t)i);

@@ -94,6 +94,7 @@ typedef struct world {
     rank_t rank[RANKS];
     alignas(128) payload_t payload;
     alignas(128) char doorway[512];
+    coll_gpu_cursor_t cursor[TASKS][RANKS];
     alignas(128) char segment[16384];
 } world_t;
 
