@@ -29,11 +29,11 @@ launch_failing 2 tests/mpi/directed stopped-in-line
 expect_line "both calls have failed"
 reject_line FAILED
 
-# The first collective is one within MPI_Comm_dup, which must not try it again for ever.
+# The first call on device buffers finds it.
 launch_failing 1 tests/mpi/directed mismatched-calls : \
     -n 1 env OMPI_MCA_coll_gpu_strict=1 tests/mpi/directed mismatched-calls
 expect_line "coll_gpu_strict differs from rank 0's"
-expect_line "MPI_Comm_dup.*MPI_ERR_"
+expect_line "MPI_ERR_ARG"
 
 launch 3 --mca coll_gpu_strict 1 tests/mpi/directed strictness
 expect_line "rank 1 .*: allreduce: the data went through the host \(host buffer\)"

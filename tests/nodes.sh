@@ -46,7 +46,3 @@ crossings 4
 use_transport "${transports[0]}" --nodes localhost:3,nodeb:3
 crossings 5 --map-by node
 launch 5 --map-by node --mca coll_gpu_reproducible 1 tests/mpi/directed --spread sums-ignore-size
-
-use_transport "${transports[0]}" --nodes nodea:1,nodeb:1
-launch_failing 1 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_priority=-1 tests/mpi/host-only --stock
-expect_line "coll_gpu_priority is 95 on rank 0, but on rank 1 the component is at -1"

@@ -8,9 +8,10 @@
 
 /*
  * A rank with only pinned memory, or with no bytes, may have to meet its peers' device memory. But
- * the whole call may be on the host too, and stock code waits for nobody in a short call.
+ * the whole call may be on the host too, and stock code waits for nobody in a short call. So it
+ * opts out, unless the call is long or it has reason to expect a GPU.
  */
-static bool takes_call_for_host(const coll_gpu_settings_t *settings, const coll_gpu_call_t *call,
+static bool takes_call_for_host(coll_gpu_team_t *team, const coll_gpu_call_t *call,
                                 const coll_gpu_memory_t *memory)
 {
     if (coll_gpu_any_pageable(memory) || call->collective->algorithms == NULL) {
@@ -19,14 +20,15 @@ static bool takes_call_for_host(const coll_gpu_settings_t *settings, const coll_
     if (coll_gpu_any_on_device(memory)) {
         return false;
     }
-    return coll_gpu_any_is(memory, COLL_GPU_PINNED)
-               ? coll_gpu_block_bound(call, memory) <= settings->small_max[call->collective->id]
-               : !coll_gpu_driver_is_in_use();
+    if (coll_gpu_any_is(memory, COLL_GPU_PINNED)) {
+        return coll_gpu_block_bound(call, memory) <= team->settings.small_max[call->collective->id];
+    }
+    return !coll_gpu_driver_is_in_use() && !coll_gpu_bootstrap_spans_nodes(&team->bootstrap) &&
+           !coll_gpu_bootstrap_has_begun(&team->bootstrap);
 }
 
 /* What keeps the kernels from the call, as this rank sees from its own arguments. */
-static coll_gpu_reason_t find_own_reason(const coll_gpu_settings_t *settings,
-                                         const coll_gpu_call_t *call,
+static coll_gpu_reason_t find_own_reason(coll_gpu_team_t *team, const coll_gpu_call_t *call,
                                          const coll_gpu_memory_t *memory)
 {
     if (!coll_gpu_call_is_of_all(call)) {
@@ -35,7 +37,7 @@ static coll_gpu_reason_t find_own_reason(const coll_gpu_settings_t *settings,
     if (coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
         return coll_gpu_kernels_lack(call);
     }
-    return takes_call_for_host(settings, call, memory) ? COLL_GPU_HOST_BUFFER : COLL_GPU_NO_REASON;
+    return takes_call_for_host(team, call, memory) ? COLL_GPU_HOST_BUFFER : COLL_GPU_NO_REASON;
 }
 
 /* Whether the ranks will seek an agreement across their nodes. It is the same on all of them. */
@@ -159,7 +161,7 @@ static void choose_algorithm(coll_gpu_task_t *task)
 
 void coll_gpu_select_algorithm(coll_gpu_task_t *task)
 {
-    task->reason = find_own_reason(&task->team->settings, &task->call, task->memory);
+    task->reason = find_own_reason(task->team, &task->call, task->memory);
     task->algorithm = NULL;
     if (coll_gpu_call_is_of_all(&task->call) && task->call.collective->algorithms != NULL) {
         choose_algorithm(task);
@@ -185,7 +187,6 @@ bool coll_gpu_select_needs_no_task(coll_gpu_team_t *team, const coll_gpu_call_t 
                                    const coll_gpu_memory_t *memory)
 {
     return !coll_gpu_any_on_device(memory) && !coll_gpu_select_is_empty(team, call, memory) &&
-           find_own_reason(&team->settings, call, memory) != COLL_GPU_NO_REASON &&
-           !needs_order(team, call) && !follows_root(team, call, memory) &&
-           !may_cross_nodes(team, call, memory);
+           find_own_reason(team, call, memory) != COLL_GPU_NO_REASON && !needs_order(team, call) &&
+           !follows_root(team, call, memory) && !may_cross_nodes(team, call, memory);
 }

@@ -37,7 +37,7 @@ void coll_gpu_bootstrap_release(coll_gpu_bootstrap_t *bootstrap)
     free(bootstrap->greetings);
 }
 
-/* Why a rank takes no part in the bootstrap. */
+/* Why a rank takes no part in calls across nodes. Without a driver no agreement could pass. */
 static coll_gpu_reason_t why_absent(const coll_gpu_card_t *card)
 {
     if (card == NULL) {
@@ -54,8 +54,8 @@ static coll_gpu_reason_t read_cards(const coll_gpu_bootstrap_t *bootstrap)
     for (int rank = 0; rank < bootstrap->members->size; rank++) {
         const coll_gpu_card_t *card = coll_gpu_services.card(bootstrap->oob.comm, rank);
 
-        if (card == NULL || !card->has_driver) {
-            return why_absent(card);
+        if (card == NULL) {
+            return COLL_GPU_NO_COMPONENT;
         }
         first = rank == 0 ? card : first;
         if (card->node != first->node &&
@@ -133,6 +133,21 @@ static coll_gpu_status_t link_listings(coll_gpu_bootstrap_t *bootstrap)
         }
     }
     return COLL_GPU_DONE;
+}
+
+bool coll_gpu_bootstrap_has_begun(coll_gpu_bootstrap_t *bootstrap)
+{
+    bool begun = bootstrap->is_done;
+
+    if (!begun && bootstrap->own != NULL &&
+        coll_gpu_bootstrap_locate(bootstrap) == COLL_GPU_NO_REASON) {
+        link_listings(bootstrap);
+        for (int rank = 0; rank < bootstrap->linked; rank++) {
+            begun |= atomic_load_explicit(&bootstrap->listings[rank]->waiting,
+                                          memory_order_relaxed) != 0;
+        }
+    }
+    return begun;
 }
 
 static bool open_segment(const coll_gpu_bootstrap_t *bootstrap, coll_gpu_heap_name_t *name)

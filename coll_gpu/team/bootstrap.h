@@ -41,6 +41,8 @@ void coll_gpu_bootstrap_release(coll_gpu_bootstrap_t *bootstrap);
 coll_gpu_reason_t coll_gpu_bootstrap_locate(coll_gpu_bootstrap_t *bootstrap);
 /* The same on all ranks. For a job on one node this reads no card. */
 bool coll_gpu_bootstrap_spans_nodes(coll_gpu_bootstrap_t *bootstrap);
+/* Whether some rank of the node is known to have come to a call that needs the bootstrap. */
+bool coll_gpu_bootstrap_has_begun(coll_gpu_bootstrap_t *bootstrap);
 
 /*
  * These are polled once the ranks are located, and fail with `error`. They fall back with `reason`,

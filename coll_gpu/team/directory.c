@@ -30,8 +30,7 @@ void coll_gpu_directory_make_card(coll_gpu_card_t *card)
 
     own_card.node = coll_gpu_identify_node();
     own_card.has_driver = coll_gpu_driver_is_present();
-    if (own_directory == NULL && own_card.has_driver &&
-        coll_gpu_region_share(sizeof(directory_t), &id, &region)) {
+    if (own_directory == NULL && coll_gpu_region_share(sizeof(directory_t), &id, &region)) {
         own_directory = (directory_t *)region.base;
         own_directory->nonce = own_card.nonce = coll_gpu_random();
         own_card.directory = id;

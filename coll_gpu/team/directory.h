@@ -25,7 +25,7 @@ typedef struct coll_gpu_listing {
     coll_gpu_cursor_t cursor[COLL_GPU_RINGS];
 } coll_gpu_listing_t;
 
-/* Makes the directory, if there is a driver. It lasts as long as the process, as the card does. */
+/* Makes the directory. It lasts as long as the process, as the card does. */
 void coll_gpu_directory_make_card(coll_gpu_card_t *card);
 
 /* For a new communicator. NULL if there is no directory, or it is full. */

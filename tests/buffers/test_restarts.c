@@ -126,12 +126,22 @@ static bool has_turn(int turn)
     return turn == world_rank() || turn == RANKS;
 }
 
-/* Returns false if the driver has chosen another address, of which the request knows nothing. */
+/* The driver may fill other gaps first, so those stay taken until the freed one has come. */
 static bool reallocate(CUdeviceptr *allocation)
 {
     const CUdeviceptr before = *allocation;
+    CUdeviceptr fillers[64];
+    size_t count = 0;
+
     CHECK_CUDA(cuMemFree(before));
     CHECK_CUDA(cuMemAlloc(allocation, WHOLE_BLOCK));
+    while (*allocation != before && count < sizeof fillers / sizeof *fillers) {
+        fillers[count++] = *allocation;
+        CHECK_CUDA(cuMemAlloc(allocation, WHOLE_BLOCK));
+    }
+    while (count > 0) {
+        CHECK_CUDA(cuMemFree(fillers[--count]));
+    }
     return *allocation == before;
 }
 

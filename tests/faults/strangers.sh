@@ -34,12 +34,7 @@ unset OMPI_MCA_coll_gpu_bcast_algorithm
 nodes=(--mca coll_gpu_topology "0,0,1,1")
 for lack in gpu driver; do
     with_strangers $lack 0
-    # Rank 0 makes the meeting, but only if it has a driver.
-    if [ $lack = gpu ]; then
-        expect_exchange zero_copy
-    else
-        expect_exchange staged
-    fi
+    expect_exchange zero_copy
     with_strangers $lack 2 --mca coll_gpu_bcast_algorithm unknown
     expect_exchange zero_copy
     with_strangers $lack 01 "${nodes[@]}"

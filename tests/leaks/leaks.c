@@ -127,10 +127,12 @@ int main(int argc, char **argv)
     check_case("shutdown");
     CHECK(count_keepers() == 1);
     paths_close();
+    const int ranks = world_size();
     CHECK_MPI(MPI_Finalize());
     CHECK(spy.mappings == 0 && spy.device_bytes == 0);
     CHECK(spy.pinned_regions == 0);
-    CHECK(spy.segments <= 1);     /* the process's pulse lasts as long as it does */
+    /* Its liveness segment and the directories last as long as the process does. */
+    CHECK(spy.segments <= 1 + ranks);
     while (count_keepers() > 0) { /* /proc lists a thread for a moment after it is joined */
         usleep(1000);
     }

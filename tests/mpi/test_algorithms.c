@@ -285,13 +285,18 @@ void test_memsync(void)
     flags_destroy(flags);
 }
 
-/* Every call fails on every rank, on host memory too, and other communicators work on. */
+/* Every call on device memory fails on every rank. Host calls and other communicators work on. */
 void test_settings_differ(void)
 {
     MPI_Comm comm = duplicate_world_with("bcast_algorithm", world_rank() == 3 ? "unknown" : "auto");
+    const scenario_t refused = scenario_plain(BCAST, BLOCKING, SMALL_COUNT, MEMORY_DEVICE);
+    const scenario_t on_host = scenario_plain(ALLREDUCE, BLOCKING, SMALL_COUNT, MEMORY_PAGEABLE);
     for (int call = 0; call < 2; call++) {
-        int value = 0;
-        CHECK(error_class(MPI_Bcast(&value, 1, MPI_INT, 0, comm)) == MPI_ERR_ARG);
+        trial_t *trial = trial_create(&refused, comm, world_rank());
+        trial_load(trial);
+        CHECK(error_class(trial_invoke(trial)) == MPI_ERR_ARG);
+        trial_destroy(trial);
+        run_expecting(&on_host, comm, PATH_HOST);
     }
     CHECK_MPI(MPI_Comm_free(&comm));
 

@@ -143,7 +143,8 @@ void test_start_uploads_no_table(void)
 }
 
 /* More calls than slots, and more data than the bank holds if the job's is small. */
-static void cross_communicators(memory_t memory, path_t path)
+/* Returns the counts of paths from before the calls. */
+static path_counts_t cross_communicators(memory_t memory)
 {
     MPI_Comm comms[COMMS];
     trial_t *trials[COMMS][CALLS];
@@ -164,16 +165,19 @@ static void cross_communicators(memory_t memory, path_t path)
     for (int n = COMMS * CALLS - 1; n >= 0; n--) {
         finish(started[n]);
     }
-    paths_expect(&before, path, COMMS * CALLS);
     for (int c = 0; c < COMMS; c++) {
         CHECK_MPI(MPI_Comm_free(&comms[c]));
     }
+    return before;
 }
 
 void test_many_outstanding(void)
 {
-    cross_communicators(MEMORY_POOL, PATH_BANKED);
-    cross_communicators(MEMORY_DEVICE, PATH_ZERO_COPY);
+    path_counts_t before = cross_communicators(MEMORY_POOL);
+    paths_expect(&before, PATH_BANKED, COMMS * CALLS);
+    cross_communicators(MEMORY_DEVICE); /* of so many new buffers at once, some are banked */
+    before = cross_communicators(MEMORY_DEVICE);
+    paths_expect(&before, PATH_ZERO_COPY, COMMS * CALLS);
 }
 
 static void restart_in_other_orders(memory_t memory, path_t path)
