@@ -146,8 +146,9 @@ static void live_together(CUdeviceptr buffer, int count)
     const long heap = world_total(live.heap_bytes - unused.heap_bytes) / count / world_size();
     say("at %d ranks a communicator takes %ld bytes of shared memory and %ld of the heap a rank",
         world_size(), shared, heap);
+    const long directory = 2L * MIB + count * 320L; /* its hash table, and the listings */
     CHECK(world_total(live.shared_bytes - before.shared_bytes) <=
-          (count + 1L) * shared * world_size());
+          ((count + 1L) * shared + directory) * world_size());
     CHECK(shared + heap <= 64 * (long)KIB);
 
     for (int i = 0; i < count; i++) {

@@ -143,8 +143,7 @@ void test_start_uploads_no_table(void)
 }
 
 /* More calls than slots, and more data than the bank holds if the job's is small. */
-/* Returns the counts of paths from before the calls. */
-static path_counts_t cross_communicators(memory_t memory)
+static void cross_communicators(memory_t memory, path_t path)
 {
     MPI_Comm comms[COMMS];
     trial_t *trials[COMMS][CALLS];
@@ -156,28 +155,32 @@ static path_counts_t cross_communicators(memory_t memory)
             trials[c][i] = loaded_trial(mix[i], NONBLOCKING, count, memory, comms[c]);
         }
     }
-    const path_counts_t before = paths_read();
-    for (int n = 0; n < COMMS * CALLS; n++) {
-        const int c = world_rank() % 2 ? COMMS - 1 - n / CALLS : n / CALLS;
-        started[n] = trials[c][n % CALLS];
-        trial_start(started[n]);
-    }
-    for (int n = COMMS * CALLS - 1; n >= 0; n--) {
-        finish(started[n]);
+    /* Of so many buffers that are new at once, some are banked the first time. */
+    for (int round = 0; round < 2; round++) {
+        const path_counts_t before = paths_read();
+        for (int n = 0; n < COMMS * CALLS; n++) {
+            const int c = world_rank() % 2 ? COMMS - 1 - n / CALLS : n / CALLS;
+            started[n] = trials[c][n % CALLS];
+            trial_start(started[n]);
+        }
+        for (int n = COMMS * CALLS - 1; n >= 0; n--) {
+            trial_wait(started[n]);
+            trial_verify(started[n]);
+            (round == 0 ? trial_load : trial_destroy)(started[n]);
+        }
+        if (round > 0 || path == PATH_BANKED) {
+            paths_expect(&before, path, COMMS * CALLS);
+        }
     }
     for (int c = 0; c < COMMS; c++) {
         CHECK_MPI(MPI_Comm_free(&comms[c]));
     }
-    return before;
 }
 
 void test_many_outstanding(void)
 {
-    path_counts_t before = cross_communicators(MEMORY_POOL);
-    paths_expect(&before, PATH_BANKED, COMMS * CALLS);
-    cross_communicators(MEMORY_DEVICE); /* of so many new buffers at once, some are banked */
-    before = cross_communicators(MEMORY_DEVICE);
-    paths_expect(&before, PATH_ZERO_COPY, COMMS * CALLS);
+    cross_communicators(MEMORY_POOL, PATH_BANKED);
+    cross_communicators(MEMORY_DEVICE, PATH_ZERO_COPY);
 }
 
 static void restart_in_other_orders(memory_t memory, path_t path)
