@@ -7,7 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static char current_case[160];
+/* Weak, so that all the files of a test share one. */
+__attribute__((weak)) char current_case[160];
 
 #define CASE(...) snprintf(current_case, sizeof current_case, __VA_ARGS__)
 #define EXPECT(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))

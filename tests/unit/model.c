@@ -75,6 +75,20 @@ origin_t model_origin(const model_t *model, int rank, int block)
     }
 }
 
+bool model_overwrites_input(const model_t *model, int rank)
+{
+    return model->subject.family == REDUCE_SCATTER && model->in_place &&
+           model->bytes[0][rank] > model->bytes[0][0];
+}
+
+int model_kept_block(const model_t *model)
+{
+    if (model->subject.family == SCATTER) {
+        return model->root;
+    }
+    return model->subject.family == GATHER ? 0 : -1;
+}
+
 static int count_sources(const model_t *model, int rank)
 {
     switch (model->subject.family) {
@@ -169,7 +183,7 @@ void model_describe(model_t *model)
     bool rooted = family == GATHER || family == REDUCE;
     uint64_t buffer = measure(model);
 
-    model->space = 3 * buffer;
+    model->space = 2 * buffer;
     for (int rank = 0; rank < model->size; rank++) {
         coll_gpu_buffer_layout_t *layout = calloc(1, coll_gpu_buffer_layout_bytes(model->size));
 
@@ -178,11 +192,7 @@ void model_describe(model_t *model)
         }
         model->layout[rank] = layout;
         layout->in_place = model->in_place && family != SCATTER && (!rooted || rank == model->root);
-
-        bool banked = layout->in_place && family == REDUCE_SCATTER && !model->bankless &&
-                      model->bytes[0][rank] > model->bytes[0][0];
-        describe_side(model, rank, COLL_GPU_TARGET, count_targets(model, rank),
-                      banked ? 2 * buffer : buffer);
+        describe_side(model, rank, COLL_GPU_TARGET, count_targets(model, rank), buffer);
 
         uint64_t input = layout->in_place ? buffer : 0;
         if (layout->in_place && (family == GATHER || family == ALLGATHER)) {

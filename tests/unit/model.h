@@ -10,8 +10,7 @@
 
 enum {
     MAX_RANKS = 18, /* enough to make a plan's arrays grow */
-    MAX_BLOCK = 9,
-    SPACE = 3 * MAX_RANKS * MAX_BLOCK /* a send buffer, a receive buffer and a bank */
+    MAX_BLOCK = 9
 };
 
 typedef enum family {
@@ -41,13 +40,12 @@ typedef struct model {
     int size;
     int root;
     bool in_place;
-    bool bankless; /* an in-place reduce_scatter's result never goes to the bank */
     int partitions;
     int partition_of[MAX_RANKS];
     uint64_t bytes[MAX_RANKS][MAX_RANKS]; /* symmetric in place */
     coll_gpu_buffer_layout_t *layout[MAX_RANKS];
     uint64_t largest; /* block */
-    uint64_t space;   /* of each rank; at most SPACE with the blocks that model_draw gives */
+    uint64_t space;   /* of each rank: a send buffer and a receive buffer */
 } model_t;
 
 /* A target block is the fold of source block `block` of the ranks from `first` up to `end`. */
@@ -64,5 +62,9 @@ void model_describe(model_t *model);
 void model_release(model_t *model);
 
 origin_t model_origin(const model_t *model, int rank, int block);
+/* Whether the rank's result covers input that is yet to be read, as in place it may. */
+bool model_overwrites_input(const model_t *model, int rank);
+/* The root's source block that goes to no other rank; or -1. */
+int model_kept_block(const model_t *model);
 
 #endif

@@ -1,41 +1,31 @@
 /*
- * The call, the algorithm and the plan that a test of plans is looking at.
+ * The call, the algorithm and the plan that a test of one node's plans is looking at.
  */
 #ifndef TESTS_UNIT_PLANNER_H
 #define TESTS_UNIT_PLANNER_H
 
+#include "coll_gpu/plan/lower.h"
 #include "tests/unit/expect.h"
-#include "tests/unit/model.h"
+#include "tests/unit/interpreter.h"
 
-static model_t model;
-static const coll_gpu_algorithm_t *algorithm;
-static coll_gpu_plan_t plan; /* reused, as the engine does */
-static const coll_gpu_buffer_layout_t *layouts[MAX_RANKS];
+extern model_t model;
+extern const coll_gpu_algorithm_t *algorithm;
+extern coll_gpu_plan_t plan; /* reused, as the engine does */
 
-static inline void build(int partition, bool pulling)
-{
-    for (int rank = 0; rank < model.size; rank++) {
-        layouts[rank] = model.layout[rank];
-    }
-    plan.size = model.size;
-    plan.root = model.root;
-    plan.partition = partition;
-    plan.pulling = pulling;
-    plan.reduces = model.subject.family >= ALLREDUCE;
-    plan.partition_of = model.partition_of;
-    plan.gpu_of = model.partition_of;
-    plan.layout = layouts;
-    coll_gpu_plan_clear(&plan);
-    algorithm->plan(&plan);
-    EXPECT(!plan.out_of_memory);
-}
+void build(int partition, bool pulling);
+void partition_by_rank(void);
 
-static inline void partition_by_rank(void)
-{
-    model.partitions = model.size;
-    for (int rank = 0; rank < model.size; rank++) {
-        model.partition_of[rank] = rank;
-    }
-}
+/* Rounds of one window, with no banks yet. The model is described. */
+coll_gpu_rounds_t whole_window(int partitions, uint64_t unit);
+/* Sends a side through the rank's bank, if it has any bytes. */
+void bank_side(coll_gpu_rounds_t *rounds, int rank, int side);
+/* Banks what a rank must bank even if peers can map its memory; or, to pull, all sources. */
+void bank_what_must_be(coll_gpu_rounds_t *rounds, bool pulling);
+
+/*
+ * Opens the interpreter, and takes the call through its rounds in the order of the direct protocol.
+ * The executors have the partitions from `first` on, in a ring, and each has its own as its id.
+ */
+void run_rounds(const coll_gpu_rounds_t *rounds, int first, bool pulling);
 
 #endif

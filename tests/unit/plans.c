@@ -1,155 +1,21 @@
 /*
- * Runs every executor's plan of every collective in an interpreter, and holds the result against
- * the model. Within a stage, executors and moves that no fence parts run in a seeded order.
+ * Runs every executor's plan of every collective in the interpreter, and holds the result against
+ * the model. It also checks which executor writes each byte, and that none is read twice.
  */
+#include "coll_gpu/util.h"
 #include "tests/mpi/random.h"
 #include "tests/unit/planner.h"
 
 #define SEEDS 200
-#define SLICE 2 /* bytes; the executors take slices in turn */
+#define UNIT 2 /* bytes */
 
-/* A byte of the toy machine. Its value is wide, so that no wrong one matches by chance. */
-typedef struct cell {
-    uint64_t value;
-    int reads;
-    int writes;
-    int writer; /* a partition */
-} cell_t;
-
-static cell_t memory[MAX_RANKS][SPACE];
-
-/* Neither commutative nor associative, so only a fold in rank order comes out right. */
-static uint64_t fold(uint64_t left, uint64_t right)
-{
-    return random_at(left, right);
-}
-
-static cell_t *cell_of(coll_gpu_ref_t ref, uint64_t byte)
-{
-    EXPECT(ref.rank >= 0 && ref.rank < model.size && byte < coll_gpu_plan_size(&plan, ref));
-    return &memory[ref.rank]
-                  [coll_gpu_buffer_layout_address(layouts[ref.rank], ref.side, ref.block) + byte];
-}
-
-static uint64_t first_value(const cell_t *cell)
-{
-    return random_at(0, (uintptr_t)cell - (uintptr_t)memory);
-}
-
-/* A puller reads the banks, which hold the sources as they were before the call. */
-static uint64_t load(coll_gpu_ref_t ref, uint64_t byte)
-{
-    cell_t *cell = cell_of(ref, byte);
-
-    cell->reads++;
-    return plan.pulling ? first_value(cell) : cell->value;
-}
-
-static void store(coll_gpu_ref_t ref, uint64_t byte, uint64_t value)
-{
-    cell_t *cell = cell_of(ref, byte);
-
-    *cell = (cell_t){value, cell->reads, cell->writes + 1, plan.partition};
-}
-
-static void run_byte(const coll_gpu_move_t *move, uint64_t byte)
-{
-    const coll_gpu_ref_t *source = &plan.ref[move->first_ref];
-    const coll_gpu_ref_t *target = source + move->sources;
-    bool copying = model.subject.family < ALLREDUCE;
-    uint64_t total = load(source[0], byte);
-    int written = 0;
-
-    for (int i = 1; i < move->sources; i++) {
-        uint64_t next = load(source[i], byte);
-
-        if (move->shape == COLL_GPU_CHAIN) {
-            store(target[written++], byte, total);
-        }
-        total = copying ? next : fold(total, next);
-    }
-    while (written < move->targets) {
-        store(target[written++], byte, total);
-    }
-}
+static coll_gpu_rounds_t rounds;
 
 static int slice_owner(uint64_t byte)
 {
-    return (int)(byte / SLICE) % model.partitions;
-}
+    uint64_t units = coll_gpu_divide_up(rounds.window / UNIT, rounds.partitions);
 
-static void run_move(const coll_gpu_move_t *move)
-{
-    EXPECT(move->bytes > 0 && move->sources > 0 && move->targets > 0);
-    EXPECT(move->first_ref + move->sources + move->targets <= plan.refs);
-    EXPECT(move->shape == COLL_GPU_FAN || move->sources == move->targets);
-    EXPECT(!plan.pulling ||
-           ((move->sources == 1 || plan.reduces) && move->targets == 1 && !move->sliced));
-    for (uint64_t byte = 0; byte < move->bytes; byte++) {
-        if ((int)(byte / SLICE) % coll_gpu_plan_slices(move, model.partitions) ==
-            coll_gpu_plan_slice(&plan, move, model.partitions)) {
-            run_byte(move, byte);
-        }
-    }
-}
-
-static void run_stage(int stage, uint64_t *random)
-{
-    size_t refs = 0;
-
-    EXPECT(!plan.mismatched);
-    for (size_t first = 0, end = 1; first < plan.moves; first = end++) {
-        bool backwards = random_percent(random, 50);
-
-        while (end < plan.moves && !plan.move[end].fenced) {
-            end++;
-        }
-        for (size_t i = first; i < end; i++) {
-            const coll_gpu_move_t *move = &plan.move[backwards ? first + end - 1 - i : i];
-
-            if (move->stage == stage) {
-                run_move(move);
-            }
-            refs += move->sources + move->targets;
-        }
-    }
-    EXPECT(refs == plan.refs); /* the executor maps the memory of every ref */
-}
-
-/* The ranks of each GPU in order, then the GPUs in the order of their lowest ranks. */
-static uint64_t sum_by_gpu(uint64_t byte)
-{
-    uint64_t total = 0;
-
-    for (int partition = 0; partition < model.partitions; partition++) {
-        uint64_t sum = 0;
-
-        for (int rank = 0, terms = 0; rank < model.size; rank++) {
-            if (model.partition_of[rank] == partition) {
-                uint64_t term = first_value(cell_of((coll_gpu_ref_t){.rank = rank}, byte));
-
-                sum = terms++ > 0 ? fold(sum, term) : term;
-            }
-        }
-        total = partition > 0 ? fold(total, sum) : sum;
-    }
-    return total;
-}
-
-static uint64_t right_value(coll_gpu_ref_t target, uint64_t byte)
-{
-    if (plan.by_gpu && plan.reduces) {
-        return sum_by_gpu(byte);
-    }
-    origin_t origin = model_origin(&model, target.rank, target.block);
-    coll_gpu_ref_t source = {origin.first, COLL_GPU_SOURCE, origin.block, 0};
-    uint64_t total = first_value(cell_of(source, byte));
-
-    while (++source.rank < origin.end) {
-        total = fold(total, first_value(cell_of(source, byte)));
-    }
-    return model.subject.family == REDUCE_LOCAL ? fold(total, first_value(cell_of(target, byte)))
-                                                : total;
+    return (int)(byte / (units * UNIT));
 }
 
 /* How the large algorithms divide their work. */
@@ -180,54 +46,73 @@ static bool may_write(int partition, coll_gpu_ref_t target, uint64_t byte)
     }
 }
 
-static void check_rank(coll_gpu_bin_t bin, int rank)
+static void check_writers(coll_gpu_bin_t bin, int rank)
 {
     coll_gpu_ref_t target = {rank, COLL_GPU_TARGET, 0, 0};
+    bool banked = !plan.pulling && model_overwrites_input(&model, rank);
 
-    for (; target.block < layouts[rank]->side[COLL_GPU_TARGET].blocks; target.block++) {
-        for (uint64_t byte = 0; byte < coll_gpu_plan_size(&plan, target); byte++) {
-            cell_t *cell = cell_of(target, byte);
+    for (; target.block < model.layout[rank]->side[COLL_GPU_TARGET].blocks; target.block++) {
+        uint64_t bytes = coll_gpu_plan_size(&plan, target);
+        const cell_t *cell = interpreter_cells(
+            banked ? (coll_gpu_ref_t){rank, COLL_GPU_STAGING, 0, 0} : target, bytes);
 
-            /* A GPU's own sum waits in its leader's target. */
-            EXPECT(cell->writes == 1 || (cell->writes == 2 && plan.by_gpu && plan.reduces));
-            EXPECT(cell->value == right_value(target, byte));
-            EXPECT(plan.pulling ? cell->writer == rank
-                                : bin == COLL_GPU_SMALL || may_write(cell->writer, target, byte));
-            cell->writes = 0;
+        for (uint64_t byte = 0; byte < bytes; byte++) {
+            EXPECT(plan.pulling
+                       ? cell[byte].writer == rank
+                       : bin == COLL_GPU_SMALL || may_write(cell[byte].writer, target, byte));
         }
     }
-    for (int address = 0; address < SPACE; address++) {
-        EXPECT(memory[rank][address].writes == 0);
-        EXPECT(plan.pulling || plan.by_gpu || algorithm->schedule == COLL_GPU_FRUGAL ||
-               memory[rank][address].reads <= 1);
+}
+
+static void check_single_reads(int rank, int side)
+{
+    coll_gpu_ref_t ref = {rank, side, 0, 0};
+
+    for (; ref.block < model.layout[rank]->side[side].blocks; ref.block++) {
+        uint64_t bytes = coll_gpu_plan_size(&plan, ref);
+        const cell_t *cell = interpreter_cells(ref, bytes);
+
+        for (uint64_t byte = 0; byte < bytes; byte++) {
+            EXPECT(cell[byte].reads <= 1);
+        }
+    }
+}
+
+static void check_moves(coll_gpu_bin_t bin)
+{
+    for (size_t m = 0; m < plan.moves; m++) {
+        const coll_gpu_move_t *move = &plan.move[m];
+
+        EXPECT(move->bytes > 0 && move->sources > 0 && move->targets > 0);
+        EXPECT(move->stage < rounds.count);
+        EXPECT(bin == COLL_GPU_LARGE || !move->sliced);
+        EXPECT(!move->fenced || algorithm->schedule == COLL_GPU_FRUGAL ||
+               (model.subject.family == REDUCE_SCATTER && model.in_place));
+        EXPECT(!plan.pulling || (move->targets == 1 && !move->sliced));
     }
 }
 
 /* Whichever GPU runs a small plan runs it alone, and must do everything. */
 static void test_result(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
 {
-    int executors = bin == COLL_GPU_SMALL && !pulling ? 1 : model.partitions;
-    int stages = plan.by_gpu ? algorithm->stages : 1;
-    int first = random_below(random, model.partitions);
-
+    rounds = whole_window(bin == COLL_GPU_SMALL && !pulling ? 1 : model.partitions, UNIT);
+    bank_what_must_be(&rounds, pulling);
+    for (int partition = 0; partition < model.partitions; partition++) {
+        build(partition, pulling);
+        check_moves(bin);
+    }
+    run_rounds(&rounds, random_below(random, model.partitions), pulling);
+    /* A GPU's own sum waits in its leader's target. */
+    interpreter_check_result(plan.by_gpu ? model.partition_of : NULL,
+                             plan.by_gpu && plan.reduces ? 2 : 1);
     for (int rank = 0; rank < model.size; rank++) {
-        for (int address = 0; address < SPACE; address++) {
-            memory[rank][address] = (cell_t){.value = first_value(&memory[rank][address])};
+        check_writers(bin, rank);
+        if (!plan.by_gpu && algorithm->schedule != COLL_GPU_FRUGAL) {
+            check_single_reads(rank, COLL_GPU_SOURCE);
+            check_single_reads(rank, COLL_GPU_TARGET);
         }
     }
-    for (int i = 0; i < stages * executors; i++) {
-        build((first + i) % model.partitions, pulling);
-        for (size_t m = 0; m < plan.moves; m++) {
-            EXPECT(plan.move[m].stage < stages);
-            EXPECT(bin == COLL_GPU_LARGE || !plan.move[m].sliced);
-            EXPECT(!plan.move[m].fenced || algorithm->schedule == COLL_GPU_FRUGAL ||
-                   (model.subject.family == REDUCE_SCATTER && model.in_place));
-        }
-        run_stage(i / executors, random);
-    }
-    for (int rank = 0; rank < model.size; rank++) {
-        check_rank(bin, rank);
-    }
+    interpreter_close();
 }
 
 /* One rank expects a byte too many. Every executor must say so, whether the move is its or not. */

@@ -84,6 +84,26 @@ static bool transposes(int spoil, int rank)
            plan.refs == 2 * (size_t)SIZE;
 }
 
+static void test_transposition(void)
+{
+    algorithm = &coll_gpu_alltoall.algorithms[COLL_GPU_SMALL];
+    CASE("the result of a transposition");
+    model = (model_t){.subject = {&coll_gpu_alltoall, ALLTOALL, false}, .size = 3, .partitions = 1};
+    for (int i = 0; i < model.size * model.size; i++) {
+        model.bytes[i / model.size][i % model.size] = COLL_GPU_WIDEST;
+    }
+    model_describe(&model);
+    plan.may_transpose = true;
+    build(0, false);
+    plan.may_transpose = false;
+    EXPECT(plan.moves == 1 && plan.move[0].shape == COLL_GPU_TRANSPOSE);
+    interpreter_open(&model, 0);
+    interpreter_run_stage(&(executor_t){.plan = &plan}, 1, 0);
+    interpreter_check_result(NULL, 1);
+    interpreter_close();
+    model_release(&model);
+}
+
 static void test_mismatched_sources(coll_gpu_bin_t bin)
 {
     algorithm = &coll_gpu_allreduce.algorithms[bin];
@@ -187,6 +207,7 @@ int main(void)
     for (int spoil = 0; spoil <= 6; spoil++) {
         EXPECT(transposes(spoil, spoil % 3) == (spoil == 0));
     }
+    test_transposition();
     test_schedules();
     coll_gpu_plan_release(&plan);
     return EXIT_SUCCESS;
