@@ -4,7 +4,8 @@ unit_tests = \
     tests/unit/layouts tests/unit/links tests/unit/lowering tests/unit/plans tests/unit/schedules \
     tests/unit/settings tests/unit/traffic
 check_PROGRAMS += $(unit_tests)
-TESTS += $(unit_tests)
+TESTS += $(unit_tests) tests/unit/layers.sh
+EXTRA_DIST += scripts/check-layers tests/unit/layers.sh
 
 check_LTLIBRARIES += tests/unit/libmodel.la
 tests_unit_libmodel_la_SOURCES = \
