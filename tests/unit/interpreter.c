@@ -128,30 +128,35 @@ static void run_move(const executor_t *executor, const coll_gpu_move_t *move,
                      const coll_gpu_ref_t *ref)
 {
     const int sources = move->sources;
-    const int operands = sources + move->targets;
+    const int targets = move->targets;
+    const bool chain = move->shape == COLL_GPU_CHAIN;
     const bool reduces = model->subject.family >= ALLREDUCE;
-    cell_t *operand[2 * MAX_RANKS + 1];
+    cell_t *source[MAX_RANKS];
+    cell_t *target[MAX_RANKS + 1];
 
-    EXPECT(sources > 0 && operands > sources && operands <= (int)COLL_GPU_LENGTH(operand));
-    EXPECT(move->shape == COLL_GPU_FAN ? reduces || sources == 1 : sources == move->targets);
-    for (int i = 0; i < operands; i++) {
-        operand[i] = resolve(executor, ref[i], move->bytes);
+    EXPECT(sources > 0 && sources <= MAX_RANKS && targets > 0 && targets <= MAX_RANKS + 1);
+    EXPECT(chain ? sources == targets : reduces || sources == 1);
+    for (int i = 0; i < sources; i++) {
+        source[i] = resolve(executor, ref[i], move->bytes);
+    }
+    for (int i = 0; i < targets; i++) {
+        target[i] = resolve(executor, ref[sources + i], move->bytes);
     }
     for (uint64_t byte = 0; byte < move->bytes; byte++) {
         uint32_t total = 0;
-        int target = sources;
+        int written = 0;
 
         ticks.now++;
         for (int i = 0; i < sources; i++) {
-            uint32_t next = load(&operand[i][byte], ref[i].side == COLL_GPU_STAGING);
+            uint32_t next = load(&source[i][byte], ref[i].side == COLL_GPU_STAGING);
 
-            if (i > 0 && move->shape == COLL_GPU_CHAIN) {
-                store(&operand[target++][byte], total, executor);
+            if (i > 0 && chain) {
+                store(&target[written++][byte], total, executor);
             }
             total = i > 0 && reduces ? fold(total, next) : next;
         }
-        while (target < operands) {
-            store(&operand[target++][byte], total, executor);
+        while (written < targets) {
+            store(&target[written++][byte], total, executor);
         }
     }
 }

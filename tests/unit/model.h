@@ -57,7 +57,7 @@ typedef struct origin {
 
 /* Fills in all but the layouts and what follows them. */
 void model_draw(model_t *model, subject_t subject, uint64_t *random);
-/* Makes the layouts that the ranks would describe. */
+/* Makes the layouts that the ranks would give each other. */
 void model_describe(model_t *model);
 void model_release(model_t *model);
 
