@@ -11,9 +11,8 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = \
-    LICENSE README.md docs/algorithms.md docs/architecture.md docs/guarantees.md \
-    docs/clusters.md docs/parameters.md docs/report.md docs/performance.md docs/performance.csv docs/simulator.md
+# All of docs, with manual/ and internals/, so that a new page needs no entry.
+EXTRA_DIST = CHANGELOG.md LICENSE README.md docs
 
 # DIR/NAME.cu becomes DIR/NAME.image.c, which defines the fatbin as
 # `const unsigned long long NAME_image[]`, for cuModuleLoadData.

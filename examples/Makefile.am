@@ -26,7 +26,7 @@ CLEANFILES += \
     examples/cg_kernels.fatbin examples/cg_kernels.image.c examples/peer-cg examples/peer-fft
 
 EXTRA_DIST += \
-    docs/examples.md examples/cg_kernels.cu examples/train.py scripts/compare-applications \
+    examples/cg_kernels.cu examples/train.py scripts/compare-applications \
     scripts/compare_lib/applications.py scripts/compare_lib/options.py
 
 include tests/examples/Makefile.am

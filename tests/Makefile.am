@@ -57,5 +57,4 @@ EXTRA_DIST += \
     $(mpi_tests) tests/common.sh tests/memcheck.sh tests/mpi4py-suite.sh tests/node-agent \
     tests/mpi/collectives.f90 tests/python/cupy_collectives.py tests/python/run_suite.py \
     tests/python/check_report.py \
-    scripts/demo scripts/driver scripts/ompi-source scripts/setup scripts/test \
-    docs/installing.md docs/testing.md
+    scripts/demo scripts/driver scripts/ompi-source scripts/setup scripts/test

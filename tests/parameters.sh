@@ -16,13 +16,13 @@ while read -r name; do
     expect_line "^mca:coll:gpu:param:$name:help:.{20}"
 done < <(sed -n 's/^mca:coll:gpu:param:\([a-z_]*\):value:.*/\1/p' "$log")
 
-# docs/parameters.md has a row for each, with its default, and for no other.
-manual=$tests/../docs/parameters.md
+# docs/manual/parameters.md has a row for each, with its default, and for no other.
+manual=$tests/../docs/manual/parameters.md
 in_code=$(sed -n 's/^mca:coll:gpu:param:coll_gpu_\([a-z_]*\):value:\(.*\)/\1 \2/p' "$log" |
     sed -E 's/^[a-z_]+_(algorithm|small_max) /COLLECTIVE_\1 /; s/ $/ none/' | sort -u)
 in_manual=$(sed -n 's/^| .coll_gpu_\([A-Za-z_]*\). | \([^|]*\) |.*/\1 \2/p' "$manual" | tr -d '`' |
     sed -E 's/^([A-Za-z_]+) (.*); ([^ ]+) for .*/\1 \2\n\1 \3/' | sort -u)
-diff <(echo "$in_code") <(echo "$in_manual") || fail "docs/parameters.md is not the code's"
+diff <(echo "$in_code") <(echo "$in_manual") || fail "docs/manual/parameters.md is not the code's"
 
 refuses() {
     launch_failing 1 --mca "coll_gpu_$1" "$2" tests/mpi/host-only

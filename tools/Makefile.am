@@ -79,9 +79,6 @@ CLEANFILES += \
     tools/peer-bench
 
 EXTRA_DIST += \
-    docs/benchmark.md \
-    docs/plots \
-    docs/tuning.md \
     scripts/compare \
     scripts/compare_lib/__init__.py \
     scripts/compare_lib/launch.py \

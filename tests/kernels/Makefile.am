@@ -2,7 +2,7 @@
 check_PROGRAMS += tests/kernels/matrix tests/kernels/policies
 TESTS += tests/kernels/policies tests/kernels/matrix.sh tests/kernels/disassembly.sh
 EXTRA_DIST += \
-    docs/kernels.md tests/kernels/disassembly.sh tests/kernels/matrix.sh tests/kernels/sanitize.sh
+    tests/kernels/disassembly.sh tests/kernels/matrix.sh tests/kernels/sanitize.sh
 
 tests_kernels_matrix_SOURCES = \
     tests/half.h tests/kernels/matrix.c tests/kernels/rig.c tests/kernels/rig.h

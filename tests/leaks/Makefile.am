@@ -15,4 +15,4 @@ leak_tests = \
     tests/leaks/cache.sh tests/leaks/communicators.sh tests/leaks/events.sh tests/leaks/reaper.sh \
     tests/leaks/scarcity.sh tests/leaks/segments.sh tests/leaks/whole-device.sh
 TESTS += $(leak_tests)
-EXTRA_DIST += $(leak_tests) docs/memory.md
+EXTRA_DIST += $(leak_tests)

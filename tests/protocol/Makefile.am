@@ -23,4 +23,4 @@ tests_protocol_yield_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lrt
 protocol_scripts = tests/protocol/soak.sh tests/protocol/threads.sh tests/protocol/yield.sh
 TESTS += tests/protocol/explore $(protocol_scripts)
 AM_TESTS_ENVIRONMENT += export TSAN_FLAGS='$(TSAN_FLAGS)';
-EXTRA_DIST += $(protocol_scripts) docs/protocol.md
+EXTRA_DIST += $(protocol_scripts)

@@ -17,5 +17,3 @@ tools_coll_gpu_info_SOURCES = \
     tools/info/self_test.c \
     tools/info/self_test.h
 tools_coll_gpu_info_LDADD = tools/libbench.la coll_gpu/libengine.la $(MPI_LIBS)
-
-EXTRA_DIST += docs/troubleshooting.md
