@@ -17,6 +17,8 @@ done
 with_driver no-func-load,no-mps tools/coll-gpu-info --device 0
 expect_line "^GPU .* MPS unknown"
 expect_line "^self-test +allreduce of 1 MiB: right, zero-copy$"
+with_driver no-mps tests/mpi/property --cases 5
+expect_line "cases passed"
 
 # CUDA_ERROR_INVALID_IMAGE, _NO_BINARY_FOR_GPU and _UNSUPPORTED_PTX_VERSION
 for error in 200 209 222; do

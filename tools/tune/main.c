@@ -24,7 +24,12 @@ static void describe_hardware(const bench_gpu_t *gpu, FILE *page)
     card_t own = {0}, *cards = bench_calloc((size_t)ranks, sizeof *cards);
     snprintf(own.name, sizeof own.name, "%s", gpu->name);
     BENCH_CUDA(cuDeviceGetUuid(&own.uuid, gpu->device));
-    BENCH_CUDA(cuDeviceGetAttribute(&own.under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, gpu->device));
+    /* A driver before CUDA 12.3 cannot say, which counts as no MPS. */
+    CUresult result =
+        cuDeviceGetAttribute(&own.under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, gpu->device);
+    if (result != CUDA_ERROR_INVALID_VALUE) {
+        BENCH_CUDA(result);
+    }
     MPI_Allgather(&own, sizeof own, MPI_BYTE, cards, sizeof own, MPI_BYTE, MPI_COMM_WORLD);
 
     tune_output_comment(page, "Written by coll-gpu-tune for %d ranks. Load it with mpirun --tune.",
