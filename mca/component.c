@@ -46,9 +46,7 @@ static int open_component(void)
             "Install a driver for CUDA 12 or later.",
             missing);
     }
-    if (mca_coll_gpu_priority >= 0) {
-        mca_coll_gpu_publish_card();
-    }
+    mca_coll_gpu_publish_card();
     return error;
 }
 

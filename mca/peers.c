@@ -1,6 +1,10 @@
 /*
  * What the engine must know of other processes before it can talk to them. A process that runs the
  * component puts its card in Open MPI's modex; one with no card has opted out of everything.
+ *
+ * A process of another priority counts as having none, since it may be outranked, and would then
+ * never see the calls. It thinks the same of this one, so all ranks of a communicator with both
+ * find a card missing.
  */
 #include "mca/coll_gpu.h"
 
@@ -11,15 +15,24 @@
 
 #define KEY "coll.gpu.card"
 
-static coll_gpu_card_t own_card;
+typedef struct entry {
+    coll_gpu_card_t card; /* first, so that to free it frees the entry */
+    int priority;
+} entry_t;
+
+static entry_t own;
 static coll_gpu_card_t no_card;
-/* By process name, under the engine's lock. To find that a card is missing takes seconds. */
+/* By process name, under the engine's lock. To find that a card is missing may take seconds. */
 static opal_hash_table_t *cards;
 
+/* A component that is turned off says so, which spares the others a wait. */
 void mca_coll_gpu_publish_card(void)
 {
-    coll_gpu_engine_make_card(&own_card);
-    mca_coll_gpu_modex_send(KEY, &own_card, sizeof own_card);
+    own.priority = mca_coll_gpu_priority;
+    if (own.priority >= 0) {
+        coll_gpu_engine_make_card(&own.card);
+    }
+    mca_coll_gpu_modex_send(KEY, &own, sizeof own);
 }
 
 static uint64_t word_of(opal_process_name_t name)
@@ -27,15 +40,34 @@ static uint64_t word_of(opal_process_name_t name)
     return (uint64_t)name.jobid << 32 | name.vpid;
 }
 
+/*
+ * Whether this node's server has all that the process has put. A process gives that to its server
+ * before the fence of MPI_Init, which only an asynchronous modex that collects nothing leaves out.
+ * What comes from another node may be missing here even after a fence that collects.
+ */
+static bool has_committed_here(opal_process_name_t name)
+{
+    const opal_proc_t *process = ompi_proc_lookup(name);
+
+    return name.jobid == OPAL_PROC_MY_NAME.jobid && process != NULL &&
+           OPAL_PROC_ON_LOCAL_NODE(process->proc_flags) &&
+           (!opal_pmix_base_async_modex || opal_pmix_collect_all_data);
+}
+
 static coll_gpu_card_t *fetch(opal_process_name_t name)
 {
-    coll_gpu_card_t *card = mca_coll_gpu_modex_recv(KEY, name, sizeof *card);
+    entry_t *entry = mca_coll_gpu_modex_recv(KEY, name, sizeof *entry, has_committed_here(name));
+    coll_gpu_card_t *card = &no_card;
 
+    if (entry != NULL && entry->priority == own.priority) {
+        card = &entry->card;
+    } else {
+        free(entry);
+    }
     if (cards == NULL) {
         cards = OBJ_NEW(opal_hash_table_t);
         opal_hash_table_init(cards, 64);
     }
-    card = card != NULL ? card : &no_card;
     opal_hash_table_set_value_uint64(cards, word_of(name), card);
     return card;
 }
@@ -46,7 +78,7 @@ const coll_gpu_card_t *mca_coll_gpu_card(mca_coll_gpu_module_t *module, int peer
     void *card = NULL;
 
     if (word_of(name) == word_of(OPAL_PROC_MY_NAME)) {
-        return &own_card;
+        return &own.card;
     }
     if (cards == NULL ||
         opal_hash_table_get_value_uint64(cards, word_of(name), &card) != OPAL_SUCCESS) {

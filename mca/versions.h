@@ -85,10 +85,10 @@ typedef const MPI_Aint *mca_coll_gpu_aints_t;
 #endif
 
 /*
- * Some bytes in the modex; the caller frees what it gets. It is fetched from its node if need be,
- * for PMIx may not find it here even after a fence that collects. From 5.0 on the launcher would
- * wait for ever for a key never put. The weak names are those that another series lacks: it must
- * still load the component, to be told.
+ * Some bytes in the modex; the caller frees what it gets. With `at_once` only this node's server is
+ * asked. Otherwise PMIx goes to the process's node if need be, and waits for a key that was never
+ * put: 2 s in 4.1, and from 5.0 on for as long as it is let. The weak names are those that another
+ * series lacks: it must still load the component, to be told.
  */
 #if OMPI_MAJOR_VERSION >= 5
 
@@ -105,14 +105,17 @@ static inline void mca_coll_gpu_modex_send(char *key, void *data, size_t bytes)
     PMIx_Put(PMIX_GLOBAL, key, &item);
 }
 
-static inline void *mca_coll_gpu_modex_recv(const char *key, opal_process_name_t name, size_t bytes)
+static inline void *mca_coll_gpu_modex_recv(const char *key, opal_process_name_t name, size_t bytes,
+                                            bool at_once)
 {
     pmix_info_t seconds = {.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = 10}};
+    pmix_info_t immediate = {.key = PMIX_IMMEDIATE,
+                             .value = {.type = PMIX_BOOL, .data.flag = true}};
     pmix_value_t *found = NULL;
     pmix_proc_t process;
 
     OPAL_PMIX_CONVERT_NAME(&process, &name);
-    if (PMIx_Get(&process, key, &seconds, 1, &found) != PMIX_SUCCESS) {
+    if (PMIx_Get(&process, key, at_once ? &immediate : &seconds, 1, &found) != PMIX_SUCCESS) {
         return NULL;
     }
     void *data = found->data.bo.bytes;
@@ -138,17 +141,29 @@ static inline void mca_coll_gpu_modex_send(char *key, void *data, size_t bytes)
     OPAL_MODEX_SEND_STRING(error, OPAL_PMIX_GLOBAL, key, data, bytes);
 }
 
-static inline void *mca_coll_gpu_modex_recv(const char *key, opal_process_name_t name, size_t bytes)
+static inline void *mca_coll_gpu_modex_recv(const char *key, opal_process_name_t name, size_t bytes,
+                                            bool at_once)
 {
-    uint8_t *data = NULL;
-    size_t size = 0;
-    int error;
+    opal_value_t *immediate = OBJ_NEW(opal_value_t);
+    opal_value_t *found = NULL;
+    opal_list_t directives;
+    void *data = NULL;
 
-    OPAL_MODEX_RECV_STRING(error, key, &name, &data, &size);
-    if (error != OPAL_SUCCESS || size != bytes) {
-        free(data);
+    immediate->key = strdup(OPAL_PMIX_IMMEDIATE);
+    immediate->type = OPAL_BOOL;
+    immediate->data.flag = true;
+    OBJ_CONSTRUCT(&directives, opal_list_t);
+    opal_list_append(&directives, &immediate->super);
+    int error = opal_pmix.get(&name, key, at_once ? &directives : NULL, &found);
+    OPAL_LIST_DESTRUCT(&directives);
+    if (error != OPAL_SUCCESS || found == NULL) {
         return NULL;
     }
+    if ((size_t)found->data.bo.size == bytes) {
+        data = found->data.bo.bytes;
+        found->data.bo.bytes = NULL;
+    }
+    OBJ_RELEASE(found);
     return data;
 }
 
