@@ -56,7 +56,7 @@ problem 3 "Open MPI.s coll parameter is .\^gpu.* set OMPI_MCA_coll=gpu"
 problem 4 "coll/gpu: coll_gpu_bank_size is \"lots\". Set it to"
 problem 5 "coll/gpu: built for .* debug build.* Build coll/gpu again"
 expect_line "^component .*/debug/mca_coll_gpu.so, .* the ABI differs \[rank 5 "
-expect_line "^PROBLEM +The component serves 1 of [67] ranks.* environment\.$"
+expect_line "^PROBLEM +The component serves 1 of [67] ranks.* are staged\. .* environment\.$"
 expect_line "^self-test +not run$"
 
 echo "== The driver and the GPU"
@@ -81,6 +81,13 @@ finds 2
 problem 0 "coll_gpu_network_memory=device crashes .* Unset it"
 problem 1 "coll_gpu_network_memory differs from rank 0's. Give all ranks the same"
 expect_line "^advice .*UCX that has CUDA support\. \[rank 1 "
+
+echo "== Priorities that differ"
+rank $info
+rank OMPI_MCA_coll_gpu_priority=96 $info
+finds 2
+problem 1 "coll_gpu_priority differs from rank 0's, .* are staged. Give all ranks the same"
+expect_line "^self-test +allreduce of 1 MiB: right, staged$"
 
 echo "== Settings that are no parameter"
 echo "coll_gpu_stric = 1" >"$scratch/slip.conf"

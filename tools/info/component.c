@@ -112,6 +112,18 @@ static bool check_transport(const info_component_t *component)
     return true;
 }
 
+static void compare_priority(const info_component_t *component)
+{
+    int first = *component->inquiry->priority;
+
+    info_spread(&first, sizeof first);
+    if (first != *component->inquiry->priority) {
+        info_note(INFO_PROBLEM,
+                  "coll_gpu_priority differs from rank 0's, so in a communicator with both all "
+                  "calls on device buffers are staged. Give all ranks the same value.");
+    }
+}
+
 static bool has_settings_of_rank_0(const info_component_t *component)
 {
     coll_gpu_settings_t first = component->settings;
@@ -148,13 +160,15 @@ bool info_check_component(const char *selection, bool several_nodes, info_compon
     int active_ranks = info_count(active);
     if (active_ranks > 0 && active_ranks < info_ranks) {
         info_note(INFO_PROBLEM,
-                  "The component serves %d of %d ranks, so a job cannot run. Give all ranks "
-                  "the same installation and environment.",
+                  "The component serves %d of %d ranks. The others must give host buffers, and in "
+                  "a communicator with one of them all calls on device buffers are staged. Give "
+                  "all ranks the same installation and environment.",
                   active_ranks, info_ranks);
     }
     if (!active || active_ranks < info_ranks) {
         return false;
     }
+    compare_priority(component);
     safe &= has_settings_of_rank_0(component);
     return info_count(safe) == info_ranks;
 }
