@@ -44,7 +44,6 @@ refuses bank_size 0
 refuses host_bank_size 2g
 refuses priority high
 refuses priority 101
-refuses check_priority perhaps
 if OMPI_MCA_coll_gpu_coalesce='"1"' launch 1 tests/mpi/host-only; then
     fail "a value in quotes was accepted"
 fi
@@ -62,12 +61,14 @@ for list in nodea 0,,1 0:1:2 0:-1; do
     refuses topology "$list"
 done
 
-# Ranks that were started with different values.
-launch_failing 2 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_gather_small_max=1k tests/mpi/host-only
+# Ranks that were started with different values learn of it in their first call on device buffers.
+launch_failing 2 examples/allreduce : -n 1 env OMPI_MCA_coll_gpu_gather_small_max=1k examples/allreduce
 expect_line "rank 2 of MPI_COMM_WORLD: coll_gpu_gather_small_max differs from rank 0's"
 expect_line "MPI_ERR_ARG"
-launch_failing 1 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_exclude=tuned tests/mpi/host-only
+launch_failing 1 examples/allreduce : -n 1 env OMPI_MCA_coll_gpu_exclude=tuned examples/allreduce
 expect_line "coll_gpu_exclude differs from rank 0's"
+launch 2 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_gather_small_max=1k tests/mpi/host-only
+reject_line "coll.gpu"
 
 # A bad value must not go unnoticed just because the component was not asked for by name.
 selection=()

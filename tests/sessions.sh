@@ -28,9 +28,8 @@ selection=()
 launch 3 --mca coll_gpu_report 1 tests/mpi/sessions
 expect_three_lives
 
-echo "== The rank that sees another priority ends the job, though it makes no communicator"
-sessions=(tests/mpi/sessions --no-communicator)
-OMPI_MCA_pmix_base_async_modex=0 launch_failing 1 env OMPI_MCA_coll_gpu_priority=-1 "${sessions[@]}" \
-    : -n 2 "${sessions[@]}"
-expect_line "coll_gpu_priority is 95 on rank 2, but on rank 0 the component is at -1"
-expect_line "rank 2 has its session" # so it is past the fences, in which a loss can crash mpirun
+echo "== Rank 2 lacks the component in every life"
+launch 1 --mca coll_gpu_report 1 tests/mpi/sessions : -n 1 tests/mpi/sessions \
+    : -n 1 env OMPI_MCA_coll=^gpu tests/mpi/sessions --host
+[ "$(grep -cE "^\[coll/gpu 0\] iallreduce +2 .* staged .* not on every rank" "$log")" = 3 ] ||
+    fail "not three lives have staged their calls"

@@ -68,10 +68,10 @@ static void sum(const party_t *party, memory_t memory, int life)
 }
 
 /* The component keeps a derived type's layout in an attribute, whose key dies with the session. */
-static void broadcast_strided(const party_t *party, int stride)
+static void broadcast_strided(const party_t *party, memory_t memory, int stride)
 {
     int values[COUNT];
-    buffer_t *buffer = buffer_acquire(MEMORY_DEVICE, sizeof values);
+    buffer_t *buffer = buffer_acquire(memory, sizeof values);
     MPI_Datatype type;
     int own_key;
     for (int i = 0; i < COUNT; i++) {
@@ -134,23 +134,15 @@ static void outlive_last_rank(void)
     CHECK_MPI(MPI_Session_finalize(&party.session));
 }
 
-static void make_no_communicator(void)
-{
-    MPI_Session session;
-    CHECK_MPI(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session));
-    fprintf(stderr, "rank %s has its session\n", getenv("PMIX_RANK"));
-    CHECK_MPI(MPI_Session_finalize(&session));
-}
-
-static void live_and_live_again(void)
+static void live_and_live_again(bool on_host)
 {
     for (int life = 0; life < LIVES; life++) {
         party_t first = join("first");
         party_t second = join("second");
-        sum(&first, MEMORY_DEVICE, life);
+        sum(&first, on_host ? MEMORY_PAGEABLE : MEMORY_DEVICE, life);
         leave(&first);
-        sum(&second, MEMORY_POOL, life);
-        broadcast_strided(&second, 2 + life);
+        sum(&second, on_host ? MEMORY_PAGEABLE : MEMORY_POOL, life);
+        broadcast_strided(&second, on_host ? MEMORY_PAGEABLE : MEMORY_DEVICE, 2 + life);
         leave(&second);
         await_others(life, second.size);
     }
@@ -160,12 +152,12 @@ int main(int argc, char **argv)
 {
     gpu_open(0);
     if (argc == 1) {
-        live_and_live_again();
+        live_and_live_again(false);
     } else if (strcmp(argv[1], "--last-leaves") == 0) {
         outlive_last_rank();
     } else {
-        CHECK(strcmp(argv[1], "--no-communicator") == 0);
-        make_no_communicator();
+        CHECK(strcmp(argv[1], "--host") == 0);
+        live_and_live_again(true);
     }
     gpu_close();
     return 0;
