@@ -4,8 +4,12 @@
  *   no-mps        so is the MPS attribute, as before CUDA 12.3
  *   last-major    its version is of the major one before the Toolkit's
  *   load=N        no module loads, with error N
+ *   none          the component finds no driver at all
  */
+static const char *listed(const char *word);
+
 #define REAL_LIBRARY "libcuda.so.1"
+#define IS_HIDDEN listed("none")
 #include "preload.h"
 
 #include <cuda.h>

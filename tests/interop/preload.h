@@ -1,7 +1,7 @@
 /*
  * For a preloaded library that stands in front of one which the component opens. A look-up through
  * that library's own handle would pass the preloaded one by, so dlopen gives the global scope's.
- * The includer defines REAL_LIBRARY.
+ * The includer defines REAL_LIBRARY, and may define IS_HIDDEN: whether it cannot be opened at all.
  */
 #ifndef TESTS_PRELOAD_H
 #define TESTS_PRELOAD_H
@@ -9,6 +9,10 @@
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <string.h>
+
+#ifndef IS_HIDDEN
+#define IS_HIDDEN false
+#endif
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a name */
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
@@ -24,7 +28,8 @@ static bool is_in_product(const void *code)
 void *dlopen(const char *file, int mode)
 {
     if (file && strcmp(file, REAL_LIBRARY) == 0 && FROM_PRODUCT) {
-        return REAL(dlopen)(file, mode | RTLD_GLOBAL) ? REAL(dlopen)(NULL, RTLD_LAZY) : NULL;
+        return !IS_HIDDEN && REAL(dlopen)(file, mode | RTLD_GLOBAL) ? REAL(dlopen)(NULL, RTLD_LAZY)
+                                                                    : NULL;
     }
     return REAL(dlopen)(file, mode);
 }
