@@ -1,243 +1,164 @@
 /*
- * Tries every interleaving of each plot's atomic operations, under sequential consistency. Then it
- * shows, with mutants, that each of its checks can fail.
+ * Tries every interleaving of each scenario's atomic operations, under sequential consistency. Then
+ * it shows, with mutants, that its checks can fail.
  *
- * A move lets one task make one more atomic operation. A step that is under way is kept as the
- * rank's state before it and the values that it has read. To go on, it runs again from its start,
- * is given those values, and is cut off at the operation after the next. So a state is plain data,
- * and depends on no compiler's stack frames.
+ * A state is the shared memory and each actor's position, and is visited once. One kind of move is
+ * not interleaved, but made at once: it changes nothing shared, and finds a value that no other
+ * actor ever overwrites. Such a move commutes with all that the others can do. Which values are
+ * overwritten is learnt on the way, so the search is repeated until it has assumed nothing false.
+ * It cannot miss an overwrite: the moves before the first one that it would miss all do commute.
  *
- * usage: explore [PLOT]
+ * usage: explore [SCENARIO]
  */
-#include "tests/mpi/random.h"
-#include "world.h"
+#include "move.h"
+#include "table.h"
 
-#include <setjmp.h>
-#include <stdio.h>
-#include <string.h>
+#define MOST_STATES 20000000
+#define LONGEST_SPIN 256 /* in moves */
 
-enum {
-    MOVES = RANKS * TASKS,
-    MOST_ATOMICS = 16, /* in a step */
-    MOST_STATES = 1 << 22,
-    BUCKETS = 2 * MOST_STATES
+#define FLAG(name) .flag = offsetof(coll_gpu_partition_t, name)
+
+static const mutant_t mutants[] = {
+    {"reuse", "released_by_all", DO_LOAD, 9, .breaks = "a descriptor is another call's"},
+    {"stale", "renew_slot", DO_LOAD, 1, .breaks = "a result is wrong"},
+    {"opt-outs", "publish_opt_out", DO_STORE, .breaks = "deadlock"},
+    {"claims", "change_note", DO_SWAP, .breaks = "not one executor"},
+    {"eviction", "coll_gpu_slot_sees", DO_LOAD, 1, FLAG(evicted),
+     .breaks = "a call ends before its mappings are closed"},
+    {"reasons", "change_note", DO_SWAP, .breaks = "decisions differ"},
+    {"refusal", "coll_gpu_slot_sees", DO_LOAD, FLAG(mapped),
+     .breaks = "a target is written in a call that falls back"},
+    {"stages", "coll_gpu_slot_has_reached", DO_LOAD, .breaks = "deadlock"},
+    {"rounds", "coll_gpu_slot_sees", DO_LOAD, 1, FLAG(done), .breaks = "a bank is another call's"},
+    {"banks", "change_note", DO_SWAP,
+     .breaks = "the count of holders is full, and a rank does not hold"},
+    {"pushes", "coll_gpu_slot_sees", DO_LOAD, 1, FLAG(done), .breaks = "a result is wrong"},
+    {"loans", "change_note", DO_SWAP, .breaks = "a buffer is touched after its call has ended"},
+    {"abort", "coll_gpu_abort_has_inside", DO_LOAD,
+     .breaks = "a buffer is touched after its call has ended"},
+    {"two-aborts", "coll_gpu_abort_raise", DO_SWAP, .breaks = "decisions differ"},
+    {"join-or-not", "coll_gpu_ring_has_opted_out", DO_LOAD, .breaks = "deadlock"},
+    {"generations", "coll_gpu_directory_find", DO_LOAD, 2, .breaks = "the decision is wrong"},
 };
 
-typedef struct partial {
-    int task;
-    int atomics; /* 0 between steps */
-    uint64_t value[MOST_ATOMICS];
-} partial_t;
+typedef struct state {
+    uint32_t memory;
+    uint32_t position[ACTORS];
+} state_t;
 
-/* States are numbered from 1, and known by a hash of 64 bits. */
+/* States are numbered from 1, in the order of their distance from the first. */
 typedef struct node {
-    uint64_t hash;
+    state_t state;
     uint32_t parent;
-    uint32_t next[MOVES];
-    int moves_tried;
+    uint32_t edges_end;
+    uint8_t actor; /* that has moved from the parent */
     bool can_end;
 } node_t;
 
-typedef struct frame {
-    partial_t partial[RANKS];
-    world_t world;
-} frame_t;
-
-/* Every such operation of the function is left out, and seems to find `value`; or swaps blindly. */
-typedef struct mutant {
-    const char *plot;
-    const char *function;
-    access_t access;
-    uint64_t value;
-    const char *breaks;
-} mutant_t;
-
-static const mutant_t mutants[] = {
-    {"reuse", "released_by_all", LOAD, 9, "a post is not this call's"},
-    {"passes", "publish_opt_out", STORE, 0, "deadlock"},
-    {"claims", "change_note", SWAP, 0, "not one executor"},
-    {"verdicts", "change_note", SWAP, 0, "decisions differ"},
-    {"stale", "renew_slot", LOAD, 2, "a post is not this call's"},
-    {"banks", "change_note", SWAP, 0, "a bank is another call's"},
-    {"loans", "change_note", SWAP, 0, "a lender has no data"},
-    {"door", "coll_gpu_abort_has_inside", LOAD, 0, "a rank is inside a door that was seen clear"},
-    {"door", "coll_gpu_abort_raise", SWAP, 0, "decisions differ"},
-};
-
-static const mutant_t *mutant;
-static size_t world_bytes;
-static partial_t partial[RANKS];
-
-static node_t *node;
-static uint32_t *bucket;
-static uint32_t states;
-static uint32_t current;
-static frame_t *path; /* from the first state to the current one */
-static size_t path_capacity;
+static ARRAY(node_t) nodes;
+static ARRAY(uint32_t) edges;
+static table_t node_numbers;
+static table_t settled; /* by position and memory: 1 more than what `settle` gives */
 
 static struct {
-    partial_t *partial; /* NULL outside a move */
-    const world_t *from;
-    int replayed;
-    bool made;
-    jmp_buf cut;
-} move;
+    const char *sought; /* other properties only end the path that breaks them; NULL for any */
+    const char *property;
+    uint32_t node;
+} finding;
 
-static jmp_buf failure;
-static const char *finding;
-
-void broken(const char *property)
+static void note_broken(const char *property, uint32_t node)
 {
-    finding = property;
-    longjmp(failure, 1);
-}
-
-/* What the replayed part of a step wrote, it had written before, and others may have since. */
-static void undo_replay(void)
-{
-    memcpy(&world.payload, &move.from->payload, world_bytes - offsetof(world_t, payload));
-}
-
-static uint64_t perform_or_spoil(atomic_t atomic)
-{
-    if (mutant == NULL || mutant->access != atomic.access ||
-        strcmp(mutant->function, atomic.function) != 0) {
-        return perform(atomic);
-    }
-    if (atomic.access != SWAP) {
-        return mutant->value;
-    }
-    atomic.access = STORE;
-    perform(atomic);
-    return atomic.expected;
-}
-
-uint64_t probe(atomic_t atomic)
-{
-    partial_t *step = move.partial;
-
-    if (step == NULL) {
-        return perform(atomic);
-    }
-    if (move.made) {
-        longjmp(move.cut, 1);
-    }
-    if (move.replayed < step->atomics) {
-        return step->value[move.replayed++];
-    }
-    if (step->atomics > 0) {
-        undo_replay();
-    }
-    require(step->atomics < MOST_ATOMICS, "a step is too long");
-    move.made = true;
-    return step->value[step->atomics++] = perform_or_spoil(atomic);
-}
-
-static void make_move(const frame_t *from, int id, int index)
-{
-    task_t *task = &world.rank[id].task[index];
-
-    memcpy(partial, from->partial, sizeof partial);
-    memcpy(&world, &from->world, world_bytes);
-    partial[id].task = index;
-    move.partial = &partial[id];
-    move.from = &from->world;
-    move.replayed = 0;
-    move.made = false;
-    if (setjmp(move.cut) == 0) {
-        task->step(task);
-        partial[id] = (partial_t){0};
-    } else {
-        memcpy(&world.rank[id], &from->world.rank[id], sizeof(rank_t));
+    if (property != NULL && finding.property == NULL &&
+        (finding.sought == NULL || strcmp(finding.sought, property) == 0)) {
+        finding.property = property;
+        finding.node = node;
     }
 }
 
-static bool can_move(const frame_t *from, int id, int index)
+/* Makes the moves that commute. An actor that spins on such moves stops at its lowest position. */
+static uint32_t make_commuting_moves(int actor, uint32_t position, uint32_t memory)
 {
-    return from->world.rank[id].task[index].step != NULL &&
-           (from->partial[id].atomics == 0 || from->partial[id].task == index);
-}
+    uint32_t path[LONGEST_SPIN];
 
-/* Most words are 0, and count for nothing. The rest count by their value and their place. */
-static uint64_t hash(const void *data, size_t bytes, uint64_t seed)
-{
-    uint64_t sum = 0;
+    for (int length = 0; position != ENDED; length++) {
+        uint32_t lowest = position;
 
-    for (size_t i = 0; i < bytes; i += sizeof sum) {
-        uint64_t word;
-
-        memcpy(&word, (const char *)data + i, sizeof word);
-        if (word != 0) {
-            sum += random_at(random_at(word, seed), i);
+        for (int i = length - 1; i >= 0; i--) {
+            if (path[i] == position) {
+                return lowest;
+            }
+            lowest = coll_gpu_min(lowest, path[i]);
         }
-    }
-    return sum;
-}
-
-/* Returns the number of the state that the world is in. */
-static uint32_t find_state(void)
-{
-    uint64_t key = hash(partial, sizeof partial, 0) + hash(&world, world_bytes, 1);
-    size_t i = key % BUCKETS;
-
-    while (bucket[i] != 0 && node[bucket[i]].hash != key) {
-        i = (i + 1) % BUCKETS;
-    }
-    if (bucket[i] == 0) {
-        require(++states < MOST_STATES, "the plot is too long");
-        node[states] = (node_t){.hash = key, .parent = current};
-        bucket[i] = states;
-    }
-    return bucket[i];
-}
-
-static void enter(const plot_t *plot, size_t depth)
-{
-    if (depth == path_capacity) {
-        frame_t *longer = aligned_alloc(alignof(frame_t), (2 * depth + 1) * sizeof *path);
-
-        if (longer == NULL) {
-            broken("out of memory");
+        move_t move = move_of(position, memory, 0);
+        if (length == LONGEST_SPIN || move.breaks != NULL || move.choices > 1 ||
+            move.memory != memory || !finds_final_value(&move, actor)) {
+            break;
         }
-        for (size_t i = 0; i < depth; i++) {
-            longer[i] = path[i];
-        }
-        free(path);
-        path = longer;
-        path_capacity = 2 * depth + 1;
+        path[length] = position;
+        position = move.position;
     }
-    memcpy(path[depth].partial, partial, sizeof partial);
-    memcpy(&path[depth].world, &world, world_bytes);
-    current = states;
-    node[current].can_end = true;
-    for (int id = 0; id < RANKS; id++) {
-        node[current].can_end &= rank_has_ended(&world.rank[id]);
-    }
-    if (node[current].can_end) {
-        world_end(plot);
-    }
+    return position;
 }
 
-static void search(const plot_t *plot)
+static uint32_t settle(int actor, uint32_t position, uint32_t memory)
 {
-    size_t depth = 0;
+    if (position == ENDED) {
+        return ENDED;
+    }
+    uint32_t *result = table_find(&settled, mix(position, (uint64_t)memory << 32));
 
-    find_state();
-    enter(plot, depth);
-    while (current != 0) {
-        int next = node[current].moves_tried++;
-        uint32_t known = states;
+    if (*result == 0) {
+        *result = 1 + make_commuting_moves(actor, position, memory);
+    }
+    return *result - 1;
+}
 
-        if (next == MOVES) {
-            current = node[current].parent;
-            depth--;
-        } else if (can_move(&path[depth], next / TASKS, next % TASKS)) {
-            make_move(&path[depth], next / TASKS, next % TASKS);
-            node[current].next[next] = find_state();
-            if (states > known) {
-                enter(plot, ++depth);
+static uint32_t number_of(state_t state, uint32_t parent, int mover)
+{
+    bool all = parent == 0 || state.memory != nodes.at[parent].state.memory;
+    uint64_t hash = state.memory;
+
+    for (int actor = 0; actor < ACTORS; actor++) {
+        if (all || actor == mover) {
+            state.position[actor] = settle(actor, state.position[actor], state.memory);
+        }
+        hash = mix(hash + 1, (uint64_t)state.position[actor] << 32);
+    }
+    uint32_t *number = table_find(&node_numbers, hash);
+    if (*number == 0) {
+        *number = APPEND(nodes, (node_t){.state = state, .parent = parent, .actor = mover});
+    }
+    return *number;
+}
+
+static void expand(uint32_t node)
+{
+    state_t state = nodes.at[node].state;
+    bool has_ended = true;
+
+    for (int actor = 0; actor < ACTORS; actor++) {
+        has_ended &= actor >= MOST_RANKS || state.position[actor] == ENDED;
+        for (int choice = 0, choices = state.position[actor] != ENDED; choice < choices; choice++) {
+            move_t move = move_of(state.position[actor], state.memory, choice);
+            state_t next = state;
+
+            choices = move.choices;
+            next.memory = move.memory;
+            next.position[actor] = move.position;
+            if (move.breaks != NULL) {
+                note_broken(move.breaks, node);
+                nodes.at[node].can_end = true;
+            } else {
+                uint32_t number = number_of(next, node, actor);
+
+                (void)APPEND(edges, number);
             }
         }
+    }
+    nodes.at[node].edges_end = (uint32_t)edges.count;
+    if (has_ended) {
+        nodes.at[node].can_end = true;
+        note_broken(check_end(state.memory), node);
     }
 }
 
@@ -246,67 +167,87 @@ static void find_deadlock(void)
 {
     for (bool changed = true; changed;) {
         changed = false;
-        for (uint32_t state = states; state > 0; state--) {
-            for (int i = 0; i < MOVES && !node[state].can_end; i++) {
-                node[state].can_end = node[node[state].next[i]].can_end;
-                changed |= node[state].can_end;
+        for (node_t *node = nodes.at + nodes.count - 1; node > nodes.at; node--) {
+            for (size_t i = node[-1].edges_end; i < node->edges_end && !node->can_end; i++) {
+                changed |= node->can_end = nodes.at[edges.at[i]].can_end;
             }
         }
     }
-    for (current = 1; current <= states; current++) {
-        require(node[current].can_end, "deadlock");
+    for (uint32_t node = 1; node < nodes.count; node++) {
+        note_broken(nodes.at[node].can_end ? NULL : "deadlock", node);
+    }
+}
+
+static void search(void)
+{
+    state_t first = {0};
+
+    table_clear(&node_numbers);
+    table_clear(&settled);
+    nodes.count = edges.count = 0;
+    (void)APPEND(nodes, (node_t){0});
+    for (int actor = 0; actor < ACTORS; actor++) {
+        first.position[actor] = actor % MOST_RANKS < scenario->ranks ? actor + 1 : ENDED;
+    }
+    for (uint32_t node = number_of(first, 0, 0); node < nodes.count && finding.property == NULL;
+         node++) {
+        if (nodes.count > MOST_STATES) {
+            give_up("there are too many states");
+        }
+        expand(node);
     }
 }
 
 /* Returns the property that is broken, or NULL. */
-static const char *explore(const plot_t *plot)
+static const char *explore(const scenario_t *next, const mutant_t *mutant)
 {
-    if (setjmp(failure) != 0) {
-        return finding;
+    finding.sought = mutant != NULL ? mutant->breaks : NULL;
+    finding.property = NULL;
+    moves_begin(next, mutant);
+    do {
+        search();
+    } while (finality_was_wrong() && finding.property == NULL);
+    if (finding.property == NULL) {
+        find_deadlock();
     }
-    memset(bucket, 0, BUCKETS * sizeof *bucket);
-    memset(partial, 0, sizeof partial);
-    states = current = 0;
-    move.partial = NULL;
-    world_bytes = world_begin(plot);
-    search(plot);
-    find_deadlock();
-    return NULL;
+    return finding.property;
 }
 
-static void print_moves_to(uint32_t state)
+static void print_moves_to(uint32_t number)
 {
-    printf("The ranks that moved, from the last but one back to the first:");
-    for (; node[state].parent != 0; state = node[state].parent) {
-        int i = 0;
+    static const char *const verbs[] = {"loads", "stores", "adds", "swaps", "chooses"};
 
-        while (node[node[state].parent].next[i] != state) {
-            i++;
-        }
-        printf(" %d%c", i / TASKS, 'a' + i % TASKS);
+    printf("The moves that were interleaved, from the last but one back to the first:\n");
+    for (const node_t *node = &nodes.at[number]; node->parent != 0;
+         node = &nodes.at[node->parent]) {
+        const state_t *from = &nodes.at[node->parent].state;
+        move_t move = move_of(from->position[node->actor], from->memory, 0);
+
+        printf("    %s %d %s in %s\n", node->actor < MOST_RANKS ? "rank" : "GPU",
+               node->actor % MOST_RANKS, verbs[move.access],
+               move.function != NULL ? move.function : "the test");
     }
-    printf("\n");
 }
 
-static bool check(const plot_t *plot)
+static bool check(const scenario_t *next, size_t *mutants_tried)
 {
-    mutant = NULL;
-    const char *found = explore(plot);
+    const char *found = explore(next, NULL);
+    bool good = true;
 
-    printf("%s: %s in %u states\n", plot->name, found != NULL ? found : "all is well", states);
+    printf("%s: %s in %zu states\n", next->name, found != NULL ? found : "all is well",
+           nodes.count - 1);
     if (found != NULL) {
-        print_moves_to(current);
+        print_moves_to(finding.node);
         return false;
     }
-    bool good = true;
-    for (mutant = mutants; mutant < mutants + COLL_GPU_LENGTH(mutants); mutant++) {
-        if (strcmp(mutant->plot, plot->name) == 0) {
-            found = explore(plot);
-            bool caught = found != NULL && strcmp(found, mutant->breaks) == 0;
+    for (const mutant_t *mutant = mutants; mutant < mutants + COLL_GPU_LENGTH(mutants); mutant++) {
+        if (strcmp(mutant->scenario, next->name) == 0) {
+            bool caught = explore(next, mutant) != NULL;
 
             printf("    with %s spoilt: %s%s\n", mutant->function,
-                   found != NULL ? found : "all is well", caught ? "" : ", WHICH IS NOT EXPECTED");
+                   caught ? "" : "FAILED TO FIND THAT ", mutant->breaks);
             good &= caught;
+            ++*mutants_tried;
         }
     }
     return good;
@@ -314,23 +255,20 @@ static bool check(const plot_t *plot)
 
 int main(int argc, char **argv)
 {
+    size_t mutants_tried = 0;
     int checked = 0;
     bool good = true;
 
-    node = calloc(MOST_STATES, sizeof *node);
-    bucket = calloc(BUCKETS, sizeof *bucket);
-    if (node == NULL || bucket == NULL) {
-        perror(argv[0]);
-        return EXIT_FAILURE;
-    }
-    for (const plot_t *plot = plots; plot->name != NULL; plot++) {
-        if (argc < 2 || strcmp(argv[1], plot->name) == 0) {
-            good &= check(plot);
+    setlinebuf(stdout);
+    world_load("tests/protocol/.libs/rank.so");
+    for (const scenario_t *next = scenarios; next->name != NULL; next++) {
+        if (argc < 2 || strcmp(argv[1], next->name) == 0) {
+            good &= check(next, &mutants_tried);
             checked++;
         }
     }
-    if (checked == 0) {
-        fprintf(stderr, "%s: there is no plot \"%s\"\n", argv[0], argv[1]);
+    if (good && (argc < 2 ? mutants_tried < COLL_GPU_LENGTH(mutants) : checked == 0)) {
+        give_up("a scenario that is named does not exist");
     }
-    return good && checked > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return good ? EXIT_SUCCESS : EXIT_FAILURE;
 }

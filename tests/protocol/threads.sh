@@ -23,7 +23,7 @@ fi
 sites=$(sort -u <<<"$sites")
 echo "No race."
 
-# The door needs one order of these four, as the explorer assumes. The sanitizer cannot tell.
+# The abort flag needs one order of these four, as the explorer assumes. The sanitizer cannot tell.
 for site in enter:add error:load raise:swap has_inside:load; do
     if ! grep -qx "coll_gpu_abort_$site:seq_cst" <<<"$sites"; then
         echo "FAILED: coll_gpu_abort_$site is not sequentially consistent"
@@ -33,12 +33,15 @@ done
 
 # Three of them order no payload.
 sites=$(grep -Ev '^coll_gpu_abort_(enter|error|raise):' <<<"$sites")
+good=true
 for site in $sites; do
     status=0
     TSAN_OPTIONS+=" symbolize=0" "${threads[@]}" "$site" >/dev/null 2>&1 || status=$?
-    if [ "$status" -ne "$race" ]; then
+    if [ "$status" -eq "$race" ]; then
+        echo "A race with $site relaxed."
+    else
         echo "FAILED: with $site relaxed, no race is reported; the status is $status"
-        exit 1
+        good=false
     fi
-    echo "A race with $site relaxed."
 done
+$good

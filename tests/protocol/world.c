@@ -1,86 +1,147 @@
 #include "world.h"
 
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
 
-world_t world;
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
-static void begin_task(const plot_t *plot, rank_t *rank, int index)
+shared_t *shared;
+const scenario_t *scenario;
+process_t processes[MOST_RANKS];
+
+void give_up(const char *why)
 {
-    task_t *task = &rank->task[index];
+    fflush(stdout);
+    fprintf(stderr, "%s: %s\n", scenario != NULL ? scenario->name : "setting up", why);
+    _Exit(EXIT_FAILURE);
+}
 
-    task->rank = rank;
-    task->lane = &rank->lane[plot->lanes > 1 ? index : 0];
-    task->call = plot->calls[index];
-    task->step = task->call->begin;
-    for (int i = 0; i < plot->prelude; i++) {
-        task->step(task);
+/* They are the writable segment that has the module's table, less what has been made read-only. */
+static int find_variables(struct dl_phdr_info *object, size_t size, void *data)
+{
+    process_t *rank = data;
+    uintptr_t start = 0;
+    uintptr_t end = 0;
+    bool found = false;
+
+    (void)size;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *part = &object->dlpi_phdr[i];
+        uintptr_t low = object->dlpi_addr + part->p_vaddr;
+
+        if (part->p_type == PT_LOAD && (uintptr_t)rank->module - low < part->p_memsz) {
+            found = true;
+            start = coll_gpu_max(start, low);
+            end = low + part->p_memsz;
+        } else if (part->p_type == PT_GNU_RELRO) {
+            start = coll_gpu_max(start, low + part->p_memsz);
+        }
+    }
+    rank->variables = (char *)(start & ~(sizeof(uint64_t) - 1));
+    rank->bytes = coll_gpu_round_up(end - (uintptr_t)rank->variables, sizeof(uint64_t));
+    return found;
+}
+
+/* The loader shares a file among all who open it, so each rank gets a file of its own. */
+static void load_rank(process_t *rank, const char *module)
+{
+    int original = open(module, O_RDONLY);
+    int copy = memfd_create("rank", 0);
+    char path[40];
+
+    if (original < 0 || copy < 0) {
+        give_up("the ranks' module cannot be read. Run this in the build directory.");
+    }
+    while (sendfile(copy, original, NULL, COLL_GPU_MIB) > 0) {
+    }
+    close(original);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
+
+    void *handle = dlopen(path, RTLD_NOW);
+    if (handle == NULL || (rank->module = dlsym(handle, "rank_module")) == NULL) {
+        give_up(dlerror());
+    }
+    if (!dl_iterate_phdr(find_variables, rank) || (rank->as_loaded = malloc(rank->bytes)) == NULL) {
+        give_up("a rank's variables cannot be saved");
+    }
+#ifdef __SANITIZE_ADDRESS__
+    ASAN_UNPOISON_MEMORY_REGION(rank->variables, rank->bytes);
+#endif
+    memcpy(rank->as_loaded, rank->variables, rank->bytes);
+}
+
+void world_load(const char *module)
+{
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (shared == MAP_FAILED) {
+        give_up("there is no address space for the shared memory");
+    }
+    madvise(shared, sizeof *shared, MADV_NOHUGEPAGE);
+    for (int id = 0; id < MOST_RANKS; id++) {
+        load_rank(&processes[id], module);
     }
 }
 
-size_t world_begin(const plot_t *plot)
+bool world_step(int actor)
 {
-    static coll_gpu_cursor_t *cursors[TASKS][RANKS];
-    coll_gpu_ring_t model;
+    if (actor < MOST_RANKS) {
+        return processes[actor].module->step();
+    }
+    gpu_step(&shared->gpu[actor - MOST_RANKS]);
+    return true;
+}
 
-    coll_gpu_ring_init(&model, 0, RANKS, 0);
-    size_t lane_bytes = coll_gpu_ring_bytes(&model, plot->slots);
-    size_t bytes = (size_t)plot->lanes * lane_bytes;
-
-    require(bytes <= sizeof world.segment && coll_gpu_abort_bytes(RANKS) <= sizeof world.doorway,
-            "the segment is too small");
-    memset(&world, 0, sizeof world);
-    for (int id = 0; id < RANKS; id++) {
-        rank_t *rank = &world.rank[id];
-
-        rank->id = id;
-        coll_gpu_abort_join(&rank->door, world.doorway, id, RANKS, 0);
-        for (int i = 0; i < plot->lanes; i++) {
-            coll_gpu_ring_init(&rank->lane[i], id, RANKS, 0);
-            rank->lane[i].own = cursors[i][id] = &world.cursor[i][id];
-            rank->lane[i].cursor = cursors[i];
-            rank->lane[i].serial = plot->lanes == TASKS || plot->calls[1][0].begin == NULL;
-            coll_gpu_ring_place(&rank->lane[i], world.segment + (size_t)i * lane_bytes, plot->slots,
-                                (uint64_t)i);
+void world_begin(const scenario_t *next)
+{
+    scenario = next;
+    madvise(shared, sizeof *shared, MADV_DONTNEED);
+    for (int id = 0; id < scenario->ranks; id++) {
+        memcpy(processes[id].variables, processes[id].as_loaded, processes[id].bytes);
+        processes[id].module->begin(id);
+    }
+    shared->in_prelude = true;
+    for (long steps = 0, busy = true; busy && shared->in_prelude; steps++) {
+        if (steps == 10000000) {
+            give_up("the prelude does not end");
         }
-        for (int i = 0; i < TASKS; i++) {
-            begin_task(plot, rank, i);
+        busy = false;
+        for (int id = 0; id < scenario->ranks; id++) {
+            busy |= world_step(id);
+            world_step(MOST_RANKS + id);
         }
     }
-    return offsetof(world_t, segment) + bytes;
+    shared->in_prelude = false;
 }
 
-void end_call(task_t *task, coll_gpu_reason_t decision)
+static void check_results(const call_t *call, int index)
 {
-    /* The application, or the stock collective, may do as it likes with the buffer. */
-    world.payload.buffer[task->rank->id] = 0;
-    coll_gpu_slot_leave(&task->now.seat);
-    memset(&task->now, 0, sizeof task->now);
-    task->decisions[task->index++] = decision;
-    task->call++;
-    task->step = task->call->begin;
+    const result_t *first = &shared->result[0][index];
+
+    for (int id = 0; id < scenario->ranks; id++) {
+        const result_t *result = &shared->result[id][index];
+        bool staged = result->path == COLL_GPU_PATH_STAGED && (call->may_stage & RANK(id));
+
+        /* An abort comes at any moment, and a pairwise call has a path for each receiver. */
+        require(call->may_fail || scenario->pairwise || memcmp(result, first, sizeof *first) == 0,
+                "decisions differ");
+        require(result->error != MPI_SUCCESS
+                    ? call->fails || call->may_fail
+                    : !call->fails && (result->path == call->path || staged),
+                "the decision is wrong");
+    }
 }
 
-bool rank_has_ended(const rank_t *rank)
+void world_end(void)
 {
-    return rank->task[0].step == NULL && rank->task[1].step == NULL;
-}
-
-void world_end(const plot_t *plot)
-{
-    for (int i = 0; i < TASKS; i++) {
-        for (int index = 0; plot->calls[i][index].begin != NULL; index++) {
-            const call_t *call = &plot->calls[i][index];
-            coll_gpu_reason_t decision = world.rank[0].task[i].decisions[index];
-
-            for (int id = 1; id < RANKS; id++) {
-                require(world.rank[id].task[i].decisions[index] == decision, "decisions differ");
-            }
-            require((decision != COLL_GPU_NO_REASON) == (call->passers || call->refusers) ||
-                        call->balkers,
-                    "the decision is wrong");
-            require(call->then != step_exchange || decision != COLL_GPU_NO_REASON ||
-                        world.payload.executors[index] == 1,
-                    "not one executor");
-        }
+    for (int index = 0; scenario->calls[index].action != END; index++) {
+        check_results(&scenario->calls[index], index);
     }
 }

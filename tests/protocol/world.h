@@ -1,115 +1,98 @@
 /*
- * Three ranks that act out a plot on the component's own lanes and door. Like the engine's
- * operations, their tasks are state machines whose steps never wait. All payloads are plain memory.
+ * Ranks that run a scenario in one process. Each has a copy of the engine, loaded from a module of
+ * its own with the fakes of rank/, and a GPU. These are the actors. They take steps that never
+ * wait.
  *
  * A step may be cut off at any atomic operation and run again from its start, with the same values
- * read. So it must not act on a payload that it has read before its last one.
+ * read. So its course must depend on no plain shared memory that changes while it is under way.
  */
 #ifndef TESTS_PROTOCOL_WORLD_H
 #define TESTS_PROTOCOL_WORLD_H
 
-#include "coll_gpu/team/abort.h"
+#include "atomic.h"
 #include "coll_gpu/team/ring.h"
+#include "gpu.h"
 
 enum {
-    RANKS = 3,
-    TASKS = 2, /* that a rank has under way; it takes one step at a time, as under the lock */
-    CALLS = 7, /* of a task, at most */
-    BLOCKS = 3
+    ACTORS = 2 * MOST_RANKS, /* the ranks, and then their GPUs */
+    SEGMENTS = 3,
+    SEGMENT_BYTES = 32768,
+    DIRECTORY_BYTES = 128 << 20
 };
 
-#define RANK(rank) (1U << (rank))
-#define ALL_RANKS (RANK(RANKS) - 1)
+typedef struct result {
+    int error;
+    coll_gpu_path_t path;
+    coll_gpu_reason_t reason;
+} result_t;
 
-typedef struct task task_t;
-typedef void step_fn(task_t *task);
+/* All that the actors share. It starts as zeros, and most of its pages are never touched. */
+typedef struct shared {
+    bool in_prelude;
+    coll_gpu_card_t card[MOST_RANKS];
+    uint64_t freed[MOST_RANKS]; /* communicators */
+    result_t result[MOST_RANKS][MOST_CALLS];
+    bool has_cause[MOST_CALLS]; /* set by the one rank that will make all fall back or fail */
+    bool owes_eviction[MOST_RANKS];
+    uint64_t mailbox[MOST_RANKS][CELLS];
+    gpu_t gpu[MOST_RANKS];
+    alignas(4096) char segment[SEGMENTS][SEGMENT_BYTES];
+    char directory[MOST_RANKS][DIRECTORY_BYTES];
+} shared_t;
 
-typedef struct call {
-    step_fn *begin; /* NULL ends a task's list */
-    step_fn *then;  /* what follows the post, or the meeting */
-    bool meets;
-    bool nonblocking;
-    bool goes_on;    /* to more rounds, on both sides of their wrap */
-    uint64_t number; /* if not 0, ranks first pass all calls below it */
-    unsigned passers;
-    unsigned leaders;
-    unsigned refusers; /* at once */
-    unsigned balkers;  /* who refuse if they are elected */
-    unsigned holders;
-    unsigned enterers;
-} call_t;
+/* What a module exports, as `rank_module`. */
+typedef struct rank_module {
+    void (*begin)(int rank);
+    bool (*step)(void);                   /* false once the rank has nothing more to do */
+    const coll_gpu_slot_t *(*slot)(void); /* of the call that is taking a step */
+} rank_module_t;
 
-typedef struct plot {
-    const char *name;
-    int lanes; /* with two, each task has its own */
-    int slots;
-    int prelude; /* steps that each task has taken when the checker takes over */
-    call_t calls[TASKS][CALLS + 1];
-} plot_t;
+typedef struct process {
+    const rank_module_t *module;
+    char *variables; /* all of the module's, and so its heap too */
+    size_t bytes;
+    char *as_loaded;
+} process_t;
 
-struct task {
-    step_fn *step; /* NULL after the last call */
-    const call_t *call;
-    struct rank *rank;
-    int index; /* of the call */
-    coll_gpu_ring_t *lane;
-    coll_gpu_reason_t decisions[CALLS];
+extern shared_t *shared;
+extern const scenario_t *scenario;
+extern process_t processes[MOST_RANKS];
 
-    /* These start as zeros in each call. */
-    struct state {
-        coll_gpu_slot_t seat;
-        uint64_t round;
-        enum {
-            CANDIDATE,
-            BYSTANDER,
-            EXECUTOR
-        } role;
-        bool launched;
-        coll_gpu_reason_t verdict;
-        int peer;
-        int block;
-    } now;
-};
-
-/* What one process has to itself. */
-typedef struct rank {
-    int id;
-    coll_gpu_ring_t lane[TASKS];
-    coll_gpu_abort_flag_t door;
-    const coll_gpu_slot_t *bank_holder;
-    task_t task[TASKS];
-} rank_t;
-
-/* The ranks' buffers and banks, and what the checks need besides. */
-typedef struct payload {
-    uint64_t buffer[RANKS];
-    uint64_t bank[RANKS][BLOCKS];
-    uint64_t excuse[CALLS]; /* written before a pass */
-    uint64_t mappings[RANKS];
-    uint64_t given_back[RANKS];
-    int executors[CALLS];
-} payload_t;
-
-typedef struct world {
-    rank_t rank[RANKS];
-    alignas(128) payload_t payload;
-    alignas(128) char doorway[512];
-    coll_gpu_cursor_t cursor[TASKS][RANKS];
-    alignas(128) char segment[16384];
-} world_t;
-
-extern world_t world;
-extern const plot_t plots[]; /* up to one with no name */
-
-/* Returns how many bytes of the world the plot uses. */
-size_t world_begin(const plot_t *plot);
-bool rank_has_ended(const rank_t *rank);
+/* Exits if it cannot. */
+void world_load(const char *module);
+/* Starts afresh, and runs the prelude. */
+void world_begin(const scenario_t *next);
+/* Returns false if a rank has ended. A GPU never does. */
+bool world_step(int actor);
 /* Checks what only shows once all ranks have ended. */
-void world_end(const plot_t *plot);
+void world_end(void);
 
-/* For steps. The first is the checker's. */
-_Noreturn void broken(const char *property);
-void end_call(task_t *task, coll_gpu_reason_t decision);
+/* The test's own operations are interleaved like the component's, but never spoilt. */
+static inline uint64_t acquire(uint64_t *word)
+{
+    return probe_atomic((atomic_t){NULL, DO_LOAD, word, sizeof *word, 0, memory_order_acquire, 0});
+}
+
+static inline void release(uint64_t *word, uint64_t value)
+{
+    probe_atomic((atomic_t){NULL, DO_STORE, word, sizeof *word, value, memory_order_release, 0});
+}
+
+static inline int choose(int choices)
+{
+    return choices > 1
+               ? (int)probe_atomic((atomic_t){.access = DO_CHOOSE, .value = (uint64_t)choices})
+               : 0;
+}
+
+/* For a check: it is no move, and orders nothing. */
+static inline uint64_t peek(const void *word)
+{
+    return __atomic_load_n((const uint64_t *)word, __ATOMIC_RELAXED);
+}
+
+/* The checker's. It returns only from a check that it has made before. */
+void broken(const char *property);
 
 static inline void require(bool condition, const char *otherwise)
 {
@@ -118,20 +101,7 @@ static inline void require(bool condition, const char *otherwise)
     }
 }
 
-static inline bool is_among(const task_t *task, unsigned ranks)
-{
-    return (ranks & RANK(task->rank->id)) != 0;
-}
-
-/* Differs for each rank, call and part of it, and is never 0. */
-static inline uint64_t value_of(const task_t *task, int rank, uint64_t part)
-{
-    uint64_t call = (uint64_t)(task - task->rank->task) * CALLS + (uint64_t)task->index;
-
-    return part << 16 | call << 8 | (uint64_t)(rank + 1);
-}
-
-/* The first steps of meet.c, exchange.c, banks.c, shares.c, loans.c and doors.c. */
-step_fn step_arrive, step_exchange, step_hold_bank, step_commit, step_lend, step_enter, step_stop;
+/* For what the test itself lacks. */
+_Noreturn void give_up(const char *why);
 
 #endif

@@ -1,0 +1,103 @@
+/*
+ * The scenarios. Each is short, since every order of its atomic operations is tried.
+ */
+#include "coll_gpu/team/ring.h"
+#include "scenario.h"
+
+#define NONBLOCKING .form = COLL_GPU_NONBLOCKING
+#define TICKS .ticks = true
+#define BANKED .path = COLL_GPU_PATH_BANKED
+#define STAGED .path = COLL_GPU_PATH_STAGED
+
+/* clang-format off */
+/* A communicator that has had its bootstrap, in its first nonblocking call. */
+#define WARM(index) \
+    {CREATE, index, .prelude = IN_PRELUDE}, {ALLREDUCE, index, NONBLOCKING, .prelude = IN_PRELUDE}
+#define COLD {CREATE, .prelude = IN_PRELUDE}
+
+const scenario_t scenarios[] = {
+    /* The ring. The third blocking call has the slot of the first. */
+    {"serial", 3, .calls = {WARM(0), {ALLREDUCE}, {BCAST}, {ALLREDUCE}}},
+    {"reuse", 3, .calls = {WARM(0), {ALLREDUCE, NONBLOCKING}, {BCAST, NONBLOCKING}}},
+    /* A rank's opt-out of one call is seen before its post of the call before. */
+    {"opt-outs", 3, .calls = {WARM(0), {BCAST}, {BCAST, .on_host = RANK(1), STAGED},
+                              {BCAST, .on_host = RANK(0) | RANK(2), STAGED}}},
+    /* A later call ends first, and a third wants the slot. */
+    {"overlap", 3,
+     .calls = {WARM(0), {BCAST, NONBLOCKING, .prelude = STARTS_IN_PRELUDE},
+               {BCAST, NONBLOCKING, .overlaps = ALL_RANKS, .on_host = ALL_RANKS, STAGED},
+               {BCAST, NONBLOCKING, .overlaps = ALL_RANKS}}},
+    /* The first sequences after the wrap meet untouched memory. */
+    {"wrap", 3, .calls = {WARM(0), {SKIP, .number = 2 * COLL_GPU_EPOCH - 1}, {BCAST}, {BCAST}}},
+    /* Every word that the last call looks at was written a whole wrap before. */
+    {"stale", 3, .calls = {WARM(0), {SKIP, NONBLOCKING, .number = COLL_GPU_EPOCH},
+                           {ALLREDUCE, NONBLOCKING}}},
+
+    /* The election. */
+    {"leader", 3,
+     .calls = {WARM(0), {ALLREDUCE, TICKS, .leaders = RANK(1), .busy = RANK(1) | RANK(2)}}},
+    {"two-leaders", 3, .calls = {WARM(0), {ALLREDUCE, TICKS, .leaders = RANK(0) | RANK(2)}}},
+    {"late", 3, .calls = {WARM(0), {ALLREDUCE, TICKS, .late = RANK(2)}}},
+    {"claims", 3, .calls = {WARM(0), {ALLREDUCE, NONBLOCKING, TICKS, .leaders = RANK(1)}}},
+    {"eviction", 3, .calls = {WARM(0), {ALLREDUCE, .evicting = ALL_RANKS}}},
+
+    /* Calls that are called off, or fail. */
+    {"reasons", 3, .gpu = {0, 1, 2},
+     .calls = {WARM(0), {ALLREDUCE, NONBLOCKING, .more_units = 2, .no_ipc = RANK(0),
+                         .starved = RANK(1), STAGED}}},
+    {"balking", 3, .calls = {WARM(0), {ALLREDUCE, NONBLOCKING, TICKS, .starved = RANK(2),
+                                       .may_stage = ALL_RANKS}}},
+    {"no-ipc", 3, .calls = {WARM(0), {BCAST, .no_ipc = ALL_RANKS, BANKED}}},
+    {"failure", 3, .gpu = {0, 1, 1},
+     .calls = {WARM(0), {ALLREDUCE, .more_units = 1, .failing = RANK(1), .fails = true}}},
+
+    /* Several partitions. An executor may run stages ahead of a rank that awaits it. */
+    {"stages", 3, .gpu = {0, 1, 1}, .calls = {WARM(0), {ALLREDUCE, .more_units = 1}}},
+    {"refusal", 3, .gpu = {0, 1, 2},
+     .calls = {WARM(0), {ALLREDUCE, .more_units = 2, .starved = RANK(2), STAGED}}},
+
+    /* Banks: rounds on both sides of their wrap, and two communicators that want the same banks. */
+    {"rounds", 3, .mps = true,
+     .calls = {WARM(0), {ALLREDUCE, .more_units = 1, .pooled = RANK(1) | RANK(2), BANKED}}},
+    {"round-wrap", 3, .mps = true, .is_long = true,
+     .calls = {WARM(0), {ALLREDUCE, .prelude = IN_PRELUDE, .more_units = UINT16_MAX + 1,
+                         .pooled = RANK(1), BANKED}}},
+    {"pulling", 3, .mps = true,
+     .calls = {WARM(0), {ALLREDUCE, .pooled = ALL_RANKS, BANKED}}},
+    {"host-banks", 3,
+     .calls = {WARM(0), {BCAST, .prelude = IN_PRELUDE, .no_ipc = ALL_RANKS, BANKED},
+               {BCAST, .more_units = 2, BANKED}}},
+    {"banks", 3, .mps = true,
+     .calls = {WARM(0), WARM(1),
+               {BCAST, 0, NONBLOCKING, .prelude = STARTS_IN_PRELUDE,
+                .pooled = RANK(0) | RANK(1), BANKED},
+               {BCAST, 1, NONBLOCKING, .prelude = STARTS_IN_PRELUDE, .overlaps = ALL_RANKS,
+                .pooled = RANK(0) | RANK(1), BANKED}}},
+
+    /* The pairwise protocol. With four ranks, two can borrow from one. */
+    {"pushes", 3, .pairwise = true, .calls = {WARM(0), {BCAST}, {BCAST}}},
+    {"messages", 3, .pairwise = true,
+     .calls = {WARM(0), {BCAST, .on_host = RANK(1), .no_ipc = RANK(0), STAGED}}},
+    {"loans", 4, .pairwise = true, .gpu = {0, 1, 1, 1},
+     .calls = {WARM(0), {BCAST, .more_units = 1}}},
+
+    /* A rank aborts the team whenever its call waits. */
+    {"abort", 3, .calls = {WARM(0), {ALLREDUCE, .may_fail = true},
+                           {ABORT, .overlaps = RANK(1), .failing = RANK(1), .fails = true}}},
+    {"two-aborts", 3, .calls = {WARM(0), {ABORT, .failing = RANK(0) | RANK(2), .fails = true}}},
+
+    /* The bootstrap. */
+    {"join", 3, .calls = {{CREATE}, {BCAST}}},
+    /* Rank 1 opts out while the others join, and then joins them in the next call. */
+    {"join-or-not", 3, .calls = {COLD, {BCAST, .on_host = RANK(1), STAGED}, {BCAST}}},
+    /* A rank that has joined, and has left the call, opts out of the next. */
+    {"join-and-leave", 3, .pairwise = true,
+     .calls = {COLD, {BCAST}, {ALLREDUCE, .on_host = ALL_RANKS, STAGED}}},
+    {"no-segment", 3, .no_segment = RANK(2), .calls = {COLD, {BCAST, STAGED}}},
+    {"settings", 3, .other_settings = RANK(2), .calls = {COLD, {BCAST, .fails = true}}},
+    /* The listings of the first communicator say that all have opted out. */
+    {"generations", 3, .calls = {COLD, {BCAST, .prelude = IN_PRELUDE, .on_host = ALL_RANKS, STAGED},
+                                 {FREE}, {CREATE}, {BCAST}}},
+    {"persistent", 3, .calls = {WARM(0), {BCAST, .form = COLL_GPU_PERSISTENT}}},
+    {0}};
+/* clang-format on */
