@@ -10,24 +10,19 @@ calls=(short-calls long-calls new-communicators)
 # RANKS has a letter for each. g is served; the component of m is missing, that of o is off, that of
 # p has too low a priority, and that of d finds no driver.
 mixed() {
-    local kinds=$1 words=() i
-    for ((i = 0; i < ${#kinds}; i++)); do
-        ((i == 0)) || words+=(: -n 1)
-        # shellcheck disable=SC2016 # for the rank's shell to expand
-        words+=(sh -c 'exec env "$@" 2>"$0"' "$scratch/rank-$i")
-        case ${kinds:i:1} in
-        m) words+=("OMPI_MCA_coll=^gpu") ;;
-        o) words+=(OMPI_MCA_coll_gpu_priority=-1) ;;
-        p) words+=(OMPI_MCA_coll_gpu_priority=20) ;;
-        d) words+=("LD_PRELOAD=$PWD/tests/interop/.libs/old-driver.so" COLL_GPU_TEST_DRIVER=none) ;;
-        esac
-        words+=(OMPI_MCA_coll_gpu_report=1 tests/host/mixed "${kinds//[^g]/-}" "${@:2}")
+    local kinds=$1 rank
+    for ((rank = 0; rank < ${#kinds}; rank++)); do
+        case ${kinds:rank:1} in
+        m) echo "export OMPI_MCA_coll=^gpu" ;;
+        o) echo "export OMPI_MCA_coll_gpu_priority=-1" ;;
+        p) echo "export OMPI_MCA_coll_gpu_priority=20" ;;
+        d) echo "export LD_PRELOAD='$PWD/tests/interop/.libs/old-driver.so' COLL_GPU_TEST_DRIVER=none" ;;
+        esac >"$scratch/env-$rank"
     done
-    local status=0
-    launch 1 "${words[@]}" || status=$?
-    cat "$scratch"/rank-* | tee -a "$log" | sed '/^\[coll.gpu/d'
-    rm "$scratch"/rank-*
-    [ "$status" = 0 ] || fail "the exit status is $status"
+    # One command for all ranks, since --host holds only for the first of several.
+    # shellcheck disable=SC2016 # for the rank's shell to expand
+    launch ${#kinds} --mca coll_gpu_report 1 sh -c '. "$0/env-$OMPI_COMM_WORLD_RANK" && exec "$@"' \
+        "$scratch" tests/host/mixed "${kinds//[^g]/-}" "${@:2}" | sed '/^\[coll.gpu/d'
     reject_line "coll/gpu:"
 }
 
