@@ -19,6 +19,9 @@ const scenario_t scenarios[] = {
     /* The ring. The third blocking call has the slot of the first. */
     {"serial", 3, .calls = {WARM(0), {ALLREDUCE}, {BCAST}, {ALLREDUCE}}},
     {"reuse", 3, .calls = {WARM(0), {ALLREDUCE, NONBLOCKING}, {BCAST, NONBLOCKING}}},
+    /* A rank that has opted out of the second has not seen that the others have left the first. */
+    {"far-ahead", 3,
+     .calls = {WARM(0), {ALLREDUCE}, {BCAST, .on_host = ALL_RANKS, STAGED}, {ALLREDUCE}}},
     /* A rank's opt-out of one call is seen before its post of the call before. */
     {"opt-outs", 3, .calls = {WARM(0), {BCAST}, {BCAST, .on_host = RANK(1), STAGED},
                               {BCAST, .on_host = RANK(0) | RANK(2), STAGED}}},
