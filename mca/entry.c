@@ -142,11 +142,12 @@ int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t
     }
     /*
      * libnbc draws no tag on a rank that has nothing to do in an in-place v or w call, and so falls
-     * out of step with the others. Every persistent call comes here, even if the GPU runs it.
+     * out of step with the others. Every persistent call comes here, even if the GPU runs it. But
+     * a rank without the component would draw none for the empty calls in which no rank does.
      */
     int32_t tag = module->comm->c_nbc_tag;
     int error = dispatch(module, call, request);
-    if (module->comm->c_nbc_tag == tag) {
+    if (module->comm->c_nbc_tag == tag && coll_gpu_team_all_have_component(module->team)) {
         ompi_coll_base_nbc_reserve_tags(module->comm, 1);
     }
     return error;

@@ -258,6 +258,14 @@ void coll_gpu_team_destroy(coll_gpu_team_t *team)
     free(team);
 }
 
+bool coll_gpu_team_all_have_component(coll_gpu_team_t *team)
+{
+    lock();
+    bool all = coll_gpu_bootstrap_all_have_component(&team->bootstrap);
+    unlock();
+    return all;
+}
+
 static void query_buffers(const coll_gpu_team_t *team, coll_gpu_call_t *call,
                           coll_gpu_memory_t *memory)
 {

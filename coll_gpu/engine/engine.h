@@ -31,6 +31,7 @@ int coll_gpu_engine_progress(void);
 coll_gpu_team_t *coll_gpu_team_create(coll_gpu_comm_t *comm, coll_gpu_members_t members,
                                       const coll_gpu_settings_t *settings);
 void coll_gpu_team_destroy(coll_gpu_team_t *team);
+bool coll_gpu_team_all_have_component(coll_gpu_team_t *team);
 
 /* Makes a blocking call. */
 int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call);

@@ -72,11 +72,11 @@ static bool follows_root(coll_gpu_team_t *team, const coll_gpu_call_t *call,
            coll_gpu_bootstrap_locate(&team->bootstrap) == COLL_GPU_NO_REASON;
 }
 
-static bool needs_order(const coll_gpu_team_t *team, const coll_gpu_call_t *call)
+static bool needs_order(coll_gpu_team_t *team, const coll_gpu_call_t *call)
 {
     return coll_gpu_must_reproduce(&team->settings, call) &&
            call->collective->network_schedule != NULL && coll_gpu_call_is_of_all(call) &&
-           team->members.size > 1;
+           team->members.size > 1 && coll_gpu_bootstrap_all_have_component(&team->bootstrap);
 }
 
 static bool serves_network(const coll_gpu_task_t *task)
@@ -179,8 +179,7 @@ bool coll_gpu_select_is_empty(coll_gpu_team_t *team, const coll_gpu_call_t *call
                               const coll_gpu_memory_t *memory)
 {
     return coll_gpu_call_bytes(memory) == 0 && !call->collective->varying &&
-           coll_gpu_call_is_of_all(call) &&
-           coll_gpu_bootstrap_locate(&team->bootstrap) != COLL_GPU_NO_COMPONENT;
+           coll_gpu_call_is_of_all(call) && coll_gpu_bootstrap_all_have_component(&team->bootstrap);
 }
 
 bool coll_gpu_select_needs_no_task(coll_gpu_team_t *team, const coll_gpu_call_t *call,

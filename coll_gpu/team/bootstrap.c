@@ -89,6 +89,15 @@ coll_gpu_reason_t coll_gpu_bootstrap_locate(coll_gpu_bootstrap_t *bootstrap)
     return bootstrap->reason;
 }
 
+bool coll_gpu_bootstrap_all_have_component(coll_gpu_bootstrap_t *bootstrap)
+{
+    while (bootstrap->with_cards < bootstrap->members->peers &&
+           coll_gpu_services.card(bootstrap->oob.comm, bootstrap->with_cards) != NULL) {
+        bootstrap->with_cards++;
+    }
+    return bootstrap->with_cards == bootstrap->members->peers;
+}
+
 bool coll_gpu_bootstrap_spans_nodes(coll_gpu_bootstrap_t *bootstrap)
 {
     if (!bootstrap->is_located && !bootstrap->is_local) {

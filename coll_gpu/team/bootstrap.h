@@ -22,6 +22,7 @@ typedef struct coll_gpu_bootstrap {
     bool is_local; /* it is known, with no card read, that no call will cross nodes */
     bool is_located;
     bool is_done;
+    int with_cards;           /* ranks below this are known to have the component */
     coll_gpu_reason_t reason; /* why the ranks have no segment, once they are located */
     int error;                /* with which a peer has aborted the team, or a message has failed */
 
@@ -39,6 +40,8 @@ void coll_gpu_bootstrap_release(coll_gpu_bootstrap_t *bootstrap);
 
 /* Reads the ranks' cards, the first time. Returns `reason`, which is none if they share a node. */
 coll_gpu_reason_t coll_gpu_bootstrap_locate(coll_gpu_bootstrap_t *bootstrap);
+/* Whether all ranks have the component. Unlike `reason`, this may take every rank's card. */
+bool coll_gpu_bootstrap_all_have_component(coll_gpu_bootstrap_t *bootstrap);
 /* The same on all ranks. For a job on one node this reads no card. */
 bool coll_gpu_bootstrap_spans_nodes(coll_gpu_bootstrap_t *bootstrap);
 /* Whether some rank of the node is known to have come to a call that needs the bootstrap. */
