@@ -1,5 +1,3 @@
-#include "allgather/allgather.h"
-
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/plan.h"
 #include "coll_gpu/plan/schedules.h"
@@ -87,20 +85,9 @@ static const coll_gpu_algorithm_t algorithms[] = {
     {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large, 2},
     {0}};
 
-const coll_gpu_collective_t coll_gpu_allgather = {.id = COLL_GPU_ID_allgather,
-                                                  .describe = describe,
-                                                  .algorithms = algorithms,
-                                                  .network_schedule = &coll_gpu_network_allgather,
-                                                  .senders = COLL_GPU_FROM_ALL};
+COLL_GPU_DEFINE(allgather, describe, algorithms, .network = &coll_gpu_network_allgather);
 
-/* Not varying: every rank knows every block's size. */
-const coll_gpu_collective_t coll_gpu_allgatherv = {.id = COLL_GPU_ID_allgatherv,
-                                                   .describe = describe,
-                                                   .algorithms = algorithms,
-                                                   .network_schedule = &coll_gpu_network_allgather};
-
-const coll_gpu_collective_t coll_gpu_neighbor_allgather = {
-    .id = COLL_GPU_ID_neighbor_allgather, .describe = describe_neighborhood, .neighborhood = true};
-
-const coll_gpu_collective_t coll_gpu_neighbor_allgatherv = {
-    .id = COLL_GPU_ID_neighbor_allgatherv, .describe = describe_neighborhood, .neighborhood = true};
+COLL_GPU_DEFINE(allgatherv, describe, algorithms, .network = &coll_gpu_network_allgather,
+                .sizes = COLL_GPU_UNEVEN);
+COLL_GPU_DEFINE(neighbor_allgather, describe_neighborhood, NULL, .neighborhood = true);
+COLL_GPU_DEFINE(neighbor_allgatherv, describe_neighborhood, NULL, .neighborhood = true);

@@ -1,5 +1,3 @@
-#include "allreduce/allreduce.h"
-
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/plan.h"
 #include "coll_gpu/plan/schedules.h"
@@ -105,8 +103,4 @@ static const coll_gpu_algorithm_t algorithms[] = {
     {"large_extra_topo", COLL_GPU_LARGE, COLL_GPU_ON_HOST, large, 0},
     {0}};
 
-const coll_gpu_collective_t coll_gpu_allreduce = {.id = COLL_GPU_ID_allreduce,
-                                                  .describe = describe,
-                                                  .algorithms = algorithms,
-                                                  .network_schedule = &coll_gpu_network_allreduce,
-                                                  .senders = COLL_GPU_FROM_ALL};
+COLL_GPU_DEFINE(allreduce, describe, algorithms, .network = &coll_gpu_network_allreduce);

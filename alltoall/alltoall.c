@@ -1,5 +1,3 @@
-#include "alltoall/alltoall.h"
-
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/plan.h"
 #include "coll_gpu/plan/schedules.h"
@@ -54,40 +52,15 @@ static void large(coll_gpu_plan_t *plan)
 }
 
 static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
-
-const coll_gpu_collective_t coll_gpu_alltoall = {.id = COLL_GPU_ID_alltoall,
-                                                 .describe = describe,
-                                                 .algorithms = algorithms,
-                                                 .network_schedule = &coll_gpu_network_alltoall,
-                                                 .small_max = SMALL_MAX,
-                                                 .senders = COLL_GPU_FROM_ALL,
-                                                 .splits = true};
-
-const coll_gpu_collective_t coll_gpu_alltoallv = {.id = COLL_GPU_ID_alltoallv,
-                                                  .describe = describe,
-                                                  .algorithms = algorithms,
-                                                  .network_schedule = &coll_gpu_network_alltoall,
-                                                  .small_max = SMALL_MAX,
-                                                  .varying = true};
-
-const coll_gpu_collective_t coll_gpu_alltoallw = {.id = COLL_GPU_ID_alltoallw,
-                                                  .describe = describe,
-                                                  .algorithms = algorithms,
-                                                  .network_schedule = &coll_gpu_network_alltoall,
-                                                  .small_max = SMALL_MAX,
-                                                  .varying = true};
-
-const coll_gpu_collective_t coll_gpu_neighbor_alltoall = {
-    .id = COLL_GPU_ID_neighbor_alltoall,
-    .describe = coll_gpu_call_exchanges_with_neighbors,
-    .neighborhood = true};
-
-const coll_gpu_collective_t coll_gpu_neighbor_alltoallv = {
-    .id = COLL_GPU_ID_neighbor_alltoallv,
-    .describe = coll_gpu_call_exchanges_with_neighbors,
-    .neighborhood = true};
-
-const coll_gpu_collective_t coll_gpu_neighbor_alltoallw = {
-    .id = COLL_GPU_ID_neighbor_alltoallw,
-    .describe = coll_gpu_call_exchanges_with_neighbors,
-    .neighborhood = true};
+COLL_GPU_DEFINE(alltoall, describe, algorithms, .network = &coll_gpu_network_alltoall,
+                .small_max = SMALL_MAX);
+COLL_GPU_DEFINE(alltoallv, describe, algorithms, .network = &coll_gpu_network_alltoall,
+                .small_max = SMALL_MAX, .sizes = COLL_GPU_VARYING);
+COLL_GPU_DEFINE(alltoallw, describe, algorithms, .network = &coll_gpu_network_alltoall,
+                .small_max = SMALL_MAX, .sizes = COLL_GPU_VARYING);
+COLL_GPU_DEFINE(neighbor_alltoall, coll_gpu_call_exchanges_with_neighbors, NULL,
+                .neighborhood = true);
+COLL_GPU_DEFINE(neighbor_alltoallv, coll_gpu_call_exchanges_with_neighbors, NULL,
+                .neighborhood = true);
+COLL_GPU_DEFINE(neighbor_alltoallw, coll_gpu_call_exchanges_with_neighbors, NULL,
+                .neighborhood = true);

@@ -1,11 +1,9 @@
-#include "barrier/barrier.h"
+#include "coll_gpu/call/collective.h"
 
 static void describe(struct coll_gpu_call *call)
 {
     (void)call;
 }
 
-/* It has no data, so the stock component always runs it. It comes here for its place in the order.
- */
-const coll_gpu_collective_t coll_gpu_barrier = {
-    .id = COLL_GPU_ID_barrier, .describe = describe, .varying = true};
+/* The stock component always runs it. It comes here only for its place in the order of calls. */
+COLL_GPU_DEFINE(barrier, describe, NULL, .sizes = COLL_GPU_VARYING);

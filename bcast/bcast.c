@@ -1,5 +1,3 @@
-#include "bcast/bcast.h"
-
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/plan.h"
 #include "coll_gpu/plan/schedules.h"
@@ -147,8 +145,4 @@ static const coll_gpu_algorithm_t algorithms[] = {
     {"large_sequential", COLL_GPU_LARGE, COLL_GPU_FRUGAL, large_sequential, 0},
     {0}};
 
-const coll_gpu_collective_t coll_gpu_bcast = {.id = COLL_GPU_ID_bcast,
-                                              .describe = describe,
-                                              .algorithms = algorithms,
-                                              .network_schedule = &coll_gpu_network_bcast,
-                                              .senders = COLL_GPU_FROM_ROOT};
+COLL_GPU_DEFINE(bcast, describe, algorithms, .network = &coll_gpu_network_bcast);

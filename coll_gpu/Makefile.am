@@ -4,15 +4,10 @@ coll_gpu_libengine_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 coll_gpu_libengine_la_LIBADD = -ldl
 coll_gpu_libengine_la_SOURCES = \
     allgather/allgather.c \
-    allgather/allgather.h \
     allreduce/allreduce.c \
-    allreduce/allreduce.h \
     alltoall/alltoall.c \
-    alltoall/alltoall.h \
     barrier/barrier.c \
-    barrier/barrier.h \
     bcast/bcast.c \
-    bcast/bcast.h \
     coll_gpu/call/algorithm.h \
     coll_gpu/call/call.c \
     coll_gpu/call/call.h \
@@ -165,13 +160,10 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/team/team.h \
     coll_gpu/util.h \
     gather/gather.c \
-    gather/gather.h \
     reduce/reduce.c \
-    reduce/reduce.h \
     reduce/reduce_local.c \
     reduce/reduce_scatter.c \
     reduce/scan.c \
-    scatter/scatter.c \
-    scatter/scatter.h
+    scatter/scatter.c
 
 include coll_gpu/kernels/Makefile.am

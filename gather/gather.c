@@ -1,5 +1,3 @@
-#include "gather/gather.h"
-
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/plan.h"
 #include "coll_gpu/plan/schedules.h"
@@ -36,15 +34,6 @@ static void large(coll_gpu_plan_t *plan)
 }
 
 static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
-
-const coll_gpu_collective_t coll_gpu_gather = {.id = COLL_GPU_ID_gather,
-                                               .describe = describe,
-                                               .algorithms = algorithms,
-                                               .network_schedule = &coll_gpu_network_gather,
-                                               .senders = COLL_GPU_FROM_ALL};
-
-const coll_gpu_collective_t coll_gpu_gatherv = {.id = COLL_GPU_ID_gatherv,
-                                                .describe = describe,
-                                                .algorithms = algorithms,
-                                                .network_schedule = &coll_gpu_network_gather,
-                                                .varying = true};
+COLL_GPU_DEFINE(gather, describe, algorithms, .network = &coll_gpu_network_gather);
+COLL_GPU_DEFINE(gatherv, describe, algorithms, .network = &coll_gpu_network_gather,
+                .sizes = COLL_GPU_VARYING);

@@ -8,15 +8,8 @@
 #ifndef MCA_COLL_GPU_COLLECTIVES_H
 #define MCA_COLL_GPU_COLLECTIVES_H
 
-#include "allgather/allgather.h"
-#include "allreduce/allreduce.h"
-#include "alltoall/alltoall.h"
-#include "barrier/barrier.h"
-#include "bcast/bcast.h"
-#include "gather/gather.h"
+#include "coll_gpu/call/collective.h"
 #include "mca/versions.h"
-#include "reduce/reduce.h"
-#include "scatter/scatter.h"
 
 /* All but reduce_local, which has one form and no communicator. */
 #define MCA_COLL_GPU_COLLECTIVES(X)                                                                \

@@ -1,5 +1,3 @@
-#include "reduce/reduce.h"
-
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/plan.h"
 #include "coll_gpu/plan/schedules.h"
@@ -33,9 +31,4 @@ static void large(coll_gpu_plan_t *plan)
 }
 
 static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
-
-const coll_gpu_collective_t coll_gpu_reduce = {.id = COLL_GPU_ID_reduce,
-                                               .describe = describe,
-                                               .algorithms = algorithms,
-                                               .network_schedule = &coll_gpu_network_reduce,
-                                               .senders = COLL_GPU_FROM_ALL};
+COLL_GPU_DEFINE(reduce, describe, algorithms, .network = &coll_gpu_network_reduce);

@@ -1,5 +1,3 @@
-#include "reduce/reduce.h"
-
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/plan.h"
 
@@ -20,6 +18,4 @@ static void accumulate(coll_gpu_plan_t *plan)
 }
 
 static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(accumulate, accumulate);
-
-const coll_gpu_collective_t coll_gpu_reduce_local = {
-    .id = COLL_GPU_ID_reduce_local, .describe = describe, .algorithms = algorithms};
+COLL_GPU_DEFINE(reduce_local, describe, algorithms, .sizes = COLL_GPU_EVEN);

@@ -1,5 +1,3 @@
-#include "reduce/reduce.h"
-
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/plan.h"
 #include "coll_gpu/plan/schedules.h"
@@ -73,17 +71,7 @@ static void large(coll_gpu_plan_t *plan)
 }
 
 static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
-
-const coll_gpu_collective_t coll_gpu_reduce_scatter = {.id = COLL_GPU_ID_reduce_scatter,
-                                                       .describe = describe,
-                                                       .algorithms = algorithms,
-                                                       .network_schedule =
-                                                           &coll_gpu_network_reduce_scatter};
-
-const coll_gpu_collective_t coll_gpu_reduce_scatter_block = {.id = COLL_GPU_ID_reduce_scatter_block,
-                                                             .describe = describe_block,
-                                                             .algorithms = algorithms,
-                                                             .network_schedule =
-                                                                 &coll_gpu_network_reduce_scatter,
-                                                             .senders = COLL_GPU_FROM_ALL,
-                                                             .splits = true};
+COLL_GPU_DEFINE(reduce_scatter, describe, algorithms, .network = &coll_gpu_network_reduce_scatter,
+                .sizes = COLL_GPU_UNEVEN);
+COLL_GPU_DEFINE(reduce_scatter_block, describe_block, algorithms,
+                .network = &coll_gpu_network_reduce_scatter);

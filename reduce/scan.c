@@ -1,5 +1,3 @@
-#include "reduce/reduce.h"
-
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/plan.h"
 
@@ -47,13 +45,5 @@ static void exscan_large(coll_gpu_plan_t *plan)
 
 static const coll_gpu_algorithm_t scans[] = COLL_GPU_SMALL_AND_LARGE(scan_small, scan_large);
 static const coll_gpu_algorithm_t exscans[] = COLL_GPU_SMALL_AND_LARGE(exscan_small, exscan_large);
-
-const coll_gpu_collective_t coll_gpu_scan = {.id = COLL_GPU_ID_scan,
-                                             .describe = describe_scan,
-                                             .algorithms = scans,
-                                             .senders = COLL_GPU_FROM_UP_TO_SELF};
-
-const coll_gpu_collective_t coll_gpu_exscan = {.id = COLL_GPU_ID_exscan,
-                                               .describe = describe_exscan,
-                                               .algorithms = exscans,
-                                               .senders = COLL_GPU_FROM_BELOW_SELF};
+COLL_GPU_DEFINE(scan, describe_scan, scans, .scans = true);
+COLL_GPU_DEFINE(exscan, describe_exscan, exscans, .scans = true);

@@ -1,5 +1,3 @@
-#include "scatter/scatter.h"
-
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/plan.h"
 #include "coll_gpu/plan/schedules.h"
@@ -71,16 +69,6 @@ static const coll_gpu_algorithm_t algorithms[] = {
 /* Its bin is known only once all ranks have met. */
 static const coll_gpu_algorithm_t uneven_algorithms[] =
     COLL_GPU_SMALL_AND_LARGE(small_known, large);
-
-const coll_gpu_collective_t coll_gpu_scatter = {.id = COLL_GPU_ID_scatter,
-                                                .describe = describe,
-                                                .algorithms = algorithms,
-                                                .network_schedule = &coll_gpu_network_scatter,
-                                                .senders = COLL_GPU_FROM_ROOT,
-                                                .splits = true};
-
-const coll_gpu_collective_t coll_gpu_scatterv = {.id = COLL_GPU_ID_scatterv,
-                                                 .describe = describe,
-                                                 .algorithms = uneven_algorithms,
-                                                 .network_schedule = &coll_gpu_network_scatter,
-                                                 .varying = true};
+COLL_GPU_DEFINE(scatter, describe, algorithms, .network = &coll_gpu_network_scatter);
+COLL_GPU_DEFINE(scatterv, describe, uneven_algorithms, .network = &coll_gpu_network_scatter,
+                .sizes = COLL_GPU_VARYING);

@@ -7,6 +7,7 @@
 #include "coll_gpu/kernels/policy.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct coll_gpu_call;
 struct coll_gpu_network_schedule;
@@ -69,14 +70,12 @@ typedef struct coll_gpu_algorithm {
      {0}}
 /* clang-format on */
 
-/* Whose sources make up a rank's target, where all blocks have one size. */
-typedef enum coll_gpu_senders {
-    COLL_GPU_IRREGULAR,
-    COLL_GPU_FROM_ROOT,
-    COLL_GPU_FROM_ALL,
-    COLL_GPU_FROM_UP_TO_SELF,
-    COLL_GPU_FROM_BELOW_SELF
-} coll_gpu_senders_t;
+/* Of a call's blocks. */
+typedef enum coll_gpu_sizes {
+    COLL_GPU_EVEN,
+    COLL_GPU_UNEVEN, /* but every rank knows them all */
+    COLL_GPU_VARYING /* a rank with no bytes cannot tell that the others have none */
+} coll_gpu_sizes_t;
 
 typedef struct coll_gpu_collective {
     coll_gpu_collective_id_t id;
@@ -84,14 +83,21 @@ typedef struct coll_gpu_collective {
     void (*describe)(struct coll_gpu_call *call);
     /* Ends with a row of zeros. The first row of each bin is its default. NULL if it has none. */
     const coll_gpu_algorithm_t *algorithms;
-    const char *small_max; /* the default, if it is not the usual one */
-    const struct coll_gpu_network_schedule
-        *network_schedule; /* NULL if it is staged across nodes */
-    coll_gpu_senders_t senders;
-    bool splits;       /* a sender has a block for each rank */
-    bool varying;      /* a rank with no bytes cannot tell that the others have none */
+    const char *small_max;                           /* the default, if it is not the usual one */
+    const struct coll_gpu_network_schedule *network; /* NULL if it is staged across nodes */
+    coll_gpu_sizes_t sizes;
+    bool scans;        /* no rank's data goes to a lower rank */
     bool neighborhood; /* always staged, so it has no algorithms */
 } coll_gpu_collective_t;
+
+#define X(name) extern const coll_gpu_collective_t coll_gpu_##name;
+COLL_GPU_COLLECTIVES(X)
+#undef X
+
+/* For a collective's folder. The fields after these two follow by name. */
+#define COLL_GPU_DEFINE(name, describer, table, ...)                                               \
+    const coll_gpu_collective_t coll_gpu_##name = {                                                \
+        .id = COLL_GPU_ID_##name, .describe = (describer), .algorithms = (table), __VA_ARGS__}
 
 static inline const char *coll_gpu_collective_name(coll_gpu_collective_id_t id)
 {

@@ -27,7 +27,7 @@ void coll_gpu_run_count(const coll_gpu_team_t *team, const coll_gpu_pending_t *p
         coll_gpu_block_bytes(call, memory) > team->settings.small_max[collective->id];
     if (collective->algorithms == NULL) {
         bin = COLL_GPU_BINS;
-    } else if (collective->senders == COLL_GPU_IRREGULAR && algorithm != NULL) {
+    } else if (collective->sizes != COLL_GPU_EVEN && algorithm != NULL) {
         bin = algorithm->bin; /* of the largest block on any rank */
     }
     coll_gpu_report_timed(

@@ -46,7 +46,7 @@ static bool may_cross_nodes(coll_gpu_team_t *team, const coll_gpu_call_t *call,
 {
     const coll_gpu_collective_t *collective = call->collective;
 
-    if (collective->network_schedule == NULL || !coll_gpu_call_is_of_all(call) ||
+    if (collective->network == NULL || !coll_gpu_call_is_of_all(call) ||
         coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
         return false;
     }
@@ -54,7 +54,7 @@ static bool may_cross_nodes(coll_gpu_team_t *team, const coll_gpu_call_t *call,
         coll_gpu_algorithm_for(&team->settings, collective, coll_gpu_block_bound(call, memory));
 
     return (algorithm->schedule == COLL_GPU_TOGETHER || algorithm->schedule == COLL_GPU_FRUGAL) &&
-           (algorithm->bin == COLL_GPU_LARGE || collective->varying ||
+           (algorithm->bin == COLL_GPU_LARGE || collective->sizes == COLL_GPU_VARYING ||
             coll_gpu_must_reproduce(&team->settings, call)) &&
            coll_gpu_bootstrap_spans_nodes(&team->bootstrap);
 }
@@ -64,7 +64,7 @@ static bool may_cross_nodes(coll_gpu_team_t *team, const coll_gpu_call_t *call,
 static bool follows_root(coll_gpu_team_t *team, const coll_gpu_call_t *call,
                          const coll_gpu_memory_t *memory)
 {
-    return call->collective->senders == COLL_GPU_FROM_ROOT && coll_gpu_call_is_of_all(call) &&
+    return call->collective->algorithms != NULL && coll_gpu_call_is_of_all(call) &&
            !coll_gpu_call_is_root(call) &&
            coll_gpu_algorithm_for(&team->settings, call->collective,
                                   coll_gpu_block_bytes(call, memory))
@@ -74,9 +74,9 @@ static bool follows_root(coll_gpu_team_t *team, const coll_gpu_call_t *call,
 
 static bool needs_order(coll_gpu_team_t *team, const coll_gpu_call_t *call)
 {
-    return coll_gpu_must_reproduce(&team->settings, call) &&
-           call->collective->network_schedule != NULL && coll_gpu_call_is_of_all(call) &&
-           team->members.size > 1 && coll_gpu_bootstrap_all_have_component(&team->bootstrap);
+    return coll_gpu_must_reproduce(&team->settings, call) && call->collective->network != NULL &&
+           coll_gpu_call_is_of_all(call) && team->members.size > 1 &&
+           coll_gpu_bootstrap_all_have_component(&team->bootstrap);
 }
 
 static bool serves_network(const coll_gpu_task_t *task)
@@ -178,7 +178,7 @@ void coll_gpu_select_algorithm(coll_gpu_task_t *task)
 bool coll_gpu_select_is_empty(coll_gpu_team_t *team, const coll_gpu_call_t *call,
                               const coll_gpu_memory_t *memory)
 {
-    return coll_gpu_call_bytes(memory) == 0 && !call->collective->varying &&
+    return coll_gpu_call_bytes(memory) == 0 && call->collective->sizes != COLL_GPU_VARYING &&
            coll_gpu_call_is_of_all(call) && coll_gpu_bootstrap_all_have_component(&team->bootstrap);
 }
 

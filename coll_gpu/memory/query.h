@@ -81,8 +81,8 @@ static inline uint64_t coll_gpu_block_bytes(const coll_gpu_call_t *call,
 static inline uint64_t coll_gpu_block_bound(const coll_gpu_call_t *call,
                                             const coll_gpu_memory_t *memory)
 {
-    return call->collective->senders == COLL_GPU_IRREGULAR ? coll_gpu_call_bytes(memory)
-                                                           : coll_gpu_block_bytes(call, memory);
+    return call->collective->sizes != COLL_GPU_EVEN ? coll_gpu_call_bytes(memory)
+                                                    : coll_gpu_block_bytes(call, memory);
 }
 
 #endif

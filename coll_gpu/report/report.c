@@ -21,36 +21,6 @@ static coll_gpu_rows_t rows;
 static size_t capacity;
 static size_t latest; /* the row of the last call, and most likely of the next */
 
-void coll_gpu_call_name(int collective, int form, char name[COLL_GPU_LONGEST_CALL_NAME])
-{
-    snprintf(name, COLL_GPU_LONGEST_CALL_NAME, "%s%s%s", form == COLL_GPU_NONBLOCKING ? "i" : "",
-             coll_gpu_collective_name(collective), form == COLL_GPU_PERSISTENT ? "_init" : "");
-}
-
-const char *coll_gpu_path_name(int path)
-{
-#define X(constant, name, counter, meaning) name,
-    static const char *const names[] = {COLL_GPU_PATHS(X)};
-#undef X
-    return names[path];
-}
-
-const char *coll_gpu_bin_name(int bin)
-{
-    static const char *const names[COLL_GPU_BINS + 1] = {"small", "large", "-"};
-
-    return names[bin];
-}
-
-void coll_gpu_totals_add(coll_gpu_totals_t *sum, const coll_gpu_totals_t *more)
-{
-    sum->calls += more->calls;
-    sum->bytes += more->bytes;
-    sum->nanoseconds += more->nanoseconds;
-    sum->watched_calls += more->watched_calls;
-    sum->waiting_nanoseconds += more->waiting_nanoseconds;
-}
-
 static int compare_rows(const coll_gpu_row_t *a, const coll_gpu_row_t *b)
 {
     int order = memcmp(&a->key, &b->key, sizeof a->key);

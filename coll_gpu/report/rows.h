@@ -38,10 +38,36 @@ typedef struct coll_gpu_rows {
 #define COLL_GPU_LONGEST_CALL_NAME 32
 
 /* As MPI spells it, in lower case: iallreduce, allreduce_init. */
-void coll_gpu_call_name(int collective, int form, char name[COLL_GPU_LONGEST_CALL_NAME]);
-const char *coll_gpu_path_name(int path);
-const char *coll_gpu_bin_name(int bin);
-void coll_gpu_totals_add(coll_gpu_totals_t *sum, const coll_gpu_totals_t *more);
+static inline void coll_gpu_call_name(int collective, int form,
+                                      char name[COLL_GPU_LONGEST_CALL_NAME])
+{
+    snprintf(name, COLL_GPU_LONGEST_CALL_NAME, "%s%s%s", form == COLL_GPU_NONBLOCKING ? "i" : "",
+             coll_gpu_collective_name(collective), form == COLL_GPU_PERSISTENT ? "_init" : "");
+}
+
+static inline const char *coll_gpu_path_name(int path)
+{
+#define X(constant, name, counter, meaning) name,
+    static const char *const names[] = {COLL_GPU_PATHS(X)};
+#undef X
+    return names[path];
+}
+
+static inline const char *coll_gpu_bin_name(int bin)
+{
+    static const char *const names[COLL_GPU_BINS + 1] = {"small", "large", "-"};
+
+    return names[bin];
+}
+
+static inline void coll_gpu_totals_add(coll_gpu_totals_t *sum, const coll_gpu_totals_t *more)
+{
+    sum->calls += more->calls;
+    sum->bytes += more->bytes;
+    sum->nanoseconds += more->nanoseconds;
+    sum->watched_calls += more->watched_calls;
+    sum->waiting_nanoseconds += more->waiting_nanoseconds;
+}
 
 /* table.c and json.c */
 void coll_gpu_print_tables(FILE *stream, const coll_gpu_rows_t *rows);

@@ -51,15 +51,12 @@ static bool gets_data(const coll_gpu_call_t *call, int index, int peer)
 {
     const coll_gpu_collective_t *collective = call->collective;
     coll_gpu_view_t view = call->view[COLL_GPU_SOURCE];
-    bool scans = collective->senders == COLL_GPU_FROM_UP_TO_SELF ||
-                 collective->senders == COLL_GPU_FROM_BELOW_SELF;
     coll_gpu_elements_t block;
 
     if (view.blocks == 0 || peer == MPI_PROC_NULL ||
         (peer == call->members->rank && !call->members->inter) ||
-        (scans && peer < call->members->rank) ||
-        (collective->network_schedule != NULL && collective->network_schedule->to_root &&
-         peer != call->root)) {
+        (collective->scans && peer < call->members->rank) ||
+        (collective->network != NULL && collective->network->to_root && peer != call->root)) {
         return false;
     }
     /* Between groups, the blocks of a reduction are not the receivers'. */

@@ -3,12 +3,9 @@
  * and all must arrive at the same. Particular calls then show each rule, and seeded ones the
  * bounds.
  */
-#include "allreduce/allreduce.h"
-#include "alltoall/alltoall.h"
-#include "bcast/bcast.h"
 #include "coll_gpu/call/algorithm.h"
+#include "coll_gpu/call/collective.h"
 #include "coll_gpu/proto/direct/decision.h"
-#include "scatter/scatter.h"
 #include "tests/mpi/random.h"
 #include "tests/unit/expect.h"
 #include "tests/unit/model.h"

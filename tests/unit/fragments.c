@@ -79,7 +79,7 @@ static void check_topology(void)
 /* Blocks keep the model's pattern of zeros, and grow to as much as several windows. */
 static void draw_sizes(uint64_t *random)
 {
-    const coll_gpu_network_schedule_t *schedule = model.subject.collective->network_schedule;
+    const coll_gpu_network_schedule_t *schedule = model.subject.collective->network;
     int most = schedule->vector ? 120000 : schedule->paired ? 3000 : 60000 / topology.most_members;
     uint64_t unit = 1 + random_below(random, random_percent(random, 25) ? 40 : most / MAX_BLOCK);
     uint64_t odd = random_below(random, 16);
@@ -141,7 +141,7 @@ static void begin_routes(uint64_t bytes)
         for (int member = 0; member < topology.members[index].count; member++) {
             node->layout[member] = model.layout[topology.members[index].rank[member]];
         }
-        node->route = (coll_gpu_route_t){.schedule = model.subject.collective->network_schedule,
+        node->route = (coll_gpu_route_t){.schedule = model.subject.collective->network,
                                          .topology = &topology,
                                          .layout = node->layout,
                                          .node = index,
@@ -194,7 +194,7 @@ static void test_seeded(subject_t subject, int seed)
 int main(void)
 {
     for (const subject_t *subject = subjects; subject->collective != NULL; subject++) {
-        if (subject->collective->network_schedule == NULL) {
+        if (subject->collective->network == NULL) {
             continue;
         }
         most_windows = 0;

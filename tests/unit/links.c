@@ -2,9 +2,7 @@
  * Counts the bytes that the large plans of one node move over each GPU's links. A byte crosses
  * when an executor reads or writes it on another GPU.
  */
-#include "allgather/allgather.h"
-#include "allreduce/allreduce.h"
-#include "bcast/bcast.h"
+#include "coll_gpu/call/collective.h"
 #include "tests/unit/expect.h"
 #include "tests/unit/model.h"
 

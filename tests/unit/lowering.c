@@ -2,12 +2,8 @@
  * Lowers every algorithm's plans into rounds of seeded windows, through seeded banks, and holds the
  * result against the model. Then it spells out the moves of particular rounds.
  */
-#include "allreduce/allreduce.h"
-#include "bcast/bcast.h"
+#include "coll_gpu/call/collective.h"
 #include "coll_gpu/util.h"
-#include "gather/gather.h"
-#include "reduce/reduce.h"
-#include "scatter/scatter.h"
 #include "tests/mpi/random.h"
 #include "tests/unit/planner.h"
 

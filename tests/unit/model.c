@@ -1,13 +1,7 @@
 #include "tests/unit/model.h"
 
-#include "allgather/allgather.h"
-#include "allreduce/allreduce.h"
-#include "alltoall/alltoall.h"
-#include "bcast/bcast.h"
+#include "coll_gpu/call/collective.h"
 #include "coll_gpu/util.h"
-#include "gather/gather.h"
-#include "reduce/reduce.h"
-#include "scatter/scatter.h"
 #include "tests/mpi/random.h"
 
 #include <stdlib.h>

@@ -1,11 +1,7 @@
 /*
  * The moves of particular plans: fences, swaps, transpositions, and what sets each schedule apart.
  */
-#include "allreduce/allreduce.h"
-#include "alltoall/alltoall.h"
-#include "bcast/bcast.h"
-#include "reduce/reduce.h"
-#include "scatter/scatter.h"
+#include "coll_gpu/call/collective.h"
 #include "tests/unit/planner.h"
 
 #include <string.h>

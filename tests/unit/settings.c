@@ -2,10 +2,8 @@
  * The parsers of the settings, on what people type.
  */
 #include "coll_gpu/settings.h"
-#include "allreduce/allreduce.h"
-#include "bcast/bcast.h"
+#include "coll_gpu/call/collective.h"
 #include "coll_gpu/util.h"
-#include "scatter/scatter.h"
 #include "tests/unit/expect.h"
 
 #include <string.h>

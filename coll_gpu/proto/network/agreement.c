@@ -22,7 +22,7 @@ _Static_assert(WORDS == COLL_GPU_AGREEMENT_WORDS, "an agreement has these words"
 /* Of what this rank sends to others and gets from them. Over all ranks they cancel in pairs. */
 static uint64_t hash_blocks(const coll_gpu_task_t *task)
 {
-    const coll_gpu_network_schedule_t *schedule = task->call.collective->network_schedule;
+    const coll_gpu_network_schedule_t *schedule = task->call.collective->network;
     const coll_gpu_buffer_layout_t *layout = task->own.layout;
     uint64_t own = (uint64_t)task->team->members.rank;
     uint64_t parity = 0;
@@ -59,7 +59,8 @@ void coll_gpu_agreement_begin(const coll_gpu_task_t *task, coll_gpu_reason_t rea
                      [NOT_SMALLEST_BLOCK] = ~largest,
                      [SIGNATURE] = own_signature(task),
                      [NOT_SIGNATURE] = ~own_signature(task)},
-        .parity = described && task->call.collective->varying ? hash_blocks(task) : 0};
+        .parity =
+            described && task->call.collective->sizes == COLL_GPU_VARYING ? hash_blocks(task) : 0};
 }
 
 /* The agreement has the greatest and the least signature, and one of them is not this rank's. */
@@ -77,7 +78,7 @@ static bool is_worthwhile(const coll_gpu_task_t *task, uint64_t largest)
 {
     const coll_gpu_topology_t *topology = &task->network->topology;
     bool has_long_chunks =
-        !task->network->is_ready || !task->call.collective->network_schedule->vector ||
+        !task->network->is_ready || !task->call.collective->network->vector ||
         largest >= (uint64_t)SHORTEST_WORTHWHILE_CHUNK * topology->nodes * topology->most_leaders;
 
     return coll_gpu_must_reproduce(&task->team->settings, &task->call) ||
@@ -97,7 +98,7 @@ static coll_gpu_reason_t find_reason(const coll_gpu_task_t *task,
     if (greatest[REASON] != COLL_GPU_NO_REASON) {
         return (coll_gpu_reason_t)greatest[REASON];
     }
-    if (!task->call.collective->varying && greatest[LARGEST_BLOCK] != smallest) {
+    if (task->call.collective->sizes != COLL_GPU_VARYING && greatest[LARGEST_BLOCK] != smallest) {
         coll_gpu_task_log(task,
                           "a block has %" PRIu64 " bytes on rank %d and %" PRIu64
                           " on rank %d. Their counts and datatypes must give the same size.",

@@ -155,7 +155,7 @@ static coll_gpu_reason_t prepare_pipeline(coll_gpu_task_t *task, coll_gpu_pipeli
     pipeline->comm = task->team->comm;
     pipeline->channel = network->oob.channel + 1;
     pipeline->call = &task->call;
-    pipeline->route = (coll_gpu_route_t){.schedule = task->call.collective->network_schedule,
+    pipeline->route = (coll_gpu_route_t){.schedule = task->call.collective->network,
                                          .topology = &network->topology,
                                          .layout = task->executor.plan.layout,
                                          .node = network->node,

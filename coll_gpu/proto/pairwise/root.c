@@ -81,8 +81,8 @@ static void send_block(coll_gpu_task_t *task, coll_gpu_pair_t *pair, int rank)
     const coll_gpu_call_t *on_host = &task->host_copy.call;
     coll_gpu_elements_t block;
 
-    coll_gpu_view_elements(on_host, on_host->view[COLL_GPU_SOURCE],
-                           on_host->collective->splits ? rank : 0, &block);
+    coll_gpu_view_t view = on_host->view[COLL_GPU_SOURCE];
+    coll_gpu_view_elements(on_host, view, view.blocks > 1 ? rank : 0, &block);
     int error = coll_gpu_services.send(task->team->comm, COLL_GPU_TEAM_CHANNEL, rank,
                                        (void *)(uintptr_t)block.address, block.count, block.type,
                                        &pair->receiver[rank].message);

@@ -163,7 +163,7 @@ static bool begin_sum(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline)
     pipeline->comm = task->team->comm;
     pipeline->channel = network->oob.channel + 1;
     pipeline->call = &task->host_copy.call;
-    pipeline->route = (coll_gpu_route_t){.schedule = task->call.collective->network_schedule,
+    pipeline->route = (coll_gpu_route_t){.schedule = task->call.collective->network,
                                          .topology = &network->flat,
                                          .layout = task->executor.plan.layout,
                                          .node = task->team->members.rank,
