@@ -3,6 +3,7 @@
 #include "coll_gpu/util.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 #define LONGEST_WORD 80
@@ -123,35 +124,6 @@ bool coll_gpu_parse_duration(const char *text, uint64_t *nanoseconds)
     return false;
 }
 
-/* Copies the bin's word out of "BOTH" or "SMALL,LARGE". */
-static bool word_for(const char *text, coll_gpu_bin_t bin, char word[LONGEST_WORD])
-{
-    const char *comma = strchr(text, ',');
-    const char *start = comma != NULL && bin == COLL_GPU_LARGE ? comma + 1 : text;
-    size_t length = comma != NULL && bin == COLL_GPU_SMALL ? (size_t)(comma - text) : strlen(start);
-
-    if (length >= LONGEST_WORD) {
-        return false;
-    }
-    memcpy(word, start, length);
-    word[length] = '\0';
-    return true;
-}
-
-bool coll_gpu_parse_switches(const char *text, uint8_t choice[COLL_GPU_BINS])
-{
-    for (int bin = 0; bin < COLL_GPU_BINS; bin++) {
-        char word[LONGEST_WORD];
-        bool on = false;
-
-        if (!word_for(text, bin, word) || !coll_gpu_parse_switch(word, &on)) {
-            return false;
-        }
-        choice[bin] = on;
-    }
-    return true;
-}
-
 int coll_gpu_parse_name(const char *text, const char *const *names, int count)
 {
     int row = count - 1;
@@ -160,21 +132,6 @@ int coll_gpu_parse_name(const char *text, const char *const *names, int count)
         row--;
     }
     return row;
-}
-
-bool coll_gpu_parse_names(const char *text, const char *const *names, int count,
-                          uint8_t choice[COLL_GPU_BINS])
-{
-    for (int bin = 0; bin < COLL_GPU_BINS; bin++) {
-        char word[LONGEST_WORD];
-        int row = word_for(text, bin, word) ? coll_gpu_parse_name(word, names, count) : -1;
-
-        if (row < 0) {
-            return false;
-        }
-        choice[bin] = (uint8_t)row;
-    }
-    return true;
 }
 
 static int default_of(const coll_gpu_algorithm_t *algorithms, coll_gpu_bin_t bin)
@@ -208,19 +165,30 @@ static int find_algorithm(const char *word, const coll_gpu_algorithm_t *algorith
     return means_default ? default_of(algorithms, bin) : -1;
 }
 
-bool coll_gpu_parse_algorithms(const char *text, const coll_gpu_algorithm_t *algorithms,
-                               uint8_t choice[COLL_GPU_BINS])
+static int choose(const char *word, coll_gpu_choices_t choices, coll_gpu_bin_t bin)
 {
-    for (int bin = 0; bin < COLL_GPU_BINS; bin++) {
-        char word[LONGEST_WORD];
-        int row = word_for(text, bin, word) ? find_algorithm(word, algorithms, bin) : -1;
+    bool on = false;
 
-        if (row < 0) {
-            return false;
-        }
-        choice[bin] = (uint8_t)row;
+    if (choices.algorithms != NULL) {
+        return find_algorithm(word, choices.algorithms, bin);
     }
-    return true;
+    if (choices.names != NULL) {
+        return coll_gpu_parse_name(word, choices.names, choices.count);
+    }
+    return coll_gpu_parse_switch(word, &on) ? on : -1;
+}
+
+bool coll_gpu_parse_bins(const char *text, coll_gpu_choices_t choices, uint8_t row[COLL_GPU_BINS])
+{
+    char small[LONGEST_WORD];
+    size_t length = strcspn(text, ",");
+
+    snprintf(small, sizeof small, "%.*s", (int)length, text);
+    int found[] = {choose(small, choices, COLL_GPU_SMALL),
+                   choose(text[length] == ',' ? text + length + 1 : text, choices, COLL_GPU_LARGE)};
+    row[COLL_GPU_SMALL] = (uint8_t)found[0];
+    row[COLL_GPU_LARGE] = (uint8_t)found[1];
+    return length < sizeof small && found[0] >= 0 && found[1] >= 0;
 }
 
 /* Returns what follows the number and its blanks, or NULL. */

@@ -1,6 +1,6 @@
 /*
  * The user's settings, and parsers for them. A communicator keeps those that stood when it was
- * made, and its set-up checks that all its ranks have the same.
+ * made, and its bootstrap checks that all its ranks have the same.
  */
 #ifndef COLL_GPU_SETTINGS_H
 #define COLL_GPU_SETTINGS_H
@@ -67,12 +67,14 @@ int coll_gpu_parse_name(const char *text, const char *const *names, int count);
 /* "NODE" or "NODE:GPU" for each rank in turn, with commas between; or nothing, for all zeros. */
 bool coll_gpu_parse_topology(const char *text, int rank, coll_gpu_placement_t *own, uint64_t *hash);
 
-/* These take one word for both bins, or one for each with a comma between. */
-bool coll_gpu_parse_switches(const char *text, uint8_t choice[COLL_GPU_BINS]);
-bool coll_gpu_parse_names(const char *text, const char *const *names, int count,
-                          uint8_t choice[COLL_GPU_BINS]);
-/* A word is a name; or `auto`; or either half of a name, such as `large` or `unknown`. */
-bool coll_gpu_parse_algorithms(const char *text, const coll_gpu_algorithm_t *algorithms,
-                               uint8_t choice[COLL_GPU_BINS]);
+/* What a word may be: an algorithm, a name, or with neither a switch. */
+typedef struct coll_gpu_choices {
+    const coll_gpu_algorithm_t *algorithms; /* also `auto`, or half a name, such as `unknown` */
+    const char *const *names;
+    int count;
+} coll_gpu_choices_t;
+
+/* One word for both bins, or one for each with a comma between. */
+bool coll_gpu_parse_bins(const char *text, coll_gpu_choices_t choices, uint8_t row[COLL_GPU_BINS]);
 
 #endif

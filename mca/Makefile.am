@@ -11,7 +11,6 @@ mca_mca_coll_gpu_la_SOURCES = \
     mca/inquiry.c \
     mca/inquiry.h \
     mca/module.c \
-    mca/optional.h \
     mca/parameters.c \
     mca/parsing.c \
     mca/parsing.h \

@@ -8,8 +8,6 @@
 #if __has_include(<ucm/api/ucm.h>)
 
 #include "coll_gpu/memory/exports.h"
-#include "mca/optional.h"
-
 #include <ucm/api/ucm.h>
 
 #define PRIORITY 1000 /* that of UCX's own caches; all handlers run before the free */

@@ -16,22 +16,22 @@
 #include <ctype.h>
 #include <unistd.h>
 
-#define FIELD(field) .offset = offsetof(coll_gpu_settings_t, field)
+#define FIELD(field) offsetof(coll_gpu_settings_t, field), sizeof(((coll_gpu_settings_t *)0)->field)
 #define FOR_EACH_BIN "Give one value for both size bins, or SMALL,LARGE"
 #define ANY_SIZE .most = UINT64_MAX, .wanted = "a size such as 65536, 64k or 64KiB"
 
 static const char *const network_memories[] = {"auto", "device", "host"};
 
 static const mca_coll_gpu_parameter_t common[] = {
-    {"copy_strategy", "direct", NAMES, FIELD(strategy), .writable = true,
-     .names = coll_gpu_strategy_names, .name_count = COLL_GPU_NO_STRATEGY,
+    {"copy_strategy", "direct", PER_BIN, FIELD(strategy), .writable = true,
+     .choices = {NULL, coll_gpu_strategy_names, COLL_GPU_NO_STRATEGY},
      .help = "How the GPU moves data: by loads into registers (direct), by cuMemcpyAsync (engine), "
              "or through shared memory (the rest). " FOR_EACH_BIN},
-    {"grid_mapping", "strip_mine", NAMES, FIELD(mapping), .writable = true,
-     .names = coll_gpu_mapping_names, .name_count = COLL_GPU_NO_GRID_MAPPING,
+    {"grid_mapping", "strip_mine", PER_BIN, FIELD(mapping), .writable = true,
+     .choices = {NULL, coll_gpu_mapping_names, COLL_GPU_NO_GRID_MAPPING},
      .help = "Which tiles a block takes: those a grid apart, consecutive ones, or the next in a "
              "queue. " FOR_EACH_BIN},
-    {"coalesce", "1", SWITCHES, FIELD(coalesce), .writable = true,
+    {"coalesce", "1", PER_BIN, FIELD(coalesce), .writable = true,
      .help = "Whether moves that adjoin in both source and target merge into one. " FOR_EACH_BIN},
     {"bank_size", "48m", SIZE, FIELD(bank_bytes), .least = 4096, .most = UINT64_MAX,
      .wanted = "a size of 4k or more, such as 64m or 64MiB",
@@ -52,8 +52,9 @@ static const mca_coll_gpu_parameter_t common[] = {
     {"fragment_size", "1m", SIZE, FIELD(fragment_bytes), .least = 4096, .most = 64 * COLL_GPU_MIB,
      .wanted = "a size from 4k to 64m, such as 1m or 1MiB", .writable = true,
      .help = "About what a GPU's leader sends at a time, in the pipeline of a call across nodes"},
-    {"network_memory", "auto", NAME, FIELD(network_memory), .names = network_memories,
-     .name_count = COLL_GPU_LENGTH(network_memories), .wanted = "auto, device or host",
+    {"network_memory", "auto", NAME, FIELD(network_memory),
+     .choices = {NULL, network_memories, COLL_GPU_LENGTH(network_memories)},
+     .wanted = "auto, device or host",
      .help = "Where fragments lie while they cross the network. With auto that is device memory if "
              "the transport is UCX 1.19 or later and handles it, and else pinned host memory. "
              "device is not checked, and crashes a transport that cannot take it"},
@@ -122,7 +123,7 @@ static void add_parameter(const mca_coll_gpu_parameter_t *model)
     char help[2 * LONGEST_LIST];
 
     *parameter = *model;
-    mca_coll_gpu_parameter_list_words(parameter, words, sizeof words);
+    mca_coll_gpu_list_words(parameter, words);
     snprintf(help, sizeof help, "%s%s%s", model->help, *words != '\0' ? ". One of: " : "", words);
     add_text(parameter->name, OPAL_INFO_LVL_5, model->writable, &parameter->text, model->text,
              help);
@@ -134,23 +135,23 @@ static void add_collective(const coll_gpu_collective_t *collective)
     mca_coll_gpu_parameter_t algorithm = {
         "",
         "auto",
-        ALGORITHMS,
-        FIELD(algorithm) + collective->id * sizeof(uint8_t[COLL_GPU_BINS]),
+        PER_BIN,
+        FIELD(algorithm[collective->id]),
         .writable = true,
-        .algorithms = collective->algorithms,
+        .choices = {.algorithms = collective->algorithms},
         .help =
             "The algorithm: auto, one name for all sizes, or SMALL,LARGE for the two size bins"};
     mca_coll_gpu_parameter_t small_max = {
         "",
         collective->small_max != NULL ? (char *)collective->small_max : "256k",
         SIZE,
-        FIELD(small_max) + collective->id * sizeof(uint64_t),
+        FIELD(small_max[collective->id]),
         .writable = true,
         ANY_SIZE,
         .help = "Largest block, in bytes, of a call in the small bin"};
 
-    while (collective->algorithms[algorithm.name_count].name != NULL) {
-        algorithm.name_count++;
+    while (collective->algorithms[algorithm.choices.count].name != NULL) {
+        algorithm.choices.count++;
     }
     snprintf(algorithm.name, sizeof algorithm.name, "%s_algorithm", name);
     snprintf(small_max.name, sizeof small_max.name, "%s_small_max", name);
@@ -195,11 +196,10 @@ static bool read_settings(coll_gpu_settings_t *settings)
     for (size_t i = 0; i < parameter_count; i++) {
         uint64_t field = 0;
 
-        if (mca_coll_gpu_parameter_parse(&parameters[i], &field)) {
-            memcpy((char *)settings + parameters[i].offset, &field,
-                   mca_coll_gpu_parameter_bytes(&parameters[i]));
+        if (mca_coll_gpu_parse(&parameters[i], &field)) {
+            memcpy((char *)settings + parameters[i].offset, &field, parameters[i].bytes);
         } else {
-            good = mca_coll_gpu_parameter_refuse(&parameters[i]);
+            good = mca_coll_gpu_refuse(&parameters[i]);
         }
     }
     return good;
@@ -255,13 +255,13 @@ bool mca_coll_gpu_read_parameters(int world_rank)
         mca_coll_gpu_name_unknown_settings();
     }
 
-    bool good = mca_coll_gpu_parameter_check(
+    bool good = mca_coll_gpu_check_text(
         coll_gpu_parse_switch(or_empty(report_text), &coll_gpu_report_wanted), "report",
         report_text, "1 or 0");
 
-    good &= mca_coll_gpu_parameter_check(
-        mca_coll_gpu_parameter_parse_priority(or_empty(priority_text), &mca_coll_gpu_priority),
-        "priority", priority_text, "a number up to 100, or to -1 for off");
+    good &= mca_coll_gpu_check_text(
+        mca_coll_gpu_parse_priority(or_empty(priority_text), &mca_coll_gpu_priority), "priority",
+        priority_text, "a number up to 100, or to -1 for off");
     mca_coll_gpu_world_rank = world_rank;
     good &= read_report_file(world_rank);
     first_settings.excluded = hash_names(or_empty(mca_coll_gpu_exclude));
@@ -304,8 +304,7 @@ const char *mca_coll_gpu_settings_differ(const coll_gpu_settings_t *a, const col
     for (size_t i = 0; i < parameter_count; i++) {
         size_t offset = parameters[i].offset;
 
-        if (memcmp((const char *)a + offset, (const char *)b + offset,
-                   mca_coll_gpu_parameter_bytes(&parameters[i])) != 0) {
+        if (memcmp((const char *)a + offset, (const char *)b + offset, parameters[i].bytes) != 0) {
             return parameters[i].name;
         }
     }

@@ -4,19 +4,19 @@
 #include <stdio.h>
 #include <string.h>
 
-void mca_coll_gpu_parameter_list_words(const mca_coll_gpu_parameter_t *parameter, char *list,
-                                       size_t size)
+void mca_coll_gpu_list_words(const mca_coll_gpu_parameter_t *parameter, char list[LONGEST_LIST])
 {
-    size_t length = (size_t)snprintf(list, size, "%s", parameter->kind == SWITCHES ? "1, 0" : "");
+    coll_gpu_choices_t choices = parameter->choices;
+    int length =
+        sprintf(list, "%s", parameter->kind == PER_BIN && choices.count == 0 ? "1, 0" : "");
 
-    for (int i = 0; i < parameter->name_count; i++) {
-        length += (size_t)snprintf(list + length, size - length, "%s%s", i > 0 ? ", " : "",
-                                   parameter->names != NULL ? parameter->names[i]
-                                                            : parameter->algorithms[i].name);
+    for (int i = 0; i < choices.count; i++) {
+        length += snprintf(list + length, LONGEST_LIST - (size_t)length, "%s%s", i > 0 ? ", " : "",
+                           choices.names != NULL ? choices.names[i] : choices.algorithms[i].name);
     }
 }
 
-bool mca_coll_gpu_parameter_check(bool good, const char *name, const char *text, const char *wanted)
+bool mca_coll_gpu_check_text(bool good, const char *name, const char *text, const char *wanted)
 {
     if (!good) {
         fprintf(stderr, "coll/gpu: coll_gpu_%s is \"%s\". Set it%s to %s.\n", name, or_empty(text),
@@ -30,7 +30,7 @@ static bool parse_within(const char *text, uint64_t least, uint64_t most, uint64
     return coll_gpu_parse_size(text, value) && least <= *value && *value <= most;
 }
 
-bool mca_coll_gpu_parameter_parse_priority(const char *text, int *priority)
+bool mca_coll_gpu_parse_priority(const char *text, int *priority)
 {
     uint64_t size = 0;
 
@@ -40,9 +40,10 @@ bool mca_coll_gpu_parameter_parse_priority(const char *text, int *priority)
     return good;
 }
 
-bool mca_coll_gpu_parameter_parse(const mca_coll_gpu_parameter_t *parameter, void *field)
+bool mca_coll_gpu_parse(const mca_coll_gpu_parameter_t *parameter, void *field)
 {
     const char *text = or_empty(parameter->text);
+    coll_gpu_choices_t choices = parameter->choices;
 
     switch (parameter->kind) {
     case SIZE:
@@ -56,36 +57,23 @@ bool mca_coll_gpu_parameter_parse(const mca_coll_gpu_parameter_t *parameter, voi
     case SWITCH:
         return coll_gpu_parse_switch(text, field);
     case NAME:
-        *(uint8_t *)field =
-            (uint8_t)coll_gpu_parse_name(text, parameter->names, parameter->name_count);
-        return *(uint8_t *)field < parameter->name_count;
+        *(uint8_t *)field = (uint8_t)coll_gpu_parse_name(text, choices.names, choices.count);
+        return *(uint8_t *)field < choices.count;
     case TOPOLOGY:
         return coll_gpu_parse_topology(text, 0, &(coll_gpu_placement_t){0}, field);
-    case SWITCHES:
-        return coll_gpu_parse_switches(text, field);
-    case NAMES:
-        return coll_gpu_parse_names(text, parameter->names, parameter->name_count, field);
     default:
-        return coll_gpu_parse_algorithms(text, parameter->algorithms, field);
+        return coll_gpu_parse_bins(text, choices, field);
     }
 }
 
-bool mca_coll_gpu_parameter_refuse(const mca_coll_gpu_parameter_t *parameter)
+bool mca_coll_gpu_refuse(const mca_coll_gpu_parameter_t *parameter)
 {
     char words[LONGEST_LIST];
     char wanted[2 * LONGEST_LIST];
 
-    mca_coll_gpu_parameter_list_words(parameter, words, sizeof words);
+    mca_coll_gpu_list_words(parameter, words);
     snprintf(wanted, sizeof wanted, "one of %s%s; or to two of them, as SMALL,LARGE",
-             parameter->kind == ALGORITHMS ? "auto, " : "", words);
-    return mca_coll_gpu_parameter_check(false, parameter->name, parameter->text,
-                                        parameter->wanted != NULL ? parameter->wanted : wanted);
-}
-
-size_t mca_coll_gpu_parameter_bytes(const mca_coll_gpu_parameter_t *parameter)
-{
-    if (parameter->kind < SWITCH) {
-        return sizeof(uint64_t);
-    }
-    return parameter->kind >= SWITCHES ? COLL_GPU_BINS : 1;
+             parameter->choices.algorithms != NULL ? "auto, " : "", words);
+    return mca_coll_gpu_check_text(false, parameter->name, parameter->text,
+                                   parameter->wanted != NULL ? parameter->wanted : wanted);
 }

@@ -8,8 +8,6 @@
 
 #if __has_include(<ucp/api/ucp.h>)
 
-#include "mca/optional.h"
-
 #include <ucm/api/ucm.h>
 #include <ucp/api/ucp.h>
 

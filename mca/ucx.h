@@ -5,7 +5,12 @@
 #ifndef MCA_COLL_GPU_UCX_H
 #define MCA_COLL_GPU_UCX_H
 
+#include <dlfcn.h>
 #include <stdbool.h>
+
+/* UCX's functions are looked up, since a job that does not use it must not need it. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a name */
+#define FIND(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
 typedef enum mca_coll_gpu_ucx_support {
     MCA_COLL_GPU_UCX_NO_CUDA, /* or it is not the transport */

@@ -59,8 +59,8 @@ static void begin(const coll_gpu_collective_t *collective, bool reduces, const c
 
     settings = (coll_gpu_settings_t){.bank_bytes = 48 * MIB, .host_bank_bytes = 32 * MIB};
     settings.small_max[collective->id] = SMALL_MAX;
-    EXPECT(coll_gpu_parse_algorithms("auto", collective->algorithms,
-                                     settings.algorithm[collective->id]));
+    EXPECT(coll_gpu_parse_bins("auto", (coll_gpu_choices_t){.algorithms = collective->algorithms},
+                               settings.algorithm[collective->id]));
     call = (coll_gpu_call_t){.collective = collective, .root = ROOT};
     if (reduces) {
         call.op = (MPI_Op)&some_op;

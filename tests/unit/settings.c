@@ -64,7 +64,8 @@ static void test_sizes(void)
 
 static bool parse_strategies(const char *text, uint8_t *choice)
 {
-    return coll_gpu_parse_names(text, coll_gpu_strategy_names, COLL_GPU_NO_STRATEGY, choice);
+    return coll_gpu_parse_bins(
+        text, (coll_gpu_choices_t){NULL, coll_gpu_strategy_names, COLL_GPU_NO_STRATEGY}, choice);
 }
 
 static void test_strategies(void)
@@ -93,8 +94,8 @@ static void test_strategies(void)
         EXPECT(!parse_strategies(bad[i], choice));
     }
     CASE("a switch for each bin");
-    EXPECT(coll_gpu_parse_switches("off,Yes", choice) && !choice[COLL_GPU_SMALL] &&
-           choice[COLL_GPU_LARGE]);
+    EXPECT(coll_gpu_parse_bins("off,Yes", (coll_gpu_choices_t){0}, choice) &&
+           !choice[COLL_GPU_SMALL] && choice[COLL_GPU_LARGE]);
 }
 
 static void test_algorithms(void)
@@ -122,7 +123,8 @@ static void test_algorithms(void)
         uint8_t choice[COLL_GPU_BINS];
 
         CASE("algorithm \"%s\"", cases[i].text);
-        bool parsed = coll_gpu_parse_algorithms(cases[i].text, table, choice);
+        bool parsed =
+            coll_gpu_parse_bins(cases[i].text, (coll_gpu_choices_t){.algorithms = table}, choice);
         EXPECT(parsed == (cases[i].small != NULL));
         EXPECT(!parsed || (strcmp(table[choice[COLL_GPU_SMALL]].name, cases[i].small) == 0 &&
                            strcmp(table[choice[COLL_GPU_LARGE]].name, cases[i].large) == 0));
