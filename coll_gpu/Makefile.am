@@ -102,7 +102,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/proto/direct/decision.c \
     coll_gpu/proto/direct/decision.h \
     coll_gpu/proto/direct/direct.c \
-    coll_gpu/proto/direct/direct.h \
     coll_gpu/proto/direct/election.c \
     coll_gpu/proto/direct/election.h \
     coll_gpu/proto/direct/round.c \
@@ -110,15 +109,12 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/proto/network/agreement.c \
     coll_gpu/proto/network/agreement.h \
     coll_gpu/proto/network/network.c \
-    coll_gpu/proto/network/network.h \
     coll_gpu/proto/pairwise/pair.c \
     coll_gpu/proto/pairwise/pair.h \
     coll_gpu/proto/pairwise/pairwise.c \
-    coll_gpu/proto/pairwise/pairwise.h \
     coll_gpu/proto/pairwise/receiver.c \
     coll_gpu/proto/pairwise/root.c \
     coll_gpu/proto/staged/staged.c \
-    coll_gpu/proto/staged/staged.h \
     coll_gpu/reason.h \
     coll_gpu/report/json.c \
     coll_gpu/report/report.c \

@@ -21,20 +21,24 @@ void coll_gpu_log_call_error(coll_gpu_comm_t *comm, const coll_gpu_call_t *call,
     coll_gpu_services.log_error(comm, message);
 }
 
-coll_gpu_reason_t coll_gpu_log_device_error(coll_gpu_comm_t *comm, const coll_gpu_call_t *call,
-                                            const char *doing, coll_gpu_status_t status)
+coll_gpu_reason_t coll_gpu_check_device(coll_gpu_comm_t *comm, const coll_gpu_call_t *call,
+                                        const char *doing, coll_gpu_status_t status)
 {
-    coll_gpu_log_call_error(
-        comm, call,
-        "CUDA failed while %s: %s. Check that the buffers are valid, and that no "
-        "earlier kernel has faulted.",
-        doing, coll_gpu_driver_error(status));
+    if (!coll_gpu_went_wrong(status)) {
+        return COLL_GPU_NO_REASON;
+    }
+    coll_gpu_log_call_error(comm, call,
+                            "CUDA failed while %s: %s. Check that the buffers are valid, and that "
+                            "no earlier kernel has faulted.",
+                            doing, coll_gpu_driver_error(status));
     return COLL_GPU_DEVICE_FAILED;
 }
 
 int coll_gpu_error_of(coll_gpu_reason_t failure)
 {
     switch (failure) {
+    case COLL_GPU_NO_REASON:
+        return MPI_SUCCESS;
     case COLL_GPU_MISMATCHED_SIZES:
         return MPI_ERR_TRUNCATE;
     case COLL_GPU_MISMATCHED_CALLS:

@@ -38,12 +38,12 @@ static inline uint64_t coll_gpu_signature_word(coll_gpu_signature_t signature)
     return word;
 }
 
-/* Of a reason that is an error. */
+/* Of a reason that is an error, or of none. */
 int coll_gpu_error_of(coll_gpu_reason_t failure);
 
-/* For a function of device/ that has just gone wrong. Returns COLL_GPU_DEVICE_FAILED. */
-coll_gpu_reason_t coll_gpu_log_device_error(coll_gpu_comm_t *comm, const coll_gpu_call_t *call,
-                                            const char *doing, coll_gpu_status_t status);
+/* If a function of device/ has just gone wrong, says so and returns COLL_GPU_DEVICE_FAILED. */
+coll_gpu_reason_t coll_gpu_check_device(coll_gpu_comm_t *comm, const coll_gpu_call_t *call,
+                                        const char *doing, coll_gpu_status_t status);
 
 void coll_gpu_log_call_error(coll_gpu_comm_t *comm, const coll_gpu_call_t *call, const char *format,
                              ...) __attribute__((format(printf, 3, 4)));

@@ -133,9 +133,9 @@ void coll_gpu_buffers_check(coll_gpu_task_t *task)
     if (status != COLL_GPU_DONE) {
         context[0] = context[1] = NULL;
         /* A call on the host needs no context. Stock code makes such calls on our pinned copies. */
-        task->fault =
-            on_device ? coll_gpu_task_log_device(task, "looking for the buffers' context", status)
-                      : COLL_GPU_NO_REASON;
+        task->fault = on_device
+                          ? coll_gpu_task_check(task, "looking for the buffers' context", status)
+                          : COLL_GPU_NO_REASON;
     }
     coll_gpu_work_set_contexts(&task->work, context[0], context[1]);
 

@@ -36,12 +36,6 @@ void coll_gpu_persistent_destroy(coll_gpu_persistent_t *persistent)
     }
 }
 
-static coll_gpu_status_t go(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent, int phase)
-{
-    persistent->phase = phase;
-    return coll_gpu_task_again(task);
-}
-
 /* Goes on without a segment if the status is a fallback. */
 static coll_gpu_status_t go_or_do_without(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent,
                                           coll_gpu_status_t status, int phase, int otherwise)
@@ -49,9 +43,9 @@ static coll_gpu_status_t go_or_do_without(coll_gpu_task_t *task, coll_gpu_persis
     if (status == COLL_GPU_FALLBACK) {
         persistent->reason = task->reason;
         coll_gpu_segment_leave(&persistent->segment);
-        return go(task, persistent, otherwise);
+        return coll_gpu_task_go(task, otherwise);
     }
-    return status == COLL_GPU_DONE ? go(task, persistent, phase) : status;
+    return status == COLL_GPU_DONE ? coll_gpu_task_go(task, phase) : status;
 }
 
 static coll_gpu_status_t describe(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent)
@@ -93,7 +87,7 @@ static coll_gpu_status_t make_stock_request(coll_gpu_task_t *task,
 {
     COLL_GPU_TRY(coll_gpu_task_await_turn(task));
     if (!coll_gpu_task_prepare_host_copy(task, persistent->segment.header != NULL)) {
-        return coll_gpu_task_end(task, coll_gpu_team_abandon_call(task->team, MPI_ERR_NO_MEM));
+        return coll_gpu_task_abandon(task);
     }
     return coll_gpu_task_end(task, coll_gpu_services.stock(task->team->comm, &task->host_copy.call,
                                                            &task->host_copy.request));
@@ -101,7 +95,7 @@ static coll_gpu_status_t make_stock_request(coll_gpu_task_t *task,
 
 coll_gpu_status_t coll_gpu_persistent_init(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent)
 {
-    switch (persistent->phase) {
+    switch (task->phase) {
     case DESCRIBE:
         return go_or_do_without(task, persistent, describe(task, persistent), POST, LEAVE_SLOT);
     case POST:
@@ -114,10 +108,10 @@ coll_gpu_status_t coll_gpu_persistent_init(coll_gpu_task_t *task, coll_gpu_persi
         return go_or_do_without(task, persistent, await_joiners(task, &persistent->segment),
                                 LEAVE_SLOT, WITHDRAW);
     case WITHDRAW:
-        return coll_gpu_task_await_leavers(task) ? go(task, persistent, MAKE_STOCK_REQUEST)
+        return coll_gpu_task_await_leavers(task) ? coll_gpu_task_go(task, MAKE_STOCK_REQUEST)
                                                  : COLL_GPU_IN_PROGRESS;
     case LEAVE_SLOT:
-        return coll_gpu_task_opt_out(task) ? go(task, persistent, MAKE_STOCK_REQUEST)
+        return coll_gpu_task_opt_out(task) ? coll_gpu_task_go(task, MAKE_STOCK_REQUEST)
                                            : COLL_GPU_IN_PROGRESS;
     default:
         return make_stock_request(task, persistent);

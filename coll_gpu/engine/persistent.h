@@ -11,7 +11,6 @@
 #include "coll_gpu/task/task.h"
 
 typedef struct coll_gpu_persistent {
-    int phase;
     coll_gpu_reason_t reason; /* why the ranks have no segment, if its init has found none */
     coll_gpu_heap_name_t name;
     coll_gpu_segment_t segment;

@@ -7,8 +7,8 @@ static size_t spare_count;
 static void free_storage(coll_gpu_request_t *request)
 {
     for (int row = 0; row < COLL_GPU_MAX_PROTOCOLS; row++) {
-        if (request->states[row] != NULL && coll_gpu_select_protocol(row)->release != NULL) {
-            coll_gpu_select_protocol(row)->release(request->states[row]);
+        if (request->states[row] != NULL && coll_gpu_protocols[row].proto->release != NULL) {
+            coll_gpu_protocols[row].proto->release(request->states[row]);
         }
         free(request->states[row]);
     }

@@ -29,7 +29,7 @@ struct coll_gpu_request {
 
     /* The runner's. */
     coll_gpu_run_phase_t phase;
-    int row;                       /* of the selector */
+    const coll_gpu_selector_row_t *row;
     const coll_gpu_proto_t *proto; /* that has started and not finished, or NULL */
     coll_gpu_verification_t *verification;
     int64_t safe_at;
@@ -42,7 +42,7 @@ struct coll_gpu_request {
     /* The engine's. */
     TAILQ_ENTRY(coll_gpu_request) active;
     bool is_active;
-    bool holds_reaper; /* back from closing mappings */
+    bool holds_reaper; /* so that it closes no mapping */
     bool started;      /* a run has been asked for and not yet reported */
     coll_gpu_done_fn *done;
     void *owner;

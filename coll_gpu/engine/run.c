@@ -34,6 +34,13 @@ void coll_gpu_run_count(const coll_gpu_team_t *team, const coll_gpu_pending_t *p
         &(coll_gpu_entry_t){team->comm, call, bytes, bin, *outcome, pending->times});
 }
 
+static bool go(coll_gpu_request_t *request, coll_gpu_run_phase_t phase)
+{
+    request->phase = phase;
+    request->task.phase = 0;
+    return true;
+}
+
 /* Nonblocking calls and inits are the ones that MPI matches by their order among themselves. */
 static void take_places(coll_gpu_request_t *request)
 {
@@ -68,10 +75,9 @@ static coll_gpu_run_phase_t first_phase(coll_gpu_request_t *request)
     if (request->initializing) {
         return COLL_GPU_INIT;
     }
-    request->row = coll_gpu_select_row(task, false);
+    request->row = coll_gpu_select_protocol(task, false);
 
-    bool by_kernels =
-        !coll_gpu_select_is_on_host(request->row) && !coll_gpu_task_runs(task, COLL_GPU_ON_HOST);
+    bool by_kernels = !request->row->on_host && !coll_gpu_task_runs(task, COLL_GPU_ON_HOST);
     return task->team->settings.verify && by_kernels ? COLL_GPU_KEEP_SOURCE : COLL_GPU_START;
 }
 
@@ -90,11 +96,9 @@ void coll_gpu_run_begin(coll_gpu_request_t *request)
     if (request->persistent != NULL && !request->initializing &&
         request->lasting_error == MPI_SUCCESS) {
         request->lasting_error = coll_gpu_persistent_query_buffers(task);
-        if (request->number !=
-            COLL_GPU_UNNUMBERED) { /* the next run's, which no other call draws */
-            request->number =
-                coll_gpu_hash(&request->number, sizeof request->number, 0) | UINT64_C(1) << 63;
-        }
+        /* The next run's number, which no other call draws. */
+        uint64_t next = coll_gpu_hash(&request->number, sizeof next, 0) | UINT64_C(1) << 63;
+        request->number = request->number != COLL_GPU_UNNUMBERED ? next : COLL_GPU_UNNUMBERED;
     }
     if (request->is_empty || request->lasting_error != MPI_SUCCESS) {
         request->phase = COLL_GPU_END_AT_ONCE;
@@ -104,7 +108,7 @@ void coll_gpu_run_begin(coll_gpu_request_t *request)
     task->work.drained |= !task->team->settings.wait_default_stream;
     coll_gpu_select_algorithm(task);
     take_places(request);
-    request->phase = first_phase(request);
+    go(request, first_phase(request));
 }
 
 static void finish_protocol(coll_gpu_request_t *request)
@@ -167,12 +171,6 @@ static bool end(coll_gpu_request_t *request, int error)
     return false;
 }
 
-static bool go(coll_gpu_request_t *request, coll_gpu_run_phase_t phase)
-{
-    request->phase = phase;
-    return true;
-}
-
 /* For the phases that cannot fall back. */
 static bool end_if_over(coll_gpu_request_t *request, coll_gpu_status_t status)
 {
@@ -189,7 +187,7 @@ static bool follow_protocol(coll_gpu_request_t *request, coll_gpu_status_t statu
     if (status == COLL_GPU_FALLBACK) {
         finish_protocol(request);
         forget_verification(request);
-        request->row = coll_gpu_select_row(task, true);
+        request->row = coll_gpu_select_protocol(task, true);
         task->commitments++; /* the other ranks may be in the stock component already */
         return go(request, COLL_GPU_START);
     }
@@ -209,10 +207,10 @@ static bool follow_protocol(coll_gpu_request_t *request, coll_gpu_status_t statu
 
 static bool start_protocol(coll_gpu_request_t *request)
 {
-    const coll_gpu_proto_t *proto = coll_gpu_select_protocol(request->row);
+    const coll_gpu_proto_t *proto = request->row->proto;
     coll_gpu_task_t *task = &request->task;
-    void **state = &request->states[request->row];
-    bool on_host = coll_gpu_select_is_on_host(request->row);
+    void **state = &request->states[request->row - coll_gpu_protocols];
+    bool on_host = request->row->on_host;
 
     if (on_host && !coll_gpu_task_opt_out(task)) {
         return false;
@@ -220,12 +218,13 @@ static bool start_protocol(coll_gpu_request_t *request)
     if (on_host && coll_gpu_is_error(task->reason)) {
         return end(request, coll_gpu_error_of(task->reason));
     }
-    if (*state == NULL && (*state = calloc(1, proto->state_size(task->team))) == NULL) {
-        return end(request, coll_gpu_team_abandon_call(task->team, MPI_ERR_NO_MEM));
+    size_t bytes = proto->state_bytes + proto->state_bytes_per_rank * (size_t)request->ranks;
+    if (*state == NULL && (*state = calloc(1, bytes)) == NULL) {
+        return end_if_over(request, coll_gpu_task_abandon(task));
     }
     task->state = *state;
     request->proto = proto;
-    request->phase = COLL_GPU_PROGRESS;
+    go(request, COLL_GPU_PROGRESS);
     return follow_protocol(request, proto->start(task));
 }
 
@@ -235,7 +234,7 @@ static bool keep_source(coll_gpu_request_t *request)
 
     if (request->verification == NULL &&
         (request->verification = coll_gpu_verify_create(task)) == NULL) {
-        return end(request, coll_gpu_team_abandon_call(task->team, MPI_ERR_NO_MEM));
+        return end_if_over(request, coll_gpu_task_abandon(task));
     }
     return coll_gpu_verify_keep_source(task, request->verification) && go(request, COLL_GPU_START);
 }

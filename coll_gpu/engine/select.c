@@ -1,9 +1,5 @@
 #include "coll_gpu/engine/select.h"
 
-#include "coll_gpu/proto/direct/direct.h"
-#include "coll_gpu/proto/network/network.h"
-#include "coll_gpu/proto/pairwise/pairwise.h"
-#include "coll_gpu/proto/staged/staged.h"
 #include "coll_gpu/task/describe.h"
 
 /*
@@ -59,8 +55,7 @@ static bool may_cross_nodes(coll_gpu_team_t *team, const coll_gpu_call_t *call,
            coll_gpu_bootstrap_spans_nodes(&team->bootstrap);
 }
 
-/* A pairwise call's receiver never opts out, since others may have been served: the root decides.
- */
+/* A pairwise receiver never opts out, since others may have been served: the root decides. */
 static bool follows_root(coll_gpu_team_t *team, const coll_gpu_call_t *call,
                          const coll_gpu_memory_t *memory)
 {
@@ -101,41 +96,33 @@ static bool serves_ordered(const coll_gpu_task_t *task)
     return needs_order(task->team, &task->call);
 }
 
-/* The first row that serves a call gets it. The last serves all. */
-static const struct {
-    const coll_gpu_proto_t *proto;
-    bool (*serves)(const coll_gpu_task_t *task);
-    bool on_host; /* the others fall back to these, and the runner first opts out for them */
-} rows[] = {
-    {&coll_gpu_proto_network, serves_network, false},
-    {&coll_gpu_proto_pairwise, serves_pairwise, false},
-    {&coll_gpu_proto_direct, serves_direct, false},
-    {&coll_gpu_proto_ordered, serves_ordered, true},
-    {&coll_gpu_proto_staged, NULL, true},
-};
-
-_Static_assert(COLL_GPU_LENGTH(rows) <= COLL_GPU_MAX_PROTOCOLS,
-               "a request has a state for each row");
-
-int coll_gpu_select_row(const coll_gpu_task_t *task, bool on_host)
+static bool serves_staged(const coll_gpu_task_t *task)
 {
-    int row = 0;
+    (void)task;
+    return true;
+}
 
-    while ((on_host && !rows[row].on_host) ||
-           (rows[row].serves != NULL && !rows[row].serves(task))) {
+/* X(name, on_host). The first row that serves a call gets it. */
+#define PROTOCOLS(X)                                                                               \
+    X(network, false)                                                                              \
+    X(pairwise, false)                                                                             \
+    X(direct, false)                                                                               \
+    X(ordered, true)                                                                               \
+    X(staged, true)
+
+#define DECLARE(name, on_host) extern const coll_gpu_proto_t coll_gpu_proto_##name;
+#define ROW(name, on_host) {&coll_gpu_proto_##name, serves_##name, on_host},
+PROTOCOLS(DECLARE)
+const coll_gpu_selector_row_t coll_gpu_protocols[COLL_GPU_MAX_PROTOCOLS] = {PROTOCOLS(ROW)};
+
+const coll_gpu_selector_row_t *coll_gpu_select_protocol(const coll_gpu_task_t *task, bool on_host)
+{
+    const coll_gpu_selector_row_t *row = coll_gpu_protocols;
+
+    while ((on_host && !row->on_host) || !row->serves(task)) {
         row++;
     }
     return row;
-}
-
-const coll_gpu_proto_t *coll_gpu_select_protocol(int row)
-{
-    return rows[row].proto;
-}
-
-bool coll_gpu_select_is_on_host(int row)
-{
-    return rows[row].on_host;
 }
 
 /* Where blocks may differ in size this is a guess, which the protocol corrects. */

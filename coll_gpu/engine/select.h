@@ -8,8 +8,14 @@
 
 #include "coll_gpu/task/task.h"
 
-/* The most rows that the table may have. */
+typedef struct coll_gpu_selector_row {
+    const coll_gpu_proto_t *proto;
+    bool (*serves)(const coll_gpu_task_t *task);
+    bool on_host; /* the others fall back to it, and the runner first opts out for it */
+} coll_gpu_selector_row_t;
+
 #define COLL_GPU_MAX_PROTOCOLS 8
+extern const coll_gpu_selector_row_t coll_gpu_protocols[COLL_GPU_MAX_PROTOCOLS];
 
 /* Whether a blocking call is the stock component's as it stands, so that it needs no task. */
 bool coll_gpu_select_needs_no_task(coll_gpu_team_t *team, const coll_gpu_call_t *call,
@@ -19,14 +25,10 @@ bool coll_gpu_select_needs_no_task(coll_gpu_team_t *team, const coll_gpu_call_t 
 bool coll_gpu_select_is_empty(coll_gpu_team_t *team, const coll_gpu_call_t *call,
                               const coll_gpu_memory_t *memory);
 
-/* Sets the task's `algorithm`, and its `reason` if this rank knows that the call cannot run on the
- * node. */
+/* Sets the task's `algorithm`, and its `reason` if this rank knows that it must fall back. */
 void coll_gpu_select_algorithm(coll_gpu_task_t *task);
 
-/* The row of the first protocol that serves the task; or with `on_host`, of those to fall back to.
- */
-int coll_gpu_select_row(const coll_gpu_task_t *task, bool on_host);
-const coll_gpu_proto_t *coll_gpu_select_protocol(int row);
-bool coll_gpu_select_is_on_host(int row);
+/* The first row that serves the task; or with `on_host`, the first to fall back to. */
+const coll_gpu_selector_row_t *coll_gpu_select_protocol(const coll_gpu_task_t *task, bool on_host);
 
 #endif

@@ -5,17 +5,17 @@
 
 #include <inttypes.h>
 
+enum {
+    BEGIN,
+    COPY_RESULT,
+    POISON,
+    CALL_STOCK
+};
+
 struct coll_gpu_verification {
-    enum {
-        BEGIN,
-        COPY_RESULT,
-        POISON,
-        CALL_STOCK
-    } phase;
     coll_gpu_host_copy_t seen; /* the GPU's result */
     char *magnitudes[COLL_GPU_BUFFERS];
     int passes;
-    bool lacks_source;
     int error; /* the first */
 };
 
@@ -44,11 +44,8 @@ bool coll_gpu_verify_keep_source(coll_gpu_task_t *task, coll_gpu_verification_t 
     if (status == COLL_GPU_DONE) {
         status = coll_gpu_task_transfer(task, &task->host_copy, COLL_GPU_SOURCE);
     }
-    if (coll_gpu_went_wrong(status)) {
-        verification->error = coll_gpu_error_of(
-            coll_gpu_task_log_device(task, "copying the source for coll_gpu_verify", status));
-        verification->lacks_source = true;
-    }
+    verification->error = coll_gpu_error_of(
+        coll_gpu_task_check(task, "copying the source for coll_gpu_verify", status));
     return status != COLL_GPU_IN_PROGRESS;
 }
 
@@ -136,25 +133,18 @@ static coll_gpu_status_t begin(coll_gpu_task_t *task, coll_gpu_verification_t *v
     if (coll_gpu_host_copy_prepare(&verification->seen, &task->call, task->memory,
                                    COLL_GPU_PINNED) != MPI_SUCCESS ||
         (is_float_sum(&task->call) && !keep_magnitudes(task, verification))) {
-        return coll_gpu_task_end(task, coll_gpu_team_abandon_call(task->team, MPI_ERR_NO_MEM));
+        return coll_gpu_task_abandon(task);
     }
-    verification->phase = verification->lacks_source ? POISON : COPY_RESULT;
-    return coll_gpu_task_again(task);
+    return coll_gpu_task_go(task, verification->error != MPI_SUCCESS ? POISON : COPY_RESULT);
 }
 
 static coll_gpu_status_t copy_result(coll_gpu_task_t *task, coll_gpu_verification_t *verification)
 {
     coll_gpu_status_t status = coll_gpu_task_transfer(task, &verification->seen, COLL_GPU_RESULT);
 
-    if (status == COLL_GPU_IN_PROGRESS) {
-        return status;
-    }
-    if (status != COLL_GPU_DONE) {
-        verification->error = coll_gpu_error_of(
-            coll_gpu_task_log_device(task, "copying the result for coll_gpu_verify", status));
-    }
-    verification->phase = CALL_STOCK;
-    return coll_gpu_task_again(task);
+    verification->error = coll_gpu_error_of(
+        coll_gpu_task_check(task, "copying the result for coll_gpu_verify", status));
+    return status == COLL_GPU_IN_PROGRESS ? status : coll_gpu_task_go(task, CALL_STOCK);
 }
 
 /* A rank that has found a difference still takes part in the second pass. */
@@ -175,22 +165,21 @@ static coll_gpu_status_t call_stock(coll_gpu_task_t *task, coll_gpu_verification
             memcpy(array_of(task, i), verification->magnitudes[i], task->memory[i].bytes);
         }
     }
-    return another ? coll_gpu_task_again(task) : coll_gpu_task_end(task, verification->error);
+    return another ? coll_gpu_task_go(task, task->phase)
+                   : coll_gpu_task_end(task, verification->error);
 }
 
 coll_gpu_status_t coll_gpu_verify_check(coll_gpu_task_t *task,
                                         coll_gpu_verification_t *verification)
 {
-    if (verification->phase == POISON && coll_gpu_task_send_poison(task)) {
-        verification->phase = CALL_STOCK;
-    }
-    switch (verification->phase) {
+    switch (task->phase) {
     case BEGIN:
         return begin(task, verification);
     case COPY_RESULT:
         return copy_result(task, verification);
     case POISON:
-        return COLL_GPU_IN_PROGRESS;
+        return coll_gpu_task_send_poison(task) ? coll_gpu_task_go(task, CALL_STOCK)
+                                               : COLL_GPU_IN_PROGRESS;
     default:
         return call_stock(task, verification);
     }

@@ -150,8 +150,8 @@ static bool moves_are_done(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot
     }
     if (coll_gpu_went_wrong(status)) {
         if (pipeline->error == MPI_SUCCESS) {
-            pipeline->error = coll_gpu_error_of(coll_gpu_log_device_error(
-                pipeline->comm, pipeline->call, "moving the data", status));
+            pipeline->error = coll_gpu_error_of(
+                coll_gpu_check_device(pipeline->comm, pipeline->call, "moving the data", status));
         }
         coll_gpu_stream_synchronize(pipeline->context->stream);
     }

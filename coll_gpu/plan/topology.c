@@ -2,16 +2,17 @@
 
 #include "coll_gpu/util.h"
 
-static int by_node_then_rank(const void *a, const void *b, void *places)
+static uint64_t node_at(const coll_gpu_place_t *place, int rank)
 {
-    const coll_gpu_place_t *place = places;
-    int left = *(const int *)a;
-    int right = *(const int *)b;
+    return place != NULL ? place[rank].node : (uint64_t)rank;
+}
 
-    if (place[left].node != place[right].node) {
-        return place[left].node < place[right].node ? -1 : 1;
-    }
-    return left - right;
+static int by_node_then_rank(const void *a, const void *b, void *place)
+{
+    uint64_t left = node_at(place, *(const int *)a);
+    uint64_t right = node_at(place, *(const int *)b);
+
+    return left != right ? (left > right) - (left < right) : *(const int *)a - *(const int *)b;
 }
 
 static int by_first_rank(const void *a, const void *b)
@@ -22,7 +23,7 @@ static int by_first_rank(const void *a, const void *b)
 static void find_leaders(coll_gpu_ranks_t members, const coll_gpu_place_t *place,
                          coll_gpu_ranks_t *leaders)
 {
-    for (int i = 0; i < members.count; i++) {
+    for (int i = 0; place != NULL && i < members.count; i++) {
         uint64_t gpu = place[members.rank[i]].gpu;
         bool first = gpu != 0;
 
@@ -41,10 +42,13 @@ static void find_leaders(coll_gpu_ranks_t members, const coll_gpu_place_t *place
 bool coll_gpu_topology_build(coll_gpu_topology_t *topology, const coll_gpu_place_t *place,
                              int ranks)
 {
-    /* The lists of members and of leaders follow `node_of`. */
+    /* The ranks of the members and of the leaders follow `node_of`. */
     *topology =
-        (coll_gpu_topology_t){.ranks = ranks, .node_of = calloc(3 * (size_t)ranks, sizeof(int))};
-    if (topology->node_of == NULL) {
+        (coll_gpu_topology_t){.ranks = ranks,
+                              .node_of = calloc(3 * (size_t)ranks, sizeof(int)),
+                              .members = calloc(2 * (size_t)ranks, sizeof(coll_gpu_ranks_t))};
+    if (topology->node_of == NULL || topology->members == NULL) {
+        coll_gpu_topology_release(topology);
         return false;
     }
     int *sorted = topology->node_of + ranks;
@@ -53,24 +57,16 @@ bool coll_gpu_topology_build(coll_gpu_topology_t *topology, const coll_gpu_place
     }
     qsort_r(sorted, (size_t)ranks, sizeof *sorted, by_node_then_rank, (void *)place);
 
-    int nodes = 1;
-    for (int i = 1; i < ranks; i++) {
-        nodes += place[sorted[i]].node != place[sorted[i - 1]].node;
-    }
-    topology->members = calloc(2 * (size_t)nodes, sizeof(coll_gpu_ranks_t));
-    if (topology->members == NULL) {
-        return false;
-    }
-    topology->leaders = topology->members + nodes;
+    topology->leaders = topology->members + ranks;
     for (int i = 0; i < ranks; i++) {
-        if (i == 0 || place[sorted[i]].node != place[sorted[i - 1]].node) {
+        if (i == 0 || node_at(place, sorted[i]) != node_at(place, sorted[i - 1])) {
             topology->members[topology->nodes++].rank = &sorted[i];
         }
         topology->members[topology->nodes - 1].count++;
     }
-    qsort(topology->members, (size_t)nodes, sizeof(coll_gpu_ranks_t), by_first_rank);
+    qsort(topology->members, (size_t)topology->nodes, sizeof(coll_gpu_ranks_t), by_first_rank);
 
-    for (int node = 0; node < nodes; node++) {
+    for (int node = 0; node < topology->nodes; node++) {
         coll_gpu_ranks_t members = topology->members[node];
 
         for (int i = 0; i < members.count; i++) {

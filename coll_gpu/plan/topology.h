@@ -1,5 +1,5 @@
 /*
- * Which ranks of a communicator share a node, and which of them carry its data over the network:
+ * Which ranks of a communicator share a node, and which of them lead it on the network:
  * the first on each GPU. It is plain data, and the same on every rank.
  *
  * Nodes are numbered in the order of their lowest ranks. So a sum over the nodes depends on the
@@ -33,7 +33,7 @@ typedef struct coll_gpu_topology {
     coll_gpu_ranks_t *leaders; /* by node; never empty */
 } coll_gpu_topology_t;
 
-/* `place` is by rank. Returns false if memory runs out. Either way it must be released. */
+/* `place` is by rank, or NULL for a node each. Returns false if memory runs out. */
 bool coll_gpu_topology_build(coll_gpu_topology_t *topology, const coll_gpu_place_t *place,
                              int ranks);
 void coll_gpu_topology_release(coll_gpu_topology_t *topology);

@@ -14,7 +14,7 @@ static coll_gpu_status_t bootstrap(coll_gpu_task_t *task)
 
     if (status == COLL_GPU_FAILED) {
         coll_gpu_team_abort(task->team, bootstrap->error);
-        return coll_gpu_task_again(task);
+        return coll_gpu_task_go(task, task->phase);
     }
     if (status == COLL_GPU_FALLBACK) {
         /* Even with an error, for the rank must opt out before it fails. */
@@ -134,7 +134,8 @@ bool coll_gpu_task_await_leavers(coll_gpu_task_t *task)
 /* A persistent request on one node has a segment of its own, but ends with its team. */
 static const coll_gpu_abort_flag_t *abort_flag(const coll_gpu_task_t *task)
 {
-    return coll_gpu_task_is_across_nodes(task) ? &task->segment->abort : &task->team->segment.abort;
+    return &(task->segment == &task->network->segment ? task->segment : &task->team->segment)
+                ->abort;
 }
 
 bool coll_gpu_task_enter(coll_gpu_task_t *task)

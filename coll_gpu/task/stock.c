@@ -40,11 +40,9 @@ coll_gpu_status_t coll_gpu_task_transfer(coll_gpu_task_t *task, coll_gpu_host_co
 coll_gpu_status_t coll_gpu_task_copy_out(coll_gpu_task_t *task)
 {
     coll_gpu_status_t status = coll_gpu_task_transfer(task, &task->host_copy, COLL_GPU_TARGET);
+    coll_gpu_reason_t failure = coll_gpu_task_check(task, "copying from the host", status);
 
-    return coll_gpu_went_wrong(status)
-               ? coll_gpu_task_give_up(
-                     task, coll_gpu_task_log_device(task, "copying from the host", status))
-               : status;
+    return failure != COLL_GPU_NO_REASON ? coll_gpu_task_give_up(task, failure) : status;
 }
 
 static bool gets_data(const coll_gpu_call_t *call, int index, int peer)

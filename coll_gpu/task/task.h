@@ -9,8 +9,8 @@
 #define COLL_GPU_TASK_H
 
 #include "coll_gpu/call/algorithm.h"
-#include "coll_gpu/exec/executor.h"
 #include "coll_gpu/exec/host_copy.h"
+#include "coll_gpu/exec/pipeline.h"
 #include "coll_gpu/exec/work.h"
 #include "coll_gpu/team/team.h"
 
@@ -46,7 +46,7 @@ typedef struct coll_gpu_task {
     coll_gpu_slot_t slot;
     coll_gpu_network_t *network;
     coll_gpu_description_t own;
-    bool inside; /* the abort flag, as it is while it may touch its peers' memory */
+    bool inside; /* it has entered the abort flag, and so may touch its peers' memory */
 
     /* How its data moves. */
     coll_gpu_work_t work;
@@ -56,6 +56,7 @@ typedef struct coll_gpu_task {
 
     /* From the runner. */
     void *state;   /* the protocol's own */
+    int phase;     /* likewise. It is 0 at the start of a protocol, an init or a verification. */
     bool starting; /* this is inside a nonblocking start, where nothing may wait for the GPU */
     bool alone;    /* no other task was under way when it began */
 
@@ -76,8 +77,9 @@ typedef struct coll_gpu_task {
  * nothing may touch the buffers any more.
  */
 typedef struct coll_gpu_proto {
-    /* Of `task->state`, which starts as zeros and is kept from one call to the next. */
-    size_t (*state_size)(const coll_gpu_team_t *team);
+    /* The bytes of `task->state`, which starts as zeros and is kept from one call to the next. */
+    size_t state_bytes;
+    size_t state_bytes_per_rank;
     coll_gpu_status_t (*start)(coll_gpu_task_t *task);
     coll_gpu_status_t (*progress)(coll_gpu_task_t *task); /* one phase at a time */
     /* Once the team is aborted and the task's work on the GPU has ended: gives up its messages. */
@@ -87,8 +89,9 @@ typedef struct coll_gpu_proto {
 } coll_gpu_proto_t;
 
 /* These three give a phase its result. After the first, the runner calls again at once. */
-static inline coll_gpu_status_t coll_gpu_task_again(coll_gpu_task_t *task)
+static inline coll_gpu_status_t coll_gpu_task_go(coll_gpu_task_t *task, int phase)
 {
+    task->phase = phase;
     task->advanced = true;
     return COLL_GPU_IN_PROGRESS;
 }
@@ -111,11 +114,18 @@ static inline coll_gpu_status_t coll_gpu_task_give_up(coll_gpu_task_t *task,
 #define coll_gpu_task_log(task, ...)                                                               \
     coll_gpu_log_call_error((task)->team->comm, &(task)->call, __VA_ARGS__)
 
-/* Returns COLL_GPU_DEVICE_FAILED. */
-static inline coll_gpu_reason_t
-coll_gpu_task_log_device(const coll_gpu_task_t *task, const char *doing, coll_gpu_status_t status)
+/* Explains a status of device/ that went wrong, and returns COLL_GPU_DEVICE_FAILED; or else none.
+ */
+static inline coll_gpu_reason_t coll_gpu_task_check(const coll_gpu_task_t *task, const char *doing,
+                                                    coll_gpu_status_t status)
 {
-    return coll_gpu_log_device_error(task->team->comm, &task->call, doing, status);
+    return coll_gpu_check_device(task->team->comm, &task->call, doing, status);
+}
+
+/* For a rank that has no memory to go on with the call. */
+static inline coll_gpu_status_t coll_gpu_task_abandon(coll_gpu_task_t *task)
+{
+    return coll_gpu_task_end(task, coll_gpu_team_abandon_call(task->team, MPI_ERR_NO_MEM));
 }
 
 static inline bool coll_gpu_task_runs(const coll_gpu_task_t *task, coll_gpu_schedule_t schedule)
@@ -128,10 +138,21 @@ static inline coll_gpu_policy_t coll_gpu_task_policy(const coll_gpu_task_t *task
     return coll_gpu_policy_for(&task->team->settings, task->algorithm->bin);
 }
 
-/* Whether its segment is that of its node's ranks alone, in a call across nodes. */
-static inline bool coll_gpu_task_is_across_nodes(const coll_gpu_task_t *task)
+/* For `call`, which is the task's own or its host copy. The CPU makes the moves, at full depth. */
+static inline void coll_gpu_task_set_up_pipeline(coll_gpu_task_t *task,
+                                                 coll_gpu_pipeline_t *pipeline,
+                                                 const coll_gpu_call_t *call,
+                                                 const coll_gpu_topology_t *topology)
 {
-    return task->segment == &task->network->segment;
+    pipeline->comm = task->team->comm;
+    pipeline->channel = task->network->oob.channel + 1;
+    pipeline->call = call;
+    pipeline->route =
+        (coll_gpu_route_t){call->collective->network, topology, task->executor.plan.layout,
+                           topology->node_of[call->members->rank], .root = call->root};
+    pipeline->executor = &task->executor;
+    pipeline->fragment_bytes = task->team->settings.fragment_bytes;
+    pipeline->depth = COLL_GPU_PIPELINE_DEPTH;
 }
 
 #endif

@@ -36,6 +36,11 @@ typedef struct coll_gpu_attributes {
     coll_gpu_uuid_t gpu;
 } coll_gpu_attributes_t;
 
+static inline bool coll_gpu_needs_bank(const coll_gpu_attributes_t *rank)
+{
+    return rank->banked_blocks[COLL_GPU_SOURCE] + rank->banked_blocks[COLL_GPU_TARGET] > 0;
+}
+
 /* One rank's part of a slot. Only that rank, or its kernel, writes it. Its layout follows it. */
 typedef struct coll_gpu_descriptor {
     /* Released after the attributes, the exports, the invitation and the layout. */

@@ -112,22 +112,3 @@ coll_gpu_status_t coll_gpu_network_exchange_topology(coll_gpu_network_t *network
     network->gathered = NULL;
     return COLL_GPU_DONE;
 }
-
-bool coll_gpu_network_flatten(coll_gpu_network_t *network)
-{
-    int size = network->oob.size;
-
-    if (network->flat.nodes == size) {
-        return true;
-    }
-    coll_gpu_place_t *places = calloc((size_t)size, sizeof *places);
-    for (int rank = 0; places != NULL && rank < size; rank++) {
-        places[rank].node = (uint64_t)rank;
-    }
-    coll_gpu_topology_release(&network->flat);
-    if (places == NULL || !coll_gpu_topology_build(&network->flat, places, size)) {
-        network->flat.nodes = 0;
-    }
-    free(places);
-    return network->flat.nodes == size;
-}

@@ -34,12 +34,8 @@ void coll_gpu_network_init(coll_gpu_network_t *network, coll_gpu_comm_t *comm,
                            const coll_gpu_members_t *members, int channel);
 void coll_gpu_network_release(coll_gpu_network_t *network);
 
-/* Polled. It fails with the error in `oob`. `context` is where this rank has its memory, or NULL.
- */
+/* Polled. It fails with the error in `oob`. `context` is that of this rank's memory, or NULL. */
 coll_gpu_status_t coll_gpu_network_exchange_topology(coll_gpu_network_t *network,
                                                      const coll_gpu_context_t *context);
-
-/* Local. Makes `flat`, and returns false if memory runs out. */
-bool coll_gpu_network_flatten(coll_gpu_network_t *network);
 
 #endif

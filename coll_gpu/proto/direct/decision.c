@@ -62,8 +62,7 @@ static bool host_is_quicker(const coll_gpu_attributes_t *const *attributes,
     return crossings * window <= turns * BYTES_PER_TURN;
 }
 
-/* Chooses the banks, and cuts the window down to what they hold. A rank that pulls banks no target.
- */
+/* Chooses the banks, and cuts the window to what they hold. A rank that pulls banks no target. */
 static void choose_banks(const coll_gpu_question_t *question, const coll_gpu_plan_t *plan,
                          coll_gpu_decision_t *decision)
 {
@@ -172,11 +171,7 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
         exposed |= attributes->exposed;
         why_banked = coll_gpu_max(why_banked, attributes->why_banked);
         decision->no_ipc |= attributes->no_ipc;
-        if (attributes->banked_blocks[COLL_GPU_SOURCE] +
-                attributes->banked_blocks[COLL_GPU_TARGET] >
-            0) {
-            rounds->banked = banked;
-        }
+        rounds->banked = coll_gpu_needs_bank(attributes) ? banked : rounds->banked;
     }
     /* Each rank chose by its own blocks. The schedule is agreed, and now the bin can be. */
     const coll_gpu_algorithm_t *algorithm =

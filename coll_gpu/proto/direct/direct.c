@@ -1,5 +1,5 @@
 /*
- * The phases of the direct protocol.
+ * The direct protocol: one executor for each GPU of a node works on all ranks' buffers.
  *
  *     POST -> DECIDE -> ROUND* -> LEAVE                             zero-copy
  *                    -> HOLD_BANK -> (COPY -> ROUND)* -> [COPY]     this rank has a bank
@@ -12,14 +12,12 @@
  * A rank calls a round off only while no kernel of it can have started: before it has said `ready`,
  * or as an executor before `mapped`. A later failure is a note in `done`, which all ranks await.
  */
-#include "coll_gpu/proto/direct/direct.h"
-
 #include "coll_gpu/memory/quota.h"
 #include "coll_gpu/proto/direct/election.h"
 #include "coll_gpu/proto/direct/round.h"
 #include "coll_gpu/task/describe.h"
 
-typedef enum phase {
+enum {
     POST,
     DECIDE,
     HOLD_BANK,
@@ -27,21 +25,14 @@ typedef enum phase {
     ROUND,
     LEAVE,
     WITHDRAW
-} phase_t;
+};
 
 typedef struct direct {
-    phase_t phase;
     coll_gpu_decision_t decision;
     coll_gpu_election_t election;
     coll_gpu_execution_t execution;
     uint8_t banked[][COLL_GPU_SIDES]; /* by rank */
 } direct_t;
-
-static coll_gpu_status_t go(coll_gpu_task_t *task, phase_t phase)
-{
-    ((direct_t *)task->state)->phase = phase;
-    return coll_gpu_task_again(task);
-}
 
 static void finish(coll_gpu_task_t *task)
 {
@@ -56,15 +47,16 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
 {
     *(direct_t *)task->state = (direct_t){0};
     coll_gpu_task_describe(task);
-    return go(task, POST);
+    return coll_gpu_task_go(task, POST);
 }
 
 /* For a reason that stands in the slot. */
 static coll_gpu_status_t withdraw(coll_gpu_task_t *task, coll_gpu_reason_t reason)
 {
     finish(task);
-    return coll_gpu_task_give_up(task, reason) == COLL_GPU_FALLBACK ? go(task, WITHDRAW)
-                                                                    : COLL_GPU_FAILED;
+    return coll_gpu_task_give_up(task, reason) == COLL_GPU_FALLBACK
+               ? coll_gpu_task_go(task, WITHDRAW)
+               : COLL_GPU_FAILED;
 }
 
 static coll_gpu_status_t call_off(coll_gpu_task_t *task, coll_gpu_reason_t reason)
@@ -73,7 +65,7 @@ static coll_gpu_status_t call_off(coll_gpu_task_t *task, coll_gpu_reason_t reaso
 }
 
 /* If IPC has failed, a call that has its ring to itself can begin again, through the host banks. */
-static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, const direct_t *direct)
+static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, direct_t *direct)
 {
     if (!coll_gpu_task_await_leavers(task)) {
         return COLL_GPU_IN_PROGRESS;
@@ -88,22 +80,13 @@ static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, const direct_t *di
     return start(task);
 }
 
-/* As far as this rank goes. */
-static bool is_zero_copy(const coll_gpu_task_t *task)
-{
-    const coll_gpu_attributes_t *own = &task->own.attributes;
-
-    return own->has_gpu && own->banked_blocks[COLL_GPU_SOURCE] == 0 &&
-           own->banked_blocks[COLL_GPU_TARGET] == 0;
-}
-
 static coll_gpu_status_t post(coll_gpu_task_t *task, direct_t *direct)
 {
     COLL_GPU_TRY(coll_gpu_task_post(task, NULL));
-    if (is_zero_copy(task)) {
+    if (task->own.attributes.has_gpu && !coll_gpu_needs_bank(&task->own.attributes)) {
         coll_gpu_election_try_to_lead(task, &direct->election);
     }
-    return go(task, DECIDE);
+    return coll_gpu_task_go(task, DECIDE);
 }
 
 /* Stock v forms can hang if ranks spell no bytes differently, so such a call ends here. */
@@ -150,10 +133,10 @@ static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, direct_t *direct)
     direct->election.role = task->own.attributes.has_gpu || decision->all_execute
                                 ? COLL_GPU_CANDIDATE
                                 : COLL_GPU_BYSTANDER;
-    return go(task, decision->rounds.banked != NULL &&
-                            banked[COLL_GPU_SOURCE] + banked[COLL_GPU_TARGET] > 0
-                        ? HOLD_BANK
-                        : ROUND);
+    return coll_gpu_task_go(task, decision->rounds.banked != NULL &&
+                                          banked[COLL_GPU_SOURCE] + banked[COLL_GPU_TARGET] > 0
+                                      ? HOLD_BANK
+                                      : ROUND);
 }
 
 static coll_gpu_status_t decide(coll_gpu_task_t *task, direct_t *direct)
@@ -163,7 +146,7 @@ static coll_gpu_status_t decide(coll_gpu_task_t *task, direct_t *direct)
                                     attributes};
 
     /* Ready early, so that the last rank waits for no answer. A fault stays for the round. */
-    if (is_zero_copy(task)) {
+    if (task->own.attributes.has_gpu && !coll_gpu_needs_bank(&task->own.attributes)) {
         coll_gpu_election_offer_ready(task, &direct->election, &direct->execution);
     }
     coll_gpu_status_t status = coll_gpu_task_await_descriptors(task);
@@ -236,41 +219,40 @@ static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, direct_t *direct)
     if (status == COLL_GPU_IN_PROGRESS) {
         return status;
     }
-    if (status != COLL_GPU_DONE) {
-        reason = coll_gpu_task_log_device(task, "awaiting the default stream", status);
-    } else if (direct->execution.bank == NULL) {
+    reason = coll_gpu_task_check(task, "awaiting the default stream", status);
+    if (reason == COLL_GPU_NO_REASON && direct->execution.bank == NULL) {
         reason = find_bank(task, direct);
     }
     if (reason != COLL_GPU_NO_REASON) {
         return call_off(task, reason);
     }
     return take_bank(&task->slot, direct->execution.bank) && coll_gpu_slot_all_hold(&task->slot)
-               ? go(task, COPY)
+               ? coll_gpu_task_go(task, COPY)
                : COLL_GPU_IN_PROGRESS;
 }
 
-static coll_gpu_status_t copy(coll_gpu_task_t *task, coll_gpu_execution_t *execution)
+static coll_gpu_status_t copy(coll_gpu_task_t *task, direct_t *direct)
 {
+    coll_gpu_execution_t *execution = &direct->execution;
     bool last = execution->round == execution->rounds.count;
     coll_gpu_status_t status = coll_gpu_execution_copy(task, execution);
 
-    if (coll_gpu_went_wrong(status)) {
-        coll_gpu_reason_t failure =
-            coll_gpu_task_log_device(task, "copying through the bank", status);
+    coll_gpu_reason_t failure = coll_gpu_task_check(task, "copying through the bank", status);
+
+    if (failure != COLL_GPU_NO_REASON) {
 
         /* After the last round the others have their results, and may have left. */
         task->work.launched = false;
         return last ? coll_gpu_task_give_up(task, failure) : call_off(task, failure);
     }
-    /* A rank that pulls has time for this now. It acts on a refusal once its copy is out of the
-     * way. */
+    /* A rank that pulls has time for this now. It acts on a refusal after its copy. */
     if (task->executor.plan.pulling &&
         coll_gpu_execution_prepare(task, execution) == COLL_GPU_NO_REASON && execution->prepared) {
         coll_gpu_round_commit(task, execution);
     }
     COLL_GPU_TRY(status);
     task->work.launched = false;
-    return last ? COLL_GPU_DONE : go(task, ROUND);
+    return last ? COLL_GPU_DONE : coll_gpu_task_go(task, ROUND);
 }
 
 static coll_gpu_status_t next_round(coll_gpu_task_t *task, direct_t *direct)
@@ -286,9 +268,9 @@ static coll_gpu_status_t next_round(coll_gpu_task_t *task, direct_t *direct)
     task->work.launched = false;
     /* A rank that pulls has nothing to copy after the last round. */
     if (execution->bank != NULL && (more || !task->executor.plan.pulling)) {
-        return go(task, COPY);
+        return coll_gpu_task_go(task, COPY);
     }
-    return go(task, more ? ROUND : LEAVE);
+    return coll_gpu_task_go(task, more ? ROUND : LEAVE);
 }
 
 static coll_gpu_status_t run_round(coll_gpu_task_t *task, direct_t *direct)
@@ -311,43 +293,29 @@ static coll_gpu_status_t run_round(coll_gpu_task_t *task, direct_t *direct)
     return reason != COLL_GPU_NO_REASON ? withdraw(task, reason) : COLL_GPU_IN_PROGRESS;
 }
 
-/* A start sits out the few microseconds that settle who executes; then its caller may be away. */
-static coll_gpu_status_t stay_if_electing(coll_gpu_task_t *task,
-                                          const coll_gpu_election_t *election,
-                                          coll_gpu_status_t status)
+static coll_gpu_status_t leave(coll_gpu_task_t *task, direct_t *direct)
 {
-    task->advanced |= task->starting && (election->leads_until != 0 || election->contending);
-    return status;
+    return coll_gpu_election_await_head_start(task, &direct->election, &direct->decision);
 }
 
 static coll_gpu_status_t progress(coll_gpu_task_t *task)
 {
+    static coll_gpu_status_t (*const phases[])(coll_gpu_task_t *, direct_t *) = {
+        [POST] = post,       [DECIDE] = decide, [HOLD_BANK] = hold_bank,   [COPY] = copy,
+        [ROUND] = run_round, [LEAVE] = leave,   [WITHDRAW] = await_leavers};
     direct_t *direct = task->state;
+    bool elects = task->phase == DECIDE || task->phase == ROUND;
+    coll_gpu_status_t status = phases[task->phase](task, direct);
 
-    switch (direct->phase) {
-    case POST:
-        return post(task, direct);
-    case DECIDE:
-        return stay_if_electing(task, &direct->election, decide(task, direct));
-    case HOLD_BANK:
-        return hold_bank(task, direct);
-    case COPY:
-        return copy(task, &direct->execution);
-    case ROUND:
-        return stay_if_electing(task, &direct->election, run_round(task, direct));
-    case LEAVE:
-        return coll_gpu_election_may_leave(task, &direct->election, &direct->decision)
-                   ? COLL_GPU_DONE
-                   : COLL_GPU_IN_PROGRESS;
-    default:
-        return await_leavers(task, direct);
-    }
+    /* A start sits out the few microseconds that settle who executes. Then its caller is away. */
+    task->advanced |= elects && task->starting &&
+                      (direct->election.leads_until != 0 || direct->election.contending);
+    return status;
 }
 
-static size_t state_size(const coll_gpu_team_t *team)
-{
-    return sizeof(direct_t) + (size_t)team->members.size * sizeof(uint8_t[COLL_GPU_SIDES]);
-}
-
-const coll_gpu_proto_t coll_gpu_proto_direct = {
-    .state_size = state_size, .start = start, .progress = progress, .finish = finish};
+const coll_gpu_proto_t coll_gpu_proto_direct = {.state_bytes = sizeof(direct_t),
+                                                .state_bytes_per_rank =
+                                                    sizeof(uint8_t[COLL_GPU_SIDES]),
+                                                .start = start,
+                                                .progress = progress,
+                                                .finish = finish};

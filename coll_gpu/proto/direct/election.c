@@ -163,7 +163,7 @@ coll_gpu_reason_t coll_gpu_election_run(coll_gpu_task_t *task, coll_gpu_election
     }
     coll_gpu_status_t status = coll_gpu_election_offer_ready(task, election, execution);
     if (coll_gpu_went_wrong(status)) {
-        return coll_gpu_task_log_device(task, "awaiting the default stream", status);
+        return coll_gpu_task_check(task, "awaiting the default stream", status);
     }
     if (election->role == COLL_GPU_CANDIDATE) {
         elect(task, election, decision);
@@ -196,16 +196,17 @@ void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_election_t *e
  * Where ranks compute between their calls, the GPU goes to whoever launches first afterwards. That
  * should be the executor, whose context is on it, which saves a switch.
  */
-bool coll_gpu_election_may_leave(const coll_gpu_task_t *task, coll_gpu_election_t *election,
-                                 const coll_gpu_decision_t *decision)
+coll_gpu_status_t coll_gpu_election_await_head_start(const coll_gpu_task_t *task,
+                                                     coll_gpu_election_t *election,
+                                                     const coll_gpu_decision_t *decision)
 {
     if (!election->saw_late || !decision->taking_turns || election->role != COLL_GPU_BYSTANDER ||
         task->call.form != COLL_GPU_BLOCKING) {
-        return true;
+        return COLL_GPU_DONE;
     }
     int64_t now = coll_gpu_nanoseconds();
 
     election->lingers_until =
         election->lingers_until != 0 ? election->lingers_until : now + HEAD_START_NS;
-    return now >= election->lingers_until;
+    return now >= election->lingers_until ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
 }

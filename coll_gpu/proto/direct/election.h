@@ -54,8 +54,9 @@ coll_gpu_reason_t coll_gpu_election_run(coll_gpu_task_t *task, coll_gpu_election
 void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_election_t *election,
                              const coll_gpu_decision_t *decision);
 
-/* Polled after the last round: whether the rank may return. */
-bool coll_gpu_election_may_leave(const coll_gpu_task_t *task, coll_gpu_election_t *election,
-                                 const coll_gpu_decision_t *decision);
+/* Polled after the last round: until the rank may return. */
+coll_gpu_status_t coll_gpu_election_await_head_start(const coll_gpu_task_t *task,
+                                                     coll_gpu_election_t *election,
+                                                     const coll_gpu_decision_t *decision);
 
 #endif

@@ -42,11 +42,10 @@ void coll_gpu_round_execute(coll_gpu_task_t *task, coll_gpu_execution_t *executi
     }
     coll_gpu_status_t status = coll_gpu_execution_run(task, execution);
     if (coll_gpu_went_wrong(status)) {
-        /* It cannot call the round off: the ranks must still wait for the other executors' kernels.
-         */
+        /* It cannot call the round off: all must still await the other executors' kernels. */
         atomic_store_explicit(&coll_gpu_task_partition(task)->done,
                               coll_gpu_slot_sequence(&task->slot, execution->round) |
-                                  coll_gpu_task_log_device(task, "moving the data", status),
+                                  coll_gpu_task_check(task, "moving the data", status),
                               memory_order_release);
     } else if (status == COLL_GPU_DONE && is_last(execution)) {
         coll_gpu_execution_evict(task, execution);

@@ -1,24 +1,21 @@
 /*
- * The phases of a call across nodes. A node's ranks post their descriptors, its leaders map them,
- * and then all ranks agree once. Whatever can be refused comes before that agreement, so a call
- * either runs on the GPUs of every node or falls back on every rank.
+ * The network protocol: the GPUs of several nodes run a call together. A node's ranks post their
+ * descriptors, its leaders map them, and then all ranks agree once. Whatever can be refused comes
+ * before that, so a call either runs on the GPUs of every node or falls back on every rank.
  *
- *     BEGIN -> [AGREE -> EXCHANGE_TOPOLOGY ->] POST -> [MAP ->] DRAIN -> AGREE -> [PIPELINE ->]
- * AWAIT_LEADERS
+ *     BEGIN -> [AGREE -> EXCHANGE_TOPOLOGY ->] POST -> [MAP ->] DRAIN -> AGREE
+ *           -> [PIPELINE ->] AWAIT_LEADERS
  *
  * The first call agrees twice, so that a program that only passes host buffers never pays for the
  * topology. Each rank writes `posted` in its node's segment, and each leader `error` and `done` in
  * the partition of its place among the members. The rest is messages.
  */
-#include "coll_gpu/proto/network/network.h"
-
-#include "coll_gpu/exec/pipeline.h"
 #include "coll_gpu/proto/network/agreement.h"
 #include "coll_gpu/task/describe.h"
 #include "coll_gpu/task/slot.h"
 #include "coll_gpu/task/stock.h"
 
-typedef enum phase {
+enum {
     BEGIN,
     EXCHANGE_TOPOLOGY,
     POST,
@@ -27,19 +24,12 @@ typedef enum phase {
     AGREE,
     PIPELINE,
     AWAIT_LEADERS
-} phase_t;
+};
 
 typedef struct state {
-    phase_t phase;
     coll_gpu_reason_t reason; /* that this rank brings to the agreement */
     coll_gpu_pipeline_t pipeline;
 } state_t;
-
-static coll_gpu_status_t go(coll_gpu_task_t *task, phase_t phase)
-{
-    ((state_t *)task->state)->phase = phase;
-    return coll_gpu_task_again(task);
-}
 
 /* After a message has failed. Other ranks may have got theirs, and gone on. */
 static coll_gpu_status_t abort_team(coll_gpu_task_t *task, int error)
@@ -48,7 +38,7 @@ static coll_gpu_status_t abort_team(coll_gpu_task_t *task, int error)
         coll_gpu_team_abandon_call(task->team, error);
     }
     coll_gpu_team_abort(task->team, error);
-    return coll_gpu_task_again(task);
+    return coll_gpu_task_go(task, task->phase);
 }
 
 static coll_gpu_status_t start(coll_gpu_task_t *task)
@@ -64,13 +54,12 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
         own->reason = COLL_GPU_NOT_MAPPABLE;
     }
     ((state_t *)task->state)->reason = own->reason;
-    /* A rank with no data may still have to lead. Nothing on its default stream concerns the call.
-     */
+    /* A rank with no data may still have to lead. Its default stream does not concern the call. */
     if (coll_gpu_call_bytes(task->memory) == 0) {
         coll_gpu_work_set_contexts(&task->work, coll_gpu_context_current(), NULL);
         task->work.drained = true;
     }
-    return go(task, BEGIN);
+    return coll_gpu_task_go(task, BEGIN);
 }
 
 static coll_gpu_status_t begin(coll_gpu_task_t *task, const state_t *state)
@@ -87,10 +76,10 @@ static coll_gpu_status_t begin(coll_gpu_task_t *task, const state_t *state)
     COLL_GPU_TRY(status == COLL_GPU_FALLBACK ? coll_gpu_task_give_up(task, bootstrap->reason)
                                              : status);
     if (task->network->is_ready) {
-        return go(task, POST);
+        return coll_gpu_task_go(task, POST);
     }
     coll_gpu_agreement_begin(task, state->reason);
-    return go(task, AGREE);
+    return coll_gpu_task_go(task, AGREE);
 }
 
 static coll_gpu_status_t exchange_topology(coll_gpu_task_t *task)
@@ -102,7 +91,8 @@ static coll_gpu_status_t exchange_topology(coll_gpu_task_t *task)
         return status;
     }
     task->commitments--;
-    return status == COLL_GPU_DONE ? go(task, POST) : abort_team(task, task->network->oob.error);
+    return status == COLL_GPU_DONE ? coll_gpu_task_go(task, POST)
+                                   : abort_team(task, task->network->oob.error);
 }
 
 static coll_gpu_status_t post(coll_gpu_task_t *task, const state_t *state)
@@ -117,7 +107,8 @@ static coll_gpu_status_t post(coll_gpu_task_t *task, const state_t *state)
         coll_gpu_slot_take(&task->slot, &task->segment->ring[COLL_GPU_SERIAL]);
     }
     COLL_GPU_TRY(coll_gpu_task_post(task, NULL));
-    return go(task, network->is_leader && state->reason == COLL_GPU_NO_REASON ? MAP : DRAIN);
+    return coll_gpu_task_go(
+        task, network->is_leader && state->reason == COLL_GPU_NO_REASON ? MAP : DRAIN);
 }
 
 static coll_gpu_reason_t reach(coll_gpu_task_t *task, int member, int side,
@@ -150,20 +141,10 @@ static coll_gpu_policy_t choose_policy(const coll_gpu_task_t *task)
 static coll_gpu_reason_t prepare_pipeline(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline)
 {
     const coll_gpu_settings_t *settings = &task->team->settings;
-    const coll_gpu_network_t *network = task->network;
 
-    pipeline->comm = task->team->comm;
-    pipeline->channel = network->oob.channel + 1;
-    pipeline->call = &task->call;
-    pipeline->route = (coll_gpu_route_t){.schedule = task->call.collective->network,
-                                         .topology = &network->topology,
-                                         .layout = task->executor.plan.layout,
-                                         .node = network->node,
-                                         .root = task->call.root};
-    pipeline->executor = &task->executor;
+    coll_gpu_task_set_up_pipeline(task, pipeline, &task->call, &task->network->topology);
     pipeline->context = task->work.context;
     pipeline->policy = choose_policy(task);
-    pipeline->fragment_bytes = settings->fragment_bytes;
     pipeline->depth = coll_gpu_task_runs(task, COLL_GPU_FRUGAL) ? 1 : COLL_GPU_PIPELINE_DEPTH;
 
     coll_gpu_reason_t reason = coll_gpu_driver_reason(
@@ -191,13 +172,13 @@ static coll_gpu_status_t map(coll_gpu_task_t *task, state_t *state)
         coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, member);
 
         if (descriptor->attributes.reason != COLL_GPU_NO_REASON) {
-            return go(task, DRAIN); /* that rank will say so itself */
+            return coll_gpu_task_go(task, DRAIN); /* that rank will say so itself */
         }
         task->executor.plan.layout[member] = coll_gpu_descriptor_layout(descriptor);
     }
     state->reason = task->work.context != NULL ? prepare_pipeline(task, &state->pipeline)
                                                : COLL_GPU_SEVERAL_NODES;
-    return go(task, DRAIN);
+    return coll_gpu_task_go(task, DRAIN);
 }
 
 /* A rank's part in the agreement also says that its default stream has drained. */
@@ -210,11 +191,9 @@ static coll_gpu_status_t drain(coll_gpu_task_t *task, const state_t *state)
     if (status == COLL_GPU_IN_PROGRESS) {
         return status;
     }
-    coll_gpu_agreement_begin(
-        task, status != COLL_GPU_DONE
-                  ? coll_gpu_task_log_device(task, "awaiting the default stream", status)
-                  : state->reason);
-    return go(task, AGREE);
+    coll_gpu_reason_t fault = coll_gpu_task_check(task, "awaiting the default stream", status);
+    coll_gpu_agreement_begin(task, coll_gpu_max(fault, state->reason));
+    return coll_gpu_task_go(task, AGREE);
 }
 
 static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline,
@@ -223,16 +202,16 @@ static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pip
     task->outcome = (coll_gpu_outcome_t){COLL_GPU_PATH_NETWORK, task->algorithm->name,
                                          choose_policy(task), COLL_GPU_NO_REASON};
     if (!task->network->is_leader) {
-        return go(task, AWAIT_LEADERS);
+        return coll_gpu_task_go(task, AWAIT_LEADERS);
     }
     if (!coll_gpu_task_enter(task)) {
-        return coll_gpu_task_again(task); /* to be cancelled */
+        return coll_gpu_task_go(task, task->phase); /* to be cancelled */
     }
     task->commitments++;
     task->outcome.reason =
         pipeline->scratch->context != NULL ? COLL_GPU_DEVICE_FRAGMENTS : COLL_GPU_PINNED_FRAGMENTS;
     coll_gpu_pipeline_begin(pipeline, largest_block);
-    return go(task, PIPELINE);
+    return coll_gpu_task_go(task, PIPELINE);
 }
 
 static coll_gpu_status_t agree(coll_gpu_task_t *task, state_t *state)
@@ -255,7 +234,7 @@ static coll_gpu_status_t agree(coll_gpu_task_t *task, state_t *state)
         return set_out(task, &state->pipeline, largest_block);
     }
     task->commitments++; /* its messages can be long */
-    return go(task, EXCHANGE_TOPOLOGY);
+    return coll_gpu_task_go(task, EXCHANGE_TOPOLOGY);
 }
 
 static coll_gpu_status_t run_pipeline(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline)
@@ -271,7 +250,7 @@ static coll_gpu_status_t run_pipeline(coll_gpu_task_t *task, coll_gpu_pipeline_t
     coll_gpu_ipc_trim(); /* before the owners can free their buffers */
     own->error = pipeline->error;
     coll_gpu_slot_mark(&task->slot, &own->done, 0);
-    return go(task, AWAIT_LEADERS);
+    return coll_gpu_task_go(task, AWAIT_LEADERS);
 }
 
 static coll_gpu_status_t await_leaders(coll_gpu_task_t *task)
@@ -296,7 +275,7 @@ static coll_gpu_status_t progress(coll_gpu_task_t *task)
 {
     state_t *state = task->state;
 
-    switch (state->phase) {
+    switch (task->phase) {
     case BEGIN:
         return begin(task, state);
     case EXCHANGE_TOPOLOGY:
@@ -319,7 +298,7 @@ static coll_gpu_status_t progress(coll_gpu_task_t *task)
 /* Only the call whose turn it is has messages on the network. */
 static void cancel(coll_gpu_task_t *task)
 {
-    if (((state_t *)task->state)->phase == AGREE) {
+    if (task->phase == AGREE) {
         coll_gpu_oob_abandon(&task->network->oob);
     }
     coll_gpu_oob_abandon(&task->team->bootstrap.oob);
@@ -335,11 +314,5 @@ static void release(void *state)
     coll_gpu_pipeline_release(&((state_t *)state)->pipeline);
 }
 
-static size_t state_size(const coll_gpu_team_t *team)
-{
-    (void)team;
-    return sizeof(state_t);
-}
-
-const coll_gpu_proto_t coll_gpu_proto_network = {state_size, start,  progress,
-                                                 cancel,     finish, release};
+const coll_gpu_proto_t coll_gpu_proto_network = {sizeof(state_t), 0,      start,  progress,
+                                                 cancel,          finish, release};

@@ -44,9 +44,7 @@ coll_gpu_reason_t coll_gpu_pair_offer_ready(coll_gpu_task_t *task, coll_gpu_pair
         coll_gpu_slot_say_ready(&task->slot, 0);
         pair->said_ready = true;
     }
-    return coll_gpu_went_wrong(status)
-               ? coll_gpu_task_log_device(task, "awaiting the default stream", status)
-               : COLL_GPU_NO_REASON;
+    return coll_gpu_task_check(task, "awaiting the default stream", status);
 }
 
 void coll_gpu_pair_begin(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
@@ -73,7 +71,7 @@ bool coll_gpu_pair_move(coll_gpu_task_t *task, coll_gpu_pair_t *pair, coll_gpu_r
     coll_gpu_status_t status =
         *reason == COLL_GPU_NO_REASON ? coll_gpu_execution_run(task, execution) : COLL_GPU_DONE;
     if (coll_gpu_went_wrong(status)) {
-        *reason = coll_gpu_task_log_device(task, "moving the data", status);
+        *reason = coll_gpu_task_check(task, "moving the data", status);
     } else if (*reason == COLL_GPU_NO_REASON) {
         if (status != COLL_GPU_DONE || !coll_gpu_execution_evict(task, execution)) {
             return false;

@@ -26,7 +26,6 @@ typedef struct coll_gpu_receiver {
 } coll_gpu_receiver_t;
 
 typedef struct coll_gpu_pair {
-    int phase; /* of its end */
     coll_gpu_execution_t execution;
     bool said_ready;
     coll_gpu_reason_t failure; /* with which the call will end */
@@ -44,12 +43,6 @@ typedef struct coll_gpu_pair {
 
 coll_gpu_status_t coll_gpu_pair_progress_root(coll_gpu_task_t *task, coll_gpu_pair_t *pair);
 coll_gpu_status_t coll_gpu_pair_progress_receiver(coll_gpu_task_t *task, coll_gpu_pair_t *pair);
-
-static inline coll_gpu_status_t coll_gpu_pair_go(coll_gpu_task_t *task, int phase)
-{
-    ((coll_gpu_pair_t *)task->state)->phase = phase;
-    return coll_gpu_task_again(task);
-}
 
 /* These need the descriptors of the root and of the receiver. */
 bool coll_gpu_pair_agrees(const coll_gpu_task_t *task, int receiver);

@@ -1,6 +1,7 @@
 /*
- * The root and each receiver agree on a route from their two descriptors, so a rank that is late
- * delays no other receiver. root.c and receiver.c have the phases that follow the post.
+ * The pairwise protocol, for the `unknown` algorithms. The root and each receiver agree on a route
+ * from their two descriptors, so a late rank delays no other. root.c and receiver.c have the
+ * phases.
  *
  * Each receiver has the partition of its rank. Whoever serves it writes `done` there: the root if
  * it pushes or sends a message, or else the receiver's own kernel. The root writes `declined` and
@@ -9,8 +10,6 @@
  * Only the root can make the whole call fall back, and only before it says that it is ready. So a
  * receiver never opts out, whatever its memory. A later failure reaches the pair that it concerns.
  */
-#include "coll_gpu/proto/pairwise/pairwise.h"
-
 #include "coll_gpu/proto/pairwise/pair.h"
 #include "coll_gpu/task/describe.h"
 
@@ -18,7 +17,7 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
 {
     *(coll_gpu_pair_t *)task->state = (coll_gpu_pair_t){0};
     coll_gpu_task_describe(task);
-    return coll_gpu_task_again(task);
+    return coll_gpu_task_go(task, task->phase);
 }
 
 static coll_gpu_status_t progress(coll_gpu_task_t *task)
@@ -31,10 +30,8 @@ static coll_gpu_status_t progress(coll_gpu_task_t *task)
                 : coll_gpu_pair_progress_receiver)(task, task->state);
 }
 
-static size_t state_size(const coll_gpu_team_t *team)
-{
-    return sizeof(coll_gpu_pair_t) + (size_t)team->members.size * sizeof(coll_gpu_receiver_t);
-}
-
-const coll_gpu_proto_t coll_gpu_proto_pairwise = {
-    .state_size = state_size, .start = start, .progress = progress};
+const coll_gpu_proto_t coll_gpu_proto_pairwise = {.state_bytes = sizeof(coll_gpu_pair_t),
+                                                  .state_bytes_per_rank =
+                                                      sizeof(coll_gpu_receiver_t),
+                                                  .start = start,
+                                                  .progress = progress};

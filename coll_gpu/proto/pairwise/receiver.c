@@ -45,7 +45,7 @@ static coll_gpu_status_t leave(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
         return coll_gpu_task_give_up(task, pair->failure);
     }
     return task->outcome.path != COLL_GPU_PATH_ZERO_COPY && pair->error == MPI_SUCCESS
-               ? coll_gpu_pair_go(task, COPY_OUT)
+               ? coll_gpu_task_go(task, COPY_OUT)
                : coll_gpu_task_end(task, pair->error);
 }
 
@@ -58,7 +58,7 @@ static coll_gpu_status_t begin_to_leave(coll_gpu_task_t *task, coll_gpu_pair_t *
     }
     end_loan(task, pair);
     pair->failure = failure;
-    return coll_gpu_pair_go(task, LEAVE);
+    return coll_gpu_task_go(task, LEAVE);
 }
 
 /* For a failure that the root cannot see. The root is not writing to this rank. */
@@ -95,7 +95,7 @@ static coll_gpu_status_t await_answer(coll_gpu_task_t *task, coll_gpu_pair_t *pa
     pair->error = coll_gpu_services.receive(task->team->comm, COLL_GPU_TEAM_CHANNEL, on_host->root,
                                             (void *)(uintptr_t)block.address, block.count,
                                             block.type, &pair->message);
-    return pair->error == MPI_SUCCESS ? coll_gpu_pair_go(task, AWAIT_MESSAGE)
+    return pair->error == MPI_SUCCESS ? coll_gpu_task_go(task, AWAIT_MESSAGE)
                                       : begin_to_leave(task, pair, COLL_GPU_NO_REASON);
 }
 
@@ -110,7 +110,7 @@ static coll_gpu_status_t ask(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
     task->team->awaits_message = pair->asks = true;
     task->commitments++;
     coll_gpu_slot_mark(&task->slot, &own_partition(task)->asks, task->outcome.reason);
-    return coll_gpu_pair_go(task, AWAIT_ANSWER);
+    return coll_gpu_task_go(task, AWAIT_ANSWER);
 }
 
 static coll_gpu_status_t turn_to_message(coll_gpu_task_t *task, coll_gpu_pair_t *pair,
@@ -120,7 +120,7 @@ static coll_gpu_status_t turn_to_message(coll_gpu_task_t *task, coll_gpu_pair_t 
     task->outcome.path =
         coll_gpu_any_on_device(task->memory) ? COLL_GPU_PATH_STAGED : COLL_GPU_PATH_HOST;
     task->outcome.reason = reason;
-    return coll_gpu_pair_go(task, ASK);
+    return coll_gpu_task_go(task, ASK);
 }
 
 static coll_gpu_status_t await_push(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
@@ -164,7 +164,7 @@ static coll_gpu_status_t await_lender(coll_gpu_task_t *task, coll_gpu_pair_t *pa
     } else if (!done) {
         return COLL_GPU_IN_PROGRESS;
     }
-    return coll_gpu_pair_go(task, PULL);
+    return coll_gpu_task_go(task, PULL);
 }
 
 /* A nonblocking call may be left alone for long, and would keep the other waiting. */
@@ -199,7 +199,7 @@ static coll_gpu_status_t begin_delivery(coll_gpu_task_t *task, coll_gpu_pair_t *
 
     coll_gpu_pair_begin(task, pair);
     if (delivery == COLL_GPU_PUSHED) {
-        return coll_gpu_pair_go(task, AWAIT_PUSH);
+        return coll_gpu_task_go(task, AWAIT_PUSH);
     }
     if (delivery == COLL_GPU_SENT) {
         coll_gpu_reason_t otherwise = own->has_gpu ? COLL_GPU_NO_IPC : COLL_GPU_HOST_BUFFER;
@@ -211,7 +211,7 @@ static coll_gpu_status_t begin_delivery(coll_gpu_task_t *task, coll_gpu_pair_t *
         plan->partition_of[rank] = rank;
     }
     pair->borrows = borrow(task);
-    return coll_gpu_pair_go(task, pair->borrows ? AWAIT_LENDER : PULL);
+    return coll_gpu_task_go(task, pair->borrows ? AWAIT_LENDER : PULL);
 }
 
 static coll_gpu_reason_t explain_mismatch(const coll_gpu_task_t *task)
@@ -288,5 +288,5 @@ coll_gpu_status_t coll_gpu_pair_progress_receiver(coll_gpu_task_t *task, coll_gp
         [AWAIT_MESSAGE] = await_message,
         [LEAVE] = leave};
 
-    return pair->phase == COPY_OUT ? coll_gpu_task_copy_out(task) : phases[pair->phase](task, pair);
+    return task->phase == COPY_OUT ? coll_gpu_task_copy_out(task) : phases[task->phase](task, pair);
 }

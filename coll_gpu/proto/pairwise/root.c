@@ -37,7 +37,7 @@ static coll_gpu_status_t push(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
     if (!coll_gpu_pair_move(task, pair, &reason)) {
         /* It may have messages to see through, which keep it from being cancelled. */
         return task->team->aborted != MPI_SUCCESS && !task->work.launched
-                   ? coll_gpu_pair_go(task, SERVE)
+                   ? coll_gpu_task_go(task, SERVE)
                    : COLL_GPU_IN_PROGRESS;
     }
     for (int rank = 0; rank < plan->size; rank++) {
@@ -55,7 +55,7 @@ static coll_gpu_status_t push(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
             pair->receiver[rank].state = COLL_GPU_WATCHED;
         }
     }
-    return coll_gpu_pair_go(task, SERVE);
+    return coll_gpu_task_go(task, SERVE);
 }
 
 /* The root's own block needs no mapping, so it goes alone, where no refusal can touch it. */
@@ -73,7 +73,7 @@ static coll_gpu_status_t begin_push(coll_gpu_task_t *task, coll_gpu_pair_t *pair
         plan->partition_of[rank] = served ? first : -1;
         pair->execution.spans_gpus |= served && !coll_gpu_pair_shares_gpu(task, rank);
     }
-    return coll_gpu_pair_go(task, PUSH);
+    return coll_gpu_task_go(task, PUSH);
 }
 
 static void send_block(coll_gpu_task_t *task, coll_gpu_pair_t *pair, int rank)
@@ -109,7 +109,7 @@ static coll_gpu_status_t copy_source(coll_gpu_task_t *task, coll_gpu_pair_t *pai
     if (status == COLL_GPU_DONE) {
         task->outcome.path = COLL_GPU_PATH_STAGED;
     } else if (status != COLL_GPU_IN_PROGRESS) {
-        note_failure(pair, coll_gpu_task_log_device(task, "copying to the host", status));
+        note_failure(pair, coll_gpu_task_check(task, "copying to the host", status));
     }
     return status;
 }
@@ -117,7 +117,7 @@ static coll_gpu_status_t copy_source(coll_gpu_task_t *task, coll_gpu_pair_t *pai
 static coll_gpu_status_t answer(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
 {
     if (task->team->aborted != MPI_SUCCESS || !coll_gpu_task_enter(task)) {
-        return coll_gpu_pair_go(task, SERVE);
+        return coll_gpu_task_go(task, SERVE);
     }
     if (task->outcome.path != COLL_GPU_PATH_STAGED && pair->failure == COLL_GPU_NO_REASON &&
         copy_source(task, pair) == COLL_GPU_IN_PROGRESS) {
@@ -131,7 +131,7 @@ static coll_gpu_status_t answer(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
             release_receiver(task, pair, rank, pair->failure);
         }
     }
-    return coll_gpu_pair_go(task, SERVE);
+    return coll_gpu_task_go(task, SERVE);
 }
 
 static void await_receiver(coll_gpu_task_t *task, coll_gpu_pair_t *pair, int rank)
@@ -206,7 +206,7 @@ static coll_gpu_status_t serve(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
         return COLL_GPU_IN_PROGRESS; /* it only sees its messages through */
     }
     if (first_due >= 0 || asked) {
-        return first_due >= 0 ? begin_push(task, pair, first_due) : coll_gpu_pair_go(task, ANSWER);
+        return first_due >= 0 ? begin_push(task, pair, first_due) : coll_gpu_task_go(task, ANSWER);
     }
     if (!all_served) {
         return COLL_GPU_IN_PROGRESS;
@@ -242,7 +242,7 @@ static coll_gpu_status_t open_call(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
     }
     pair->receiver[task->call.root].state =
         task->call.view[COLL_GPU_TARGET].blocks > 0 ? COLL_GPU_DUE : COLL_GPU_SERVED;
-    return coll_gpu_pair_go(task, SERVE);
+    return coll_gpu_task_go(task, SERVE);
 }
 
 coll_gpu_status_t coll_gpu_pair_progress_root(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
@@ -250,5 +250,5 @@ coll_gpu_status_t coll_gpu_pair_progress_root(coll_gpu_task_t *task, coll_gpu_pa
     static coll_gpu_status_t (*const phases[])(coll_gpu_task_t *, coll_gpu_pair_t *) = {
         [OPEN] = open_call, [SERVE] = serve, [PUSH] = push, [ANSWER] = answer};
 
-    return phases[pair->phase](task, pair);
+    return phases[task->phase](task, pair);
 }
