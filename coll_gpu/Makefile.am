@@ -79,8 +79,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/memory/reaper.h \
     coll_gpu/memory/region.c \
     coll_gpu/memory/region.h \
-    coll_gpu/placement.c \
-    coll_gpu/placement.h \
     coll_gpu/plan/arithmetic.h \
     coll_gpu/plan/batch.h \
     coll_gpu/plan/blocks.c \

@@ -8,7 +8,6 @@
 #include "coll_gpu/plan/layout.h"
 
 #include <mpi.h>
-#include <sched.h>
 
 struct coll_gpu_call;
 struct coll_gpu_settings;
@@ -24,11 +23,6 @@ typedef struct coll_gpu_type_info {
     bool dense; /* any number of elements are one run of bytes, in order */
 } coll_gpu_type_info_t;
 
-/* A look at shared memory is much quicker than a round of the MPI library's progress. */
-#define COLL_GPU_POLLS_PER_PROGRESS 16
-/* Ranks may outnumber cores unknown to the MPI library. No short call polls this often. */
-#define COLL_GPU_POLLS_PER_YIELD 1024
-
 /*
  * The channels, in order: the team's own; the poison messages'; and a network's for blocking calls,
  * for nonblocking ones, and for each persistent request.
@@ -40,7 +34,7 @@ typedef struct coll_gpu_type_info {
 
 /* What each process tells the others through the launcher, before it has any communicator. */
 typedef struct coll_gpu_card {
-    uint64_t node;
+    uint64_t node;  /* equal for processes on one node */
     uint64_t nonce; /* of its directory */
     int directory;  /* the id of that, or -1 */
     bool has_driver;
@@ -50,8 +44,7 @@ typedef struct coll_gpu_services {
     void (*progress)(void);
     MPI_Datatype packed; /* MPI_PACKED, which the engine cannot name: it links no MPI library */
 
-    /* A peer's card, or NULL if it runs without the component. The first answer may take a while.
-     */
+    /* A peer's card, or NULL if it lacks the component. The first answer may take a while. */
     const coll_gpu_card_t *(*card)(coll_gpu_comm_t *comm, int peer);
     /* A quicker question, which may say false of ranks that are on one node. */
     bool (*surely_on_one_node)(coll_gpu_comm_t *comm);
@@ -65,8 +58,7 @@ typedef struct coll_gpu_services {
     int (*receive)(coll_gpu_comm_t *comm, int channel, int peer, void *data, size_t count,
                    MPI_Datatype type, MPI_Request *request);
 
-    /* A poison message's request completes once the peer has received it. Receiving never waits for
-     * one. */
+    /* The request completes once the peer has received the word. Receiving never waits for one. */
     int (*send_poison)(coll_gpu_comm_t *comm, int peer, const uint64_t *word, MPI_Request *request);
     bool (*receive_poison)(coll_gpu_comm_t *comm, int *peer, uint64_t *word);
 
@@ -116,14 +108,5 @@ typedef struct coll_gpu_services {
 
 /* Set once, by coll_gpu_engine_start. */
 extern coll_gpu_services_t coll_gpu_services;
-
-/* For a wait that has polled so often, and does not hold the engine's lock. */
-static inline void coll_gpu_let_others_run(unsigned polls)
-{
-    coll_gpu_services.progress();
-    if (polls % COLL_GPU_POLLS_PER_YIELD == 0) {
-        sched_yield();
-    }
-}
 
 #endif

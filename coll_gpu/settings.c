@@ -8,6 +8,8 @@
 
 #define LONGEST_WORD 80
 
+coll_gpu_placement_t coll_gpu_placement;
+
 #define X(constant, name) #name,
 const char *const coll_gpu_strategy_names[] = {COLL_GPU_STRATEGIES(X) "-"};
 const char *const coll_gpu_mapping_names[] = {COLL_GPU_GRID_MAPPINGS(X) "-"};

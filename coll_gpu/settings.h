@@ -24,6 +24,9 @@ typedef struct coll_gpu_placement {
     uint32_t gpu;
 } coll_gpu_placement_t;
 
+/* This process's, set before the engine starts. It changes its node's name and its GPU's. */
+extern coll_gpu_placement_t coll_gpu_placement;
+
 typedef struct coll_gpu_settings {
     uint64_t bank_bytes;
     uint64_t host_bank_bytes;

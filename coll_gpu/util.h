@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 #define COLL_GPU_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
@@ -63,6 +64,14 @@ static inline uint64_t coll_gpu_hash(const void *data, size_t bytes, uint64_t se
         hash = (hash ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
     }
     return hash;
+}
+
+static inline uint64_t coll_gpu_host_id(void)
+{
+    struct utsname host = {0};
+
+    uname(&host);
+    return coll_gpu_hash(host.nodename, sizeof host.nodename, 0);
 }
 
 /* A name that no other process will draw. Never 0. */

@@ -7,7 +7,6 @@
 #include "mca/coll_gpu.h"
 
 #include "coll_gpu/memory/ipc.h"
-#include "coll_gpu/placement.h"
 #include "coll_gpu/report/report.h"
 #include "coll_gpu/util.h"
 #include "mca/collectives.h"

@@ -11,7 +11,7 @@
 #include <ompi/proc/proc.h>
 #include <opal/class/opal_hash_table.h>
 
-#include "coll_gpu/util.h"
+#include "coll_gpu/team/directory.h"
 
 #define KEY "coll.gpu.card"
 
@@ -30,7 +30,7 @@ void mca_coll_gpu_publish_card(void)
 {
     own.priority = mca_coll_gpu_priority;
     if (own.priority >= 0) {
-        coll_gpu_engine_make_card(&own.card);
+        coll_gpu_directory_make_card(&own.card);
     }
     mca_coll_gpu_modex_send(KEY, &own, sizeof own);
 }

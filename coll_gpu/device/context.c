@@ -42,8 +42,11 @@ static coll_gpu_status_t choose_context(CUdevice device, CUcontext *handle)
 
 static coll_gpu_status_t identify(coll_gpu_context_t *context)
 {
+    CUuuid uuid;
+
     CU_TRY(cuCtxGetDevice, &context->device);
-    CU_TRY(cuDeviceGetUuid, &context->gpu, context->device);
+    CU_TRY(cuDeviceGetUuid, &uuid, context->device);
+    context->gpu = coll_gpu_hash(&uuid, sizeof uuid, 0);
     CU_TRY(cuDeviceGetAttribute, &context->cache_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
            context->device);
     /* A driver before CUDA 12.3 cannot say, and the ranks are then taken to take turns. */
@@ -59,11 +62,8 @@ coll_gpu_status_t coll_gpu_context_find(CUcontext handle, CUdevice device,
                                         coll_gpu_context_t **context)
 {
     unsigned long long id = 0;
-    coll_gpu_status_t result = handle != NULL ? COLL_GPU_DONE : choose_context(device, &handle);
 
-    if (result != COLL_GPU_DONE) {
-        return result;
-    }
+    COLL_GPU_TRY(handle != NULL ? COLL_GPU_DONE : choose_context(device, &handle));
     CU_TRY(cuCtxGetId, handle, &id);
     for (*context = contexts; *context != NULL; *context = (*context)->next) {
         if ((*context)->id == id) {
@@ -77,7 +77,7 @@ coll_gpu_status_t coll_gpu_context_find(CUcontext handle, CUdevice device,
     }
     *record = (coll_gpu_context_t){.next = contexts, .handle = handle, .id = id};
     coll_gpu_scope_t scope = coll_gpu_context_enter(handle);
-    result = identify(record);
+    coll_gpu_status_t result = identify(record);
     coll_gpu_context_leave(scope);
     if (result != COLL_GPU_DONE) {
         free(record);
@@ -136,30 +136,25 @@ static coll_gpu_status_t load_set(coll_gpu_context_t *context, int set)
 #undef X
     bool by_default = set == COLL_GPU_DEFAULT_SET;
     CUmodule *module = by_default ? &context->default_module : &context->policy_module;
-    coll_gpu_status_t result = coll_gpu_context_need_stream(context);
     int multiprocessors = 0;
 
-    if (result != COLL_GPU_DONE) {
-        return result;
-    }
+    COLL_GPU_TRY(coll_gpu_context_need_stream(context));
     CU_TRY(cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
            context->device);
     if (*module == NULL) {
         CU_TRY(cuModuleLoadData, module, by_default ? kernels_image : policies_image);
     }
-    for (int i = coll_gpu_first_kernel(set);
-         i < coll_gpu_first_kernel(set + 1) && result == COLL_GPU_DONE; i++) {
+    for (int i = coll_gpu_first_kernel(set); i < coll_gpu_first_kernel(set + 1); i++) {
         coll_gpu_kernel_unload(&context->kernel[i]); /* of an attempt that ran out of memory */
         context->kernel[i] = (coll_gpu_kernel_t){0};
-        result = coll_gpu_kernel_load(*module, names[i], multiprocessors, &context->kernel[i]);
+        COLL_GPU_TRY(coll_gpu_kernel_load(*module, names[i], multiprocessors, &context->kernel[i]));
     }
-    return result;
+    return COLL_GPU_DONE;
 }
 
-coll_gpu_status_t coll_gpu_context_need_kernels(coll_gpu_context_t *context,
-                                                coll_gpu_policy_t policy)
+coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets)
 {
-    for (unsigned sets = coll_gpu_kernel_sets(policy); sets != 0; sets &= sets - 1) {
+    for (unsigned sets = kernel_sets & ~context->kernels_loaded; sets != 0; sets &= sets - 1) {
         unsigned bit = sets & -sets;
         int set = __builtin_ctz(bit);
 
@@ -175,8 +170,15 @@ coll_gpu_status_t coll_gpu_context_need_kernels(coll_gpu_context_t *context,
                 status == COLL_GPU_DONE ? CUDA_SUCCESS : coll_gpu_driver_failure;
         }
         COLL_GPU_TRY(coll_gpu_driver_status(context->kernels_result[set]));
+        context->kernels_loaded |= bit;
     }
     return COLL_GPU_DONE;
+}
+
+coll_gpu_status_t coll_gpu_context_need_kernels(coll_gpu_context_t *context,
+                                                coll_gpu_policy_t policy)
+{
+    return coll_gpu_context_load(context, coll_gpu_kernel_sets(policy));
 }
 
 coll_gpu_context_t *coll_gpu_context_current(void)
@@ -224,7 +226,7 @@ void coll_gpu_context_release_all(void)
         context->stream = context->blocking_stream = NULL;
         context->spare_count = 0;
         context->default_module = context->policy_module = NULL;
-        context->kernels_tried = 0;
+        context->kernels_tried = context->kernels_loaded = 0;
         memset(context->kernel, 0, sizeof context->kernel);
     }
 }

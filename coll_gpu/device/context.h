@@ -21,7 +21,7 @@ typedef struct coll_gpu_context {
     CUcontext handle;
     unsigned long long id;
     CUdevice device;
-    CUuuid gpu;
+    uint64_t gpu; /* a hash of its UUID */
     size_t memory_bytes;
     int cache_bytes;
     int under_mps;
@@ -33,6 +33,7 @@ typedef struct coll_gpu_context {
     CUmodule default_module;
     CUmodule policy_module;
     unsigned kernels_tried; /* a bit for each set */
+    unsigned kernels_loaded;
     CUresult kernels_result[COLL_GPU_KERNEL_SETS];
     coll_gpu_kernel_t kernel[COLL_GPU_KERNEL_COUNT];
     /* Of peers' allocations in the IPC cache. The reaper lowers it too. It orders nothing. */
@@ -79,6 +80,7 @@ static inline coll_gpu_scope_t coll_gpu_context_use(const coll_gpu_context_t *co
 
 /* These need the context to be current. Loading kernels waits for all that run in it. */
 coll_gpu_status_t coll_gpu_context_need_stream(coll_gpu_context_t *context);
+coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets);
 coll_gpu_status_t coll_gpu_context_need_kernels(coll_gpu_context_t *context,
                                                 coll_gpu_policy_t policy);
 

@@ -60,11 +60,9 @@ static coll_gpu_status_t copy_halves(CUstream stream, uint64_t to, uint64_t from
  */
 static coll_gpu_status_t upload(CUstream stream, uint64_t to, uint64_t from, size_t bytes)
 {
-    coll_gpu_status_t result = copy_halves(stream, to, from, bytes / 2);
-
-    return result != COLL_GPU_DONE || bytes % 2 == 0
-               ? result
-               : copy_halves(stream, to + bytes - 2, from + bytes - 2, 1);
+    COLL_GPU_TRY(copy_halves(stream, to, from, bytes / 2));
+    return bytes % 2 == 0 ? COLL_GPU_DONE
+                          : copy_halves(stream, to + bytes - 2, from + bytes - 2, 1);
 }
 
 coll_gpu_status_t coll_gpu_copier_flush(coll_gpu_copier_t *copier, CUstream stream, bool from_host)

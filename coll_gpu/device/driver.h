@@ -93,7 +93,6 @@ typedef CUcontext coll_gpu_context_handle_t;
 typedef CUstream coll_gpu_stream_t;
 typedef CUevent coll_gpu_event_t;
 typedef CUipcMemHandle coll_gpu_ipc_handle_t;
-typedef CUuuid coll_gpu_uuid_t;
 
 /* A machine without a driver is no fault. Returns the entry point that an old driver lacks. */
 const char *coll_gpu_driver_open(void);
@@ -113,8 +112,7 @@ const char *coll_gpu_driver_error(coll_gpu_status_t status);
 /* As 1000 times the major version plus 10 times the minor. */
 void coll_gpu_driver_versions(int *built_with, int *driver);
 
-/* Why a function that went wrong keeps a call off the GPU: a lack of memory, or else `otherwise`.
- */
+/* Why a function that went wrong keeps a call off the GPU: no memory, or else `otherwise`. */
 static inline coll_gpu_reason_t coll_gpu_driver_reason(coll_gpu_status_t status,
                                                        coll_gpu_reason_t otherwise)
 {

@@ -130,11 +130,8 @@ static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
 {
     coll_gpu_batch_t *batch = &launch->encoder.batch;
     unsigned slots = coll_gpu_encode_pack(&launch->encoder);
-    coll_gpu_status_t result = coll_gpu_context_need_kernels(launch->context, launch->policy);
 
-    if (result != COLL_GPU_DONE) {
-        return result;
-    }
+    COLL_GPU_TRY(coll_gpu_context_need_kernels(launch->context, launch->policy));
     coll_gpu_encode_tiles(&launch->encoder, 1);
 
     int id = choose_kernel(launch, slots);

@@ -2,13 +2,11 @@
 
 #include <inttypes.h>
 
-static coll_gpu_status_t load_kernels(coll_gpu_context_t *context,
-                                      const coll_gpu_settings_t *settings)
+static unsigned kernel_sets(const coll_gpu_settings_t *settings)
 {
-    COLL_GPU_TRY(coll_gpu_context_need_kernels(context, (coll_gpu_policy_t){0}));
-    COLL_GPU_TRY(
-        coll_gpu_context_need_kernels(context, coll_gpu_policy_for(settings, COLL_GPU_SMALL)));
-    return coll_gpu_context_need_kernels(context, coll_gpu_policy_for(settings, COLL_GPU_LARGE));
+    return coll_gpu_kernel_sets((coll_gpu_policy_t){0}) |
+           coll_gpu_kernel_sets(coll_gpu_policy_for(settings, COLL_GPU_SMALL)) |
+           coll_gpu_kernel_sets(coll_gpu_policy_for(settings, COLL_GPU_LARGE));
 }
 
 void coll_gpu_buffers_preload(const coll_gpu_settings_t *settings)
@@ -17,8 +15,8 @@ void coll_gpu_buffers_preload(const coll_gpu_settings_t *settings)
 
     if (context != NULL) {
         coll_gpu_scope_t scope = coll_gpu_context_use(context);
-        load_kernels(context,
-                     settings); /* a failure is for the first call that needs them to explain */
+        /* The first call that needs them explains a failure. */
+        coll_gpu_context_load(context, kernel_sets(settings));
         coll_gpu_context_leave(scope);
     }
 }
@@ -121,6 +119,26 @@ static coll_gpu_reason_t find_fault(const coll_gpu_task_t *task)
     return COLL_GPU_NO_REASON;
 }
 
+static void ready_context(coll_gpu_task_t *task, coll_gpu_context_t *context)
+{
+    coll_gpu_scope_t scope = coll_gpu_context_use(context);
+
+    if (context != NULL && coll_gpu_any_on_device(task->memory) &&
+        coll_gpu_context_load(context, kernel_sets(&task->team->settings)) == COLL_GPU_FAILED) {
+        explain_missing_kernels();
+    }
+    /* Pinned memory that is not portable, or has another address on the device, is of no use. */
+    for (coll_gpu_memory_t *memory = task->memory; memory < task->memory + COLL_GPU_BUFFERS;
+         memory++) {
+        if (memory->kind == COLL_GPU_PINNED && task->fault == COLL_GPU_NO_REASON &&
+            (context == NULL ||
+             coll_gpu_host_address((void *)(uintptr_t)memory->low) != memory->low)) {
+            memory->kind = COLL_GPU_PAGEABLE;
+        }
+    }
+    coll_gpu_context_leave(scope);
+}
+
 void coll_gpu_buffers_check(coll_gpu_task_t *task)
 {
     coll_gpu_context_t *context[2] = {NULL, NULL};
@@ -139,20 +157,9 @@ void coll_gpu_buffers_check(coll_gpu_task_t *task)
     }
     coll_gpu_work_set_contexts(&task->work, context[0], context[1]);
 
-    coll_gpu_scope_t scope = coll_gpu_context_use(context[0]);
-    if (context[0] != NULL && on_device &&
-        load_kernels(context[0], &task->team->settings) == COLL_GPU_FAILED) {
-        explain_missing_kernels();
+    if (coll_gpu_any_is(task->memory, COLL_GPU_PINNED) ||
+        (context[0] != NULL &&
+         (kernel_sets(&task->team->settings) & ~context[0]->kernels_loaded) != 0)) {
+        ready_context(task, context[0]);
     }
-    /* Pinned memory that is not portable, or has another address on the device, is as good as none.
-     */
-    for (coll_gpu_memory_t *memory = task->memory; memory < task->memory + COLL_GPU_BUFFERS;
-         memory++) {
-        if (memory->kind == COLL_GPU_PINNED && task->fault == COLL_GPU_NO_REASON &&
-            (context[0] == NULL ||
-             coll_gpu_host_address((void *)(uintptr_t)memory->low) != memory->low)) {
-            memory->kind = COLL_GPU_PAGEABLE;
-        }
-    }
-    coll_gpu_context_leave(scope);
 }

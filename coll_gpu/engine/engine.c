@@ -14,8 +14,13 @@
 #include "coll_gpu/report/trace.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #define POLLS_PER_CLOCK 32
+/* A look at shared memory is much quicker than a round of the MPI library's progress. */
+#define POLLS_PER_PROGRESS 16
+/* Ranks may outnumber cores unknown to the MPI library. No short call polls this often. */
+#define POLLS_PER_YIELD 1024
 
 static struct {
     pthread_mutex_t lock;
@@ -50,23 +55,15 @@ static void unlock(void)
     }
 }
 
-void coll_gpu_engine_make_card(coll_gpu_card_t *card)
-{
-    coll_gpu_directory_make_card(card);
-}
-
-void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded)
+void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded,
+                           const coll_gpu_settings_t *settings)
 {
     coll_gpu_services = *services;
     engine.threaded = threaded;
     coll_gpu_trace_start();
-}
-
-void coll_gpu_engine_preload(const coll_gpu_settings_t *settings)
-{
-    lock();
-    coll_gpu_buffers_preload(settings);
-    unlock();
+    if (settings != NULL) {
+        coll_gpu_buffers_preload(settings);
+    }
 }
 
 void coll_gpu_engine_report(int world_rank, bool even_if_empty)
@@ -100,16 +97,24 @@ static void note_whether_busy(void)
                           memory_order_relaxed);
 }
 
+/* An init maps nothing, and may stay pending for as long as its rank computes. */
+static void hold_reaper(coll_gpu_request_t *request, bool runs)
+{
+    bool holds = runs && coll_gpu_any_on_device(request->task.memory);
+
+    if (holds != request->holds_reaper) {
+        request->holds_reaper = holds;
+        (holds ? coll_gpu_reaper_call_begins : coll_gpu_reaper_call_ends)();
+    }
+}
+
 static void activate(coll_gpu_request_t *request)
 {
     request->task.alone = TAILQ_EMPTY(&engine.active);
     coll_gpu_run_begin(request);
     TAILQ_INSERT_TAIL(&engine.active, request, active);
     request->is_active = true;
-    request->holds_reaper = coll_gpu_any_on_device(request->task.memory);
-    if (request->holds_reaper) {
-        coll_gpu_reaper_call_begins();
-    }
+    hold_reaper(request, !request->initializing);
     note_whether_busy();
 }
 
@@ -117,41 +122,51 @@ static void deactivate(coll_gpu_request_t *request)
 {
     TAILQ_REMOVE(&engine.active, request, active);
     request->is_active = false;
-    if (request->holds_reaper) {
-        coll_gpu_reaper_call_ends();
-    }
+    hold_reaper(request, false);
     note_whether_busy();
 }
 
-/* Takes steps until one must wait. A step may give the task another context. */
-static void advance(coll_gpu_request_t *request)
+/* Takes steps until one has had to wait so many times. A step may give the task another context. */
+static void advance(coll_gpu_request_t *request, int polls)
 {
     coll_gpu_task_t *task = &request->task;
+    const coll_gpu_context_t *context = task->work.context;
+    coll_gpu_scope_t scope = coll_gpu_context_use(context);
 
-    for (bool more = true; more;) {
-        const coll_gpu_context_t *context = task->work.context;
-        coll_gpu_scope_t scope = coll_gpu_context_use(context);
-
-        while ((more = coll_gpu_run_step(request)) && task->work.context == context) {
+    for (;;) {
+        bool more = coll_gpu_run_step(request);
+        if (task->work.context != context) {
+            coll_gpu_context_leave(scope);
+            scope = coll_gpu_context_use(context = task->work.context);
         }
-        /* The default stream counts as it is at the start. A fault stays, for a later step to find.
-         */
-        if (!more && request->phase != COLL_GPU_IDLE && task->starting && request->started &&
-            coll_gpu_any_on_device(task->memory)) {
-            coll_gpu_work_poll_default_stream(&task->work);
+        if (!more &&
+            (request->phase == COLL_GPU_IDLE || task->stock.awaits_caller || --polls <= 0)) {
+            break;
         }
-        coll_gpu_context_leave(scope);
+        if (!more) {
+            coll_gpu_relax();
+        }
     }
+    /* The default stream counts as it is at the start. A fault stays, for a later step to find. */
+    if (request->phase != COLL_GPU_IDLE && task->starting && request->started &&
+        coll_gpu_any_on_device(task->memory)) {
+        coll_gpu_work_poll_default_stream(&task->work);
+    }
+    coll_gpu_context_leave(scope);
 }
 
-/* Returns true if a started run has just ended, whose owner must be told once the lock is free. */
-static bool step(coll_gpu_request_t *request)
+/*
+ * Returns true if a started run has just ended, whose owner must be told once the lock is free.
+ * With no polls this is a nonblocking start, in which no step may wait for the GPU.
+ */
+static bool step(coll_gpu_request_t *request, int polls)
 {
     if (engine.stepping || !request->is_active) {
         return false;
     }
     engine.stepping = true;
-    advance(request);
+    request->task.starting = polls == 0;
+    advance(request, polls);
     engine.stepping = false;
     if (request->phase != COLL_GPU_IDLE) {
         return false;
@@ -211,7 +226,7 @@ int coll_gpu_engine_progress(void)
     for (coll_gpu_request_t *request = TAILQ_FIRST(&engine.active); request != NULL;
          request = next) {
         next = TAILQ_NEXT(request, active);
-        if (step(request)) {
+        if (step(request, 1)) {
             TAILQ_INSERT_TAIL(&ended, request, active);
         }
     }
@@ -276,8 +291,7 @@ static void query_buffers(const coll_gpu_team_t *team, coll_gpu_call_t *call,
     }
 }
 
-/* Whether a blocking call can go to the stock component as it is. If so, the others have been told.
- */
+/* Whether a blocking call can go to the stock component as it is. If so, it has opted out. */
 static bool opt_out_at_once(coll_gpu_team_t *team, const coll_gpu_call_t *call,
                             const coll_gpu_memory_t *memory)
 {
@@ -336,45 +350,36 @@ static int run_without_task(coll_gpu_team_t *team, const coll_gpu_call_t *call,
     return error != MPI_SUCCESS ? error : poison;
 }
 
-/* Called and returns with the lock held. */
+/* Called and returns with the lock held. Messages need the library's progress at every poll. */
 static void wait_until_idle(coll_gpu_request_t *request)
 {
-    for (unsigned polls = 1; step(request), request->is_active; polls++) {
-        if (request->task.stock.awaits_caller) {
-            unlock();
-            int error = call_on_host(request->task.team, &request->task.host_copy.call);
-            lock();
-            request->task.stock.error = error;
-            request->task.stock.awaits_caller = false;
-        } else if (polls % COLL_GPU_POLLS_PER_PROGRESS == 0 ||
-                   request->task.team->bootstrap.reason == COLL_GPU_SEVERAL_NODES) {
-            unlock();
-            coll_gpu_let_others_run(polls);
-            lock();
+    coll_gpu_task_t *task = &request->task;
+    int polls = task->team->bootstrap.reason == COLL_GPU_SEVERAL_NODES ? 1 : POLLS_PER_PROGRESS;
+
+    for (unsigned polled = 0; step(request, polls), request->is_active;) {
+        bool calls_stock = task->stock.awaits_caller;
+        int error = MPI_SUCCESS;
+        unlock();
+        if (calls_stock) {
+            error = call_on_host(task->team, &task->host_copy.call);
         } else {
-            coll_gpu_relax();
+            coll_gpu_services.progress();
+        }
+        if ((polled += (unsigned)polls) % POLLS_PER_YIELD == 0) {
+            sched_yield();
+        }
+        lock();
+        if (calls_stock) {
+            task->stock.error = error;
+            task->stock.awaits_caller = false;
         }
     }
-}
-
-static int run_request(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                       const coll_gpu_memory_t *memory)
-{
-    coll_gpu_request_t *request = coll_gpu_request_create(team, call, memory);
-
-    if (request == NULL) {
-        return coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
-    }
-    activate(request);
-    wait_until_idle(request);
-    int error = request->task.error;
-    coll_gpu_request_recycle(request);
-    return error;
 }
 
 int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call)
 {
     coll_gpu_memory_t memory[COLL_GPU_BUFFERS];
+    coll_gpu_request_t *request = NULL;
 
     if (team->in_stock) {
         return coll_gpu_services.stock(team->comm, call, NULL);
@@ -398,23 +403,19 @@ int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call)
         error = coll_gpu_services.stock(team->comm, call, NULL);
     } else if (opt_out_at_once(team, call, memory)) {
         error = run_without_task(team, call, memory);
+    } else if ((request = coll_gpu_request_create(team, call, memory)) == NULL) {
+        error = coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
     } else {
-        error = run_request(team, call, memory);
+        activate(request);
+        wait_until_idle(request);
+        error = request->task.error;
+        coll_gpu_request_recycle(request);
     }
     unlock();
     if (coll_gpu_tracing) {
         coll_gpu_trace_end(call, 0);
     }
     return error;
-}
-
-/* Takes the steps that are possible without waiting for the GPU. */
-static bool step_briefly(coll_gpu_request_t *request)
-{
-    request->task.starting = true;
-    bool ended = step(request);
-    request->task.starting = false;
-    return ended;
 }
 
 int coll_gpu_submit(coll_gpu_team_t *team, coll_gpu_call_t *call, coll_gpu_request_t **request)
@@ -432,7 +433,7 @@ int coll_gpu_submit(coll_gpu_team_t *team, coll_gpu_call_t *call, coll_gpu_reque
     *request = coll_gpu_request_create(team, call, memory);
     if (*request != NULL && (*request)->initializing) {
         activate(*request);
-        step_briefly(*request);
+        step(*request, 0);
     }
     int error = *request != NULL ? MPI_SUCCESS : coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
     unlock();
@@ -460,7 +461,8 @@ void coll_gpu_request_start(coll_gpu_request_t *request, coll_gpu_done_fn *done,
     if (!request->is_active) { /* or else its init is, and begins the run when it ends */
         activate(request);
     }
-    bool ended = step_briefly(request);
+    hold_reaper(request, true);
+    bool ended = step(request, 0);
     unlock();
     if (ended) {
         tell_owner(request);

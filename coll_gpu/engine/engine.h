@@ -14,12 +14,9 @@ typedef struct coll_gpu_request coll_gpu_request_t;
 /* Says that a run of a request has ended. It may call the engine, and destroy the request. */
 typedef void coll_gpu_done_fn(void *owner, int error);
 
-/* What this process must tell the others before it makes a team. The driver has been opened. */
-void coll_gpu_engine_make_card(coll_gpu_card_t *card);
-
-void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded);
-/* Loads the kernels, if the thread has a context. That waits for the kernels that run in it. */
-void coll_gpu_engine_preload(const coll_gpu_settings_t *settings);
+/* With settings it loads the kernels, if the thread has a context. That waits for those in it. */
+void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded,
+                           const coll_gpu_settings_t *settings);
 void coll_gpu_engine_stop(void);
 /* Writes the report of the calls since the last one. */
 void coll_gpu_engine_report(int world_rank, bool even_if_empty);
@@ -48,8 +45,7 @@ int coll_gpu_forfeit(coll_gpu_team_t *team);
 /* Never waits. `done` may be called before this returns. */
 void coll_gpu_request_start(coll_gpu_request_t *request, coll_gpu_done_fn *done, void *owner);
 
-/* The request is not running. A persistent one on device buffers first waits until all ranks have
- * made theirs. */
+/* It is not running. A persistent one on device buffers first awaits the other ranks' inits. */
 void coll_gpu_request_destroy(coll_gpu_request_t *request);
 
 /* Destroys a layout whose datatype is gone. */

@@ -101,6 +101,7 @@ void coll_gpu_run_begin(coll_gpu_request_t *request)
         request->number = request->number != COLL_GPU_UNNUMBERED ? next : COLL_GPU_UNNUMBERED;
     }
     if (request->is_empty || request->lasting_error != MPI_SUCCESS) {
+        coll_gpu_work_set_contexts(&task->work, NULL, NULL); /* an earlier call's may be gone */
         request->phase = COLL_GPU_END_AT_ONCE;
         return;
     }

@@ -1,10 +1,9 @@
 /*
- * A call's host_copy on host memory, which is all that the stock component ever sees of a device
+ * A call's host copy, which is all that the stock component ever sees of a device
  * buffer. Callers hold the engine's lock.
  *
  * Only the bytes of the type map are copied: another request may own the gaps, and with MPI_BOTTOM
- * they may not be mapped. The host_copy has no gaps, except in a reduction, whose op knows the
- * layout.
+ * they may not be mapped. The copy has no gaps, except in a reduction, whose op knows the layout.
  */
 #ifndef COLL_GPU_HOST_COPY_H
 #define COLL_GPU_HOST_COPY_H

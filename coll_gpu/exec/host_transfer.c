@@ -75,8 +75,7 @@ static void repack(const coll_gpu_block_t *block, uint64_t skip, uint64_t total,
     }
 }
 
-/* For a host_copy that is not pinned. It waits for each part, as a copy of pageable memory would.
- */
+/* For a host copy that is not pinned. It waits for each part, as any pageable copy does. */
 static coll_gpu_status_t copy_packed(const copier_t *copier, const coll_gpu_block_t *user,
                                      const coll_gpu_block_t *host, const coll_gpu_staging_t *packed,
                                      coll_gpu_launch_t *launch)
@@ -135,10 +134,7 @@ static coll_gpu_status_t copy_block(const copier_t *copier, coll_gpu_view_t view
     }
 
     coll_gpu_staging_t *packed = coll_gpu_pool_take(PACKED_BYTES);
-    if (packed == NULL) {
-        return copy_pieces(copier, kind, &user, &host);
-    }
-    coll_gpu_status_t result = coll_gpu_pool_pin(packed, true) != 0
+    coll_gpu_status_t result = packed != NULL && coll_gpu_pool_pin(packed, true) != 0
                                    ? copy_packed(copier, &user, &host, packed, launch)
                                    : copy_pieces(copier, kind, &user, &host);
     if (result != COLL_GPU_DONE) {
@@ -152,7 +148,6 @@ static coll_gpu_status_t copy_view(const copier_t *copier, int side)
 {
     coll_gpu_view_t view = coll_gpu_view_merge(copier->call, copier->call->view[side]);
     coll_gpu_staging_t *staging = copier->host_copy->copy[view.buffer].staging;
-    coll_gpu_status_t result = COLL_GPU_DONE;
     coll_gpu_launch_t launch;
 
     if (staging == NULL) {
@@ -163,10 +158,10 @@ static coll_gpu_status_t copy_view(const copier_t *copier, int side)
     }
     coll_gpu_launch_begin(&launch, copier->context, (coll_gpu_arithmetic_t){0}, COLL_GPU_LARGE,
                           (coll_gpu_policy_t){0});
-    for (int i = 0; i < view.blocks && result == COLL_GPU_DONE; i++) {
-        result = copy_block(copier, view, i, &launch);
+    for (int i = 0; i < view.blocks; i++) {
+        COLL_GPU_TRY(copy_block(copier, view, i, &launch));
     }
-    return result == COLL_GPU_DONE ? coll_gpu_launch_end(&launch, NULL, 0) : result;
+    return coll_gpu_launch_end(&launch, NULL, 0);
 }
 
 coll_gpu_status_t coll_gpu_host_copy_transfer(coll_gpu_host_copy_t *host_copy,
@@ -175,16 +170,10 @@ coll_gpu_status_t coll_gpu_host_copy_transfer(coll_gpu_host_copy_t *host_copy,
                                               coll_gpu_context_t *context, int side)
 {
     copier_t copier = {host_copy, call, memory, context, .to_host = side != COLL_GPU_TARGET};
-    coll_gpu_status_t result =
-        context != NULL ? coll_gpu_context_need_stream(context) : COLL_GPU_DONE;
 
-    if (result == COLL_GPU_DONE) {
-        result = copy_view(&copier, side == COLL_GPU_SOURCE ? side : COLL_GPU_TARGET);
-    }
+    COLL_GPU_TRY(context != NULL ? coll_gpu_context_need_stream(context) : COLL_GPU_DONE);
+    COLL_GPU_TRY(copy_view(&copier, side == COLL_GPU_SOURCE ? side : COLL_GPU_TARGET));
     /* Stock code lets a rank expect more than it is sent, and does not say how much came. */
-    if (result == COLL_GPU_DONE && side == COLL_GPU_SOURCE &&
-        (call->reads_target || call->op == NULL)) {
-        result = copy_view(&copier, COLL_GPU_TARGET);
-    }
-    return result;
+    bool keeps_target = side == COLL_GPU_SOURCE && (call->reads_target || call->op == NULL);
+    return keeps_target ? copy_view(&copier, COLL_GPU_TARGET) : COLL_GPU_DONE;
 }

@@ -53,8 +53,7 @@ typedef struct coll_gpu_pipeline {
     coll_gpu_pipeline_slot_t slot[COLL_GPU_PIPELINE_DEPTH];
 } coll_gpu_pipeline_t;
 
-/* Takes its scratch memory. One call at a time gets that on the device; the others get it pinned.
- */
+/* Takes its scratch memory. One call at a time gets that on the device; others get it pinned. */
 bool coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool on_device);
 void coll_gpu_pipeline_begin(coll_gpu_pipeline_t *pipeline, uint64_t largest_block);
 /* Ends when all its fragments are through. It fails with `error`, which it has explained. */

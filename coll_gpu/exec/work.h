@@ -10,8 +10,7 @@
 #include "coll_gpu/device/stream.h"
 
 typedef struct coll_gpu_work {
-    /* Of the call's buffers, or NULL. The other is that of a second buffer that is not in the
-     * first. */
+    /* Of the call's buffers, or NULL. The other is that of a buffer that is not in the first. */
     coll_gpu_context_t *context;
     coll_gpu_context_t *other_context;
     bool drained; /* their default streams have done what was on them at the first look */
@@ -42,8 +41,7 @@ void coll_gpu_work_begin(coll_gpu_work_t *work, coll_gpu_launch_t *launch,
 coll_gpu_status_t coll_gpu_work_end(coll_gpu_work_t *work, coll_gpu_launch_t *launch,
                                     const coll_gpu_signal_t *signal, uint64_t sequence,
                                     bool by_host);
-/* Called until the word has the number. Goes wrong only once the work is over and never signaled.
- */
+/* Polled until the word has the number. Goes wrong only once the work is over, unsignaled. */
 coll_gpu_status_t coll_gpu_work_watch(coll_gpu_work_t *work, _Atomic uint64_t *word,
                                       uint64_t sequence);
 

@@ -10,13 +10,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SUBSCRIBERS 256 /* any more are not rung, and find out in their next round */
+#define SUBSCRIBERS 256 /* any more are not woken, and find out in their next round */
 #define RECALL_NANOSECONDS 100000000
 
-/* Its atomics are sequentially consistent: whoever hears a ring sees what was struck out before. */
+/* Its atomics are sequentially consistent: whoever is woken sees what was struck out before. */
 struct coll_gpu_exports {
     uint64_t name; /* a random number above its segment's id */
-    int pulse;
+    int liveness;
     atomic_bool destroyed;
     _Atomic uint32_t wakeups;
     _Atomic uint32_t answered;
@@ -59,15 +59,15 @@ static coll_gpu_exports_t *attach(uint64_t name)
 uint64_t coll_gpu_exports_create(void)
 {
     coll_gpu_region_t region;
-    int pulse = coll_gpu_liveness_id();
+    int liveness = coll_gpu_liveness_id();
     int id = 0;
 
-    if (pulse < 0 || !coll_gpu_region_share(sizeof(coll_gpu_exports_t), &id, &region)) {
+    if (liveness < 0 || !coll_gpu_region_share(sizeof(coll_gpu_exports_t), &id, &region)) {
         return 0;
     }
     coll_gpu_exports_t *table = (coll_gpu_exports_t *)region.base;
     table->name = coll_gpu_random() << 32 | (uint64_t)id;
-    table->pulse = pulse;
+    table->liveness = liveness;
     own = table;
     return table->name;
 }
@@ -78,19 +78,14 @@ void coll_gpu_exports_destroy(void)
     detach(atomic_exchange(&own, NULL));
 }
 
-bool coll_gpu_exports_lists(const coll_gpu_exports_t *table, uint64_t buffer_id)
+uint64_t coll_gpu_exports_entry(const coll_gpu_exports_t *table, uint64_t buffer_id)
 {
-    return table->buffer_id[entry_of(buffer_id)] == buffer_id;
-}
-
-bool coll_gpu_exports_is_vacant(const coll_gpu_exports_t *table, uint64_t buffer_id)
-{
-    return table->buffer_id[entry_of(buffer_id)] == 0;
+    return table->buffer_id[entry_of(buffer_id)];
 }
 
 bool coll_gpu_exports_has(uint64_t buffer_id)
 {
-    return coll_gpu_exports_lists(own, buffer_id);
+    return coll_gpu_exports_entry(own, buffer_id) == buffer_id;
 }
 
 void coll_gpu_exports_add(const coll_gpu_allocation_t *allocation)
@@ -206,7 +201,7 @@ void coll_gpu_exports_recall(uint64_t address)
 
     /* One that was withdrawn before may still be mapped. */
     if (buffer_id == 0 ||
-        !(strike_out(table, buffer_id) || coll_gpu_exports_is_vacant(table, buffer_id))) {
+        !(strike_out(table, buffer_id) || coll_gpu_exports_entry(table, buffer_id) == 0)) {
         return;
     }
     int64_t until = coll_gpu_nanoseconds() + RECALL_NANOSECONDS;
@@ -251,5 +246,5 @@ void coll_gpu_exports_count(coll_gpu_exports_t *table, uint64_t buffer_id, int c
 
 bool coll_gpu_exports_is_abandoned(const coll_gpu_exports_t *table)
 {
-    return table->destroyed || coll_gpu_liveness_has_ended(table->pulse);
+    return table->destroyed || coll_gpu_liveness_has_ended(table->liveness);
 }

@@ -1,7 +1,8 @@
 /*
- * A table lists, in shared memory, the allocations that one process has exported and not freed.
- * Only the exporter can see a free and only an importer can close a mapping, so the one strikes the
- * allocation out and the other reads that. No process id is used, since they repeat in containers.
+ * An export table lists, in shared memory, the allocations that one process has exported and not
+ * freed. Only the exporter can see a free and only an importer can close a mapping, so the one
+ * strikes the allocation out and the other reads that. No process id is used, since they repeat in
+ * containers.
  *
  * Striking out is always safe: an importer closes only what it is not using, and the next export
  * lists the allocation again.
@@ -36,8 +37,7 @@ void coll_gpu_exports_audit(void);
 /* Strikes out one that is about to be freed, and gives its importers a short time to close it. */
 void coll_gpu_exports_recall(uint64_t address);
 
-/* Its bell wakes the reaper. To answer, the reaper passes the count of wakeups that it began with.
- */
+/* These wake the reaper. To answer, it passes the count of wake-ups that it began with. */
 void coll_gpu_exports_wake(void);
 uint32_t coll_gpu_exports_wakeups(void);
 void coll_gpu_exports_answer_and_sleep(uint32_t wakeups, int64_t until);
@@ -49,9 +49,8 @@ coll_gpu_exports_t *coll_gpu_exports_subscribe(uint64_t name);
 void coll_gpu_exports_unsubscribe(coll_gpu_exports_t *table);
 /* Adds 1 or -1 to the count of an allocation's mappings. */
 void coll_gpu_exports_count(coll_gpu_exports_t *table, uint64_t buffer_id, int change);
-bool coll_gpu_exports_lists(const coll_gpu_exports_t *table, uint64_t buffer_id);
-/* Whether its entry is empty: it was struck out, and not merely displaced by another. */
-bool coll_gpu_exports_is_vacant(const coll_gpu_exports_t *table, uint64_t buffer_id);
+/* The id in its entry: its own, 0 if it was struck out, or that of one that has displaced it. */
+uint64_t coll_gpu_exports_entry(const coll_gpu_exports_t *table, uint64_t buffer_id);
 /* Whether its process has finalized or died. This is a system call. */
 bool coll_gpu_exports_is_abandoned(const coll_gpu_exports_t *table);
 

@@ -17,7 +17,8 @@
 #define MAX_MAPPINGS 4096
 #define DEVICE_FRACTION 8
 #define CLOSED (-1)
-/* Closing a mapping waits for all kernels, and stalls the process's launches. So this much lies. */
+/* Closing a mapping waits for all kernels, and stalls the process's launches. This much may stay.
+ */
 #define STALE_BYTES (64 * COLL_GPU_MIB)
 
 /* A peer that has had memory mapped here. */
@@ -48,7 +49,7 @@ struct coll_gpu_mapping {
 
 uint64_t coll_gpu_ipc_cache_bytes = COLL_GPU_AUTOMATIC;
 
-static uint64_t own_name; /* of the table, once there is one */
+static uint64_t own_name; /* of the export table, once there is one */
 /* Of its entries: making a handle is slow. */
 static struct known_export {
     uint64_t block_id;
@@ -97,7 +98,8 @@ static bool is_stale(const coll_gpu_mapping_t *m, uint64_t round)
         exporter->gone = coll_gpu_exports_is_abandoned(exporter->table);
     }
     return m->users == 0 &&
-           (exporter->gone || !coll_gpu_exports_lists(exporter->table, m->allocation.id));
+           (exporter->gone ||
+            coll_gpu_exports_entry(exporter->table, m->allocation.id) != m->allocation.id);
 }
 
 /* The reaper's round. */
@@ -411,7 +413,7 @@ void coll_gpu_ipc_release(coll_gpu_mapping_t *mapping)
     atomic_store_explicit(&mapping->users, users - 1, memory_order_release);
     /* The reaper has passed over one that was struck out while in use. */
     if (!mapping->serves_block &&
-        coll_gpu_exports_is_vacant(mapping->exporter->table, mapping->allocation.id)) {
+        coll_gpu_exports_entry(mapping->exporter->table, mapping->allocation.id) == 0) {
         coll_gpu_exports_wake();
     }
 }

@@ -17,7 +17,7 @@
 
 /* Plain data, for a peer. */
 typedef struct coll_gpu_export {
-    uint64_t owner; /* the name of its table; never 0 */
+    uint64_t owner; /* the name of its export table; never 0 */
     coll_gpu_allocation_t allocation;
     uint64_t block_id; /* of the physical block that it is in; 0 if the driver cannot say */
     coll_gpu_ipc_handle_t handle;
@@ -32,13 +32,11 @@ coll_gpu_status_t coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation,
 enum {
     /* As a last resort it may close mappings that are in its way, which waits for all kernels. */
     COLL_GPU_MAY_CLOSE = 1,
-    /* The copy engine will use it. Unlike a kernel, that keeps to the allocation that was opened.
-     */
+    /* The copy engine will use it, and unlike a kernel keeps to the allocation that was opened. */
     COLL_GPU_FOR_ENGINE = 2
 };
 
-/* The mapping stays open until it is released. Unless it may close others, a failure is not final.
- */
+/* It stays open until it is released. Unless it may close others, a failure is not final. */
 coll_gpu_status_t coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
                                    unsigned flags, coll_gpu_mapping_t **mapping);
 /* Where one of the owner's addresses is mapped. */

@@ -9,25 +9,25 @@
 
 int coll_gpu_liveness_id(void)
 {
-    static int pulse = -1;
+    static int own = -1;
     coll_gpu_region_t region;
     int id = 0;
 
-    if (pulse < 0 && coll_gpu_region_share(1, &id, &region)) {
+    if (own < 0 && coll_gpu_region_share(1, &id, &region)) {
         madvise(region.base, region.bytes, MADV_DONTFORK);
-        pulse = id + 1;
+        own = id + 1;
     }
-    return pulse;
+    return own;
 }
 
-bool coll_gpu_liveness_has_ended(int pulse)
+bool coll_gpu_liveness_has_ended(int liveness)
 {
     struct shmid_ds status;
 
-    if (pulse <= 0) {
+    if (liveness <= 0) {
         return false;
     }
-    if (shmctl(pulse - 1, IPC_STAT, &status) != 0) {
+    if (shmctl(liveness - 1, IPC_STAT, &status) != 0) {
         return errno == EINVAL || errno == EIDRM;
     }
     /*

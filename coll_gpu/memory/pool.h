@@ -30,16 +30,14 @@ typedef struct coll_gpu_staging {
     void *holder;               /* for the caller to set and clear */
 } coll_gpu_staging_t;
 
-/* The one buffer of that purpose and size, which is made at first use. Returns why there is none.
- */
+/* The one buffer of that purpose and size, made at first use. Returns why there is none. */
 coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_context_t *context,
                                      uint64_t bytes, coll_gpu_staging_t **staging);
 
 /* A peer's host bank, or NULL. */
 coll_gpu_region_t *coll_gpu_pool_attach(const coll_gpu_export_t *exported);
 
-/* Host scratch of at least this size, or NULL. Its pages cost nothing until it is used or pinned.
- */
+/* Host scratch of at least this size, or NULL. Its pages cost nothing until they are used. */
 coll_gpu_staging_t *coll_gpu_pool_take(size_t bytes);
 /* Returns its address, or 0. What is pinned stays so; unless it is `needed`, there is a bound. */
 uint64_t coll_gpu_pool_pin(coll_gpu_staging_t *staging, bool needed);

@@ -18,8 +18,7 @@ static bool cpu_can_read(uint64_t address)
     return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
 }
 
-/* Returns false if the driver tells nothing, as it does while CUDA is not in use. */
-static bool probe(uint64_t address, coll_gpu_memory_t *memory)
+bool coll_gpu_query_address(uint64_t address, coll_gpu_memory_t *memory)
 {
     coll_gpu_pointer_t pointer;
     coll_gpu_status_t status = coll_gpu_pointer_query(address, &pointer);
@@ -38,11 +37,6 @@ static bool probe(uint64_t address, coll_gpu_memory_t *memory)
             (coll_gpu_allocation_t){0, address & -(uint64_t)SMALLEST_PAGE, SMALLEST_PAGE};
     }
     return status == COLL_GPU_DONE;
-}
-
-void coll_gpu_query_address(uint64_t address, coll_gpu_memory_t *memory)
-{
-    probe(address, memory);
 }
 
 static bool holds(const coll_gpu_allocation_t *allocation, uint64_t address)
@@ -93,7 +87,7 @@ static void cross_over(walk_t *walk, uint64_t address, bool runs_on)
 {
     coll_gpu_memory_t before = walk->latest;
 
-    probe(address, &walk->latest);
+    coll_gpu_query_address(address, &walk->latest);
     if (walk->latest.kind == COLL_GPU_UNKNOWN) {
         walk->found->kind = COLL_GPU_UNKNOWN;
     } else if ((runs_on && !walk->joins && stands_alone(&before)) ||
@@ -177,14 +171,6 @@ static bool measure(const coll_gpu_call_t *call, coll_gpu_view_t view, coll_gpu_
     return far_reaching;
 }
 
-static bool is_pageable(uint64_t address)
-{
-    coll_gpu_memory_t memory = {0};
-
-    probe(address, &memory);
-    return memory.kind == COLL_GPU_PAGEABLE;
-}
-
 /* The commonest buffer of a host call, in few instructions: one run of pageable memory. */
 static bool query_plain_host(const coll_gpu_buffer_t *buffer, coll_gpu_memory_t *memory)
 {
@@ -214,7 +200,7 @@ void coll_gpu_query_buffer(const coll_gpu_call_t *call, int buffer, coll_gpu_mem
     coll_gpu_view_t view = coll_gpu_view_merge(call, coll_gpu_view_whole(call, buffer));
     bool far_reaching = measure(call, view, memory);
 
-    if (memory->bytes == 0 || !probe(memory->low, memory)) {
+    if (memory->bytes == 0 || !coll_gpu_query_address(memory->low, memory)) {
         return;
     }
     if (memory->kind != COLL_GPU_PAGEABLE) {
@@ -227,8 +213,11 @@ void coll_gpu_query_buffer(const coll_gpu_call_t *call, int buffer, coll_gpu_mem
      * The driver cannot say where pageable memory ends. MPI lets only absolute addresses join
      * unrelated variables; the far end is tried for programs that use relative ones anyway.
      */
-    bool absolute = call->buffer[buffer].base == MPI_BOTTOM;
-    if (absolute || (far_reaching && !is_pageable(memory->high - 1))) {
+    coll_gpu_memory_t end = {.kind = COLL_GPU_PAGEABLE};
+    if (far_reaching) {
+        coll_gpu_query_address(memory->high - 1, &end);
+    }
+    if (call->buffer[buffer].base == MPI_BOTTOM || end.kind != COLL_GPU_PAGEABLE) {
         walk(call, view, memory);
     }
 }

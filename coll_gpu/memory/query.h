@@ -37,8 +37,8 @@ static inline bool coll_gpu_memory_on_device(const coll_gpu_memory_t *memory)
     return memory->kind >= COLL_GPU_DEVICE;
 }
 
-/* Fills in what is known of the allocation at one address. */
-void coll_gpu_query_address(uint64_t address, coll_gpu_memory_t *memory);
+/* Of the allocation at one address. False if the driver tells nothing, as while it is unused. */
+bool coll_gpu_query_address(uint64_t address, coll_gpu_memory_t *memory);
 
 void coll_gpu_query_buffer(const coll_gpu_call_t *call, int buffer, coll_gpu_memory_t *memory);
 

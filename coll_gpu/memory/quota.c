@@ -9,7 +9,7 @@
 
 #define AUDIT_NANOSECONDS 10000000
 
-/* One for each entry of the table. */
+/* One for each entry of the export table. */
 typedef struct charge {
     TAILQ_ENTRY(charge) by_age;
     coll_gpu_context_t *context; /* or NULL, while it is in no list */

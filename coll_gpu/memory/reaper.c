@@ -19,7 +19,7 @@ enum {
     GIVEN
 };
 
-/* Its atomics are sequentially consistent, so a thread that is rung sees `stopping`. */
+/* Its atomics are sequentially consistent, so a thread that is woken sees `stopping`. */
 static struct {
     pthread_t thread;
     _Atomic pid_t process; /* that has the thread, which a forked child does not; or 0 */
@@ -30,7 +30,7 @@ static struct {
     void (*sweep)(void);
 } reaper;
 
-static void *keep(void *unused)
+static void *reap(void *unused)
 {
     int64_t next_audit = coll_gpu_nanoseconds() + ROUND_NANOSECONDS;
 
@@ -49,8 +49,7 @@ static void *keep(void *unused)
     return unused;
 }
 
-/* It asks and then looks at the calls; a call ends and then looks at the turn. One sees the other.
- */
+/* It asks and then reads `calls`; a call ends and then reads `turn`. So one sees the other. */
 bool coll_gpu_reaper_may_close(void)
 {
     if (atomic_exchange(&reaper.turn, WANTED) != GIVEN && reaper.calls > 0) {
@@ -113,7 +112,7 @@ bool coll_gpu_reaper_start(void (*sweep)(void))
 
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &callers);
-    bool started = reaper.stops_at_exit && pthread_create(&reaper.thread, NULL, keep, NULL) == 0;
+    bool started = reaper.stops_at_exit && pthread_create(&reaper.thread, NULL, reap, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
     reaper.process = started ? getpid() : 0;
     return started;

@@ -1,7 +1,7 @@
 /*
  * The reaper is the process's one service thread. It gives freed memory back while the application
- * is away from MPI: ten times a second it audits the process's table, and then, as it does when a
- * peer rings, it sweeps the mappings. It takes no signal and makes no MPI call. Callers hold the
+ * is away from MPI: ten times a second it audits the export table, and then, as it does when a peer
+ * wakes it, it sweeps the mappings. It takes no signal and makes no MPI call. Callers hold the
  * engine's lock.
  */
 #ifndef COLL_GPU_REAPER_H
@@ -9,7 +9,8 @@
 
 #include <stdbool.h>
 
-/* The table must exist until the reaper is stopped. Returns false if no thread can be made. */
+/* The export table must last until the reaper is stopped. Returns false if no thread can be made.
+ */
 bool coll_gpu_reaper_start(void (*sweep)(void));
 void coll_gpu_reaper_stop(void);
 

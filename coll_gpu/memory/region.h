@@ -27,8 +27,7 @@ bool coll_gpu_region_map(size_t bytes, coll_gpu_region_t *region);
 bool coll_gpu_region_share(size_t bytes, int *id, coll_gpu_region_t *region);
 bool coll_gpu_region_attach(int id, coll_gpu_region_t *region);
 
-/* Its address in the current context, or 0 if it is not pinned now; and the same after pinning it.
- */
+/* Its address in the current context, or 0 if it is not pinned; and the same after pinning. */
 uint64_t coll_gpu_region_address(const coll_gpu_region_t *region);
 uint64_t coll_gpu_region_pin(coll_gpu_region_t *region);
 

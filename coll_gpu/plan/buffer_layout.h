@@ -1,5 +1,5 @@
 /*
- * A layout is one rank's blocks, as it describes them to the others. It is plain data.
+ * A buffer layout is one rank's blocks, as it describes them to the others. It is plain data.
  */
 #ifndef COLL_GPU_BUFFER_LAYOUT_H
 #define COLL_GPU_BUFFER_LAYOUT_H

@@ -52,7 +52,7 @@ typedef struct coll_gpu_fragment {
 /* The scratch memory that a fragment needs at most. `size` is about what it sends. */
 uint64_t coll_gpu_route_scratch(const coll_gpu_route_t *route, uint64_t size);
 void coll_gpu_route_cut(coll_gpu_route_t *route, uint64_t size, uint64_t largest);
-/* The rank that carries a fragment on a node. */
+/* The leader that takes a fragment on a node. */
 int coll_gpu_route_leader(const coll_gpu_route_t *route, uint64_t number, int node);
 
 /* The fragment may be all zeros. It keeps its storage from one plan to the next. */

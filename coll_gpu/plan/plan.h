@@ -59,8 +59,7 @@ typedef struct coll_gpu_plan {
     int size;
     int root;
     int partition; /* of this plan's executor */
-    bool pulling; /* each rank executes the moves into its own target, and its partition is its rank
-                   */
+    bool pulling;  /* each rank is a partition, and executes the moves into its own target */
     bool reduces;
     bool may_transpose; /* one kernel runs the whole plan, on the ranks' own buffers */
     bool by_gpu; /* there are several GPUs, some shared, and the plan has its algorithm's stages */
@@ -90,8 +89,7 @@ typedef struct coll_gpu_plan {
 void coll_gpu_plan_clear(coll_gpu_plan_t *plan);
 void coll_gpu_plan_release(coll_gpu_plan_t *plan);
 
-/* The open move's sources come before its targets. To end it drops it, if it has no bytes to write.
- */
+/* The open move's sources come before its targets. One with no bytes to write is dropped. */
 void coll_gpu_plan_add_ref(coll_gpu_plan_t *plan, coll_gpu_ref_t ref, bool writes);
 void coll_gpu_plan_end_move(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, uint64_t bytes);
 void coll_gpu_plan_add_message(coll_gpu_plan_t *plan, coll_gpu_message_t message);

@@ -2,8 +2,6 @@
 
 #include "coll_gpu/memory/churn.h"
 #include "coll_gpu/memory/quota.h"
-#include "coll_gpu/placement.h"
-
 /* A reduction moves whole elements, and its kernel leaves their padding alone. */
 static bool describe_block(const coll_gpu_call_t *call, coll_gpu_elements_t *elements,
                            coll_gpu_block_t *block)
@@ -161,7 +159,7 @@ void coll_gpu_task_describe(coll_gpu_task_t *task)
         attributes->reason = describe_buffers(task);
     }
     if (context != NULL) {
-        attributes->gpu = coll_gpu_identify_gpu(context->gpu);
+        attributes->gpu = context->gpu + coll_gpu_placement.gpu;
         attributes->under_mps = context->under_mps;
         attributes->exported_mib = (uint32_t)(context->exported_bytes / COLL_GPU_MIB);
     }

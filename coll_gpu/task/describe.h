@@ -7,8 +7,7 @@
 
 #include "coll_gpu/task/task.h"
 
-/* Fills in the task's `own`. If it has a fault or a `reason` to fall back, that is all that it
- * says. */
+/* Fills in the task's `own`. With a fault or a `reason` to fall back, it says only that. */
 void coll_gpu_task_describe(coll_gpu_task_t *task);
 
 /* The bytes of one item of a reduction that the CPUs can run in the host banks, or else 0. */

@@ -71,8 +71,8 @@ static coll_gpu_reason_t reach(coll_gpu_task_t *task, const coll_gpu_execution_t
     bool in_bank = space == COLL_GPU_STAGING;
 
     if (rank == execution->rounds.rank) {
-        coll_gpu_executor_place(&task->executor, rank, space,
-                                0); /* its bank is placed for each launch */
+        /* Its bank is placed for each launch. */
+        coll_gpu_executor_place(&task->executor, rank, space, 0);
         return COLL_GPU_NO_REASON;
     }
     if (!in_bank || !execution->host_banks) {
@@ -200,8 +200,7 @@ static coll_gpu_status_t end_launch(coll_gpu_task_t *task, const coll_gpu_execut
     coll_gpu_launch_t *launch = &task->executor.launch;
     coll_gpu_signal_t signal = {flag, execution->segment_address +
                                           (uint64_t)((char *)flag - task->segment->block.data)};
-    /* After a copy by the engine, a look at the stream is several microseconds quicker than a flag.
-     */
+    /* After a copy by the engine, a look at the stream is microseconds quicker than a flag. */
     bool by_host = execution->host_banks && launch->queued && !launch->used_kernel;
 
     COLL_GPU_TRY(coll_gpu_work_end(&task->work, launch, &signal,
@@ -284,29 +283,23 @@ bool coll_gpu_partition_has_evicted(const coll_gpu_slot_t *slot, coll_gpu_partit
     bool failed =
         (atomic_load_explicit(&partition->done, memory_order_relaxed) & COLL_GPU_FLAG_NOTE) != 0;
 
-    return failed || !atomic_load_explicit(&partition->evicts, memory_order_relaxed) ||
+    return failed || atomic_load_explicit(&partition->note, memory_order_relaxed) >> 16 == 0 ||
            coll_gpu_slot_sees(slot, &partition->evicted, 0);
 }
 
 coll_gpu_policy_t coll_gpu_partition_policy(coll_gpu_partition_t *partition)
 {
-    return (coll_gpu_policy_t){
-        .strategy = atomic_load_explicit(&partition->strategy, memory_order_relaxed),
-        .mapping = atomic_load_explicit(&partition->mapping, memory_order_relaxed)};
-}
+    uint32_t note = atomic_load_explicit(&partition->note, memory_order_relaxed);
 
-/* Other ranks poll a partition's line, so even a store that changes nothing would delay a launch.
- */
-static void tell(_Atomic uint8_t *field, uint8_t value)
-{
-    if (atomic_load_explicit(field, memory_order_relaxed) != value) {
-        atomic_store_explicit(field, value, memory_order_relaxed);
-    }
+    return (coll_gpu_policy_t){.strategy = (uint8_t)note, .mapping = (uint8_t)(note >> 8)};
 }
 
 void coll_gpu_partition_tell(coll_gpu_partition_t *partition, coll_gpu_policy_t policy, bool evicts)
 {
-    tell(&partition->strategy, policy.strategy);
-    tell(&partition->mapping, policy.mapping);
-    tell(&partition->evicts, evicts);
+    uint32_t note = (uint32_t)evicts << 16 | (uint32_t)policy.mapping << 8 | policy.strategy;
+
+    /* Other ranks poll this line, so even a store that changes nothing would delay a launch. */
+    if (atomic_load_explicit(&partition->note, memory_order_relaxed) != note) {
+        atomic_store_explicit(&partition->note, note, memory_order_relaxed);
+    }
 }

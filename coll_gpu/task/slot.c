@@ -102,15 +102,12 @@ static coll_gpu_status_t check_descriptors(coll_gpu_task_t *task)
 
 coll_gpu_status_t coll_gpu_task_await_descriptors(coll_gpu_task_t *task)
 {
-    switch (coll_gpu_slot_attendance(&task->slot)) {
-    case COLL_GPU_ALL_POSTED:
-        return check_descriptors(task);
-    case COLL_GPU_SOME_OPTED_OUT:
-        return coll_gpu_task_give_up(task,
-                                     COLL_GPU_HOST_BUFFER); /* any other would be this rank's too */
-    default:
-        return COLL_GPU_IN_PROGRESS;
-    }
+    coll_gpu_status_t status = coll_gpu_slot_attendance(&task->slot);
+
+    /* Any other reason to opt out would be this rank's too. */
+    COLL_GPU_TRY(status == COLL_GPU_FALLBACK ? coll_gpu_task_give_up(task, COLL_GPU_HOST_BUFFER)
+                                             : status);
+    return check_descriptors(task);
 }
 
 bool coll_gpu_task_opt_out(coll_gpu_task_t *task)
@@ -119,7 +116,7 @@ bool coll_gpu_task_opt_out(coll_gpu_task_t *task)
         if (!coll_gpu_slot_has_turn(&task->slot)) {
             return false;
         }
-        coll_gpu_slot_opt_out(&task->slot);
+        coll_gpu_ring_announce_opt_out(task->slot.ring);
     }
     coll_gpu_task_leave(task);
     return true;

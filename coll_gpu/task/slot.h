@@ -25,8 +25,7 @@ bool coll_gpu_task_opt_out(coll_gpu_task_t *task);
 
 /*
  * Polled, once a rank has called the slot off. The cause may be a death, and the stock component
- * cannot be stopped. So a task falls back only after all ranks have left, which a dead one never
- * does.
+ * cannot be stopped. So a task falls back only after all have left, which a dead rank never does.
  */
 bool coll_gpu_task_await_leavers(coll_gpu_task_t *task);
 
@@ -37,8 +36,7 @@ void coll_gpu_task_explain_difference(const coll_gpu_task_t *task, int rank);
 bool coll_gpu_task_enter(coll_gpu_task_t *task);
 /* Gives back its mappings, and leaves the abort flag and the slot. Harmless the second time. */
 void coll_gpu_task_leave(coll_gpu_task_t *task);
-/* Polled, once the team is aborted and its own work has ended: whether no peer can touch its
- * buffers. */
+/* Polled after an abort, once its own work has ended: whether no peer can touch its buffers. */
 bool coll_gpu_task_is_safe(coll_gpu_task_t *task, int64_t *not_before);
 
 static inline const coll_gpu_attributes_t *coll_gpu_task_attributes(const coll_gpu_task_t *task,

@@ -7,8 +7,7 @@
 
 #include "coll_gpu/task/task.h"
 
-/* Copies pinned buffers too if it is only a `reserve`. Says so, and returns false, without memory.
- */
+/* A `reserve` copies pinned buffers too. Without memory it says so, and returns false. */
 bool coll_gpu_task_prepare_host_copy(coll_gpu_task_t *task, bool reserve);
 
 /* As coll_gpu_host_copy_transfer, until the copies are done. It goes wrong as device/ does. */
@@ -25,12 +24,10 @@ coll_gpu_status_t coll_gpu_task_copy_out(coll_gpu_task_t *task);
  */
 bool coll_gpu_task_send_poison(coll_gpu_task_t *task);
 
-/* A nonblocking call, or an init, must be the first in its team's queue. Fails behind an aborted
- * one. */
+/* A nonblocking call or an init must head its team's queue. Fails behind an aborted one. */
 coll_gpu_status_t coll_gpu_task_await_turn(coll_gpu_task_t *task);
 
-/* Ends as coll_gpu_task_end_on_host does. It leaves the queue, unless `another` call will follow.
- */
+/* Ends as the next function does. It leaves the queue, unless `another` call will follow. */
 coll_gpu_status_t coll_gpu_task_call_stock(coll_gpu_task_t *task, bool another);
 
 /* Fails with the error, or if a poison message voids the result. */

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 /*
- * One rank enters and then looks at `error`; another closes and then looks at `inside`. All four
+ * One rank enters and then looks at `error`; another raises it and then looks at `inside`. All four
  * are sequentially consistent, so at least one of the two sees the other.
  */
 typedef struct coll_gpu_abort_words {
@@ -64,10 +64,8 @@ bool coll_gpu_abort_has_inside(const coll_gpu_abort_flag_t *flag, int member)
 
 void coll_gpu_abort_raise(const coll_gpu_abort_flag_t *flag, int error)
 {
-    int open = 0;
-
     if (flag->words != NULL) {
-        atomic_compare_exchange_strong_explicit(&flag->words->error, &open, error,
+        atomic_compare_exchange_strong_explicit(&flag->words->error, &(int){0}, error,
                                                 memory_order_seq_cst, memory_order_seq_cst);
     }
 }

@@ -37,9 +37,11 @@ void coll_gpu_bootstrap_release(coll_gpu_bootstrap_t *bootstrap)
     free(bootstrap->greetings);
 }
 
-/* Why a rank takes no part in calls across nodes. Without a driver no agreement could pass. */
-static coll_gpu_reason_t why_absent(const coll_gpu_card_t *card)
+/* Why a rank takes no part in calls across nodes. Without a driver it could not agree. */
+static coll_gpu_reason_t why_absent(const coll_gpu_oob_t *oob, int rank)
 {
+    const coll_gpu_card_t *card = coll_gpu_services.card(oob->comm, rank);
+
     if (card == NULL) {
         return COLL_GPU_NO_COMPONENT;
     }
@@ -261,30 +263,24 @@ coll_gpu_status_t coll_gpu_bootstrap_on_node(coll_gpu_bootstrap_t *bootstrap,
  * A dissemination that passes over the ranks that take no part. Whoever would have heard from one
  * knows of it by its card, and that is all that the others need to learn.
  */
-static coll_gpu_status_t greet(coll_gpu_bootstrap_t *bootstrap, greeting_t *own, greeting_t *news)
+static void greet(coll_gpu_oob_t *oob, void *data)
 {
-    coll_gpu_oob_t *oob = &bootstrap->oob;
+    coll_gpu_bootstrap_t *bootstrap = data;
+    greeting_t *own = bootstrap->greetings;
+    greeting_t *news = own + 1;
+    bool from_next =
+        oob->heard == 2 && news->reason == COLL_GPU_SEVERAL_NODES && oob->error == MPI_SUCCESS;
 
-    while (coll_gpu_oob_round_is_over(oob)) {
-        bool from_next =
-            oob->heard == 2 && news->reason == COLL_GPU_SEVERAL_NODES && oob->error == MPI_SUCCESS;
-
-        own->reason = coll_gpu_max(own->reason, news->reason);
-        if (from_next &&
-            has_other_settings(bootstrap, &news->settings, (oob->rank + 1) % oob->size)) {
-            own->reason = COLL_GPU_MISMATCHED_SETTINGS;
-        }
-        coll_gpu_status_t status = coll_gpu_oob_status(oob);
-        if (status != COLL_GPU_IN_PROGRESS) {
-            return status;
-        }
-        bool tells = why_absent(coll_gpu_services.card(oob->comm, coll_gpu_oob_behind(oob))) ==
-                     COLL_GPU_NO_REASON;
-        news->reason = why_absent(coll_gpu_services.card(oob->comm, coll_gpu_oob_ahead(oob)));
+    own->reason = coll_gpu_max(own->reason, news->reason);
+    if (from_next && has_other_settings(bootstrap, &news->settings, (oob->rank + 1) % oob->size)) {
+        own->reason = COLL_GPU_MISMATCHED_SETTINGS;
+    }
+    if (oob->heard < oob->size) {
+        bool tells = why_absent(oob, coll_gpu_oob_behind(oob)) == COLL_GPU_NO_REASON;
+        news->reason = why_absent(oob, coll_gpu_oob_ahead(oob));
         coll_gpu_oob_begin_round(oob, tells ? own : NULL,
                                  news->reason == COLL_GPU_NO_REASON ? news : NULL, sizeof *own);
     }
-    return COLL_GPU_IN_PROGRESS;
 }
 
 coll_gpu_status_t coll_gpu_bootstrap_across_nodes(coll_gpu_bootstrap_t *bootstrap)
@@ -299,8 +295,7 @@ coll_gpu_status_t coll_gpu_bootstrap_across_nodes(coll_gpu_bootstrap_t *bootstra
         memcpy(&bootstrap->greetings->settings, bootstrap->settings, sizeof *bootstrap->settings);
     }
     if (!bootstrap->is_done) {
-        coll_gpu_status_t status =
-            greet(bootstrap, &bootstrap->greetings[0], &bootstrap->greetings[1]);
+        coll_gpu_status_t status = coll_gpu_oob_exchange(&bootstrap->oob, greet, bootstrap);
 
         bootstrap->error = bootstrap->oob.error;
         COLL_GPU_TRY(status);

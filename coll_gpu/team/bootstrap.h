@@ -58,8 +58,7 @@ coll_gpu_status_t coll_gpu_bootstrap_across_nodes(coll_gpu_bootstrap_t *bootstra
 /* Tells the ranks that have not joined yet. */
 void coll_gpu_bootstrap_abort(coll_gpu_bootstrap_t *bootstrap, int error);
 
-/* For messages. COLL_GPU_DONE if the rank has come to that call, and COLL_GPU_FALLBACK if unknown.
- */
+/* For messages: done if the rank has come to that call, and a fallback if that is unknown. */
 coll_gpu_status_t coll_gpu_bootstrap_arrival(coll_gpu_bootstrap_t *bootstrap,
                                              const coll_gpu_ring_t *ring, uint64_t number,
                                              int rank);

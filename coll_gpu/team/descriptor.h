@@ -33,7 +33,7 @@ typedef struct coll_gpu_attributes {
     uint64_t largest_block;
     uint32_t item_bytes;   /* of a datatype that the host reduces */
     uint32_t exported_mib; /* in all, for the quota */
-    coll_gpu_uuid_t gpu;
+    uint64_t gpu;          /* equal for ranks on one GPU */
 } coll_gpu_attributes_t;
 
 static inline bool coll_gpu_needs_bank(const coll_gpu_attributes_t *rank)
@@ -43,7 +43,7 @@ static inline bool coll_gpu_needs_bank(const coll_gpu_attributes_t *rank)
 
 /* One rank's part of a slot. Only that rank, or its kernel, writes it. Its layout follows it. */
 typedef struct coll_gpu_descriptor {
-    /* Released after the attributes, the exports, the invitation and the layout. */
+    /* Released after the attributes, the exports, the segment's name and the layout. */
     COLL_GPU_OWN_LINE coll_gpu_flag_t posted;
     coll_gpu_attributes_t attributes;
     int64_t arrived_at; /* 0 unless the rank times its calls */
@@ -61,7 +61,7 @@ typedef struct coll_gpu_descriptor {
     coll_gpu_heap_name_t segment; /* rank 0's, in an init: the persistent request's own */
 } coll_gpu_descriptor_t;
 
-/* One executor's partition of a call. */
+/* One executor's part of a call. */
 typedef struct coll_gpu_partition {
     /* Taken by compare-and-swap. It orders nothing: the winner has acquired every `ready`. */
     COLL_GPU_OWN_LINE coll_gpu_flag_t claimed;
@@ -76,26 +76,24 @@ typedef struct coll_gpu_partition {
 
     /* Released, by the kernel as a rule, after the round's last write and after the policy. */
     COLL_GPU_OWN_LINE coll_gpu_flag_t done;
-    /* The policy. These are relaxed: `done` orders them. */
-    _Atomic uint8_t strategy;
-    _Atomic uint8_t mapping;
-    _Atomic uint8_t evicts; /* written with the policy: the ranks must await `evicted` too */
+    /* Relaxed, as `done` orders it: the policy, and whether the ranks must await `evicted` too. */
+    _Atomic uint32_t note;
     /* Released after the executor has closed its mappings. */
     coll_gpu_flag_t evicted;
     int error; /* across nodes: the leader's, before its `done` */
 } coll_gpu_partition_t;
 
-/* A slot serves one call. A partition for each rank follows it, then the ranks' posts. */
+/* A slot serves one call. A partition for each rank follows it, then their descriptors. */
 typedef struct coll_gpu_slot_header {
     /* The first reason given, by a rank without which no kernel of the round can have started. */
     COLL_GPU_OWN_LINE coll_gpu_flag_t reason;
-    /* Counts the ranks that hold their bank. Each releases its post's `bank` with it. */
+    /* Counts the ranks that hold their bank. Each releases its descriptor's `bank` with it. */
     COLL_GPU_OWN_LINE coll_gpu_flag_t holders;
 } coll_gpu_slot_header_t;
 
 /* Where one rank is in a ring's sequence of calls. Only that rank writes it. */
 typedef struct coll_gpu_cursor {
-    /* One past its latest call that has no post. Released after its posts of earlier calls. */
+    /* One past the latest call that it opted out of. Released after it has posted earlier ones. */
     COLL_GPU_OWN_LINE _Atomic uint64_t opted_out;
     /* Its earliest call that may still use a slot. Released after its use of the earlier slots. */
     COLL_GPU_OWN_LINE _Atomic uint64_t released;

@@ -1,7 +1,5 @@
 #include "coll_gpu/team/directory.h"
 
-#include "coll_gpu/placement.h"
-
 #define LISTINGS (UINT32_C(1) << 18) /* pages cost nothing until they are used */
 #define BUCKETS (UINT64_C(2) * LISTINGS)
 
@@ -28,7 +26,7 @@ void coll_gpu_directory_make_card(coll_gpu_card_t *card)
     coll_gpu_region_t region;
     int id = 0;
 
-    own_card.node = coll_gpu_identify_node();
+    own_card.node = coll_gpu_host_id() + coll_gpu_placement.node;
     own_card.has_driver = coll_gpu_driver_is_present();
     if (own_directory == NULL && coll_gpu_region_share(sizeof(directory_t), &id, &region)) {
         own_directory = (directory_t *)region.base;

@@ -15,12 +15,11 @@
 /* Only its process writes it. */
 typedef struct coll_gpu_listing {
     uint64_t key;
-    _Atomic uint64_t
-        generation;           /* of communicators with this key; released after the rest is reset */
-    atomic_int reason;        /* why this rank will never join the segment; before it opts out */
-    atomic_int error;         /* with which it has aborted the communicator; orders nothing */
-    _Atomic uint64_t waiting; /* names the call in which it awaits the others; orders nothing */
-    atomic_bool has_segment;  /* rank 0's; released after the name and the segment's header */
+    _Atomic uint64_t generation; /* counts its communicators; released after the rest is reset */
+    atomic_int reason;           /* why this rank will never join the segment; before it opts out */
+    atomic_int error;            /* with which it has aborted the communicator; orders nothing */
+    _Atomic uint64_t waiting;    /* names the call in which it awaits the others; orders nothing */
+    atomic_bool has_segment;     /* rank 0's; released after the name and the segment's header */
     coll_gpu_heap_name_t segment;
     coll_gpu_cursor_t cursor[COLL_GPU_RINGS];
 } coll_gpu_listing_t;
@@ -31,8 +30,7 @@ void coll_gpu_directory_make_card(coll_gpu_card_t *card);
 /* For a new communicator. NULL if there is no directory, or it is full. */
 coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key);
 
-/* A peer's listing of the same communicator as `own`. COLL_GPU_FALLBACK if it will never have one.
- */
+/* A peer's listing of the same communicator as `own`. A fallback if it will never have one. */
 coll_gpu_status_t coll_gpu_directory_find(const coll_gpu_card_t *card,
                                           const coll_gpu_listing_t *own,
                                           coll_gpu_listing_t **listing);

@@ -1,6 +1,5 @@
 #include "coll_gpu/team/network.h"
 
-#include "coll_gpu/placement.h"
 #include "coll_gpu/plan/encode.h"
 
 /* What a rank tells all others in a phase of the exchange. */
@@ -24,6 +23,13 @@ void coll_gpu_network_release(coll_gpu_network_t *network)
     coll_gpu_topology_release(&network->topology);
     coll_gpu_topology_release(&network->flat);
     free(network->gathered);
+}
+
+/* A step of an allgather. Item 0 is this rank's, and item i gets that of the i-th rank after it. */
+static void gather(coll_gpu_oob_t *oob, void *items)
+{
+    coll_gpu_oob_begin_round(oob, items, (item_t *)items + oob->heard,
+                             coll_gpu_min(oob->heard, oob->size - oob->heard) * sizeof(item_t));
 }
 
 /* The items begin with this rank's. With a copy behind them, they can be read from rank 0's on. */
@@ -72,21 +78,17 @@ static void join_segment(coll_gpu_network_t *network)
     network->agreement[0] = (coll_gpu_agreement_t){.greatest = {network->reason}};
 }
 
-static item_t *state_place(int rank, int size, const coll_gpu_context_t *context)
+static item_t *state_place(const coll_gpu_oob_t *oob, const coll_gpu_context_t *context)
 {
-    item_t *items = calloc(2 * (size_t)size, sizeof *items);
+    item_t *items = calloc(2 * (size_t)oob->size, sizeof *items);
+    coll_gpu_place_t place = {.node = coll_gpu_services.card(oob->comm, oob->rank)->node};
 
-    if (items != NULL) {
-        items->place.node = coll_gpu_identify_node();
-    }
-    if (items != NULL && context != NULL) {
+    if (context != NULL) {
         /* Under MPS ranks take no turns, so each may as well have a GPU, and lend its CPU. */
-        uint64_t own_part = context->under_mps ? (uint64_t)rank : 0;
-        coll_gpu_uuid_t gpu = coll_gpu_identify_gpu(context->gpu);
-
-        items->place.gpu = coll_gpu_hash(&gpu, sizeof gpu, own_part << 32) | 1;
+        uint64_t own_part = context->under_mps ? (uint64_t)oob->rank : 0;
+        place.gpu = (context->gpu + ((own_part << 16 | coll_gpu_placement.gpu) << 1)) | 1;
     }
-    return items;
+    return items != NULL ? memcpy(items, &place, sizeof place) : NULL;
 }
 
 /* The ranks exchange their places, then the segments' names, then whether all could join. */
@@ -96,13 +98,12 @@ coll_gpu_status_t coll_gpu_network_exchange_topology(coll_gpu_network_t *network
     static void (*const after_gathering[])(coll_gpu_network_t *) = {create_segment, join_segment};
     coll_gpu_oob_t *oob = &network->oob;
 
-    if (network->gathered == NULL &&
-        (network->gathered = state_place(oob->rank, oob->size, context)) == NULL) {
+    if (network->gathered == NULL && (network->gathered = state_place(oob, context)) == NULL) {
         oob->error = MPI_ERR_NO_MEM;
         return COLL_GPU_FAILED;
     }
     while (network->phase < (int)COLL_GPU_LENGTH(after_gathering)) {
-        COLL_GPU_TRY(coll_gpu_oob_allgather(oob, network->gathered, sizeof(item_t)));
+        COLL_GPU_TRY(coll_gpu_oob_exchange(oob, gather, network->gathered));
         after_gathering[network->phase++](network);
     }
     COLL_GPU_TRY(coll_gpu_oob_agree(oob, network->agreement));

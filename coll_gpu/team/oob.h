@@ -35,17 +35,14 @@ typedef struct coll_gpu_agreement {
 /* The first gets the greatest of all ranks' words, and the exclusive or of their parities. */
 coll_gpu_status_t coll_gpu_oob_agree(coll_gpu_oob_t *oob, coll_gpu_agreement_t agreement[2]);
 
-/* Item 0 is this rank's. Item i gets that of the i-th rank after it. */
-coll_gpu_status_t coll_gpu_oob_allgather(coll_gpu_oob_t *oob, void *items, size_t item_bytes);
-
 /*
- * The parts of an exchange. Once a round is over, `heard` has doubled; before the first it is 1. In
- * the next, a rank hears from the one that far ahead, and tells the one that far behind.
+ * Any exchange. `step` is called before each round and after the last. `heard` is 1 the first time,
+ * and doubles. In a round a rank hears from the one that far ahead, and tells the one that far
+ * behind.
  */
-bool coll_gpu_oob_round_is_over(coll_gpu_oob_t *oob);
-/* COLL_GPU_IN_PROGRESS if another round must follow. */
-coll_gpu_status_t coll_gpu_oob_status(coll_gpu_oob_t *oob);
-/* Either buffer may be NULL, for a peer that takes no part. */
+coll_gpu_status_t coll_gpu_oob_exchange(coll_gpu_oob_t *oob, void (*step)(coll_gpu_oob_t *, void *),
+                                        void *data);
+/* For `step`; after the last round it does nothing. A buffer is NULL if its peer takes no part. */
 void coll_gpu_oob_begin_round(coll_gpu_oob_t *oob, const void *known, void *news, size_t bytes);
 
 static inline int coll_gpu_oob_ahead(const coll_gpu_oob_t *oob)

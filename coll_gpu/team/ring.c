@@ -46,7 +46,7 @@ void coll_gpu_ring_place(coll_gpu_ring_t *ring, void *memory, int slots, uint64_
     publish_released(ring);
 }
 
-static void publish_opt_out(coll_gpu_ring_t *ring)
+void coll_gpu_ring_announce_opt_out(coll_gpu_ring_t *ring)
 {
     ring->announced++;
     if (ring->own != NULL) {
@@ -60,7 +60,7 @@ bool coll_gpu_ring_opt_out(coll_gpu_ring_t *ring)
         return false;
     }
     ring->next++;
-    publish_opt_out(ring);
+    coll_gpu_ring_announce_opt_out(ring);
     publish_released(ring);
     return true;
 }
@@ -83,11 +83,6 @@ void coll_gpu_slot_leave(coll_gpu_slot_t *slot)
 bool coll_gpu_slot_has_turn(const coll_gpu_slot_t *slot)
 {
     return slot->number == slot->ring->announced;
-}
-
-void coll_gpu_slot_opt_out(coll_gpu_slot_t *slot)
-{
-    publish_opt_out(slot->ring);
 }
 
 static uint64_t released_by_all(const coll_gpu_ring_t *ring)
@@ -168,34 +163,34 @@ bool coll_gpu_ring_has_opted_out(const coll_gpu_ring_t *ring, uint64_t number, i
     return atomic_load_explicit(&ring->cursor[rank]->opted_out, memory_order_acquire) > number;
 }
 
-coll_gpu_attendance_t coll_gpu_slot_attendance_of(const coll_gpu_slot_t *slot, int rank)
+coll_gpu_status_t coll_gpu_slot_attendance_of(const coll_gpu_slot_t *slot, int rank)
 {
     if (has_posted(slot, rank)) {
-        return COLL_GPU_ALL_POSTED;
+        return COLL_GPU_DONE;
     }
-    /* A pass of a later call may have come after a post that the first look missed. */
+    /* An opt-out of a later call may have come after a post that the first look missed. */
     bool opted_out = coll_gpu_ring_has_opted_out(slot->ring, slot->number, rank);
-    return opted_out && !has_posted(slot, rank) ? COLL_GPU_SOME_OPTED_OUT : COLL_GPU_SOME_AWAITED;
+    return opted_out && !has_posted(slot, rank) ? COLL_GPU_FALLBACK : COLL_GPU_IN_PROGRESS;
 }
 
-coll_gpu_attendance_t coll_gpu_slot_attendance(coll_gpu_slot_t *slot)
+coll_gpu_status_t coll_gpu_slot_attendance(coll_gpu_slot_t *slot)
 {
     for (int rank = slot->present; rank < slot->ring->size; rank++) {
-        coll_gpu_attendance_t attendance = coll_gpu_slot_attendance_of(slot, rank);
+        coll_gpu_status_t attendance = coll_gpu_slot_attendance_of(slot, rank);
 
-        if (attendance == COLL_GPU_SOME_OPTED_OUT) {
+        if (attendance == COLL_GPU_FALLBACK) {
             return attendance;
         }
-        slot->present += slot->present == rank && attendance == COLL_GPU_ALL_POSTED;
+        slot->present += slot->present == rank && attendance == COLL_GPU_DONE;
     }
     if (slot->present < slot->ring->size) {
-        return COLL_GPU_SOME_AWAITED;
+        return COLL_GPU_IN_PROGRESS;
     }
-    /* The posts then say what the cursors would, which saves the next call their cache misses. */
+    /* The descriptors say what the cursors would, which saves the next call their cache misses. */
     if (slot->ring->serial) {
         slot->ring->free_below = slot->number + (uint64_t)slot->ring->slots;
     }
-    return COLL_GPU_ALL_POSTED;
+    return COLL_GPU_DONE;
 }
 
 bool coll_gpu_ring_has_posted(const coll_gpu_ring_t *ring, uint64_t number, int rank)

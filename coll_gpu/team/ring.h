@@ -1,10 +1,10 @@
 /*
  * A ring is a sequence of calls that all ranks make in the same order, and a ring of slots for
- * them. A slot is one rank's place in one call. Nothing here waits. Callers hold the engine's lock.
+ * them. A slot holds one call. Nothing here waits. Callers hold the engine's lock.
  *
  * Ranks announce their calls in order, in one of two ways. A rank posts a call that it could run on
- * the GPU. It passes one that it cannot; all ranks must then use the stock collective, so it goes
- * there at once, and needs no slot and no word from the others.
+ * the GPU. It opts out of one that it cannot; all ranks must then use the stock collective, so it
+ * goes there at once, and needs no slot and no word from the others.
  */
 #ifndef COLL_GPU_RING_H
 #define COLL_GPU_RING_H
@@ -32,7 +32,7 @@ typedef struct coll_gpu_ring {
     int size;
     bool serial;         /* a rank leaves each call before it posts the next */
     uint64_t next;       /* number to draw */
-    uint64_t announced;  /* calls that this rank has posted or opted_out */
+    uint64_t announced;  /* calls that this rank has posted or opted out of */
     uint64_t free_below; /* calls below this are known to have a free slot */
     TAILQ_HEAD(, coll_gpu_slot) held;
 
@@ -49,12 +49,6 @@ typedef struct coll_gpu_ring {
     uint64_t key; /* the same on all ranks, and differs from every other ring's */
 } coll_gpu_ring_t;
 
-typedef enum coll_gpu_attendance {
-    COLL_GPU_SOME_AWAITED,
-    COLL_GPU_SOME_OPTED_OUT,
-    COLL_GPU_ALL_POSTED
-} coll_gpu_attendance_t;
-
 /*
  * A ring can give out slots, and opt out of calls, before it has its shared memory, which starts as
  * zeros. `rows` is the most that a descriptor's buffer layout has.
@@ -63,7 +57,7 @@ void coll_gpu_ring_init(coll_gpu_ring_t *ring, int rank, int size, int rows);
 size_t coll_gpu_ring_bytes(const coll_gpu_ring_t *ring, int slots);
 void coll_gpu_ring_place(coll_gpu_ring_t *ring, void *memory, int slots, uint64_t key);
 
-/* Passes the next call without a slot. Returns false if an earlier one is not yet announced. */
+/* Opts out of the next call, with no slot. Returns false if an earlier one is not yet announced. */
 bool coll_gpu_ring_opt_out(coll_gpu_ring_t *ring);
 
 void coll_gpu_slot_take(coll_gpu_slot_t *slot, coll_gpu_ring_t *ring);
@@ -71,14 +65,15 @@ void coll_gpu_slot_leave(coll_gpu_slot_t *slot);
 /* That call, and all before it. */
 bool coll_gpu_ring_all_have_left(const coll_gpu_ring_t *ring, uint64_t number);
 
-/* Announcing, when it is the slot's turn: pass; or find the slot, fill in the post, and post. */
+/* Announcing, in the slot's turn: opt out; or find the slot, fill in the descriptor, and post. */
 bool coll_gpu_slot_has_turn(const coll_gpu_slot_t *slot);
-void coll_gpu_slot_opt_out(coll_gpu_slot_t *slot);
+void coll_gpu_ring_announce_opt_out(coll_gpu_ring_t *ring);
 bool coll_gpu_slot_find(coll_gpu_slot_t *slot);
 void coll_gpu_slot_post(coll_gpu_slot_t *slot);
 
-coll_gpu_attendance_t coll_gpu_slot_attendance(coll_gpu_slot_t *slot);
-coll_gpu_attendance_t coll_gpu_slot_attendance_of(const coll_gpu_slot_t *slot, int rank);
+/* Of all ranks, or of one: done if they have posted, and a fallback if some has opted out. */
+coll_gpu_status_t coll_gpu_slot_attendance(coll_gpu_slot_t *slot);
+coll_gpu_status_t coll_gpu_slot_attendance_of(const coll_gpu_slot_t *slot, int rank);
 
 /* Of a call, or of a later one. This needs only the cursors. */
 bool coll_gpu_ring_has_opted_out(const coll_gpu_ring_t *ring, uint64_t number, int rank);
@@ -149,9 +144,9 @@ static inline coll_gpu_partition_t *coll_gpu_slot_partition(const coll_gpu_slot_
 
 static inline coll_gpu_descriptor_t *coll_gpu_slot_descriptor(const coll_gpu_slot_t *slot, int rank)
 {
-    char *posts = (char *)coll_gpu_slot_partition(slot, slot->ring->size);
+    char *first = (char *)coll_gpu_slot_partition(slot, slot->ring->size);
 
-    return (coll_gpu_descriptor_t *)(posts + (size_t)rank * slot->ring->descriptor_bytes);
+    return (coll_gpu_descriptor_t *)(first + (size_t)rank * slot->ring->descriptor_bytes);
 }
 
 static inline coll_gpu_descriptor_t *coll_gpu_slot_own_descriptor(const coll_gpu_slot_t *slot)

@@ -83,8 +83,7 @@ static inline int coll_gpu_team_error(coll_gpu_team_t *team)
 
 /* For when the ranks can no longer keep in step: one has died or is overdue, or it was revoked. */
 void coll_gpu_team_abort(coll_gpu_team_t *team, int error);
-/* The same, for a rank that cannot take part in a call. If it cannot tell its peers, the job ends.
- */
+/* The same, for a rank that cannot take part in a call. If it cannot say so, the job ends. */
 int coll_gpu_team_abandon_call(coll_gpu_team_t *team, int error);
 
 void coll_gpu_team_enqueue(coll_gpu_team_t *team, coll_gpu_turn_t *turn);

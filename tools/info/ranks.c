@@ -1,7 +1,7 @@
 #include "ranks.h"
 
 #include "../bench/fail.h"
-#include "coll_gpu/placement.h"
+#include "coll_gpu/util.h"
 
 #include <mpi.h>
 #include <stdlib.h>
@@ -68,7 +68,7 @@ static int select_node(const char *items, const uint64_t *nodes, uint64_t node, 
 
 void *info_share_on_node(const void *item, size_t bytes, int *count)
 {
-    uint64_t node = coll_gpu_identify_node();
+    uint64_t node = coll_gpu_host_id();
     uint64_t *nodes = collect(&node, sizeof node);
     char *items = collect(item, bytes);
     char *selected = bench_calloc((size_t)info_ranks, bytes);

@@ -14,8 +14,7 @@ static int first_on_gpu(const coll_gpu_attributes_t *const *attributes, int rank
 {
     int first = 0;
 
-    while (!attributes[first]->has_gpu || memcmp(&attributes[first]->gpu, &attributes[rank]->gpu,
-                                                 sizeof attributes[rank]->gpu) != 0) {
+    while (!attributes[first]->has_gpu || attributes[first]->gpu != attributes[rank]->gpu) {
         first++;
     }
     return first;

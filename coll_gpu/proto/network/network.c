@@ -165,9 +165,7 @@ static coll_gpu_reason_t prepare_pipeline(coll_gpu_task_t *task, coll_gpu_pipeli
 
 static coll_gpu_status_t map(coll_gpu_task_t *task, state_t *state)
 {
-    if (coll_gpu_slot_attendance(&task->slot) != COLL_GPU_ALL_POSTED) {
-        return COLL_GPU_IN_PROGRESS;
-    }
+    COLL_GPU_TRY(coll_gpu_slot_attendance(&task->slot)); /* none opts out of this ring */
     for (int member = 0; member < task->slot.ring->size; member++) {
         coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, member);
 

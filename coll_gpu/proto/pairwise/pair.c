@@ -18,8 +18,7 @@ bool coll_gpu_pair_can_reach(const coll_gpu_task_t *task, int rank, int side)
 
 bool coll_gpu_pair_shares_gpu(const coll_gpu_task_t *task, int rank)
 {
-    return memcmp(&coll_gpu_task_attributes(task, rank)->gpu, &task->own.attributes.gpu,
-                  sizeof(coll_gpu_uuid_t)) == 0;
+    return coll_gpu_task_attributes(task, rank)->gpu == task->own.attributes.gpu;
 }
 
 /* As in any call, a small one has one executor if it can, and a large one spreads the work. */

@@ -81,7 +81,7 @@ static coll_gpu_status_t await_answer(coll_gpu_task_t *task, coll_gpu_pair_t *pa
     const coll_gpu_call_t *on_host = &task->host_copy.call;
     coll_gpu_elements_t block;
 
-    /* The root sends only from inside the abort flag, so after this its silence is final. */
+    /* The root enters the abort flag before it sends, so after this its silence is final. */
     bool aborted =
         task->team->aborted != MPI_SUCCESS && coll_gpu_task_is_safe(task, &pair->safe_at);
     if (!coll_gpu_slot_sees(&task->slot, &own_partition(task)->done, 0)) {
@@ -181,7 +181,7 @@ static bool borrow(coll_gpu_task_t *task)
     }
     /* Only from a lower rank, so that no two wait for each other. */
     for (int rank = 0; rank < task->team->members.rank; rank++) {
-        if (coll_gpu_slot_attendance_of(&task->slot, rank) == COLL_GPU_ALL_POSTED &&
+        if (coll_gpu_slot_attendance_of(&task->slot, rank) == COLL_GPU_DONE &&
             coll_gpu_pair_agrees(task, rank) && coll_gpu_pair_shares_gpu(task, rank) &&
             coll_gpu_slot_borrow(&task->slot, rank)) {
             task->executor.plan.holder = rank;
@@ -253,12 +253,9 @@ static coll_gpu_status_t await_root(coll_gpu_task_t *task, coll_gpu_pair_t *pair
     if (pair->failure == COLL_GPU_NO_REASON) {
         pair->failure = get_ready(task, pair);
     }
-    coll_gpu_attendance_t attendance = coll_gpu_slot_attendance_of(slot, root);
-    if (attendance != COLL_GPU_ALL_POSTED) {
-        return attendance == COLL_GPU_SOME_OPTED_OUT
-                   ? coll_gpu_task_give_up(task, COLL_GPU_HOST_BUFFER)
-                   : COLL_GPU_IN_PROGRESS;
-    }
+    coll_gpu_status_t status = coll_gpu_slot_attendance_of(slot, root);
+    COLL_GPU_TRY(status == COLL_GPU_FALLBACK ? coll_gpu_task_give_up(task, COLL_GPU_HOST_BUFFER)
+                                             : status);
     coll_gpu_task_note_arrival(task, root);
     if (!coll_gpu_pair_agrees(task, task->team->members.rank)) {
         return begin_to_leave(task, pair, explain_mismatch(task));

@@ -137,13 +137,13 @@ static coll_gpu_status_t answer(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
 static void await_receiver(coll_gpu_task_t *task, coll_gpu_pair_t *pair, int rank)
 {
     const coll_gpu_slot_t *slot = &task->slot;
-    coll_gpu_attendance_t attendance = coll_gpu_slot_attendance_of(slot, rank);
+    coll_gpu_status_t attendance = coll_gpu_slot_attendance_of(slot, rank);
 
-    if (attendance == COLL_GPU_SOME_AWAITED) {
+    if (attendance == COLL_GPU_IN_PROGRESS) {
         return;
     }
-    if (attendance == COLL_GPU_SOME_OPTED_OUT || !coll_gpu_pair_agrees(task, rank)) {
-        if (attendance == COLL_GPU_SOME_OPTED_OUT) {
+    if (attendance == COLL_GPU_FALLBACK || !coll_gpu_pair_agrees(task, rank)) {
+        if (attendance == COLL_GPU_FALLBACK) {
             coll_gpu_task_log(
                 task, "rank %d has another call, root or size. All ranks must pass the same.",
                 rank);
