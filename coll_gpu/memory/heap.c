@@ -1,5 +1,6 @@
 #include "coll_gpu/memory/heap.h"
 
+#include "coll_gpu/memory/liveness.h"
 #include "coll_gpu/util.h"
 
 #include <stdatomic.h>
@@ -45,6 +46,25 @@ static _Atomic uint64_t *header_of(const coll_gpu_region_t *region)
 static size_t with_header(size_t bytes)
 {
     return coll_gpu_round_up(COLL_GPU_CACHE_LINE + bytes, (uint64_t)getpagesize());
+}
+
+/* All, or those whose maker has ended. A request that was never freed keeps its block's. */
+static void drop_arenas(bool all)
+{
+    for (arena_t **link = &arenas, *arena = NULL; (arena = *link) != NULL;) {
+        bool goes = all || (arena->blocks == 0 && coll_gpu_liveness_has_ended(arena->id + 1));
+        for (; goes && arena->pinned_count > 0; arena->pinned_count--) {
+            coll_gpu_host_unpin(arena->pinned[arena->pinned_count - 1]);
+        }
+        if (!goes || arena->blocks > 0) {
+            link = &arena->next;
+            continue;
+        }
+        *link = arena->next;
+        coll_gpu_region_unmap(&arena->region);
+        free(arena->pinned);
+        free(arena);
+    }
 }
 
 /* With a size it makes a segment, and without one attaches that of the id. */
@@ -130,7 +150,10 @@ bool coll_gpu_heap_join(size_t bytes, const coll_gpu_heap_name_t *name,
     while (arena != NULL && arena->id != name->id) {
         arena = arena->next;
     }
-    arena = arena != NULL ? arena : add_arena(0, name->id);
+    if (arena == NULL) {
+        drop_arenas(false);
+        arena = add_arena(0, name->id);
+    }
     /* In another IPC namespace the same id may name something else. */
     if (arena == NULL || offset + with_header(bytes) > arena->region.bytes) {
         return false;
@@ -194,27 +217,13 @@ uint64_t coll_gpu_heap_pin(coll_gpu_heap_block_t *block, const coll_gpu_context_
     return block->device_address;
 }
 
-/* A request that was never freed keeps its block, and so its segment. */
 void coll_gpu_heap_free_all(void)
 {
     while (spares != NULL) {
         spare_t *spare = spares;
-
         spares = spare->next;
         free(spare);
     }
-    for (arena_t **link = &arenas, *arena = NULL; (arena = *link) != NULL;) {
-        for (; arena->pinned_count > 0; arena->pinned_count--) {
-            coll_gpu_host_unpin(arena->pinned[arena->pinned_count - 1]);
-        }
-        if (arena->blocks > 0) {
-            link = &arena->next;
-            continue;
-        }
-        *link = arena->next;
-        coll_gpu_region_unmap(&arena->region);
-        free(arena->pinned);
-        free(arena);
-    }
+    drop_arenas(true);
     newest = NULL;
 }

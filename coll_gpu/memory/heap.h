@@ -1,7 +1,8 @@
 /*
  * Blocks of shared memory, cut from a few segments for each process. A block is used again once all
- * processes have left it. Segments stay attached, and blocks pinned, until the engine stops: to
- * unpin memory waits for all of the application's kernels. Callers hold the engine's lock.
+ * processes have left it. To unpin memory waits for all of the application's kernels. So segments
+ * stay attached, and blocks pinned, until the engine stops, or their maker has ended and a new
+ * segment comes. Callers hold the engine's lock.
  */
 #ifndef COLL_GPU_HEAP_H
 #define COLL_GPU_HEAP_H

@@ -11,7 +11,7 @@
 
 /* Positive; or without a segment negative, and never seen to end. Needs the engine's lock. */
 int coll_gpu_liveness_id(void);
-/* Any thread may ask. This is a system call. */
+/* Any segment's id plus 1 also tells of its maker. Any thread may ask. This is a system call. */
 bool coll_gpu_liveness_has_ended(int liveness);
 
 #endif

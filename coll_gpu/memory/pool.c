@@ -1,5 +1,6 @@
 #include "coll_gpu/memory/pool.h"
 
+#include "coll_gpu/memory/liveness.h"
 #include "coll_gpu/util.h"
 
 #define SMALLEST_SCRATCH 65536 /* whole pages on any host */
@@ -89,6 +90,34 @@ coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_contex
     return purpose == COLL_GPU_DEVICE_BANK ? export_bank(found) : COLL_GPU_NO_REASON;
 }
 
+static void destroy(coll_gpu_staging_t *staging)
+{
+    if (staging->purpose == COLL_GPU_HOST_SCRATCH && staging->region.was_pinned) {
+        pinned_bytes -= staging->bytes;
+    }
+    if (staging->context == NULL) {
+        coll_gpu_region_unmap(&staging->region);
+    } else if (coll_gpu_context_is_alive(staging->context)) {
+        coll_gpu_scope_t scope = coll_gpu_context_use(staging->context);
+        coll_gpu_device_free(staging->address);
+        coll_gpu_context_leave(scope);
+    }
+    free(staging);
+}
+
+static void drop_banks_of_ended_peers(void)
+{
+    for (coll_gpu_staging_t **link = &buffers, *bank = NULL; (bank = *link) != NULL;) {
+        if (bank->purpose == COLL_GPU_PEER_BANK &&
+            coll_gpu_liveness_has_ended((int)bank->exported.allocation.id + 1)) {
+            *link = bank->next;
+            destroy(bank);
+        } else {
+            link = &bank->next;
+        }
+    }
+}
+
 coll_gpu_region_t *coll_gpu_pool_attach(const coll_gpu_export_t *exported)
 {
     coll_gpu_staging_t *bank = buffers;
@@ -98,6 +127,7 @@ coll_gpu_region_t *coll_gpu_pool_attach(const coll_gpu_export_t *exported)
         bank = bank->next;
     }
     if (bank == NULL) {
+        drop_banks_of_ended_peers();
         bank = calloc(1, sizeof *bank);
         if (bank == NULL || !coll_gpu_region_attach((int)exported->allocation.id, &bank->region)) {
             free(bank);
@@ -146,21 +176,6 @@ uint64_t coll_gpu_pool_pin(coll_gpu_staging_t *staging, bool needed)
     }
     pinned_bytes += staging->region.was_pinned && !was_pinned ? staging->bytes : 0;
     return staging->address;
-}
-
-static void destroy(coll_gpu_staging_t *staging)
-{
-    if (staging->purpose == COLL_GPU_HOST_SCRATCH && staging->region.was_pinned) {
-        pinned_bytes -= staging->bytes;
-    }
-    if (staging->context == NULL) {
-        coll_gpu_region_unmap(&staging->region);
-    } else if (coll_gpu_context_is_alive(staging->context)) {
-        coll_gpu_scope_t scope = coll_gpu_context_use(staging->context);
-        coll_gpu_device_free(staging->address);
-        coll_gpu_context_leave(scope);
-    }
-    free(staging);
 }
 
 void coll_gpu_pool_give_back(coll_gpu_staging_t *staging)

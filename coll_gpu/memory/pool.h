@@ -34,7 +34,7 @@ typedef struct coll_gpu_staging {
 coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_context_t *context,
                                      uint64_t bytes, coll_gpu_staging_t **staging);
 
-/* A peer's host bank, or NULL. */
+/* A peer's host bank, or NULL. With a new one, those of peers that have ended are let go. */
 coll_gpu_region_t *coll_gpu_pool_attach(const coll_gpu_export_t *exported);
 
 /* Host scratch of at least this size, or NULL. Its pages cost nothing until they are used. */

@@ -14,12 +14,15 @@ typedef struct directory {
 static directory_t *own_directory;
 static coll_gpu_card_t own_card = {.directory = -1};
 
-/* The peers' directories that are attached. */
-static struct {
-    directory_t **directory;
-    size_t count;
-    size_t capacity;
-} peers;
+/* The peers' directories that are attached. Those with no listing in use go when another comes. */
+typedef struct peer {
+    struct peer *next;
+    coll_gpu_region_t region;
+    size_t listings;
+} peer_t;
+
+static peer_t own_peer;
+static peer_t *peers;
 
 void coll_gpu_directory_make_card(coll_gpu_card_t *card)
 {
@@ -32,6 +35,8 @@ void coll_gpu_directory_make_card(coll_gpu_card_t *card)
         own_directory = (directory_t *)region.base;
         own_directory->nonce = own_card.nonce = coll_gpu_random();
         own_card.directory = id;
+        own_peer = (peer_t){.region = region, .listings = 1};
+        peers = &own_peer;
     }
     memcpy(card, &own_card, sizeof *card); /* padding too, as it is sent to others */
 }
@@ -74,44 +79,61 @@ coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key)
     return listing;
 }
 
-static directory_t *attach(const coll_gpu_card_t *card)
+static peer_t *attach(const coll_gpu_card_t *card)
 {
-    coll_gpu_region_t region;
+    peer_t *peer = peers;
 
-    for (size_t i = 0; i < peers.count; i++) {
-        if (peers.directory[i]->nonce == card->nonce) {
-            return peers.directory[i];
+    while (peer != NULL && ((directory_t *)peer->region.base)->nonce != card->nonce) {
+        peer = peer->next;
+    }
+    if (peer != NULL) {
+        return peer;
+    }
+    for (peer_t **link = &peers; (peer = *link) != NULL;) {
+        if (peer->listings > 0) {
+            link = &peer->next;
+            continue;
         }
+        *link = peer->next;
+        coll_gpu_region_unmap(&peer->region);
+        free(peer);
     }
-    directory_t **grown =
-        coll_gpu_grow(peers.directory, peers.count, sizeof(directory_t *), &peers.capacity);
-    peers.directory = grown != NULL ? grown : peers.directory;
-    if (grown == NULL || card->directory < 0 || !coll_gpu_region_attach(card->directory, &region)) {
+    if ((peer = calloc(1, sizeof *peer)) == NULL ||
+        !coll_gpu_region_attach(card->directory, &peer->region)) {
+        free(peer);
         return NULL;
     }
+    peer->next = peers;
+    peers = peer;
     /* In another IPC namespace the same id may name something else. */
-    if (((directory_t *)region.base)->nonce != card->nonce) {
-        coll_gpu_region_unmap(&region);
-        return NULL;
-    }
-    return peers.directory[peers.count++] = (directory_t *)region.base;
+    return ((directory_t *)peer->region.base)->nonce == card->nonce ? peer : NULL;
 }
 
 coll_gpu_status_t coll_gpu_directory_find(const coll_gpu_card_t *card,
                                           const coll_gpu_listing_t *own,
                                           coll_gpu_listing_t **listing)
 {
-    directory_t *directory = card->nonce == own_card.nonce ? own_directory : attach(card);
+    peer_t *peer = attach(card);
 
-    if (directory == NULL) {
+    if (peer == NULL) {
         return COLL_GPU_FALLBACK;
     }
+    directory_t *directory = (directory_t *)peer->region.base;
     bool full = atomic_load_explicit(&directory->count, memory_order_acquire) == LISTINGS;
     *listing = look_up(directory, own->key, &(_Atomic uint32_t *){NULL});
     if (*listing == NULL) {
         return full ? COLL_GPU_FALLBACK : COLL_GPU_IN_PROGRESS;
     }
-    return atomic_load_explicit(&(*listing)->generation, memory_order_acquire) == own->generation
-               ? COLL_GPU_DONE
-               : COLL_GPU_IN_PROGRESS;
+    if (atomic_load_explicit(&(*listing)->generation, memory_order_acquire) != own->generation) {
+        return COLL_GPU_IN_PROGRESS;
+    }
+    peer->listings++;
+    return COLL_GPU_DONE;
+}
+
+void coll_gpu_directory_release(const coll_gpu_listing_t *listing)
+{
+    for (peer_t *peer = peers; peer != NULL; peer = peer->next) {
+        peer->listings -= (uintptr_t)listing - (uintptr_t)peer->region.base < peer->region.bytes;
+    }
 }

@@ -34,5 +34,6 @@ coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key);
 coll_gpu_status_t coll_gpu_directory_find(const coll_gpu_card_t *card,
                                           const coll_gpu_listing_t *own,
                                           coll_gpu_listing_t **listing);
+void coll_gpu_directory_release(const coll_gpu_listing_t *listing);
 
 #endif

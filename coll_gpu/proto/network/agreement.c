@@ -91,7 +91,9 @@ static coll_gpu_reason_t find_reason(const coll_gpu_task_t *task,
     const uint64_t *greatest = agreement->greatest;
     uint64_t smallest = ~greatest[NOT_SMALLEST_BLOCK];
 
-    if (greatest[SIGNATURE] != ~greatest[NOT_SIGNATURE]) {
+    /* A call with host buffers is for the stock component to judge. */
+    if (greatest[REASON] != COLL_GPU_HOST_BUFFER &&
+        greatest[SIGNATURE] != ~greatest[NOT_SIGNATURE]) {
         explain_signature(task, agreement);
         return COLL_GPU_MISMATCHED_CALLS;
     }

@@ -3,8 +3,6 @@
  * loops and so cannot be cut into steps. As there, a call takes steps until it must wait; the
  * checker then chooses whether it goes on, or another call does, or the next begins.
  */
-#include "allreduce/allreduce.h"
-#include "bcast/bcast.h"
 #include "coll_gpu/engine/run.h"
 #include "rank.h"
 
@@ -31,10 +29,11 @@ static void create(const call_t *call)
     settings.wait_default_stream = true;
     settings.timeout_ns = is_among(scenario->other_settings);
     settings.small_max[COLL_GPU_ID_bcast] = settings.small_max[COLL_GPU_ID_allreduce] = UNIT;
-    coll_gpu_parse_algorithms("auto", coll_gpu_allreduce.algorithms,
-                              settings.algorithm[COLL_GPU_ID_allreduce]);
-    coll_gpu_parse_algorithms(scenario->pairwise ? "unknown" : "auto", coll_gpu_bcast.algorithms,
-                              settings.algorithm[COLL_GPU_ID_bcast]);
+    coll_gpu_parse_bins("auto", (coll_gpu_choices_t){.algorithms = coll_gpu_allreduce.algorithms},
+                        settings.algorithm[COLL_GPU_ID_allreduce]);
+    coll_gpu_parse_bins(scenario->pairwise ? "unknown" : "auto",
+                        (coll_gpu_choices_t){.algorithms = coll_gpu_bcast.algorithms},
+                        settings.algorithm[COLL_GPU_ID_bcast]);
     coll_gpu_team_init(team_of(call), &comms[call->comm],
                        (coll_gpu_members_t){self, scenario->ranks, scenario->ranks, false},
                        &settings);
