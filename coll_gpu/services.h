@@ -34,7 +34,8 @@ typedef struct coll_gpu_type_info {
 
 /* What each process tells the others through the launcher, before it has any communicator. */
 typedef struct coll_gpu_card {
-    uint64_t node;  /* equal for processes on one node */
+    uint64_t node; /* equal for processes on one node */
+    uint64_t ipc_namespace;
     uint64_t nonce; /* of its directory */
     int directory;  /* the id of that, or -1 */
     bool has_driver;

@@ -54,10 +54,9 @@ static int start(bool progress_threads, bool mpi_threads)
 {
     coll_gpu_settings_t settings;
 
+    (void)progress_threads, (void)mpi_threads; /* a later session may ask for more */
     mca_coll_gpu_current_settings(&settings);
-    coll_gpu_engine_start(&mca_coll_gpu_services,
-                          progress_threads || mpi_threads || opal_using_threads(),
-                          mca_coll_gpu_priority >= 0 ? &settings : NULL);
+    coll_gpu_engine_start(&mca_coll_gpu_services, mca_coll_gpu_priority >= 0 ? &settings : NULL);
     mca_coll_gpu_events_start();
     running = true;
     return opal_progress_register(coll_gpu_engine_progress);

@@ -24,7 +24,6 @@
 
 static struct {
     pthread_mutex_t lock;
-    bool threaded;
     bool stepping;
     atomic_bool busy; /* a list is not empty; read without the lock, as a hint */
     TAILQ_HEAD(, coll_gpu_request) active;
@@ -38,28 +37,17 @@ static struct {
 
 static void lock(void)
 {
-    if (engine.threaded) {
-        pthread_mutex_lock(&engine.lock);
-    }
-}
-
-static bool try_lock(void)
-{
-    return !engine.threaded || pthread_mutex_trylock(&engine.lock) == 0;
+    pthread_mutex_lock(&engine.lock);
 }
 
 static void unlock(void)
 {
-    if (engine.threaded) {
-        pthread_mutex_unlock(&engine.lock);
-    }
+    pthread_mutex_unlock(&engine.lock);
 }
 
-void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded,
-                           const coll_gpu_settings_t *settings)
+void coll_gpu_engine_start(const coll_gpu_services_t *services, const coll_gpu_settings_t *settings)
 {
     coll_gpu_services = *services;
-    engine.threaded = threaded;
     coll_gpu_trace_start();
     if (settings != NULL) {
         coll_gpu_buffers_preload(settings);
@@ -217,7 +205,8 @@ int coll_gpu_engine_progress(void)
     coll_gpu_request_t *next = NULL;
     int count = 0;
 
-    if (!atomic_load_explicit(&engine.busy, memory_order_relaxed) || !try_lock()) {
+    if (!atomic_load_explicit(&engine.busy, memory_order_relaxed) ||
+        pthread_mutex_trylock(&engine.lock) != 0) {
         return 0;
     }
     if (++engine.polls % POLLS_PER_CLOCK == 0) {

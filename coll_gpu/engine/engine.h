@@ -15,7 +15,7 @@ typedef struct coll_gpu_request coll_gpu_request_t;
 typedef void coll_gpu_done_fn(void *owner, int error);
 
 /* With settings it loads the kernels, if the thread has a context. That waits for those in it. */
-void coll_gpu_engine_start(const coll_gpu_services_t *services, bool threaded,
+void coll_gpu_engine_start(const coll_gpu_services_t *services,
                            const coll_gpu_settings_t *settings);
 void coll_gpu_engine_stop(void);
 /* Writes the report of the calls since the last one. */

@@ -45,23 +45,39 @@ static void explain_timeout(coll_gpu_team_t *team, const coll_gpu_task_t *task,
                             (double)team->settings.timeout_ns / 1e9, cause, list);
 }
 
+static void report_death(coll_gpu_team_t *team, const coll_gpu_call_t *call, int rank)
+{
+    coll_gpu_log_call_error(team->comm, call, "the process of rank %d has died.", rank);
+    coll_gpu_team_abort(team, coll_gpu_services.peer_died);
+}
+
 /* `ranks` are those of the flag's members, or NULL if these are all of the team. */
 static void check_peers(coll_gpu_team_t *team, const coll_gpu_abort_flag_t *flag,
                         const coll_gpu_call_t *call, const int *ranks)
 {
-    int error = coll_gpu_abort_error(flag);
-
-    for (int i = 0; flag->words != NULL && i < flag->members && error == MPI_SUCCESS; i++) {
+    if (coll_gpu_abort_error(flag) != MPI_SUCCESS) {
+        coll_gpu_team_abort(team, coll_gpu_abort_error(flag));
+    }
+    for (int i = 0; flag->words != NULL && i < flag->members && team->aborted == MPI_SUCCESS; i++) {
         /* A rank that quits and then ends, between the two looks, has not died. */
         if (coll_gpu_liveness_has_ended(coll_gpu_abort_liveness(flag, i)) &&
             coll_gpu_abort_liveness(flag, i) != 0) {
-            coll_gpu_log_call_error(team->comm, call, "the process of rank %d has died.",
-                                    ranks != NULL ? ranks[i] : i);
-            error = coll_gpu_services.peer_died;
+            report_death(team, call, ranks != NULL ? ranks[i] : i);
         }
     }
-    if (error != MPI_SUCCESS) {
-        coll_gpu_team_abort(team, error);
+}
+
+/* Until all ranks have joined, the abort flag cannot tell of their deaths. */
+static void check_late_peers(coll_gpu_team_t *team, const coll_gpu_task_t *task)
+{
+    const coll_gpu_slot_t *slot = &task->slot;
+
+    for (int rank = 0; rank < team->members.size && team->aborted == MPI_SUCCESS; rank++) {
+        if (coll_gpu_directory_has_ended(coll_gpu_services.card(team->comm, rank)) &&
+            coll_gpu_bootstrap_arrival(&team->bootstrap, slot->ring, slot->number, rank) !=
+                COLL_GPU_DONE) {
+            report_death(team, &task->call, rank);
+        }
     }
 }
 
@@ -78,6 +94,11 @@ static void check_call(coll_gpu_team_t *team, const coll_gpu_request_t *request,
         team->watched_at = now;
         check_peers(team, &team->segment.abort, pending->call, NULL);
         coll_gpu_team_receive_poison(team);
+    }
+    if (request != NULL && request->task.slot.ring != NULL && team->bootstrap.own != NULL &&
+        !team->bootstrap.is_done && coll_gpu_any_on_device(request->task.memory) &&
+        team->bootstrap.is_located) {
+        check_late_peers(team, &request->task);
     }
     /* A persistent request's init is no call of the user's, until it is started. */
     if (team->aborted == MPI_SUCCESS && team->settings.timeout_ns > 0 &&

@@ -1,5 +1,9 @@
 #include "coll_gpu/team/directory.h"
 
+#include "coll_gpu/memory/liveness.h"
+
+#include <sys/stat.h>
+
 #define LISTINGS (UINT32_C(1) << 18) /* pages cost nothing until they are used */
 #define BUCKETS (UINT64_C(2) * LISTINGS)
 
@@ -26,10 +30,13 @@ static peer_t *peers;
 
 void coll_gpu_directory_make_card(coll_gpu_card_t *card)
 {
+    struct stat status;
     coll_gpu_region_t region;
     int id = 0;
 
     own_card.node = coll_gpu_host_id() + coll_gpu_placement.node;
+    own_card.ipc_namespace =
+        stat("/proc/self/ns/ipc", &status) == 0 ? status.st_ino : coll_gpu_random();
     own_card.has_driver = coll_gpu_driver_is_present();
     if (own_directory == NULL && coll_gpu_region_share(sizeof(directory_t), &id, &region)) {
         own_directory = (directory_t *)region.base;
@@ -129,6 +136,13 @@ coll_gpu_status_t coll_gpu_directory_find(const coll_gpu_card_t *card,
     }
     peer->listings++;
     return COLL_GPU_DONE;
+}
+
+bool coll_gpu_directory_has_ended(const coll_gpu_card_t *card)
+{
+    return card != NULL && card->node == own_card.node &&
+           card->ipc_namespace == own_card.ipc_namespace &&
+           coll_gpu_liveness_has_ended(card->directory + 1);
 }
 
 void coll_gpu_directory_release(const coll_gpu_listing_t *listing)

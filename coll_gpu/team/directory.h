@@ -36,4 +36,7 @@ coll_gpu_status_t coll_gpu_directory_find(const coll_gpu_card_t *card,
                                           coll_gpu_listing_t **listing);
 void coll_gpu_directory_release(const coll_gpu_listing_t *listing);
 
+/* Whether the card's process is seen to have ended. This is a system call. */
+bool coll_gpu_directory_has_ended(const coll_gpu_card_t *card);
+
 #endif
