@@ -13,6 +13,7 @@ typedef struct mca_coll_gpu_request {
     coll_gpu_request_t *engine;
     opal_object_t **held;
     size_t held_count;
+    opal_object_t *few[2 + COLL_GPU_BUFFERS]; /* enough, but for a w call */
 } mca_coll_gpu_request_t;
 
 static void complete(void *owner, int error)
@@ -65,7 +66,7 @@ static void construct(mca_coll_gpu_request_t *request)
     base->req_start = start;
     base->req_free = free_request;
     base->req_cancel = cancel;
-    request->held = NULL;
+    request->held = request->few;
     request->held_count = 0;
 }
 
@@ -74,7 +75,7 @@ static void destruct(mca_coll_gpu_request_t *request)
     for (size_t i = 0; i < request->held_count; i++) {
         OBJ_RELEASE(request->held[i]);
     }
-    free(request->held);
+    free(request->held != request->few ? request->held : NULL);
 }
 
 static OBJ_CLASS_INSTANCE(mca_coll_gpu_request_t, ompi_coll_base_nbc_request_t, construct,
@@ -113,18 +114,12 @@ static void hold_arguments(mca_coll_gpu_request_t *request, MPI_Comm comm,
     }
 }
 
-/* An upper bound, known before the call is described. */
+/* Of a w call. Until it is described, only a neighborhood call's blocks are known. */
 static size_t most_held(MPI_Comm comm, const coll_gpu_call_t *call)
 {
-    size_t count = 2 + COLL_GPU_BUFFERS;
+    size_t ranks = coll_gpu_max(ompi_comm_size(comm), ompi_comm_remote_size(comm));
 
-    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
-        if (call->buffer[i].types != NULL) {
-            count += coll_gpu_max(call->buffer[i].blocks,
-                                  coll_gpu_max(ompi_comm_size(comm), ompi_comm_remote_size(comm)));
-        }
-    }
-    return count;
+    return 2 + 2 * ranks + call->buffer[COLL_GPU_SEND].blocks + call->buffer[COLL_GPU_RECV].blocks;
 }
 
 int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MPI_Request *handle)
@@ -136,7 +131,9 @@ int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MP
     if (request == NULL) {
         return coll_gpu_forfeit(module->team);
     }
-    request->held = calloc(most_held(module->comm, call), sizeof(opal_object_t *));
+    if (call->buffer[COLL_GPU_SEND].types != NULL || call->buffer[COLL_GPU_RECV].types != NULL) {
+        request->held = calloc(most_held(module->comm, call), sizeof(opal_object_t *));
+    }
     int error = request->held != NULL ? coll_gpu_submit(module->team, call, &request->engine)
                                       : coll_gpu_forfeit(module->team);
     if (error != OMPI_SUCCESS) {

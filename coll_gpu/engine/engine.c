@@ -280,16 +280,6 @@ static void query_buffers(const coll_gpu_team_t *team, coll_gpu_call_t *call,
     }
 }
 
-/* Whether a blocking call can go to the stock component as it is. If so, it has opted out. */
-static bool opt_out_at_once(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                            const coll_gpu_memory_t *memory)
-{
-    return coll_gpu_team_error(team) == MPI_SUCCESS &&
-           coll_gpu_select_needs_no_task(team, call, memory) &&
-           (!coll_gpu_call_is_of_all(call) ||
-            coll_gpu_ring_opt_out(&team->segment.ring[COLL_GPU_SERIAL]));
-}
-
 /* Threads may call MPI_Reduce_local at once; it comes through a communicator of one rank. */
 static bool is_solitary(const coll_gpu_team_t *team)
 {
@@ -390,7 +380,7 @@ int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call)
         error = MPI_ERR_UNSUPPORTED_OPERATION;
     } else if (within_op) {
         error = coll_gpu_services.stock(team->comm, call, NULL);
-    } else if (opt_out_at_once(team, call, memory)) {
+    } else if (coll_gpu_select_opt_out(team, call, memory)) {
         error = run_without_task(team, call, memory);
     } else if ((request = coll_gpu_request_create(team, call, memory)) == NULL) {
         error = coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);

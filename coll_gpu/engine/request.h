@@ -19,6 +19,7 @@ typedef enum coll_gpu_run_phase {
     COLL_GPU_START,
     COLL_GPU_PROGRESS,
     COLL_GPU_VERIFY,
+    COLL_GPU_IN_STOCK,
     COLL_GPU_END_AT_ONCE,
     COLL_GPU_CANCEL,
     COLL_GPU_AWAIT_SAFETY

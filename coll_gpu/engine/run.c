@@ -1,7 +1,8 @@
 /*
  *     [INIT ->] [KEEP_SOURCE ->] START -> PROGRESS -> [VERIFY ->] IDLE
  *                                PROGRESS -> START, to fall back
- *     any of these, once the team is aborted -> CANCEL -> AWAIT_SAFETY -> IDLE
+ *     IN_STOCK -> IDLE, for a nonblocking call on host buffers that can opt out at once
+ *     any of the first, once the team is aborted -> CANCEL -> AWAIT_SAFETY -> IDLE
  *
  * A task that has committed itself to messages is not cancelled. Those end as the MPI library ends
  * them.
@@ -10,6 +11,7 @@
 
 #include "coll_gpu/engine/buffers.h"
 #include "coll_gpu/task/slot.h"
+#include "coll_gpu/task/stock.h"
 
 void coll_gpu_run_count(const coll_gpu_team_t *team, const coll_gpu_pending_t *pending,
                         const coll_gpu_memory_t *memory, const coll_gpu_outcome_t *outcome,
@@ -81,6 +83,15 @@ static coll_gpu_run_phase_t first_phase(coll_gpu_request_t *request)
     return task->team->settings.verify && by_kernels ? COLL_GPU_KEEP_SOURCE : COLL_GPU_START;
 }
 
+static coll_gpu_run_phase_t enter_stock(coll_gpu_task_t *task)
+{
+    task->outcome = (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST};
+    task->algorithm = NULL;
+    task->commitments++;
+    coll_gpu_team_enqueue(task->team, &task->stock.turn);
+    return COLL_GPU_IN_STOCK;
+}
+
 void coll_gpu_run_begin(coll_gpu_request_t *request)
 {
     coll_gpu_task_t *task = &request->task;
@@ -100,9 +111,11 @@ void coll_gpu_run_begin(coll_gpu_request_t *request)
         uint64_t next = coll_gpu_hash(&request->number, sizeof next, 0) | UINT64_C(1) << 63;
         request->number = request->number != COLL_GPU_UNNUMBERED ? next : COLL_GPU_UNNUMBERED;
     }
-    if (request->is_empty || request->lasting_error != MPI_SUCCESS) {
+    bool ends = request->is_empty || request->lasting_error != MPI_SUCCESS;
+    if (ends || (task->call.form == COLL_GPU_NONBLOCKING &&
+                 coll_gpu_select_opt_out(task->team, &task->call, task->memory))) {
         coll_gpu_work_set_contexts(&task->work, NULL, NULL); /* an earlier call's may be gone */
-        request->phase = COLL_GPU_END_AT_ONCE;
+        request->phase = ends ? COLL_GPU_END_AT_ONCE : enter_stock(task);
         return;
     }
     coll_gpu_buffers_check(task);
@@ -284,6 +297,8 @@ bool coll_gpu_run_step(coll_gpu_request_t *request)
         return follow_protocol(request, request->proto->progress(task));
     case COLL_GPU_VERIFY:
         return end_if_over(request, coll_gpu_verify_check(task, request->verification));
+    case COLL_GPU_IN_STOCK:
+        return end_if_over(request, coll_gpu_task_call_stock(task, false));
     case COLL_GPU_CANCEL:
         return cancel(request);
     case COLL_GPU_AWAIT_SAFETY:

@@ -169,10 +169,14 @@ bool coll_gpu_select_is_empty(coll_gpu_team_t *team, const coll_gpu_call_t *call
            coll_gpu_call_is_of_all(call) && coll_gpu_bootstrap_all_have_component(&team->bootstrap);
 }
 
-bool coll_gpu_select_needs_no_task(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                                   const coll_gpu_memory_t *memory)
+bool coll_gpu_select_opt_out(coll_gpu_team_t *team, const coll_gpu_call_t *call,
+                             const coll_gpu_memory_t *memory)
 {
-    return !coll_gpu_any_on_device(memory) && !coll_gpu_select_is_empty(team, call, memory) &&
+    int ring = call->form == COLL_GPU_BLOCKING ? COLL_GPU_SERIAL : COLL_GPU_CONCURRENT;
+
+    return coll_gpu_team_error(team) == MPI_SUCCESS && !coll_gpu_any_on_device(memory) &&
+           !coll_gpu_select_is_empty(team, call, memory) &&
            find_own_reason(team, call, memory) != COLL_GPU_NO_REASON && !needs_order(team, call) &&
-           !follows_root(team, call, memory) && !may_cross_nodes(team, call, memory);
+           !follows_root(team, call, memory) && !may_cross_nodes(team, call, memory) &&
+           (!coll_gpu_call_is_of_all(call) || coll_gpu_ring_opt_out(&team->segment.ring[ring]));
 }

@@ -17,9 +17,10 @@ typedef struct coll_gpu_selector_row {
 #define COLL_GPU_MAX_PROTOCOLS 8
 extern const coll_gpu_selector_row_t coll_gpu_protocols[COLL_GPU_MAX_PROTOCOLS];
 
-/* Whether a blocking call is the stock component's as it stands, so that it needs no task. */
-bool coll_gpu_select_needs_no_task(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                                   const coll_gpu_memory_t *memory);
+/* Opts out, if the call is the stock component's as it stands and all earlier ones are announced.
+ */
+bool coll_gpu_select_opt_out(coll_gpu_team_t *team, const coll_gpu_call_t *call,
+                             const coll_gpu_memory_t *memory);
 
 /* Whether the call has no bytes on any rank, and all of them end it at once. */
 bool coll_gpu_select_is_empty(coll_gpu_team_t *team, const coll_gpu_call_t *call,

@@ -44,11 +44,8 @@ bool coll_gpu_topology_build(coll_gpu_topology_t *topology, const coll_gpu_place
 {
     /* The ranks of the members and of the leaders follow `node_of`. */
     *topology =
-        (coll_gpu_topology_t){.ranks = ranks,
-                              .node_of = calloc(3 * (size_t)ranks, sizeof(int)),
-                              .members = calloc(2 * (size_t)ranks, sizeof(coll_gpu_ranks_t))};
-    if (topology->node_of == NULL || topology->members == NULL) {
-        coll_gpu_topology_release(topology);
+        (coll_gpu_topology_t){.ranks = ranks, .node_of = calloc(3 * (size_t)ranks, sizeof(int))};
+    if (topology->node_of == NULL) {
         return false;
     }
     int *sorted = topology->node_of + ranks;
@@ -57,7 +54,15 @@ bool coll_gpu_topology_build(coll_gpu_topology_t *topology, const coll_gpu_place
     }
     qsort_r(sorted, (size_t)ranks, sizeof *sorted, by_node_then_rank, (void *)place);
 
-    topology->leaders = topology->members + ranks;
+    size_t nodes = 1;
+    for (int i = 1; i < ranks; i++) {
+        nodes += node_at(place, sorted[i]) != node_at(place, sorted[i - 1]);
+    }
+    if ((topology->members = calloc(2 * nodes, sizeof(coll_gpu_ranks_t))) == NULL) {
+        coll_gpu_topology_release(topology);
+        return false;
+    }
+    topology->leaders = topology->members + nodes;
     for (int i = 0; i < ranks; i++) {
         if (i == 0 || node_at(place, sorted[i]) != node_at(place, sorted[i - 1])) {
             topology->members[topology->nodes++].rank = &sorted[i];

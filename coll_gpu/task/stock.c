@@ -138,17 +138,17 @@ coll_gpu_status_t coll_gpu_task_call_stock(coll_gpu_task_t *task, bool another)
 {
     coll_gpu_stock_call_t *stock = &task->stock;
     MPI_Request *request = &task->host_copy.request;
-    coll_gpu_form_t form = task->call.form;
+    const coll_gpu_call_t *call = task->host_copy.prepared ? &task->host_copy.call : &task->call;
+    coll_gpu_form_t form = call->form;
 
     if (!stock->started) {
         COLL_GPU_TRY(coll_gpu_task_await_turn(task));
         stock->error = MPI_SUCCESS;
         stock->awaits_caller = form == COLL_GPU_BLOCKING;
         if (form != COLL_GPU_BLOCKING) {
-            stock->error =
-                form == COLL_GPU_PERSISTENT
-                    ? coll_gpu_services.request_start(request)
-                    : coll_gpu_services.stock(task->team->comm, &task->host_copy.call, request);
+            stock->error = form == COLL_GPU_PERSISTENT
+                               ? coll_gpu_services.request_start(request)
+                               : coll_gpu_services.stock(task->team->comm, call, request);
         }
         if (!another) {
             coll_gpu_team_dequeue(task->team, &stock->turn);

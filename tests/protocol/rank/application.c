@@ -122,8 +122,7 @@ static bool begin_collective(void)
     }
     fake_context.executed_last = is_among(script->leaders);
     describe(&call, memory);
-    if (call.form == COLL_GPU_BLOCKING && coll_gpu_select_needs_no_task(team, &call, memory) &&
-        coll_gpu_ring_opt_out(&team->segment.ring[COLL_GPU_SERIAL])) {
+    if (call.form == COLL_GPU_BLOCKING && coll_gpu_select_opt_out(team, &call, memory)) {
         end(coll_gpu_services.stock(team->comm, &call, NULL),
             (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST});
         return true;

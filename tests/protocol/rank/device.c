@@ -68,10 +68,9 @@ coll_gpu_status_t coll_gpu_context_need_stream(coll_gpu_context_t *context)
     return COLL_GPU_DONE;
 }
 
-coll_gpu_status_t coll_gpu_context_need_kernels(coll_gpu_context_t *context,
-                                                coll_gpu_policy_t policy)
+coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets)
 {
-    (void)context, (void)policy;
+    (void)context, (void)kernel_sets;
     return COLL_GPU_DONE;
 }
 
