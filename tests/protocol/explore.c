@@ -21,7 +21,7 @@
 static const mutant_t mutants[] = {
     {"reuse", "released_by_all", DO_LOAD, 9, .breaks = "a descriptor is another call's"},
     {"stale", "renew_slot", DO_LOAD, 1, .breaks = "a result is wrong"},
-    {"opt-outs", "publish_opt_out", DO_STORE, .breaks = "deadlock"},
+    {"opt-outs", "coll_gpu_ring_announce_opt_out", DO_STORE, .breaks = "deadlock"},
     {"claims", "change_note", DO_SWAP, .breaks = "not one executor"},
     {"eviction", "coll_gpu_slot_sees", DO_LOAD, 1, FLAG(evicted),
      .breaks = "a call ends before its mappings are closed"},
