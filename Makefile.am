@@ -12,7 +12,7 @@ check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
 # All of docs, with manual/ and internals/, so that a new page needs no entry.
-EXTRA_DIST = CHANGELOG.md LICENSE README.md docs
+EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md LICENSE README.md docs
 
 # DIR/NAME.cu becomes DIR/NAME.image.c, which defines the fatbin as
 # `const unsigned long long NAME_image[]`, for cuModuleLoadData.

@@ -1,26 +1,28 @@
-"""The generated regions of docs/performance.md, each between two comments that name it."""
+"""The generated regions of the pages that show figures, each between two comments that name it."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from statistics import geometric_mean
 
 from .results import CompareError, Results
 from .suites import MPS_MODES
-from .summary import by_size, call, label, lead_lines, micros, size, standings, table
-from .targets import TARGETS, Point, Times, is_steady, limit, stock
+from .summary import by_size, call, label, lead_lines, micros, ratio, size, standings, table
+from .targets import MIB, TARGETS, Point, Times, is_shortest_turn, is_steady, leads, limit, stock
 
 REGION = re.compile(r"(<!-- begin (\S+) -->\n).*?(<!-- end \2 -->)", re.DOTALL)
 Lines = Iterator[str]
 Reference = Callable[[Times, Point], float | None]
+HEADLINE_SIZES = 16, MIB, 256 * MIB
 
 
 def plot(name: str, about: str) -> str:
-    return f"![{about}](plots/{name}.svg)\n"
+    return f"![{about}](../plots/{name}.svg)\n"
 
 
 def plots_in(page: str) -> list[str]:
-    return re.findall(r"\]\((plots/[\w-]+\.svg)\)", page)
+    return re.findall(r"\]\((?:\.\.|docs)/plots/([\w-]+\.svg)\)", page)
 
 
 def plain(text: str) -> str:
@@ -61,6 +63,68 @@ def grids(
     for mps in MPS_MODES:
         chosen = (point for point in points if point.mps == mps)
         yield from grid(f"MPS {mps}", chosen, lambda p: beside(times, p, *references), row)
+
+
+def allreduces(times: Times, suite: str) -> list[Point]:
+    """The suite's allreduces of the headline's sizes, each once for both MPS modes."""
+    points = (replace(point, mps="off") for point in times.points(suite))
+    return [
+        point
+        for point in dict.fromkeys(points)
+        if point.collective == "allreduce" and point.bytes in HEADLINE_SIZES
+    ]
+
+
+def headline(times: Times) -> Lines:
+    def row(point: Point) -> list[str]:
+        peers = (times.best_peer(replace(point, mps=mps)) for mps in MPS_MODES)
+        found = times.of("gpu", point), limit(times, point), *peers
+        return [size(point.bytes), *map(micros, found)]
+
+    if points := list(filter(is_steady, allreduces(times, "main"))):
+        header = ["Allreduce of floats", "coll/gpu", "Limit", "Best peer", "Best peer under MPS"]
+        yield from table(header, map(row, points))
+
+
+def gains(times: Times) -> Lines:
+    def overall(mps: str) -> str:
+        ratios = leads(times, mps)
+        return ratio(geometric_mean(ratios), 1) if ratios else "-"
+
+    def in_loop(mps: str) -> str:
+        turns = (replace(p, mps=mps) for p in allreduces(times, "loop") if is_shortest_turn(p))
+        return next((ratio(times.best_peer(p), times.of("gpu", p)) for p in turns), "-")
+
+    yield from table(
+        ["Lead over the best peer", "Without MPS", "Under MPS"],
+        [
+            ["Six collectives at six sizes, geometric mean", *map(overall, MPS_MODES)],
+            ["Every rank runs a kernel, then reduces 16 bytes", *map(in_loop, MPS_MODES)],
+        ],
+    )
+
+
+def collectives(times: Times) -> Lines:
+    steady = filter(is_steady, times.points("main"))
+    points = (point for point in steady if point.mps == "off" and point.bytes in HEADLINE_SIZES)
+    yield from grid("Without MPS", points, lambda point: micros(times.of("gpu", point)))
+
+
+def costs(times: Times) -> Lines:
+    cases: dict[str, tuple[str, Callable[[Point], bool]]] = {
+        "Blocking, on `cudaMalloc` memory": ("main", is_steady),
+        "Nonblocking": ("forms", lambda p: p.form == "nonblocking"),
+        "On pool memory": ("pool", lambda p: p.memory == "pool"),
+        "With a kernel on every rank": ("loop", lambda p: p.loop == "after-kernel"),
+        "The same, allocating new buffers": ("loop", lambda p: p.loop == "fresh-buffers"),
+        "A process's first call": ("main", lambda p: not is_steady(p)),
+    }
+    names = {
+        point: name
+        for name, (suite, applies) in cases.items()
+        for point in filter(applies, allreduces(times, suite))
+    }
+    yield from grid("Allreduce", names, lambda p: in_both_modes(times, p), names.__getitem__)
 
 
 def targets(times: Times) -> Lines:
@@ -190,22 +254,23 @@ def failures(results: Results) -> Lines:
     yield from [f"- {plain(line)}" for line in lines] or ["None."]
 
 
-def fill(page: str, results: Results) -> str:
-    """The page with each region made anew. All else stays as it is."""
+def fill(pages: list[str], results: Results) -> list[str]:
+    """The pages with each region made anew. All else stays as it is."""
     times = Times(results.rows)
-    sections = targets, six, loops, first_call, ranks, policies, algorithms, host, others, layouts
-    regions = {make.__name__: make(times) for make in (*sections, pool, nodes, misses, losses)}
-    regions["card"] = iter([f"GPU and driver: {plain('; '.join(results.cards) or 'unknown')}."])
-    regions["failures"] = failures(results)
+    brief = headline, gains, collectives, costs
+    full = targets, six, loops, first_call, ranks, policies, algorithms, host, others, layouts
+    regions = {
+        make.__name__: list(make(times)) for make in (*brief, *full, pool, nodes, misses, losses)
+    }
+    regions["card"] = [f"GPU and driver: {plain('; '.join(results.cards) or 'unknown')}."]
+    regions["failures"] = list(failures(results))
 
-    found = Counter(match[2] for match in REGION.finditer(page))
-    if odd := [name for name in {**regions, **found} if name not in regions or found[name] != 1]:
-        raise CompareError(
-            f"the page's regions are unknown, missing or twice there: {', '.join(odd)}"
-        )
+    found = {match[2] for page in pages for match in REGION.finditer(page)}
+    if odd := sorted(found.symmetric_difference(regions)):
+        raise CompareError(f"these regions are unknown, or on no page: {', '.join(odd)}")
 
     def made(match: re.Match[str]) -> str:
         text = "\n".join(regions[match[2]]).strip() or "Not measured."
         return f"{match[1]}\n{text}\n\n{match[3]}"
 
-    return REGION.sub(made, page)
+    return [REGION.sub(made, page) for page in pages]

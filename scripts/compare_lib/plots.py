@@ -1,4 +1,4 @@
-"""The plots of docs/performance.md, as SVG files that depend on the results alone."""
+"""The plots in docs/plots, as SVG files that depend on the results alone."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
