@@ -15,7 +15,8 @@
 enum {
     RANKS = 4,
     RANK_SUM = RANKS * (RANKS + 1) / 2,
-    BUFFER_INTS = 16384
+    MESSAGE_INTS = 16384,
+    BUFFER_INTS = 66000 /* above every small bin */
 };
 
 /* What a test starts with: a communicator that has seen only a barrier, and zeroed buffers. */
@@ -73,15 +74,15 @@ static void test_late_receiver(void)
     MPI_Request request = MPI_REQUEST_NULL;
 
     if (rank == 0) {
-        CHECK_MPI(MPI_Irecv(message, BUFFER_INTS - 1, MPI_INT, 1, 0, comm, &request));
+        CHECK_MPI(MPI_Irecv(message, MESSAGE_INTS - 1, MPI_INT, 1, 0, comm, &request));
     }
     for (int round = 1; !*receive; round++) {
         CHECK(round <= 30);
         *send = 1;
         if (rank == 1) {
             if (round == 2) {
-                message[BUFFER_INTS - 2] = 7;
-                CHECK_MPI(MPI_Isend(message, BUFFER_INTS - 1, MPI_INT, 0, 0, comm, &request));
+                message[MESSAGE_INTS - 2] = 7;
+                CHECK_MPI(MPI_Isend(message, MESSAGE_INTS - 1, MPI_INT, 0, 0, comm, &request));
             }
             CHECK_MPI(MPI_Test(&request, send, MPI_STATUS_IGNORE));
             *send &= round > 1;
@@ -90,7 +91,7 @@ static void test_late_receiver(void)
         COLLECTIVE(MPI_Allreduce(send, receive, 1, MPI_INT, MPI_LAND, comm));
     }
     CHECK_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
-    CHECK(rank != 0 || message[BUFFER_INTS - 2] == 7);
+    CHECK(rank != 0 || message[MESSAGE_INTS - 2] == 7);
     flags_destroy(flags);
 }
 
@@ -154,6 +155,19 @@ static void test_mixed_signedness(void)
     CHECK(rank != 0 || *receive == RANK_SUM);
 }
 
+/* Across nodes, the ranks of so long a call compare their signatures in an agreement. */
+static void test_long_mixed_signedness(void)
+{
+    for (int i = 0; i < BUFFER_INTS; i++) {
+        send[i] = i + rank + 1;
+    }
+    COLLECTIVE(MPI_Allreduce(send, receive, BUFFER_INTS, rank == 0 ? MPI_INT : MPI_UNSIGNED,
+                             MPI_SUM, comm));
+    for (int i = 0; i < BUFFER_INTS; i++) {
+        CHECK(receive[i] == RANKS * i + RANK_SUM);
+    }
+}
+
 /* The root reduces two elements and the others one, so only the first sum means anything. */
 static void test_short_operands(void)
 {
@@ -195,6 +209,7 @@ static const named_test_t tests[] = {
     {"root-runs-ahead", test_root_runs_ahead},
     {"uneven-gather", test_uneven_gather},
     {"mixed-signedness", test_mixed_signedness},
+    {"long-mixed-signedness", test_long_mixed_signedness},
     {"short-operands", test_short_operands},
     {"crossed-order", test_crossed_order},
     {"stray-bcast", test_stray_bcast},

@@ -2,6 +2,8 @@
 
 #include "tests/mpi/menu.h"
 
+const char *program;
+
 void run_short(collective_t collective, form_t form, memory_t memory, MPI_Comm comm)
 {
     int rank;
@@ -20,6 +22,7 @@ static const named_test_t tests[] = {
     {"host-segments", test_host_segments},
     {"device-segments", test_device_segments},
     {"persistent-segments", test_persistent_segments},
+    {"ended-children", test_ended_children},
     {"root-moves-on", test_root_moves_on},
     {"reused-ids", test_reused_ids},
     {"idup", test_idup},
@@ -28,14 +31,21 @@ static const named_test_t tests[] = {
 
 int main(int argc, char **argv)
 {
+    MPI_Comm parent;
     (void)argc;
+    program = argv[0];
     menu_require(tests, argv + 1, "usage: mpirun -n 3 teams TEST...\n");
     check_init(MPI_THREAD_SINGLE);
-    CHECK(world_size() == RANKS);
+    CHECK_MPI(MPI_Comm_get_parent(&parent));
     paths_open();
     gpu_open(0);
-    for (char **name = argv + 1; *name; name++) {
-        menu_run(tests, *name);
+    if (parent != MPI_COMM_NULL) {
+        run_child(parent);
+    } else {
+        CHECK(world_size() == RANKS);
+        for (char **name = argv + 1; *name; name++) {
+            menu_run(tests, *name);
+        }
     }
 
     check_case("shutdown");

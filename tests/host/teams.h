@@ -12,6 +12,8 @@ enum {
     LAST = RANKS - 1 /* a leaf of every tree whose root is 0 */
 };
 
+extern const char *program;
+
 /* Runs a short call on all ranks of the communicator, and checks its values and its path. */
 void run_short(collective_t collective, form_t form, memory_t memory, MPI_Comm comm);
 
@@ -22,6 +24,8 @@ void test_request_free(void);
 void test_host_segments(void);
 void test_device_segments(void);
 void test_persistent_segments(void);
+void test_ended_children(void);
+void run_child(MPI_Comm parent);
 
 void test_root_moves_on(void);
 void test_reused_ids(void);

@@ -6,3 +6,8 @@
 
 launch 3 tests/host/teams host-segments first-bcast first-ibcast request-free device-segments \
     persistent-segments root-moves-on reused-ids idup
+
+# Host banks are for ranks on one GPU without MPS. Open MPI reaches another job only over TCP.
+use_simulator
+transport=(--mca pml ob1 --mca btl "self,tcp" --mca btl_tcp_if_include lo)
+launch 3 tests/host/teams ended-children

@@ -1,19 +1,24 @@
 /* A node has 4,096 System V segments by default, for all of its users. */
 #include "teams.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/shm.h>
+#include <unistd.h>
 
 enum {
+    ANY_MAKER = 0,
     HOST_COMMUNICATORS = 2000,
     DEVICE_USERS = 100,
+    CHILDS_SEGMENTS = 3, /* its directory, its heap and its host bank */
     /* Each rank's directory, heap, export table and liveness. Which of them are attached varies. */
     MOST_FOR_DEVICE = 4 * RANKS
 };
 
-/* Those that this process has attached, whoever made them. */
-static int count_segments(void)
+/* Those that this process has attached and that one has made. The maps give an id as the inode. */
+static int count_segments(pid_t maker)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
     char *line = NULL;
@@ -21,7 +26,13 @@ static int count_segments(void)
     int count = 0;
     CHECK(maps != NULL);
     while (getline(&line, &size, maps) > 0) {
-        count += strstr(line, " /SYSV") != NULL;
+        struct shmid_ds status;
+        int inode_at = 0;
+        if (strstr(line, " /SYSV") && sscanf(line, "%*s %*s %*s %*s %n", &inode_at) == 0) {
+            const int id = (int)strtol(line + inode_at, NULL, 10);
+            count += maker == ANY_MAKER ||
+                     (shmctl(id, IPC_STAT, &status) == 0 && status.shm_cpid == maker);
+        }
     }
     free(line);
     fclose(maps);
@@ -30,7 +41,7 @@ static int count_segments(void)
 
 static void expect_at_most(int most)
 {
-    const int count = count_segments();
+    const int count = count_segments(ANY_MAKER);
     if (count == 0 || count > most) {
         FAIL("the process has %d segments, not 1 to %d", count, most);
     }
@@ -52,7 +63,7 @@ static void hold_communicators(int count, memory_t memory, int most)
 
 void test_host_segments(void)
 {
-    hold_communicators(HOST_COMMUNICATORS, MEMORY_PAGEABLE, count_segments());
+    hold_communicators(HOST_COMMUNICATORS, MEMORY_PAGEABLE, count_segments(ANY_MAKER));
 }
 
 void test_device_segments(void)
@@ -73,5 +84,58 @@ void test_persistent_segments(void)
     expect_at_most(MOST_FOR_DEVICE);
     for (int i = 0; i < DEVICE_USERS; i++) {
         trial_destroy(trials[i]);
+    }
+}
+
+/* The child comes first, so the control segment is cut from its heap. Returns its process id. */
+static pid_t sum_with(MPI_Comm inter, bool is_child)
+{
+    const scenario_t scenario = scenario_among(2, ALLREDUCE, BLOCKING, 5, MEMORY_POOL);
+    int child = (int)getpid();
+    MPI_Comm both;
+
+    CHECK_MPI(MPI_Intercomm_merge(inter, !is_child, &both));
+    CHECK_MPI(MPI_Bcast(&child, 1, MPI_INT, 0, both));
+    /* Only the executor attaches a host bank, and a rank becomes that by coming late. */
+    for (int attached = 0; attached != CHILDS_SEGMENTS;) {
+        usleep(is_child ? 0 : 10000);
+        CHECK(trial_run(&scenario, both, !is_child) == PATH_BANKED);
+        attached = count_segments(child);
+        CHECK_MPI(MPI_Bcast(&attached, 1, MPI_INT, 1, both));
+    }
+    CHECK_MPI(MPI_Comm_free(&both));
+    CHECK_MPI(MPI_Comm_disconnect(&inter));
+    return child;
+}
+
+void run_child(MPI_Comm parent)
+{
+    check_case("the child");
+    sum_with(parent, true);
+}
+
+/*
+ * The segments of a child that has ended go when the next one's come. Both are spawned at the
+ * start, since a child that Open MPI 4.1 spawns after another has ended may hang in PMIx_Init.
+ */
+void test_ended_children(void)
+{
+    MPI_Comm children[2];
+
+    if (world_rank() != 0) {
+        return;
+    }
+    for (int i = 0; i < LENGTH(children); i++) {
+        CHECK_MPI(MPI_Comm_spawn(program, (char *[]){"ended-children", NULL}, 1, MPI_INFO_NULL, 0,
+                                 MPI_COMM_SELF, &children[i], MPI_ERRCODES_IGNORE));
+    }
+    const pid_t first = sum_with(children[0], false);
+    while (kill(first, 0) == 0) {
+        usleep(1000);
+    }
+    sum_with(children[1], false);
+    const int left = count_segments(first);
+    if (left != 0) {
+        FAIL("the process still has %d segments of a child that has ended", left);
     }
 }

@@ -6,3 +6,4 @@
 timeout --kill-after 10 "$seconds" "${run[@]}" tests/leaks/reaper
 launch 3 tests/leaks/leaks freed freed-under-request resets many-allocations
 launch 2 tests/leaks/leaks allowance
+launch 2 tests/leaks/leaks freed-under-init empty-after-reset

@@ -75,6 +75,12 @@ void spy_forget_context(void)
     pthread_mutex_unlock(&reset_lock);
 }
 
+CUresult cuCtxPushCurrent(CUcontext ctx)
+{
+    spy.pushes += FROM_COMPONENT && gettid() == getpid();
+    return REAL(cuCtxPushCurrent)(ctx);
+}
+
 CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
 {
     const bool watched = FROM_COMPONENT;

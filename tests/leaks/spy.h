@@ -31,6 +31,7 @@ typedef struct spy {
     atomic_long most_device_bytes;
     atomic_long pinned_regions;
     atomic_long last_pinned_bytes;
+    atomic_long pushes; /* of contexts, by the main thread */
     atomic_long copies;
     atomic_ullong last_upload; /* where the latest copy from pageable memory went */
     atomic_long segments;      /* that are attached now */

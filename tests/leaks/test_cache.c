@@ -151,6 +151,32 @@ void test_freed_under_request(void)
     CHECK_MPI(MPI_Request_free(&request));
 }
 
+/* One rank's init stays pending, since the others make theirs only once its mappings have gone. */
+void test_freed_under_init(void)
+{
+    const scenario_t scenario = scenario_plain(ALLREDUCE, PERSISTENT, 1000, MEMORY_DEVICE);
+    atomic_int *flags = flags_create();
+    const CUdeviceptr buffer = share_new(OVER_ALLOWANCE);
+    const long waiter = world_most(spy.mappings > 0 ? world_rank() : -1);
+    trial_t *trial = NULL;
+
+    if (world_rank() == waiter) {
+        trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+        atomic_store(&flags[waiter], 1);
+        CHECK_CUDA(cuMemFree(buffer));
+        await_mappings(0);
+        atomic_store(&flags[waiter], 2);
+    } else {
+        flag_await(&flags[waiter], 1);
+        CHECK_CUDA(cuMemFree(buffer));
+        flag_await(&flags[waiter], 2);
+        trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+    }
+    run_again(trial);
+    trial_destroy(trial);
+    flags_destroy(flags);
+}
+
 /* What a reset destroys is not closed, unpinned or freed by anyone. */
 static void reset_device(void)
 {
@@ -197,6 +223,29 @@ void test_resets(void)
         reset_device();
     }
     use_device_banks();
+}
+
+/*
+ * An empty call gets the request of the device call before it, whose context may be gone. Open MPI
+ * ends most empty calls itself, but hands an MPI_Igather on.
+ */
+void test_empty_after_reset(void)
+{
+    const scenario_t full = scenario_plain(GATHER, NONBLOCKING, 5, MEMORY_DEVICE);
+    const scenario_t empty = scenario_plain(GATHER, NONBLOCKING, 0, MEMORY_PAGEABLE);
+    CUcontext context;
+
+    CHECK(trial_run(&full, MPI_COMM_WORLD, world_rank()) == PATH_ZERO_COPY);
+    CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
+    gpu_reset();
+    spy_forget_context();
+
+    /* The new context has the old one's handle, and a current one is never pushed. */
+    CHECK_CUDA(cuCtxPopCurrent(&context));
+    const long pushes = spy.pushes;
+    CHECK(trial_run(&empty, MPI_COMM_WORLD, world_rank()) == PATH_UNCOUNTED);
+    CHECK(spy.pushes == pushes);
+    CHECK_CUDA(cuCtxPushCurrent(context));
 }
 
 /* Says how often the peers had closed their mappings by the time that the frees returned. */

@@ -38,3 +38,11 @@ for route in small pushed; do
     expect_line "^rank 1 has an error"
     expect_line "^rank 2 has an error"
 done
+
+echo "== A rank that dies before the first device call has joined no control segment"
+for form in blocking nonblocking persistent; do
+    die $form -2 small
+    expect_line "^rank 1 has an error"
+    expect_line "^rank 2 has an error"
+    [ "$major" -ge 5 ] || expect_line "allreduce: the process of rank 0 has died"
+done

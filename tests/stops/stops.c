@@ -21,6 +21,12 @@ typedef enum blow {
     CORRUPT, /* a byte of the result, before coll_gpu_verify looks at it */
 } blow_t;
 
+/* The moments of a death that are no step of a call. */
+enum {
+    IN_INIT = -1,
+    BEFORE_FIRST_CALL = -2
+};
+
 static struct {
     blow_t blow;
     int steps_left; /* 0 if there is nothing to strike */
@@ -151,8 +157,21 @@ static void sweep(const route_t *route)
     say("%s: %d blows gave %d errors", route->name, attempts, errors);
 }
 
-/* Rank 0 is killed while it waits in the call, which the others begin only once it is gone. */
-static int abandon(trial_t *trial)
+/* The communicator has had host calls only, and a persistent call has no request yet. */
+static trial_t *prepare_first(const route_t *route, form_t form)
+{
+    MPI_Comm comm = route_communicator(route);
+    const route_t on_host = route_on_host(route);
+
+    route_run(&on_host, BLOCKING, comm);
+    route_watch_errors(comm);
+    trial_t *trial = route_trial(route, BLOCKING, comm);
+    trial->scenario.form = form;
+    return trial;
+}
+
+/* Rank 0 is killed in the call or before it. The others begin it only once that rank is gone. */
+static int abandon(trial_t *trial, bool in_call)
 {
     int victim = (int)getpid();
 
@@ -164,7 +183,7 @@ static int abandon(trial_t *trial)
         CHECK(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 300000000}, NULL) ==
               0);
     }
-    while (world_rank() != 0 && kill(victim, 0) == 0) {
+    while (world_rank() == 0 ? !in_call : kill(victim, 0) == 0) {
         usleep(1000);
     }
     return route_try(trial);
@@ -174,15 +193,17 @@ static int abandon(trial_t *trial)
 static void outlive(const route_t *route, form_t form, int step)
 {
     check_case("%s, %s, death at step %d", route->name, form_names[form], step);
-    trial_t *trial = prepare(route, form);
-    if (step < 0) {
+    trial_t *trial = step == BEFORE_FIRST_CALL ? prepare_first(route, form) : prepare(route, form);
+    if (step == IN_INIT) {
         trial_free_request(trial); /* so the next call begins with an init */
     }
-    const int error = step > 0 ? strike(trial, 0, step) : abandon(trial);
+    const int error = step > 0 ? strike(trial, 0, step) : abandon(trial, step != BEFORE_FIRST_CALL);
 
     CHECK(world_rank() != 0);
     if (error == MPI_SUCCESS) {
+        /* It may not know of the death yet, and a barrier would then be the stock component's. */
         trial_verify(trial);
+        CHECK(route_try(trial) != MPI_SUCCESS);
     }
     CHECK(MPI_Barrier(trial->comm) != MPI_SUCCESS);
     printf("rank %d has %s\n", world_rank(), error == MPI_SUCCESS ? "its result" : "an error");
@@ -200,7 +221,8 @@ int main(int argc, char **argv)
         fputs("usage: mpirun -n 3 stops stop|revoke|corrupt ROUTE...\n"
               "       mpirun -n 3 stops die blocking|nonblocking|persistent STEP ROUTE\n"
               "At STEP 0, rank 0 dies in the call before the others have begun it.\n"
-              "At STEP -1, it dies likewise in the init of a persistent call.\n",
+              "At STEP -1, it dies likewise in the init of a persistent call.\n"
+              "At STEP -2, it dies before the communicator's first device call.\n",
               stderr);
         return 2;
     }
