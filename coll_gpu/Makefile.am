@@ -17,17 +17,14 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/device/context.c \
     coll_gpu/device/context.h \
     coll_gpu/device/copier.c \
-    coll_gpu/device/copier.h \
     coll_gpu/device/driver.c \
     coll_gpu/device/driver.h \
     coll_gpu/device/kernel.c \
-    coll_gpu/device/kernel.h \
     coll_gpu/device/launch.c \
     coll_gpu/device/launch.h \
     coll_gpu/device/memory.c \
     coll_gpu/device/memory.h \
     coll_gpu/device/stream.c \
-    coll_gpu/device/stream.h \
     coll_gpu/device/table.c \
     coll_gpu/device/table.h \
     coll_gpu/engine/buffers.c \

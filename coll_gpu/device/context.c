@@ -2,23 +2,9 @@
 
 #include "coll_gpu/util.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-extern const unsigned long long kernels_image[];
-extern const unsigned long long policies_image[];
-
 static coll_gpu_context_t *contexts;
-
-static CUcontext known_context(CUdevice device)
-{
-    for (const coll_gpu_context_t *context = contexts; context != NULL; context = context->next) {
-        if (context->device == device && coll_gpu_context_is_alive(context)) {
-            return context->handle;
-        }
-    }
-    return NULL;
-}
 
 static coll_gpu_status_t choose_context(CUdevice device, CUcontext *handle)
 {
@@ -30,14 +16,19 @@ static coll_gpu_status_t choose_context(CUdevice device, CUcontext *handle)
         return CU_CALL(cuCtxGetCurrent, handle);
     }
     CU_TRY(cuDevicePrimaryCtxGetState, device, &flags, &active);
-    if (!active) {
-        *handle = known_context(device);
-        /* With no context on its device, the memory is reached from the current one. */
-        return *handle != NULL ? COLL_GPU_DONE : CU_CALL(cuCtxGetCurrent, handle);
+    if (active) {
+        /* The application's own reference keeps it alive. */
+        CU_TRY(cuDevicePrimaryCtxRetain, handle, device);
+        return CU_CALL(cuDevicePrimaryCtxRelease, device);
     }
-    /* The application's own reference keeps it alive. */
-    CU_TRY(cuDevicePrimaryCtxRetain, handle, device);
-    return CU_CALL(cuDevicePrimaryCtxRelease, device);
+    for (const coll_gpu_context_t *context = contexts; context != NULL; context = context->next) {
+        if (context->device == device && coll_gpu_context_is_alive(context)) {
+            *handle = context->handle;
+            return COLL_GPU_DONE;
+        }
+    }
+    /* With no context on its device, the memory is reached from the current one. */
+    return CU_CALL(cuCtxGetCurrent, handle);
 }
 
 static coll_gpu_status_t identify(coll_gpu_context_t *context)
@@ -117,70 +108,6 @@ void coll_gpu_context_leave(coll_gpu_scope_t scope)
     }
 }
 
-coll_gpu_status_t coll_gpu_context_need_stream(coll_gpu_context_t *context)
-{
-    if (context->stream == NULL) {
-        CU_TRY(cuStreamCreate, &context->stream, CU_STREAM_NON_BLOCKING);
-    }
-    if (context->blocking_stream == NULL) {
-        CU_TRY(cuStreamCreate, &context->blocking_stream, CU_STREAM_DEFAULT);
-    }
-    return COLL_GPU_DONE;
-}
-
-/* Loads the whole set now, since a lazy load would make some later launch wait for the GPU. */
-static coll_gpu_status_t load_set(coll_gpu_context_t *context, int set)
-{
-#define X(name, strategy, mapping, slots, Arithmetic) "coll_gpu_" #name,
-    static const char *const names[] = {COLL_GPU_DEFAULT_KERNELS COLL_GPU_POLICY_KERNELS};
-#undef X
-    bool by_default = set == COLL_GPU_DEFAULT_SET;
-    CUmodule *module = by_default ? &context->default_module : &context->policy_module;
-    int multiprocessors = 0;
-
-    COLL_GPU_TRY(coll_gpu_context_need_stream(context));
-    CU_TRY(cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-           context->device);
-    if (*module == NULL) {
-        CU_TRY(cuModuleLoadData, module, by_default ? kernels_image : policies_image);
-    }
-    for (int i = coll_gpu_first_kernel(set); i < coll_gpu_first_kernel(set + 1); i++) {
-        coll_gpu_kernel_unload(&context->kernel[i]); /* of an attempt that ran out of memory */
-        context->kernel[i] = (coll_gpu_kernel_t){0};
-        COLL_GPU_TRY(coll_gpu_kernel_load(*module, names[i], multiprocessors, &context->kernel[i]));
-    }
-    return COLL_GPU_DONE;
-}
-
-coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets)
-{
-    for (unsigned sets = kernel_sets & ~context->kernels_loaded; sets != 0; sets &= sets - 1) {
-        unsigned bit = sets & -sets;
-        int set = __builtin_ctz(bit);
-
-        if ((context->kernels_tried & bit) == 0) {
-            coll_gpu_status_t status = load_set(context, set);
-
-            /* A lack of memory may pass. Any other failure would only come again. */
-            if (status == COLL_GPU_FALLBACK) {
-                return status;
-            }
-            context->kernels_tried |= bit;
-            context->kernels_result[set] =
-                status == COLL_GPU_DONE ? CUDA_SUCCESS : coll_gpu_driver_failure;
-        }
-        COLL_GPU_TRY(coll_gpu_driver_status(context->kernels_result[set]));
-        context->kernels_loaded |= bit;
-    }
-    return COLL_GPU_DONE;
-}
-
-coll_gpu_status_t coll_gpu_context_need_kernels(coll_gpu_context_t *context,
-                                                coll_gpu_policy_t policy)
-{
-    return coll_gpu_context_load(context, coll_gpu_kernel_sets(policy));
-}
-
 coll_gpu_context_t *coll_gpu_context_current(void)
 {
     coll_gpu_context_t *context = NULL;
@@ -194,38 +121,30 @@ coll_gpu_context_t *coll_gpu_context_current(void)
 
 static void release(const coll_gpu_context_t *context)
 {
-    const CUstream streams[] = {context->stream, context->blocking_stream};
-    const CUmodule modules[] = {context->default_module, context->policy_module};
+    coll_gpu_scope_t scope = coll_gpu_context_use(context);
 
-    for (size_t i = 0; i < COLL_GPU_LENGTH(streams); i++) {
-        if (streams[i] != NULL) {
-            CU_CALL(cuStreamDestroy, streams[i]);
-        }
+    if (context->stream != NULL) {
+        CU_CALL(cuStreamDestroy, context->stream);
+    }
+    if (context->blocking_stream != NULL) {
+        CU_CALL(cuStreamDestroy, context->blocking_stream);
     }
     for (int i = 0; i < context->spare_count; i++) {
         CU_CALL(cuEventDestroy, context->spare_events[i]);
     }
-    for (int i = 0; i < COLL_GPU_KERNEL_COUNT; i++) {
-        coll_gpu_kernel_unload(&context->kernel[i]);
-    }
-    for (size_t i = 0; i < COLL_GPU_LENGTH(modules); i++) {
-        if (modules[i] != NULL) {
-            CU_CALL(cuModuleUnload, modules[i]);
-        }
-    }
+    coll_gpu_context_unload(context);
+    coll_gpu_context_leave(scope);
 }
 
 void coll_gpu_context_release_all(void)
 {
     for (coll_gpu_context_t *context = contexts; context != NULL; context = context->next) {
         if (coll_gpu_context_is_alive(context)) {
-            coll_gpu_scope_t scope = coll_gpu_context_enter(context->handle);
             release(context);
-            coll_gpu_context_leave(scope);
         }
         context->stream = context->blocking_stream = NULL;
         context->spare_count = 0;
-        context->default_module = context->policy_module = NULL;
+        context->module[0] = context->module[1] = NULL;
         context->kernels_tried = context->kernels_loaded = 0;
         memset(context->kernel, 0, sizeof context->kernel);
     }

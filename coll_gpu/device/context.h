@@ -1,6 +1,6 @@
 /*
- * What the process holds in each of the application's CUDA contexts: two streams and the kernels.
- * The component makes no context of its own. Callers hold the engine's lock.
+ * What the process holds in each of the application's CUDA contexts: two streams, some events and
+ * the kernels. The component makes no context of its own. Callers hold the engine's lock.
  *
  * Records are keyed by the context's id. A reset gives the context a new id, and so a new record;
  * what the old record held is gone with the reset. A record is never freed, because a datatype that
@@ -9,12 +9,19 @@
 #ifndef COLL_GPU_CONTEXT_H
 #define COLL_GPU_CONTEXT_H
 
-#include "coll_gpu/device/kernel.h"
+#include "coll_gpu/device/driver.h"
 #include "coll_gpu/kernels/kernels.h"
-
-#include <stdint.h>
+#include "coll_gpu/plan/batch.h"
 
 #define COLL_GPU_SPARE_EVENTS 4
+
+typedef struct coll_gpu_kernel {
+    CUfunction function;
+    unsigned resident_blocks; /* that the whole card runs at once */
+    CUgraph graph;
+    CUgraphNode node;
+    CUgraphExec instance[COLL_GPU_STREAMS];
+} coll_gpu_kernel_t;
 
 typedef struct coll_gpu_context {
     struct coll_gpu_context *next;
@@ -30,8 +37,7 @@ typedef struct coll_gpu_context {
     CUstream blocking_stream; /* waits for the legacy default stream, and for no other */
     CUevent spare_events[COLL_GPU_SPARE_EVENTS]; /* making one takes microseconds */
     int spare_count;
-    CUmodule default_module;
-    CUmodule policy_module;
+    CUmodule module[2];     /* of the default policy, and of the others */
     unsigned kernels_tried; /* a bit for each set */
     unsigned kernels_loaded;
     CUresult kernels_result[COLL_GPU_KERNEL_SETS];
@@ -78,11 +84,37 @@ static inline coll_gpu_scope_t coll_gpu_context_use(const coll_gpu_context_t *co
     return coll_gpu_context_enter(context != NULL ? context->handle : NULL);
 }
 
-/* These need the context to be current. Loading kernels waits for all that run in it. */
+void coll_gpu_context_release_all(void);
+
+/* The rest need the context to be current. */
 coll_gpu_status_t coll_gpu_context_need_stream(coll_gpu_context_t *context);
+
+/* Makes the event if it is NULL. After a failure it is NULL, so it is never taken as reached. */
+coll_gpu_status_t coll_gpu_event_record(coll_gpu_context_t *context, coll_gpu_stream_t stream,
+                                        coll_gpu_event_t *event);
+coll_gpu_status_t coll_gpu_event_query(coll_gpu_event_t event);
+/* Leaves it NULL, and is harmless if it was. */
+void coll_gpu_event_release(coll_gpu_context_t *context, coll_gpu_event_t *event);
+
+coll_gpu_status_t coll_gpu_stream_query(coll_gpu_stream_t stream);
+coll_gpu_status_t coll_gpu_stream_synchronize(coll_gpu_stream_t stream);
+coll_gpu_status_t coll_gpu_stream_await(coll_gpu_stream_t stream, coll_gpu_event_t event);
+/* Between any kinds of memory. It returns early only if neither is pageable. */
+coll_gpu_status_t coll_gpu_stream_copy(coll_gpu_stream_t stream, uint64_t to, uint64_t from,
+                                       size_t bytes);
+
+/* Loading kernels waits for all that run in the context. */
 coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets);
-coll_gpu_status_t coll_gpu_context_need_kernels(coll_gpu_context_t *context,
-                                                coll_gpu_policy_t policy);
+void coll_gpu_context_unload(const coll_gpu_context_t *context);
+/* The batch names the stream by its counter. */
+coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_kernel_t *kernel, unsigned blocks,
+                                         coll_gpu_batch_t *batch, CUstream stream);
+
+static inline coll_gpu_status_t coll_gpu_context_need_kernels(coll_gpu_context_t *context,
+                                                              coll_gpu_policy_t policy)
+{
+    return coll_gpu_context_load(context, coll_gpu_kernel_sets(policy));
+}
 
 /* Whether coll_gpu_context_need_kernels would answer at once. The answer may be a failure. */
 static inline bool coll_gpu_context_has_kernels(const coll_gpu_context_t *context,
@@ -90,7 +122,5 @@ static inline bool coll_gpu_context_has_kernels(const coll_gpu_context_t *contex
 {
     return (coll_gpu_kernel_sets(policy) & ~context->kernels_tried) == 0;
 }
-
-void coll_gpu_context_release_all(void);
 
 #endif

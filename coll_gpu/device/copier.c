@@ -1,18 +1,11 @@
-#include "coll_gpu/device/copier.h"
+/*
+ * The strategy `engine`: contiguous copies by the GPU's copy engines, which use no multiprocessor.
+ */
+#include "coll_gpu/device/launch.h"
 
 #include "coll_gpu/device/memory.h"
 
 #define LONG_UPLOAD 65536
-
-void coll_gpu_copier_hold(coll_gpu_copier_t *copier, const coll_gpu_transfer_t *transfer)
-{
-    copier->targets = transfer->targets;
-    copier->bytes = transfer->bytes;
-    copier->from = coll_gpu_operand_start(transfer->source);
-    for (int i = 0; i < transfer->targets; i++) {
-        copier->to[i] = coll_gpu_operand_start(&transfer->target[i]);
-    }
-}
 
 /* Allocations may adjoin, but the driver refuses a copy that runs from one into the next. */
 static bool is_inside_allocation(uint64_t seam)
@@ -22,22 +15,18 @@ static bool is_inside_allocation(uint64_t seam)
     return id != 0 && id == coll_gpu_pointer_buffer_id(seam - 1);
 }
 
-bool coll_gpu_copier_extend(coll_gpu_copier_t *copier, const coll_gpu_transfer_t *transfer)
+static bool continues(const coll_gpu_copier_t *copier, const coll_gpu_transfer_t *transfer)
 {
-    bool adjoins = transfer->targets == copier->targets &&
-                   coll_gpu_operand_start(transfer->source) == copier->from + copier->bytes;
+    bool adjoins = transfer->targets == copier->targets;
 
-    for (int i = 0; adjoins && i < copier->targets; i++) {
-        adjoins = coll_gpu_operand_start(&transfer->target[i]) == copier->to[i] + copier->bytes;
+    for (int i = 0; adjoins && i <= copier->targets; i++) {
+        adjoins = coll_gpu_operand_start(coll_gpu_transfer_operand(transfer, i)) ==
+                  copier->address[i] + copier->bytes;
     }
-    for (int i = 0; adjoins && i < copier->targets; i++) {
-        adjoins = is_inside_allocation(copier->to[i] + copier->bytes);
+    for (int i = 0; adjoins && i <= copier->targets; i++) {
+        adjoins = is_inside_allocation(copier->address[i] + copier->bytes);
     }
-    if (!adjoins || !is_inside_allocation(copier->from + copier->bytes)) {
-        return false;
-    }
-    copier->bytes += transfer->bytes;
-    return true;
+    return adjoins;
 }
 
 static coll_gpu_status_t copy_halves(CUstream stream, uint64_t to, uint64_t from, size_t half)
@@ -65,15 +54,33 @@ static coll_gpu_status_t upload(CUstream stream, uint64_t to, uint64_t from, siz
                           : copy_halves(stream, to + bytes - 2, from + bytes - 2, 1);
 }
 
-coll_gpu_status_t coll_gpu_copier_flush(coll_gpu_copier_t *copier, CUstream stream, bool from_host)
+void coll_gpu_copier_flush(coll_gpu_launch_t *launch)
 {
-    coll_gpu_status_t result = COLL_GPU_DONE;
+    const uint64_t *address = launch->copier.address;
+    uint64_t bytes = launch->copier.bytes;
 
-    for (int i = 0; i < copier->targets && result == COLL_GPU_DONE; i++) {
-        result = from_host && 1 < copier->bytes && copier->bytes < LONG_UPLOAD
-                     ? upload(stream, copier->to[i], copier->from, copier->bytes)
-                     : CU_CALL(cuMemcpyAsync, copier->to[i], copier->from, copier->bytes, stream);
+    for (int i = 1; i <= launch->copier.targets && launch->result == COLL_GPU_DONE; i++) {
+        launch->result =
+            launch->from_host && 1 < bytes && bytes < LONG_UPLOAD
+                ? upload(launch->stream, address[i], address[0], bytes)
+                : CU_CALL(cuMemcpyAsync, address[i], address[0], bytes, launch->stream);
     }
-    copier->targets = 0;
-    return result;
+    launch->copier.targets = 0;
+}
+
+void coll_gpu_copier_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
+{
+    coll_gpu_copier_t *copier = &launch->copier;
+
+    if (launch->policy.coalesce && continues(copier, transfer)) {
+        copier->bytes += transfer->bytes;
+        return;
+    }
+    coll_gpu_copier_flush(launch);
+    copier->targets = transfer->targets;
+    copier->bytes = transfer->bytes;
+    for (int i = 0; i <= transfer->targets; i++) {
+        copier->address[i] = coll_gpu_operand_start(coll_gpu_transfer_operand(transfer, i));
+    }
+    launch->queued = true;
 }

@@ -1,4 +1,13 @@
-#include "coll_gpu/device/kernel.h"
+/*
+ * A context's kernels. Each is launched as a graph of one node whose arguments are replaced, which
+ * takes the CPU half as long as cuLaunchKernel does. A graph runs once at a time, so each stream
+ * has its own.
+ */
+#include "coll_gpu/device/context.h"
+
+#include "coll_gpu/util.h"
+
+extern const unsigned long long kernels_image[], policies_image[];
 
 static CUDA_KERNEL_NODE_PARAMS node_of(CUfunction function, unsigned blocks, void **arguments)
 {
@@ -12,38 +21,92 @@ static CUDA_KERNEL_NODE_PARAMS node_of(CUfunction function, unsigned blocks, voi
                                      .kernelParams = arguments};
 }
 
-coll_gpu_status_t coll_gpu_kernel_load(CUmodule module, const char *name, int multiprocessors,
-                                       coll_gpu_kernel_t *kernel)
+static void unload(const coll_gpu_kernel_t *kernel)
 {
-    coll_gpu_batch_t empty = {0};
-    void *arguments[] = {&empty};
-    CUfunction function = NULL;
+    for (int i = 0; i < COLL_GPU_STREAMS && kernel->instance[i] != NULL; i++) {
+        CU_CALL(cuGraphExecDestroy, kernel->instance[i]);
+    }
+    if (kernel->graph != NULL) {
+        CU_CALL(cuGraphDestroy, kernel->graph);
+    }
+}
+
+static coll_gpu_status_t load(coll_gpu_kernel_t *kernel, CUmodule module, const char *name,
+                              int multiprocessors)
+{
+    void *arguments[] = {&(coll_gpu_batch_t){0}};
     int blocks = 0;
 
-    CU_TRY(cuModuleGetFunction, &function, module, name);
+    unload(kernel); /* of an attempt that ran out of memory */
+    *kernel = (coll_gpu_kernel_t){0};
+    CU_TRY(cuModuleGetFunction, &kernel->function, module, name);
     /* This also loads the function, which the driver may have put off. */
-    CU_TRY(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function, COLL_GPU_THREADS, 0);
+    CU_TRY(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, kernel->function, COLL_GPU_THREADS,
+           0);
+    kernel->resident_blocks = (unsigned)(blocks * multiprocessors);
 
-    CUDA_KERNEL_NODE_PARAMS node = node_of(function, 1, arguments);
+    CUDA_KERNEL_NODE_PARAMS node = node_of(kernel->function, 1, arguments);
     CU_TRY(cuGraphCreate, &kernel->graph, 0);
     CU_TRY(cuGraphAddKernelNode, &kernel->node, kernel->graph, NULL, 0, &node);
     for (int i = 0; i < COLL_GPU_STREAMS; i++) {
         CU_TRY(cuGraphInstantiateWithFlags, &kernel->instance[i], kernel->graph, 0);
     }
-    kernel->function = function;
-    kernel->resident_blocks = (unsigned)(blocks * multiprocessors);
     return COLL_GPU_DONE;
 }
 
-void coll_gpu_kernel_unload(const coll_gpu_kernel_t *kernel)
+/* Loads the whole set now, since a lazy load would make some later launch wait for the GPU. */
+static coll_gpu_status_t load_set(coll_gpu_context_t *context, int set)
 {
-    for (int i = 0; i < COLL_GPU_STREAMS; i++) {
-        if (kernel->instance[i] != NULL) {
-            CU_CALL(cuGraphExecDestroy, kernel->instance[i]);
-        }
+#define X(name, strategy, mapping, slots, Arithmetic) "coll_gpu_" #name,
+    static const char *const names[] = {COLL_GPU_DEFAULT_KERNELS COLL_GPU_POLICY_KERNELS};
+#undef X
+    CUmodule *module = &context->module[set != COLL_GPU_DEFAULT_SET];
+    int multiprocessors = 0;
+
+    COLL_GPU_TRY(coll_gpu_context_need_stream(context));
+    CU_TRY(cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+           context->device);
+    if (*module == NULL) {
+        CU_TRY(cuModuleLoadData, module,
+               set == COLL_GPU_DEFAULT_SET ? kernels_image : policies_image);
     }
-    if (kernel->graph != NULL) {
-        CU_CALL(cuGraphDestroy, kernel->graph);
+    for (int i = coll_gpu_first_kernel(set); i < coll_gpu_first_kernel(set + 1); i++) {
+        COLL_GPU_TRY(load(&context->kernel[i], *module, names[i], multiprocessors));
+    }
+    return COLL_GPU_DONE;
+}
+
+coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets)
+{
+    while ((kernel_sets & ~context->kernels_loaded) != 0) {
+        int set = __builtin_ctz(kernel_sets & ~context->kernels_loaded);
+
+        if ((context->kernels_tried & 1U << set) == 0) {
+            coll_gpu_status_t status = load_set(context, set);
+
+            /* A lack of memory may end. Any other failure would only come again. */
+            if (status == COLL_GPU_FALLBACK) {
+                return status;
+            }
+            context->kernels_tried |= 1U << set;
+            context->kernels_result[set] =
+                status == COLL_GPU_DONE ? CUDA_SUCCESS : coll_gpu_driver_failure;
+        }
+        COLL_GPU_TRY(coll_gpu_driver_status(context->kernels_result[set]));
+        context->kernels_loaded |= 1U << set;
+    }
+    return COLL_GPU_DONE;
+}
+
+void coll_gpu_context_unload(const coll_gpu_context_t *context)
+{
+    for (int i = 0; i < COLL_GPU_KERNEL_COUNT; i++) {
+        unload(&context->kernel[i]);
+    }
+    for (size_t i = 0; i < COLL_GPU_LENGTH(context->module); i++) {
+        if (context->module[i] != NULL) {
+            CU_CALL(cuModuleUnload, context->module[i]);
+        }
     }
 }
 

@@ -3,6 +3,8 @@
 #include "coll_gpu/device/table.h"
 #include "coll_gpu/util.h"
 
+#include <string.h>
+
 /*
  * Short-lived blocks keep the accesses in step, which DRAM likes. A grid that just fills the card,
  * and loops, is quicker only on data that fits the cache.
@@ -18,18 +20,22 @@ static bool is_plain_copy(coll_gpu_arithmetic_t arithmetic)
 }
 
 /* Tiles stay shallow, which spreads the work, until they fill half of the card. */
-static bool is_shallow(const coll_gpu_launch_t *launch, const coll_gpu_kernel_t *kernel)
+static bool is_shallow(const coll_gpu_launch_t *launch, int id)
 {
-    return launch->bin == COLL_GPU_SMALL ||
-           launch->encoder.batch.tiles <= kernel->resident_blocks / 2;
+    return launch->bin == COLL_GPU_SMALL || coll_gpu_kernel_is_shallow(id) ||
+           launch->encoder.batch.tiles <= launch->context->kernel[id].resident_blocks / 2;
 }
 
-static int choose_default_kernel(const coll_gpu_launch_t *launch, unsigned slots)
+static int choose_kernel(const coll_gpu_launch_t *launch, unsigned slots)
 {
+    int set = coll_gpu_kernel_set(launch->policy);
     bool brief = slots <= COLL_GPU_BRIEF_SLOTS;
     coll_gpu_arithmetic_t arithmetic = launch->arithmetic;
     int kernel = COLL_GPU_KERNEL_direct_reduce;
 
+    if (set != COLL_GPU_DEFAULT_SET) {
+        return coll_gpu_first_kernel(set) + !is_plain_copy(arithmetic);
+    }
     if (launch->encoder.lanes_merge) {
         return brief ? COLL_GPU_KERNEL_brief_merge : COLL_GPU_KERNEL_direct_merge;
     }
@@ -43,69 +49,49 @@ static int choose_default_kernel(const coll_gpu_launch_t *launch, unsigned slots
     if (!brief) {
         return kernel;
     }
-    if (!is_shallow(launch, &launch->context->kernel[kernel])) {
+    if (!is_shallow(launch, kernel)) {
         return kernel + COLL_GPU_KERNEL_brief_copy;
     }
     return kernel +
            (slots <= COLL_GPU_TINY_SLOTS ? COLL_GPU_KERNEL_tiny_copy : COLL_GPU_KERNEL_small_copy);
 }
 
-static int choose_kernel(const coll_gpu_launch_t *launch, unsigned slots)
-{
-    int set = coll_gpu_kernel_set(launch->policy);
-
-    return set == COLL_GPU_DEFAULT_SET
-               ? choose_default_kernel(launch, slots)
-               : coll_gpu_first_kernel(set) + !is_plain_copy(launch->arithmetic);
-}
-
-static unsigned deepest_tile(const coll_gpu_launch_t *launch, int id)
-{
-    if (coll_gpu_kernel_is_shallow(id)) {
-        return 1;
-    }
-    return is_plain_copy(launch->arithmetic) ? COLL_GPU_COPY_DEPTH : COLL_GPU_REDUCE_DEPTH;
-}
-
 static unsigned choose_grid(coll_gpu_launch_t *launch, int id)
 {
-    const coll_gpu_kernel_t *kernel = &launch->context->kernel[id];
-    unsigned deepest = deepest_tile(launch, id);
+    unsigned resident = launch->context->kernel[id].resident_blocks;
+    unsigned deepest =
+        is_plain_copy(launch->arithmetic) ? COLL_GPU_COPY_DEPTH : COLL_GPU_REDUCE_DEPTH;
     unsigned tiles = launch->encoder.batch.tiles;
     /* The other mappings are for blocks that take several tiles. */
     bool persistent = launch->policy.mapping != COLL_GPU_STRIP_MINE;
 
     if (launch->bin == COLL_GPU_SMALL) {
-        return persistent ? coll_gpu_min(tiles, kernel->resident_blocks) : tiles;
+        return persistent ? coll_gpu_min(tiles, resident) : tiles;
     }
-    for (unsigned depth = 2; !is_shallow(launch, kernel) && depth <= deepest; depth *= 2) {
+    for (unsigned depth = 2; !is_shallow(launch, id) && depth <= deepest; depth *= 2) {
         tiles = coll_gpu_encode_tiles(&launch->encoder, depth);
     }
     uint64_t footprint = launch->encoder.footprint;
     if (persistent || footprint <= (uint64_t)launch->context->cache_bytes) {
-        return coll_gpu_min(tiles, kernel->resident_blocks);
+        return coll_gpu_min(tiles, resident);
     }
 
     uint64_t tiles_per_block = coll_gpu_divide_up(LEAST_BLOCK_BYTES * (uint64_t)tiles, footprint);
     return coll_gpu_min(coll_gpu_divide_up(tiles, tiles_per_block),
-                        (uint64_t)MOST_WAVES * kernel->resident_blocks);
+                        (uint64_t)MOST_WAVES * resident);
 }
 
 void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
                            coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
                            coll_gpu_policy_t policy)
 {
+    memset(launch, 0, offsetof(coll_gpu_launch_t, encoder)); /* the rest is kilobytes */
     launch->context = context;
     launch->arithmetic = arithmetic;
     launch->policy = policy;
     launch->bin = bin;
     launch->result = COLL_GPU_DONE;
     launch->stream = context != NULL ? context->stream : NULL;
-    launch->spans_gpus = false;
-    launch->from_host = false;
-    launch->held = false;
-    launch->queued = false;
-    launch->used_kernel = false;
     launch->copier.targets = 0;
     coll_gpu_encode_begin(&launch->encoder, arithmetic);
 }
@@ -117,13 +103,6 @@ static bool may_queue(coll_gpu_launch_t *launch)
         launch->result = COLL_GPU_IN_PROGRESS;
     }
     return launch->result == COLL_GPU_DONE;
-}
-
-static void flush_copier(coll_gpu_launch_t *launch)
-{
-    if (launch->copier.targets > 0 && launch->result == COLL_GPU_DONE) {
-        launch->result = coll_gpu_copier_flush(&launch->copier, launch->stream, launch->from_host);
-    }
 }
 
 static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
@@ -145,34 +124,12 @@ static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
 
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
 {
-    flush_copier(launch);
+    coll_gpu_copier_flush(launch);
     if (launch->encoder.batch.moves > 0 && may_queue(launch)) {
         launch->result = launch_batch(launch);
         launch->queued = true;
     }
     coll_gpu_encode_begin(&launch->encoder, launch->arithmetic);
-}
-
-static void add_to_copier(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
-{
-    if (!may_queue(launch) || coll_gpu_copier_extend(&launch->copier, transfer)) {
-        return;
-    }
-    flush_copier(launch);
-    coll_gpu_copier_hold(&launch->copier, transfer);
-    launch->queued = true;
-    if (!launch->policy.coalesce) {
-        flush_copier(launch);
-    }
-}
-
-static void need_tables(coll_gpu_launch_t *launch, const coll_gpu_operand_t *operand, int count)
-{
-    for (int i = 0; i < count && launch->result == COLL_GPU_DONE; i++) {
-        if (operand[i].pattern != NULL && operand[i].pattern->table != NULL) {
-            launch->result = coll_gpu_table_upload(operand[i].pattern->table, launch->context);
-        }
-    }
 }
 
 static void add_to_batch(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer)
@@ -188,8 +145,13 @@ static void add_strided(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *tr
 {
     coll_gpu_transfer_t part = *transfer;
 
-    need_tables(launch, transfer->source, transfer->sources);
-    need_tables(launch, transfer->target, transfer->targets);
+    for (int i = 0; i < transfer->sources + transfer->targets; i++) {
+        const coll_gpu_pattern_t *pattern = coll_gpu_transfer_operand(transfer, i)->pattern;
+
+        if (pattern != NULL && pattern->table != NULL && launch->result == COLL_GPU_DONE) {
+            launch->result = coll_gpu_table_upload(pattern->table, launch->context);
+        }
+    }
     for (int done = 0; done < transfer->targets; done += part.targets) {
         part.target = transfer->target + done;
         part.targets = (int)coll_gpu_min(transfer->targets - done,
@@ -210,7 +172,9 @@ void coll_gpu_launch_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *t
         add_strided(launch, transfer);
     } else if (launch->policy.strategy == COLL_GPU_ENGINE && is_plain_copy(launch->arithmetic) &&
                transfer->sources == 1) {
-        add_to_copier(launch, transfer);
+        if (may_queue(launch)) {
+            coll_gpu_copier_add(launch, transfer);
+        }
     } else if (!launch->policy.coalesce || !coll_gpu_encode_extend(&launch->encoder, transfer)) {
         add_to_batch(launch, transfer);
     }
@@ -243,7 +207,7 @@ coll_gpu_policy_t coll_gpu_launch_policy(const coll_gpu_launch_t *launch)
 coll_gpu_status_t coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_signal_t *flag,
                                       uint64_t sequence)
 {
-    flush_copier(launch);
+    coll_gpu_copier_flush(launch);
     if (launch->encoder.batch.moves > 0) {
         launch->encoder.batch.flag = flag != NULL ? flag->device : 0;
         launch->encoder.batch.sequence = sequence;

@@ -8,8 +8,6 @@
 #define COLL_GPU_LAUNCH_H
 
 #include "coll_gpu/device/context.h"
-#include "coll_gpu/device/copier.h"
-#include "coll_gpu/kernels/policy.h"
 #include "coll_gpu/plan/encode.h"
 
 #include <stdatomic.h>
@@ -19,6 +17,13 @@ typedef struct coll_gpu_signal {
     _Atomic uint64_t *host;
     uint64_t device;
 } coll_gpu_signal_t;
+
+/* A transfer for the copy engine, held back so that those that adjoin it can join it. */
+typedef struct coll_gpu_copier {
+    int targets; /* 0 while it holds nothing */
+    uint64_t bytes;
+    uint64_t address[1 + COLL_GPU_MAX_FAN]; /* the source, then the targets */
+} coll_gpu_copier_t;
 
 typedef struct coll_gpu_launch {
     coll_gpu_context_t *context;
@@ -59,5 +64,9 @@ coll_gpu_policy_t coll_gpu_launch_policy(const coll_gpu_launch_t *launch);
  */
 coll_gpu_status_t coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_signal_t *flag,
                                       uint64_t sequence);
+
+/* For launch.c. The transfer is contiguous and has one source. */
+void coll_gpu_copier_add(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *transfer);
+void coll_gpu_copier_flush(coll_gpu_launch_t *launch);
 
 #endif

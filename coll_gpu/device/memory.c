@@ -34,7 +34,7 @@ coll_gpu_status_t coll_gpu_pointer_query(uint64_t address, coll_gpu_pointer_t *p
     if (ask_all != (type != 0)) {
         atomic_store_explicit(&expect_known, type != 0, memory_order_relaxed);
     }
-    /* A failure is tried again, or managed memory would pass for pageable. */
+    /* A failure is tried again, or managed memory would be taken for pageable. */
     if (result == CUDA_SUCCESS ? type != 0 && !ask_all : !coll_gpu_driver_is_dormant(result)) {
         result = coll_gpu_cuda.cuPointerGetAttributes(COLL_GPU_LENGTH(attributes), attributes,
                                                       values, address);

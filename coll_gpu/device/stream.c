@@ -1,4 +1,18 @@
-#include "coll_gpu/device/stream.h"
+/*
+ * Events, and plain work on a context's streams.
+ */
+#include "coll_gpu/device/context.h"
+
+coll_gpu_status_t coll_gpu_context_need_stream(coll_gpu_context_t *context)
+{
+    if (context->stream == NULL) {
+        CU_TRY(cuStreamCreate, &context->stream, CU_STREAM_NON_BLOCKING);
+    }
+    if (context->blocking_stream == NULL) {
+        CU_TRY(cuStreamCreate, &context->blocking_stream, CU_STREAM_DEFAULT);
+    }
+    return COLL_GPU_DONE;
+}
 
 coll_gpu_status_t coll_gpu_event_record(coll_gpu_context_t *context, coll_gpu_stream_t stream,
                                         coll_gpu_event_t *event)

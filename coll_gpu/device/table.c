@@ -42,54 +42,52 @@ static bool place(coll_gpu_table_t *table, arena_t *arena)
     return true;
 }
 
-static arena_t *add_arena(coll_gpu_context_t *context, bool on_device, uint64_t bytes,
-                          coll_gpu_status_t *status)
+static coll_gpu_status_t add_arena(arena_t **link, coll_gpu_context_t *context, bool on_device,
+                                   uint64_t bytes)
 {
     arena_t *arena = malloc(sizeof *arena);
-    arena_t **link = &arenas;
     CUdeviceptr device = 0;
     void *host = NULL;
 
-    *status = COLL_GPU_FALLBACK;
-    if (arena != NULL) {
-        *status = on_device ? CU_CALL(cuMemAlloc, &device, bytes)
-                            : CU_CALL(cuMemHostAlloc, &host, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    if (arena == NULL) {
+        return COLL_GPU_FALLBACK;
     }
-    if (*status != COLL_GPU_DONE) {
+    coll_gpu_status_t status =
+        on_device ? CU_CALL(cuMemAlloc, &device, bytes)
+                  : CU_CALL(cuMemHostAlloc, &host, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    if (status != COLL_GPU_DONE) {
         free(arena);
-        return NULL;
-    }
-    while (!on_device && *link != NULL) {
-        link = &(*link)->next;
+        return status;
     }
     *arena =
         (arena_t){*link, context, on_device ? device : (uintptr_t)host, bytes, on_device, NULL};
-    return *link = arena;
+    *link = arena;
+    return COLL_GPU_DONE;
 }
 
 /* The ranks have agreed on a path by now, so a full device must not fail the call. */
 static coll_gpu_status_t allocate(coll_gpu_table_t *table, coll_gpu_context_t *context)
 {
-    coll_gpu_status_t status = COLL_GPU_DONE;
     uint64_t bytes = DEVICE_BYTES;
-    arena_t *arena = arenas;
+    arena_t **link = &arenas;
 
-    while (arena != NULL && (arena->context != context || !arena->on_device)) {
-        arena = arena->next;
+    while (*link != NULL && ((*link)->context != context || !(*link)->on_device)) {
+        link = &(*link)->next;
     }
-    if (arena == NULL && bytes_of(table) <= DEVICE_BYTES) {
-        add_arena(context, true, DEVICE_BYTES, &status);
+    if (*link == NULL && bytes_of(table) <= DEVICE_BYTES) {
+        add_arena(&arenas, context, true, DEVICE_BYTES);
     }
-    for (arena = arenas; arena != NULL; arena = arena->next) {
-        if (arena->context == context && place(table, arena)) {
+    for (link = &arenas; *link != NULL; link = &(*link)->next) {
+        if ((*link)->context == context && place(table, *link)) {
             return COLL_GPU_DONE;
         }
     }
     while (bytes < bytes_of(table)) {
         bytes *= 2;
     }
-    arena = add_arena(context, false, bytes, &status);
-    return arena != NULL && place(table, arena) ? COLL_GPU_DONE : status;
+    COLL_GPU_TRY(add_arena(link, context, false, bytes));
+    place(table, *link);
+    return COLL_GPU_DONE;
 }
 
 /* A kernel in the table's former context may still be reading it. */
@@ -111,12 +109,10 @@ coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_contex
         return COLL_GPU_DONE;
     }
     move_out(table);
+    COLL_GPU_TRY(allocate(table, context));
 
-    coll_gpu_status_t result = allocate(table, context);
-    if (result == COLL_GPU_DONE) {
-        result = CU_CALL(cuMemcpyAsync, table->device_runs, (uintptr_t)table->runs, bytes_of(table),
-                         context->stream);
-    }
+    coll_gpu_status_t result = CU_CALL(cuMemcpyAsync, table->device_runs, (uintptr_t)table->runs,
+                                       bytes_of(table), context->stream);
     if (result == COLL_GPU_DONE) {
         result = CU_CALL(cuStreamSynchronize, context->stream);
     }

@@ -6,7 +6,6 @@
 #define COLL_GPU_TABLE_H
 
 #include "coll_gpu/device/context.h"
-#include "coll_gpu/plan/layout.h"
 
 /* The context is current. The copy is ordered before later work on its stream. */
 coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context);

@@ -45,10 +45,9 @@ coll_gpu_reason_t coll_gpu_executor_map(coll_gpu_executor_t *executor, coll_gpu_
     coll_gpu_status_t status = coll_gpu_ipc_map(context, exported, flags, mapping);
 
     if (status == COLL_GPU_DONE) {
-        coll_gpu_executor_place(executor, rank, space,
-                                coll_gpu_ipc_address(*mapping, space == COLL_GPU_STAGING
-                                                                   ? exported->allocation.base
-                                                                   : 0));
+        uint64_t base = space == COLL_GPU_STAGING ? exported->allocation.base : 0;
+
+        coll_gpu_executor_place(executor, rank, space, coll_gpu_ipc_address(*mapping, base));
     }
     return coll_gpu_driver_reason(status, COLL_GPU_NO_IPC);
 }

@@ -1,47 +1,19 @@
 #include "coll_gpu/exec/host_copy.h"
 
-#include "coll_gpu/util.h"
-
 #include <limits.h>
 
 /*
  * A compact type keeps the size of the user's, and the call keeps its counts, because stock
  * algorithms cut messages into segments by both.
  */
-static int compact_type(coll_gpu_buffer_copy_t *copy, MPI_Datatype *type, size_t size,
-                        size_t offset)
+static bool compact_type(coll_gpu_buffer_copy_t *copy, MPI_Datatype *type, size_t size,
+                         size_t offset)
 {
-    MPI_Datatype compact = coll_gpu_services.type_compact(size, (ptrdiff_t)offset);
-
-    if (compact == NULL) {
-        return MPI_ERR_NO_MEM;
+    *type = coll_gpu_services.type_compact(size, (ptrdiff_t)offset);
+    if (*type != NULL) {
+        copy->types[copy->type_count++] = *type;
     }
-    *type = copy->types[copy->type_count++] = compact;
-    return MPI_SUCCESS;
-}
-
-static int compact_uniform_type(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer)
-{
-    coll_gpu_type_info_t info;
-
-    coll_gpu_services.type_info(buffer->type, &info);
-    return info.dense && info.true_lb == 0 ? MPI_SUCCESS
-                                           : compact_type(copy, &buffer->type, info.size, 0);
-}
-
-static void compact_displs(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer)
-{
-    size_t displ = 0;
-
-    for (int i = 1; i < buffer->blocks; i++) {
-        displ += coll_gpu_buffer_count(buffer, i - 1);
-        if (buffer->wide_displs) {
-            ((MPI_Aint *)copy->displs)[i] = (MPI_Aint)displ;
-        } else {
-            ((int *)copy->displs)[i] = (int)displ;
-        }
-    }
-    buffer->displs = copy->displs;
+    return *type != NULL;
 }
 
 /* Whether the displacements would fit their array if the blocks adjoined. */
@@ -56,45 +28,51 @@ static bool can_compact(const coll_gpu_buffer_t *buffer)
 }
 
 /* The types carry the displacements, which an int of bytes could not. */
-static int compact_block_types(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer)
+static bool compact_block_types(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer)
 {
+    MPI_Datatype *types = copy->types + buffer->blocks;
     size_t offset = 0;
-    int error = MPI_SUCCESS;
 
-    for (int i = 0; i < buffer->blocks && error == MPI_SUCCESS; i++) {
+    for (int i = 0; i < buffer->blocks; i++) {
         coll_gpu_type_info_t info = {0};
 
-        copy->block_types[i] = buffer->types[i];
+        types[i] = buffer->types[i];
         if (coll_gpu_buffer_count(buffer, i) > 0) {
-            coll_gpu_services.type_info(buffer->types[i], &info);
+            coll_gpu_services.type_info(types[i], &info);
         }
-        if (info.size > 0) {
-            error = compact_type(copy, &copy->block_types[i], info.size, offset);
-            offset += coll_gpu_buffer_count(buffer, i) * info.size;
+        if (info.size > 0 && !compact_type(copy, &types[i], info.size, offset)) {
+            return false;
         }
+        offset += coll_gpu_buffer_count(buffer, i) * info.size;
     }
-    buffer->types = copy->block_types;
-    buffer->displs = copy->displs;
-    return error;
+    buffer->types = types;
+    return true;
 }
 
-static int compact(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer)
+static bool compact(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer)
 {
-    size_t types = buffer->types != NULL ? (size_t)buffer->blocks : 1;
+    coll_gpu_type_info_t info;
+    size_t displ = 0;
 
-    copy->types = calloc(2 * types, sizeof(MPI_Datatype));
+    copy->types = calloc(buffer->types != NULL ? 2 * buffer->blocks : 1, sizeof(MPI_Datatype));
     copy->displs = calloc(buffer->blocks, sizeof(MPI_Aint));
     if (copy->types == NULL || copy->displs == NULL) {
-        return MPI_ERR_NO_MEM;
+        return false;
     }
-    copy->block_types = copy->types + types;
+    buffer->displs = buffer->displs != NULL ? copy->displs : NULL;
     if (buffer->types != NULL) {
         return compact_block_types(copy, buffer);
     }
-    if (buffer->displs != NULL) {
-        compact_displs(copy, buffer);
+    for (int i = 1; buffer->displs != NULL && i < buffer->blocks; i++) {
+        displ += coll_gpu_buffer_count(buffer, i - 1);
+        if (buffer->wide_displs) {
+            ((MPI_Aint *)copy->displs)[i] = (MPI_Aint)displ;
+        } else {
+            ((int *)copy->displs)[i] = (int)displ;
+        }
     }
-    return compact_uniform_type(copy, buffer);
+    coll_gpu_services.type_info(buffer->type, &info);
+    return (info.dense && info.true_lb == 0) || compact_type(copy, &buffer->type, info.size, 0);
 }
 
 /* Absent blocks keep their places. */
@@ -109,44 +87,39 @@ static size_t compact_bytes(const coll_gpu_buffer_t *buffer, const coll_gpu_memo
     return info.size * buffer->count * (size_t)buffer->blocks;
 }
 
-static int prepare_buffer(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer,
-                          const coll_gpu_memory_t *memory, bool keep_layout)
+static bool prepare_buffer(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer,
+                           const coll_gpu_memory_t *memory, bool keep_layout)
 {
-    if (!keep_layout && can_compact(buffer)) {
-        if ((copy->staging = coll_gpu_pool_take(compact_bytes(buffer, memory))) == NULL) {
-            return MPI_ERR_NO_MEM;
-        }
-        buffer->base = copy->staging->region.base;
-        return compact(copy, buffer);
-    }
-
+    bool compacts = !keep_layout && can_compact(buffer);
+    uintptr_t base = (uintptr_t)buffer->base;
     /* The base is aligned, as the op and the stock component expect. */
-    uint64_t low = memory->low - (memory->low - (uintptr_t)buffer->base) % COLL_GPU_CACHE_LINE;
-    if ((copy->staging = coll_gpu_pool_take(memory->high - low)) == NULL) {
-        return MPI_ERR_NO_MEM;
+    uint64_t low = compacts ? base : memory->low - (memory->low - base) % COLL_GPU_CACHE_LINE;
+
+    copy->staging =
+        coll_gpu_pool_take(compacts ? compact_bytes(buffer, memory) : memory->high - low);
+    if (copy->staging == NULL) {
+        return false;
     }
-    buffer->base =
-        (char *)((uintptr_t)copy->staging->region.base + ((uintptr_t)buffer->base - low));
-    return MPI_SUCCESS;
+    buffer->base = (char *)((uintptr_t)copy->staging->region.base + (base - low));
+    return !compacts || compact(copy, buffer);
 }
 
-int coll_gpu_host_copy_prepare(coll_gpu_host_copy_t *host_copy, const coll_gpu_call_t *call,
-                               const coll_gpu_memory_t *memory, coll_gpu_kind_t least)
+bool coll_gpu_host_copy_prepare(coll_gpu_host_copy_t *host_copy, const coll_gpu_call_t *call,
+                                const coll_gpu_memory_t *memory, coll_gpu_kind_t least)
 {
-    int error = MPI_SUCCESS;
-
     if (host_copy->prepared) {
-        return MPI_SUCCESS;
+        return true;
     }
     host_copy->prepared = true;
     host_copy->call = *call;
-    for (int i = 0; i < COLL_GPU_BUFFERS && error == MPI_SUCCESS; i++) {
-        if (memory[i].kind >= least) {
-            error = prepare_buffer(&host_copy->copy[i], &host_copy->call.buffer[i], &memory[i],
-                                   call->op != NULL);
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        if (memory[i].kind >= least &&
+            !prepare_buffer(&host_copy->copy[i], &host_copy->call.buffer[i], &memory[i],
+                            call->op != NULL)) {
+            return false;
         }
     }
-    return error;
+    return true;
 }
 
 void coll_gpu_host_copy_release(coll_gpu_host_copy_t *host_copy)

@@ -1,6 +1,6 @@
 /*
- * A call's host copy, which is all that the stock component ever sees of a device
- * buffer. Callers hold the engine's lock.
+ * A call's host copy, which is all that the stock component ever sees of a device buffer. Callers
+ * hold the engine's lock.
  *
  * Only the bytes of the type map are copied: another request may own the gaps, and with MPI_BOTTOM
  * they may not be mapped. The copy has no gaps, except in a reduction, whose op knows the layout.
@@ -15,8 +15,7 @@
 typedef struct coll_gpu_buffer_copy {
     coll_gpu_staging_t *staging;
     void *displs;
-    MPI_Datatype *types; /* that were made for it */
-    MPI_Datatype *block_types;
+    MPI_Datatype *types; /* those that were made for it; then one for each block, if they differ */
     int type_count;
 } coll_gpu_buffer_copy_t;
 
@@ -30,10 +29,10 @@ typedef struct coll_gpu_host_copy {
 
 /*
  * Gives a host copy to each buffer of the kind `least` or a later one. Makes no CUDA call, and does
- * nothing the second time. Returns an MPI error code.
+ * nothing the second time. Returns false if memory runs out.
  */
-int coll_gpu_host_copy_prepare(coll_gpu_host_copy_t *host_copy, const coll_gpu_call_t *call,
-                               const coll_gpu_memory_t *memory, coll_gpu_kind_t least);
+bool coll_gpu_host_copy_prepare(coll_gpu_host_copy_t *host_copy, const coll_gpu_call_t *call,
+                                const coll_gpu_memory_t *memory, coll_gpu_kind_t least);
 
 static inline bool coll_gpu_host_copy_has(const coll_gpu_host_copy_t *host_copy, int buffer)
 {

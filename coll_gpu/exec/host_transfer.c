@@ -4,7 +4,6 @@
 #include "coll_gpu/exec/host_copy.h"
 
 #include "coll_gpu/device/launch.h"
-#include "coll_gpu/device/stream.h"
 
 #include <string.h>
 
@@ -16,7 +15,10 @@ typedef struct copier {
     const coll_gpu_call_t *call;
     const coll_gpu_memory_t *memory;
     coll_gpu_context_t *context;
+    coll_gpu_launch_t *launch;
     bool to_host;
+    coll_gpu_block_t user; /* the block in hand, and its host copy */
+    coll_gpu_block_t host;
 } copier_t;
 
 static bool is_on_host(uint64_t address, uint64_t *bytes)
@@ -30,16 +32,19 @@ static bool is_on_host(uint64_t address, uint64_t *bytes)
     return !coll_gpu_memory_on_device(&memory);
 }
 
-/* One copy if both are contiguous. The CPU takes what is on the host, however it is registered. */
+/*
+ * From byte `first` of `user`: one copy if both blocks are contiguous. The CPU takes what is on the
+ * host, however it is registered.
+ */
 static coll_gpu_status_t copy_pieces(const copier_t *copier, coll_gpu_kind_t kind,
-                                     const coll_gpu_block_t *user, const coll_gpu_block_t *host)
+                                     const coll_gpu_block_t *user, uint64_t first)
 {
-    for (uint64_t index = 0, bytes = 0; index < user->bytes; index += bytes) {
+    const coll_gpu_block_t *host = &copier->host;
+
+    for (uint64_t index = first, bytes = 0; index < user->bytes; index += bytes) {
         bytes = user->bytes - index;
-        uint64_t own =
-            user->address + (uint64_t)coll_gpu_pattern_locate(&user->pattern, index, &bytes);
-        uint64_t copy =
-            host->address + (uint64_t)coll_gpu_pattern_locate(&host->pattern, index, &bytes);
+        uint64_t own = user->address + coll_gpu_pattern_locate(&user->pattern, index, &bytes);
+        uint64_t copy = host->address + coll_gpu_pattern_locate(&host->pattern, index, &bytes);
         uint64_t from = copier->to_host ? own : copy;
         uint64_t to = copier->to_host ? copy : own;
 
@@ -53,102 +58,78 @@ static coll_gpu_status_t copy_pieces(const copier_t *copier, coll_gpu_kind_t kin
 }
 
 /* `host` is where the kernel finds these bytes of the other side. */
-static void copy_by_kernel(const copier_t *copier, const coll_gpu_block_t *user, uint64_t skip,
-                           uint64_t bytes, coll_gpu_operand_t host, coll_gpu_launch_t *launch)
+static void copy_by_kernel(const copier_t *copier, uint64_t skip, uint64_t bytes,
+                           coll_gpu_operand_t host)
 {
-    coll_gpu_operand_t device = coll_gpu_operand(user->address, skip, &user->pattern);
+    coll_gpu_operand_t device = coll_gpu_operand(copier->user.address, skip, &copier->user.pattern);
 
-    coll_gpu_launch_copy(launch, copier->to_host ? &device : &host,
+    coll_gpu_launch_copy(copier->launch, copier->to_host ? &device : &host,
                          copier->to_host ? &host : &device, bytes);
 }
 
-/* Between some bytes of a block of host memory and the same in a row. */
-static void repack(const coll_gpu_block_t *block, uint64_t skip, uint64_t total, char *packed,
-                   bool unpacks)
-{
-    for (uint64_t index = 0, bytes = 0; index < total; index += bytes) {
-        bytes = total - index;
-        int64_t distance = coll_gpu_pattern_locate(&block->pattern, skip + index, &bytes);
-        char *piece = (char *)(uintptr_t)(block->address + (uint64_t)distance);
-
-        memcpy(unpacks ? piece : packed + index, unpacks ? packed + index : piece, bytes);
-    }
-}
-
 /* For a host copy that is not pinned. It waits for each part, as any pageable copy does. */
-static coll_gpu_status_t copy_packed(const copier_t *copier, const coll_gpu_block_t *user,
-                                     const coll_gpu_block_t *host, const coll_gpu_staging_t *packed,
-                                     coll_gpu_launch_t *launch)
+static coll_gpu_status_t copy_packed(const copier_t *copier, const coll_gpu_staging_t *packed)
 {
-    coll_gpu_operand_t row = {.address = packed->address};
-
-    for (uint64_t skip = 0; skip < user->bytes && launch->result == COLL_GPU_DONE;
-         skip += PACKED_BYTES) {
-        uint64_t bytes = coll_gpu_min(PACKED_BYTES, user->bytes - skip);
+    for (uint64_t skip = 0; skip < copier->user.bytes; skip += PACKED_BYTES) {
+        uint64_t bytes = coll_gpu_min(PACKED_BYTES, copier->user.bytes - skip);
+        /* The user's block as the CPU sees it: packed, and with only this part present. */
+        coll_gpu_block_t row = {.address = (uintptr_t)packed->region.base - skip,
+                                .bytes = skip + bytes};
 
         if (!copier->to_host) {
-            repack(host, skip, bytes, packed->region.base, false);
+            copy_pieces(copier, COLL_GPU_PINNED, &row, skip);
         }
-        copy_by_kernel(copier, user, skip, bytes, row, launch);
-        coll_gpu_launch_fence(launch);
-        COLL_GPU_TRY(coll_gpu_stream_synchronize(launch->stream));
-        if (copier->to_host && launch->result == COLL_GPU_DONE) {
-            repack(host, skip, bytes, packed->region.base, true);
+        copy_by_kernel(copier, skip, bytes, (coll_gpu_operand_t){.address = packed->address});
+        coll_gpu_launch_fence(copier->launch);
+        COLL_GPU_TRY(coll_gpu_stream_synchronize(copier->launch->stream));
+        COLL_GPU_TRY(copier->launch->result);
+        if (copier->to_host) {
+            copy_pieces(copier, COLL_GPU_PINNED, &row, skip);
         }
     }
-    return launch->result;
+    return COLL_GPU_DONE;
 }
 
-static bool is_for_kernel(const copier_t *copier, int buffer, const coll_gpu_block_t *user)
+static coll_gpu_status_t copy_block(const copier_t *copier, coll_gpu_kind_t kind,
+                                    const coll_gpu_staging_t *staging)
 {
-    return !coll_gpu_pattern_is_contiguous(&user->pattern) &&
-           copier->memory[buffer].kind == COLL_GPU_DEVICE &&
-           coll_gpu_context_need_kernels(copier->context, (coll_gpu_policy_t){0}) == COLL_GPU_DONE;
-}
+    const coll_gpu_block_t *host = &copier->host;
 
-static coll_gpu_status_t copy_block(const copier_t *copier, coll_gpu_view_t view, int index,
-                                    coll_gpu_launch_t *launch)
-{
-    coll_gpu_elements_t elements[2];
-    coll_gpu_block_t user;
-    coll_gpu_block_t host;
-    coll_gpu_kind_t kind = copier->memory[view.buffer].kind;
-
-    coll_gpu_view_elements(copier->call, view, index, &elements[0]);
-    coll_gpu_view_elements(&copier->host_copy->call, view, index, &elements[1]);
-    if (!coll_gpu_elements_flatten(&elements[0], &user) ||
-        !coll_gpu_elements_flatten(&elements[1], &host)) {
-        return COLL_GPU_FALLBACK;
+    if (coll_gpu_pattern_is_contiguous(&copier->user.pattern) || kind != COLL_GPU_DEVICE ||
+        coll_gpu_context_need_kernels(copier->context, (coll_gpu_policy_t){0}) != COLL_GPU_DONE) {
+        return copy_pieces(copier, kind, &copier->user, 0);
     }
-    if (!is_for_kernel(copier, view.buffer, &user)) {
-        return copy_pieces(copier, kind, &user, &host);
-    }
-
-    const coll_gpu_staging_t *staging = copier->host_copy->copy[view.buffer].staging;
     if (staging->address != 0) {
-        uint64_t address = staging->address + (host.address - (uintptr_t)staging->region.base);
+        uint64_t address = staging->address + (host->address - (uintptr_t)staging->region.base);
 
-        copy_by_kernel(copier, &user, 0, user.bytes, coll_gpu_operand(address, 0, &host.pattern),
-                       launch);
+        copy_by_kernel(copier, 0, host->bytes, coll_gpu_operand(address, 0, &host->pattern));
         return COLL_GPU_DONE;
     }
 
     coll_gpu_staging_t *packed = coll_gpu_pool_take(PACKED_BYTES);
     coll_gpu_status_t result = packed != NULL && coll_gpu_pool_pin(packed, true) != 0
-                                   ? copy_packed(copier, &user, &host, packed, launch)
-                                   : copy_pieces(copier, kind, &user, &host);
+                                   ? copy_packed(copier, packed)
+                                   : copy_pieces(copier, kind, &copier->user, 0);
     if (result != COLL_GPU_DONE) {
-        coll_gpu_stream_synchronize(launch->stream); /* a kernel may still be using it */
+        coll_gpu_stream_synchronize(copier->launch->stream); /* a kernel may still be using it */
     }
     coll_gpu_pool_give_back(packed);
     return result;
 }
 
-static coll_gpu_status_t copy_view(const copier_t *copier, int side)
+static bool flatten(const coll_gpu_call_t *call, coll_gpu_view_t view, int index,
+                    coll_gpu_block_t *block)
+{
+    coll_gpu_elements_t elements;
+
+    coll_gpu_view_elements(call, view, index, &elements);
+    return coll_gpu_elements_flatten(&elements, block);
+}
+
+static coll_gpu_status_t copy_view(copier_t *copier, int side)
 {
     coll_gpu_view_t view = coll_gpu_view_merge(copier->call, copier->call->view[side]);
     coll_gpu_staging_t *staging = copier->host_copy->copy[view.buffer].staging;
-    coll_gpu_launch_t launch;
 
     if (staging == NULL) {
         return COLL_GPU_DONE;
@@ -156,12 +137,16 @@ static coll_gpu_status_t copy_view(const copier_t *copier, int side)
     if (coll_gpu_memory_on_device(&copier->memory[view.buffer])) {
         coll_gpu_pool_pin(staging, false); /* if this fails, the copies are only slower */
     }
-    coll_gpu_launch_begin(&launch, copier->context, (coll_gpu_arithmetic_t){0}, COLL_GPU_LARGE,
-                          (coll_gpu_policy_t){0});
+    coll_gpu_launch_begin(copier->launch, copier->context, (coll_gpu_arithmetic_t){0},
+                          COLL_GPU_LARGE, (coll_gpu_policy_t){0});
     for (int i = 0; i < view.blocks; i++) {
-        COLL_GPU_TRY(copy_block(copier, view, i, &launch));
+        if (!flatten(copier->call, view, i, &copier->user) ||
+            !flatten(&copier->host_copy->call, view, i, &copier->host)) {
+            return COLL_GPU_FALLBACK;
+        }
+        COLL_GPU_TRY(copy_block(copier, copier->memory[view.buffer].kind, staging));
     }
-    return coll_gpu_launch_end(&launch, NULL, 0);
+    return coll_gpu_launch_end(copier->launch, NULL, 0);
 }
 
 coll_gpu_status_t coll_gpu_host_copy_transfer(coll_gpu_host_copy_t *host_copy,
@@ -169,7 +154,9 @@ coll_gpu_status_t coll_gpu_host_copy_transfer(coll_gpu_host_copy_t *host_copy,
                                               const coll_gpu_memory_t *memory,
                                               coll_gpu_context_t *context, int side)
 {
-    copier_t copier = {host_copy, call, memory, context, .to_host = side != COLL_GPU_TARGET};
+    coll_gpu_launch_t launch;
+    copier_t copier = {host_copy, call,    memory,
+                       context,   &launch, .to_host = side != COLL_GPU_TARGET};
 
     COLL_GPU_TRY(context != NULL ? coll_gpu_context_need_stream(context) : COLL_GPU_DONE);
     COLL_GPU_TRY(copy_view(&copier, side == COLL_GPU_SOURCE ? side : COLL_GPU_TARGET));

@@ -65,14 +65,6 @@ static void fail(coll_gpu_pipeline_t *pipeline, int error)
     }
 }
 
-static char *scratch_of(const coll_gpu_pipeline_t *pipeline, const coll_gpu_pipeline_slot_t *slot)
-{
-    const coll_gpu_staging_t *scratch = pipeline->scratch;
-
-    return (scratch->context != NULL ? (char *)(uintptr_t)scratch->address : scratch->region.base) +
-           slot->scratch;
-}
-
 static bool make_room(coll_gpu_pipeline_slot_t *slot)
 {
     size_t count = slot->fragment.plan.messages;
@@ -90,6 +82,8 @@ static void begin_fragment(coll_gpu_pipeline_t *pipeline, uint64_t number)
     uint64_t place = pipeline->begun % (uint64_t)pipeline->depth;
     coll_gpu_pipeline_slot_t *slot = &pipeline->slot[place];
     const coll_gpu_plan_t *plan = &slot->fragment.plan;
+    const coll_gpu_staging_t *scratch = pipeline->scratch;
+    uint64_t offset = place * pipeline->scratch_per_slot;
 
     coll_gpu_fragment_plan(&slot->fragment, &pipeline->route, number);
     if (plan->out_of_memory || !make_room(slot)) {
@@ -100,7 +94,9 @@ static void begin_fragment(coll_gpu_pipeline_t *pipeline, uint64_t number)
         fail(pipeline, MPI_ERR_TRUNCATE);
     }
     pipeline->begun += plan->moves + plan->messages > 0;
-    slot->scratch = place * pipeline->scratch_per_slot;
+    slot->scratch = scratch->address + offset;
+    slot->buffer =
+        scratch->context != NULL ? (char *)(uintptr_t)slot->scratch : scratch->region.base + offset;
     slot->stage = slot->stages_sent = 0;
     for (size_t i = 0; i < plan->messages; i++) {
         const coll_gpu_message_t *message = &plan->message[i];
@@ -108,7 +104,7 @@ static void begin_fragment(coll_gpu_pipeline_t *pipeline, uint64_t number)
         if (message->incoming) {
             fail(pipeline, coll_gpu_services.receive(
                                pipeline->comm, pipeline->channel + message->stage, message->peer,
-                               scratch_of(pipeline, slot) + message->offset, message->bytes,
+                               slot->buffer + message->offset, message->bytes,
                                coll_gpu_services.packed, &slot->request[i]));
         }
     }
@@ -120,13 +116,11 @@ static coll_gpu_status_t start_moves(coll_gpu_pipeline_t *pipeline, coll_gpu_pip
     coll_gpu_context_t *context = pipeline->context;
 
     if (context == NULL) {
-        coll_gpu_executor_place(executor, 0, COLL_GPU_STAGING,
-                                (uintptr_t)scratch_of(pipeline, slot));
+        coll_gpu_executor_place(executor, 0, COLL_GPU_STAGING, (uintptr_t)slot->buffer);
         coll_gpu_executor_run_on_cpu(executor, &slot->fragment.plan, slot->stage, pipeline->call);
         return COLL_GPU_DONE;
     }
-    coll_gpu_executor_place(executor, 0, COLL_GPU_STAGING,
-                            pipeline->scratch->address + slot->scratch);
+    coll_gpu_executor_place(executor, 0, COLL_GPU_STAGING, slot->scratch);
     coll_gpu_launch_begin(&executor->launch, context, pipeline->call->arithmetic, COLL_GPU_LARGE,
                           pipeline->policy);
     coll_gpu_executor_encode(executor, &slot->fragment.plan, slot->stage);
@@ -168,8 +162,8 @@ static void send_stage(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot_t *
         if (!message->incoming && message->stage == slot->stage) {
             fail(pipeline,
                  coll_gpu_services.send(pipeline->comm, pipeline->channel + message->stage,
-                                        message->peer, scratch_of(pipeline, slot) + message->offset,
-                                        bytes, coll_gpu_services.packed, &slot->request[i]));
+                                        message->peer, slot->buffer + message->offset, bytes,
+                                        coll_gpu_services.packed, &slot->request[i]));
             coll_gpu_network_bytes += bytes;
         }
     }

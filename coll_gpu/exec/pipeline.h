@@ -13,7 +13,6 @@
 #ifndef COLL_GPU_PIPELINE_H
 #define COLL_GPU_PIPELINE_H
 
-#include "coll_gpu/device/stream.h"
 #include "coll_gpu/exec/executor.h"
 #include "coll_gpu/memory/pool.h"
 #include "coll_gpu/plan/fragment.h"
@@ -23,7 +22,8 @@
 /* A fragment that is under way. */
 typedef struct coll_gpu_pipeline_slot {
     coll_gpu_fragment_t fragment;
-    uint64_t scratch; /* the offset of its part */
+    uint64_t scratch; /* the address of its part, for the GPU */
+    char *buffer;     /* and for MPI and the CPU */
     int stage;
     int stages_sent;
     coll_gpu_event_t moved; /* NULL unless the stage's moves are in flight */

@@ -141,9 +141,10 @@ coll_gpu_status_t coll_gpu_work_watch(coll_gpu_work_t *work, _Atomic uint64_t *w
         atomic_store_explicit(word, sequence, memory_order_release);
     }
     /* Peers may have acted on the signal already. Later work meets the fault again. */
-    return atomic_load_explicit(word, memory_order_acquire) == sequence ? COLL_GPU_DONE
-           : coll_gpu_went_wrong(status)                                ? status
-                                                                        : COLL_GPU_IN_PROGRESS;
+    if (atomic_load_explicit(word, memory_order_acquire) == sequence) {
+        return COLL_GPU_DONE;
+    }
+    return coll_gpu_went_wrong(status) ? status : COLL_GPU_IN_PROGRESS;
 }
 
 coll_gpu_status_t coll_gpu_work_track(coll_gpu_work_t *work, coll_gpu_status_t status)

@@ -7,7 +7,6 @@
 #define COLL_GPU_WORK_H
 
 #include "coll_gpu/device/launch.h"
-#include "coll_gpu/device/stream.h"
 
 typedef struct coll_gpu_work {
     /* Of the call's buffers, or NULL. The other is that of a buffer that is not in the first. */

@@ -5,7 +5,6 @@
  */
 #include "coll_gpu/plan/schedules.h"
 
-#include "coll_gpu/plan/batch.h"
 #include "coll_gpu/util.h"
 
 /* Closes a move on the piece at `*offset`, and moves that on to the next piece. */
@@ -21,14 +20,13 @@ static void sum_for(coll_gpu_fragment_t *fragment, int node, uint64_t *offset)
     coll_gpu_ranks_t receivers = fragment->route->topology->members[node];
 
     for (int i = 0; i < receivers.count; i++) {
-        coll_gpu_ref_t source =
-            coll_gpu_fragment_window(fragment, 0, COLL_GPU_SOURCE, receivers.rank[i]);
+        coll_gpu_ref_t source = COLL_GPU_SOURCE_OF(0, receivers.rank[i]);
         uint64_t bytes = coll_gpu_fragment_bytes(fragment, source);
 
-        for (; source.rank < coll_gpu_fragment_members(fragment).count; source.rank++) {
+        for (; source.rank < fragment->members.count; source.rank++) {
             coll_gpu_fragment_read(fragment, source);
         }
-        coll_gpu_fragment_write(fragment, coll_gpu_scratch(*offset));
+        coll_gpu_fragment_write(fragment, COLL_GPU_SCRATCH_AT(*offset));
         close_piece(fragment, 0, bytes, offset);
     }
 }
@@ -36,7 +34,6 @@ static void sum_for(coll_gpu_fragment_t *fragment, int node, uint64_t *offset)
 static void combine(coll_gpu_fragment_t *fragment)
 {
     const coll_gpu_route_t *route = fragment->route;
-    coll_gpu_ranks_t members = coll_gpu_fragment_members(fragment);
     int nodes = route->topology->nodes;
     uint64_t own_bytes = 0;
 
@@ -55,17 +52,15 @@ static void combine(coll_gpu_fragment_t *fragment)
     }
 
     uint64_t piece = 0;
-    for (int member = 0; member < members.count; member++) {
-        coll_gpu_ref_t source =
-            coll_gpu_fragment_window(fragment, 0, COLL_GPU_SOURCE, members.rank[member]);
+    for (int member = 0; member < fragment->members.count; member++) {
+        coll_gpu_ref_t source = COLL_GPU_SOURCE_OF(0, fragment->members.rank[member]);
 
         for (int node = 0; node < nodes; node++) {
             uint64_t sums = node == route->node ? 0 : end + own_bytes * (uint64_t)node;
 
-            coll_gpu_fragment_read(fragment, coll_gpu_scratch(sums + piece));
+            coll_gpu_fragment_read(fragment, COLL_GPU_SCRATCH_AT(sums + piece));
         }
-        coll_gpu_fragment_write(fragment,
-                                coll_gpu_fragment_window(fragment, member, COLL_GPU_TARGET, 0));
+        coll_gpu_fragment_write(fragment, COLL_GPU_TARGET_OF(member, 0));
         close_piece(fragment, 1, coll_gpu_fragment_bytes(fragment, source), &piece);
     }
 }
@@ -84,9 +79,7 @@ static span_t span_on(const coll_gpu_route_t *route, int node, bool only_root)
     if (!only_root) {
         return (span_t){members.rank, 0, members.count};
     }
-    int root = node == route->topology->node_of[route->root]
-                   ? coll_gpu_ranks_find(members, route->root)
-                   : -1;
+    int root = coll_gpu_ranks_find(members, route->root);
     return (span_t){members.rank, root < 0 ? 0 : root, root + 1};
 }
 
@@ -105,11 +98,11 @@ static uint64_t pack(coll_gpu_fragment_t *fragment)
 
     for (int from = senders.first; from < senders.end; from++) {
         for (int to = receivers.first; to < end_of_pieces(schedule, receivers); to++) {
-            coll_gpu_ref_t source = coll_gpu_fragment_window(
-                fragment, from, COLL_GPU_SOURCE, schedule->splits ? receivers.rank[to] : 0);
+            coll_gpu_ref_t source =
+                COLL_GPU_SOURCE_OF(from, schedule->splits ? receivers.rank[to] : 0);
 
             coll_gpu_fragment_read(fragment, source);
-            coll_gpu_fragment_write(fragment, coll_gpu_scratch(offset));
+            coll_gpu_fragment_write(fragment, COLL_GPU_SCRATCH_AT(offset));
             close_piece(fragment, 0, coll_gpu_fragment_bytes(fragment, source), &offset);
         }
     }
@@ -125,17 +118,17 @@ static uint64_t unpack(coll_gpu_fragment_t *fragment, uint64_t offset, bool stra
 
     for (int from = senders.first; from < senders.end; from++) {
         for (int to = receivers.first; to < end_of_pieces(schedule, receivers); to++) {
-            coll_gpu_ref_t source = coll_gpu_fragment_window(
-                fragment, from, COLL_GPU_SOURCE, schedule->splits ? receivers.rank[to] : 0);
-            coll_gpu_ref_t target = coll_gpu_fragment_window(
-                fragment, to, COLL_GPU_TARGET, schedule->from_root ? 0 : senders.rank[from]);
+            coll_gpu_ref_t source =
+                COLL_GPU_SOURCE_OF(from, schedule->splits ? receivers.rank[to] : 0);
+            coll_gpu_ref_t target =
+                COLL_GPU_TARGET_OF(to, schedule->from_root ? 0 : senders.rank[from]);
             uint64_t bytes = coll_gpu_fragment_bytes(fragment, target);
 
             /* A root that scatters in place has no target. */
             if (fragment->route->layout[to]->side[COLL_GPU_TARGET].blocks == 0) {
                 continue;
             }
-            coll_gpu_fragment_read(fragment, straight ? source : coll_gpu_scratch(offset));
+            coll_gpu_fragment_read(fragment, straight ? source : COLL_GPU_SCRATCH_AT(offset));
             for (; target.rank < (schedule->splits ? to + 1 : receivers.end); target.rank++) {
                 coll_gpu_fragment_write(fragment, target);
             }

@@ -34,30 +34,11 @@ bool coll_gpu_element_is_padded(coll_gpu_element_t element)
     return elements[element].data != (1U << elements[element].bytes) - 1;
 }
 
-static const coll_gpu_operand_t *operand_of(const coll_gpu_transfer_t *transfer, int i)
-{
-    return i < transfer->sources ? &transfer->source[i] : &transfer->target[i - transfer->sources];
-}
-
 /* The widest access that divides every number that was or-ed into `bits`. */
 static uint8_t width_of(uint64_t bits)
 {
     bits |= COLL_GPU_WIDEST;
     return (uint8_t)(bits & -bits);
-}
-
-/* The offsets at which an element changes between data and padding, or-ed together. */
-static uint64_t padding_edges(coll_gpu_element_t element)
-{
-    unsigned data = elements[element].data;
-    uint64_t edges = elements[element].bytes;
-
-    for (unsigned i = 1; i < elements[element].bytes; i++) {
-        if (((data >> i) ^ (data >> (i - 1))) & 1) {
-            edges |= i;
-        }
-    }
-    return edges;
 }
 
 /* Cuts a contiguous move that is all body. `differences` has each address less the first, or-ed. */
@@ -67,8 +48,10 @@ static inline void choose_accesses(const coll_gpu_batch_t *batch, coll_gpu_batch
     uint64_t bytes = move->body;
 
     if (batch->data_bytes != UINT16_MAX || width_of(first | differences) < batch->element_bytes) {
+        /* A padded element has two fields of unequal widths. What divides their sum divides both.
+         */
+        move->grain = width_of(first | differences | __builtin_popcount(batch->data_bytes));
         move->word = batch->element_bytes;
-        move->grain = width_of(first | differences | padding_edges(batch->element));
         return;
     }
     if (((first | differences | bytes) & (COLL_GPU_WIDEST - 1)) == 0) {
@@ -81,23 +64,17 @@ static inline void choose_accesses(const coll_gpu_batch_t *batch, coll_gpu_batch
     move->body -= move->head + move->tail;
 }
 
-static void encode_contiguous(const coll_gpu_transfer_t *transfer, const coll_gpu_batch_t *batch,
-                              coll_gpu_batch_move_t *move, uint64_t *slot)
+static void encode_contiguous(const coll_gpu_transfer_t *transfer, coll_gpu_batch_t *batch,
+                              coll_gpu_batch_move_t *move)
 {
-    int sources = transfer->sources;
-    int targets = transfer->targets;
-    uint64_t first = coll_gpu_operand_start(transfer->source);
+    uint64_t *slot = &batch->slot[move->operands];
     uint64_t differences = 0;
 
-    for (int i = 0; i < sources; i++) {
-        slot[i] = coll_gpu_operand_start(&transfer->source[i]);
-        differences |= slot[i] - first;
+    for (int i = 0; i < transfer->sources + transfer->targets; i++) {
+        slot[i] = coll_gpu_operand_start(coll_gpu_transfer_operand(transfer, i));
+        differences |= slot[i] - slot[0];
     }
-    for (int i = 0; i < targets; i++) {
-        slot[sources + i] = coll_gpu_operand_start(&transfer->target[i]);
-        differences |= slot[sources + i] - first;
-    }
-    choose_accesses(batch, move, first, differences);
+    choose_accesses(batch, move, slot[0], differences);
 }
 
 static void encode_strided(const coll_gpu_transfer_t *transfer, coll_gpu_batch_move_t *move,
@@ -106,7 +83,7 @@ static void encode_strided(const coll_gpu_transfer_t *transfer, coll_gpu_batch_m
     uint64_t bits = transfer->bytes;
 
     for (int i = 0; i < transfer->sources + transfer->targets; i++) {
-        const coll_gpu_operand_t *operand = operand_of(transfer, i);
+        const coll_gpu_operand_t *operand = coll_gpu_transfer_operand(transfer, i);
         const coll_gpu_pattern_t *pattern = operand->pattern;
         coll_gpu_strided_t strided = {.address = operand->address, .skip = operand->skip};
 
@@ -178,14 +155,16 @@ bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transf
     if (strided) {
         encode_strided(transfer, move, &batch->slot[move->operands]);
     } else {
-        encode_contiguous(transfer, batch, move, &batch->slot[move->operands]);
+        encode_contiguous(transfer, batch, move);
     }
     return true;
 }
 
-bool coll_gpu_encode_extend_at_seam(coll_gpu_encoder_t *encoder,
-                                    const coll_gpu_transfer_t *transfer)
+bool coll_gpu_encode_extend(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer)
 {
+    if (encoder->seam == 0 || encoder->seam != coll_gpu_operand_start(transfer->source)) {
+        return false;
+    }
     coll_gpu_batch_t *batch = &encoder->batch;
     coll_gpu_batch_move_t *move = &batch->move[batch->moves - 1];
     const uint64_t *slot = &batch->slot[move->operands];
@@ -198,7 +177,7 @@ bool coll_gpu_encode_extend_at_seam(coll_gpu_encoder_t *encoder,
         return false;
     }
     for (int i = 1; i < operands; i++) {
-        if (coll_gpu_operand_start(operand_of(transfer, i)) != slot[i] + before) {
+        if (coll_gpu_operand_start(coll_gpu_transfer_operand(transfer, i)) != slot[i] + before) {
             return false;
         }
         differences |= slot[i] - slot[0];

@@ -63,17 +63,21 @@ static inline bool coll_gpu_element_is_complex(coll_gpu_element_t element)
     return COLL_GPU_HALF_COMPLEX <= element && element <= COLL_GPU_DOUBLE_COMPLEX;
 }
 
+/* The targets are counted after the sources. */
+static inline const coll_gpu_operand_t *
+coll_gpu_transfer_operand(const coll_gpu_transfer_t *transfer, int i)
+{
+    return i < transfer->sources ? &transfer->source[i] : &transfer->target[i - transfer->sources];
+}
+
 static inline bool coll_gpu_transfer_is_strided(const coll_gpu_transfer_t *transfer)
 {
-    uintptr_t patterns = 0;
+    bool strided = false;
 
-    for (int i = 0; i < transfer->sources; i++) {
-        patterns |= (uintptr_t)transfer->source[i].pattern;
+    for (int i = 0; i < transfer->sources + transfer->targets; i++) {
+        strided |= coll_gpu_transfer_operand(transfer, i)->pattern != NULL;
     }
-    for (int i = 0; i < transfer->targets; i++) {
-        patterns |= (uintptr_t)transfer->target[i].pattern;
-    }
-    return patterns != 0;
+    return strided;
 }
 
 void coll_gpu_encode_begin(coll_gpu_encoder_t *encoder, coll_gpu_arithmetic_t arithmetic);
@@ -81,19 +85,11 @@ void coll_gpu_encode_begin(coll_gpu_encoder_t *encoder, coll_gpu_arithmetic_t ar
 /* Returns false, and changes nothing, if the batch has no room for it. */
 bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer);
 
-bool coll_gpu_encode_extend_at_seam(coll_gpu_encoder_t *encoder,
-                                    const coll_gpu_transfer_t *transfer);
-
 /*
  * Makes a contiguous transfer part of the last move, if it goes on in every operand where that
- * ends. Otherwise returns false, and changes nothing. Most transfers cost one comparison.
+ * ends. Otherwise returns false, and changes nothing.
  */
-static inline bool coll_gpu_encode_extend(coll_gpu_encoder_t *encoder,
-                                          const coll_gpu_transfer_t *transfer)
-{
-    return encoder->seam != 0 && encoder->seam == coll_gpu_operand_start(transfer->source) &&
-           coll_gpu_encode_extend_at_seam(encoder, transfer);
-}
+bool coll_gpu_encode_extend(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer);
 
 /* Lets the lanes of a warp merge their words in the strided copy just encoded, if many could. */
 void coll_gpu_encode_merge_lanes(coll_gpu_encoder_t *encoder, const coll_gpu_transfer_t *transfer);

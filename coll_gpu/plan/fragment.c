@@ -69,8 +69,10 @@ void coll_gpu_fragment_plan(coll_gpu_fragment_t *fragment, const coll_gpu_route_
     uint64_t each = fragments_per_window(route);
 
     fragment->route = route;
+    fragment->members = route->topology->members[route->node];
     fragment->number = number;
     fragment->start = number / each * route->window;
+    fragment->bytes = coll_gpu_min(route->window, route->largest - fragment->start);
     /* Two nodes are each other's partner, so that an in-place call can swap their blocks. */
     fragment->partner = (int)((number % each + each - (uint64_t)route->node % each) % each);
     coll_gpu_plan_clear(&fragment->plan);
@@ -93,8 +95,10 @@ void coll_gpu_fragment_close(coll_gpu_fragment_t *fragment, int stage, uint64_t 
     coll_gpu_plan_t *plan = &fragment->plan;
 
     for (size_t i = plan->open.first_ref; i < plan->refs; i++) {
-        plan->mismatched |= plan->ref[i].side != COLL_GPU_STAGING &&
-                            coll_gpu_fragment_bytes(fragment, plan->ref[i]) != bytes;
+        if (plan->ref[i].side != COLL_GPU_STAGING) {
+            plan->ref[i].offset = fragment->start;
+            plan->mismatched |= coll_gpu_fragment_bytes(fragment, plan->ref[i]) != bytes;
+        }
     }
     plan->open.stage = (uint8_t)stage;
     coll_gpu_plan_end_move(plan, COLL_GPU_FAN, plan->mismatched ? 0 : bytes);
@@ -120,16 +124,9 @@ void coll_gpu_fragment_receive(coll_gpu_fragment_t *fragment, int stage, int nod
     add_message(fragment, node, (coll_gpu_message_t){stage, true, 0, offset, bytes});
 }
 
-coll_gpu_ref_t coll_gpu_fragment_window(const coll_gpu_fragment_t *fragment, int member, int side,
-                                        int block)
+uint64_t coll_gpu_fragment_bytes(const coll_gpu_fragment_t *fragment, coll_gpu_ref_t block)
 {
-    return (coll_gpu_ref_t){member, side, block, fragment->start};
-}
+    uint64_t size = coll_gpu_plan_size(&fragment->plan, block);
 
-uint64_t coll_gpu_fragment_bytes(const coll_gpu_fragment_t *fragment, coll_gpu_ref_t window)
-{
-    uint64_t size = coll_gpu_buffer_layout_size(fragment->route->layout[window.rank], window.side,
-                                                window.block);
-
-    return coll_gpu_min(size - coll_gpu_min(size, window.offset), fragment->route->window);
+    return coll_gpu_min(size - coll_gpu_min(size, fragment->start), fragment->route->window);
 }

@@ -1,5 +1,5 @@
 /*
- * The plan of a call across nodes, as plain data. It touches neither MPI nor CUDA.
+ * The plan of a call across nodes, as plain data. It touches neither MPI nor the GPU.
  *
  * A call's route is cut into fragments. A fragment is one window of every block, and one leader on
  * each node takes it. It has three stages, each some moves for the GPU and then some messages
@@ -42,8 +42,10 @@ typedef struct coll_gpu_route {
 
 typedef struct coll_gpu_fragment {
     const coll_gpu_route_t *route;
+    coll_gpu_ranks_t members; /* of the node */
     uint64_t number;
     uint64_t start; /* of its window */
+    uint64_t bytes; /* that the largest block has in its window */
     int partner;    /* a node, if the schedule is paired */
     /* Its ranks are the node's members. After a move whose blocks differ in size it has no more. */
     coll_gpu_plan_t plan;
@@ -60,8 +62,8 @@ void coll_gpu_fragment_plan(coll_gpu_fragment_t *fragment, const coll_gpu_route_
                             uint64_t number);
 
 /*
- * For a schedule's plan. A move's reads come before its writes. Empty moves and messages are
- * dropped, as are messages to the node itself.
+ * For a schedule's plan. A move's reads come before its writes, and take the fragment's window of a
+ * block. Empty moves and messages are dropped, as are messages to the node itself.
  */
 void coll_gpu_fragment_read(coll_gpu_fragment_t *fragment, coll_gpu_ref_t ref);
 void coll_gpu_fragment_write(coll_gpu_fragment_t *fragment, coll_gpu_ref_t ref);
@@ -70,20 +72,7 @@ void coll_gpu_fragment_send(coll_gpu_fragment_t *fragment, int stage, int node, 
                             uint64_t bytes);
 void coll_gpu_fragment_receive(coll_gpu_fragment_t *fragment, int stage, int node, uint64_t offset,
                                uint64_t bytes);
-
-/* The fragment's window of a member's block, and the bytes that the block has there. */
-coll_gpu_ref_t coll_gpu_fragment_window(const coll_gpu_fragment_t *fragment, int member, int side,
-                                        int block);
-uint64_t coll_gpu_fragment_bytes(const coll_gpu_fragment_t *fragment, coll_gpu_ref_t window);
-
-static inline coll_gpu_ref_t coll_gpu_scratch(uint64_t offset)
-{
-    return (coll_gpu_ref_t){.side = COLL_GPU_STAGING, .offset = offset};
-}
-
-static inline coll_gpu_ranks_t coll_gpu_fragment_members(const coll_gpu_fragment_t *fragment)
-{
-    return fragment->route->topology->members[fragment->route->node];
-}
+/* The bytes that a member's block has in the window. */
+uint64_t coll_gpu_fragment_bytes(const coll_gpu_fragment_t *fragment, coll_gpu_ref_t block);
 
 #endif

@@ -4,11 +4,8 @@
 
 void coll_gpu_plan_clear(coll_gpu_plan_t *plan)
 {
-    plan->moves = 0;
-    plan->refs = 0;
-    plan->messages = 0;
-    plan->out_of_memory = false;
-    plan->mismatched = false;
+    plan->moves = plan->refs = plan->messages = 0;
+    plan->out_of_memory = plan->mismatched = false;
     plan->open = (coll_gpu_move_t){0};
 }
 
@@ -64,9 +61,8 @@ void coll_gpu_plan_add_message(coll_gpu_plan_t *plan, coll_gpu_message_t message
     }
 }
 
-static void add_block(coll_gpu_plan_t *plan, int rank, int side, int block, bool writes)
+static void add_block(coll_gpu_plan_t *plan, coll_gpu_ref_t ref, bool writes)
 {
-    coll_gpu_ref_t ref = {rank, side, block, 0};
     uint64_t bytes = coll_gpu_plan_size(plan, ref);
 
     if (plan->refs == plan->open.first_ref) {
@@ -81,17 +77,17 @@ static void add_block(coll_gpu_plan_t *plan, int rank, int side, int block, bool
 
 void coll_gpu_plan_read(coll_gpu_plan_t *plan, int rank, int block)
 {
-    add_block(plan, rank, COLL_GPU_SOURCE, block, false);
+    add_block(plan, COLL_GPU_SOURCE_OF(rank, block), false);
 }
 
 void coll_gpu_plan_read_target(coll_gpu_plan_t *plan, int rank, int block)
 {
-    add_block(plan, rank, COLL_GPU_TARGET, block, false);
+    add_block(plan, COLL_GPU_TARGET_OF(rank, block), false);
 }
 
 void coll_gpu_plan_write(coll_gpu_plan_t *plan, int rank, int block)
 {
-    add_block(plan, rank, COLL_GPU_TARGET, block, true);
+    add_block(plan, COLL_GPU_TARGET_OF(rank, block), true);
 }
 
 void coll_gpu_plan_read_ranks(coll_gpu_plan_t *plan, int first, int end, int block)
@@ -178,8 +174,8 @@ void coll_gpu_plan_write_same_gpu(coll_gpu_plan_t *plan, int rank, int block)
 void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to, int to_block,
                         int executor)
 {
-    coll_gpu_ref_t source = {from, COLL_GPU_SOURCE, from_block, 0};
-    coll_gpu_ref_t target = {to, COLL_GPU_TARGET, to_block, 0};
+    coll_gpu_ref_t source = COLL_GPU_SOURCE_OF(from, from_block);
+    coll_gpu_ref_t target = COLL_GPU_TARGET_OF(to, to_block);
     uint64_t bytes = coll_gpu_plan_size(plan, source);
 
     if (!plan->pulling &&
@@ -199,8 +195,8 @@ void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to,
         plan->open = (coll_gpu_move_t){.first_ref = plan->refs, .stage = plan->open.stage};
         return;
     }
-    add_block(plan, from, COLL_GPU_SOURCE, from_block, false);
-    add_block(plan, to, COLL_GPU_TARGET, to_block, true);
+    add_block(plan, source, false);
+    add_block(plan, target, true);
     coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
 }
 

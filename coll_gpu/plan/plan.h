@@ -33,6 +33,10 @@ typedef struct coll_gpu_ref {
     uint64_t offset;
 } coll_gpu_ref_t;
 
+#define COLL_GPU_SOURCE_OF(rank, block) ((coll_gpu_ref_t){rank, COLL_GPU_SOURCE, block, 0})
+#define COLL_GPU_TARGET_OF(rank, block) ((coll_gpu_ref_t){rank, COLL_GPU_TARGET, block, 0})
+#define COLL_GPU_SCRATCH_AT(offset) ((coll_gpu_ref_t){0, COLL_GPU_STAGING, 0, offset})
+
 /* To or from the executor's own staging memory. */
 typedef struct coll_gpu_message {
     int stage;

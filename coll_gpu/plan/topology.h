@@ -1,6 +1,6 @@
 /*
- * Which ranks of a communicator share a node, and which of them lead it on the network:
- * the first on each GPU. It is plain data, and the same on every rank.
+ * Which ranks of a communicator share a node, and which of them lead it on the network: the first
+ * on each GPU. It is plain data, and the same on every rank.
  *
  * Nodes are numbered in the order of their lowest ranks. So a sum over the nodes depends on the
  * placement alone, and not on the names of the hosts.

@@ -12,30 +12,24 @@ typedef struct chunk {
     uint64_t bytes;
 } chunk_t;
 
-static uint64_t window_bytes(const coll_gpu_fragment_t *fragment)
-{
-    return coll_gpu_min(fragment->route->window, fragment->route->largest - fragment->start);
-}
-
 static chunk_t chunk_of(const coll_gpu_fragment_t *fragment, int index, int count)
 {
-    uint64_t bytes = window_bytes(fragment);
     uint64_t each =
-        coll_gpu_round_up(coll_gpu_divide_up(bytes, (uint64_t)count), COLL_GPU_CHUNK_UNIT);
-    uint64_t offset = coll_gpu_min(bytes, each * (uint64_t)index);
+        coll_gpu_round_up(coll_gpu_divide_up(fragment->bytes, count), COLL_GPU_CHUNK_UNIT);
+    uint64_t offset = coll_gpu_min(fragment->bytes, each * index);
 
-    return (chunk_t){offset, coll_gpu_min(each, bytes - offset)};
+    return (chunk_t){offset, coll_gpu_min(each, fragment->bytes - offset)};
 }
 
-/* Adds every target on the node to the open move. */
-static void write_targets(coll_gpu_fragment_t *fragment)
+/* Closes the open move, which writes every target on the node. */
+static void deliver(coll_gpu_fragment_t *fragment, int stage)
 {
-    for (int member = 0; member < coll_gpu_fragment_members(fragment).count; member++) {
+    for (int member = 0; member < fragment->members.count; member++) {
         if (fragment->route->layout[member]->side[COLL_GPU_TARGET].blocks > 0) {
-            coll_gpu_fragment_write(fragment,
-                                    coll_gpu_fragment_window(fragment, member, COLL_GPU_TARGET, 0));
+            coll_gpu_fragment_write(fragment, COLL_GPU_TARGET_OF(member, 0));
         }
     }
+    coll_gpu_fragment_close(fragment, stage, fragment->bytes);
 }
 
 static bool gets_result(const coll_gpu_route_t *route, int node)
@@ -51,21 +45,20 @@ static void combine(coll_gpu_fragment_t *fragment)
     chunk_t own = chunk_of(fragment, route->node, nodes);
     uint64_t result = 2 * route->window;
 
-    for (int member = 0; member < coll_gpu_fragment_members(fragment).count; member++) {
-        coll_gpu_fragment_read(fragment,
-                               coll_gpu_fragment_window(fragment, member, COLL_GPU_SOURCE, 0));
+    for (int member = 0; member < fragment->members.count; member++) {
+        coll_gpu_fragment_read(fragment, COLL_GPU_SOURCE_OF(member, 0));
     }
-    coll_gpu_fragment_write(fragment, coll_gpu_scratch(0));
-    coll_gpu_fragment_close(fragment, 0, window_bytes(fragment));
+    coll_gpu_fragment_write(fragment, COLL_GPU_SCRATCH_AT(0));
+    coll_gpu_fragment_close(fragment, 0, fragment->bytes);
 
     for (int node = 0; node < nodes; node++) {
         uint64_t inbox = route->window + route->window / (uint64_t)nodes * (uint64_t)node;
 
         coll_gpu_fragment_receive(fragment, 0, node, inbox, own.bytes);
         coll_gpu_fragment_read(fragment,
-                               coll_gpu_scratch(node == route->node ? own.offset : inbox));
+                               COLL_GPU_SCRATCH_AT(node == route->node ? own.offset : inbox));
     }
-    coll_gpu_fragment_write(fragment, coll_gpu_scratch(result + own.offset));
+    coll_gpu_fragment_write(fragment, COLL_GPU_SCRATCH_AT(result + own.offset));
     coll_gpu_fragment_close(fragment, 1, own.bytes);
 
     /* Each node begins with its successor, so that they do not all send to one at once. */
@@ -81,12 +74,11 @@ static void combine(coll_gpu_fragment_t *fragment)
             coll_gpu_fragment_receive(fragment, 1, node, result + theirs.offset, theirs.bytes);
         }
     }
-    coll_gpu_fragment_read(fragment, coll_gpu_scratch(result));
-    write_targets(fragment);
-    coll_gpu_fragment_close(fragment, 2, window_bytes(fragment));
+    coll_gpu_fragment_read(fragment, COLL_GPU_SCRATCH_AT(result));
+    deliver(fragment, 2);
 }
 
-/* The root's node sends each chunk once, to the node that passes it on to the rest. */
+/* The root's node sends each chunk once, to the node that relays it to the rest. */
 static void spread(coll_gpu_fragment_t *fragment)
 {
     const coll_gpu_route_t *route = fragment->route;
@@ -94,18 +86,15 @@ static void spread(coll_gpu_fragment_t *fragment)
     int origin = route->topology->node_of[route->root];
 
     if (route->node == origin) {
-        int root = coll_gpu_ranks_find(coll_gpu_fragment_members(fragment), route->root);
+        int root = coll_gpu_ranks_find(fragment->members, route->root);
 
-        coll_gpu_fragment_read(fragment,
-                               coll_gpu_fragment_window(fragment, root, COLL_GPU_SOURCE, 0));
-        coll_gpu_fragment_write(fragment, coll_gpu_scratch(0));
-        write_targets(fragment);
-        coll_gpu_fragment_close(fragment, 0, window_bytes(fragment));
-        for (int distance = 1; distance < nodes; distance++) {
-            chunk_t chunk = chunk_of(fragment, distance - 1, nodes - 1);
+        coll_gpu_fragment_read(fragment, COLL_GPU_SOURCE_OF(root, 0));
+        coll_gpu_fragment_write(fragment, COLL_GPU_SCRATCH_AT(0));
+        deliver(fragment, 0);
+        for (int i = 1; i < nodes; i++) {
+            chunk_t chunk = chunk_of(fragment, i - 1, nodes - 1);
 
-            coll_gpu_fragment_send(fragment, 0, (origin + distance) % nodes, chunk.offset,
-                                   chunk.bytes);
+            coll_gpu_fragment_send(fragment, 0, (origin + i) % nodes, chunk.offset, chunk.bytes);
         }
         return;
     }
@@ -122,9 +111,8 @@ static void spread(coll_gpu_fragment_t *fragment)
             coll_gpu_fragment_receive(fragment, 1, node, theirs.offset, theirs.bytes);
         }
     }
-    coll_gpu_fragment_read(fragment, coll_gpu_scratch(0));
-    write_targets(fragment);
-    coll_gpu_fragment_close(fragment, 2, window_bytes(fragment));
+    coll_gpu_fragment_read(fragment, COLL_GPU_SCRATCH_AT(0));
+    deliver(fragment, 2);
 }
 
 const coll_gpu_network_schedule_t coll_gpu_network_allreduce = {.plan = combine, .vector = true};

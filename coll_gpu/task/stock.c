@@ -8,8 +8,7 @@ bool coll_gpu_task_prepare_host_copy(coll_gpu_task_t *task, bool reserve)
     coll_gpu_kind_t least =
         reserve || task->team->settings.verify ? COLL_GPU_PINNED : COLL_GPU_DEVICE;
 
-    if (coll_gpu_host_copy_prepare(&task->host_copy, &task->call, task->memory, least) !=
-        MPI_SUCCESS) {
+    if (!coll_gpu_host_copy_prepare(&task->host_copy, &task->call, task->memory, least)) {
         coll_gpu_task_log(task, "there is no host memory for a copy of the device buffers. Free "
                                 "some, or make the call in parts.");
         return false;
