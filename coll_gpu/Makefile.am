@@ -56,6 +56,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/exec/work.h \
     coll_gpu/kernels/kernels.h \
     coll_gpu/kernels/policy.h \
+    coll_gpu/memory/arena.c \
     coll_gpu/memory/churn.c \
     coll_gpu/memory/churn.h \
     coll_gpu/memory/exports.c \

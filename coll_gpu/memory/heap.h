@@ -1,8 +1,6 @@
 /*
- * Blocks of shared memory, cut from a few segments for each process. A block is used again once all
- * processes have left it. To unpin memory waits for all of the application's kernels. So segments
- * stay attached, and blocks pinned, until the engine stops, or their maker has ended and a new
- * segment comes. Callers hold the engine's lock.
+ * Blocks of shared memory, cut from a few arenas for each process. A block is used again once all
+ * processes have left it, and stays pinned as long as its arena. Callers hold the engine's lock.
  */
 #ifndef COLL_GPU_HEAP_H
 #define COLL_GPU_HEAP_H
@@ -24,8 +22,8 @@ typedef struct coll_gpu_heap_block {
     /* The context that has pinned it. While that lives, the driver need not be asked again. */
     const coll_gpu_context_t *pinned_in;
     uint64_t device_address;
-    struct coll_gpu_arena *arena;
-    struct coll_gpu_spare *spare; /* if this process made it */
+    coll_gpu_arena_t *arena;
+    bool is_own; /* this process made it */
 } coll_gpu_heap_block_t;
 
 /* The data starts as zeros. Others can join for as long as some process has not left. */
@@ -37,6 +35,7 @@ void coll_gpu_heap_leave(coll_gpu_heap_block_t *block);
 /* The address of the data in the context, which is current; or 0. */
 uint64_t coll_gpu_heap_pin(coll_gpu_heap_block_t *block, const coll_gpu_context_t *context);
 
+/* Also drops all other arenas. */
 void coll_gpu_heap_free_all(void);
 
 #endif

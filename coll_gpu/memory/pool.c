@@ -1,6 +1,5 @@
 #include "coll_gpu/memory/pool.h"
 
-#include "coll_gpu/memory/liveness.h"
 #include "coll_gpu/util.h"
 
 #define SMALLEST_SCRATCH 65536 /* whole pages on any host */
@@ -41,9 +40,7 @@ static coll_gpu_reason_t allocate(coll_gpu_staging_t *staging)
     if (!coll_gpu_region_share(staging->bytes, &id, &staging->region)) {
         return COLL_GPU_NO_SHARED_MEMORY;
     }
-    staging->exported.owner = coll_gpu_random();
-    staging->exported.allocation =
-        (coll_gpu_allocation_t){.id = (uint64_t)id, .size = staging->bytes};
+    staging->exported.allocation.id = (uint64_t)id;
     return COLL_GPU_NO_REASON;
 }
 
@@ -105,39 +102,11 @@ static void destroy(coll_gpu_staging_t *staging)
     free(staging);
 }
 
-static void drop_banks_of_ended_peers(void)
-{
-    for (coll_gpu_staging_t **link = &buffers, *bank = NULL; (bank = *link) != NULL;) {
-        if (bank->purpose == COLL_GPU_PEER_BANK &&
-            coll_gpu_liveness_has_ended((int)bank->exported.allocation.id + 1)) {
-            *link = bank->next;
-            destroy(bank);
-        } else {
-            link = &bank->next;
-        }
-    }
-}
-
 coll_gpu_region_t *coll_gpu_pool_attach(const coll_gpu_export_t *exported)
 {
-    coll_gpu_staging_t *bank = buffers;
+    coll_gpu_arena_t *arena = coll_gpu_arena_find((int)exported->allocation.id);
 
-    while (bank != NULL &&
-           (bank->purpose != COLL_GPU_PEER_BANK || bank->exported.owner != exported->owner)) {
-        bank = bank->next;
-    }
-    if (bank == NULL) {
-        drop_banks_of_ended_peers();
-        bank = calloc(1, sizeof *bank);
-        if (bank == NULL || !coll_gpu_region_attach((int)exported->allocation.id, &bank->region)) {
-            free(bank);
-            return NULL;
-        }
-        bank->purpose = COLL_GPU_PEER_BANK;
-        bank->exported = *exported;
-        keep(bank);
-    }
-    return &bank->region;
+    return arena != NULL ? &arena->region : NULL;
 }
 
 /* Sizes are powers of two, so that a program's buffers are of few sizes. */

@@ -15,8 +15,7 @@ typedef enum coll_gpu_purpose {
     COLL_GPU_HOST_BANK,      /* pinned memory that peers can attach, for all contexts */
     COLL_GPU_DEVICE_SCRATCH, /* device memory for fragments */
     /* Of these it has as many as calls need at once. */
-    COLL_GPU_HOST_SCRATCH,
-    COLL_GPU_PEER_BANK
+    COLL_GPU_HOST_SCRATCH
 } coll_gpu_purpose_t;
 
 typedef struct coll_gpu_staging {
@@ -26,7 +25,7 @@ typedef struct coll_gpu_staging {
     uint64_t bytes;
     uint64_t address;           /* for the GPU, as of the latest find or pin */
     coll_gpu_region_t region;   /* if it is on the host */
-    coll_gpu_export_t exported; /* of a bank. On the host, its id is that of the region. */
+    coll_gpu_export_t exported; /* of a bank. On the host it has only the region's id. */
     void *holder;               /* for the caller to set and clear */
 } coll_gpu_staging_t;
 
@@ -34,7 +33,7 @@ typedef struct coll_gpu_staging {
 coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_context_t *context,
                                      uint64_t bytes, coll_gpu_staging_t **staging);
 
-/* A peer's host bank, or NULL. With a new one, those of peers that have ended are let go. */
+/* A peer's host bank, or NULL. It is an arena with no user. */
 coll_gpu_region_t *coll_gpu_pool_attach(const coll_gpu_export_t *exported);
 
 /* Host scratch of at least this size, or NULL. Its pages cost nothing until they are used. */

@@ -3,19 +3,14 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
-uint64_t coll_gpu_region_address(const coll_gpu_region_t *region)
-{
-    /* Asked each time: a reset of the context that pinned it unpins it without a word. */
-    return region->was_pinned ? coll_gpu_host_address(region->base) : 0;
-}
-
 uint64_t coll_gpu_region_pin(coll_gpu_region_t *region)
 {
-    uint64_t address = coll_gpu_region_address(region);
+    /* Asked each time: a reset of the context that pinned it unpins it without a word. */
+    uint64_t address = region->was_pinned ? coll_gpu_host_address(region->base) : 0;
 
     if (address == 0 && coll_gpu_host_pin(region->base, region->bytes) == COLL_GPU_DONE) {
         region->was_pinned = true;
-        address = coll_gpu_region_address(region);
+        address = coll_gpu_host_address(region->base);
     }
     return address;
 }

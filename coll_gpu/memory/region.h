@@ -27,11 +27,35 @@ bool coll_gpu_region_map(size_t bytes, coll_gpu_region_t *region);
 bool coll_gpu_region_share(size_t bytes, int *id, coll_gpu_region_t *region);
 bool coll_gpu_region_attach(int id, coll_gpu_region_t *region);
 
-/* Its address in the current context, or 0 if it is not pinned; and the same after pinning. */
-uint64_t coll_gpu_region_address(const coll_gpu_region_t *region);
+/* Pins it, unless it is pinned. Returns its address in the current context, or 0. */
 uint64_t coll_gpu_region_pin(coll_gpu_region_t *region);
 
 /* Leaves the region all zeros. If it is pinned, this waits for all kernels in the context. */
 void coll_gpu_region_unmap(coll_gpu_region_t *region);
+
+/*
+ * An arena is a shared region, this process's or a peer's, that stays attached when nothing uses
+ * it, since to unpin memory waits for all of the application's kernels. It goes when the engine
+ * stops, or when its maker has ended and a new one is attached.
+ */
+typedef struct coll_gpu_arena {
+    struct coll_gpu_arena *next;
+    coll_gpu_region_t region;
+    int id;
+    size_t users;  /* in this process, which count themselves. With any, it does not go. */
+    char **pinned; /* the parts that were pinned by themselves */
+    size_t pinned_count;
+    size_t pinned_capacity;
+} coll_gpu_arena_t;
+
+/* Both may give NULL. In another IPC namespace the same id may name something else. */
+coll_gpu_arena_t *coll_gpu_arena_create(size_t bytes);
+coll_gpu_arena_t *coll_gpu_arena_find(int id);
+/* As coll_gpu_region_pin, for a part that an earlier user may have pinned. */
+uint64_t coll_gpu_arena_pin(coll_gpu_arena_t *arena, coll_gpu_region_t *part);
+/* Takes a user from the arena that holds the address. */
+void coll_gpu_arena_release(const void *address);
+/* All that have no user, or only those whose maker has ended. */
+void coll_gpu_arena_drop(bool all);
 
 #endif

@@ -34,7 +34,7 @@ void coll_gpu_bootstrap_init(coll_gpu_bootstrap_t *bootstrap, coll_gpu_comm_t *c
 void coll_gpu_bootstrap_release(coll_gpu_bootstrap_t *bootstrap)
 {
     while (bootstrap->linked > 0) {
-        coll_gpu_directory_release(bootstrap->listings[--bootstrap->linked]);
+        coll_gpu_arena_release(bootstrap->listings[--bootstrap->linked]);
     }
     free(bootstrap->listings);
     free(bootstrap->greetings);

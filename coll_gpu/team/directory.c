@@ -18,32 +18,21 @@ typedef struct directory {
 static directory_t *own_directory;
 static coll_gpu_card_t own_card = {.directory = -1};
 
-/* The peers' directories that are attached. Those with no listing in use go when another comes. */
-typedef struct peer {
-    struct peer *next;
-    coll_gpu_region_t region;
-    size_t listings;
-} peer_t;
-
-static peer_t own_peer;
-static peer_t *peers;
-
 void coll_gpu_directory_make_card(coll_gpu_card_t *card)
 {
     struct stat status;
-    coll_gpu_region_t region;
-    int id = 0;
 
     own_card.node = coll_gpu_host_id() + coll_gpu_placement.node;
     own_card.ipc_namespace =
         stat("/proc/self/ns/ipc", &status) == 0 ? status.st_ino : coll_gpu_random();
     own_card.has_driver = coll_gpu_driver_is_present();
-    if (own_directory == NULL && coll_gpu_region_share(sizeof(directory_t), &id, &region)) {
-        own_directory = (directory_t *)region.base;
+    coll_gpu_arena_t *arena =
+        own_directory == NULL ? coll_gpu_arena_create(sizeof(directory_t)) : NULL;
+    if (arena != NULL) {
+        arena->users++;
+        own_directory = (directory_t *)arena->region.base;
         own_directory->nonce = own_card.nonce = coll_gpu_random();
-        own_card.directory = id;
-        own_peer = (peer_t){.region = region, .listings = 1};
-        peers = &own_peer;
+        own_card.directory = arena->id;
     }
     memcpy(card, &own_card, sizeof *card); /* padding too, as it is sent to others */
 }
@@ -86,46 +75,16 @@ coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key)
     return listing;
 }
 
-static peer_t *attach(const coll_gpu_card_t *card)
-{
-    peer_t *peer = peers;
-
-    while (peer != NULL && ((directory_t *)peer->region.base)->nonce != card->nonce) {
-        peer = peer->next;
-    }
-    if (peer != NULL) {
-        return peer;
-    }
-    for (peer_t **link = &peers; (peer = *link) != NULL;) {
-        if (peer->listings > 0) {
-            link = &peer->next;
-            continue;
-        }
-        *link = peer->next;
-        coll_gpu_region_unmap(&peer->region);
-        free(peer);
-    }
-    if ((peer = calloc(1, sizeof *peer)) == NULL ||
-        !coll_gpu_region_attach(card->directory, &peer->region)) {
-        free(peer);
-        return NULL;
-    }
-    peer->next = peers;
-    peers = peer;
-    /* In another IPC namespace the same id may name something else. */
-    return ((directory_t *)peer->region.base)->nonce == card->nonce ? peer : NULL;
-}
-
 coll_gpu_status_t coll_gpu_directory_find(const coll_gpu_card_t *card,
                                           const coll_gpu_listing_t *own,
                                           coll_gpu_listing_t **listing)
 {
-    peer_t *peer = attach(card);
+    coll_gpu_arena_t *arena = coll_gpu_arena_find(card->directory);
+    directory_t *directory = arena != NULL ? (directory_t *)arena->region.base : NULL;
 
-    if (peer == NULL) {
+    if (directory == NULL || directory->nonce != card->nonce) {
         return COLL_GPU_FALLBACK;
     }
-    directory_t *directory = (directory_t *)peer->region.base;
     bool full = atomic_load_explicit(&directory->count, memory_order_acquire) == LISTINGS;
     *listing = look_up(directory, own->key, &(_Atomic uint32_t *){NULL});
     if (*listing == NULL) {
@@ -134,7 +93,7 @@ coll_gpu_status_t coll_gpu_directory_find(const coll_gpu_card_t *card,
     if (atomic_load_explicit(&(*listing)->generation, memory_order_acquire) != own->generation) {
         return COLL_GPU_IN_PROGRESS;
     }
-    peer->listings++;
+    arena->users++;
     return COLL_GPU_DONE;
 }
 
@@ -143,11 +102,4 @@ bool coll_gpu_directory_has_ended(const coll_gpu_card_t *card)
     return card != NULL && card->node == own_card.node &&
            card->ipc_namespace == own_card.ipc_namespace &&
            coll_gpu_liveness_has_ended(card->directory + 1);
-}
-
-void coll_gpu_directory_release(const coll_gpu_listing_t *listing)
-{
-    for (peer_t *peer = peers; peer != NULL; peer = peer->next) {
-        peer->listings -= (uintptr_t)listing - (uintptr_t)peer->region.base < peer->region.bytes;
-    }
 }

@@ -30,11 +30,13 @@ void coll_gpu_directory_make_card(coll_gpu_card_t *card);
 /* For a new communicator. NULL if there is no directory, or it is full. */
 coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key);
 
-/* A peer's listing of the same communicator as `own`. A fallback if it will never have one. */
+/*
+ * A peer's listing of the same communicator as `own`; a fallback if it will never have one. The
+ * caller becomes a user of the arena that holds it.
+ */
 coll_gpu_status_t coll_gpu_directory_find(const coll_gpu_card_t *card,
                                           const coll_gpu_listing_t *own,
                                           coll_gpu_listing_t **listing);
-void coll_gpu_directory_release(const coll_gpu_listing_t *listing);
 
 /* Whether the card's process is seen to have ended. This is a system call. */
 bool coll_gpu_directory_has_ended(const coll_gpu_card_t *card);
