@@ -58,7 +58,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/kernels/policy.h \
     coll_gpu/memory/arena.c \
     coll_gpu/memory/churn.c \
-    coll_gpu/memory/churn.h \
     coll_gpu/memory/exports.c \
     coll_gpu/memory/exports.h \
     coll_gpu/memory/heap.c \
@@ -72,7 +71,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/memory/query.c \
     coll_gpu/memory/query.h \
     coll_gpu/memory/quota.c \
-    coll_gpu/memory/quota.h \
     coll_gpu/memory/reaper.c \
     coll_gpu/memory/reaper.h \
     coll_gpu/memory/region.c \

@@ -1,6 +1,8 @@
-#include "coll_gpu/memory/churn.h"
-
-#include "coll_gpu/util.h"
+/*
+ * Tells whether a program keeps passing new allocations. Mapping one takes each peer 60
+ * microseconds or more, which only a second use repays.
+ */
+#include "coll_gpu/memory/ipc.h"
 
 #define REMEMBERED 65536
 #define PATIENCE 16

@@ -2,7 +2,6 @@
 
 #include "coll_gpu/memory/liveness.h"
 #include "coll_gpu/memory/region.h"
-#include "coll_gpu/util.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -30,6 +29,7 @@ struct coll_gpu_exports {
 
 /* Stored after the table is filled in, for threads that recall without the lock. */
 static coll_gpu_exports_t *_Atomic own;
+static coll_gpu_export_t known[COLL_GPU_EXPORTS_ENTRIES]; /* making a handle is slow */
 
 static size_t entry_of(uint64_t buffer_id)
 {
@@ -45,7 +45,7 @@ static coll_gpu_exports_t *attach(uint64_t name)
 {
     coll_gpu_region_t region;
 
-    if (!coll_gpu_region_attach((int)(name & INT_MAX), &region)) {
+    if (name == 0 || !coll_gpu_region_attach((int)(name & INT_MAX), &region)) {
         return NULL;
     }
     coll_gpu_exports_t *table = (coll_gpu_exports_t *)region.base;
@@ -56,20 +56,20 @@ static coll_gpu_exports_t *attach(uint64_t name)
     return table;
 }
 
-uint64_t coll_gpu_exports_create(void)
+bool coll_gpu_exports_create(void)
 {
     coll_gpu_region_t region;
     int liveness = coll_gpu_liveness_id();
     int id = 0;
 
     if (liveness < 0 || !coll_gpu_region_share(sizeof(coll_gpu_exports_t), &id, &region)) {
-        return 0;
+        return false;
     }
     coll_gpu_exports_t *table = (coll_gpu_exports_t *)region.base;
     table->name = coll_gpu_random() << 32 | (uint64_t)id;
     table->liveness = liveness;
     own = table;
-    return table->name;
+    return true;
 }
 
 void coll_gpu_exports_destroy(void)
@@ -83,15 +83,22 @@ uint64_t coll_gpu_exports_entry(const coll_gpu_exports_t *table, uint64_t buffer
     return table->buffer_id[entry_of(buffer_id)];
 }
 
-bool coll_gpu_exports_has(uint64_t buffer_id)
+coll_gpu_status_t coll_gpu_exports_add(const coll_gpu_allocation_t *allocation,
+                                       coll_gpu_export_t *exported)
 {
-    return coll_gpu_exports_entry(own, buffer_id) == buffer_id;
-}
+    size_t i = entry_of(allocation->id);
 
-void coll_gpu_exports_add(const coll_gpu_allocation_t *allocation)
-{
-    own->base[entry_of(allocation->id)] = allocation->base;
-    own->buffer_id[entry_of(allocation->id)] = allocation->id;
+    if (own->buffer_id[i] != allocation->id) {
+        coll_gpu_ipc_handle_t handle;
+
+        COLL_GPU_TRY(coll_gpu_handle_export(allocation->base, &handle));
+        known[i] = (coll_gpu_export_t){own->name, *allocation,
+                                       coll_gpu_pointer_block_id(allocation->base), handle};
+        own->base[i] = allocation->base;
+        own->buffer_id[i] = allocation->id;
+    }
+    *exported = known[i];
+    return COLL_GPU_DONE;
 }
 
 static bool strike_out(coll_gpu_exports_t *table, uint64_t buffer_id)
@@ -143,34 +150,20 @@ void coll_gpu_exports_wake(void)
     wake_reaper(own);
 }
 
-void coll_gpu_exports_wake_subscribers(void)
-{
-    for (size_t i = 0; i < SUBSCRIBERS; i++) {
-        uint64_t name = own->subscriber[i];
-        coll_gpu_exports_t *table = name != 0 ? attach(name) : NULL;
-
-        if (table != NULL) {
-            wake_reaper(table);
-            detach(table);
-        }
-    }
-}
-
-uint32_t coll_gpu_exports_wakeups(void)
-{
-    return own->wakeups;
-}
-
-void coll_gpu_exports_answer_and_sleep(uint32_t wakeups, int64_t until)
+uint32_t coll_gpu_exports_answer_and_sleep(uint32_t wakeups, int64_t until)
 {
     own->overdue = false;
     if (atomic_exchange(&own->answered, wakeups) != wakeups) {
         wake(&own->answered);
     }
     sleep_on(&own->wakeups, wakeups, until);
+    return own->wakeups;
 }
 
-/* Has a subscriber's reaper make a round. Its answer does not mean that it could close anything. */
+/*
+ * Has a subscriber's reaper make a round, and awaits its answer unless `until` is 0. An answer does
+ * not mean that it could close anything.
+ */
 static void call_on(uint64_t name, int64_t until)
 {
     coll_gpu_exports_t *table = attach(name);
@@ -179,7 +172,7 @@ static void call_on(uint64_t name, int64_t until)
         return;
     }
     uint32_t wakeups = wake_reaper(table);
-    while (!table->overdue && !coll_gpu_exports_is_abandoned(table)) {
+    while (until != 0 && !table->overdue && !coll_gpu_exports_is_abandoned(table)) {
         uint32_t answered = table->answered;
 
         if ((int32_t)(answered - wakeups) >= 0) {
@@ -194,6 +187,13 @@ static void call_on(uint64_t name, int64_t until)
     detach(table);
 }
 
+void coll_gpu_exports_wake_subscribers(void)
+{
+    for (size_t i = 0; i < SUBSCRIBERS; i++) {
+        call_on(own->subscriber[i], 0);
+    }
+}
+
 void coll_gpu_exports_recall(uint64_t address)
 {
     coll_gpu_exports_t *table = own;
@@ -206,11 +206,7 @@ void coll_gpu_exports_recall(uint64_t address)
     }
     int64_t until = coll_gpu_nanoseconds() + RECALL_NANOSECONDS;
     for (size_t i = 0; i < SUBSCRIBERS && table->mappings[entry_of(buffer_id)] > 0; i++) {
-        uint64_t name = table->subscriber[i];
-
-        if (name != 0) {
-            call_on(name, until);
-        }
+        call_on(table->subscriber[i], until);
     }
 }
 

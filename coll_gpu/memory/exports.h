@@ -17,14 +17,23 @@
 
 typedef struct coll_gpu_exports coll_gpu_exports_t;
 
+/* Plain data, for a peer. */
+typedef struct coll_gpu_export {
+    uint64_t owner; /* the name of its export table; never 0 */
+    coll_gpu_allocation_t allocation;
+    uint64_t block_id; /* of the physical block that it is in; 0 if the driver cannot say */
+    coll_gpu_ipc_handle_t handle;
+} coll_gpu_export_t;
+
 /* This process's table. Callers hold the engine's lock. */
 
-/* Returns its name, by which peers find it; or 0 if shared memory has run out. */
-uint64_t coll_gpu_exports_create(void);
+/* Fails if shared memory has run out. */
+bool coll_gpu_exports_create(void);
 /* No other thread may be using it. Peers see the same as after the process's death. */
 void coll_gpu_exports_destroy(void);
-bool coll_gpu_exports_has(uint64_t buffer_id);
-void coll_gpu_exports_add(const coll_gpu_allocation_t *allocation);
+/* Lists an allocation, unless it is listed. Its context is current. */
+coll_gpu_status_t coll_gpu_exports_add(const coll_gpu_allocation_t *allocation,
+                                       coll_gpu_export_t *exported);
 /* Strikes one out. Returns whether peers have a mapping of it to close. */
 bool coll_gpu_exports_withdraw(uint64_t buffer_id);
 /* Has their reapers make a round now, and does not wait for it. */
@@ -37,10 +46,10 @@ void coll_gpu_exports_audit(void);
 /* Strikes out one that is about to be freed, and gives its importers a short time to close it. */
 void coll_gpu_exports_recall(uint64_t address);
 
-/* These wake the reaper. To answer, it passes the count of wake-ups that it began with. */
+/* Wakes the reaper. */
 void coll_gpu_exports_wake(void);
-uint32_t coll_gpu_exports_wakeups(void);
-void coll_gpu_exports_answer_and_sleep(uint32_t wakeups, int64_t until);
+/* After a round of the reaper, with the count of wake-ups that it began with. Returns the next. */
+uint32_t coll_gpu_exports_answer_and_sleep(uint32_t wakeups, int64_t until);
 
 /* A peer's table, for any thread of a process that has its own. */
 

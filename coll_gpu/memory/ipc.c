@@ -4,10 +4,8 @@
  */
 #include "coll_gpu/memory/ipc.h"
 
-#include "coll_gpu/memory/exports.h"
 #include "coll_gpu/memory/reaper.h"
 #include "coll_gpu/settings.h"
-#include "coll_gpu/util.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -17,8 +15,7 @@
 #define MAX_MAPPINGS 4096
 #define DEVICE_FRACTION 8
 #define CLOSED (-1)
-/* Closing a mapping waits for all kernels, and stalls the process's launches. This much may stay.
- */
+/* Closing a mapping waits for all kernels, and stalls launches. So this much may stay. */
 #define STALE_BYTES (64 * COLL_GPU_MIB)
 
 /* A peer that has had memory mapped here. */
@@ -49,13 +46,7 @@ struct coll_gpu_mapping {
 
 uint64_t coll_gpu_ipc_cache_bytes = COLL_GPU_AUTOMATIC;
 
-static uint64_t own_name; /* of the export table, once there is one */
-/* Of its entries: making a handle is slow. */
-static struct known_export {
-    uint64_t block_id;
-    coll_gpu_ipc_handle_t handle;
-} known_exports[COLL_GPU_EXPORTS_ENTRIES];
-
+static bool has_reaper; /* and an export table */
 static exporter_t *exporters;
 static LIST_HEAD(bucket, coll_gpu_mapping) buckets[BUCKETS];
 static TAILQ_HEAD(, coll_gpu_mapping) oldest_first = TAILQ_HEAD_INITIALIZER(oldest_first);
@@ -128,33 +119,19 @@ static void sweep(void)
 
 static bool need_reaper(void)
 {
-    if (own_name == 0) {
-        own_name = coll_gpu_exports_create();
-        if (own_name != 0 && !coll_gpu_reaper_start(sweep)) {
+    if (!has_reaper && coll_gpu_exports_create()) {
+        has_reaper = coll_gpu_reaper_start(sweep);
+        if (!has_reaper) {
             coll_gpu_exports_destroy();
-            own_name = 0;
         }
     }
-    return own_name != 0;
+    return has_reaper;
 }
 
 coll_gpu_status_t coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation,
                                       coll_gpu_export_t *exported)
 {
-    struct known_export *known = &known_exports[allocation->id % COLL_GPU_EXPORTS_ENTRIES];
-
-    if (!need_reaper()) {
-        return COLL_GPU_FALLBACK;
-    }
-    if (!coll_gpu_exports_has(allocation->id)) {
-        coll_gpu_ipc_handle_t handle;
-
-        COLL_GPU_TRY(coll_gpu_handle_export(allocation->base, &handle));
-        *known = (struct known_export){coll_gpu_pointer_block_id(allocation->base), handle};
-        coll_gpu_exports_add(allocation);
-    }
-    *exported = (coll_gpu_export_t){own_name, *allocation, known->block_id, known->handle};
-    return COLL_GPU_DONE;
+    return need_reaper() ? coll_gpu_exports_add(allocation, exported) : COLL_GPU_FALLBACK;
 }
 
 uint64_t coll_gpu_ipc_budget(const coll_gpu_context_t *context)
@@ -170,9 +147,7 @@ bool coll_gpu_ipc_is_over_budget(const coll_gpu_context_t *context)
 
 static void drop_closed_records(void)
 {
-    for (coll_gpu_mapping_t *_Atomic *link = &latest; *link != NULL;) {
-        coll_gpu_mapping_t *m = *link;
-
+    for (coll_gpu_mapping_t *_Atomic *link = &latest, *m = NULL; (m = *link) != NULL;) {
         if (m->users != CLOSED) {
             link = &m->earlier;
             continue;
@@ -243,9 +218,7 @@ static bool mark_unused(const coll_gpu_export_t *near, uint64_t unit)
 /* Forgets the exporters of which nothing is mapped: all of them, or those that have gone. */
 static void forget_exporters(bool all)
 {
-    for (exporter_t **link = &exporters; *link != NULL;) {
-        exporter_t *exporter = *link;
-
+    for (exporter_t **link = &exporters, *exporter = NULL; (exporter = *link) != NULL;) {
         if (exporter->records > 0 || !(all || coll_gpu_exports_is_abandoned(exporter->table))) {
             link = &exporter->next;
             continue;
@@ -272,8 +245,7 @@ static exporter_t *find_exporter(uint64_t name)
         return NULL;
     }
     *exporter = (exporter_t){.next = exporters, .name = name, .table = table};
-    exporters = exporter;
-    return exporter;
+    return exporters = exporter;
 }
 
 /*
@@ -370,33 +342,31 @@ coll_gpu_status_t coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_e
     }
     exporter_t *exporter = find_exporter(exported->owner);
     coll_gpu_mapping_t *m = exporter != NULL ? malloc(sizeof *m) : NULL;
-    uint64_t base = 0;
+    bool overlaps = false;
 
     if (m == NULL) {
         return COLL_GPU_FALLBACK;
-    }
-    bool overlaps = false;
-    coll_gpu_status_t result = coll_gpu_handle_open(&exported->handle, &base, &overlaps);
-    if (overlaps && (*mapping = use_cached(context, exported, flags, true)) != NULL) {
-        free(m);
-        return COLL_GPU_DONE;
-    }
-    if ((flags & COLL_GPU_MAY_CLOSE) != 0) {
-        result = make_way_and_open(exported, result, &base);
-    }
-    if (result != COLL_GPU_DONE) {
-        free(m);
-        return result;
     }
     *m = (coll_gpu_mapping_t){.context = context,
                               .exporter = exporter,
                               .allocation = exported->allocation,
                               .block_id = exported->block_id,
-                              .base = base,
                               .users = 1};
-    add_record(m, exported);
-    *mapping = m;
-    return COLL_GPU_DONE;
+    coll_gpu_status_t result = coll_gpu_handle_open(&exported->handle, &m->base, &overlaps);
+    if (overlaps && (*mapping = use_cached(context, exported, flags, true)) != NULL) {
+        free(m);
+        return COLL_GPU_DONE;
+    }
+    if ((flags & COLL_GPU_MAY_CLOSE) != 0) {
+        result = make_way_and_open(exported, result, &m->base);
+    }
+    if (result == COLL_GPU_DONE) {
+        add_record(m, exported);
+        *mapping = m;
+    } else {
+        free(m);
+    }
+    return result;
 }
 
 uint64_t coll_gpu_ipc_address(const coll_gpu_mapping_t *mapping, uint64_t address)
@@ -420,7 +390,7 @@ void coll_gpu_ipc_release(coll_gpu_mapping_t *mapping)
 
 void coll_gpu_ipc_close_all(void)
 {
-    if (own_name == 0) {
+    if (!has_reaper) {
         return;
     }
     coll_gpu_reaper_stop();
@@ -431,5 +401,5 @@ void coll_gpu_ipc_close_all(void)
     coll_gpu_ipc_trim();
     forget_exporters(true);
     coll_gpu_exports_destroy();
-    own_name = 0;
+    has_reaper = false;
 }

@@ -1,6 +1,7 @@
 /*
- * Device memory shared between processes: exporting an allocation, and a cache of the peers'
- * allocations that are mapped here. Callers hold the engine's lock and have the context current.
+ * Device memory shared between processes: exporting an allocation, the limits on that, and a cache
+ * of the peers' allocations that are mapped here. Callers hold the engine's lock and have the
+ * context current.
  *
  * An allocation is known by its owner and its buffer id, never by its address, so that a reused
  * address is never stale. Memory that its owner frees stays taken while it is mapped, so the cache
@@ -10,18 +11,10 @@
 #define COLL_GPU_IPC_H
 
 #include "coll_gpu/device/context.h"
-#include "coll_gpu/memory/query.h"
+#include "coll_gpu/memory/exports.h"
 
 /* Smaller allocations share a block of this size, and an export exposes all of it. */
 #define COLL_GPU_ALLOCATION_BLOCK (UINT64_C(2) << 20)
-
-/* Plain data, for a peer. */
-typedef struct coll_gpu_export {
-    uint64_t owner; /* the name of its export table; never 0 */
-    coll_gpu_allocation_t allocation;
-    uint64_t block_id; /* of the physical block that it is in; 0 if the driver cannot say */
-    coll_gpu_ipc_handle_t handle;
-} coll_gpu_export_t;
 
 typedef struct coll_gpu_mapping coll_gpu_mapping_t;
 
@@ -55,5 +48,17 @@ bool coll_gpu_ipc_is_over_budget(const coll_gpu_context_t *context);
 void coll_gpu_ipc_trim(void);
 /* Also stops the reaper, and tells the peers to close their mappings of this process. */
 void coll_gpu_ipc_close_all(void);
+
+/* Notes a use. True if it is the allocation's first, and most new ones of late had no second. */
+bool coll_gpu_churn_expects_one_use(uint64_t buffer_id);
+
+/* Notes that a call has exported the allocation, in the context's `exported_bytes`. */
+void coll_gpu_quota_charge(coll_gpu_context_t *context, const coll_gpu_allocation_t *allocation);
+/*
+ * For a call in which so many ranks on the context's GPU have exported so much between them. The
+ * call's own two buffers stay, whatever their size. It waits for nobody.
+ */
+void coll_gpu_quota_enforce(coll_gpu_context_t *context, int ranks, uint64_t exported_bytes,
+                            const coll_gpu_memory_t *buffers);
 
 #endif

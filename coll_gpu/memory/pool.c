@@ -1,7 +1,5 @@
 #include "coll_gpu/memory/pool.h"
 
-#include "coll_gpu/util.h"
-
 #define SMALLEST_SCRATCH 65536 /* whole pages on any host */
 /* Bounds on the host scratch that is pinned only to make copies quicker: for each, and for all. */
 #define LARGEST_PINNED (64 * COLL_GPU_MIB)
@@ -160,10 +158,8 @@ void coll_gpu_pool_give_back(coll_gpu_staging_t *staging)
 
 void coll_gpu_pool_free_all(void)
 {
-    while (buffers != NULL) {
-        coll_gpu_staging_t *staging = buffers;
-
-        buffers = staging->next;
-        destroy(staging);
+    for (coll_gpu_staging_t *next = NULL; buffers != NULL; buffers = next) {
+        next = buffers->next;
+        destroy(buffers);
     }
 }

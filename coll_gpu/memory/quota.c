@@ -1,9 +1,11 @@
-#include "coll_gpu/memory/quota.h"
-
-#include "coll_gpu/memory/exports.h"
+/*
+ * Bounds how much of a GPU's memory stays mapped by peers. Each peer's cache has a budget, but
+ * several executors may hold different allocations. So under the default budget each owner has a
+ * part: what one executor could keep of each of its peers on the GPU. Once the owners have exported
+ * more than their parts together, each withdraws its oldest exports beyond its own.
+ */
 #include "coll_gpu/memory/ipc.h"
 #include "coll_gpu/settings.h"
-#include "coll_gpu/util.h"
 
 #include <sys/queue.h>
 
@@ -56,9 +58,8 @@ static bool withdraw_freed(void)
         return false;
     }
     next_audit = now + AUDIT_NANOSECONDS;
-    for (charge_t *next = TAILQ_FIRST(&oldest_first); next != NULL;) {
-        charge_t *charge = next;
-
+    for (charge_t *charge = TAILQ_FIRST(&oldest_first), *next = NULL; charge != NULL;
+         charge = next) {
         next = TAILQ_NEXT(charge, by_age);
         if (coll_gpu_pointer_buffer_id(charge->allocation.base) != charge->allocation.id) {
             any_mapped |= withdraw(charge);

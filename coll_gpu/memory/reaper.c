@@ -1,7 +1,6 @@
 #include "coll_gpu/memory/reaper.h"
 
 #include "coll_gpu/memory/exports.h"
-#include "coll_gpu/util.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -35,16 +34,14 @@ static void *reap(void *unused)
     int64_t next_audit = coll_gpu_nanoseconds() + ROUND_NANOSECONDS;
 
     pthread_setname_np(pthread_self(), "coll_gpu_reaper");
-
-    for (uint32_t wakeups = coll_gpu_exports_wakeups(); !reaper.stopping;
-         wakeups = coll_gpu_exports_wakeups()) {
+    for (uint32_t wakeups = 0; !reaper.stopping;) {
         if (coll_gpu_nanoseconds() >= next_audit) {
             coll_gpu_exports_audit();
             next_audit = coll_gpu_nanoseconds() + ROUND_NANOSECONDS;
         }
         reaper.sweep();
         atomic_compare_exchange_strong(&reaper.turn, &(int){GIVEN}, NOT_WANTED);
-        coll_gpu_exports_answer_and_sleep(wakeups, next_audit);
+        wakeups = coll_gpu_exports_answer_and_sleep(wakeups, next_audit);
     }
     return unused;
 }

@@ -9,8 +9,7 @@
 
 #include <stdbool.h>
 
-/* The export table must last until the reaper is stopped. Returns false if no thread can be made.
- */
+/* It needs a new export table, until it is stopped. Fails if no thread can be made. */
 bool coll_gpu_reaper_start(void (*sweep)(void));
 void coll_gpu_reaper_stop(void);
 

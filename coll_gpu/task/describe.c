@@ -1,7 +1,5 @@
 #include "coll_gpu/task/describe.h"
 
-#include "coll_gpu/memory/churn.h"
-#include "coll_gpu/memory/quota.h"
 /* A reduction moves whole elements, and its kernel leaves their padding alone. */
 static bool describe_block(const coll_gpu_call_t *call, coll_gpu_elements_t *elements,
                            coll_gpu_block_t *block)

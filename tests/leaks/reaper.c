@@ -167,7 +167,7 @@ static void inspect_thread(void)
 static void test_thread(void)
 {
     sigset_t blocked;
-    EXPECT(coll_gpu_exports_create() != 0 && coll_gpu_reaper_start(inspect_thread));
+    EXPECT(coll_gpu_exports_create() && coll_gpu_reaper_start(inspect_thread));
     EXPECT(pthread_sigmask(SIG_SETMASK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGRTMAX));
     while (!inspected) {
         usleep(1000);

@@ -12,7 +12,6 @@
  * A rank calls a round off only while no kernel of it can have started: before it has said `ready`,
  * or as an executor before `mapped`. A later failure is a note in `done`, which all ranks await.
  */
-#include "coll_gpu/memory/quota.h"
 #include "coll_gpu/proto/direct/election.h"
 #include "coll_gpu/proto/direct/round.h"
 #include "coll_gpu/task/describe.h"

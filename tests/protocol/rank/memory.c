@@ -1,9 +1,7 @@
 /*
  * Stands in for coll_gpu/memory/. All ranks have one address space, so a mapping moves nothing.
  */
-#include "coll_gpu/memory/churn.h"
 #include "coll_gpu/memory/liveness.h"
-#include "coll_gpu/memory/quota.h"
 #include "rank.h"
 
 static coll_gpu_staging_t banks[2];
