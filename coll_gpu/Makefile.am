@@ -131,7 +131,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/task/stock.c \
     coll_gpu/task/stock.h \
     coll_gpu/task/task.h \
-    coll_gpu/team/abort.c \
     coll_gpu/team/abort.h \
     coll_gpu/team/bootstrap.c \
     coll_gpu/team/bootstrap.h \

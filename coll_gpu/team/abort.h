@@ -9,34 +9,93 @@
 #ifndef COLL_GPU_ABORT_H
 #define COLL_GPU_ABORT_H
 
+#include "coll_gpu/util.h"
+
+#include <stdatomic.h>
 #include <stdbool.h>
-#include <stddef.h>
+
+/*
+ * One rank enters and then looks at `error`; another raises it and then looks at `inside`. All four
+ * are sequentially consistent, so at least one of the two sees the other. They start as zeros.
+ */
+typedef struct coll_gpu_abort_words {
+    COLL_GPU_OWN_LINE atomic_int error;
+    struct coll_gpu_abort_member {
+        /* Only its rank writes these. Leaving releases the rank's use of its peers' memory. */
+        COLL_GPU_OWN_LINE atomic_int inside;
+        atomic_int liveness; /* orders nothing */
+    } member[];
+} coll_gpu_abort_words_t;
 
 typedef struct coll_gpu_abort_flag {
-    struct coll_gpu_abort_words *words; /* NULL if the ranks share no memory */
+    coll_gpu_abort_words_t *words; /* NULL if the ranks share no memory */
     int member;
     int members;
 } coll_gpu_abort_flag_t;
 
-/* The shared memory starts as zeros. */
-size_t coll_gpu_abort_bytes(int members);
+static inline size_t coll_gpu_abort_bytes(int members)
+{
+    return sizeof(coll_gpu_abort_words_t) + (size_t)members * sizeof(struct coll_gpu_abort_member);
+}
 
 /* `liveness` is the process's, as in liveness.h. */
-void coll_gpu_abort_join(coll_gpu_abort_flag_t *flag, void *memory, int member, int members,
-                         int liveness);
+static inline void coll_gpu_abort_join(coll_gpu_abort_flag_t *flag, void *memory, int member,
+                                       int members, int liveness)
+{
+    *flag = (coll_gpu_abort_flag_t){memory, member, members};
+    atomic_store_explicit(&flag->words->member[member].liveness, liveness, memory_order_relaxed);
+}
+
 /* From now on it concerns nobody whether this process lives. Harmless if the flag is all zeros. */
-void coll_gpu_abort_quit(coll_gpu_abort_flag_t *flag);
+static inline void coll_gpu_abort_quit(coll_gpu_abort_flag_t *flag)
+{
+    if (flag->words != NULL) {
+        atomic_store_explicit(&flag->words->member[flag->member].liveness, 0, memory_order_relaxed);
+        flag->words = NULL;
+    }
+}
+
 /* 0 until the member has joined, and after it has quit. */
-int coll_gpu_abort_liveness(const coll_gpu_abort_flag_t *flag, int member);
+static inline int coll_gpu_abort_liveness(const coll_gpu_abort_flag_t *flag, int member)
+{
+    return atomic_load_explicit(&flag->words->member[member].liveness, memory_order_relaxed);
+}
+
+/* The first error stands. Harmless without shared memory. */
+static inline void coll_gpu_abort_raise(const coll_gpu_abort_flag_t *flag, int error)
+{
+    if (flag->words != NULL) {
+        atomic_compare_exchange_strong_explicit(&flag->words->error, &(int){0}, error,
+                                                memory_order_seq_cst, memory_order_seq_cst);
+    }
+}
+
+/* 0 until it is raised, and without shared memory. */
+static inline int coll_gpu_abort_error(const coll_gpu_abort_flag_t *flag)
+{
+    return flag->words != NULL ? atomic_load_explicit(&flag->words->error, memory_order_seq_cst)
+                               : 0;
+}
+
+static inline void coll_gpu_abort_leave(const coll_gpu_abort_flag_t *flag)
+{
+    atomic_fetch_sub_explicit(&flag->words->member[flag->member].inside, 1, memory_order_release);
+}
 
 /* Entries are counted. Returns false, and stays outside, if the flag is raised. */
-bool coll_gpu_abort_enter(const coll_gpu_abort_flag_t *flag);
-void coll_gpu_abort_leave(const coll_gpu_abort_flag_t *flag);
-bool coll_gpu_abort_has_inside(const coll_gpu_abort_flag_t *flag, int member);
+static inline bool coll_gpu_abort_enter(const coll_gpu_abort_flag_t *flag)
+{
+    atomic_fetch_add_explicit(&flag->words->member[flag->member].inside, 1, memory_order_seq_cst);
+    if (coll_gpu_abort_error(flag) != 0) {
+        coll_gpu_abort_leave(flag);
+        return false;
+    }
+    return true;
+}
 
-/* The first error stands. These two are harmless without shared memory. */
-void coll_gpu_abort_raise(const coll_gpu_abort_flag_t *flag, int error);
-/* 0 until it is raised. */
-int coll_gpu_abort_error(const coll_gpu_abort_flag_t *flag);
+static inline bool coll_gpu_abort_has_inside(const coll_gpu_abort_flag_t *flag, int member)
+{
+    return atomic_load_explicit(&flag->words->member[member].inside, memory_order_seq_cst) > 0;
+}
 
 #endif

@@ -6,12 +6,6 @@
 
 _Static_assert(COLL_GPU_MAX_FAN <= COLL_GPU_FLAG_NOTE, "a flag's note counts the ranks of a node");
 
-/* The message of each round across nodes. */
-typedef struct coll_gpu_greeting {
-    uint64_t reason; /* the greatest that its sender has heard of */
-    coll_gpu_settings_t settings;
-} greeting_t;
-
 void coll_gpu_bootstrap_init(coll_gpu_bootstrap_t *bootstrap, coll_gpu_comm_t *comm,
                              const coll_gpu_members_t *members, const coll_gpu_settings_t *settings,
                              coll_gpu_segment_t *segment)
@@ -37,7 +31,6 @@ void coll_gpu_bootstrap_release(coll_gpu_bootstrap_t *bootstrap)
         coll_gpu_arena_release(bootstrap->listings[--bootstrap->linked]);
     }
     free(bootstrap->listings);
-    free(bootstrap->greetings);
 }
 
 /* Why a rank takes no part in calls across nodes. Without a driver it could not agree. */
@@ -54,17 +47,16 @@ static coll_gpu_reason_t why_absent(const coll_gpu_oob_t *oob, int rank)
 /* All ranks read the same cards in the same order, and so stop at the same one. */
 static coll_gpu_reason_t read_cards(const coll_gpu_bootstrap_t *bootstrap)
 {
-    const coll_gpu_card_t *first = NULL;
+    coll_gpu_comm_t *comm = bootstrap->oob.comm;
+    const coll_gpu_card_t *first = coll_gpu_services.card(comm, 0);
 
     for (int rank = 0; rank < bootstrap->members->size; rank++) {
-        const coll_gpu_card_t *card = coll_gpu_services.card(bootstrap->oob.comm, rank);
+        const coll_gpu_card_t *card = coll_gpu_services.card(comm, rank);
 
-        if (card == NULL) {
+        if (first == NULL || card == NULL) {
             return COLL_GPU_NO_COMPONENT;
         }
-        first = rank == 0 ? card : first;
-        if (card->node != first->node &&
-            !coll_gpu_services.surely_on_one_node(bootstrap->oob.comm)) {
+        if (card->node != first->node && !coll_gpu_services.surely_on_one_node(comm)) {
             return coll_gpu_driver_is_present() ? COLL_GPU_SEVERAL_NODES : COLL_GPU_NO_DRIVER;
         }
     }
@@ -269,11 +261,15 @@ coll_gpu_status_t coll_gpu_bootstrap_on_node(coll_gpu_bootstrap_t *bootstrap,
 static void greet(coll_gpu_oob_t *oob, void *data)
 {
     coll_gpu_bootstrap_t *bootstrap = data;
-    greeting_t *own = bootstrap->greetings;
-    greeting_t *news = own + 1;
+    coll_gpu_greeting_t *own = bootstrap->greetings;
+    coll_gpu_greeting_t *news = own + 1;
     bool from_next =
         oob->heard == 2 && news->reason == COLL_GPU_SEVERAL_NODES && oob->error == MPI_SUCCESS;
 
+    if (oob->heard == 1) {
+        own->reason = COLL_GPU_SEVERAL_NODES;
+        memcpy(&own->settings, bootstrap->settings, sizeof own->settings);
+    }
     own->reason = coll_gpu_max(own->reason, news->reason);
     if (from_next && has_other_settings(bootstrap, &news->settings, (oob->rank + 1) % oob->size)) {
         own->reason = COLL_GPU_MISMATCHED_SETTINGS;
@@ -288,15 +284,6 @@ static void greet(coll_gpu_oob_t *oob, void *data)
 
 coll_gpu_status_t coll_gpu_bootstrap_across_nodes(coll_gpu_bootstrap_t *bootstrap)
 {
-    if (!bootstrap->is_done && bootstrap->greetings == NULL) {
-        bootstrap->greetings = calloc(2, sizeof(greeting_t));
-        if (bootstrap->greetings == NULL) {
-            bootstrap->error = MPI_ERR_NO_MEM;
-            return COLL_GPU_FAILED;
-        }
-        bootstrap->greetings->reason = COLL_GPU_SEVERAL_NODES;
-        memcpy(&bootstrap->greetings->settings, bootstrap->settings, sizeof *bootstrap->settings);
-    }
     if (!bootstrap->is_done) {
         coll_gpu_status_t status = coll_gpu_oob_exchange(&bootstrap->oob, greet, bootstrap);
 
@@ -306,13 +293,6 @@ coll_gpu_status_t coll_gpu_bootstrap_across_nodes(coll_gpu_bootstrap_t *bootstra
         bootstrap->reason = (coll_gpu_reason_t)bootstrap->greetings->reason;
     }
     return bootstrap->reason == COLL_GPU_SEVERAL_NODES ? COLL_GPU_DONE : COLL_GPU_FALLBACK;
-}
-
-void coll_gpu_bootstrap_abort(coll_gpu_bootstrap_t *bootstrap, int error)
-{
-    if (bootstrap->own != NULL) {
-        atomic_store_explicit(&bootstrap->own->error, error, memory_order_relaxed);
-    }
 }
 
 coll_gpu_status_t coll_gpu_bootstrap_arrival(coll_gpu_bootstrap_t *bootstrap,

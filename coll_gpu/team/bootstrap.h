@@ -13,6 +13,12 @@
 #include "coll_gpu/team/directory.h"
 #include "coll_gpu/team/oob.h"
 
+/* The message of each round across nodes. */
+typedef struct coll_gpu_greeting {
+    uint64_t reason; /* the greatest that its sender has heard of */
+    coll_gpu_settings_t settings;
+} coll_gpu_greeting_t;
+
 typedef struct coll_gpu_bootstrap {
     const coll_gpu_members_t *members;
     const coll_gpu_settings_t *settings;
@@ -26,10 +32,10 @@ typedef struct coll_gpu_bootstrap {
     coll_gpu_reason_t reason; /* why the ranks have no segment, once they are located */
     int error;                /* with which a peer has aborted the team, or a message has failed */
 
-    coll_gpu_listing_t *own;       /* NULL if it has none */
-    coll_gpu_listing_t **listings; /* by rank */
-    int linked;                    /* ranks below this have theirs there */
-    struct coll_gpu_greeting *greetings;
+    coll_gpu_listing_t *own;          /* NULL if it has none */
+    coll_gpu_listing_t **listings;    /* by rank */
+    int linked;                       /* ranks below this have theirs there */
+    coll_gpu_greeting_t greetings[2]; /* its own, and the latest to come */
 } coll_gpu_bootstrap_t;
 
 /* Both are local. */
@@ -54,9 +60,6 @@ bool coll_gpu_bootstrap_has_begun(coll_gpu_bootstrap_t *bootstrap);
 coll_gpu_status_t coll_gpu_bootstrap_on_node(coll_gpu_bootstrap_t *bootstrap,
                                              const coll_gpu_slot_t *slot);
 coll_gpu_status_t coll_gpu_bootstrap_across_nodes(coll_gpu_bootstrap_t *bootstrap);
-
-/* Tells the ranks that have not joined yet. */
-void coll_gpu_bootstrap_abort(coll_gpu_bootstrap_t *bootstrap, int error);
 
 /* For messages: done if the rank has come to that call, and a fallback if that is unknown. */
 coll_gpu_status_t coll_gpu_bootstrap_arrival(coll_gpu_bootstrap_t *bootstrap,

@@ -10,13 +10,6 @@ typedef union item {
 
 _Static_assert(sizeof(item_t) == sizeof(coll_gpu_place_t), "items are an array of places");
 
-void coll_gpu_network_init(coll_gpu_network_t *network, coll_gpu_comm_t *comm,
-                           const coll_gpu_members_t *members, int channel)
-{
-    *network = (coll_gpu_network_t){
-        .oob = {.comm = comm, .channel = channel, .rank = members->rank, .size = members->size}};
-}
-
 void coll_gpu_network_release(coll_gpu_network_t *network)
 {
     coll_gpu_segment_leave(&network->segment);

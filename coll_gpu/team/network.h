@@ -29,9 +29,7 @@ typedef struct coll_gpu_network {
     coll_gpu_topology_t flat; /* for sums on the host: each rank is a node of its own */
 } coll_gpu_network_t;
 
-/* Both are local. */
-void coll_gpu_network_init(coll_gpu_network_t *network, coll_gpu_comm_t *comm,
-                           const coll_gpu_members_t *members, int channel);
+/* Local. A network starts as zeros, but for `oob`. */
 void coll_gpu_network_release(coll_gpu_network_t *network);
 
 /* Polled. It fails with the error in `oob`. `context` is that of this rank's memory, or NULL. */

@@ -1,8 +1,7 @@
 #include "coll_gpu/team/team.h"
 
-/* A word from a rank that has failed to give its data to a call on the host. */
+/* A message from a rank that has failed to give its data to a call on the host. */
 typedef struct coll_gpu_poison {
-    struct coll_gpu_poison *next;
     uint64_t number;
     int rank;
 } poison_t;
@@ -28,24 +27,22 @@ void coll_gpu_team_release(coll_gpu_team_t *team)
     for (int i = 0; i < COLL_GPU_RINGS; i++) {
         coll_gpu_network_release(&team->network[i]);
     }
-    while (team->poison != NULL) {
-        poison_t *poison = team->poison;
-
-        team->poison = poison->next;
-        free(poison);
-    }
+    free(team->poison);
 }
 
 /* When the channels run out, those of the oldest persistent requests come again. */
 void coll_gpu_team_add_network(coll_gpu_team_t *team, coll_gpu_network_t *network)
 {
+    const coll_gpu_members_t *members = &team->members;
     uint64_t most = (uint64_t)(coll_gpu_services.channels() - COLL_GPU_FIRST_NETWORK_CHANNEL) /
                     COLL_GPU_NETWORK_CHANNELS;
 
     team->networks = team->networks < most ? team->networks : COLL_GPU_RINGS;
-    coll_gpu_network_init(network, team->comm, &team->members,
-                          COLL_GPU_FIRST_NETWORK_CHANNEL +
-                              (int)team->networks++ * COLL_GPU_NETWORK_CHANNELS);
+    int channel =
+        COLL_GPU_FIRST_NETWORK_CHANNEL + (int)team->networks++ * COLL_GPU_NETWORK_CHANNELS;
+    *network = (coll_gpu_network_t){
+        .oob = {
+            .comm = team->comm, .channel = channel, .rank = members->rank, .size = members->size}};
 }
 
 void coll_gpu_team_abort(coll_gpu_team_t *team, int error)
@@ -54,7 +51,10 @@ void coll_gpu_team_abort(coll_gpu_team_t *team, int error)
         team->aborted = error;
     }
     coll_gpu_abort_raise(&team->segment.abort, team->aborted);
-    coll_gpu_bootstrap_abort(&team->bootstrap, team->aborted);
+    if (team->bootstrap.own != NULL) {
+        /* For the ranks that have not joined yet. */
+        atomic_store_explicit(&team->bootstrap.own->error, team->aborted, memory_order_relaxed);
+    }
 }
 
 int coll_gpu_team_abandon_call(coll_gpu_team_t *team, int error)
@@ -87,14 +87,13 @@ void coll_gpu_team_receive_poison(coll_gpu_team_t *team)
     poison_t received = {0};
 
     while (coll_gpu_services.receive_poison(team->comm, &received.rank, &received.number)) {
-        poison_t *poison = malloc(sizeof *poison);
+        poison_t *poison = reallocarray(team->poison, team->poison_count + 1, sizeof *poison);
 
         if (poison == NULL) {
             coll_gpu_services.abort(team->comm, MPI_ERR_NO_MEM);
             return;
         }
-        received.next = team->poison;
-        *poison = received;
+        poison[team->poison_count++] = received;
         team->poison = poison;
     }
 }
@@ -104,20 +103,16 @@ int coll_gpu_team_check_poison(coll_gpu_team_t *team, const coll_gpu_pending_t *
 {
     int error = MPI_SUCCESS;
 
-    for (poison_t **link = &team->poison, *poison = NULL; (poison = *link) != NULL;) {
-        bool applies = poison->number == pending->number;
-
-        if (applies) {
-            coll_gpu_log_call_error(team->comm, pending->call,
-                                    "rank %d has failed to give its data, so the result is void.",
-                                    poison->rank);
-            error = MPI_ERR_OTHER;
+    for (size_t i = team->poison_count; i-- > 0;) {
+        if (team->poison[i].number != pending->number) {
+            continue;
         }
-        if (applies && poison->number != COLL_GPU_UNNUMBERED) {
-            *link = poison->next;
-            free(poison);
-        } else {
-            link = &poison->next;
+        coll_gpu_log_call_error(team->comm, pending->call,
+                                "rank %d has failed to give its data, so the result is void.",
+                                team->poison[i].rank);
+        error = MPI_ERR_OTHER;
+        if (pending->number != COLL_GPU_UNNUMBERED) {
+            team->poison[i] = team->poison[--team->poison_count];
         }
     }
     return error;

@@ -48,6 +48,7 @@ typedef struct coll_gpu_team {
 
     uint64_t calls[2]; /* that have drawn a number: the blocking ones, and the others */
     struct coll_gpu_poison *poison; /* that has come, for calls that have not ended */
+    size_t poison_count;
     int aborted; /* the error with which its calls end, and all later ones fail */
 
     /* The engine's. */
