@@ -35,11 +35,9 @@ static coll_gpu_reason_t allocate(coll_gpu_staging_t *staging)
                    ? COLL_GPU_NO_REASON
                    : COLL_GPU_OUT_OF_MEMORY;
     }
-    if (!coll_gpu_region_share(staging->bytes, &id, &staging->region)) {
-        return COLL_GPU_NO_SHARED_MEMORY;
-    }
+    bool shared = coll_gpu_region_share(staging->bytes, &id, &staging->region);
     staging->exported.allocation.id = (uint64_t)id;
-    return COLL_GPU_NO_REASON;
+    return shared ? COLL_GPU_NO_REASON : COLL_GPU_NO_SHARED_MEMORY;
 }
 
 /* Again for each use, since another allocation may have taken its entry in the export table. */

@@ -58,8 +58,7 @@ static bool withdraw_freed(void)
         return false;
     }
     next_audit = now + AUDIT_NANOSECONDS;
-    for (charge_t *charge = TAILQ_FIRST(&oldest_first), *next = NULL; charge != NULL;
-         charge = next) {
+    for (charge_t *next = TAILQ_FIRST(&oldest_first), *charge = NULL; (charge = next) != NULL;) {
         next = TAILQ_NEXT(charge, by_age);
         if (coll_gpu_pointer_buffer_id(charge->allocation.base) != charge->allocation.id) {
             any_mapped |= withdraw(charge);

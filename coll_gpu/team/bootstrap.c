@@ -227,11 +227,10 @@ static coll_gpu_status_t await_peers(coll_gpu_bootstrap_t *bootstrap, const coll
     if (atomic_load_explicit(&header->joined, memory_order_acquire) < bootstrap->members->size) {
         return opted_out ? COLL_GPU_FALLBACK : COLL_GPU_IN_PROGRESS;
     }
+    bool differ = atomic_load_explicit(&header->settings_differ, memory_order_relaxed);
     bootstrap->is_done = true;
-    if (atomic_load_explicit(&header->settings_differ, memory_order_relaxed)) {
-        bootstrap->reason = COLL_GPU_MISMATCHED_SETTINGS;
-    }
-    return bootstrap->reason == COLL_GPU_NO_REASON ? COLL_GPU_DONE : COLL_GPU_FALLBACK;
+    bootstrap->reason = differ ? COLL_GPU_MISMATCHED_SETTINGS : COLL_GPU_NO_REASON;
+    return differ ? COLL_GPU_FALLBACK : COLL_GPU_DONE;
 }
 
 coll_gpu_status_t coll_gpu_bootstrap_on_node(coll_gpu_bootstrap_t *bootstrap,

@@ -71,7 +71,7 @@ static void join_segment(coll_gpu_network_t *network)
     network->agreement[0] = (coll_gpu_agreement_t){.greatest = {network->reason}};
 }
 
-static item_t *state_place(const coll_gpu_oob_t *oob, const coll_gpu_context_t *context)
+static item_t *list_own_place(const coll_gpu_oob_t *oob, const coll_gpu_context_t *context)
 {
     item_t *items = calloc(2 * (size_t)oob->size, sizeof *items);
     coll_gpu_place_t place = {.node = coll_gpu_services.card(oob->comm, oob->rank)->node};
@@ -91,7 +91,7 @@ coll_gpu_status_t coll_gpu_network_exchange_topology(coll_gpu_network_t *network
     static void (*const after_gathering[])(coll_gpu_network_t *) = {create_segment, join_segment};
     coll_gpu_oob_t *oob = &network->oob;
 
-    if (network->gathered == NULL && (network->gathered = state_place(oob, context)) == NULL) {
+    if (network->gathered == NULL && (network->gathered = list_own_place(oob, context)) == NULL) {
         oob->error = MPI_ERR_NO_MEM;
         return COLL_GPU_FAILED;
     }

@@ -168,7 +168,7 @@ coll_gpu_status_t coll_gpu_slot_attendance_of(const coll_gpu_slot_t *slot, int r
     if (has_posted(slot, rank)) {
         return COLL_GPU_DONE;
     }
-    /* An opt-out of a later call may have come after a post that the first look missed. */
+    /* Since the first look it may have posted this call, and opted out of a later one. */
     bool opted_out = coll_gpu_ring_has_opted_out(slot->ring, slot->number, rank);
     return opted_out && !has_posted(slot, rank) ? COLL_GPU_FALLBACK : COLL_GPU_IN_PROGRESS;
 }

@@ -1,6 +1,6 @@
 /*
- * A ring is a sequence of calls that all ranks make in the same order, and a ring of slots for
- * them. A slot holds one call. Nothing here waits. Callers hold the engine's lock.
+ * A ring serves a sequence of calls that all ranks make in the same order. Each of its slots holds
+ * one call at a time. Nothing here waits. Callers hold the engine's lock.
  *
  * Ranks announce their calls in order, in one of two ways. A rank posts a call that it could run on
  * the GPU. It opts out of one that it cannot; all ranks must then use the stock collective, so it
