@@ -18,12 +18,12 @@ mca_mca_coll_gpu_la_SOURCES = \
     mca/request.c \
     mca/services.c \
     mca/siblings.c \
-    mca/slots.c \
     mca/spelling.c \
     mca/stand_in/ompi/mpi/fortran/base/fint_2_int.h \
     mca/stand_in/opal/mca/threads/pthreads/threads_pthreads_mutex.h \
     mca/stand_in/opal/mca/threads/pthreads/threads_pthreads_threads.h \
     mca/stand_in/opal/mca/threads/pthreads/threads_pthreads_tsd.h \
+    mca/stock.c \
     mca/ucx.c \
     mca/ucx.h \
     mca/versions.h

@@ -67,14 +67,10 @@ mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *
 /* entry.c */
 void mca_coll_gpu_install_entry_points(mca_coll_gpu_module_t *module);
 void mca_coll_gpu_release_stock(mca_coll_gpu_module_t *module);
+
+/* stock.c */
 int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
                             MPI_Request *request);
-
-/* slots.c */
-/* Around a blocking stock call. `ours` keeps our functions meanwhile. */
-void mca_coll_gpu_lend_slots(mca_coll_gpu_module_t *module, mca_coll_base_comm_coll_t *ours);
-void mca_coll_gpu_reclaim_slots(mca_coll_gpu_module_t *module,
-                                const mca_coll_base_comm_coll_t *ours);
 
 /* request.c */
 int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MPI_Request *handle);

@@ -1,5 +1,5 @@
 /*
- * Every collective, with the family that its argument list belongs to.
+ * The argument lists of the collectives, by the families of call/collective.h.
  *
  * A family spells its arguments three times, for all its collectives and their three forms:
  * PARAMS_ declares them, CALL_ describes them to the engine, and ARGS_ passes a description on to a
@@ -11,30 +11,11 @@
 #include "coll_gpu/call/collective.h"
 #include "mca/versions.h"
 
-/* All but reduce_local, which has one form and no communicator. */
-#define MCA_COLL_GPU_COLLECTIVES(X)                                                                \
-    X(allgather, alltoall)                                                                         \
-    X(allgatherv, allgatherv)                                                                      \
-    X(allreduce, allreduce)                                                                        \
-    X(alltoall, alltoall)                                                                          \
-    X(alltoallv, alltoallv)                                                                        \
-    X(alltoallw, alltoallw)                                                                        \
-    X(barrier, barrier)                                                                            \
-    X(bcast, bcast)                                                                                \
-    X(exscan, allreduce)                                                                           \
-    X(gather, gather)                                                                              \
-    X(gatherv, gatherv)                                                                            \
-    X(neighbor_allgather, alltoall)                                                                \
-    X(neighbor_allgatherv, allgatherv)                                                             \
-    X(neighbor_alltoall, alltoall)                                                                 \
-    X(neighbor_alltoallv, alltoallv)                                                               \
-    X(neighbor_alltoallw, neighbor_alltoallw)                                                      \
-    X(reduce, reduce)                                                                              \
-    X(reduce_scatter, reduce_scatter)                                                              \
-    X(reduce_scatter_block, allreduce)                                                             \
-    X(scan, allreduce)                                                                             \
-    X(scatter, gather)                                                                             \
-    X(scatterv, scatterv)
+/* For COLL_GPU_COLLECTIVES: SLOT(name) for each of a communicator's slots. */
+#define ONE_SLOT(name, family) SLOT(name)
+#define THREE_SLOTS(name, family) SLOT(name) SLOT(i##name) SLOT(name##_init)
+#define FOR_EACH_SLOT COLL_GPU_COLLECTIVES(THREE_SLOTS, ONE_SLOT)
+#define SKIP(name, family)
 
 /* clang-format off */
 

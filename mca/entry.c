@@ -1,10 +1,8 @@
 /*
- * The functions that Open MPI calls for each collective, and the way back to the stock ones. All
- * are made from the list in collectives.h.
+ * The functions that Open MPI calls for each collective, and their place in a communicator.
  */
 #include "mca/coll_gpu.h"
 
-#include <ompi/mca/coll/base/coll_base_util.h>
 #include <ompi/mca/topo/base/base.h>
 
 #include "mca/collectives.h"
@@ -88,7 +86,7 @@ static int enter(coll_gpu_call_t *call, MPI_Request *request, mca_coll_base_modu
         (void)info;                                                                                \
         ENTER(name, family, COLL_GPU_PERSISTENT, request);                                         \
     }
-MCA_COLL_GPU_COLLECTIVES(X)
+COLL_GPU_COLLECTIVES(X, SKIP)
 #undef X
 
 static int enter_reduce_local(PARAMS_allreduce mca_coll_base_module_t *module)
@@ -96,72 +94,11 @@ static int enter_reduce_local(PARAMS_allreduce mca_coll_base_module_t *module)
     ENTER(reduce_local, allreduce, COLL_GPU_BLOCKING, NULL);
 }
 
-#define STOCK(slot, ...) stock->coll_##slot(__VA_ARGS__ stock->coll_##slot##_module)
-
-static int dispatch(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
-                    MPI_Request *request)
-{
-    const mca_coll_base_comm_coll_t *stock = &module->stock;
-    const coll_gpu_buffer_t *send = &call->buffer[COLL_GPU_SEND];
-    const coll_gpu_buffer_t *recv = &call->buffer[COLL_GPU_RECV];
-    MPI_Comm comm = module->comm;
-
-    switch (call->collective->id) {
-#define X(name, family)                                                                            \
-    case COLL_GPU_ID_##name:                                                                       \
-        return call->form == COLL_GPU_BLOCKING ? STOCK(name, ARGS_##family comm, )                 \
-               : call->form == COLL_GPU_NONBLOCKING                                                \
-                   ? STOCK(i##name, ARGS_##family comm, request, )                                 \
-                   : STOCK(name##_init, ARGS_##family comm, MPI_INFO_NULL, request, );
-        MCA_COLL_GPU_COLLECTIVES(X)
-#undef X
-    default:
-        return STOCK(reduce_local, ARGS_allreduce);
-    }
-}
-
-/* Threads may use a communicator of one rank at once, as MPI_Reduce_local does. */
-static int dispatch_blocking(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call)
-{
-    mca_coll_base_comm_coll_t ours;
-
-    if (ompi_comm_size(module->comm) == 1) {
-        return dispatch(module, call, NULL);
-    }
-    mca_coll_gpu_lend_slots(module, &ours);
-    int error = dispatch(module, call, NULL);
-    mca_coll_gpu_reclaim_slots(module, &ours);
-    return error;
-}
-
-int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
-                            MPI_Request *request)
-{
-    if (call->form == COLL_GPU_BLOCKING) {
-        return dispatch_blocking(module, call);
-    }
-    /*
-     * libnbc draws no tag on a rank that has nothing to do in an in-place v or w call, and so falls
-     * out of step with the others. Every persistent call comes here, even if the GPU runs it. But
-     * a rank without the component would draw none for the empty calls in which no rank does.
-     */
-    int32_t tag = module->comm->c_nbc_tag;
-    int error = dispatch(module, call, request);
-    if (module->comm->c_nbc_tag == tag && coll_gpu_team_all_have_component(module->team)) {
-        ompi_coll_base_nbc_reserve_tags(module->comm, 1);
-    }
-    return error;
-}
-
-#define X(name, family) SLOT(name) SLOT(i##name) SLOT(name##_init)
-#define FOR_EACH_SLOT MCA_COLL_GPU_COLLECTIVES(X) SLOT(reduce_local)
-
-static bool retain(mca_coll_base_module_t *stock)
+static void retain(mca_coll_base_module_t *stock)
 {
     if (stock != NULL) {
         OBJ_RETAIN(stock);
     }
-    return stock != NULL;
 }
 
 static void release(mca_coll_base_module_t *stock)
@@ -169,6 +106,25 @@ static void release(mca_coll_base_module_t *stock)
     if (stock != NULL) {
         OBJ_RELEASE(stock);
     }
+}
+
+/* A blocking slot may be lent with its reference, and so has its own. Runs of others share one. */
+static inline void for_each_reference(const mca_coll_base_comm_coll_t *stock,
+                                      void (*apply)(mca_coll_base_module_t *))
+{
+    mca_coll_base_module_t *last = NULL;
+
+#define SHARE(slot)                                                                                \
+    if (stock->coll_##slot##_module != last) {                                                     \
+        last = stock->coll_##slot##_module;                                                        \
+        apply(last);                                                                               \
+    }
+#define X(name, family)                                                                            \
+    apply(stock->coll_##name##_module);                                                            \
+    SHARE(i##name) SHARE(name##_init)
+    COLL_GPU_COLLECTIVES(X, SKIP)
+    SHARE(reduce_local)
+#undef X
 }
 
 /* Gives back the slots that are still ours. */
@@ -197,17 +153,16 @@ void mca_coll_gpu_install_entry_points(mca_coll_gpu_module_t *module)
 #define SLOT(slot)                                                                                 \
     module->stock.coll_##slot = table->coll_##slot;                                                \
     module->stock.coll_##slot##_module = table->coll_##slot##_module;                              \
-    if (retain(table->coll_##slot##_module)) {                                                     \
+    if (table->coll_##slot##_module != NULL) {                                                     \
         MCA_COLL_GPU_INSTALL(&module->super, module->comm, slot, enter_##slot);                    \
     }
     FOR_EACH_SLOT
 #undef SLOT
+    for_each_reference(&module->stock, retain);
     MCA_COLL_GPU_ON_DISABLE(&module->super, disable);
 }
 
 void mca_coll_gpu_release_stock(mca_coll_gpu_module_t *module)
 {
-#define SLOT(slot) release(module->stock.coll_##slot##_module);
-    FOR_EACH_SLOT
-#undef SLOT
+    for_each_reference(&module->stock, release);
 }

@@ -30,22 +30,14 @@ static void add_rival(const mca_coll_base_module_t *module, char *list, size_t s
     }
 }
 
-static void add_rivals(const mca_coll_base_comm_coll_t *table, char *list, size_t size)
-{
-#define X(name, family)                                                                            \
-    add_rival(table->coll_##name##_module, list, size);                                            \
-    add_rival(table->coll_i##name##_module, list, size);                                           \
-    add_rival(table->coll_##name##_init_module, list, size);
-    MCA_COLL_GPU_COLLECTIVES(X)
-#undef X
-    add_rival(table->coll_reduce_local_module, list, size);
-}
-
 static void list_rivals(char *list, size_t size)
 {
     *list = '\0';
-    add_rivals(MPI_COMM_WORLD->c_coll, list, size);
-    add_rivals(MPI_COMM_SELF->c_coll, list, size);
+#define SLOT(slot)                                                                                 \
+    add_rival(MPI_COMM_WORLD->c_coll->coll_##slot##_module, list, size);                           \
+    add_rival(MPI_COMM_SELF->c_coll->coll_##slot##_module, list, size);
+    FOR_EACH_SLOT
+#undef SLOT
 }
 
 static const char *pml(void)
@@ -56,8 +48,8 @@ static const char *pml(void)
 const mca_coll_gpu_inquiry_t mca_coll_gpu_inquiry = {
     .version = {COLL_GPU_MAJOR, COLL_GPU_MINOR, COLL_GPU_RELEASE},
     .built_for = {OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION},
-#define X(name) &coll_gpu_##name,
-    .collectives = {COLL_GPU_COLLECTIVES(X)},
+#define X(name, family) &coll_gpu_##name,
+    .collectives = {COLL_GPU_COLLECTIVES(X, X)},
 #undef X
     .check_abi = mca_coll_gpu_check_abi,
     .read_parameters = mca_coll_gpu_read_parameters,

@@ -9,7 +9,6 @@
 #include "coll_gpu/memory/ipc.h"
 #include "coll_gpu/report/report.h"
 #include "coll_gpu/util.h"
-#include "mca/collectives.h"
 #include "mca/parsing.h"
 
 #include <ctype.h>
@@ -84,12 +83,6 @@ static const mca_coll_gpu_parameter_t common[] = {
              "turn. auto is 8, or 4 beyond 8 ranks"},
 };
 
-static const coll_gpu_collective_t *const collectives[] = {
-#define X(name) &coll_gpu_##name,
-    COLL_GPU_COLLECTIVES(X)
-#undef X
-};
-
 int mca_coll_gpu_world_rank;
 int mca_coll_gpu_priority;
 char *mca_coll_gpu_exclude;
@@ -99,7 +92,7 @@ static char *priority_text;
 static char *report_text;
 static char *report_file;
 static mca_coll_gpu_parameter_t
-    parameters[COLL_GPU_LENGTH(common) + 2 * COLL_GPU_LENGTH(collectives)];
+    parameters[COLL_GPU_LENGTH(common) + 2 * (size_t)COLL_GPU_COLLECTIVE_COUNT];
 static size_t parameter_count;
 /* As they were in MPI_Init. */
 static coll_gpu_settings_t first_settings;
@@ -130,6 +123,9 @@ static void add_parameter(const mca_coll_gpu_parameter_t *model)
 
 static void add_collective(const coll_gpu_collective_t *collective)
 {
+    if (collective->algorithms == NULL) {
+        return;
+    }
     const char *name = coll_gpu_collective_name(collective->id);
     mca_coll_gpu_parameter_t algorithm = {
         "",
@@ -178,11 +174,9 @@ int mca_coll_gpu_register_parameters(void)
     for (size_t i = 0; i < COLL_GPU_LENGTH(common); i++) {
         add_parameter(&common[i]);
     }
-    for (size_t i = 0; i < COLL_GPU_LENGTH(collectives); i++) {
-        if (collectives[i]->algorithms != NULL) {
-            add_collective(collectives[i]);
-        }
-    }
+#define X(name, family) add_collective(&coll_gpu_##name);
+    COLL_GPU_COLLECTIVES(X, X)
+#undef X
     mca_coll_gpu_register_counters();
     return OMPI_SUCCESS;
 }

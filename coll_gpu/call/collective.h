@@ -13,34 +13,38 @@ struct coll_gpu_call;
 struct coll_gpu_network_schedule;
 struct coll_gpu_plan;
 
-#define COLL_GPU_COLLECTIVES(X)                                                                    \
-    X(allgather)                                                                                   \
-    X(allgatherv)                                                                                  \
-    X(allreduce)                                                                                   \
-    X(alltoall)                                                                                    \
-    X(alltoallv)                                                                                   \
-    X(alltoallw)                                                                                   \
-    X(barrier)                                                                                     \
-    X(bcast)                                                                                       \
-    X(exscan)                                                                                      \
-    X(gather)                                                                                      \
-    X(gatherv)                                                                                     \
-    X(neighbor_allgather)                                                                          \
-    X(neighbor_allgatherv)                                                                         \
-    X(neighbor_alltoall)                                                                           \
-    X(neighbor_alltoallv)                                                                          \
-    X(neighbor_alltoallw)                                                                          \
-    X(reduce)                                                                                      \
-    X(reduce_local)                                                                                \
-    X(reduce_scatter)                                                                              \
-    X(reduce_scatter_block)                                                                        \
-    X(scan)                                                                                        \
-    X(scatter)                                                                                     \
-    X(scatterv)
+/*
+ * X(name, family): each collective, and the one whose list of arguments it has. LOCAL is the same,
+ * for the one that has only a blocking form and no communicator.
+ */
+#define COLL_GPU_COLLECTIVES(X, LOCAL)                                                             \
+    X(allgather, alltoall)                                                                         \
+    X(allgatherv, allgatherv)                                                                      \
+    X(allreduce, allreduce)                                                                        \
+    X(alltoall, alltoall)                                                                          \
+    X(alltoallv, alltoallv)                                                                        \
+    X(alltoallw, alltoallw)                                                                        \
+    X(barrier, barrier)                                                                            \
+    X(bcast, bcast)                                                                                \
+    X(exscan, allreduce)                                                                           \
+    X(gather, gather)                                                                              \
+    X(gatherv, gatherv)                                                                            \
+    X(neighbor_allgather, alltoall)                                                                \
+    X(neighbor_allgatherv, allgatherv)                                                             \
+    X(neighbor_alltoall, alltoall)                                                                 \
+    X(neighbor_alltoallv, alltoallv)                                                               \
+    X(neighbor_alltoallw, neighbor_alltoallw)                                                      \
+    X(reduce, reduce)                                                                              \
+    LOCAL(reduce_local, allreduce)                                                                 \
+    X(reduce_scatter, reduce_scatter)                                                              \
+    X(reduce_scatter_block, allreduce)                                                             \
+    X(scan, allreduce)                                                                             \
+    X(scatter, gather)                                                                             \
+    X(scatterv, scatterv)
 
 typedef enum coll_gpu_collective_id {
-#define X(name) COLL_GPU_ID_##name,
-    COLL_GPU_COLLECTIVES(X)
+#define X(name, family) COLL_GPU_ID_##name,
+    COLL_GPU_COLLECTIVES(X, X)
 #undef X
     COLL_GPU_COLLECTIVE_COUNT
 } coll_gpu_collective_id_t;
@@ -90,8 +94,8 @@ typedef struct coll_gpu_collective {
     bool neighborhood; /* always staged, so it has no algorithms */
 } coll_gpu_collective_t;
 
-#define X(name) extern const coll_gpu_collective_t coll_gpu_##name;
-COLL_GPU_COLLECTIVES(X)
+#define X(name, family) extern const coll_gpu_collective_t coll_gpu_##name;
+COLL_GPU_COLLECTIVES(X, X)
 #undef X
 
 /* For a collective's folder. The fields after these two follow by name. */
@@ -101,8 +105,8 @@ COLL_GPU_COLLECTIVES(X)
 
 static inline const char *coll_gpu_collective_name(coll_gpu_collective_id_t id)
 {
-#define X(name) #name,
-    static const char *const names[] = {COLL_GPU_COLLECTIVES(X)};
+#define X(name, family) #name,
+    static const char *const names[] = {COLL_GPU_COLLECTIVES(X, X)};
 #undef X
     return names[id];
 }
