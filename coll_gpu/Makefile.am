@@ -116,7 +116,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/report/rows.h \
     coll_gpu/report/table.c \
     coll_gpu/report/trace.c \
-    coll_gpu/report/trace.h \
     coll_gpu/services.c \
     coll_gpu/services.h \
     coll_gpu/settings.c \

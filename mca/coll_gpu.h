@@ -28,7 +28,6 @@ OMPI_DECLSPEC extern mca_coll_base_component_t mca_coll_gpu_component;
 bool mca_coll_gpu_check_abi(void);
 
 /* parameters.c */
-extern int mca_coll_gpu_world_rank;
 extern int mca_coll_gpu_priority;
 extern char *mca_coll_gpu_exclude;
 extern bool mca_coll_gpu_has_topology;
@@ -60,8 +59,6 @@ void mca_coll_gpu_register_counters(void);
 int mca_coll_gpu_open_siblings(void);
 
 /* module.c */
-/* Of the calls since the last report. The first in a life is written even if it is empty. */
-void mca_coll_gpu_report(bool last);
 mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *priority);
 
 /* entry.c */

@@ -67,7 +67,7 @@ static int stop(void)
     if (running) {
         running = false;
         opal_progress_unregister(coll_gpu_engine_progress);
-        mca_coll_gpu_report(true);
+        coll_gpu_engine_report();
         mca_coll_gpu_events_stop();
         coll_gpu_engine_stop();
         mca_coll_gpu_types_stop();

@@ -4,19 +4,6 @@
  */
 #include "mca/coll_gpu.h"
 
-void mca_coll_gpu_report(bool last)
-{
-    static bool reported; /* in this life */
-
-    coll_gpu_engine_report(mca_coll_gpu_world_rank, !reported);
-    reported = !last;
-}
-
-static void construct(mca_coll_gpu_module_t *module)
-{
-    module->team = NULL;
-}
-
 static void destruct(mca_coll_gpu_module_t *module)
 {
     if (module->team != NULL) {
@@ -24,23 +11,21 @@ static void destruct(mca_coll_gpu_module_t *module)
         mca_coll_gpu_release_stock(module);
         /* This is MPI_Finalize, which does not close the component while MPI_T is open. */
         if (module->comm == MPI_COMM_WORLD) {
-            mca_coll_gpu_report(false);
+            coll_gpu_engine_report();
         }
     }
 }
 
-static OBJ_CLASS_INSTANCE(mca_coll_gpu_module_t, mca_coll_base_module_t, construct, destruct);
+static OBJ_CLASS_INSTANCE(mca_coll_gpu_module_t, mca_coll_base_module_t, NULL, destruct);
 
 /* Modules are enabled in rising priority, so the communicator now holds the stock functions. */
 static int enable(mca_coll_base_module_t *super, ompi_communicator_t *comm)
 {
     mca_coll_gpu_module_t *module = (mca_coll_gpu_module_t *)super;
-    bool inter = OMPI_COMM_IS_INTER(comm);
     coll_gpu_members_t members = {.rank = ompi_comm_rank(comm),
                                   .size = ompi_comm_size(comm),
-                                  .peers =
-                                      inter ? ompi_comm_remote_size(comm) : ompi_comm_size(comm),
-                                  .inter = inter};
+                                  .peers = ompi_group_size(comm->c_remote_group),
+                                  .inter = OMPI_COMM_IS_INTER(comm)};
     coll_gpu_settings_t settings;
 
     mca_coll_gpu_current_settings(&settings);
@@ -66,6 +51,7 @@ mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *
     if (module == NULL) {
         return NULL;
     }
+    module->team = NULL;
     module->super.coll_module_enable = enable;
     return &module->super;
 }

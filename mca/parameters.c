@@ -12,7 +12,6 @@
 #include "mca/parsing.h"
 
 #include <ctype.h>
-#include <unistd.h>
 
 #define FIELD(field) offsetof(coll_gpu_settings_t, field), sizeof(((coll_gpu_settings_t *)0)->field)
 #define FOR_EACH_BIN "Give one value for both size bins, or SMALL,LARGE"
@@ -83,7 +82,6 @@ static const mca_coll_gpu_parameter_t common[] = {
              "turn. auto is 8, or 4 beyond 8 ranks"},
 };
 
-int mca_coll_gpu_world_rank;
 int mca_coll_gpu_priority;
 char *mca_coll_gpu_exclude;
 bool mca_coll_gpu_has_topology;
@@ -94,15 +92,13 @@ static char *report_file;
 static mca_coll_gpu_parameter_t
     parameters[COLL_GPU_LENGTH(common) + 2 * (size_t)COLL_GPU_COLLECTIVE_COUNT];
 static size_t parameter_count;
-/* As they were in MPI_Init. */
-static coll_gpu_settings_t first_settings;
-static char *first_text[COLL_GPU_LENGTH(parameters)];
+static coll_gpu_settings_t first_settings; /* as they were in MPI_Init */
 
-static void add_text(const char *name, mca_base_var_info_lvl_t level, bool writable, char **storage,
-                     char *default_text, const char *help)
+static int add_text(const char *name, mca_base_var_info_lvl_t level, bool writable, char **storage,
+                    char *default_text, const char *help)
 {
     *storage = default_text; /* Open MPI makes its own copy */
-    mca_base_component_var_register(
+    return mca_base_component_var_register(
         &mca_coll_gpu_component.collm_version, name, help, MCA_BASE_VAR_TYPE_STRING, NULL, 0,
         writable ? MCA_BASE_VAR_FLAG_SETTABLE : 0, level,
         writable ? MCA_BASE_VAR_SCOPE_ALL_EQ : MCA_BASE_VAR_SCOPE_READONLY, storage);
@@ -117,8 +113,9 @@ static void add_parameter(const mca_coll_gpu_parameter_t *model)
     *parameter = *model;
     mca_coll_gpu_list_words(parameter, words);
     snprintf(help, sizeof help, "%s%s%s", model->help, *words != '\0' ? ". One of: " : "", words);
-    add_text(parameter->name, OPAL_INFO_LVL_5, model->writable, &parameter->text, model->text,
-             help);
+    int index = add_text(parameter->name, OPAL_INFO_LVL_5, model->writable, &parameter->text,
+                         model->text, help);
+    mca_base_var_get(index, &parameter->variable);
 }
 
 static void add_collective(const coll_gpu_collective_t *collective)
@@ -182,18 +179,13 @@ int mca_coll_gpu_register_parameters(void)
 }
 
 /* A field whose text is bad stays as it is. */
-static bool read_settings(coll_gpu_settings_t *settings)
+static bool read_setting(const mca_coll_gpu_parameter_t *parameter, coll_gpu_settings_t *settings)
 {
-    bool good = true;
+    uint64_t field = 0;
+    bool good = mca_coll_gpu_parse(parameter, &field);
 
-    for (size_t i = 0; i < parameter_count; i++) {
-        uint64_t field = 0;
-
-        if (mca_coll_gpu_parse(&parameters[i], &field)) {
-            memcpy((char *)settings + parameters[i].offset, &field, parameters[i].bytes);
-        } else {
-            good = mca_coll_gpu_refuse(&parameters[i]);
-        }
+    if (good) {
+        memcpy((char *)settings + parameter->offset, &field, parameter->bytes);
     }
     return good;
 }
@@ -215,79 +207,47 @@ static uint64_t hash_names(const char *list)
     return sum + word * word;
 }
 
-/* The path is made absolute, since the program may change its directory. */
-static bool read_report_file(int world_rank)
-{
-    static char path[PATH_MAX];
-    const char *given = or_empty(report_file);
-    char *directory = *given != '\0' && *given != '/' ? getcwd(NULL, 0) : NULL;
-    int length = snprintf(path, sizeof path, "%s%s%s", or_empty(directory),
-                          directory != NULL ? "/" : "", given);
-
-    free(directory);
-    coll_gpu_report_file = path;
-    coll_gpu_report_spawned = getenv("OMPI_PARENT_PORT") != NULL;
-    coll_gpu_timing |= coll_gpu_report_wanted || length > 0;
-
-    if (length <= 0) {
-        return true;
-    }
-    int error = length < PATH_MAX ? coll_gpu_report_check_file(world_rank) : ENAMETOOLONG;
-    if (error != 0) {
-        fprintf(stderr,
-                "coll/gpu: coll_gpu_report_file is \"%s\": %s. Set it to a file that each rank can "
-                "write.\n",
-                given, strerror(error));
-    }
-    return error == 0;
-}
-
 bool mca_coll_gpu_read_parameters(int world_rank)
 {
+    mca_coll_gpu_parameter_t report = {"report", report_text, SWITCH, .wanted = "1 or 0"};
+    mca_coll_gpu_parameter_t priority = {"priority", priority_text, PRIORITY,
+                                         .wanted = "a number up to 100, or to -1 for off"};
+    bool prints = false;
+
     if (world_rank == 0) {
         mca_coll_gpu_name_unknown_settings();
     }
-
-    bool good = mca_coll_gpu_check_text(
-        coll_gpu_parse_switch(or_empty(report_text), &coll_gpu_report_wanted), "report",
-        report_text, "1 or 0");
-
-    good &= mca_coll_gpu_check_text(
-        mca_coll_gpu_parse_priority(or_empty(priority_text), &mca_coll_gpu_priority), "priority",
-        priority_text, "a number up to 100, or to -1 for off");
-    mca_coll_gpu_world_rank = world_rank;
-    good &= read_report_file(world_rank);
-    first_settings.excluded = hash_names(or_empty(mca_coll_gpu_exclude));
+    bool good = mca_coll_gpu_parse(&report, &prints);
+    good &= mca_coll_gpu_parse(&priority, &mca_coll_gpu_priority);
+    good &= coll_gpu_report_begin(world_rank, getenv("OMPI_PARENT_PORT") != NULL, prints,
+                                  or_empty(report_file));
     for (size_t i = 0; i < parameter_count; i++) {
-        free(first_text[i]);
-        first_text[i] = strdup(or_empty(parameters[i].text));
+        good &= read_setting(&parameters[i], &first_settings);
         if (parameters[i].kind == TOPOLOGY) {
-            mca_coll_gpu_has_topology = *or_empty(parameters[i].text) != '\0';
             coll_gpu_parse_topology(or_empty(parameters[i].text), world_rank, &coll_gpu_placement,
                                     &(uint64_t){0});
         }
     }
-    good &= read_settings(&first_settings);
+    first_settings.excluded = hash_names(or_empty(mca_coll_gpu_exclude));
+    mca_coll_gpu_has_topology = first_settings.topology != 0;
     coll_gpu_ipc_cache_bytes = first_settings.ipc_cache_bytes;
     return good;
 }
 
-/* Parsing them all would double the time that it takes to make a communicator. */
-static bool any_has_changed(void)
-{
-    for (size_t i = 0; i < parameter_count; i++) {
-        if (parameters[i].writable &&
-            (first_text[i] == NULL || strcmp(or_empty(parameters[i].text), first_text[i]) != 0)) {
-            return true;
-        }
-    }
-    return false;
-}
-
+/* Parsing them all, and not just those that a tool has set, would double a communicator's cost. */
 void mca_coll_gpu_current_settings(coll_gpu_settings_t *settings)
 {
+    bool good = true;
+
     memcpy(settings, &first_settings, sizeof *settings); /* padding too, as it is sent to others */
-    if (any_has_changed() && !read_settings(settings)) {
+    for (size_t i = 0; i < parameter_count; i++) {
+        const mca_base_var_t *variable = parameters[i].variable;
+
+        if (variable != NULL && variable->mbv_source == MCA_BASE_VAR_SOURCE_SET) {
+            good &= read_setting(&parameters[i], settings);
+        }
+    }
+    if (!good) {
         fputs("coll/gpu: the new communicator has the value from MPI_Init instead.\n", stderr);
     }
 }

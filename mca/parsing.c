@@ -16,21 +16,12 @@ void mca_coll_gpu_list_words(const mca_coll_gpu_parameter_t *parameter, char lis
     }
 }
 
-bool mca_coll_gpu_check_text(bool good, const char *name, const char *text, const char *wanted)
-{
-    if (!good) {
-        fprintf(stderr, "coll/gpu: coll_gpu_%s is \"%s\". Set it%s to %s.\n", name, or_empty(text),
-                strpbrk(or_empty(text), "\"'") != NULL ? ", without quotes," : "", wanted);
-    }
-    return good;
-}
-
 static bool parse_within(const char *text, uint64_t least, uint64_t most, uint64_t *value)
 {
     return coll_gpu_parse_size(text, value) && least <= *value && *value <= most;
 }
 
-bool mca_coll_gpu_parse_priority(const char *text, int *priority)
+static bool parse_priority(const char *text, int *priority)
 {
     uint64_t size = 0;
 
@@ -40,9 +31,8 @@ bool mca_coll_gpu_parse_priority(const char *text, int *priority)
     return good;
 }
 
-bool mca_coll_gpu_parse(const mca_coll_gpu_parameter_t *parameter, void *field)
+static bool parse(const mca_coll_gpu_parameter_t *parameter, const char *text, void *field)
 {
-    const char *text = or_empty(parameter->text);
     coll_gpu_choices_t choices = parameter->choices;
 
     switch (parameter->kind) {
@@ -59,6 +49,8 @@ bool mca_coll_gpu_parse(const mca_coll_gpu_parameter_t *parameter, void *field)
     case NAME:
         *(uint8_t *)field = (uint8_t)coll_gpu_parse_name(text, choices.names, choices.count);
         return *(uint8_t *)field < choices.count;
+    case PRIORITY:
+        return parse_priority(text, field);
     case TOPOLOGY:
         return coll_gpu_parse_topology(text, 0, &(coll_gpu_placement_t){0}, field);
     default:
@@ -66,14 +58,20 @@ bool mca_coll_gpu_parse(const mca_coll_gpu_parameter_t *parameter, void *field)
     }
 }
 
-bool mca_coll_gpu_refuse(const mca_coll_gpu_parameter_t *parameter)
+bool mca_coll_gpu_parse(const mca_coll_gpu_parameter_t *parameter, void *field)
 {
+    const char *text = or_empty(parameter->text);
     char words[LONGEST_LIST];
     char wanted[2 * LONGEST_LIST];
 
+    if (parse(parameter, text, field)) {
+        return true;
+    }
     mca_coll_gpu_list_words(parameter, words);
     snprintf(wanted, sizeof wanted, "one of %s%s; or to two of them, as SMALL,LARGE",
              parameter->choices.algorithms != NULL ? "auto, " : "", words);
-    return mca_coll_gpu_check_text(false, parameter->name, parameter->text,
-                                   parameter->wanted != NULL ? parameter->wanted : wanted);
+    fprintf(stderr, "coll/gpu: coll_gpu_%s is \"%s\". Set it%s to %s.\n", parameter->name, text,
+            strpbrk(text, "\"'") != NULL ? ", without quotes," : "",
+            parameter->wanted != NULL ? parameter->wanted : wanted);
+    return false;
 }

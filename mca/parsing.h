@@ -7,8 +7,6 @@
 
 #include "coll_gpu/settings.h"
 
-#include <stddef.h>
-
 #define LONGEST_LIST 512
 
 typedef enum mca_coll_gpu_kind {
@@ -18,10 +16,11 @@ typedef enum mca_coll_gpu_kind {
     TOPOLOGY,
     SWITCH,
     NAME,
+    PRIORITY,
     PER_BIN
 } mca_coll_gpu_kind_t;
 
-/* A parameter that sets a field of the engine's settings. */
+/* Most set a field of the engine's settings. */
 typedef struct mca_coll_gpu_parameter {
     char name[48];
     char *text; /* the default, and once it is registered the value */
@@ -35,6 +34,7 @@ typedef struct mca_coll_gpu_parameter {
     bool automatic;       /* it may also be auto, which leaves it 0 */
     const char *wanted;   /* in words, unless it has a value for each bin */
     coll_gpu_choices_t choices;
+    const struct mca_base_var_t *variable; /* once it is registered */
 } mca_coll_gpu_parameter_t;
 
 /* Open MPI may give NULL for an empty value. */
@@ -46,13 +46,7 @@ static inline const char *or_empty(const char *text)
 /* The words that a parameter takes, with commas between. */
 void mca_coll_gpu_list_words(const mca_coll_gpu_parameter_t *parameter, char list[LONGEST_LIST]);
 
-/* These return false for bad text, and may have written their output by then. */
+/* For bad text it tells the user what is wanted, and returns false. It may have written by then. */
 bool mca_coll_gpu_parse(const mca_coll_gpu_parameter_t *parameter, void *field);
-bool mca_coll_gpu_parse_priority(const char *text, int *priority);
-
-/* Returns `good`. If that is false, it first tells the user what is wanted. */
-bool mca_coll_gpu_check_text(bool good, const char *name, const char *text, const char *wanted);
-/* The same for a parameter whose text is known to be bad. */
-bool mca_coll_gpu_refuse(const mca_coll_gpu_parameter_t *parameter);
 
 #endif

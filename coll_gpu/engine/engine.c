@@ -11,7 +11,6 @@
 #include "coll_gpu/engine/run.h"
 #include "coll_gpu/engine/watchdog.h"
 #include "coll_gpu/memory/reaper.h"
-#include "coll_gpu/report/trace.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -54,10 +53,10 @@ void coll_gpu_engine_start(const coll_gpu_services_t *services, const coll_gpu_s
     }
 }
 
-void coll_gpu_engine_report(int world_rank, bool even_if_empty)
+void coll_gpu_engine_report(void)
 {
     lock();
-    coll_gpu_report_flush(world_rank, even_if_empty);
+    coll_gpu_report_flush();
     unlock();
 }
 

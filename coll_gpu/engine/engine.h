@@ -19,7 +19,7 @@ void coll_gpu_engine_start(const coll_gpu_services_t *services,
                            const coll_gpu_settings_t *settings);
 void coll_gpu_engine_stop(void);
 /* Writes the report of the calls since the last one. */
-void coll_gpu_engine_report(int world_rank, bool even_if_empty);
+void coll_gpu_engine_report(void);
 
 /* Advances every request, without waiting. Returns how many ended. */
 int coll_gpu_engine_progress(void);

@@ -7,9 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool coll_gpu_report_wanted;
-const char *coll_gpu_report_file = "";
-bool coll_gpu_report_spawned;
 bool coll_gpu_timing;
 unsigned long long coll_gpu_calls_by_path[COLL_GPU_PATH_COUNT];
 unsigned long long coll_gpu_bytes_by_path[COLL_GPU_PATH_COUNT];
@@ -17,12 +14,18 @@ unsigned long long coll_gpu_network_bytes;
 unsigned long long coll_gpu_call_nanoseconds;
 unsigned long long coll_gpu_waiting_nanoseconds;
 
+static bool prints;
+static char file_name[PATH_MAX]; /* absolute, since the program may change its directory */
+static bool spawned;
+static bool is_first;
+
 static coll_gpu_rows_t rows;
 static size_t capacity;
-static size_t latest; /* the row of the last call, and most likely of the next */
 
-static int compare_rows(const coll_gpu_row_t *a, const coll_gpu_row_t *b)
+static int compare_rows(const void *left, const void *right)
 {
+    const coll_gpu_row_t *a = left;
+    const coll_gpu_row_t *b = right;
     int order = memcmp(&a->key, &b->key, sizeof a->key);
 
     order = order != 0 ? order : strcmp(a->algorithm, b->algorithm);
@@ -30,33 +33,13 @@ static int compare_rows(const coll_gpu_row_t *a, const coll_gpu_row_t *b)
     return order != 0 ? order : strcmp(a->communicator, b->communicator);
 }
 
-/* The first row that does not sort before this one. */
-static size_t place_of(const coll_gpu_row_t *row)
-{
-    size_t low = 0;
-
-    for (size_t high = rows.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-
-        if (compare_rows(&rows.row[middle], row) < 0) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
-}
-
 static void add_row(const coll_gpu_row_t *row)
 {
-    bool known = latest < rows.count && compare_rows(&rows.row[latest], row) == 0;
+    coll_gpu_row_t *known =
+        rows.count > 0 ? bsearch(row, rows.row, rows.count, sizeof *row, compare_rows) : NULL;
 
-    if (!known) {
-        latest = place_of(row);
-        known = latest < rows.count && compare_rows(&rows.row[latest], row) == 0;
-    }
-    if (known) {
-        coll_gpu_totals_add(&rows.row[latest].totals, &row->totals);
+    if (known != NULL) {
+        coll_gpu_totals_add(&known->totals, &row->totals);
         return;
     }
     coll_gpu_row_t *grown = coll_gpu_grow(rows.row, rows.count, sizeof *row, &capacity);
@@ -64,9 +47,13 @@ static void add_row(const coll_gpu_row_t *row)
 
     rows.row = grown != NULL ? grown : rows.row;
     if (name != NULL) {
-        memmove(grown + latest + 1, grown + latest, (rows.count++ - latest) * sizeof *row);
-        grown[latest] = *row;
-        grown[latest].communicator = name;
+        size_t place = rows.count++;
+
+        for (; place > 0 && compare_rows(&grown[place - 1], row) > 0; place--) {
+            grown[place] = grown[place - 1];
+        }
+        grown[place] = *row;
+        grown[place].communicator = name;
     }
 }
 
@@ -97,7 +84,7 @@ void coll_gpu_report_timed(const coll_gpu_entry_t *entry)
 
     coll_gpu_call_nanoseconds += totals.nanoseconds;
     coll_gpu_waiting_nanoseconds += totals.waiting_nanoseconds;
-    if (!coll_gpu_report_wanted && *coll_gpu_report_file == '\0') {
+    if (!prints && *file_name == '\0') {
         return;
     }
 
@@ -119,34 +106,35 @@ void coll_gpu_report_timed(const coll_gpu_entry_t *entry)
 }
 
 /* The component has several lives under MPI Sessions, and each has its own file. */
-static bool name_file(int world_rank, int life, char path[PATH_MAX])
+static bool name_file(int life, char path[PATH_MAX])
 {
-    const char *given = coll_gpu_report_file;
-    const char *base = strrchr(given, '/') != NULL ? strrchr(given, '/') + 1 : given;
+    const char *slash = strrchr(file_name, '/');
+    const char *base = slash != NULL ? slash + 1 : file_name;
     const char *dot = strrchr(base, '.');
     const char *extension = dot != NULL && dot != base ? dot : base + strlen(base);
     char tag[48] = "";
 
-    if (coll_gpu_report_spawned) {
-        snprintf(tag, sizeof tag, ".%d.spawned-%ld", world_rank, (long)getpid());
+    if (spawned) {
+        snprintf(tag, sizeof tag, ".%d.spawned-%ld", rows.world_rank, (long)getpid());
     } else if (life > 1) {
-        snprintf(tag, sizeof tag, ".%d.%d", world_rank, life);
-    } else if (world_rank > 0) {
-        snprintf(tag, sizeof tag, ".%d", world_rank);
+        snprintf(tag, sizeof tag, ".%d.%d", rows.world_rank, life);
+    } else if (rows.world_rank > 0) {
+        snprintf(tag, sizeof tag, ".%d", rows.world_rank);
     }
-    return snprintf(path, PATH_MAX, "%.*s%s%s", (int)(extension - given), given, tag, extension) <
-           PATH_MAX;
+    return snprintf(path, PATH_MAX, "%.*s%s%s", (int)(extension - file_name), file_name, tag,
+                    extension) < PATH_MAX;
 }
 
-int coll_gpu_report_check_file(int world_rank)
+/* The errno with which this rank's file could not be written, or 0. */
+static int check_file(void)
 {
     char path[PATH_MAX];
     struct stat status;
 
-    if (!name_file(world_rank, 1, path)) {
+    if (!name_file(1, path)) {
         return ENAMETOOLONG;
     }
-    if (stat(coll_gpu_report_file, &status) == 0 && S_ISDIR(status.st_mode)) {
+    if (stat(file_name, &status) == 0 && S_ISDIR(status.st_mode)) {
         return EISDIR;
     }
     if (access(path, W_OK) == 0) {
@@ -157,11 +145,37 @@ int coll_gpu_report_check_file(int world_rank)
                : errno;
 }
 
+bool coll_gpu_report_begin(int world_rank, bool is_spawned, bool print_tables, const char *file)
+{
+    char *directory = *file != '\0' && *file != '/' ? getcwd(NULL, 0) : NULL;
+    int length = snprintf(file_name, PATH_MAX, "%s%s%s", directory != NULL ? directory : "",
+                          directory != NULL ? "/" : "", file);
+
+    free(directory);
+    rows.world_rank = world_rank;
+    spawned = is_spawned;
+    prints = print_tables;
+    is_first = true;
+    coll_gpu_timing |= prints || length > 0;
+    if (length <= 0) {
+        return true;
+    }
+
+    int error = length < PATH_MAX ? check_file() : ENAMETOOLONG;
+    if (error != 0) {
+        fprintf(stderr,
+                "coll/gpu: coll_gpu_report_file is \"%s\": %s. Set it to a file that each rank can "
+                "write.\n",
+                file, strerror(error));
+    }
+    return error == 0;
+}
+
 static bool write_file(int life)
 {
     char path[PATH_MAX];
 
-    name_file(rows.world_rank, life, path);
+    name_file(life, path);
     FILE *file = fopen(path, "w");
     bool written = file != NULL;
     if (written) {
@@ -191,19 +205,19 @@ static void write_tables(void)
     }
 }
 
-void coll_gpu_report_flush(int world_rank, bool even_if_empty)
+void coll_gpu_report_flush(void)
 {
     static int lives;
 
-    if (rows.count == 0 && !even_if_empty) {
+    if (rows.count == 0 && !is_first) {
         return;
     }
     lives++;
-    rows.world_rank = world_rank;
-    if (rows.saw_device || world_rank == 0) {
-        bool lost = *coll_gpu_report_file != '\0' && !write_file(lives);
+    is_first = false;
+    if (rows.saw_device || rows.world_rank == 0) {
+        bool lost = *file_name != '\0' && !write_file(lives);
 
-        if (coll_gpu_report_wanted || lost) {
+        if (prints || lost) {
             write_tables();
         }
     }
@@ -211,6 +225,6 @@ void coll_gpu_report_flush(int world_rank, bool even_if_empty)
         free((char *)rows.row[i].communicator);
     }
     free(rows.row);
-    rows = (coll_gpu_rows_t){0};
+    rows = (coll_gpu_rows_t){.world_rank = rows.world_rank};
     capacity = 0;
 }

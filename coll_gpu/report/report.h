@@ -49,11 +49,7 @@ typedef struct coll_gpu_entry {
     coll_gpu_times_t times;
 } coll_gpu_entry_t;
 
-/* Set before the engine starts. The file is "" for none. */
-extern bool coll_gpu_report_wanted;
-extern const char *coll_gpu_report_file;
-extern bool coll_gpu_report_spawned; /* so its files must not be its parent's */
-/* Set for either of those, or once a tool asks for the times. */
+/* Set if a report is wanted, or once a tool asks for the times. */
 extern bool coll_gpu_timing;
 
 /* Always counted. */
@@ -87,9 +83,19 @@ static inline void coll_gpu_report_count(coll_gpu_path_t path, uint64_t bytes)
 /* Follows coll_gpu_report_count, while calls are timed. */
 void coll_gpu_report_timed(const coll_gpu_entry_t *entry);
 
-/* The errno with which this rank's file could not be written, or 0. */
-int coll_gpu_report_check_file(int world_rank);
-/* Writes the report, if there is one to write, and forgets it. */
-void coll_gpu_report_flush(int world_rank, bool even_if_empty);
+/*
+ * Before the engine starts. The file is "" for none, and a spawned process must not write its
+ * parent's. Returns false, after saying why, if this rank could not write it.
+ */
+bool coll_gpu_report_begin(int world_rank, bool is_spawned, bool print_tables, const char *file);
+/* Writes the report, and forgets it. Only the first since the beginning is written if empty. */
+void coll_gpu_report_flush(void);
+
+/* trace.c. Any thread may make a range, if a profiler listens. */
+extern bool coll_gpu_tracing;
+void coll_gpu_trace_start(void);
+/* A blocking call's range is nested in its thread. Another's may end on any thread. */
+uint64_t coll_gpu_trace_begin(const coll_gpu_call_t *call, uint64_t bytes);
+void coll_gpu_trace_end(const coll_gpu_call_t *call, uint64_t range);
 
 #endif

@@ -1,5 +1,6 @@
-#include "coll_gpu/report/trace.h"
-
+/*
+ * NVTX ranges, in the domain coll/gpu, for profilers such as Nsight Systems.
+ */
 #include "coll_gpu/report/rows.h"
 
 #include <nvtx3/nvToolsExt.h>
