@@ -74,8 +74,7 @@ typedef struct coll_gpu_services {
     bool (*request_test)(MPI_Request *request, int *error);
     /* The same for a receive, which also fails if it gets fewer than `bytes`. */
     bool (*arrival_test)(MPI_Request *request, size_t bytes, int *error);
-    void (*request_free)(MPI_Request *request);
-    void (*request_cancel)(MPI_Request *request); /* and frees it */
+    void (*request_free)(MPI_Request *request); /* and first cancels it, if it is under way */
 
     void (*type_info)(MPI_Datatype type, coll_gpu_type_info_t *info);
     /* Cached for as long as the type lives. NULL if memory runs out. */

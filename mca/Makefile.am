@@ -25,7 +25,6 @@ mca_mca_coll_gpu_la_SOURCES = \
     mca/stand_in/opal/mca/threads/pthreads/threads_pthreads_tsd.h \
     mca/stock.c \
     mca/ucx.c \
-    mca/ucx.h \
     mca/versions.h
 mca_mca_coll_gpu_la_CPPFLAGS = $(OMPI_CPPFLAGS) $(AM_CPPFLAGS) -idirafter $(srcdir)/mca/stand_in
 mca_mca_coll_gpu_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden

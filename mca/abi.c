@@ -26,18 +26,13 @@ static const struct {
     STRUCTURE(opal_convertor_t, 0),    STRUCTURE(mca_coll_base_module_t, MCA_COLL_GPU_MODULE_SLACK),
 };
 
-static bool same_series(const char *library)
+static bool find_difference(const char *library, char *difference, size_t size)
 {
     char series[32];
     int length =
         snprintf(series, sizeof series, "Open MPI v%d.%d.", OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION);
 
-    return strncmp(library, series, (size_t)length) == 0;
-}
-
-static bool find_difference(const char *library, char *difference, size_t size)
-{
-    if (!same_series(library)) {
+    if (strncmp(library, series, (size_t)length) != 0) {
         snprintf(difference, size, "it is of another series");
         return true;
     }

@@ -10,7 +10,9 @@
 #include <ompi/op/op.h>
 
 #include "coll_gpu/engine/engine.h"
-#include "mca/ucx.h"
+#include "mca/inquiry.h"
+
+#include <dlfcn.h>
 
 /* One communicator's module. */
 typedef struct coll_gpu_comm {
@@ -79,6 +81,13 @@ const coll_gpu_layout_t *mca_coll_gpu_type_layout(MPI_Datatype type);
 MPI_Datatype mca_coll_gpu_type_compact(size_t size, ptrdiff_t displacement);
 void mca_coll_gpu_type_free(MPI_Datatype type);
 void mca_coll_gpu_types_stop(void);
+
+/* ucx.c. Callers hold the engine's lock, or have the only thread that calls MPI. */
+mca_coll_gpu_ucx_support_t mca_coll_gpu_ucx_support(void);
+bool mca_coll_gpu_ucx_takes_device_memory(void);
+/* UCX's functions are looked up, since a job that does not use it must not need it. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a name */
+#define FIND(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
 /* events.c */
 void mca_coll_gpu_events_start(void);

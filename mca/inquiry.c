@@ -6,7 +6,6 @@
 #include <ompi/mca/pml/base/base.h>
 
 #include "mca/collectives.h"
-#include "mca/inquiry.h"
 
 /*
  * Open MPI's list of a communicator's components lies behind the slots, where a series differs. But

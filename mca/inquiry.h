@@ -6,9 +6,22 @@
 #define MCA_COLL_GPU_INQUIRY_H
 
 #include "coll_gpu/settings.h"
-#include "mca/ucx.h"
 
-#include <stddef.h>
+/* What UCX, as Open MPI's transport, can do with device memory. */
+typedef enum mca_coll_gpu_ucx_support {
+    MCA_COLL_GPU_UCX_NO_CUDA, /* or it is not the transport */
+    /*
+     * Before 1.19 a copy fails if the thread that drives progress has no context. Any MPI call of
+     * any thread may drive it, so we cannot supply one.
+     */
+    MCA_COLL_GPU_UCX_NEEDS_CONTEXT,
+    /*
+     * It takes for host memory whatever its hooks did not see allocated. Hooks in relocation tables
+     * do not see calls through dlsym, as ours are.
+     */
+    MCA_COLL_GPU_UCX_MISSES_ALLOCATIONS,
+    MCA_COLL_GPU_UCX_TAKES_DEVICE_MEMORY
+} mca_coll_gpu_ucx_support_t;
 
 typedef struct mca_coll_gpu_inquiry {
     int version[3];   /* of coll/gpu. Only a tool of that version may read further. */

@@ -16,13 +16,12 @@
 #define KEY "coll.gpu.card"
 
 typedef struct entry {
-    coll_gpu_card_t card; /* first, so that to free it frees the entry */
+    coll_gpu_card_t card;
     int priority;
 } entry_t;
 
 static entry_t own;
-static coll_gpu_card_t no_card;
-/* By process name, under the engine's lock. To find that a card is missing may take seconds. */
+/* By process name, under the engine's lock. NULL is kept too: to find that may take seconds. */
 static opal_hash_table_t *cards;
 
 /* A component that is turned off says so, which spares the others a wait. */
@@ -33,6 +32,8 @@ void mca_coll_gpu_publish_card(void)
         coll_gpu_directory_make_card(&own.card);
     }
     mca_coll_gpu_modex_send(KEY, &own, sizeof own);
+    cards = OBJ_NEW(opal_hash_table_t);
+    opal_hash_table_init(cards, 64);
 }
 
 static uint64_t word_of(opal_process_name_t name)
@@ -54,55 +55,30 @@ static bool has_committed_here(opal_process_name_t name)
            (!opal_pmix_base_async_modex || opal_pmix_collect_all_data);
 }
 
-static coll_gpu_card_t *fetch(opal_process_name_t name)
-{
-    entry_t *entry = mca_coll_gpu_modex_recv(KEY, name, sizeof *entry, has_committed_here(name));
-    coll_gpu_card_t *card = &no_card;
-
-    if (entry != NULL && entry->priority == own.priority) {
-        card = &entry->card;
-    } else {
-        free(entry);
-    }
-    if (cards == NULL) {
-        cards = OBJ_NEW(opal_hash_table_t);
-        opal_hash_table_init(cards, 64);
-    }
-    opal_hash_table_set_value_uint64(cards, word_of(name), card);
-    return card;
-}
-
 const coll_gpu_card_t *mca_coll_gpu_card(mca_coll_gpu_module_t *module, int peer)
 {
     opal_process_name_t name = ompi_group_get_proc_name(module->comm->c_remote_group, peer);
-    void *card = NULL;
+    void *known = &own;
 
-    if (word_of(name) == word_of(OPAL_PROC_MY_NAME)) {
-        return &own.card;
+    if (word_of(name) != word_of(OPAL_PROC_MY_NAME) &&
+        opal_hash_table_get_value_uint64(cards, word_of(name), &known) != OPAL_SUCCESS) {
+        known = mca_coll_gpu_modex_recv(KEY, name, sizeof own, has_committed_here(name));
+        opal_hash_table_set_value_uint64(cards, word_of(name), known);
     }
-    if (cards == NULL ||
-        opal_hash_table_get_value_uint64(cards, word_of(name), &card) != OPAL_SUCCESS) {
-        card = fetch(name);
-    }
-    return card != &no_card ? card : NULL;
+    const entry_t *entry = known;
+    return entry != NULL && entry->priority == own.priority ? &entry->card : NULL;
 }
 
 void mca_coll_gpu_forget_cards(void)
 {
     uint64_t name = 0;
-    void *card = NULL;
+    void *entry = NULL;
 
-    if (cards == NULL) {
-        return;
-    }
-    OPAL_HASH_TABLE_FOREACH(name, uint64, card, cards)
+    OPAL_HASH_TABLE_FOREACH(name, uint64, entry, cards)
     {
-        if (card != &no_card) {
-            free(card);
-        }
+        free(entry);
     }
     OBJ_RELEASE(cards);
-    cards = NULL;
 }
 
 /* By the launcher's count of the job's processes here, which is the same on each of them. */

@@ -83,13 +83,6 @@ static bool test_arrival(MPI_Request *request, size_t bytes, int *error)
 
 static void free_request(MPI_Request *request)
 {
-    if (*request != MPI_REQUEST_NULL) {
-        ompi_request_free(request);
-    }
-}
-
-static void cancel_request(MPI_Request *request)
-{
     if (!REQUEST_COMPLETE(*request)) {
         ompi_request_cancel(*request);
     }
@@ -203,7 +196,6 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .request_test = test_request,
     .arrival_test = test_arrival,
     .request_free = free_request,
-    .request_cancel = cancel_request,
     .type_info = mca_coll_gpu_type_info,
     .type_layout = mca_coll_gpu_type_layout,
     .type_compact = mca_coll_gpu_type_compact,

@@ -77,19 +77,13 @@ static const char *nearest_parameter(const char *name, size_t most_slips)
     return nearest;
 }
 
-/* Whether this is the first time. */
-static bool remember(const char *name)
+/* `given` is how the user wrote it: `name`, after any prefix. */
+static void warn_once(const char *given, const char *name, const char *prefix)
 {
     int count = opal_argv_count(named);
 
     opal_argv_append_unique_nosize(&named, name, false);
-    return opal_argv_count(named) > count;
-}
-
-/* `given` is how the user wrote it: `name`, after any prefix. */
-static void log_error(const char *given, const char *name, const char *prefix)
-{
-    if (!remember(name)) {
+    if (opal_argv_count(named) == count) {
         return;
     }
     const char *nearest = nearest_parameter(name, MOST_SLIPS);
@@ -112,7 +106,7 @@ static void check_name(const char *key, const char *value)
     (void)value;
     snprintf(name, sizeof name, "%s", key);
     if (begins_like(name, OURS) && mca_base_var_find_by_name(name, &index) != OPAL_SUCCESS) {
-        log_error(name, name, "");
+        warn_once(name, name, "");
     }
 }
 
@@ -142,9 +136,9 @@ static void check_environment(void)
             place = "the environment or mpirun's options";
             check_name(variable + prefix, NULL);
         } else if (begins_like(variable, IN_ENVIRONMENT OURS)) {
-            log_error(variable, variable + prefix, IN_ENVIRONMENT);
+            warn_once(variable, variable + prefix, IN_ENVIRONMENT);
         } else if (lacks_only_prefix(variable)) {
-            log_error(variable, variable, IN_ENVIRONMENT);
+            warn_once(variable, variable, IN_ENVIRONMENT);
         }
     }
 }

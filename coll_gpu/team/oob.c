@@ -40,7 +40,7 @@ coll_gpu_status_t coll_gpu_oob_exchange(coll_gpu_oob_t *oob, void (*step)(coll_g
 void coll_gpu_oob_abandon(coll_gpu_oob_t *oob)
 {
     while (oob->pending > 0) {
-        coll_gpu_services.request_cancel(&oob->request[--oob->pending]);
+        coll_gpu_services.request_free(&oob->request[--oob->pending]);
     }
 }
 
