@@ -23,7 +23,7 @@ static void describe_neighborhood(coll_gpu_call_t *call)
     }
     send->blocks = has_receiver;
     send->absent = NULL;
-    coll_gpu_call_exchanges_with_neighbors(call);
+    coll_gpu_call_uses_all_blocks(call);
 }
 
 /* A block is read once, however many ranks get it. */
@@ -47,7 +47,7 @@ static void spread_by_gpu(coll_gpu_plan_t *plan)
     for (int rank = 0; rank < plan->size; rank++) {
         coll_gpu_plan_read(plan, rank, 0);
         for (int to = 0; to < plan->size; to++) {
-            if (plan->gpu_of[to] == plan->gpu_of[rank] || coll_gpu_plan_leader(plan, to) == to) {
+            if (plan->gpu_of[to] == plan->gpu_of[rank] || coll_gpu_plan_leads(plan, to)) {
                 coll_gpu_plan_write(plan, to, rank);
             }
         }
@@ -55,7 +55,7 @@ static void spread_by_gpu(coll_gpu_plan_t *plan)
     }
     coll_gpu_plan_next_stage(plan);
     for (int leader = 0; leader < plan->size; leader++) {
-        if (coll_gpu_plan_leader(plan, leader) != leader) {
+        if (!coll_gpu_plan_leads(plan, leader)) {
             continue;
         }
         for (int rank = 0; rank < plan->size; rank++) {

@@ -21,11 +21,6 @@ static void small(coll_gpu_plan_t *plan)
     combine(plan, COLL_GPU_ALONE);
 }
 
-static bool leads(const coll_gpu_plan_t *plan, int rank)
-{
-    return coll_gpu_plan_leader(plan, rank) == rank;
-}
-
 static int ranks_on_gpu(const coll_gpu_plan_t *plan, int leader)
 {
     int count = 0;
@@ -39,7 +34,7 @@ static int ranks_on_gpu(const coll_gpu_plan_t *plan, int leader)
 static void sum_within_gpus(coll_gpu_plan_t *plan)
 {
     for (int leader = 0; leader < plan->size; leader++) {
-        if (!leads(plan, leader) || ranks_on_gpu(plan, leader) == 1) {
+        if (!coll_gpu_plan_leads(plan, leader) || ranks_on_gpu(plan, leader) == 1) {
             continue;
         }
         for (int rank = leader; rank < plan->size; rank++) {
@@ -55,7 +50,7 @@ static void sum_within_gpus(coll_gpu_plan_t *plan)
 static void sum_between_gpus(coll_gpu_plan_t *plan)
 {
     for (int rank = 0; rank < plan->size; rank++) {
-        if (!leads(plan, rank)) {
+        if (!coll_gpu_plan_leads(plan, rank)) {
             continue;
         }
         if (ranks_on_gpu(plan, rank) > 1) {
@@ -65,7 +60,7 @@ static void sum_between_gpus(coll_gpu_plan_t *plan)
         }
     }
     for (int rank = 0; rank < plan->size; rank++) {
-        if (leads(plan, rank)) {
+        if (coll_gpu_plan_leads(plan, rank)) {
             coll_gpu_plan_write(plan, rank, 0);
         }
     }
@@ -73,7 +68,7 @@ static void sum_between_gpus(coll_gpu_plan_t *plan)
 }
 
 /*
- * A reduce-scatter and an allgather among the GPUs, in one pass. Where ranks share a GPU, its sum
+ * A reduce-scatter and an allgather among the GPUs, in one move. Where ranks share a GPU, its sum
  * goes first to its leader's target, so that only that crosses the links.
  */
 static void large(coll_gpu_plan_t *plan)
@@ -87,7 +82,7 @@ static void large(coll_gpu_plan_t *plan)
     sum_between_gpus(plan);
     coll_gpu_plan_next_stage(plan);
     for (int rank = 0; rank < plan->size; rank++) {
-        if (leads(plan, rank)) {
+        if (coll_gpu_plan_leads(plan, rank)) {
             coll_gpu_plan_read_target(plan, rank, 0);
             coll_gpu_plan_write_same_gpu(plan, rank, 0);
             coll_gpu_plan_close(plan, COLL_GPU_FAN, rank);

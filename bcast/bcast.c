@@ -28,8 +28,7 @@ static void small_known(coll_gpu_plan_t *plan)
 
 static bool leads_another_gpu(const coll_gpu_plan_t *plan, int rank)
 {
-    return coll_gpu_plan_leader(plan, rank) == rank &&
-           plan->gpu_of[rank] != plan->gpu_of[plan->root];
+    return coll_gpu_plan_leads(plan, rank) && plan->gpu_of[rank] != plan->gpu_of[plan->root];
 }
 
 /* The data crosses to one rank of each GPU, and goes from there to the others. */

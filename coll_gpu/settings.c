@@ -80,14 +80,12 @@ bool coll_gpu_parse_switch(const char *text, bool *on)
 {
     static const char *const words[] = {"0",   "1",   "false", "true",     "no",
                                         "yes", "off", "on",    "disabled", "enabled"};
+    int row = coll_gpu_parse_name(text, words, COLL_GPU_LENGTH(words));
 
-    for (size_t i = 0; i < COLL_GPU_LENGTH(words); i++) {
-        if (spells(text, words[i])) {
-            *on = i % 2 == 1;
-            return true;
-        }
+    if (row >= 0) {
+        *on = row % 2 == 1;
     }
-    return false;
+    return row >= 0;
 }
 
 bool coll_gpu_parse_budget(const char *text, uint64_t *bytes)

@@ -21,14 +21,9 @@
 
 #define ARGS_COUNT(b) (mca_coll_gpu_count_t)(b)->count,
 
-#define CALL_COUNTS(array) \
-    .counts = MCA_COLL_GPU_COUNTS_DATA(array), .wide_counts = MCA_COLL_GPU_COUNTS_WIDE(array),
-#define ARGS_COUNTS(b) MCA_COLL_GPU_COUNTS((b)->counts, (b)->wide_counts),
-
 #define PARAMS_ARRAYS(x, displs_t) mca_coll_gpu_counts_t x##counts, displs_t x##displs,
-#define CALL_ARRAYS(x) CALL_COUNTS(x##counts) \
-    .displs = MCA_COLL_GPU_DISPLS_DATA(x##displs), .wide_displs = MCA_COLL_GPU_DISPLS_WIDE(x##displs),
-#define ARGS_ARRAYS(b) ARGS_COUNTS(b) MCA_COLL_GPU_DISPLS((b)->displs, (b)->wide_displs),
+#define CALL_ARRAYS(x) CALL_COUNTS(x##counts) CALL_DISPLS(x##displs)
+#define ARGS_ARRAYS(b) ARGS_COUNTS(b) ARGS_DISPLS(b)
 
 /* One buffer: with one count; with counts and displacements; and with datatypes too. */
 #define PARAMS_ONE(x) void *x##buf, mca_coll_gpu_count_t x##count, MPI_Datatype x##type,

@@ -32,9 +32,9 @@
 #define MCA_COLL_GPU_MODULE_SLACK 64
 
 /*
- * Counts and displacements, as the coll framework passes them. An array's DATA is its address, and
- * it is WIDE if its items are size_t or MPI_Aint, not int. COUNTS and DISPLS put the two together
- * again. `aints` are the displacements of MPI_Neighbor_alltoallw.
+ * Counts and displacements, as the coll framework passes them. CALL_ puts an array in a
+ * call's buffer, and ARGS_ takes it out again; each ends with a comma. `aints` are the
+ * displacements of MPI_Neighbor_alltoallw.
  */
 #if OMPI_MAJOR_VERSION >= 6
 
@@ -43,15 +43,14 @@ typedef ompi_count_array_t mca_coll_gpu_counts_t;
 typedef ompi_disp_array_t mca_coll_gpu_displs_t;
 typedef ompi_disp_array_t mca_coll_gpu_aints_t;
 
-#define MCA_COLL_GPU_COUNTS_DATA(array) ompi_count_array_ptr(array)
-#define MCA_COLL_GPU_COUNTS_WIDE(array) ompi_count_array_is_64bit(array)
-#define MCA_COLL_GPU_COUNTS(data, wide)                                                            \
-    ((wide) ? ompi_count_array_create_c(data) : ompi_count_array_create(data))
-
-#define MCA_COLL_GPU_DISPLS_DATA(array) ompi_disp_array_ptr(array)
-#define MCA_COLL_GPU_DISPLS_WIDE(array) ompi_disp_array_is_64bit(array)
-#define MCA_COLL_GPU_DISPLS(data, wide)                                                            \
-    ((wide) ? ompi_disp_array_create_c(data) : ompi_disp_array_create(data))
+#define CALL_COUNTS(a)                                                                             \
+    .counts = ompi_count_array_ptr(a), .wide_counts = ompi_count_array_is_64bit(a),
+#define CALL_DISPLS(a) .displs = ompi_disp_array_ptr(a), .wide_displs = ompi_disp_array_is_64bit(a),
+#define ARGS_COUNTS(b)                                                                             \
+    (b)->wide_counts ? ompi_count_array_create_c((b)->counts)                                      \
+                     : ompi_count_array_create((b)->counts),
+#define ARGS_DISPLS(b)                                                                             \
+    (b)->wide_displs ? ompi_disp_array_create_c((b)->displs) : ompi_disp_array_create((b)->displs),
 
 #else
 
@@ -60,13 +59,10 @@ typedef const int *mca_coll_gpu_counts_t;
 typedef const int *mca_coll_gpu_displs_t;
 typedef const MPI_Aint *mca_coll_gpu_aints_t;
 
-#define MCA_COLL_GPU_COUNTS_DATA(array) (array)
-#define MCA_COLL_GPU_COUNTS_WIDE(array) false
-#define MCA_COLL_GPU_COUNTS(data, wide) (data)
-
-#define MCA_COLL_GPU_DISPLS_DATA(array) (array)
-#define MCA_COLL_GPU_DISPLS_WIDE(array) (sizeof *(array) > sizeof(int))
-#define MCA_COLL_GPU_DISPLS(data, wide) (data)
+#define CALL_COUNTS(a) .counts = (a),
+#define CALL_DISPLS(a) .displs = (a), .wide_displs = sizeof *(a) > sizeof(int),
+#define ARGS_COUNTS(b) (b)->counts,
+#define ARGS_DISPLS(b) (b)->displs,
 
 #endif
 

@@ -35,10 +35,12 @@ static void combine(coll_gpu_plan_t *plan, int rank, int executor)
  * In place, every result lands on a rank's block 0, so that block is reduced first. A result that
  * would reach past block 0 has a banked target, and lands after the plan has run.
  */
-static void combine_in_place(coll_gpu_plan_t *plan, int executor)
+static void combine_all(coll_gpu_plan_t *plan, int executor)
 {
     combine(plan, 0, executor);
-    coll_gpu_plan_fence(plan);
+    if (coll_gpu_plan_any_in_place(plan)) {
+        coll_gpu_plan_fence(plan);
+    }
     for (int rank = 1; rank < plan->size; rank++) {
         combine(plan, rank, executor);
     }
@@ -46,13 +48,7 @@ static void combine_in_place(coll_gpu_plan_t *plan, int executor)
 
 static void small(coll_gpu_plan_t *plan)
 {
-    if (coll_gpu_plan_any_in_place(plan)) {
-        combine_in_place(plan, COLL_GPU_ALONE);
-        return;
-    }
-    for (int rank = 0; rank < plan->size; rank++) {
-        combine(plan, rank, COLL_GPU_ALONE);
-    }
+    combine_all(plan, COLL_GPU_ALONE);
 }
 
 /*
@@ -62,7 +58,7 @@ static void small(coll_gpu_plan_t *plan)
 static void large(coll_gpu_plan_t *plan)
 {
     if (coll_gpu_plan_any_in_place(plan)) {
-        combine_in_place(plan, COLL_GPU_SLICED);
+        combine_all(plan, COLL_GPU_SLICED);
         return;
     }
     for (int rank = 0; rank < plan->size; rank++) {

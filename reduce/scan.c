@@ -15,7 +15,7 @@ static void describe_exscan(coll_gpu_call_t *call)
     }
 }
 
-/* One pass gives every prefix. Rank i + `lag` gets the one that ends with rank i. */
+/* One move gives every prefix. Rank i + `lag` gets the one that ends with rank i. */
 static void chain(coll_gpu_plan_t *plan, int lag, int executor)
 {
     coll_gpu_plan_read_ranks(plan, 0, plan->size - lag, 0);

@@ -100,7 +100,7 @@ typedef struct coll_gpu_elements {
 /* For a collective's describe function. */
 void coll_gpu_call_reads(coll_gpu_call_t *call, int buffer, int first, int blocks);
 void coll_gpu_call_writes(coll_gpu_call_t *call, int buffer, int first, int blocks);
-void coll_gpu_call_exchanges_with_neighbors(coll_gpu_call_t *call);
+void coll_gpu_call_uses_all_blocks(coll_gpu_call_t *call);
 
 static inline bool coll_gpu_call_in_place(const coll_gpu_call_t *call)
 {

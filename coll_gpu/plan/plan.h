@@ -111,8 +111,8 @@ void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int exec
 void coll_gpu_plan_fence(coll_gpu_plan_t *plan);
 void coll_gpu_plan_next_stage(coll_gpu_plan_t *plan);
 
-/* The lowest rank on the same GPU, which stands for it on the links. */
-int coll_gpu_plan_leader(const coll_gpu_plan_t *plan, int rank);
+/* Whether it is the lowest rank on its GPU, which stands for that on the links. */
+bool coll_gpu_plan_leads(const coll_gpu_plan_t *plan, int rank);
 /* Writes a block of each other rank on the same GPU as this one. */
 void coll_gpu_plan_write_same_gpu(coll_gpu_plan_t *plan, int rank, int block);
 

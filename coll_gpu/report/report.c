@@ -20,7 +20,6 @@ static bool spawned;
 static bool is_first;
 
 static coll_gpu_rows_t rows;
-static size_t capacity;
 
 static int compare_rows(const void *left, const void *right)
 {
@@ -35,14 +34,14 @@ static int compare_rows(const void *left, const void *right)
 
 static void add_row(const coll_gpu_row_t *row)
 {
-    coll_gpu_row_t *known =
-        rows.count > 0 ? bsearch(row, rows.row, rows.count, sizeof *row, compare_rows) : NULL;
-
-    if (known != NULL) {
-        coll_gpu_totals_add(&known->totals, &row->totals);
+    if (rows.count > 0 && (rows.latest == NULL || compare_rows(rows.latest, row) != 0)) {
+        rows.latest = bsearch(row, rows.row, rows.count, sizeof *row, compare_rows);
+    }
+    if (rows.latest != NULL) {
+        coll_gpu_totals_add(&rows.latest->totals, &row->totals);
         return;
     }
-    coll_gpu_row_t *grown = coll_gpu_grow(rows.row, rows.count, sizeof *row, &capacity);
+    coll_gpu_row_t *grown = coll_gpu_grow(rows.row, rows.count, sizeof *row, &rows.capacity);
     char *name = grown != NULL ? strdup(row->communicator) : NULL;
 
     rows.row = grown != NULL ? grown : rows.row;
@@ -226,5 +225,4 @@ void coll_gpu_report_flush(void)
     }
     free(rows.row);
     rows = (coll_gpu_rows_t){.world_rank = rows.world_rank};
-    capacity = 0;
 }

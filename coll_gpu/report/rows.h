@@ -30,7 +30,8 @@ typedef struct coll_gpu_row {
 
 typedef struct coll_gpu_rows {
     coll_gpu_row_t *row; /* sorted */
-    size_t count;
+    size_t count, capacity;
+    coll_gpu_row_t *latest; /* that was found, and most likely the next; NULL once rows move */
     bool saw_device;
     int world_rank;
 } coll_gpu_rows_t;

@@ -25,7 +25,7 @@ static bool may_write(int partition, coll_gpu_ref_t target, uint64_t byte)
     bool pushed = partition == model.partition_of[target.block];
 
     if (algorithm->schedule == COLL_GPU_FRUGAL ||
-        (plan.by_gpu && coll_gpu_plan_leader(&plan, target.rank) != target.rank)) {
+        (plan.by_gpu && !coll_gpu_plan_leads(&plan, target.rank))) {
         return pulled;
     }
     switch (model.subject.family) {
