@@ -11,22 +11,28 @@
 
 static int layout_key = MPI_KEYVAL_INVALID;
 
-/* Some types, such as Fortran's default kinds, may have any of several widths. */
-static coll_gpu_element_t of_size(size_t size, coll_gpu_element_t first, coll_gpu_element_t last)
+static coll_gpu_element_t integer_of(size_t size, coll_gpu_element_t narrowest)
 {
-    for (coll_gpu_element_t element = first; element <= last; element++) {
-        if (coll_gpu_element_bytes(element) == size) {
-            return element;
+    for (unsigned log = 0; log < 4; log++) {
+        if (size == 1U << log) {
+            return narrowest + log;
         }
     }
     return COLL_GPU_UNSUPPORTED_ELEMENT;
+}
+
+/* Fortran's default kinds may have either width. */
+static coll_gpu_element_t narrow_or_wide(size_t size, coll_gpu_element_t narrow,
+                                         coll_gpu_element_t wide)
+{
+    return size == coll_gpu_element_bytes(narrow) ? narrow : wide;
 }
 
 static coll_gpu_element_t element_by_class(MPI_Datatype type, size_t size)
 {
     /* Open MPI's own table takes MPI_Offset for unsigned. */
     if (type == MPI_OFFSET) {
-        return of_size(size, COLL_GPU_INT8, COLL_GPU_INT64);
+        return integer_of(size, COLL_GPU_INT8);
     }
     int op_class = ompi_op_ddt_map[type->id];
 
@@ -48,7 +54,7 @@ static coll_gpu_element_t element_by_class(MPI_Datatype type, size_t size)
     case OMPI_OP_BASE_TYPE_INTEGER4:
     case OMPI_OP_BASE_TYPE_INTEGER8:
     case OMPI_OP_BASE_TYPE_LOGICAL:
-        return of_size(size, COLL_GPU_INT8, COLL_GPU_INT64);
+        return integer_of(size, COLL_GPU_INT8);
     case OMPI_OP_BASE_TYPE_UINT8_T:
     case OMPI_OP_BASE_TYPE_UINT16_T:
     case OMPI_OP_BASE_TYPE_UINT32_T:
@@ -56,14 +62,14 @@ static coll_gpu_element_t element_by_class(MPI_Datatype type, size_t size)
     case OMPI_OP_BASE_TYPE_UNSIGNED_LONG:
     case OMPI_OP_BASE_TYPE_BOOL:
     case OMPI_OP_BASE_TYPE_BYTE:
-        return of_size(size, COLL_GPU_UINT8, COLL_GPU_UINT64);
+        return integer_of(size, COLL_GPU_UINT8);
     case OMPI_OP_BASE_TYPE_FLOAT:
     case OMPI_OP_BASE_TYPE_DOUBLE:
     case OMPI_OP_BASE_TYPE_REAL:
     case OMPI_OP_BASE_TYPE_REAL4:
     case OMPI_OP_BASE_TYPE_REAL8:
     case OMPI_OP_BASE_TYPE_DOUBLE_PRECISION:
-        return of_size(size, COLL_GPU_FLOAT, COLL_GPU_DOUBLE);
+        return narrow_or_wide(size, COLL_GPU_FLOAT, COLL_GPU_DOUBLE);
     case OMPI_OP_BASE_TYPE_C_FLOAT_COMPLEX:
         return COLL_GPU_FLOAT_COMPLEX;
     case OMPI_OP_BASE_TYPE_C_DOUBLE_COMPLEX:
@@ -81,7 +87,7 @@ static coll_gpu_element_t element_by_class(MPI_Datatype type, size_t size)
         return COLL_GPU_DOUBLE_INT;
     case OMPI_OP_BASE_TYPE_2REAL:
     case OMPI_OP_BASE_TYPE_2DOUBLE_PRECISION:
-        return of_size(size, COLL_GPU_FLOAT_FLOAT, COLL_GPU_DOUBLE_DOUBLE);
+        return narrow_or_wide(size, COLL_GPU_FLOAT_FLOAT, COLL_GPU_DOUBLE_DOUBLE);
     default:
         return COLL_GPU_UNSUPPORTED_ELEMENT;
     }
