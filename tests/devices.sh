@@ -23,11 +23,11 @@ launch 5 "${small_bins[@]}" tests/mpi/directed --spread changing-gpus
 launch 5 --mca coll_gpu_reproducible 1 tests/mpi/directed --spread reproducible-sums sums-ignore-size
 
 property 4 60000 100 -x CUDA_SIM_IPC=0 -- --spread --no-ipc
-for obstacle in CUDA_SIM_PEER_ACCESS=0 CUDA_SIM_IPC=0; do
-    launch 4 -x "$obstacle" --mca coll_gpu_report 1 tests/mpi/directed --spread no-ipc
+for setting in CUDA_SIM_PEER_ACCESS=0 CUDA_SIM_IPC=0; do
+    launch 4 -x "$setting" --mca coll_gpu_report 1 tests/mpi/directed --spread no-ipc
     expect_row 3 allreduce "$n" "$n" small banked "[a-z_]+" "[a-z_-]+" "no IPC"
     expect_row 3 iallreduce "$n" "$n" large banked "[a-z_]+" "[a-z_-]+" "no IPC"
-    property 4 61000 60 -x "$obstacle" --mca coll_gpu_bcast_algorithm unknown \
+    property 4 61000 60 -x "$setting" --mca coll_gpu_bcast_algorithm unknown \
         --mca coll_gpu_scatter_algorithm unknown "${small_bins[@]}" \
         -- --spread --any-path --only bcast --only scatter
 done

@@ -16,12 +16,12 @@ launch 4 --mca coll_gpu_fragment_size 16k "${pretend[@]}" 0:0,1:0,0:1 \
 
 launch 4 --mca coll_gpu_fragment_size 64k --mca coll_gpu_network_memory host \
     --mca coll_gpu_report 1 --mca coll_gpu_topology 0:0,1:0,0:1 \
-    tests/mpi/directed network-refusals network-bytes
+    tests/mpi/directed network-fallbacks network-bytes
 for rank in 0 1 2; do
     expect_row $rank allreduce 1 "$n" large network direct strip_mine "pinned fragments"
     expect_row $rank bcast 1 "$n" large_known network direct strip_mine "pinned fragments"
 done
-! simulated || expect_row 3 allreduce 1 "$n" large network direct strip_mine - # under MPS it would carry too
+! simulated || expect_row 3 allreduce 1 "$n" large network direct strip_mine - # under MPS it would lead too
 expect_row 0 allreduce "$n" "$n" stock staged - - "several nodes"
 expect_row 0 scan 1 "$n" stock staged - - "several nodes"
 expect_row 0 allgather 1 "$n" stock staged - - "host buffer"
@@ -31,7 +31,7 @@ launch 4 --mca coll_gpu_reproducible 1 --mca coll_gpu_topology 0,1,2 \
     tests/mpi/directed sums-ignore-size
 
 if simulated; then
-    # Under MPS every rank carries.
+    # Under MPS every rank is a leader.
     CUDA_SIM_MPS=1 launch 4 --mca coll_gpu_fragment_size 64k --mca coll_gpu_report 1 \
         --mca coll_gpu_topology 0,0,1,1 tests/mpi/directed network-bytes
     expect_row 3 allreduce 1 "$n" large network direct strip_mine "pinned fragments"

@@ -42,7 +42,7 @@ trial_t *call_prepare(const call_t *call, form_t form)
     scenario_t scenario = scenario_plain(call->collective, form, call->count, call->memory);
 
     scenario.seed = 1; /* its indexed types are irregular */
-    scenario.obstacle = OBSTACLE_POSSIBLE;
+    scenario.fallback = FALLBACK_POSSIBLE;
     if (call->user_op) {
         scenario.op = OP_USER;
         scenario.element = element_of(MPI_UINT64_T);

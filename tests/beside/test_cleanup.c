@@ -8,7 +8,7 @@
 
 enum {
     ROUNDS = 3,
-    LATE_US = 300000 /* a few of the keeper's rounds */
+    LATE_US = 300000 /* a few of the reaper's rounds */
 };
 
 void test_communicators(void)

@@ -72,7 +72,7 @@ static trial_t *prepare(const attempt_t *attempt, MPI_Comm comm)
     trial_t *trial = create_trial(attempt->route, attempt->form, comm);
     CHECK_CUDA(cuCtxSynchronize());
     if (!attempt->cold) {
-        favor(0);
+        prefer_executor(0);
         const path_counts_t before = paths_read();
         CHECK_MPI(route_try(trial));
         route_expect_path(attempt->route, &before);
@@ -172,7 +172,7 @@ ending_t attempt_run(const attempt_t *attempt)
     trial_t *trial = prepare(attempt, comm);
 
     name_case(attempt, NULL, "in the call");
-    favor(0);
+    prefer_executor(0);
     const path_counts_t before = paths_read();
     cuSimArm(attempt->fault, is_victim ? attempt->nth : 0);
     const int error = route_try(trial);

@@ -21,7 +21,7 @@ static const route_t routes[] = {
     {"irregular", "one-gpu", ALLGATHER, SHORT, MEMORY_DEVICE, PATH_BANKED, .shape = SHAPE_INDEXED},
     {"pushed", "one-gpu", BCAST, SHORT, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
     {"pulled", "one-gpu", BCAST, LONG, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
-    {"mailed", "one-gpu", BCAST, SHORT, MEMORY_POOL, .path = PATH_STAGED},
+    {"sent", "one-gpu", BCAST, SHORT, MEMORY_POOL, .path = PATH_STAGED},
     {"extra-topo", "one-gpu", ALLREDUCE, LONG, MEMORY_DEVICE, PATH_STAGED, .user_op = true},
     {"user-op", "one-gpu", ALLREDUCE, SHORT, MEMORY_DEVICE, PATH_STAGED, .user_op = true},
     {"mixed", "one-gpu", ALLREDUCE, LONG, MEMORY_DEVICE, PATH_STAGED, .last_on_host = true},
@@ -63,10 +63,10 @@ const route_t **routes_named(char **words)
 
 route_t route_on_host(const route_t *route)
 {
-    route_t twin = *route;
-    twin.memory = MEMORY_PAGEABLE;
-    twin.path = PATH_HOST;
-    return twin;
+    route_t on_host = *route;
+    on_host.memory = MEMORY_PAGEABLE;
+    on_host.path = PATH_HOST;
+    return on_host;
 }
 
 scenario_t route_scenario(const route_t *route, form_t form)
@@ -74,7 +74,7 @@ scenario_t route_scenario(const route_t *route, form_t form)
     scenario_t scenario = scenario_plain(route->collective, form, route->count, route->memory);
 
     scenario.seed = 1; /* its indexed types are irregular */
-    scenario.obstacle = OBSTACLE_POSSIBLE;
+    scenario.fallback = FALLBACK_POSSIBLE;
     scenario.topology = route->topology;
     scenario.split = route->topology == INTER;
     scenario.in_place = route->in_place;
@@ -165,7 +165,7 @@ int route_try(trial_t *trial)
     return error;
 }
 
-void favor(int rank)
+void prefer_executor(int rank)
 {
     CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
     if (world_rank() == rank) {

@@ -61,6 +61,6 @@ int route_try(trial_t *trial);
  * Has this rank come late to the next call, which makes it the executor as a rule. No test may fail
  * if it does not.
  */
-void favor(int rank);
+void prefer_executor(int rank);
 
 #endif

@@ -21,7 +21,7 @@ on_every_route() {
 }
 
 # sweep_every_route once|sticky cold|warm
-# A sweep mostly waits, for peers and for the engine's patrol, so the forms run side by side.
+# A sweep mostly waits, for peers and for the watchdog, so the forms run side by side.
 # $log gets the output of all. The component's thousands of messages are not shown.
 sweep_every_route() {
     local form sweeper sweepers=() status=0

@@ -20,7 +20,7 @@ static void sweep_calls(attempt_t *attempt, int *endings)
     }
 }
 
-/* Rank 0 is the root, and the executor or carrier. The last rank is none of these. */
+/* Rank 0 is the root, and the executor or leader. The last rank is none of these. */
 static void sweep_route(attempt_t attempt, int only_form, int *totals)
 {
     int endings[ENDINGS] = {0};

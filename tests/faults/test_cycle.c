@@ -22,16 +22,16 @@ static void abandon_device_buffers(trial_t *trial)
 static void reset_under_request(const route_t *route, MPI_Comm comm, bool resets, form_t next)
 {
     trial_t *inactive = route_trial(route, PERSISTENT, comm);
-    favor(0);
+    prefer_executor(0);
     route_complete(route, inactive);
-    favor(0);
+    prefer_executor(0);
     route_run(route, BLOCKING, comm);
     if (resets) {
         abandon_device_buffers(inactive);
         gpu_reset();
     }
     for (int executor = 0; executor <= LAST_RANK; executor += LAST_RANK) {
-        favor(executor);
+        prefer_executor(executor);
         route_run(route, next, comm);
     }
     if (route->memory == MEMORY_POOL) {

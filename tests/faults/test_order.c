@@ -62,7 +62,7 @@ static void call_behind_repairs(const route_t *route, trial_t *trial, bool by_fi
         holes[RECEIVE] = damage(&trial->receive, by_fills);
     }
     CHECK_CUDA(cuCtxSynchronize());
-    favor(0);
+    prefer_executor(0);
     if (world_rank() == busy) {
         CHECK_CUDA(cuLaunchHostFunc(NULL, dawdle, NULL));
         repair(&holes[SEND]);
@@ -99,7 +99,7 @@ void test_sleepers(const route_t *route, MPI_Comm comm)
         trial_t *trial = route_trial(route, form, comm);
         for (int late = 0; late < ROUTE_RANKS; late++) {
             trial_load(trial);
-            favor(late);
+            prefer_executor(late);
             const path_counts_t before = paths_read();
             trial_start(trial);
             trial_wait(trial);

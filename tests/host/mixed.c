@@ -37,7 +37,7 @@ static void run_call(scenario_t scenario, MPI_Comm comm, int first)
         trial_run_stock(&scenario, comm, rank);
         return;
     }
-    scenario.obstacle = OBSTACLE_UNKNOWN;
+    scenario.fallback = FALLBACK_UNKNOWN;
     const path_set_t fast = PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED);
     const path_set_t allowed =
         (model_paths(&scenario, rank) & ~fast) | (scenario.count == 0 ? PATH_SET(PATH_HOST) : 0);

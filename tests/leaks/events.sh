@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# With UCX's memory events, peers close their mappings before a free goes on. The keepers alone
+# With UCX's memory events, peers close their mappings before a free goes on. The reapers alone
 # would take a tenth of a second, and so miss nearly every round.
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"

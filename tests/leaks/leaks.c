@@ -34,7 +34,7 @@ static const named_test_t tests[] = {
     {"bounded-staging", test_bounded_staging},
     {"running-out", test_running_out},
     {"no-host-bank", test_no_host_bank},
-    {"no-persistent-meeting", test_no_persistent_meeting},
+    {"no-persistent-segment", test_no_persistent_segment},
     {"full-device", test_full_device},
     {NULL, NULL},
 };
@@ -45,21 +45,21 @@ static const char usage[] =
     "  --alone  nothing else uses the GPU, so its free memory is checked too\n"
     "  --hook   announce each cuMemFree to libucm, as UCX's own hook would\n";
 
-static int count_keepers(void)
+static int count_reapers(void)
 {
     glob_t threads;
-    int keepers = 0;
+    int reapers = 0;
     CHECK(glob("/proc/self/task/*/comm", 0, NULL, &threads) == 0);
     for (size_t i = 0; i < threads.gl_pathc; i++) {
         char name[32];
         FILE *file = fopen(threads.gl_pathv[i], "r");
         if (file) {
-            keepers += fgets(name, sizeof name, file) && strcmp(name, "coll_gpu_reaper\n") == 0;
+            reapers += fgets(name, sizeof name, file) && strcmp(name, "coll_gpu_reaper\n") == 0;
             fclose(file);
         }
     }
     globfree(&threads);
-    return keepers;
+    return reapers;
 }
 
 static void (*dispatch_event)(int type, void *event);
@@ -121,13 +121,13 @@ int main(int argc, char **argv)
     gpu_open(0);
     paths_open();
     CHECK(world_total(1) >= 2);
-    CHECK(count_keepers() == 0);
+    CHECK(count_reapers() == 0);
     for (char **name = names; *name; name++) {
         menu_run(tests, *name);
         CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
     }
     check_case("shutdown");
-    CHECK(count_keepers() == 1);
+    CHECK(count_reapers() == 1);
     paths_close();
     const int ranks = world_size();
     CHECK_MPI(MPI_Finalize());
@@ -135,7 +135,7 @@ int main(int argc, char **argv)
     CHECK(spy.pinned_regions == 0);
     /* Its liveness segment and the directories last as long as the process does. */
     CHECK(spy.segments <= 1 + ranks);
-    while (count_keepers() > 0) { /* /proc lists a thread for a moment after it is joined */
+    while (count_reapers() > 0) { /* /proc lists a thread for a moment after it is joined */
         usleep(1000);
     }
     gpu_close();

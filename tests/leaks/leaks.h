@@ -38,8 +38,8 @@ void share(CUdeviceptr buffer); /* on the world */
 
 /* Sleeps, outside MPI, until this process has no more mappings than this. Returns the seconds. */
 double await_mappings(long most);
-/* Long enough for the keepers to close whatever they are going to. */
-void let_keepers_work(void);
+/* Long enough for the reapers to close whatever they are going to. */
+void let_reapers_work(void);
 
 /* test_cache.c */
 void test_freed(void);
@@ -71,7 +71,7 @@ void test_sparse_staging(void);
 void test_bounded_staging(void);
 void test_running_out(void);
 void test_no_host_bank(void);
-void test_no_persistent_meeting(void);
+void test_no_persistent_segment(void);
 void test_full_device(void);
 
 #endif

@@ -3,6 +3,6 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
-launch 3 tests/leaks/leaks running-out no-persistent-meeting
+launch 3 tests/leaks/leaks running-out no-persistent-segment
 launch 2 tests/leaks/leaks no-host-bank bounded-staging tables sparse-staging
 timeout --kill-after 10 "$seconds" "${run[@]}" tests/leaks/scratch

@@ -81,7 +81,7 @@ double await_mappings(long most)
     return MPI_Wtime() - start;
 }
 
-void let_keepers_work(void)
+void let_reapers_work(void)
 {
     usleep(350000);
 }

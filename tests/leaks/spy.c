@@ -17,7 +17,7 @@
 
 spy_t spy;
 
-/* The keeper may close a mapping just before a reset, and count that after it. */
+/* The reaper may close a mapping just before a reset, and count that after it. */
 static atomic_int resets;
 static pthread_mutex_t reset_lock = PTHREAD_MUTEX_INITIALIZER;
 

@@ -34,7 +34,7 @@ void test_freed(void)
         CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
         const CUdeviceptr buffer = share_new(OVER_ALLOWANCE);
         const long mappings = spy.mappings;
-        let_keepers_work();
+        let_reapers_work();
         CHECK(spy.mappings == mappings);
 
         CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
@@ -73,7 +73,7 @@ void test_allowance(void)
             await_mappings(0);
             closed = spy.opens;
         }
-        let_keepers_work();
+        let_reapers_work();
         CHECK(spy.mappings == spy.opens - closed);
     }
     CHECK(world_total(closed) > 0);
@@ -106,7 +106,7 @@ void test_many_allocations(void)
         CHECK_CUDA(cuMemFree(buffers[i]));
     }
     await_mappings(of_the_kept + ALLOWED);
-    let_keepers_work();
+    let_reapers_work();
 
     for (int i = 0; i < ALLOCATIONS; i += 2) {
         const long before = spy.opens;
@@ -196,7 +196,7 @@ static void use_device_banks(void)
     CHECK_CUDA(cuStreamSynchronize(NULL));
 }
 
-/* A reset frees its rank's buffers and banks, and takes away the mappings under its keeper. */
+/* A reset frees its rank's buffers and banks, and takes away the mappings under its reaper. */
 void test_resets(void)
 {
     for (int round = 0; round < 2 * world_size(); round++) {
@@ -206,7 +206,7 @@ void test_resets(void)
             CHECK_CUDA(cuMemFree(buffer));
             await_mappings(0);
         } else {
-            usleep(round * 40000); /* to meet the keeper at different points of its round */
+            usleep(round * 40000); /* to meet the reaper at different points of its round */
             reset_device();
         }
         CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
@@ -435,7 +435,7 @@ void test_shared_budget(void)
         share_on(buffers[i], pair);
     }
     await_mappings(3);
-    let_keepers_work();
+    let_reapers_work();
     CHECK(world_total(spy.mappings) >= 3L * world_size() / 2);
 
     check_case("buffers that were withdrawn, in calls that overlap");
@@ -455,7 +455,7 @@ static void expect_kept(size_t first_bytes, size_t second_bytes)
     for (int i = -10; i < 40; i++) {
         opens = i == 0 ? spy.opens : opens;
         share(buffers[i & 1]);
-        usleep(2000); /* for a keeper that was rung */
+        usleep(2000); /* for a reaper that was woken */
     }
     CHECK(spy.opens - opens <= 2L * (world_size() - 1));
     CHECK_CUDA(cuMemFree(buffers[0]));
@@ -499,7 +499,7 @@ void test_kept_within_budget(void)
     expect_kept_again();
 }
 
-/* Whether IPC crosses PID namespaces is up to the driver. If it does, so must the keeper. */
+/* Whether IPC crosses PID namespaces is up to the driver. If it does, so must the reaper. */
 void test_any_namespace(void)
 {
     const path_set_t fast = PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED);

@@ -66,7 +66,7 @@ static holdings_t take_stock(void)
     return holdings;
 }
 
-/* A rank that first executes late in a test maps its peers, and their catalogs, only then. */
+/* A rank that first executes late in a test maps its peers, and their export tables, only then. */
 static void expect_flat_device(const holdings_t *before, const holdings_t *now)
 {
     CHECK(now->device_bytes == before->device_bytes);

@@ -108,7 +108,7 @@ static void add_columns(void *in, void *inout, int *count, MPI_Datatype *type)
     }
 }
 
-/* A user's op on a column of a matrix, whose twin on the host is too sparse to be pinned. */
+/* A user's op on a column of a matrix, whose host copy is too sparse to be pinned. */
 void test_sparse_staging(void)
 {
     const size_t pitch = COLUMNS * sizeof(int);

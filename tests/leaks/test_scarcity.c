@@ -51,7 +51,7 @@ void test_running_out(void)
     go_without(DEVICE_MEMORY, last, pooled, 4 * MIB, MPI_COMM_WORLD);
     sum(pooled, 4 * MIB, MPI_COMM_WORLD, PATH_SET(PATH_BANKED));
 
-    check_case("no pinned memory for a meeting, or for staging");
+    check_case("no pinned memory for a control segment, or for staging");
     MPI_Comm comm = duplicate_world();
     go_without(PINNED_MEMORY, true, buffer, 4 * MIB, comm);
     sum(buffer, 4 * MIB, comm, PATH_SET(PATH_ZERO_COPY));
@@ -59,10 +59,10 @@ void test_running_out(void)
 
     /*
      * A communicator is set up once, so only the next one recovers. Each case has a first rank that
-     * has been first in none, and so has no shared memory to cut the meeting from.
+     * has been first in none, and so has no shared memory to cut the segment from.
      */
     for (resource_t resource = NEW_SEGMENT; resource <= PEERS_SEGMENT; resource++) {
-        check_case("no shared memory for a meeting, case %d", resource);
+        check_case("no shared memory for a control segment, case %d", resource);
         const int first = resource == NEW_SEGMENT ? world_size() - 1 : 1;
         comm = world_led_by(first);
         go_without(resource, last, buffer, KIB, comm);
@@ -82,7 +82,7 @@ void test_no_host_bank(void)
     const CUdeviceptr pooled = allocate_from_pool(MIB);
     const CUdeviceptr buffer = allocate(KIB);
 
-    check_case("no shared memory for the catalog, and so no export");
+    check_case("no shared memory for the export table, and so no export");
     go_without(NEW_SEGMENT, last, buffer, KIB, MPI_COMM_WORLD);
     share(buffer);
 
@@ -115,9 +115,9 @@ static void start_staged(collective_t collective, int starts)
 
 /*
  * Requests use up the shared memory that the last rank has attached, and it can attach no more.
- * Only the requests whose meetings lie beyond are staged.
+ * Only the requests whose control segments lie beyond are staged.
  */
-void test_no_persistent_meeting(void)
+void test_no_persistent_segment(void)
 {
     static MPI_Request requests[4096];
     const scenario_t scenario = scenario_plain(ALLREDUCE, PERSISTENT, 1, MEMORY_DEVICE);

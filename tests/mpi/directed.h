@@ -50,7 +50,7 @@ void test_past_4_gib(void);
 
 /* test_mistakes.c */
 void test_mismatched_calls(void);
-void test_mismatched_ballots(void);
+void test_mismatched_agreement(void);
 void test_overruns(void);
 void test_timeouts(void);
 void test_stranded(void);
@@ -59,7 +59,7 @@ void test_strictness(void);
 
 /* test_network.c */
 void test_network_collectives(void);
-void test_network_refusals(void);
+void test_network_fallbacks(void);
 void test_network_bytes(void);
 void test_network_in_flight(void);
 void test_network_empty_rank(void);

@@ -12,7 +12,7 @@ typedef struct census {
     bool irregular;
     bool opts_out;    /* a rank has only pinned memory, and little */
     bool doubtful;    /* a rank with others on its node has one that they may be unable to reach */
-    bool unreachable; /* a carrier needs one that it cannot map */
+    bool unreachable; /* a leader needs one that it cannot map */
 } census_t;
 
 static bool is_irregular(const scenario_t *scenario, shape_t shape)
@@ -62,7 +62,7 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
                                              is_irregular(scenario, placement->shape));
                     census.doubtful |= unmappable;
                     census.unreachable |= unmappable && placement->memory != MEMORY_DEVICE &&
-                                          !scenario->site.carries[rank];
+                                          !scenario->site.is_leader[rank];
                 }
             }
         }
@@ -105,7 +105,7 @@ static bool worth_crossing(const scenario_t *scenario, size_t bytes)
     const bool chunked = collective == ALLREDUCE || collective == REDUCE || collective == BCAST;
     const site_t *site = &scenario->site;
     return bytes > scenario->small_max &&
-           (!chunked || bytes / site->nodes / site->most_carriers >= 2048);
+           (!chunked || bytes / site->nodes / site->most_leaders >= 2048);
 }
 
 static path_set_t network_paths(const scenario_t *scenario, const census_t *census,
@@ -155,7 +155,7 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
     if (scenario->topology != INTRA) {
         return census.own ? stock : stock | PATH_SET(PATH_UNCOUNTED);
     }
-    if (scenario->obstacle == OBSTACLE_UNKNOWN) {
+    if (scenario->fallback == FALLBACK_UNKNOWN) {
         return stock | FAST;
     }
     if (no_kernel || census.opts_out || (census.everyone & MEMORY_SET(MEMORY_PAGEABLE))) {
@@ -167,10 +167,10 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
     if (census.everyone == MEMORY_SET(MEMORY_PINNED)) {
         return scenario->ranks == 1 ? stock | FAST : stock;
     }
-    if (scenario->obstacle == OBSTACLE_NO_IPC) {
+    if (scenario->fallback == FALLBACK_NO_IPC) {
         return paths_without_ipc(scenario, fast_paths(scenario, &census), stock);
     }
-    return fast_paths(scenario, &census) | (scenario->obstacle == OBSTACLE_POSSIBLE ? stock : 0);
+    return fast_paths(scenario, &census) | (scenario->fallback == FALLBACK_POSSIBLE ? stock : 0);
 }
 
 path_set_t model_paths(const scenario_t *scenario, int rank)

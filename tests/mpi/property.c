@@ -183,10 +183,10 @@ static int run_case(const options_t *options, uint64_t number, int max_ranks, co
         return ELSEWHERE;
     }
     scenario.new_buffers = has_new_buffers(options, number);
-    scenario.obstacle = options->any_path    ? OBSTACLE_UNKNOWN
-                        : options->may_stage ? OBSTACLE_POSSIBLE
-                        : options->no_ipc    ? OBSTACLE_NO_IPC
-                                             : OBSTACLE_NONE;
+    scenario.fallback = options->any_path    ? FALLBACK_UNKNOWN
+                        : options->may_stage ? FALLBACK_POSSIBLE
+                        : options->no_ipc    ? FALLBACK_NO_IPC
+                                             : FALLBACK_NONE;
     if (options->stock) {
         scenario_set_memory(&scenario, MEMORY_PAGEABLE);
     }

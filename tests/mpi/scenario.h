@@ -54,12 +54,12 @@ typedef enum direction {
 } direction_t;
 
 /* Whether something outside the call bars the fast path. */
-typedef enum obstacle {
-    OBSTACLE_NONE,
-    OBSTACLE_POSSIBLE,
-    OBSTACLE_NO_IPC, /* between GPUs at least */
-    OBSTACLE_UNKNOWN /* the path is not the default algorithm's */
-} obstacle_t;
+typedef enum fallback {
+    FALLBACK_NONE,
+    FALLBACK_POSSIBLE,
+    FALLBACK_NO_IPC, /* between GPUs at least */
+    FALLBACK_UNKNOWN /* the path is not the default algorithm's */
+} fallback_t;
 
 typedef struct placement {
     memory_t memory;
@@ -72,7 +72,7 @@ typedef struct scenario {
     collective_t collective;
     form_t form;
     topology_t topology;
-    obstacle_t obstacle;
+    fallback_t fallback;
     site_t site;      /* all zeros for one node */
     size_t small_max; /* from scenario_locate */
     int ranks;

@@ -74,7 +74,7 @@ site_t site_of(int ranks, const int *world_ranks)
 {
     char *reproducible = read_parameter("reproducible", "");
     site_t site = {.reproducible = strcmp(reproducible, "1") == 0};
-    int carriers[MAX_RANKS] = {0};
+    int leaders[MAX_RANKS] = {0};
     free(reproducible);
     for (int rank = 0; rank < ranks; rank++) {
         const place_t *own = &places[world_ranks[rank]];
@@ -88,12 +88,12 @@ site_t site_of(int ranks, const int *world_ranks)
                     other >= rank || memcmp(&own->gpu, &theirs->gpu, sizeof own->gpu) != 0;
             }
         }
-        site.carries[rank] = first_on_gpu || own->under_mps;
+        site.is_leader[rank] = first_on_gpu || own->under_mps;
         site.nodes += site.node_of[rank] == rank;
         site.gpus += first_on_gpu;
-        carriers[site.node_of[rank]] += site.carries[rank];
-        if (carriers[site.node_of[rank]] > site.most_carriers) {
-            site.most_carriers++;
+        leaders[site.node_of[rank]] += site.is_leader[rank];
+        if (leaders[site.node_of[rank]] > site.most_leaders) {
+            site.most_leaders++;
         }
     }
     return site;

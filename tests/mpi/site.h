@@ -15,10 +15,10 @@ enum {
 typedef struct site {
     int nodes;
     int gpus;               /* on all of them */
-    int most_carriers;      /* on one */
+    int most_leaders;       /* on one */
     int node_of[MAX_RANKS]; /* named by its lowest rank */
     int members[MAX_RANKS]; /* on the rank's node */
-    bool carries[MAX_RANKS];
+    bool is_leader[MAX_RANKS];
     bool reproducible;
 } site_t;
 

@@ -49,8 +49,8 @@ void test_mismatched_calls(void)
     }
 }
 
-/* Across nodes only the large bin meets, in a vote. */
-void test_mismatched_ballots(void)
+/* Across nodes only calls of the large bin are compared, in the agreement. */
+void test_mismatched_agreement(void)
 {
     const scenario_t sum = scenario_plain(ALLREDUCE, BLOCKING, LARGE_COUNT, MEMORY_DEVICE);
     scenario_t odd = sum;

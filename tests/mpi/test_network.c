@@ -46,8 +46,8 @@ void test_network_collectives(void)
     }
 }
 
-/* For the report: one collective for each reason. Another rank must carry for the last. */
-void test_network_refusals(void)
+/* For the report: one collective for each reason. The last rank must not be a leader. */
+void test_network_fallbacks(void)
 {
     const site_t site = several_nodes();
     const int last = world_size() - 1;
@@ -84,7 +84,7 @@ static sent_t sent_in(const site_t *site, collective_t collective, size_t count,
         sent.by_node += site->node_of[rank] == site->node_of[world_rank()] ? each[rank] : 0;
         sent.by_all += each[rank];
     }
-    CHECK(site->carries[world_rank()] || sent.by_rank == 0);
+    CHECK(site->is_leader[world_rank()] || sent.by_rank == 0);
     return sent;
 }
 
@@ -95,14 +95,14 @@ void test_network_bytes(void)
     const size_t bytes = WHOLE_COUNT * sizeof(int);
     const size_t others = site.nodes - 1;
     const size_t members = site.members[world_rank()];
-    size_t carriers = 0;
+    size_t leaders = 0;
     for (int rank = 0; rank < world_size(); rank++) {
-        carriers += site.carries[rank] && site.node_of[rank] == site.node_of[world_rank()];
+        leaders += site.is_leader[rank] && site.node_of[rank] == site.node_of[world_rank()];
     }
 
     const sent_t sent = sent_in(&site, ALLREDUCE, WHOLE_COUNT, PATH_NETWORK);
     CHECK(sent.by_node == 2 * others * bytes / site.nodes);
-    CHECK(!site.carries[world_rank()] || sent.by_rank * carriers == sent.by_node);
+    CHECK(!site.is_leader[world_rank()] || sent.by_rank * leaders == sent.by_node);
     CHECK(sent_in(&site, BCAST, WHOLE_COUNT, PATH_NETWORK).by_all == others * bytes);
     CHECK(sent_in(&site, REDUCE, WHOLE_COUNT, PATH_NETWORK).by_node <= bytes);
     CHECK(sent_in(&site, ALLGATHER, WHOLE_COUNT, PATH_NETWORK).by_node == others * members * bytes);
@@ -182,7 +182,7 @@ void test_network_empty_rank(void)
     const int last = world_size() - 1;
     int counts[MAX_RANKS];
     int displacements[MAX_RANKS];
-    CHECK(!site.carries[last]);
+    CHECK(!site.is_leader[last]);
     for (int rank = 0; rank <= last; rank++) {
         counts[rank] = rank == last ? 0 : SHORT_COUNT;
         displacements[rank] = rank * SHORT_COUNT;
@@ -246,7 +246,7 @@ void test_no_ipc(void)
         for (form_t form = 0; form < FORMS; form++) {
             const size_t count = (i + form) % 2 ? LARGE_COUNT : SMALL_COUNT;
             scenario_t scenario = scenario_plain(collectives[i], form, count, MEMORY_DEVICE);
-            scenario.obstacle = OBSTACLE_NO_IPC;
+            scenario.fallback = FALLBACK_NO_IPC;
             CHECK(run_on_world(&scenario) == PATH_BANKED);
         }
     }

@@ -26,7 +26,7 @@ static const mutant_t mutants[] = {
     {"eviction", "coll_gpu_slot_sees", DO_LOAD, 1, FLAG(evicted),
      .breaks = "a call ends before its mappings are closed"},
     {"reasons", "change_note", DO_SWAP, .breaks = "decisions differ"},
-    {"refusal", "coll_gpu_slot_sees", DO_LOAD, FLAG(mapped),
+    {"fallback", "coll_gpu_slot_sees", DO_LOAD, FLAG(mapped),
      .breaks = "a target is written in a call that falls back"},
     {"stages", "coll_gpu_slot_has_reached", DO_LOAD, .breaks = "deadlock"},
     {"rounds", "coll_gpu_slot_sees", DO_LOAD, 1, FLAG(done), .breaks = "a bank is another call's"},

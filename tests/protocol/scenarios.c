@@ -22,7 +22,7 @@ const scenario_t scenarios[] = {
     /* A rank that has opted out of the second has not seen that the others have left the first. */
     {"far-ahead", 3,
      .calls = {WARM(0), {ALLREDUCE}, {BCAST, .on_host = ALL_RANKS, STAGED}, {ALLREDUCE}}},
-    /* A rank's opt-out of one call is seen before its post of the call before. */
+    /* A rank's opt-out of one call is seen before its descriptor of the call before. */
     {"opt-outs", 3, .calls = {WARM(0), {BCAST}, {BCAST, .on_host = RANK(1), STAGED},
                               {BCAST, .on_host = RANK(0) | RANK(2), STAGED}}},
     /* A later call ends first, and a third wants the slot. */
@@ -56,7 +56,7 @@ const scenario_t scenarios[] = {
 
     /* Several partitions. An executor may run stages ahead of a rank that awaits it. */
     {"stages", 3, .gpu = {0, 1, 1}, .calls = {WARM(0), {ALLREDUCE, .more_units = 1}}},
-    {"refusal", 3, .gpu = {0, 1, 2},
+    {"fallback", 3, .gpu = {0, 1, 2},
      .calls = {WARM(0), {ALLREDUCE, .more_units = 2, .starved = RANK(2), STAGED}}},
 
     /* Banks: rounds on both sides of their wrap, and two communicators that want the same banks. */

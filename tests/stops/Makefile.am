@@ -1,4 +1,4 @@
-# Stopping. The component is linked once more, with a scheduler before each step of an operation.
+# Stopping. The component is linked once more, with a scheduler before each step of a request.
 check_LTLIBRARIES += tests/stops/mca_coll_gpu.la
 tests_stops_mca_coll_gpu_la_SOURCES = tests/stops/scheduler.c tests/stops/scheduler.h
 tests_stops_mca_coll_gpu_la_CFLAGS = $(AM_CFLAGS)

@@ -32,7 +32,7 @@ for form in blocking nonblocking persistent; do
     expect_line "^rank 2 has an error"
 done
 
-echo "== Nor can the meeting that it made for a persistent request"
+echo "== Nor can the control segment that it made for a persistent request"
 for route in small pushed; do
     die persistent -1 $route
     expect_line "^rank 1 has an error"

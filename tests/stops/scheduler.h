@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /*
- * Called before an operation takes a step, and once more if the step has had to wait. `verifies`
+ * Called before a request takes a step, and once more if the step has had to wait. `verifies`
  * says that the GPU is done, and coll_gpu_verify is about to look. True stops the communicator.
  */
 bool scheduler_at_step(bool verifies);

@@ -5,8 +5,8 @@
 
 # The stock component's part of a call cannot be stopped without revocation.
 launch 3 "${stops[@]}" stop small large device-banks host-banks pulled-banks pulled-rounds \
-    long-host-banks irregular pushed pulled mailed
-expect_line "^mailed: $n blows"
+    long-host-banks irregular pushed pulled sent
+expect_line "^sent: $n blows"
 launch 3 "${two_gpus[@]}" "${stops[@]}" stop by-gpu
 
 verify=(--mca coll_gpu_verify 1)

@@ -67,7 +67,7 @@ bool scheduler_at_step(bool verifies)
 #ifdef OMPI_HAVE_MPI_EXT_FTMPI
     if (plot.blow == REVOKE) {
         CHECK_MPI(MPIX_Comm_revoke(plot.trial->comm));
-        /* Patrols are 10 ms apart, and a short call would otherwise end before any of them. */
+        /* The watchdog looks every 10 ms, and a short call would otherwise end before it does. */
         if (world_rank() == 0 && plot.trial->scenario.form == BLOCKING) {
             usleep(50000);
         }
@@ -92,7 +92,7 @@ static trial_t *prepare(const route_t *route, form_t form)
 
 static int strike(trial_t *trial, int victim, int step)
 {
-    favor(0);
+    prefer_executor(0);
     plot.struck = false;
     plot.steps_left = world_rank() == victim ? step : 0;
     const int error = route_try(trial);
