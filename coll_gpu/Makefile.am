@@ -28,7 +28,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/device/table.c \
     coll_gpu/device/table.h \
     coll_gpu/engine/buffers.c \
-    coll_gpu/engine/buffers.h \
     coll_gpu/engine/compare.c \
     coll_gpu/engine/compare.h \
     coll_gpu/engine/engine.c \
@@ -44,7 +43,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/engine/verify.c \
     coll_gpu/engine/verify.h \
     coll_gpu/engine/watchdog.c \
-    coll_gpu/engine/watchdog.h \
     coll_gpu/exec/executor.c \
     coll_gpu/exec/executor.h \
     coll_gpu/exec/host_copy.c \

@@ -1,4 +1,7 @@
-#include "coll_gpu/engine/buffers.h"
+/*
+ * Checks a task's buffers, and finds and readies the context in which it will work.
+ */
+#include "coll_gpu/engine/run.h"
 
 #include <inttypes.h>
 

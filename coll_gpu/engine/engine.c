@@ -1,5 +1,5 @@
 /*
- * The engine's entry points, its lock, and the list of requests that progress advances.
+ * The engine's entry points, its lock, and the list of calls that progress advances and watches.
  *
  * The lock is recursive, because a step that calls the MPI library may drive its progress, and that
  * may start a collective. Such a call only joins the list: one frame at a time takes steps.
@@ -7,9 +7,7 @@
 #include "coll_gpu/engine/engine.h"
 
 #include "coll_gpu/device/table.h"
-#include "coll_gpu/engine/buffers.h"
 #include "coll_gpu/engine/run.h"
-#include "coll_gpu/engine/watchdog.h"
 #include "coll_gpu/memory/reaper.h"
 
 #include <pthread.h>
@@ -24,15 +22,13 @@
 static struct {
     pthread_mutex_t lock;
     bool stepping;
-    atomic_bool busy; /* a list is not empty; read without the lock, as a hint */
-    TAILQ_HEAD(, coll_gpu_request) active;
-    TAILQ_HEAD(, coll_gpu_team) in_host_call;
+    atomic_bool busy; /* a call is pending; read without the lock, as a hint */
+    TAILQ_HEAD(, coll_gpu_pending) pending;
     LIST_HEAD(, coll_gpu_team) teams;
     unsigned polls;
     int64_t watched_at;
 } engine = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
-            .active = TAILQ_HEAD_INITIALIZER(engine.active),
-            .in_host_call = TAILQ_HEAD_INITIALIZER(engine.in_host_call)};
+            .pending = TAILQ_HEAD_INITIALIZER(engine.pending)};
 
 static void lock(void)
 {
@@ -77,11 +73,16 @@ void coll_gpu_engine_stop(void)
     coll_gpu_context_release_all();
 }
 
-static void note_whether_busy(void)
+static void add_pending(coll_gpu_pending_t *pending)
 {
-    atomic_store_explicit(&engine.busy,
-                          !TAILQ_EMPTY(&engine.active) || !TAILQ_EMPTY(&engine.in_host_call),
-                          memory_order_relaxed);
+    TAILQ_INSERT_TAIL(&engine.pending, pending, link);
+    atomic_store_explicit(&engine.busy, true, memory_order_relaxed);
+}
+
+static void remove_pending(coll_gpu_pending_t *pending)
+{
+    TAILQ_REMOVE(&engine.pending, pending, link);
+    atomic_store_explicit(&engine.busy, !TAILQ_EMPTY(&engine.pending), memory_order_relaxed);
 }
 
 /* An init maps nothing, and may stay pending for as long as its rank computes. */
@@ -97,20 +98,18 @@ static void hold_reaper(coll_gpu_request_t *request, bool runs)
 
 static void activate(coll_gpu_request_t *request)
 {
-    request->task.alone = TAILQ_EMPTY(&engine.active);
+    request->task.alone = TAILQ_EMPTY(&engine.pending);
     coll_gpu_run_begin(request);
-    TAILQ_INSERT_TAIL(&engine.active, request, active);
+    add_pending(&request->task.pending);
     request->is_active = true;
     hold_reaper(request, !request->initializing);
-    note_whether_busy();
 }
 
 static void deactivate(coll_gpu_request_t *request)
 {
-    TAILQ_REMOVE(&engine.active, request, active);
+    remove_pending(&request->task.pending);
     request->is_active = false;
     hold_reaper(request, false);
-    note_whether_busy();
 }
 
 /* Takes steps until one has had to wait so many times. A step may give the task another context. */
@@ -120,18 +119,15 @@ static void advance(coll_gpu_request_t *request, int polls)
     const coll_gpu_context_t *context = task->work.context;
     coll_gpu_scope_t scope = coll_gpu_context_use(context);
 
-    for (;;) {
-        bool more = coll_gpu_run_step(request);
+    for (bool more = true;
+         more || (--polls > 0 && !task->stock.awaits_caller && request->phase != COLL_GPU_IDLE);) {
+        if (!more) {
+            coll_gpu_relax();
+        }
+        more = coll_gpu_run_step(request);
         if (task->work.context != context) {
             coll_gpu_context_leave(scope);
             scope = coll_gpu_context_use(context = task->work.context);
-        }
-        if (!more &&
-            (request->phase == COLL_GPU_IDLE || task->stock.awaits_caller || --polls <= 0)) {
-            break;
-        }
-        if (!more) {
-            coll_gpu_relax();
         }
     }
     /* The default stream counts as it is at the start. A fault stays, for a later step to find. */
@@ -167,9 +163,7 @@ static bool step(coll_gpu_request_t *request, int polls)
 
 static void tell_owner(const coll_gpu_request_t *request)
 {
-    if (coll_gpu_tracing) {
-        coll_gpu_trace_end(&request->task.call, request->range);
-    }
+    coll_gpu_trace_end(&request->task.call, request->range);
     request->done(request->owner, request->task.error);
 }
 
@@ -179,29 +173,23 @@ static void run_watchdog(void)
     int64_t now = coll_gpu_nanoseconds();
     int64_t elapsed =
         (int64_t)coll_gpu_min(now - engine.watched_at, UINT64_C(10) * COLL_GPU_WATCHDOG_NS);
-    coll_gpu_request_t *request = NULL;
-    coll_gpu_team_t *team = NULL;
+    coll_gpu_pending_t *pending = NULL;
 
     if (elapsed < COLL_GPU_WATCHDOG_NS || engine.stepping) {
         return;
     }
     engine.watched_at = now;
     engine.stepping = true;
-    TAILQ_FOREACH(request, &engine.active, active)
+    TAILQ_FOREACH(pending, &engine.pending, link)
     {
-        coll_gpu_watchdog_check(request->task.team, request, now, elapsed);
-    }
-    TAILQ_FOREACH(team, &engine.in_host_call, in_host_call)
-    {
-        coll_gpu_watchdog_check(team, NULL, now, elapsed);
+        coll_gpu_watchdog_check(pending, now, elapsed);
     }
     engine.stepping = false;
 }
 
 int coll_gpu_engine_progress(void)
 {
-    TAILQ_HEAD(, coll_gpu_request) ended = TAILQ_HEAD_INITIALIZER(ended);
-    coll_gpu_request_t *next = NULL;
+    TAILQ_HEAD(, coll_gpu_pending) ended = TAILQ_HEAD_INITIALIZER(ended);
     int count = 0;
 
     if (!atomic_load_explicit(&engine.busy, memory_order_relaxed) ||
@@ -211,19 +199,19 @@ int coll_gpu_engine_progress(void)
     if (++engine.polls % POLLS_PER_CLOCK == 0) {
         run_watchdog();
     }
-    for (coll_gpu_request_t *request = TAILQ_FIRST(&engine.active); request != NULL;
-         request = next) {
-        next = TAILQ_NEXT(request, active);
-        if (step(request, 1)) {
-            TAILQ_INSERT_TAIL(&ended, request, active);
+    for (coll_gpu_pending_t *call = TAILQ_FIRST(&engine.pending), *next; call != NULL;
+         call = next) {
+        next = TAILQ_NEXT(call, link);
+        if (call->request != NULL && step(call->request, 1)) {
+            TAILQ_INSERT_TAIL(&ended, call, link);
         }
     }
     unlock();
 
-    for (coll_gpu_request_t *request = TAILQ_FIRST(&ended); request != NULL;
-         request = next, count++) {
-        next = TAILQ_NEXT(request, active);
-        tell_owner(request);
+    for (coll_gpu_pending_t *call = TAILQ_FIRST(&ended), *next; call != NULL;
+         call = next, count++) {
+        next = TAILQ_NEXT(call, link);
+        tell_owner(call->request);
     }
     return count;
 }
@@ -244,15 +232,13 @@ coll_gpu_team_t *coll_gpu_team_create(coll_gpu_comm_t *comm, coll_gpu_members_t 
 
 void coll_gpu_team_destroy(coll_gpu_team_t *team)
 {
-    coll_gpu_request_t *next = NULL;
-
     lock();
     /* Requests hold their communicator, so these were left unfinished at MPI_Finalize. */
-    for (coll_gpu_request_t *request = TAILQ_FIRST(&engine.active); request != NULL;
-         request = next) {
-        next = TAILQ_NEXT(request, active);
-        if (request->task.team == team) {
-            deactivate(request);
+    for (coll_gpu_pending_t *call = TAILQ_FIRST(&engine.pending), *next; call != NULL;
+         call = next) {
+        next = TAILQ_NEXT(call, link);
+        if (call->team == team && call->request != NULL) {
+            deactivate(call->request);
         }
     }
     LIST_REMOVE(team, among_all);
@@ -279,16 +265,11 @@ static void query_buffers(const coll_gpu_team_t *team, coll_gpu_call_t *call,
     }
 }
 
-/* Threads may call MPI_Reduce_local at once; it comes through a communicator of one rank. */
-static bool is_solitary(const coll_gpu_team_t *team)
-{
-    return !team->members.inter && team->members.size == 1;
-}
-
 /* `call` is blocking and has host buffers. */
 static int call_on_host(coll_gpu_team_t *team, const coll_gpu_call_t *call)
 {
-    if (is_solitary(team)) {
+    /* Threads may call MPI_Reduce_local at once; it comes through a communicator of one rank. */
+    if (!team->members.inter && team->members.size == 1) {
         return coll_gpu_services.stock(team->comm, call, NULL);
     }
     team->in_stock = true;
@@ -298,32 +279,19 @@ static int call_on_host(coll_gpu_team_t *team, const coll_gpu_call_t *call)
 }
 
 /* Called and returns with the lock held. */
-static int run_without_task(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                            const coll_gpu_memory_t *memory)
+static int run_without_task(coll_gpu_pending_t *pending)
 {
-    bool solitary = is_solitary(team);
-    coll_gpu_pending_t own;
-    coll_gpu_pending_t *pending = solitary ? &own : &team->host_call;
-
-    *pending = (coll_gpu_pending_t){.call = call,
-                                    .number = coll_gpu_team_draw_number(team, call),
-                                    .times = coll_gpu_start_times()};
-    if (!solitary) {
-        TAILQ_INSERT_TAIL(&engine.in_host_call, team, in_host_call);
-        note_whether_busy();
-    }
+    pending->number = coll_gpu_team_draw_number(pending->team, pending->call);
+    pending->times = coll_gpu_start_times();
+    add_pending(pending);
     unlock();
-    int error = call_on_host(team, call);
+    int error = call_on_host(pending->team, pending->call);
     lock();
-    if (!solitary) {
-        TAILQ_REMOVE(&engine.in_host_call, team, in_host_call);
-        note_whether_busy();
-    }
+    remove_pending(pending);
 
-    int poison = coll_gpu_team_check_poison(team, pending);
+    int poison = coll_gpu_check_poison(pending);
     if (error == MPI_SUCCESS && poison == MPI_SUCCESS) {
-        coll_gpu_run_count(team, pending, memory, &(coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST},
-                           NULL);
+        coll_gpu_run_count(pending, (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST});
     }
     return error != MPI_SUCCESS ? error : poison;
 }
@@ -357,6 +325,7 @@ static void wait_until_idle(coll_gpu_request_t *request)
 int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call)
 {
     coll_gpu_memory_t memory[COLL_GPU_BUFFERS];
+    coll_gpu_pending_t pending = {.team = team, .call = call, .memory = memory};
     coll_gpu_request_t *request = NULL;
 
     if (team->in_stock) {
@@ -364,23 +333,20 @@ int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call)
     }
     query_buffers(team, call, memory);
 
-    if (coll_gpu_tracing) {
-        coll_gpu_trace_begin(call, coll_gpu_call_bytes(memory));
-    }
+    coll_gpu_trace_begin(call, coll_gpu_call_bytes(memory));
     lock();
     /* A user's op that runs within a step may call MPI_Reduce_local, which must not wait for it. */
     bool within_op = engine.stepping && call->collective->id == COLL_GPU_ID_reduce_local;
     int error = MPI_SUCCESS;
     if (within_op && coll_gpu_any_on_device(memory)) {
-        coll_gpu_log_call_error(
-            team->comm, call,
-            "a user's op has passed device buffers within large_extra_topo. Set "
-            "coll_gpu_allreduce_algorithm to small_extra_topo.");
+        coll_gpu_log_call_error(team->comm, call,
+                                "a user's op has passed device buffers within large_extra_topo. "
+                                "Set coll_gpu_allreduce_algorithm to small_extra_topo.");
         error = MPI_ERR_UNSUPPORTED_OPERATION;
     } else if (within_op) {
         error = coll_gpu_services.stock(team->comm, call, NULL);
-    } else if (coll_gpu_select_opt_out(team, call, memory)) {
-        error = run_without_task(team, call, memory);
+    } else if (coll_gpu_select_opt_out(&pending)) {
+        error = run_without_task(&pending);
     } else if ((request = coll_gpu_request_create(team, call, memory)) == NULL) {
         error = coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
     } else {
@@ -390,9 +356,7 @@ int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call)
         coll_gpu_request_recycle(request);
     }
     unlock();
-    if (coll_gpu_tracing) {
-        coll_gpu_trace_end(call, 0);
-    }
+    coll_gpu_trace_end(call, 0);
     return error;
 }
 
@@ -433,9 +397,7 @@ void coll_gpu_request_start(coll_gpu_request_t *request, coll_gpu_done_fn *done,
     request->owner = owner;
     request->started = true;
     request->range =
-        coll_gpu_tracing
-            ? coll_gpu_trace_begin(&request->task.call, coll_gpu_call_bytes(request->task.memory))
-            : 0;
+        coll_gpu_trace_begin(&request->task.call, coll_gpu_call_bytes(request->task.memory));
     if (!request->is_active) { /* or else its init is, and begins the run when it ends */
         activate(request);
     }

@@ -1,7 +1,9 @@
 #include "coll_gpu/engine/request.h"
 
-/* Storage for the next requests, so that a call allocates nothing. The latest is last. */
-static coll_gpu_request_t *spares[8];
+#define MOST_SPARES 8
+
+/* Storage for the next requests, so that a call allocates nothing. The latest is first. */
+static TAILQ_HEAD(spares, coll_gpu_pending) spares = TAILQ_HEAD_INITIALIZER(spares);
 static size_t spare_count;
 
 static void free_storage(coll_gpu_request_t *request)
@@ -36,21 +38,19 @@ static coll_gpu_request_t *allocate(int ranks)
     return request;
 }
 
-static coll_gpu_request_t *take_spare(size_t index)
+static coll_gpu_request_t *take_spare(coll_gpu_pending_t *spare)
 {
-    coll_gpu_request_t *request = spares[index];
-
-    for (spare_count--; index < spare_count; index++) {
-        spares[index] = spares[index + 1];
-    }
-    return request;
+    TAILQ_REMOVE(&spares, spare, link);
+    spare_count--;
+    return spare->request;
 }
 
 static coll_gpu_request_t *find_storage(int ranks)
 {
-    for (size_t i = spare_count; i-- > 0;) {
-        if (spares[i]->ranks == ranks) {
-            return take_spare(i);
+    for (coll_gpu_pending_t *spare = TAILQ_FIRST(&spares); spare != NULL;
+         spare = TAILQ_NEXT(spare, link)) {
+        if (spare->request->ranks == ranks) {
+            return take_spare(spare);
         }
     }
     return allocate(ranks);
@@ -59,7 +59,7 @@ static coll_gpu_request_t *find_storage(int ranks)
 void coll_gpu_request_free_spares(void)
 {
     while (spare_count > 0) {
-        free_storage(spares[--spare_count]);
+        free_storage(take_spare(TAILQ_FIRST(&spares)));
     }
 }
 
@@ -76,7 +76,9 @@ coll_gpu_request_t *coll_gpu_request_create(coll_gpu_team_t *team, const coll_gp
     task->team = team;
     task->call = *call;
     memcpy(task->memory, memory, sizeof task->memory);
-    request->is_empty = coll_gpu_select_is_empty(team, call, memory);
+    task->pending = (coll_gpu_pending_t){
+        .request = request, .team = team, .call = &task->call, .memory = task->memory};
+    request->is_empty = coll_gpu_select_is_empty(&task->pending);
     request->number =
         request->is_empty ? COLL_GPU_UNNUMBERED : coll_gpu_team_draw_number(team, call);
     request->lasting_error = MPI_SUCCESS;
@@ -101,8 +103,8 @@ void coll_gpu_request_recycle(coll_gpu_request_t *request)
     coll_gpu_host_copy_release(&request->task.host_copy);
     coll_gpu_persistent_destroy(request->persistent);
     free(request->arrays);
-    if (spare_count == COLL_GPU_LENGTH(spares)) {
-        free_storage(take_spare(0));
+    TAILQ_INSERT_HEAD(&spares, &request->task.pending, link);
+    if (++spare_count > MOST_SPARES) {
+        free_storage(take_spare(TAILQ_LAST(&spares, spares)));
     }
-    spares[spare_count++] = request;
 }

@@ -41,7 +41,6 @@ struct coll_gpu_request {
     coll_gpu_persistent_t *persistent;
 
     /* The engine's. */
-    TAILQ_ENTRY(coll_gpu_request) active;
     bool is_active;
     bool holds_reaper; /* so that it closes no mapping */
     bool started;      /* a run has been asked for and not yet reported */

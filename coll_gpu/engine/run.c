@@ -1,39 +1,37 @@
 /*
  *     [INIT ->] [KEEP_SOURCE ->] START -> PROGRESS -> [VERIFY ->] IDLE
  *                                PROGRESS -> START, to fall back
+ *     any of these, once the team is aborted -> CANCEL -> AWAIT_SAFETY -> IDLE
  *     IN_STOCK -> IDLE, for a nonblocking call on host buffers that can opt out at once
- *     any of the first, once the team is aborted -> CANCEL -> AWAIT_SAFETY -> IDLE
  *
- * A task that has committed itself to messages is not cancelled. Those end as the MPI library ends
- * them.
+ * A task that is committed to messages is not cancelled. They end as the MPI library ends them.
  */
 #include "coll_gpu/engine/run.h"
 
-#include "coll_gpu/engine/buffers.h"
 #include "coll_gpu/task/slot.h"
 #include "coll_gpu/task/stock.h"
 
-void coll_gpu_run_count(const coll_gpu_team_t *team, const coll_gpu_pending_t *pending,
-                        const coll_gpu_memory_t *memory, const coll_gpu_outcome_t *outcome,
-                        const coll_gpu_algorithm_t *algorithm)
+void coll_gpu_run_count(const coll_gpu_pending_t *pending, coll_gpu_outcome_t outcome)
 {
+    const coll_gpu_team_t *team = pending->team;
     const coll_gpu_call_t *call = pending->call;
     const coll_gpu_collective_t *collective = call->collective;
-    uint64_t bytes = coll_gpu_call_bytes(memory);
+    uint64_t bytes = coll_gpu_call_bytes(pending->memory);
 
-    coll_gpu_report_count(outcome->path, bytes);
+    coll_gpu_report_count(outcome.path, bytes);
     if (!coll_gpu_timing) {
         return;
     }
     coll_gpu_bin_t bin =
-        coll_gpu_block_bytes(call, memory) > team->settings.small_max[collective->id];
+        coll_gpu_block_bytes(call, pending->memory) > team->settings.small_max[collective->id];
     if (collective->algorithms == NULL) {
         bin = COLL_GPU_BINS;
-    } else if (collective->sizes != COLL_GPU_EVEN && algorithm != NULL) {
-        bin = algorithm->bin; /* of the largest block on any rank */
+    } else if (collective->sizes != COLL_GPU_EVEN && pending->request != NULL &&
+               pending->request->task.algorithm != NULL) {
+        bin = pending->request->task.algorithm->bin; /* of the largest block on any rank */
     }
     coll_gpu_report_timed(
-        &(coll_gpu_entry_t){team->comm, call, bytes, bin, *outcome, pending->times});
+        &(coll_gpu_entry_t){team->comm, call, bytes, bin, outcome, pending->times});
 }
 
 static bool go(coll_gpu_request_t *request, coll_gpu_run_phase_t phase)
@@ -96,8 +94,9 @@ void coll_gpu_run_begin(coll_gpu_request_t *request)
 {
     coll_gpu_task_t *task = &request->task;
 
-    task->pending = (coll_gpu_pending_t){
-        .call = &task->call, .number = request->number, .times = coll_gpu_start_times()};
+    task->pending.number = request->number;
+    task->pending.waited = task->pending.stranded = 0;
+    task->pending.times = coll_gpu_start_times();
     task->slot = (coll_gpu_slot_t){0};
     task->segment = NULL;
     task->network = &task->team->network[COLL_GPU_SERIAL];
@@ -112,8 +111,8 @@ void coll_gpu_run_begin(coll_gpu_request_t *request)
         request->number = request->number != COLL_GPU_UNNUMBERED ? next : COLL_GPU_UNNUMBERED;
     }
     bool ends = request->is_empty || request->lasting_error != MPI_SUCCESS;
-    if (ends || (task->call.form == COLL_GPU_NONBLOCKING &&
-                 coll_gpu_select_opt_out(task->team, &task->call, task->memory))) {
+    if (ends ||
+        (task->call.form == COLL_GPU_NONBLOCKING && coll_gpu_select_opt_out(&task->pending))) {
         coll_gpu_work_set_contexts(&task->work, NULL, NULL); /* an earlier call's may be gone */
         request->phase = ends ? COLL_GPU_END_AT_ONCE : enter_stock(task);
         return;
@@ -132,12 +131,6 @@ static void finish_protocol(coll_gpu_request_t *request)
     }
     request->proto = NULL;
     request->task.work.launched = false;
-}
-
-static void forget_verification(coll_gpu_request_t *request)
-{
-    coll_gpu_verify_destroy(request->verification);
-    request->verification = NULL;
 }
 
 static int judge_strictly(const coll_gpu_task_t *task)
@@ -165,7 +158,7 @@ static bool end(coll_gpu_request_t *request, int error)
     finish_protocol(request);
     coll_gpu_task_leave(task);
     coll_gpu_team_dequeue(task->team, &task->stock.turn);
-    forget_verification(request);
+    coll_gpu_verify_destroy(&request->verification);
     if (request->initializing) {
         request->initializing = false;
         request->lasting_error = error;
@@ -178,8 +171,7 @@ static bool end(coll_gpu_request_t *request, int error)
     request->phase = COLL_GPU_IDLE;
     task->error = error;
     if (counts && error == MPI_SUCCESS) {
-        coll_gpu_run_count(task->team, &task->pending, task->memory, &task->outcome,
-                           task->algorithm);
+        coll_gpu_run_count(&task->pending, task->outcome);
         task->error = task->team->settings.strict ? judge_strictly(task) : MPI_SUCCESS;
     }
     return false;
@@ -200,7 +192,7 @@ static bool follow_protocol(coll_gpu_request_t *request, coll_gpu_status_t statu
 
     if (status == COLL_GPU_FALLBACK) {
         finish_protocol(request);
-        forget_verification(request);
+        coll_gpu_verify_destroy(&request->verification);
         request->row = coll_gpu_select_protocol(task, true);
         task->commitments++; /* the other ranks may be in the stock component already */
         return go(request, COLL_GPU_START);
@@ -242,28 +234,6 @@ static bool start_protocol(coll_gpu_request_t *request)
     return follow_protocol(request, proto->start(task));
 }
 
-static bool keep_source(coll_gpu_request_t *request)
-{
-    coll_gpu_task_t *task = &request->task;
-
-    if (request->verification == NULL &&
-        (request->verification = coll_gpu_verify_create(task)) == NULL) {
-        return end_if_over(request, coll_gpu_task_abandon(task));
-    }
-    return coll_gpu_verify_keep_source(task, request->verification) && go(request, COLL_GPU_START);
-}
-
-static void begin_to_cancel(coll_gpu_request_t *request)
-{
-    coll_gpu_turn_t *turn = &request->task.stock.turn;
-
-    for (coll_gpu_turn_t *later = turn->queued ? TAILQ_NEXT(turn, link) : NULL; later != NULL;
-         later = TAILQ_NEXT(later, link)) {
-        later->follows_aborted = true;
-    }
-    request->phase = COLL_GPU_CANCEL;
-}
-
 static bool cancel(coll_gpu_request_t *request)
 {
     coll_gpu_task_t *task = &request->task;
@@ -280,17 +250,23 @@ static bool cancel(coll_gpu_request_t *request)
 bool coll_gpu_run_step(coll_gpu_request_t *request)
 {
     coll_gpu_task_t *task = &request->task;
+    coll_gpu_status_t status = COLL_GPU_DONE;
 
     if (coll_gpu_team_error(task->team) != MPI_SUCCESS && request->phase < COLL_GPU_CANCEL &&
         task->commitments == 0) {
-        begin_to_cancel(request);
+        for (coll_gpu_turn_t *turn = &task->stock.turn;
+             turn->queued && (turn = TAILQ_NEXT(turn, link)) != NULL;) {
+            turn->follows_aborted = true;
+        }
+        request->phase = COLL_GPU_CANCEL;
     }
     task->advanced = false;
     switch (request->phase) {
     case COLL_GPU_INIT:
         return end_if_over(request, coll_gpu_persistent_init(task, request->persistent));
     case COLL_GPU_KEEP_SOURCE:
-        return keep_source(request);
+        status = coll_gpu_verify_keep_source(task, &request->verification);
+        return status == COLL_GPU_DONE ? go(request, COLL_GPU_START) : end_if_over(request, status);
     case COLL_GPU_START:
         return start_protocol(request);
     case COLL_GPU_PROGRESS:

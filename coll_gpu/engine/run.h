@@ -13,9 +13,19 @@ void coll_gpu_run_begin(coll_gpu_request_t *request);
 /* Takes one step, with the task's context current. Returns whether another can follow at once. */
 bool coll_gpu_run_step(coll_gpu_request_t *request);
 
-/* Counts a call that has succeeded. `algorithm` is the one that the ranks agreed on, if any. */
-void coll_gpu_run_count(const coll_gpu_team_t *team, const coll_gpu_pending_t *pending,
-                        const coll_gpu_memory_t *memory, const coll_gpu_outcome_t *outcome,
-                        const coll_gpu_algorithm_t *algorithm);
+/* Counts a call that has succeeded. */
+void coll_gpu_run_count(const coll_gpu_pending_t *pending, coll_gpu_outcome_t outcome);
+
+/* buffers.c. Sets the task's contexts and `fault`, which it explains. It may correct a kind. */
+void coll_gpu_buffers_check(coll_gpu_task_t *task);
+/*
+ * Loading a kernel waits for all that run in the context, and one of those may be waiting for an
+ * MPI call. So a rank loads ours in its first call on device buffers, or here if it has a context.
+ */
+void coll_gpu_buffers_preload(const coll_gpu_settings_t *settings);
+
+/* watchdog.c */
+#define COLL_GPU_WATCHDOG_NS 10000000
+void coll_gpu_watchdog_check(coll_gpu_pending_t *pending, int64_t now, int64_t elapsed);
 
 #endif

@@ -7,83 +7,86 @@
  * the whole call may be on the host too, and stock code waits for nobody in a short call. So it
  * opts out, unless the call is long or it has reason to expect a GPU.
  */
-static bool takes_call_for_host(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                                const coll_gpu_memory_t *memory)
+static bool expects_gpu(const coll_gpu_pending_t *pending)
 {
-    if (coll_gpu_any_pageable(memory) || call->collective->algorithms == NULL) {
-        return true;
+    coll_gpu_team_t *team = pending->team;
+
+    if (coll_gpu_any_is(pending->memory, COLL_GPU_PINNED)) {
+        return coll_gpu_block_bound(pending->call, pending->memory) >
+               team->settings.small_max[pending->call->collective->id];
     }
-    if (coll_gpu_any_on_device(memory)) {
-        return false;
-    }
-    if (coll_gpu_any_is(memory, COLL_GPU_PINNED)) {
-        return coll_gpu_block_bound(call, memory) <= team->settings.small_max[call->collective->id];
-    }
-    return !coll_gpu_driver_is_in_use() && !coll_gpu_bootstrap_spans_nodes(&team->bootstrap) &&
-           !coll_gpu_bootstrap_has_begun(&team->bootstrap);
+    return coll_gpu_driver_is_in_use() || coll_gpu_bootstrap_spans_nodes(&team->bootstrap) ||
+           coll_gpu_bootstrap_has_begun(&team->bootstrap);
 }
 
 /* What keeps the kernels from the call, as this rank sees from its own arguments. */
-static coll_gpu_reason_t find_own_reason(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                                         const coll_gpu_memory_t *memory)
+static coll_gpu_reason_t find_own_reason(const coll_gpu_pending_t *pending)
 {
+    const coll_gpu_call_t *call = pending->call;
+
     if (!coll_gpu_call_is_of_all(call)) {
         return call->members->inter ? COLL_GPU_INTERCOMMUNICATOR : COLL_GPU_NEIGHBORHOOD;
     }
     if (coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
         return coll_gpu_kernels_lack(call);
     }
-    return takes_call_for_host(team, call, memory) ? COLL_GPU_HOST_BUFFER : COLL_GPU_NO_REASON;
+    bool on_host = coll_gpu_any_pageable(pending->memory) || call->collective->algorithms == NULL ||
+                   !(coll_gpu_any_on_device(pending->memory) || expects_gpu(pending));
+    return on_host ? COLL_GPU_HOST_BUFFER : COLL_GPU_NO_REASON;
+}
+
+/* Of a call of all ranks that has algorithms. */
+static const coll_gpu_algorithm_t *algorithm_of(const coll_gpu_pending_t *pending)
+{
+    return coll_gpu_algorithm_for(&pending->team->settings, pending->call->collective,
+                                  coll_gpu_block_bound(pending->call, pending->memory));
+}
+
+static bool has_schedule_across_nodes(const coll_gpu_call_t *call)
+{
+    return call->collective->network != NULL && coll_gpu_call_is_of_all(call);
 }
 
 /* Whether the ranks will seek an agreement across their nodes. It is the same on all of them. */
-static bool may_cross_nodes(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                            const coll_gpu_memory_t *memory)
+static bool may_cross_nodes(const coll_gpu_pending_t *pending)
 {
-    const coll_gpu_collective_t *collective = call->collective;
+    const coll_gpu_call_t *call = pending->call;
 
-    if (collective->network == NULL || !coll_gpu_call_is_of_all(call) ||
-        coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
+    if (!has_schedule_across_nodes(call) || coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
         return false;
     }
-    const coll_gpu_algorithm_t *algorithm =
-        coll_gpu_algorithm_for(&team->settings, collective, coll_gpu_block_bound(call, memory));
-
+    const coll_gpu_algorithm_t *algorithm = algorithm_of(pending);
     return (algorithm->schedule == COLL_GPU_TOGETHER || algorithm->schedule == COLL_GPU_FRUGAL) &&
-           (algorithm->bin == COLL_GPU_LARGE || collective->sizes == COLL_GPU_VARYING ||
-            coll_gpu_must_reproduce(&team->settings, call)) &&
-           coll_gpu_bootstrap_spans_nodes(&team->bootstrap);
+           (algorithm->bin == COLL_GPU_LARGE || call->collective->sizes == COLL_GPU_VARYING ||
+            coll_gpu_must_reproduce(&pending->team->settings, call)) &&
+           coll_gpu_bootstrap_spans_nodes(&pending->team->bootstrap);
 }
 
 /* A pairwise receiver never opts out, since others may have been served: the root decides. */
-static bool follows_root(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                         const coll_gpu_memory_t *memory)
+static bool follows_root(const coll_gpu_pending_t *pending)
 {
-    return call->collective->algorithms != NULL && coll_gpu_call_is_of_all(call) &&
-           !coll_gpu_call_is_root(call) &&
-           coll_gpu_algorithm_for(&team->settings, call->collective,
-                                  coll_gpu_block_bytes(call, memory))
-                   ->schedule == COLL_GPU_PAIRWISE &&
-           coll_gpu_bootstrap_locate(&team->bootstrap) == COLL_GPU_NO_REASON;
+    return pending->call->collective->algorithms != NULL &&
+           coll_gpu_call_is_of_all(pending->call) && !coll_gpu_call_is_root(pending->call) &&
+           algorithm_of(pending)->schedule == COLL_GPU_PAIRWISE &&
+           coll_gpu_bootstrap_locate(&pending->team->bootstrap) == COLL_GPU_NO_REASON;
 }
 
-static bool needs_order(coll_gpu_team_t *team, const coll_gpu_call_t *call)
+static bool needs_order(const coll_gpu_pending_t *pending)
 {
-    return coll_gpu_must_reproduce(&team->settings, call) && call->collective->network != NULL &&
-           coll_gpu_call_is_of_all(call) && team->members.size > 1 &&
-           coll_gpu_bootstrap_all_have_component(&team->bootstrap);
+    return coll_gpu_must_reproduce(&pending->team->settings, pending->call) &&
+           has_schedule_across_nodes(pending->call) && pending->team->members.size > 1 &&
+           coll_gpu_bootstrap_all_have_component(&pending->team->bootstrap);
 }
 
 static bool serves_network(const coll_gpu_task_t *task)
 {
-    return may_cross_nodes(task->team, &task->call, task->memory);
+    return may_cross_nodes(&task->pending);
 }
 
 static bool serves_pairwise(const coll_gpu_task_t *task)
 {
     return task->segment != NULL && coll_gpu_task_runs(task, COLL_GPU_PAIRWISE) &&
-           (task->reason == COLL_GPU_NO_REASON ||
-            follows_root(task->team, &task->call, task->memory));
+           (task->reason == COLL_GPU_NO_REASON || follows_root(&task->pending));
 }
 
 static bool serves_direct(const coll_gpu_task_t *task)
@@ -93,7 +96,7 @@ static bool serves_direct(const coll_gpu_task_t *task)
 
 static bool serves_ordered(const coll_gpu_task_t *task)
 {
-    return needs_order(task->team, &task->call);
+    return needs_order(&task->pending);
 }
 
 static bool serves_staged(const coll_gpu_task_t *task)
@@ -148,13 +151,12 @@ static void choose_algorithm(coll_gpu_task_t *task)
 
 void coll_gpu_select_algorithm(coll_gpu_task_t *task)
 {
-    task->reason = find_own_reason(task->team, &task->call, task->memory);
+    task->reason = find_own_reason(&task->pending);
     task->algorithm = NULL;
     if (coll_gpu_call_is_of_all(&task->call) && task->call.collective->algorithms != NULL) {
         choose_algorithm(task);
     }
-    if (task->reason == COLL_GPU_NO_REASON ||
-        may_cross_nodes(task->team, &task->call, task->memory)) {
+    if (task->reason == COLL_GPU_NO_REASON || may_cross_nodes(&task->pending)) {
         coll_gpu_reason_t of_team = coll_gpu_bootstrap_locate(&task->team->bootstrap);
 
         task->reason = task->reason != COLL_GPU_NO_REASON ? task->reason : of_team;
@@ -162,21 +164,22 @@ void coll_gpu_select_algorithm(coll_gpu_task_t *task)
 }
 
 /* The bindings drop such calls on some ranks only. A rank without the component would not. */
-bool coll_gpu_select_is_empty(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                              const coll_gpu_memory_t *memory)
+bool coll_gpu_select_is_empty(const coll_gpu_pending_t *pending)
 {
-    return coll_gpu_call_bytes(memory) == 0 && call->collective->sizes != COLL_GPU_VARYING &&
-           coll_gpu_call_is_of_all(call) && coll_gpu_bootstrap_all_have_component(&team->bootstrap);
+    return coll_gpu_call_bytes(pending->memory) == 0 &&
+           pending->call->collective->sizes != COLL_GPU_VARYING &&
+           coll_gpu_call_is_of_all(pending->call) &&
+           coll_gpu_bootstrap_all_have_component(&pending->team->bootstrap);
 }
 
-bool coll_gpu_select_opt_out(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                             const coll_gpu_memory_t *memory)
+bool coll_gpu_select_opt_out(const coll_gpu_pending_t *pending)
 {
-    int ring = call->form == COLL_GPU_BLOCKING ? COLL_GPU_SERIAL : COLL_GPU_CONCURRENT;
+    coll_gpu_team_t *team = pending->team;
+    int ring = pending->call->form == COLL_GPU_BLOCKING ? COLL_GPU_SERIAL : COLL_GPU_CONCURRENT;
 
-    return coll_gpu_team_error(team) == MPI_SUCCESS && !coll_gpu_any_on_device(memory) &&
-           !coll_gpu_select_is_empty(team, call, memory) &&
-           find_own_reason(team, call, memory) != COLL_GPU_NO_REASON && !needs_order(team, call) &&
-           !follows_root(team, call, memory) && !may_cross_nodes(team, call, memory) &&
-           (!coll_gpu_call_is_of_all(call) || coll_gpu_ring_opt_out(&team->segment.ring[ring]));
+    return coll_gpu_team_error(team) == MPI_SUCCESS && !coll_gpu_any_on_device(pending->memory) &&
+           !coll_gpu_select_is_empty(pending) && find_own_reason(pending) != COLL_GPU_NO_REASON &&
+           !needs_order(pending) && !follows_root(pending) && !may_cross_nodes(pending) &&
+           (!coll_gpu_call_is_of_all(pending->call) ||
+            coll_gpu_ring_opt_out(&team->segment.ring[ring]));
 }

@@ -19,12 +19,10 @@ extern const coll_gpu_selector_row_t coll_gpu_protocols[COLL_GPU_MAX_PROTOCOLS];
 
 /* Opts out, if the call is the stock component's as it stands and all earlier ones are announced.
  */
-bool coll_gpu_select_opt_out(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                             const coll_gpu_memory_t *memory);
+bool coll_gpu_select_opt_out(const coll_gpu_pending_t *pending);
 
 /* Whether the call has no bytes on any rank, and all of them end it at once. */
-bool coll_gpu_select_is_empty(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                              const coll_gpu_memory_t *memory);
+bool coll_gpu_select_is_empty(const coll_gpu_pending_t *pending);
 
 /* Sets the task's `algorithm`, and its `reason` if this rank knows that it must fall back. */
 void coll_gpu_select_algorithm(coll_gpu_task_t *task);

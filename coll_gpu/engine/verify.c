@@ -19,34 +19,33 @@ struct coll_gpu_verification {
     int error; /* the first */
 };
 
-coll_gpu_verification_t *coll_gpu_verify_create(coll_gpu_task_t *task)
+void coll_gpu_verify_destroy(coll_gpu_verification_t **made)
 {
-    return coll_gpu_task_prepare_host_copy(task, true) ? calloc(1, sizeof(coll_gpu_verification_t))
-                                                       : NULL;
-}
-
-void coll_gpu_verify_destroy(coll_gpu_verification_t *verification)
-{
-    if (verification != NULL) {
-        coll_gpu_host_copy_release(&verification->seen);
-        free(verification->magnitudes[COLL_GPU_SEND]);
-        free(verification->magnitudes[COLL_GPU_RECV]);
-        free(verification);
+    if (*made != NULL) {
+        coll_gpu_host_copy_release(&(*made)->seen);
+        free((*made)->magnitudes[COLL_GPU_SEND]);
+        free((*made)->magnitudes[COLL_GPU_RECV]);
+        free(*made);
+        *made = NULL;
     }
 }
 
-bool coll_gpu_verify_keep_source(coll_gpu_task_t *task, coll_gpu_verification_t *verification)
+coll_gpu_status_t coll_gpu_verify_keep_source(coll_gpu_task_t *task, coll_gpu_verification_t **made)
 {
+    if (*made == NULL && (!coll_gpu_task_prepare_host_copy(task, true) ||
+                          (*made = calloc(1, sizeof **made)) == NULL)) {
+        return coll_gpu_task_abandon(task);
+    }
     if (task->fault != COLL_GPU_NO_REASON) {
-        return true;
+        return COLL_GPU_DONE;
     }
     coll_gpu_status_t status = coll_gpu_work_poll_default_stream(&task->work);
     if (status == COLL_GPU_DONE) {
         status = coll_gpu_task_transfer(task, &task->host_copy, COLL_GPU_SOURCE);
     }
-    verification->error = coll_gpu_error_of(
+    (*made)->error = coll_gpu_error_of(
         coll_gpu_task_check(task, "copying the source for coll_gpu_verify", status));
-    return status != COLL_GPU_IN_PROGRESS;
+    return status == COLL_GPU_IN_PROGRESS ? status : COLL_GPU_DONE;
 }
 
 static bool is_float_sum(const coll_gpu_call_t *call)
@@ -106,11 +105,6 @@ static int compare(const coll_gpu_task_t *task, coll_gpu_verification_t *verific
 }
 
 /* A sum's buffers are plain arrays. */
-static char *array_of(const coll_gpu_task_t *task, int buffer)
-{
-    return task->host_copy.call.buffer[buffer].base;
-}
-
 static bool keep_magnitudes(const coll_gpu_task_t *task, coll_gpu_verification_t *verification)
 {
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
@@ -121,7 +115,8 @@ static bool keep_magnitudes(const coll_gpu_task_t *task, coll_gpu_verification_t
             if (verification->magnitudes[i] == NULL) {
                 return false;
             }
-            coll_gpu_take_magnitudes(task->call.arithmetic.element, array_of(task, i),
+            coll_gpu_take_magnitudes(task->call.arithmetic.element,
+                                     task->host_copy.call.buffer[i].base,
                                      verification->magnitudes[i], bytes);
         }
     }
@@ -162,7 +157,8 @@ static coll_gpu_status_t call_stock(coll_gpu_task_t *task, coll_gpu_verification
     }
     for (int i = 0; another && i < COLL_GPU_BUFFERS; i++) {
         if (verification->magnitudes[i] != NULL) {
-            memcpy(array_of(task, i), verification->magnitudes[i], task->memory[i].bytes);
+            memcpy(task->host_copy.call.buffer[i].base, verification->magnitudes[i],
+                   task->memory[i].bytes);
         }
     }
     return another ? coll_gpu_task_go(task, task->phase)

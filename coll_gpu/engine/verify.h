@@ -12,12 +12,12 @@
 
 typedef struct coll_gpu_verification coll_gpu_verification_t;
 
-/* NULL if memory runs out. */
-coll_gpu_verification_t *coll_gpu_verify_create(coll_gpu_task_t *task);
-void coll_gpu_verify_destroy(coll_gpu_verification_t *verification);
-
-/* Polled before the protocol starts. A failure is kept for the check. */
-bool coll_gpu_verify_keep_source(coll_gpu_task_t *task, coll_gpu_verification_t *verification);
+/* Polled before the protocol starts, and makes the verification. A failed copy is kept for later.
+ */
+coll_gpu_status_t coll_gpu_verify_keep_source(coll_gpu_task_t *task,
+                                              coll_gpu_verification_t **made);
+/* Leaves it NULL, and is harmless if it was. */
+void coll_gpu_verify_destroy(coll_gpu_verification_t **made);
 
 /* Polled as a protocol is, once that is done. It never falls back. */
 coll_gpu_status_t coll_gpu_verify_check(coll_gpu_task_t *task,

@@ -1,4 +1,8 @@
-#include "coll_gpu/engine/watchdog.h"
+/*
+ * What is too slow to ask in every call is asked of the calls that last: whether a rank has died,
+ * sent a poison message or is overdue, and whether the communicator was revoked.
+ */
+#include "coll_gpu/engine/run.h"
 
 #include "coll_gpu/memory/liveness.h"
 
@@ -81,9 +85,10 @@ static void check_late_peers(coll_gpu_team_t *team, const coll_gpu_task_t *task)
     }
 }
 
-static void check_call(coll_gpu_team_t *team, const coll_gpu_request_t *request,
-                       const coll_gpu_pending_t *pending, int64_t now)
+static void check_call(const coll_gpu_pending_t *pending, int64_t now)
 {
+    coll_gpu_team_t *team = pending->team;
+    const coll_gpu_request_t *request = pending->request;
     const coll_gpu_network_t *network = request != NULL ? request->task.network : NULL;
 
     if (network != NULL && network->is_ready && network->reason == COLL_GPU_NO_REASON) {
@@ -100,19 +105,19 @@ static void check_call(coll_gpu_team_t *team, const coll_gpu_request_t *request,
         team->bootstrap.is_located) {
         check_late_peers(team, &request->task);
     }
-    /* A persistent request's init is no call of the user's, until it is started. */
+    /* An init is no call of the user's until it is started, and a lone rank waits for nobody. */
     if (team->aborted == MPI_SUCCESS && team->settings.timeout_ns > 0 &&
         (uint64_t)pending->waited > team->settings.timeout_ns &&
-        (request == NULL || !request->initializing || request->started)) {
+        (request != NULL ? !request->initializing || request->started : team->in_stock)) {
         explain_timeout(team, request != NULL ? &request->task : NULL, pending->call);
         coll_gpu_team_abort(team, MPI_ERR_OTHER);
     }
 }
 
-void coll_gpu_watchdog_check(coll_gpu_team_t *team, coll_gpu_request_t *request, int64_t now,
-                             int64_t elapsed)
+void coll_gpu_watchdog_check(coll_gpu_pending_t *pending, int64_t now, int64_t elapsed)
 {
-    coll_gpu_pending_t *pending = request != NULL ? &request->task.pending : &team->host_call;
+    coll_gpu_team_t *team = pending->team;
+    const coll_gpu_request_t *request = pending->request;
     int interruption = coll_gpu_services.interruption(team->comm);
     bool first_sight = pending->waited == 0;
 
@@ -120,7 +125,7 @@ void coll_gpu_watchdog_check(coll_gpu_team_t *team, coll_gpu_request_t *request,
     if (interruption != MPI_SUCCESS) {
         coll_gpu_team_abort(team, interruption); /* and the library ends its own messages */
     } else if (!first_sight && team->aborted == MPI_SUCCESS) {
-        check_call(team, request, pending, now);
+        check_call(pending, now);
     } else if (!first_sight && (request == NULL || request->task.commitments > 0)) {
         pending->stranded += elapsed;
         if (pending->stranded > STRANDED_NS) {

@@ -92,7 +92,6 @@ bool coll_gpu_report_begin(int world_rank, bool is_spawned, bool print_tables, c
 void coll_gpu_report_flush(void);
 
 /* trace.c. Any thread may make a range, if a profiler listens. */
-extern bool coll_gpu_tracing;
 void coll_gpu_trace_start(void);
 /* A blocking call's range is nested in its thread. Another's may end on any thread. */
 uint64_t coll_gpu_trace_begin(const coll_gpu_call_t *call, uint64_t bytes);

@@ -5,18 +5,18 @@
 
 #include <nvtx3/nvToolsExt.h>
 
-bool coll_gpu_tracing;
-
-static nvtxDomainHandle_t domain;
+static nvtxDomainHandle_t domain; /* NULL unless a profiler listens */
 
 void coll_gpu_trace_start(void)
 {
     domain = nvtxDomainCreateA("coll/gpu");
-    coll_gpu_tracing = domain != NULL;
 }
 
 uint64_t coll_gpu_trace_begin(const coll_gpu_call_t *call, uint64_t bytes)
 {
+    if (domain == NULL) {
+        return 0;
+    }
     char name[COLL_GPU_LONGEST_CALL_NAME];
     nvtxEventAttributes_t range = {.version = NVTX_VERSION,
                                    .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
@@ -35,9 +35,9 @@ uint64_t coll_gpu_trace_begin(const coll_gpu_call_t *call, uint64_t bytes)
 
 void coll_gpu_trace_end(const coll_gpu_call_t *call, uint64_t range)
 {
-    if (call->form != COLL_GPU_BLOCKING) {
+    if (domain != NULL && call->form != COLL_GPU_BLOCKING) {
         nvtxDomainRangeEnd(domain, range);
-    } else {
+    } else if (domain != NULL) {
         nvtxDomainRangePop(domain);
     }
 }

@@ -128,7 +128,7 @@ coll_gpu_status_t coll_gpu_task_await_turn(coll_gpu_task_t *task)
 
 coll_gpu_status_t coll_gpu_task_end_on_host(coll_gpu_task_t *task, int error)
 {
-    int poisoned = coll_gpu_team_check_poison(task->team, &task->pending);
+    int poisoned = coll_gpu_check_poison(&task->pending);
 
     return coll_gpu_task_end(task, error != MPI_SUCCESS ? error : poisoned);
 }

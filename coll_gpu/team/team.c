@@ -99,8 +99,9 @@ void coll_gpu_team_receive_poison(coll_gpu_team_t *team)
 }
 
 /* A message with no number may be about any call that has none, and so it stays. */
-int coll_gpu_team_check_poison(coll_gpu_team_t *team, const coll_gpu_pending_t *pending)
+int coll_gpu_check_poison(const coll_gpu_pending_t *pending)
 {
+    coll_gpu_team_t *team = pending->team;
     int error = MPI_SUCCESS;
 
     for (size_t i = team->poison_count; i-- > 0;) {

@@ -14,10 +14,14 @@
 
 /* A call that is under way, with a task or without one. */
 typedef struct coll_gpu_pending {
+    TAILQ_ENTRY(coll_gpu_pending) link;
+    struct coll_gpu_request *request; /* NULL if it has no task */
+    struct coll_gpu_team *team;
     const coll_gpu_call_t *call;
-    uint64_t number;  /* the same on all ranks */
-    int64_t waited;   /* nanoseconds, as the watchdog has counted them */
-    int64_t stranded; /* the same, since its team was aborted */
+    const coll_gpu_memory_t *memory; /* of its two buffers */
+    uint64_t number;                 /* the same on all ranks */
+    int64_t waited;                  /* nanoseconds, as the watchdog has counted them */
+    int64_t stranded;                /* the same, since its team was aborted */
     coll_gpu_times_t times;
 } coll_gpu_pending_t;
 
@@ -53,8 +57,6 @@ typedef struct coll_gpu_team {
 
     /* The engine's. */
     LIST_ENTRY(coll_gpu_team) among_all;
-    TAILQ_ENTRY(coll_gpu_team) in_host_call;
-    coll_gpu_pending_t host_call; /* a blocking one that has no task */
     int64_t watched_at;
 } coll_gpu_team_t;
 
@@ -94,6 +96,6 @@ void coll_gpu_team_dequeue(coll_gpu_team_t *team, coll_gpu_turn_t *turn);
 /* Receives the poison messages that have come. */
 void coll_gpu_team_receive_poison(coll_gpu_team_t *team);
 /* For a call whose part on the host has ended. Returns its error, if a poison message voids it. */
-int coll_gpu_team_check_poison(coll_gpu_team_t *team, const coll_gpu_pending_t *pending);
+int coll_gpu_check_poison(const coll_gpu_pending_t *pending);
 
 #endif

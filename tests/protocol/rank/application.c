@@ -122,7 +122,8 @@ static bool begin_collective(void)
     }
     fake_context.executed_last = is_among(script->leaders);
     describe(&call, memory);
-    if (call.form == COLL_GPU_BLOCKING && coll_gpu_select_opt_out(team, &call, memory)) {
+    if (call.form == COLL_GPU_BLOCKING && coll_gpu_select_opt_out(&(coll_gpu_pending_t){
+                                              .team = team, .call = &call, .memory = memory})) {
         end(coll_gpu_services.stock(team->comm, &call, NULL),
             (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST});
         return true;
