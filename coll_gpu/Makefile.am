@@ -96,8 +96,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/proto/direct/direct.c \
     coll_gpu/proto/direct/election.c \
     coll_gpu/proto/direct/election.h \
-    coll_gpu/proto/direct/round.c \
-    coll_gpu/proto/direct/round.h \
     coll_gpu/proto/network/agreement.c \
     coll_gpu/proto/network/agreement.h \
     coll_gpu/proto/network/network.c \
@@ -120,7 +118,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/settings.h \
     coll_gpu/status.h \
     coll_gpu/task/describe.c \
-    coll_gpu/task/describe.h \
     coll_gpu/task/execution.c \
     coll_gpu/task/execution.h \
     coll_gpu/task/slot.c \

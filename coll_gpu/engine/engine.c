@@ -167,6 +167,12 @@ static void tell_owner(const coll_gpu_request_t *request)
     request->done(request->owner, request->task.error);
 }
 
+/* Threads may call MPI_Reduce_local at once; it comes through a communicator of one rank. */
+static bool is_solitary(const coll_gpu_team_t *team)
+{
+    return !team->members.inter && team->members.size == 1;
+}
+
 /* Time that the process spends outside MPI hardly counts as waiting. */
 static void run_watchdog(void)
 {
@@ -182,7 +188,9 @@ static void run_watchdog(void)
     engine.stepping = true;
     TAILQ_FOREACH(pending, &engine.pending, link)
     {
-        coll_gpu_watchdog_check(pending, now, elapsed);
+        if (pending->request != NULL || !is_solitary(pending->team)) {
+            coll_gpu_watchdog_check(pending, now, elapsed);
+        }
     }
     engine.stepping = false;
 }
@@ -268,8 +276,7 @@ static void query_buffers(const coll_gpu_team_t *team, coll_gpu_call_t *call,
 /* `call` is blocking and has host buffers. */
 static int call_on_host(coll_gpu_team_t *team, const coll_gpu_call_t *call)
 {
-    /* Threads may call MPI_Reduce_local at once; it comes through a communicator of one rank. */
-    if (!team->members.inter && team->members.size == 1) {
+    if (is_solitary(team)) {
         return coll_gpu_services.stock(team->comm, call, NULL);
     }
     team->in_stock = true;

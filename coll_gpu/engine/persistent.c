@@ -1,16 +1,14 @@
 #include "coll_gpu/engine/persistent.h"
 
-#include "coll_gpu/task/describe.h"
 #include "coll_gpu/task/slot.h"
 #include "coll_gpu/task/stock.h"
 
-/* A rank with a reason to fall back goes from the first to LEAVE_SLOT, and waits for no peer. */
+/* A phase that falls back goes on to LEAVE_SLOT, without a segment. */
 enum {
     DESCRIBE,
     POST,
     AWAIT_DESCRIPTORS,
     AWAIT_JOINERS,
-    WITHDRAW,
     LEAVE_SLOT,
     MAKE_STOCK_REQUEST
 };
@@ -36,18 +34,6 @@ void coll_gpu_persistent_destroy(coll_gpu_persistent_t *persistent)
     }
 }
 
-/* Goes on without a segment if the status is a fallback. */
-static coll_gpu_status_t go_or_do_without(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent,
-                                          coll_gpu_status_t status, int phase, int otherwise)
-{
-    if (status == COLL_GPU_FALLBACK) {
-        persistent->reason = task->reason;
-        coll_gpu_segment_leave(&persistent->segment);
-        return coll_gpu_task_go(task, otherwise);
-    }
-    return status == COLL_GPU_DONE ? coll_gpu_task_go(task, phase) : status;
-}
-
 static coll_gpu_status_t describe(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent)
 {
     if (task->reason != COLL_GPU_NO_REASON) {
@@ -62,24 +48,25 @@ static coll_gpu_status_t describe(coll_gpu_task_t *task, coll_gpu_persistent_t *
     return COLL_GPU_DONE;
 }
 
-static coll_gpu_status_t await_joiners(coll_gpu_task_t *task, coll_gpu_segment_t *segment)
+static coll_gpu_status_t await_joiners(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent)
 {
+    coll_gpu_segment_t *segment = &persistent->segment;
     const coll_gpu_slot_t *slot = &task->slot;
 
     if (!coll_gpu_slot_sees(slot, &coll_gpu_slot_own_descriptor(slot)->ready, 0)) {
         if (segment->header == NULL &&
             !coll_gpu_segment_open(segment, 0, &coll_gpu_slot_descriptor(slot, 0)->segment)) {
-            return coll_gpu_task_give_up(task,
-                                         coll_gpu_slot_call_off(slot, COLL_GPU_NO_SHARED_MEMORY));
+            coll_gpu_slot_call_off(slot, COLL_GPU_NO_SHARED_MEMORY);
+        } else {
+            coll_gpu_slot_say_ready(slot, 0);
         }
-        coll_gpu_slot_say_ready(slot, 0);
-    }
-    if (coll_gpu_slot_others_ready(slot, 0)) {
-        return COLL_GPU_DONE;
     }
     coll_gpu_reason_t reason = coll_gpu_slot_reason(slot);
-    return reason != COLL_GPU_NO_REASON ? coll_gpu_task_give_up(task, reason)
-                                        : COLL_GPU_IN_PROGRESS;
+    if (reason != COLL_GPU_NO_REASON) {
+        persistent->called_off = true;
+        return coll_gpu_task_give_up(task, reason);
+    }
+    return coll_gpu_slot_others_ready(slot, 0) ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
 }
 
 static coll_gpu_status_t make_stock_request(coll_gpu_task_t *task,
@@ -93,29 +80,37 @@ static coll_gpu_status_t make_stock_request(coll_gpu_task_t *task,
                                                            &task->host_copy.request));
 }
 
-coll_gpu_status_t coll_gpu_persistent_init(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent)
+static coll_gpu_status_t run_phase(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent)
 {
     switch (task->phase) {
     case DESCRIBE:
-        return go_or_do_without(task, persistent, describe(task, persistent), POST, LEAVE_SLOT);
+        return describe(task, persistent);
     case POST:
-        return go_or_do_without(task, persistent, coll_gpu_task_post(task, &persistent->name),
-                                AWAIT_DESCRIPTORS, LEAVE_SLOT);
+        return coll_gpu_task_post(task, &persistent->name);
     case AWAIT_DESCRIPTORS:
-        return go_or_do_without(task, persistent, coll_gpu_task_await_descriptors(task),
-                                AWAIT_JOINERS, LEAVE_SLOT);
+        return coll_gpu_task_await_descriptors(task);
     case AWAIT_JOINERS:
-        return go_or_do_without(task, persistent, await_joiners(task, &persistent->segment),
-                                LEAVE_SLOT, WITHDRAW);
-    case WITHDRAW:
-        return coll_gpu_task_await_leavers(task) ? coll_gpu_task_go(task, MAKE_STOCK_REQUEST)
-                                                 : COLL_GPU_IN_PROGRESS;
+        return await_joiners(task, persistent);
     case LEAVE_SLOT:
-        return coll_gpu_task_opt_out(task) ? coll_gpu_task_go(task, MAKE_STOCK_REQUEST)
-                                           : COLL_GPU_IN_PROGRESS;
+        return persistent->called_off ? coll_gpu_task_await_leavers(task)
+                                      : coll_gpu_task_opt_out(task);
     default:
         return make_stock_request(task, persistent);
     }
+}
+
+coll_gpu_status_t coll_gpu_persistent_init(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent)
+{
+    coll_gpu_status_t status = run_phase(task, persistent);
+
+    if (status == COLL_GPU_FALLBACK) {
+        persistent->reason = task->reason;
+        coll_gpu_segment_leave(&persistent->segment);
+        return coll_gpu_task_go(task, LEAVE_SLOT);
+    }
+    return status == COLL_GPU_DONE && task->phase < MAKE_STOCK_REQUEST
+               ? coll_gpu_task_go(task, task->phase + 1)
+               : status;
 }
 
 int coll_gpu_persistent_query_buffers(coll_gpu_task_t *task)

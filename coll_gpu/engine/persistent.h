@@ -12,6 +12,7 @@
 
 typedef struct coll_gpu_persistent {
     coll_gpu_reason_t reason; /* why the ranks have no segment, if its init has found none */
+    bool called_off;          /* after all had posted */
     coll_gpu_heap_name_t name;
     coll_gpu_segment_t segment;
     coll_gpu_network_t network;

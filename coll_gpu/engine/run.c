@@ -218,7 +218,7 @@ static bool start_protocol(coll_gpu_request_t *request)
     void **state = &request->states[request->row - coll_gpu_protocols];
     bool on_host = request->row->on_host;
 
-    if (on_host && !coll_gpu_task_opt_out(task)) {
+    if (on_host && coll_gpu_task_opt_out(task) != COLL_GPU_DONE) {
         return false;
     }
     if (on_host && coll_gpu_is_error(task->reason)) {

@@ -1,6 +1,6 @@
 #include "coll_gpu/engine/select.h"
 
-#include "coll_gpu/task/describe.h"
+#include "coll_gpu/task/slot.h"
 
 /*
  * A rank with only pinned memory, or with no bytes, may have to meet its peers' device memory. But

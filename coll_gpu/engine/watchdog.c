@@ -9,44 +9,32 @@
 /* How long a call of an aborted team may stay in the stock component, which cannot be stopped. */
 #define STRANDED_NS INT64_C(5000000000)
 
-/* Returns false if this rank cannot see them. */
-static bool list_late_ranks(coll_gpu_team_t *team, const coll_gpu_ring_t *ring, uint64_t number,
-                            char *list, size_t size)
+static void explain_timeout(const coll_gpu_pending_t *pending)
 {
-    size_t length = 0;
+    coll_gpu_team_t *team = pending->team;
+    coll_gpu_ring_t *serial = &team->segment.ring[COLL_GPU_SERIAL];
+    coll_gpu_slot_t slot = pending->request != NULL
+                               ? pending->request->task.slot
+                               : (coll_gpu_slot_t){.ring = serial, .number = serial->next - 1};
+    bool seen = coll_gpu_call_is_of_all(pending->call) && slot.ring != NULL;
+    char late[5 * COLL_GPU_MAX_FAN] = "";
 
-    for (int rank = 0; rank < team->members.size && length < size; rank++) {
+    for (int rank = 0, length = 0; seen && rank < team->members.size; rank++) {
         coll_gpu_status_t arrival =
-            coll_gpu_bootstrap_arrival(&team->bootstrap, ring, number, rank);
-
-        if (arrival == COLL_GPU_FALLBACK) {
-            return false;
-        }
+            coll_gpu_bootstrap_arrival(&team->bootstrap, slot.ring, slot.number, rank);
+        seen = arrival != COLL_GPU_FALLBACK;
         if (arrival == COLL_GPU_IN_PROGRESS && rank != team->members.rank) {
-            length +=
-                (size_t)snprintf(list + length, size - length, "%s%d", length ? ", " : "", rank);
+            length += sprintf(late + length, "%s%d", length ? ", " : "", rank);
         }
     }
-    return true;
-}
-
-static void explain_timeout(coll_gpu_team_t *team, const coll_gpu_task_t *task,
-                            const coll_gpu_call_t *call)
-{
-    const coll_gpu_ring_t *ring =
-        task != NULL ? task->slot.ring : &team->segment.ring[COLL_GPU_SERIAL];
-    const char *cause = "It cannot be seen which ranks are late in this call";
-    char list[5 * COLL_GPU_MAX_FAN] = "";
-
-    if (coll_gpu_call_is_of_all(call) && ring != NULL &&
-        list_late_ranks(team, ring, task != NULL ? task->slot.number : ring->next - 1, list,
-                        sizeof list)) {
-        cause = *list != '\0' ? "Ranks that have not arrived: "
-                              : "All ranks have arrived. Check that they make the same call, that "
-                                "their default streams drain, and that they stay inside MPI";
-    }
-    coll_gpu_log_call_error(team->comm, call, "not done after %g s (coll_gpu_timeout). %s%s.",
-                            (double)team->settings.timeout_ns / 1e9, cause, list);
+    const char *cause = *late != '\0'
+                            ? "Ranks that have not arrived: "
+                            : "All ranks have arrived. Check that they make the same call, "
+                              "that their default streams drain, and that they stay inside MPI";
+    coll_gpu_log_call_error(
+        team->comm, pending->call, "not done after %g s (coll_gpu_timeout). %s%s.",
+        (double)team->settings.timeout_ns / 1e9,
+        seen ? cause : "It cannot be seen which ranks are late in this call", late);
 }
 
 static void report_death(coll_gpu_team_t *team, const coll_gpu_call_t *call, int rank)
@@ -105,11 +93,11 @@ static void check_call(const coll_gpu_pending_t *pending, int64_t now)
         team->bootstrap.is_located) {
         check_late_peers(team, &request->task);
     }
-    /* An init is no call of the user's until it is started, and a lone rank waits for nobody. */
+    /* A persistent request's init is no call of the user's, until it is started. */
     if (team->aborted == MPI_SUCCESS && team->settings.timeout_ns > 0 &&
         (uint64_t)pending->waited > team->settings.timeout_ns &&
-        (request != NULL ? !request->initializing || request->started : team->in_stock)) {
-        explain_timeout(team, request != NULL ? &request->task : NULL, pending->call);
+        (request == NULL || !request->initializing || request->started)) {
+        explain_timeout(pending);
         coll_gpu_team_abort(team, MPI_ERR_OTHER);
     }
 }

@@ -1,15 +1,7 @@
-#include "coll_gpu/task/describe.h"
-
-/* A reduction moves whole elements, and its kernel leaves their padding alone. */
-static bool describe_block(const coll_gpu_call_t *call, coll_gpu_elements_t *elements,
-                           coll_gpu_block_t *block)
-{
-    if (call->op != NULL) {
-        elements->info.size = (size_t)elements->info.extent;
-        elements->info.dense = true;
-    }
-    return coll_gpu_elements_flatten(elements, block);
-}
+/*
+ * Turns a call into what this rank will post: its attributes, exports and buffer layout.
+ */
+#include "coll_gpu/task/slot.h"
 
 static void expose_or_bank(coll_gpu_task_t *task, int side, bool reachable)
 {
@@ -44,7 +36,12 @@ static bool describe_side(coll_gpu_task_t *task, int index, const bool *kept_pri
         coll_gpu_elements_t elements;
 
         coll_gpu_view_elements(call, view, row, &elements);
-        if (!describe_block(call, &elements, block)) {
+        /* A reduction moves whole elements, and its kernel leaves their padding alone. */
+        if (call->op != NULL) {
+            elements.info.size = (size_t)elements.info.extent;
+            elements.info.dense = true;
+        }
+        if (!coll_gpu_elements_flatten(&elements, block)) {
             return false;
         }
         side->step = side->uniform ? (int64_t)elements.count * elements.info.extent : 0;
@@ -106,11 +103,8 @@ static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
     const bool kept_private[COLL_GPU_BUFFERS] = {new_send || large_send || on_host,
                                                  new_recv || large_recv || on_host};
 
-    if (large_send || large_recv) {
-        attributes->why_banked = COLL_GPU_LARGE_ALLOCATION;
-    } else {
-        attributes->why_banked = new_send || new_recv ? COLL_GPU_NEW_BUFFER : COLL_GPU_NO_REASON;
-    }
+    attributes->why_banked = coll_gpu_max(large_send || large_recv ? COLL_GPU_LARGE_ALLOCATION : 0,
+                                          new_send || new_recv ? COLL_GPU_NEW_BUFFER : 0);
     task->own.layout->in_place = coll_gpu_call_in_place(&task->call);
     if (coll_gpu_any_is(memory, COLL_GPU_PARTLY_FOREIGN)) {
         return COLL_GPU_SEVERAL_CONTEXTS;

@@ -7,23 +7,6 @@
 /* A process is seen to have died a moment before the driver has ended its kernels. */
 #define DRIVER_LAG_NS 1000000000
 
-static coll_gpu_status_t bootstrap(coll_gpu_task_t *task)
-{
-    coll_gpu_bootstrap_t *bootstrap = &task->team->bootstrap;
-    coll_gpu_status_t status = coll_gpu_bootstrap_on_node(bootstrap, &task->slot);
-
-    if (status == COLL_GPU_FAILED) {
-        coll_gpu_team_abort(task->team, bootstrap->error);
-        return coll_gpu_task_go(task, task->phase);
-    }
-    if (status == COLL_GPU_FALLBACK) {
-        /* Even with an error, for the rank must opt out before it fails. */
-        task->reason =
-            bootstrap->reason != COLL_GPU_NO_REASON ? bootstrap->reason : COLL_GPU_HOST_BUFFER;
-    }
-    return status;
-}
-
 /* Cache lines that are not written stay in the readers' caches, and programs repeat their calls. */
 static void update(void *shared, const void *own, size_t bytes)
 {
@@ -35,13 +18,23 @@ static void update(void *shared, const void *own, size_t bytes)
 coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_name_t *segment)
 {
     const coll_gpu_description_t *own = &task->own;
+    coll_gpu_bootstrap_t *bootstrap = &task->team->bootstrap;
 
     if (!coll_gpu_slot_has_turn(&task->slot)) {
         return COLL_GPU_IN_PROGRESS;
     }
-    if (task->segment == &task->team->segment) {
-        COLL_GPU_TRY(bootstrap(task));
+    coll_gpu_status_t status = task->segment == &task->team->segment
+                                   ? coll_gpu_bootstrap_on_node(bootstrap, &task->slot)
+                                   : COLL_GPU_DONE;
+    if (status == COLL_GPU_FAILED) {
+        coll_gpu_team_abort(task->team, bootstrap->error);
+        return coll_gpu_task_go(task, task->phase);
     }
+    if (status == COLL_GPU_FALLBACK) {
+        /* Even with an error, for the rank must opt out before it fails. */
+        task->reason = coll_gpu_max(bootstrap->reason, COLL_GPU_HOST_BUFFER);
+    }
+    COLL_GPU_TRY(status);
     if (!coll_gpu_slot_find(&task->slot)) {
         return COLL_GPU_IN_PROGRESS;
     }
@@ -110,22 +103,23 @@ coll_gpu_status_t coll_gpu_task_await_descriptors(coll_gpu_task_t *task)
     return check_descriptors(task);
 }
 
-bool coll_gpu_task_opt_out(coll_gpu_task_t *task)
+coll_gpu_status_t coll_gpu_task_opt_out(coll_gpu_task_t *task)
 {
     if (task->slot.taken && task->slot.header == NULL) {
         if (!coll_gpu_slot_has_turn(&task->slot)) {
-            return false;
+            return COLL_GPU_IN_PROGRESS;
         }
         coll_gpu_ring_announce_opt_out(task->slot.ring);
     }
     coll_gpu_task_leave(task);
-    return true;
+    return COLL_GPU_DONE;
 }
 
-bool coll_gpu_task_await_leavers(coll_gpu_task_t *task)
+coll_gpu_status_t coll_gpu_task_await_leavers(coll_gpu_task_t *task)
 {
     coll_gpu_task_leave(task);
-    return coll_gpu_ring_all_have_left(task->slot.ring, task->slot.number);
+    return coll_gpu_ring_all_have_left(task->slot.ring, task->slot.number) ? COLL_GPU_DONE
+                                                                           : COLL_GPU_IN_PROGRESS;
 }
 
 /* A persistent request on one node has a segment of its own, but ends with its team. */

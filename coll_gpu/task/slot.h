@@ -8,6 +8,11 @@
 
 #include "coll_gpu/task/task.h"
 
+/* Fills in the task's `own`. With a fault or a `reason` to fall back, it says only that. */
+void coll_gpu_task_describe(coll_gpu_task_t *task);
+/* The bytes of one item of a reduction that the CPUs can run in the host banks, or else 0. */
+uint32_t coll_gpu_task_item_on_host(const coll_gpu_task_t *task);
+
 /*
  * Polled. Bootstraps the team if need be, and posts what coll_gpu_task_describe has prepared.
  * `segment` is the name of one that this rank offers the others, or NULL.
@@ -21,13 +26,13 @@ coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_
 coll_gpu_status_t coll_gpu_task_await_descriptors(coll_gpu_task_t *task);
 
 /* Polled. Leaves the slot; if the task has not posted, it first opts out in its turn. */
-bool coll_gpu_task_opt_out(coll_gpu_task_t *task);
+coll_gpu_status_t coll_gpu_task_opt_out(coll_gpu_task_t *task);
 
 /*
  * Polled, once a rank has called the slot off. The cause may be a death, and the stock component
  * cannot be stopped. So a task falls back only after all have left, which a dead rank never does.
  */
-bool coll_gpu_task_await_leavers(coll_gpu_task_t *task);
+coll_gpu_status_t coll_gpu_task_await_leavers(coll_gpu_task_t *task);
 
 /* Says how this rank's call differs from that rank's. */
 void coll_gpu_task_explain_difference(const coll_gpu_task_t *task, int rank);

@@ -14,7 +14,7 @@
 #include "coll_gpu/exec/work.h"
 #include "coll_gpu/team/team.h"
 
-/* What the rank will post. See describe.h. */
+/* What the rank will post. See describe.c. */
 typedef struct coll_gpu_description {
     coll_gpu_attributes_t attributes;
     coll_gpu_export_t exported[COLL_GPU_SIDES];

@@ -13,8 +13,6 @@
  * or as an executor before `mapped`. A later failure is a note in `done`, which all ranks await.
  */
 #include "coll_gpu/proto/direct/election.h"
-#include "coll_gpu/proto/direct/round.h"
-#include "coll_gpu/task/describe.h"
 
 enum {
     POST,
@@ -49,26 +47,20 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
     return coll_gpu_task_go(task, POST);
 }
 
-/* For a reason that stands in the slot. */
+/* Calls the slot off, unless a reason stands there already. */
 static coll_gpu_status_t withdraw(coll_gpu_task_t *task, coll_gpu_reason_t reason)
 {
+    reason = coll_gpu_slot_call_off(&task->slot, reason);
     finish(task);
     return coll_gpu_task_give_up(task, reason) == COLL_GPU_FALLBACK
                ? coll_gpu_task_go(task, WITHDRAW)
                : COLL_GPU_FAILED;
 }
 
-static coll_gpu_status_t call_off(coll_gpu_task_t *task, coll_gpu_reason_t reason)
-{
-    return withdraw(task, coll_gpu_slot_call_off(&task->slot, reason));
-}
-
 /* If IPC has failed, a call that has its ring to itself can begin again, through the host banks. */
 static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, direct_t *direct)
 {
-    if (!coll_gpu_task_await_leavers(task)) {
-        return COLL_GPU_IN_PROGRESS;
-    }
+    COLL_GPU_TRY(coll_gpu_task_await_leavers(task));
     task->team->ipc_failed |= task->reason == COLL_GPU_NO_IPC;
     if (task->reason != COLL_GPU_NO_IPC || task->call.form == COLL_GPU_NONBLOCKING ||
         direct->decision.no_ipc) {
@@ -223,11 +215,89 @@ static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, direct_t *direct)
         reason = find_bank(task, direct);
     }
     if (reason != COLL_GPU_NO_REASON) {
-        return call_off(task, reason);
+        return withdraw(task, reason);
     }
     return take_bank(&task->slot, direct->execution.bank) && coll_gpu_slot_all_hold(&task->slot)
                ? coll_gpu_task_go(task, COPY)
                : COLL_GPU_IN_PROGRESS;
+}
+
+static bool is_last(const coll_gpu_execution_t *execution)
+{
+    return execution->round + 1 == execution->rounds.count;
+}
+
+/* Says that this executor can no longer refuse. Returns whether all executors have said so. */
+static bool commit(const coll_gpu_task_t *task, const coll_gpu_execution_t *execution)
+{
+    const coll_gpu_slot_t *slot = &task->slot;
+    coll_gpu_flag_t *own = &coll_gpu_task_partition(task)->mapped;
+
+    if (execution->rounds.partitions == 1) {
+        return true;
+    }
+    if (!coll_gpu_slot_sees(slot, own, 0)) {
+        coll_gpu_slot_mark(slot, own, 0);
+    }
+    for (int i = 0; i < execution->rounds.partitions; i++) {
+        if (!coll_gpu_slot_sees(slot, &coll_gpu_slot_partition(slot, i)->mapped, 0)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A failure goes in the flag, for all to see. */
+static void execute(coll_gpu_task_t *task, coll_gpu_execution_t *execution, bool said_ready)
+{
+    /* A later stage needs only the executors' flags, and no word from the other ranks. */
+    bool follows_stage = task->executor.plan.by_gpu && execution->round > 0;
+
+    /* Until all are ready, some rank may not have seen the flag of the round before. */
+    if (!task->work.launched && !follows_stage &&
+        !(commit(task, execution) && said_ready &&
+          coll_gpu_slot_others_ready(&task->slot, execution->round))) {
+        return;
+    }
+    coll_gpu_status_t status = coll_gpu_execution_run(task, execution);
+    if (coll_gpu_went_wrong(status)) {
+        /* It cannot call the round off: all must still await the other executors' kernels. */
+        atomic_store_explicit(&coll_gpu_task_partition(task)->done,
+                              coll_gpu_slot_sequence(&task->slot, execution->round) |
+                                  coll_gpu_task_check(task, "moving the data", status),
+                              memory_order_release);
+    } else if (status == COLL_GPU_DONE && is_last(execution)) {
+        coll_gpu_execution_evict(task, execution);
+    }
+}
+
+/* Whether every executor's work has ended. `*failure` is then that of any, or none. */
+static bool round_is_over(const coll_gpu_task_t *task, const coll_gpu_execution_t *execution,
+                          coll_gpu_reason_t *failure)
+{
+    const coll_gpu_slot_t *slot = &task->slot;
+    unsigned failed = 0;
+
+    for (int i = 0; i < execution->rounds.partitions; i++) {
+        coll_gpu_partition_t *partition = coll_gpu_slot_partition(slot, i);
+
+        if (coll_gpu_slot_sees(slot, &partition->done, execution->round)) {
+            uint64_t flag = atomic_load_explicit(&partition->done, memory_order_relaxed);
+
+            if (is_last(execution) && !coll_gpu_partition_has_evicted(slot, partition)) {
+                return false;
+            }
+            /* The executor may have gone on to a later stage since. */
+            if ((flag & ~COLL_GPU_FLAG_NOTE) == coll_gpu_slot_sequence(slot, execution->round)) {
+                failed |= flag & COLL_GPU_FLAG_NOTE;
+            }
+        } else if (!task->executor.plan.by_gpu ||
+                   !coll_gpu_slot_has_reached(slot, &partition->done, execution->round + 1)) {
+            return false;
+        }
+    }
+    *failure = failed;
+    return true;
 }
 
 static coll_gpu_status_t copy(coll_gpu_task_t *task, direct_t *direct)
@@ -242,12 +312,12 @@ static coll_gpu_status_t copy(coll_gpu_task_t *task, direct_t *direct)
 
         /* After the last round the others have their results, and may have left. */
         task->work.launched = false;
-        return last ? coll_gpu_task_give_up(task, failure) : call_off(task, failure);
+        return last ? coll_gpu_task_give_up(task, failure) : withdraw(task, failure);
     }
     /* A rank that pulls has time for this now. It acts on a refusal after its copy. */
     if (task->executor.plan.pulling &&
         coll_gpu_execution_prepare(task, execution) == COLL_GPU_NO_REASON && execution->prepared) {
-        coll_gpu_round_commit(task, execution);
+        commit(task, execution);
     }
     COLL_GPU_TRY(status);
     task->work.launched = false;
@@ -279,12 +349,12 @@ static coll_gpu_status_t run_round(coll_gpu_task_t *task, direct_t *direct)
         coll_gpu_election_run(task, &direct->election, &direct->decision, execution);
 
     if (reason != COLL_GPU_NO_REASON) {
-        return call_off(task, reason);
+        return withdraw(task, reason);
     }
     if (direct->election.role == COLL_GPU_EXECUTOR && execution->prepared) {
-        coll_gpu_round_execute(task, execution, direct->election.said_ready);
+        execute(task, execution, direct->election.said_ready);
     }
-    if (coll_gpu_round_is_over(task, execution, &reason)) {
+    if (round_is_over(task, execution, &reason)) {
         return reason != COLL_GPU_NO_REASON ? coll_gpu_task_give_up(task, reason)
                                             : next_round(task, direct);
     }

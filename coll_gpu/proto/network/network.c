@@ -11,7 +11,6 @@
  * the partition of its place among the members. The rest is messages.
  */
 #include "coll_gpu/proto/network/agreement.h"
-#include "coll_gpu/task/describe.h"
 #include "coll_gpu/task/slot.h"
 #include "coll_gpu/task/stock.h"
 
@@ -62,8 +61,9 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
     return coll_gpu_task_go(task, BEGIN);
 }
 
-static coll_gpu_status_t begin(coll_gpu_task_t *task, const state_t *state)
+static coll_gpu_status_t begin(coll_gpu_task_t *task)
 {
+    const state_t *state = task->state;
     coll_gpu_bootstrap_t *bootstrap = &task->team->bootstrap;
 
     /* Nonblocking calls use their network one after another, in their order. */
@@ -95,8 +95,9 @@ static coll_gpu_status_t exchange_topology(coll_gpu_task_t *task)
                                    : abort_team(task, task->network->oob.error);
 }
 
-static coll_gpu_status_t post(coll_gpu_task_t *task, const state_t *state)
+static coll_gpu_status_t post(coll_gpu_task_t *task)
 {
+    const state_t *state = task->state;
     coll_gpu_network_t *network = task->network;
 
     if (network->reason != COLL_GPU_NO_REASON) {
@@ -163,8 +164,10 @@ static coll_gpu_reason_t prepare_pipeline(coll_gpu_task_t *task, coll_gpu_pipeli
                                                           : COLL_GPU_OUT_OF_MEMORY;
 }
 
-static coll_gpu_status_t map(coll_gpu_task_t *task, state_t *state)
+static coll_gpu_status_t map(coll_gpu_task_t *task)
 {
+    state_t *state = task->state;
+
     COLL_GPU_TRY(coll_gpu_slot_attendance(&task->slot)); /* none opts out of this ring */
     for (int member = 0; member < task->slot.ring->size; member++) {
         coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, member);
@@ -180,8 +183,9 @@ static coll_gpu_status_t map(coll_gpu_task_t *task, state_t *state)
 }
 
 /* A rank's part in the agreement also says that its default stream has drained. */
-static coll_gpu_status_t drain(coll_gpu_task_t *task, const state_t *state)
+static coll_gpu_status_t drain(coll_gpu_task_t *task)
 {
+    const state_t *state = task->state;
     coll_gpu_status_t status = state->reason == COLL_GPU_NO_REASON
                                    ? coll_gpu_work_poll_default_stream(&task->work)
                                    : COLL_GPU_DONE;
@@ -212,8 +216,9 @@ static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pip
     return coll_gpu_task_go(task, PIPELINE);
 }
 
-static coll_gpu_status_t agree(coll_gpu_task_t *task, state_t *state)
+static coll_gpu_status_t agree(coll_gpu_task_t *task)
 {
+    state_t *state = task->state;
     coll_gpu_network_t *network = task->network;
     coll_gpu_status_t status = coll_gpu_oob_agree(&network->oob, network->agreement);
     uint64_t largest_block = 0;
@@ -235,8 +240,9 @@ static coll_gpu_status_t agree(coll_gpu_task_t *task, state_t *state)
     return coll_gpu_task_go(task, EXCHANGE_TOPOLOGY);
 }
 
-static coll_gpu_status_t run_pipeline(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline)
+static coll_gpu_status_t run_pipeline(coll_gpu_task_t *task)
 {
+    coll_gpu_pipeline_t *pipeline = &((state_t *)task->state)->pipeline;
     coll_gpu_partition_t *own = coll_gpu_slot_partition(&task->slot, task->network->member);
 
     if (coll_gpu_pipeline_advance(pipeline) == COLL_GPU_IN_PROGRESS) {
@@ -271,26 +277,10 @@ static coll_gpu_status_t await_leaders(coll_gpu_task_t *task)
 
 static coll_gpu_status_t progress(coll_gpu_task_t *task)
 {
-    state_t *state = task->state;
+    static coll_gpu_status_t (*const phases[])(coll_gpu_task_t *) = {
+        begin, exchange_topology, post, map, drain, agree, run_pipeline, await_leaders};
 
-    switch (task->phase) {
-    case BEGIN:
-        return begin(task, state);
-    case EXCHANGE_TOPOLOGY:
-        return exchange_topology(task);
-    case POST:
-        return post(task, state);
-    case MAP:
-        return map(task, state);
-    case DRAIN:
-        return drain(task, state);
-    case AGREE:
-        return agree(task, state);
-    case PIPELINE:
-        return run_pipeline(task, &state->pipeline);
-    default:
-        return await_leaders(task);
-    }
+    return phases[task->phase](task);
 }
 
 /* Only the call whose turn it is has messages on the network. */

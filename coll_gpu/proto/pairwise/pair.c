@@ -69,9 +69,8 @@ bool coll_gpu_pair_move(coll_gpu_task_t *task, coll_gpu_pair_t *pair, coll_gpu_r
     }
     coll_gpu_status_t status =
         *reason == COLL_GPU_NO_REASON ? coll_gpu_execution_run(task, execution) : COLL_GPU_DONE;
-    if (coll_gpu_went_wrong(status)) {
-        *reason = coll_gpu_task_check(task, "moving the data", status);
-    } else if (*reason == COLL_GPU_NO_REASON) {
+    *reason = coll_gpu_max(*reason, coll_gpu_task_check(task, "moving the data", status));
+    if (*reason == COLL_GPU_NO_REASON) {
         if (status != COLL_GPU_DONE || !coll_gpu_execution_evict(task, execution)) {
             return false;
         }

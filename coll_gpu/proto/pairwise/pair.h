@@ -41,8 +41,9 @@ typedef struct coll_gpu_pair {
     coll_gpu_receiver_t receiver[]; /* the root's, by rank */
 } coll_gpu_pair_t;
 
-coll_gpu_status_t coll_gpu_pair_progress_root(coll_gpu_task_t *task, coll_gpu_pair_t *pair);
-coll_gpu_status_t coll_gpu_pair_progress_receiver(coll_gpu_task_t *task, coll_gpu_pair_t *pair);
+/* By the task's phase. */
+typedef coll_gpu_status_t coll_gpu_pair_phase_fn(coll_gpu_task_t *task, coll_gpu_pair_t *pair);
+extern coll_gpu_pair_phase_fn *const coll_gpu_root_phases[], *const coll_gpu_receiver_phases[];
 
 /* These need the descriptors of the root and of the receiver. */
 bool coll_gpu_pair_agrees(const coll_gpu_task_t *task, int receiver);

@@ -11,7 +11,6 @@
  * receiver never opts out, whatever its memory. A later failure reaches the pair that it concerns.
  */
 #include "coll_gpu/proto/pairwise/pair.h"
-#include "coll_gpu/task/describe.h"
 
 static coll_gpu_status_t start(coll_gpu_task_t *task)
 {
@@ -25,9 +24,9 @@ static coll_gpu_status_t progress(coll_gpu_task_t *task)
     if (task->slot.header == NULL) {
         COLL_GPU_TRY(coll_gpu_task_post(task, NULL));
     }
-    return (coll_gpu_call_is_root(&task->call)
-                ? coll_gpu_pair_progress_root
-                : coll_gpu_pair_progress_receiver)(task, task->state);
+    bool is_root = coll_gpu_call_is_root(&task->call);
+    return (is_root ? coll_gpu_root_phases : coll_gpu_receiver_phases)[task->phase](task,
+                                                                                    task->state);
 }
 
 const coll_gpu_proto_t coll_gpu_proto_pairwise = {.state_bytes = sizeof(coll_gpu_pair_t),

@@ -106,11 +106,8 @@ static coll_gpu_status_t copy_source(coll_gpu_task_t *task, coll_gpu_pair_t *pai
         return COLL_GPU_FAILED;
     }
     coll_gpu_status_t status = coll_gpu_task_transfer(task, &task->host_copy, COLL_GPU_SOURCE);
-    if (status == COLL_GPU_DONE) {
-        task->outcome.path = COLL_GPU_PATH_STAGED;
-    } else if (status != COLL_GPU_IN_PROGRESS) {
-        note_failure(pair, coll_gpu_task_check(task, "copying to the host", status));
-    }
+    note_failure(pair, coll_gpu_task_check(task, "copying to the host", status));
+    task->outcome.path = status == COLL_GPU_DONE ? COLL_GPU_PATH_STAGED : task->outcome.path;
     return status;
 }
 
@@ -237,18 +234,10 @@ static coll_gpu_status_t open_call(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
         return COLL_GPU_IN_PROGRESS;
     }
     coll_gpu_pair_begin(task, pair);
-    for (int rank = 0; rank < task->team->members.size; rank++) {
-        pair->receiver[rank].state = COLL_GPU_AWAITED;
-    }
+    memset(pair->receiver, 0, (size_t)task->team->members.size * sizeof *pair->receiver);
     pair->receiver[task->call.root].state =
         task->call.view[COLL_GPU_TARGET].blocks > 0 ? COLL_GPU_DUE : COLL_GPU_SERVED;
     return coll_gpu_task_go(task, SERVE);
 }
 
-coll_gpu_status_t coll_gpu_pair_progress_root(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
-{
-    static coll_gpu_status_t (*const phases[])(coll_gpu_task_t *, coll_gpu_pair_t *) = {
-        [OPEN] = open_call, [SERVE] = serve, [PUSH] = push, [ANSWER] = answer};
-
-    return phases[task->phase](task, pair);
-}
+coll_gpu_pair_phase_fn *const coll_gpu_root_phases[] = {open_call, serve, push, answer};
