@@ -61,32 +61,25 @@ COLL_GPU_INLINE void issue_slice(const Stage &stage, uint32_t words, uint32_t sl
     }
 }
 
-template <class Stage>
-COLL_GPU_INLINE void copy_interleaved(const Stage &stage, uint32_t words, uint32_t first)
-{
-    for (uint32_t word = first; word < words; word += THREADS) {
-        stage.copy(word);
-    }
-}
-
-/* In each turn a thread copies what its neighbour did in the last, and so in the end everything. */
-struct dummy : Synchronous<THREADS> {
+/* In each turn a thread copies what its neighbour did in the last. */
+template <uint32_t turns>
+struct Interleaved : Synchronous<turns> {
     template <class Stage>
     COLL_GPU_INLINE static void issue(const Stage &stage, Unit unit)
     {
-        copy_interleaved(stage, unit.words, (unit.thread + unit.turn) % THREADS);
+        const uint32_t first = turns > 1 ? (unit.thread + unit.turn) % THREADS : unit.thread;
+
+        for (uint32_t word = first; word < unit.words; word += THREADS) {
+            stage.copy(word);
+        }
     }
 };
+using dummy = Interleaved<THREADS>; /* so that in the end each has copied everything */
+using coalesced = Interleaved<1>;
 
-struct coalesced : Synchronous<1> {
-    template <class Stage>
-    COLL_GPU_INLINE static void issue(const Stage &stage, Unit unit)
-    {
-        copy_interleaved(stage, unit.words, unit.thread);
-    }
-};
-
-struct single_duplicated_all : Asynchronous<THREADS> {
+/* The thread whose turn it is copies the whole tile. */
+template <uint32_t turns>
+struct Single : Asynchronous<turns> {
     template <class Stage>
     COLL_GPU_INLINE static void issue(const Stage &stage, Unit unit)
     {
@@ -95,16 +88,8 @@ struct single_duplicated_all : Asynchronous<THREADS> {
         }
     }
 };
-
-struct single_elected : Asynchronous<1> {
-    template <class Stage>
-    COLL_GPU_INLINE static void issue(const Stage &stage, Unit unit)
-    {
-        if (unit.thread == 0) {
-            stage.issue(Span{0, unit.words});
-        }
-    }
-};
+using single_duplicated_all = Single<THREADS>;
+using single_elected = Single<1>;
 
 struct single_elected_cooperative : Asynchronous<1> {
     template <class Stage>
@@ -114,7 +99,9 @@ struct single_elected_cooperative : Asynchronous<1> {
     }
 };
 
-struct split_plane_duplicated_unit : Asynchronous<WARP> {
+/* In each warp, the lane whose turn it is copies the warp's slice. */
+template <uint32_t turns>
+struct SplitPlane : Asynchronous<turns> {
     template <class Stage>
     COLL_GPU_INLINE static void issue(const Stage &stage, Unit unit)
     {
@@ -123,16 +110,8 @@ struct split_plane_duplicated_unit : Asynchronous<WARP> {
         }
     }
 };
-
-struct split_plane_elected_unit : Asynchronous<1> {
-    template <class Stage>
-    COLL_GPU_INLINE static void issue(const Stage &stage, Unit unit)
-    {
-        if (unit.thread % WARP == 0) {
-            issue_slice<WARPS>(stage, unit.words, unit.thread / WARP);
-        }
-    }
-};
+using split_plane_duplicated_unit = SplitPlane<WARP>;
+using split_plane_elected_unit = SplitPlane<1>;
 
 struct split_duplicated_all : Asynchronous<THREADS> {
     template <class Stage>

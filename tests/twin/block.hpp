@@ -147,7 +147,7 @@ struct Stage {
     /* As CCCL shares it out. */
     void issue_together() const
     {
-        strategy::copy_interleaved(*this, words, thread);
+        strategy::coalesced::issue(*this, Unit{thread, 0, words});
     }
 };
 
