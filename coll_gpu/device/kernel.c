@@ -78,22 +78,23 @@ static coll_gpu_status_t load_set(coll_gpu_context_t *context, int set)
 
 coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets)
 {
-    while ((kernel_sets & ~context->kernels_loaded) != 0) {
-        int set = __builtin_ctz(kernel_sets & ~context->kernels_loaded);
+    for (unsigned sets = kernel_sets & ~context->kernels_loaded; sets != 0; sets &= sets - 1) {
+        unsigned bit = sets & -sets;
+        int set = __builtin_ctz(bit);
 
-        if ((context->kernels_tried & 1U << set) == 0) {
+        if ((context->kernels_tried & bit) == 0) {
             coll_gpu_status_t status = load_set(context, set);
 
             /* A lack of memory may end. Any other failure would only come again. */
             if (status == COLL_GPU_FALLBACK) {
                 return status;
             }
-            context->kernels_tried |= 1U << set;
+            context->kernels_tried |= bit;
             context->kernels_result[set] =
                 status == COLL_GPU_DONE ? CUDA_SUCCESS : coll_gpu_driver_failure;
         }
         COLL_GPU_TRY(coll_gpu_driver_status(context->kernels_result[set]));
-        context->kernels_loaded |= 1U << set;
+        context->kernels_loaded |= bit;
     }
     return COLL_GPU_DONE;
 }
