@@ -126,9 +126,16 @@ launch() {
 # a rank that is killed gives the same one as the timeout may, and so does a program's own alarm.
 launch_failing() {
     local deadline=$((SECONDS + seconds))
-    ! launch "$@" || fail "the job has succeeded"
+    exit_status=0
+    launch "$@" || exit_status=$?
+    ((exit_status != 0)) || fail "the job has succeeded"
     ((SECONDS < deadline)) || fail "the job has hung"
     reject_line "FAILED: no progress"
+}
+
+# A job that MPI_ERRORS_ARE_FATAL ends has the error as its status. Open MPI may lose its message.
+expect_err_arg() {
+    ((exit_status == 13)) || fail "the job ended with $exit_status, not MPI_ERR_ARG"
 }
 
 expect_line() {

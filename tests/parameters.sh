@@ -64,7 +64,7 @@ done
 # Ranks that were started with different values learn of it in their first call on device buffers.
 launch_failing 2 examples/allreduce : -n 1 env OMPI_MCA_coll_gpu_gather_small_max=1k examples/allreduce
 expect_line "rank 2 of MPI_COMM_WORLD: coll_gpu_gather_small_max differs from rank 0's"
-expect_line "MPI_ERR_ARG"
+expect_err_arg
 launch_failing 1 examples/allreduce : -n 1 env OMPI_MCA_coll_gpu_exclude=tuned examples/allreduce
 expect_line "coll_gpu_exclude differs from rank 0's"
 launch 2 tests/mpi/host-only : -n 1 env OMPI_MCA_coll_gpu_gather_small_max=1k tests/mpi/host-only

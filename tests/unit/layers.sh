@@ -46,6 +46,7 @@ add coll_gpu/device/driver.h '#include <cuda.h>' 'CUresult result = cuInit(CU_NO
 add coll_gpu/settings.h '#include "coll_gpu/call/call.h"'
 add coll_gpu/call/call.h '#include "coll_gpu/settings.h"' '#include "coll_gpu/util.h"'
 add bcast/bcast.h '#include "coll_gpu/call/call.h"' '#include <mpi.h>'
+add bcast/bcast.c 'int bcast;'
 add coll_gpu/memory/pool.h '/* A CUstream, and' '#include <ompi/op/op.h> */ // or cuInit' \
     'const char *text = "CUDA has \"failed\" in cuInit";'
 add coll_gpu/task/task.h ''
