@@ -4,11 +4,9 @@
 
 static void describe(coll_gpu_call_t *call)
 {
-    if (coll_gpu_call_in_place(call)) {
-        coll_gpu_call_reads(call, COLL_GPU_RECV, call->members->rank, 1);
-    } else {
-        coll_gpu_call_reads(call, COLL_GPU_SEND, 0, 1);
-    }
+    int own = coll_gpu_call_in_place(call) ? call->members->rank : 0;
+
+    coll_gpu_call_reads(call, coll_gpu_call_input(call), own, 1);
     coll_gpu_call_writes(call, COLL_GPU_RECV, 0, call->members->peers);
 }
 
@@ -24,21 +22,6 @@ static void describe_neighborhood(coll_gpu_call_t *call)
     send->blocks = has_receiver;
     send->absent = NULL;
     coll_gpu_call_uses_all_blocks(call);
-}
-
-/* A block is read once, however many ranks get it. */
-static void spread(coll_gpu_plan_t *plan, int rank, int executor)
-{
-    coll_gpu_plan_read(plan, rank, 0);
-    coll_gpu_plan_write_ranks(plan, 0, plan->size, rank);
-    coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
-}
-
-static void small(coll_gpu_plan_t *plan)
-{
-    for (int rank = 0; rank < plan->size; rank++) {
-        spread(plan, rank, COLL_GPU_ALONE);
-    }
 }
 
 /* A block crosses to one rank of each other GPU, and goes from there to the rest. */
@@ -68,25 +51,26 @@ static void spread_by_gpu(coll_gpu_plan_t *plan)
     }
 }
 
-/* Each GPU pushes the blocks of its own ranks. */
-static void large(coll_gpu_plan_t *plan)
+/* A block is read once, however many ranks get it. Each GPU pushes the blocks of its own ranks. */
+static void spread(coll_gpu_plan_t *plan)
 {
     if (plan->by_gpu) {
         spread_by_gpu(plan);
         return;
     }
     for (int rank = 0; rank < plan->size; rank++) {
-        spread(plan, rank, rank);
+        coll_gpu_plan_read(plan, rank, 0);
+        coll_gpu_plan_write_ranks(plan, 0, plan->size, rank);
+        coll_gpu_plan_close(plan, COLL_GPU_FAN, rank);
     }
 }
 
 static const coll_gpu_algorithm_t algorithms[] = {
-    {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small, 0},
-    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large, 2},
+    {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, spread, 0},
+    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, spread, 2},
     {0}};
 
 COLL_GPU_DEFINE(allgather, describe, algorithms, .network = &coll_gpu_network_allgather);
-
 COLL_GPU_DEFINE(allgatherv, describe, algorithms, .network = &coll_gpu_network_allgather,
                 .sizes = COLL_GPU_UNEVEN);
 COLL_GPU_DEFINE(neighbor_allgather, describe_neighborhood, NULL, .neighborhood = true);

@@ -8,19 +8,6 @@ static void describe(coll_gpu_call_t *call)
     coll_gpu_call_writes(call, COLL_GPU_RECV, 0, 1);
 }
 
-/* Each element is computed once and written to all, so every rank gets the same bits. */
-static void combine(coll_gpu_plan_t *plan, int executor)
-{
-    coll_gpu_plan_read_ranks(plan, 0, plan->size, 0);
-    coll_gpu_plan_write_ranks(plan, 0, plan->size, 0);
-    coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
-}
-
-static void small(coll_gpu_plan_t *plan)
-{
-    combine(plan, COLL_GPU_ALONE);
-}
-
 static int ranks_on_gpu(const coll_gpu_plan_t *plan, int leader)
 {
     int count = 0;
@@ -68,13 +55,16 @@ static void sum_between_gpus(coll_gpu_plan_t *plan)
 }
 
 /*
- * A reduce-scatter and an allgather among the GPUs, in one move. Where ranks share a GPU, its sum
+ * Each element is computed once and written to all, so every rank gets the same bits. Sliced, that
+ * one move is a reduce-scatter and an allgather among the GPUs. Where ranks share a GPU, its sum
  * goes first to its leader's target, so that only that crosses the links.
  */
-static void large(coll_gpu_plan_t *plan)
+static void combine(coll_gpu_plan_t *plan)
 {
     if (!plan->by_gpu) {
-        combine(plan, COLL_GPU_SLICED);
+        coll_gpu_plan_read_ranks(plan, 0, plan->size, 0);
+        coll_gpu_plan_write_ranks(plan, 0, plan->size, 0);
+        coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_SLICED);
         return;
     }
     sum_within_gpus(plan);
@@ -92,10 +82,10 @@ static void large(coll_gpu_plan_t *plan)
 
 /* The last two serve the types and ops that the kernels lack. */
 static const coll_gpu_algorithm_t algorithms[] = {
-    {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small, 0},
-    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large, 3},
+    {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, combine, 0},
+    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, combine, 3},
     {"small_extra_topo", COLL_GPU_SMALL, COLL_GPU_STAGED, NULL, 0},
-    {"large_extra_topo", COLL_GPU_LARGE, COLL_GPU_ON_HOST, large, 0},
+    {"large_extra_topo", COLL_GPU_LARGE, COLL_GPU_ON_HOST, combine, 0},
     {0}};
 
 COLL_GPU_DEFINE(allreduce, describe, algorithms, .network = &coll_gpu_network_allreduce);

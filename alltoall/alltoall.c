@@ -21,7 +21,8 @@ static void swap(coll_gpu_plan_t *plan, int a, int b, int executor)
     coll_gpu_plan_close(plan, COLL_GPU_CHAIN, executor);
 }
 
-static void exchange(coll_gpu_plan_t *plan, bool alone)
+/* Each GPU pulls the blocks of its own ranks, and does about half of the swaps that they are in. */
+static void exchange(coll_gpu_plan_t *plan)
 {
     if (coll_gpu_plan_transpose(plan)) {
         return;
@@ -31,27 +32,15 @@ static void exchange(coll_gpu_plan_t *plan, bool alone)
     for (int to = 0; to < plan->size; to++) {
         for (int from = 0; from < plan->size; from++) {
             if (!in_place || from == to) {
-                coll_gpu_plan_copy(plan, from, to, to, from, alone ? COLL_GPU_ALONE : to);
+                coll_gpu_plan_copy(plan, from, to, to, from, to);
             } else if (from < to) {
-                int either = (from + to) % 2 == 0 ? from : to;
-                swap(plan, from, to, alone ? COLL_GPU_ALONE : either);
+                swap(plan, from, to, (from + to) % 2 == 0 ? from : to);
             }
         }
     }
 }
 
-static void small(coll_gpu_plan_t *plan)
-{
-    exchange(plan, true);
-}
-
-/* Each GPU pulls the blocks of its own ranks, and does about half of the swaps that they are in. */
-static void large(coll_gpu_plan_t *plan)
-{
-    exchange(plan, false);
-}
-
-static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(exchange);
 COLL_GPU_DEFINE(alltoall, describe, algorithms, .network = &coll_gpu_network_alltoall,
                 .small_max = SMALL_MAX);
 COLL_GPU_DEFINE(alltoallv, describe, algorithms, .network = &coll_gpu_network_alltoall,

@@ -21,11 +21,6 @@ static void spread(coll_gpu_plan_t *plan, int executor)
     coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
 }
 
-static void small_known(coll_gpu_plan_t *plan)
-{
-    spread(plan, COLL_GPU_ALONE);
-}
-
 static bool leads_another_gpu(const coll_gpu_plan_t *plan, int rank)
 {
     return coll_gpu_plan_leads(plan, rank) && plan->gpu_of[rank] != plan->gpu_of[plan->root];
@@ -56,7 +51,7 @@ static void spread_by_gpu(coll_gpu_plan_t *plan)
 }
 
 /* Each other GPU fetches a slice and hands it to all, so the root's sends each byte once. */
-static void large_known(coll_gpu_plan_t *plan)
+static void known(coll_gpu_plan_t *plan)
 {
     if (plan->by_gpu) {
         spread_by_gpu(plan);
@@ -76,7 +71,7 @@ static int first_receiver(const coll_gpu_plan_t *plan, int receiver)
     return first;
 }
 
-static void hand_on(coll_gpu_plan_t *plan, int first, int executor)
+static void hand_on(coll_gpu_plan_t *plan, int first)
 {
     coll_gpu_plan_read_target(plan, first, 0);
     for (int rank = first + 1; rank < plan->size; rank++) {
@@ -84,11 +79,11 @@ static void hand_on(coll_gpu_plan_t *plan, int first, int executor)
             coll_gpu_plan_write(plan, rank, 0);
         }
     }
-    coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, first);
 }
 
 /* One receiver on each GPU gets the data, and only then hands it on to the others there. */
-static void by_levels(coll_gpu_plan_t *plan, bool alone)
+static void sequential(coll_gpu_plan_t *plan)
 {
     if (plan->pulling) {
         spread(plan, COLL_GPU_ALONE); /* the root's bank is all that a receiver can reach */
@@ -100,23 +95,13 @@ static void by_levels(coll_gpu_plan_t *plan, bool alone)
                 continue;
             }
             if (level == 0) {
-                coll_gpu_plan_copy(plan, plan->root, 0, rank, 0, alone ? COLL_GPU_ALONE : rank);
+                coll_gpu_plan_copy(plan, plan->root, 0, rank, 0, rank);
             } else {
-                hand_on(plan, rank, alone ? COLL_GPU_ALONE : rank);
+                hand_on(plan, rank);
             }
         }
         coll_gpu_plan_fence(plan);
     }
-}
-
-static void small_sequential(coll_gpu_plan_t *plan)
-{
-    by_levels(plan, true);
-}
-
-static void large_sequential(coll_gpu_plan_t *plan)
-{
-    by_levels(plan, false);
 }
 
 /* From whoever holds the data, to the ranks whose turn it is. */
@@ -136,12 +121,12 @@ static void unknown(coll_gpu_plan_t *plan)
 }
 
 static const coll_gpu_algorithm_t algorithms[] = {
-    {"small_known", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small_known, 0},
+    {"small_known", COLL_GPU_SMALL, COLL_GPU_TOGETHER, known, 0},
     {"small_unknown", COLL_GPU_SMALL, COLL_GPU_PAIRWISE, unknown, 0},
-    {"small_sequential", COLL_GPU_SMALL, COLL_GPU_FRUGAL, small_sequential, 0},
-    {"large_known", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large_known, 2},
+    {"small_sequential", COLL_GPU_SMALL, COLL_GPU_FRUGAL, sequential, 0},
+    {"large_known", COLL_GPU_LARGE, COLL_GPU_TOGETHER, known, 2},
     {"large_unknown", COLL_GPU_LARGE, COLL_GPU_PAIRWISE, unknown, 0},
-    {"large_sequential", COLL_GPU_LARGE, COLL_GPU_FRUGAL, large_sequential, 0},
+    {"large_sequential", COLL_GPU_LARGE, COLL_GPU_FRUGAL, sequential, 0},
     {0}};
 
 COLL_GPU_DEFINE(bcast, describe, algorithms, .network = &coll_gpu_network_bcast);

@@ -12,23 +12,13 @@ static void describe(coll_gpu_call_t *call)
     }
 }
 
-static void combine(coll_gpu_plan_t *plan, int executor)
+/* Each GPU reduces a slice, so that the root's links carry results and not every contribution. */
+static void combine(coll_gpu_plan_t *plan)
 {
     coll_gpu_plan_read_ranks(plan, 0, plan->size, 0);
     coll_gpu_plan_write(plan, plan->root, 0);
-    coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_SLICED);
 }
 
-static void small(coll_gpu_plan_t *plan)
-{
-    combine(plan, COLL_GPU_ALONE);
-}
-
-/* Each GPU reduces a slice, so that the root's links carry results and not every contribution. */
-static void large(coll_gpu_plan_t *plan)
-{
-    combine(plan, COLL_GPU_SLICED);
-}
-
-static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(combine);
 COLL_GPU_DEFINE(reduce, describe, algorithms, .network = &coll_gpu_network_reduce);

@@ -24,49 +24,27 @@ static void describe(coll_gpu_call_t *call)
     }
 }
 
-static void combine(coll_gpu_plan_t *plan, int rank, int executor)
-{
-    coll_gpu_plan_read_ranks(plan, 0, plan->size, rank);
-    coll_gpu_plan_write(plan, rank, 0);
-    coll_gpu_plan_close(plan, COLL_GPU_FAN, executor);
-}
-
 /*
- * In place, every result lands on a rank's block 0, so that block is reduced first. A result that
- * would reach past block 0 has a banked target, and lands after the plan has run.
+ * Each GPU reduces the blocks of its own ranks. But in place, every result lands on a rank's block
+ * 0, so that block is reduced first; and since a fence holds for one executor only, each takes the
+ * same slice of every block. A result that would reach past block 0 has a banked target, and lands
+ * after the plan has run.
  */
-static void combine_all(coll_gpu_plan_t *plan, int executor)
+static void combine(coll_gpu_plan_t *plan)
 {
-    combine(plan, 0, executor);
-    if (coll_gpu_plan_any_in_place(plan)) {
-        coll_gpu_plan_fence(plan);
-    }
-    for (int rank = 1; rank < plan->size; rank++) {
-        combine(plan, rank, executor);
-    }
-}
+    bool in_place = coll_gpu_plan_any_in_place(plan);
 
-static void small(coll_gpu_plan_t *plan)
-{
-    combine_all(plan, COLL_GPU_ALONE);
-}
-
-/*
- * Each GPU reduces the blocks of its own ranks. A fence holds for one executor only, so in place
- * each takes the same slice of every block.
- */
-static void large(coll_gpu_plan_t *plan)
-{
-    if (coll_gpu_plan_any_in_place(plan)) {
-        combine_all(plan, COLL_GPU_SLICED);
-        return;
-    }
     for (int rank = 0; rank < plan->size; rank++) {
-        combine(plan, rank, rank);
+        coll_gpu_plan_read_ranks(plan, 0, plan->size, rank);
+        coll_gpu_plan_write(plan, rank, 0);
+        coll_gpu_plan_close(plan, COLL_GPU_FAN, in_place ? COLL_GPU_SLICED : rank);
+        if (in_place && rank == 0) {
+            coll_gpu_plan_fence(plan);
+        }
     }
 }
 
-static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(small, large);
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(combine);
 COLL_GPU_DEFINE(reduce_scatter, describe, algorithms, .network = &coll_gpu_network_reduce_scatter,
                 .sizes = COLL_GPU_UNEVEN);
 COLL_GPU_DEFINE(reduce_scatter_block, describe_block, algorithms,

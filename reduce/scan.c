@@ -16,34 +16,24 @@ static void describe_exscan(coll_gpu_call_t *call)
 }
 
 /* One move gives every prefix. Rank i + `lag` gets the one that ends with rank i. */
-static void chain(coll_gpu_plan_t *plan, int lag, int executor)
+static void chain(coll_gpu_plan_t *plan, int lag)
 {
     coll_gpu_plan_read_ranks(plan, 0, plan->size - lag, 0);
     coll_gpu_plan_write_ranks(plan, lag, plan->size, 0);
-    coll_gpu_plan_close(plan, COLL_GPU_CHAIN, executor);
+    coll_gpu_plan_close(plan, COLL_GPU_CHAIN, COLL_GPU_SLICED);
 }
 
-static void scan_small(coll_gpu_plan_t *plan)
+static void inclusive(coll_gpu_plan_t *plan)
 {
-    chain(plan, 0, COLL_GPU_ALONE);
+    chain(plan, 0);
 }
 
-static void scan_large(coll_gpu_plan_t *plan)
+static void exclusive(coll_gpu_plan_t *plan)
 {
-    chain(plan, 0, COLL_GPU_SLICED);
+    chain(plan, 1);
 }
 
-static void exscan_small(coll_gpu_plan_t *plan)
-{
-    chain(plan, 1, COLL_GPU_ALONE);
-}
-
-static void exscan_large(coll_gpu_plan_t *plan)
-{
-    chain(plan, 1, COLL_GPU_SLICED);
-}
-
-static const coll_gpu_algorithm_t scans[] = COLL_GPU_SMALL_AND_LARGE(scan_small, scan_large);
-static const coll_gpu_algorithm_t exscans[] = COLL_GPU_SMALL_AND_LARGE(exscan_small, exscan_large);
+static const coll_gpu_algorithm_t scans[] = COLL_GPU_SMALL_AND_LARGE(inclusive);
+static const coll_gpu_algorithm_t exscans[] = COLL_GPU_SMALL_AND_LARGE(exclusive);
 COLL_GPU_DEFINE(scan, describe_scan, scans, .scans = true);
 COLL_GPU_DEFINE(exscan, describe_exscan, exscans, .scans = true);

@@ -51,10 +51,10 @@ typedef enum coll_gpu_collective_id {
 
 /* How the ranks go about an algorithm's plan. */
 typedef enum coll_gpu_schedule {
-    COLL_GPU_TOGETHER, /* all meet, and then the executors run it */
+    COLL_GPU_TOGETHER, /* all exchange descriptors, and then the executors run it */
     COLL_GPU_FRUGAL,   /* the same, through the least staging memory */
     COLL_GPU_PAIRWISE, /* each receiver deals with the root alone, when it arrives */
-    COLL_GPU_ON_HOST,  /* all meet, and their CPUs run it in the host banks */
+    COLL_GPU_ON_HOST,  /* all exchange descriptors, and their CPUs run it in the host banks */
     COLL_GPU_STAGED    /* there is none: the whole call is staged */
 } coll_gpu_schedule_t;
 
@@ -66,11 +66,11 @@ typedef struct coll_gpu_algorithm {
     int stages; /* of its plan where it combines within each GPU first; or 0 if it never does */
 } coll_gpu_algorithm_t;
 
-/* The table of a collective with one algorithm for each bin. */
+/* The table of a collective whose two algorithms differ only in who executes the moves. */
 /* clang-format off */
-#define COLL_GPU_SMALL_AND_LARGE(small, large) \
-    {{"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, small, 0}, \
-     {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, large, 0}, \
+#define COLL_GPU_SMALL_AND_LARGE(plan) \
+    {{"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, plan, 0}, \
+     {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, plan, 0}, \
      {0}}
 /* clang-format on */
 

@@ -132,11 +132,12 @@ void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int exec
 {
     coll_gpu_move_t *move = &plan->open;
 
+    executor = plan->alone ? COLL_GPU_ALONE : executor;
     move->shape = shape;
     move->sliced = executor <= COLL_GPU_SLICED;
     move->spares_root = executor == COLL_GPU_SLICED_AWAY;
     bool ours = plan->pulling ? keep_own_target(plan, move)
-                              : executor < 0 || plan->partition_of[executor] == plan->partition;
+                              : executor < 0 || coll_gpu_plan_serves(plan, executor);
 
     coll_gpu_plan_end_move(plan, move->shape, ours ? move->bytes : 0);
 }
@@ -178,11 +179,9 @@ void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to,
     coll_gpu_ref_t target = COLL_GPU_TARGET_OF(to, to_block);
     uint64_t bytes = coll_gpu_plan_size(plan, source);
 
-    if (!plan->pulling &&
-        (executor == COLL_GPU_ALONE ||
-         (executor >= 0 && plan->partition_of[executor] == plan->partition)) &&
-        bytes > 0 && bytes == coll_gpu_plan_size(plan, target) &&
-        plan->refs + 2 <= plan->ref_capacity && plan->moves < plan->move_capacity) {
+    if (!plan->pulling && (plan->alone || coll_gpu_plan_serves(plan, executor)) && bytes > 0 &&
+        bytes == coll_gpu_plan_size(plan, target) && plan->refs + 2 <= plan->ref_capacity &&
+        plan->moves < plan->move_capacity) {
         plan->move[plan->moves++] = (coll_gpu_move_t){.shape = COLL_GPU_FAN,
                                                       .fenced = plan->open.fenced,
                                                       .stage = plan->open.stage,

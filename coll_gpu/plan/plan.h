@@ -14,7 +14,7 @@
 #include "coll_gpu/plan/batch.h"
 #include "coll_gpu/plan/buffer_layout.h"
 
-/* A move's executor is that of a rank's GPU, or one of these. */
+/* A move's executor is that of a rank's GPU, or one of these. In the small bin it is the first. */
 enum {
     COLL_GPU_ALONE = -1,      /* the plan's executor, which is the only one */
     COLL_GPU_SLICED = -2,     /* every executor, each on its slice of the bytes */
@@ -63,6 +63,7 @@ typedef struct coll_gpu_plan {
     int size;
     int root;
     int partition; /* of this plan's executor */
+    bool alone;    /* it is of the small bin, so each move is COLL_GPU_ALONE's */
     bool pulling;  /* each rank is a partition, and executes the moves into its own target */
     bool reduces;
     bool may_transpose; /* one kernel runs the whole plan, on the ranks' own buffers */
@@ -116,7 +117,7 @@ bool coll_gpu_plan_leads(const coll_gpu_plan_t *plan, int rank);
 /* Writes a block of each other rank on the same GPU as this one. */
 void coll_gpu_plan_write_same_gpu(coll_gpu_plan_t *plan, int rank, int block);
 
-/* A whole move from one block to one block. */
+/* A whole move from one block to one block. `executor` is a rank. */
 void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to, int to_block,
                         int executor);
 

@@ -50,6 +50,7 @@ static coll_gpu_reason_t build_plan(coll_gpu_task_t *task)
     const coll_gpu_ref_t *ref = plan->mismatch;
 
     plan->root = task->call.root;
+    plan->alone = task->algorithm->bin == COLL_GPU_SMALL;
     plan->reduces = task->call.op != NULL;
     coll_gpu_plan_clear(plan);
     task->algorithm->plan(plan);

@@ -20,6 +20,7 @@ void build(int partition, bool pulling)
     plan.size = model.size;
     plan.root = model.root;
     plan.partition = partition;
+    plan.alone = algorithm->bin == COLL_GPU_SMALL;
     plan.pulling = pulling;
     plan.reduces = model.subject.family >= ALLREDUCE;
     plan.partition_of = model.partition_of;
