@@ -6,7 +6,6 @@
 #define COLL_GPU_SETTINGS_H
 
 #include "coll_gpu/call/collective.h"
-#include "coll_gpu/kernels/policy.h"
 
 #include <stdint.h>
 

@@ -10,8 +10,6 @@
 #include "coll_gpu/reason.h"
 #include "coll_gpu/settings.h"
 
-#include <stddef.h>
-
 static inline const coll_gpu_algorithm_t *
 coll_gpu_algorithm_for(const coll_gpu_settings_t *settings, const coll_gpu_collective_t *collective,
                        uint64_t largest_block)

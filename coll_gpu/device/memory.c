@@ -104,9 +104,9 @@ coll_gpu_status_t coll_gpu_host_pin(void *base, size_t bytes)
 uint64_t coll_gpu_host_address(const void *base)
 {
     CUdeviceptr address = 0;
+    coll_gpu_status_t status = CU_CALL(cuMemHostGetDevicePointer, &address, (void *)base, 0);
 
-    return CU_CALL(cuMemHostGetDevicePointer, &address, (void *)base, 0) == COLL_GPU_DONE ? address
-                                                                                          : 0;
+    return status == COLL_GPU_DONE ? address : 0;
 }
 
 void coll_gpu_host_unpin(void *base)

@@ -30,8 +30,7 @@ void coll_gpu_run_count(const coll_gpu_pending_t *pending, coll_gpu_outcome_t ou
                pending->request->task.algorithm != NULL) {
         bin = pending->request->task.algorithm->bin; /* of the largest block on any rank */
     }
-    coll_gpu_report_timed(
-        &(coll_gpu_entry_t){team->comm, call, bytes, bin, outcome, pending->times});
+    coll_gpu_report_timed(team->comm, call, bytes, bin, &outcome, pending->times);
 }
 
 static bool go(coll_gpu_request_t *request, coll_gpu_run_phase_t phase)

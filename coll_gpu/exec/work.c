@@ -73,11 +73,8 @@ coll_gpu_status_t coll_gpu_work_poll_default_stream(coll_gpu_work_t *work)
     return status;
 }
 
-void coll_gpu_work_begin(coll_gpu_work_t *work, coll_gpu_launch_t *launch,
-                         coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
-                         coll_gpu_policy_t policy)
+void coll_gpu_work_begin(const coll_gpu_work_t *work, coll_gpu_launch_t *launch)
 {
-    coll_gpu_launch_begin(launch, work->context, arithmetic, bin, policy);
     if (work->drained || work->context == NULL) {
         return;
     }

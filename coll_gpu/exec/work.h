@@ -32,10 +32,8 @@ void coll_gpu_work_reset(coll_gpu_work_t *work);
 coll_gpu_status_t coll_gpu_work_mark_default_stream(coll_gpu_work_t *work);
 coll_gpu_status_t coll_gpu_work_poll_default_stream(coll_gpu_work_t *work);
 
-/* If the default stream is not known to have drained, the launch will wait for it on the GPU. */
-void coll_gpu_work_begin(coll_gpu_work_t *work, coll_gpu_launch_t *launch,
-                         coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
-                         coll_gpu_policy_t policy);
+/* Makes an empty launch wait on the GPU for the default stream, unless that has drained. */
+void coll_gpu_work_begin(const coll_gpu_work_t *work, coll_gpu_launch_t *launch);
 /* The signal will get the sequence number: from the GPU, or `by_host` from coll_gpu_work_watch. */
 coll_gpu_status_t coll_gpu_work_end(coll_gpu_work_t *work, coll_gpu_launch_t *launch,
                                     const coll_gpu_signal_t *signal, uint64_t sequence,

@@ -48,8 +48,7 @@ static inline void choose_accesses(const coll_gpu_batch_t *batch, coll_gpu_batch
     uint64_t bytes = move->body;
 
     if (batch->data_bytes != UINT16_MAX || width_of(first | differences) < batch->element_bytes) {
-        /* A padded element has two fields of unequal widths. What divides their sum divides both.
-         */
+        /* A padded element's two fields differ in width. What divides their sum divides both. */
         move->grain = width_of(first | differences | __builtin_popcount(batch->data_bytes));
         move->word = batch->element_bytes;
         return;

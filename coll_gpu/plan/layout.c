@@ -2,8 +2,6 @@
 
 #include "coll_gpu/util.h"
 
-#include <stdlib.h>
-
 /* One level is kept free for the count. */
 #define MAX_TYPE_LEVELS (COLL_GPU_MAX_LEVELS - 1)
 

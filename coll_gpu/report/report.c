@@ -67,14 +67,14 @@ static const char *algorithm_name(const coll_gpu_outcome_t *outcome)
                : "stock";
 }
 
-void coll_gpu_report_timed(const coll_gpu_entry_t *entry)
+void coll_gpu_report_timed(coll_gpu_comm_t *comm, const coll_gpu_call_t *call, uint64_t bytes,
+                           coll_gpu_bin_t bin, const coll_gpu_outcome_t *outcome,
+                           coll_gpu_times_t times)
 {
-    const coll_gpu_outcome_t *outcome = &entry->outcome;
-    coll_gpu_times_t times = entry->times;
     bool timed = times.started_at != 0; /* a tool may have turned the timing on since */
     coll_gpu_totals_t totals = {
         .calls = 1,
-        .bytes = entry->bytes,
+        .bytes = bytes,
         .nanoseconds = timed ? (uint64_t)(coll_gpu_nanoseconds() - times.started_at) : 0,
         .watched_calls = timed && times.met_at != 0,
         .waiting_nanoseconds = timed && times.met_at > times.started_at
@@ -91,16 +91,16 @@ void coll_gpu_report_timed(const coll_gpu_entry_t *entry)
     bool on_gpu = outcome->path == COLL_GPU_PATH_ZERO_COPY ||
                   outcome->path == COLL_GPU_PATH_BANKED || outcome->path == COLL_GPU_PATH_NETWORK;
     bool by_kernel = on_gpu && outcome->policy.strategy != COLL_GPU_ENGINE;
-    coll_gpu_row_key_t key = {.collective = entry->call->collective->id,
-                              .form = entry->call->form,
+    coll_gpu_row_key_t key = {.collective = call->collective->id,
+                              .form = call->form,
                               .path = outcome->path,
                               .strategy = on_gpu ? outcome->policy.strategy : COLL_GPU_NO_STRATEGY,
                               .mapping =
                                   by_kernel ? outcome->policy.mapping : COLL_GPU_NO_GRID_MAPPING,
                               .reason = staged || on_gpu ? outcome->reason : COLL_GPU_NO_REASON};
 
-    add_row(&(coll_gpu_row_t){key, algorithm_name(outcome), entry->bin,
-                              coll_gpu_services.name(entry->comm), totals});
+    add_row(
+        &(coll_gpu_row_t){key, algorithm_name(outcome), bin, coll_gpu_services.name(comm), totals});
     rows.saw_device |= on_gpu || staged;
 }
 

@@ -39,16 +39,6 @@ typedef struct coll_gpu_times {
     int64_t met_at; /* when the last rank that it awaited arrived, if that was seen */
 } coll_gpu_times_t;
 
-/* A call that has just succeeded. */
-typedef struct coll_gpu_entry {
-    coll_gpu_comm_t *comm;
-    const coll_gpu_call_t *call;
-    uint64_t bytes;
-    coll_gpu_bin_t bin; /* COLL_GPU_BINS if the collective has none */
-    coll_gpu_outcome_t outcome;
-    coll_gpu_times_t times;
-} coll_gpu_entry_t;
-
 /* Set if a report is wanted, or once a tool asks for the times. */
 extern bool coll_gpu_timing;
 
@@ -74,14 +64,17 @@ static inline void coll_gpu_note_arrival(coll_gpu_times_t *times, int64_t when)
     }
 }
 
+/* A call that has just succeeded. */
 static inline void coll_gpu_report_count(coll_gpu_path_t path, uint64_t bytes)
 {
     coll_gpu_calls_by_path[path]++;
     coll_gpu_bytes_by_path[path] += bytes;
 }
 
-/* Follows coll_gpu_report_count, while calls are timed. */
-void coll_gpu_report_timed(const coll_gpu_entry_t *entry);
+/* Follows coll_gpu_report_count, while calls are timed. `bin` is COLL_GPU_BINS for none. */
+void coll_gpu_report_timed(coll_gpu_comm_t *comm, const coll_gpu_call_t *call, uint64_t bytes,
+                           coll_gpu_bin_t bin, const coll_gpu_outcome_t *outcome,
+                           coll_gpu_times_t times);
 
 /*
  * Before the engine starts. The file is "" for none, and a spawned process must not write its

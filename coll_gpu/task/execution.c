@@ -133,8 +133,9 @@ static coll_gpu_arithmetic_t kernel_arithmetic(const coll_gpu_task_t *task)
 
 static coll_gpu_launch_t *begin_launch(coll_gpu_task_t *task, coll_gpu_arithmetic_t arithmetic)
 {
-    coll_gpu_work_begin(&task->work, &task->executor.launch, arithmetic, task->algorithm->bin,
-                        coll_gpu_task_policy(task));
+    coll_gpu_launch_begin(&task->executor.launch, task->work.context, arithmetic,
+                          task->algorithm->bin, coll_gpu_task_policy(task));
+    coll_gpu_work_begin(&task->work, &task->executor.launch);
     coll_gpu_plan_clear(&task->executor.lowered);
     return &task->executor.launch;
 }
