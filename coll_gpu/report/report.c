@@ -71,16 +71,14 @@ void coll_gpu_report_timed(coll_gpu_comm_t *comm, const coll_gpu_call_t *call, u
                            coll_gpu_bin_t bin, const coll_gpu_outcome_t *outcome,
                            coll_gpu_times_t times)
 {
-    bool timed = times.started_at != 0; /* a tool may have turned the timing on since */
-    coll_gpu_totals_t totals = {
-        .calls = 1,
-        .bytes = bytes,
-        .nanoseconds = timed ? (uint64_t)(coll_gpu_nanoseconds() - times.started_at) : 0,
-        .watched_calls = timed && times.met_at != 0,
-        .waiting_nanoseconds = timed && times.met_at > times.started_at
-                                   ? (uint64_t)(times.met_at - times.started_at)
-                                   : 0};
+    coll_gpu_totals_t totals = {.calls = 1, .bytes = bytes};
 
+    if (times.started_at != 0) { /* a tool may have turned the timing on since */
+        totals.nanoseconds = (uint64_t)(coll_gpu_nanoseconds() - times.started_at);
+        totals.watched_calls = times.arrived_at != 0;
+        totals.waiting_nanoseconds =
+            coll_gpu_max(times.arrived_at, times.started_at) - times.started_at;
+    }
     coll_gpu_call_nanoseconds += totals.nanoseconds;
     coll_gpu_waiting_nanoseconds += totals.waiting_nanoseconds;
     if (!prints && *file_name == '\0') {

@@ -36,7 +36,7 @@ typedef struct coll_gpu_outcome {
 /* Both are 0 unless calls are timed. */
 typedef struct coll_gpu_times {
     int64_t started_at;
-    int64_t met_at; /* when the last rank that it awaited arrived, if that was seen */
+    int64_t arrived_at; /* when the last rank that it awaited arrived, if that was seen */
 } coll_gpu_times_t;
 
 /* Set if a report is wanted, or once a tool asks for the times. */
@@ -59,8 +59,8 @@ static inline coll_gpu_times_t coll_gpu_start_times(void)
 static inline void coll_gpu_note_arrival(coll_gpu_times_t *times, int64_t when)
 {
     if (times->started_at != 0) {
-        times->met_at =
-            (int64_t)coll_gpu_max(times->met_at, when != 0 ? when : coll_gpu_nanoseconds());
+        times->arrived_at =
+            (int64_t)coll_gpu_max(times->arrived_at, when != 0 ? when : coll_gpu_nanoseconds());
     }
 }
 

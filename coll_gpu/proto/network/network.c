@@ -224,7 +224,7 @@ static coll_gpu_status_t agree(coll_gpu_task_t *task)
     uint64_t largest_block = 0;
 
     COLL_GPU_TRY(status == COLL_GPU_FAILED ? abort_team(task, network->oob.error) : status);
-    if (task->pending.times.met_at == 0) {
+    if (task->pending.times.arrived_at == 0) {
         coll_gpu_note_arrival(&task->pending.times, 0);
     }
     COLL_GPU_TRY(coll_gpu_agreement_conclude(task, &largest_block));
