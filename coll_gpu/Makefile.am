@@ -94,8 +94,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/proto/direct/decision.c \
     coll_gpu/proto/direct/decision.h \
     coll_gpu/proto/direct/direct.c \
+    coll_gpu/proto/direct/direct.h \
     coll_gpu/proto/direct/election.c \
-    coll_gpu/proto/direct/election.h \
     coll_gpu/proto/network/agreement.c \
     coll_gpu/proto/network/agreement.h \
     coll_gpu/proto/network/network.c \

@@ -138,16 +138,6 @@ static coll_gpu_outcome_t foresee_outcome(const coll_gpu_call_t *call,
     return outcome;
 }
 
-/* For a call whose banks are too small to hold one unit of each block. */
-static coll_gpu_reason_t why_no_window(const coll_gpu_call_t *call,
-                                       const coll_gpu_decision_t *decision)
-{
-    if (decision->algorithm->schedule == COLL_GPU_ON_HOST) {
-        return coll_gpu_why_on_host(call);
-    }
-    return decision->no_ipc ? COLL_GPU_NO_IPC : COLL_GPU_OUT_OF_MEMORY;
-}
-
 coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_plan_t *plan,
                                   uint8_t (*banked)[COLL_GPU_SIDES], coll_gpu_decision_t *decision)
 {
@@ -178,25 +168,27 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
     algorithm = decision->algorithm =
         algorithm->schedule == question->algorithm->schedule ? algorithm : question->algorithm;
 
-    /* Pulling saves a pass. But in a reduction every rank reads every source, with a kernel. */
+    /* Pulling saves a copy. But in a reduction every rank reads every source, with a kernel. */
     bool cheap_reduction = algorithm->schedule == COLL_GPU_TOGETHER &&
                            algorithm->bin == COLL_GPU_SMALL && !decision->taking_turns;
     plan->pulling = rounds->banked != NULL && !exposed && (call->op == NULL || cheap_reduction);
     rounds->window = coll_gpu_round_up(largest, rounds->unit);
     if (rounds->banked != NULL) {
         choose_banks(question, plan, decision);
-        if (rounds->window == 0) {
-            return why_no_window(call, decision);
-        }
-        rounds->count = coll_gpu_divide_up(largest, rounds->window);
+    }
+    decision->outcome = foresee_outcome(call, decision, why_banked);
+    if (rounds->window == 0) { /* the banks are too small for one unit of each block */
+        bool forced_to_host = algorithm->schedule == COLL_GPU_ON_HOST || decision->no_ipc;
+        return forced_to_host ? decision->outcome.reason : COLL_GPU_OUT_OF_MEMORY;
     }
     /* A sum by GPU has another tree than the small algorithm's. */
     plan->by_gpu = shared && decision->gpus > 1 && rounds->banked == NULL &&
                    algorithm->stages > 0 && !coll_gpu_must_reproduce(question->settings, call);
     if (plan->by_gpu) {
         rounds->count = (uint64_t)algorithm->stages;
+    } else if (rounds->banked != NULL) {
+        rounds->count = coll_gpu_divide_up(largest, rounds->window);
     }
-    decision->outcome = foresee_outcome(call, decision, why_banked);
     divide_work(question->settings, plan, decision);
     return COLL_GPU_NO_REASON;
 }

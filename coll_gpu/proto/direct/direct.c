@@ -12,7 +12,7 @@
  * A rank calls a round off only while no kernel of it can have started: before it has said `ready`,
  * or as an executor before `mapped`. A later failure is a note in `done`, which all ranks await.
  */
-#include "coll_gpu/proto/direct/election.h"
+#include "coll_gpu/proto/direct/direct.h"
 
 enum {
     POST,
@@ -24,16 +24,9 @@ enum {
     WITHDRAW
 };
 
-typedef struct direct {
-    coll_gpu_decision_t decision;
-    coll_gpu_election_t election;
-    coll_gpu_execution_t execution;
-    uint8_t banked[][COLL_GPU_SIDES]; /* by rank */
-} direct_t;
-
 static void finish(coll_gpu_task_t *task)
 {
-    coll_gpu_staging_t *bank = ((direct_t *)task->state)->execution.bank;
+    coll_gpu_staging_t *bank = ((coll_gpu_direct_t *)task->state)->execution.bank;
 
     if (bank != NULL && bank->holder == &task->slot) {
         coll_gpu_pool_give_back(bank);
@@ -42,7 +35,7 @@ static void finish(coll_gpu_task_t *task)
 
 static coll_gpu_status_t start(coll_gpu_task_t *task)
 {
-    *(direct_t *)task->state = (direct_t){0};
+    *(coll_gpu_direct_t *)task->state = (coll_gpu_direct_t){0};
     coll_gpu_task_describe(task);
     return coll_gpu_task_go(task, POST);
 }
@@ -58,7 +51,7 @@ static coll_gpu_status_t withdraw(coll_gpu_task_t *task, coll_gpu_reason_t reaso
 }
 
 /* If IPC has failed, a call that has its ring to itself can begin again, through the host banks. */
-static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, direct_t *direct)
+static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     COLL_GPU_TRY(coll_gpu_task_await_leavers(task));
     task->team->ipc_failed |= task->reason == COLL_GPU_NO_IPC;
@@ -71,11 +64,11 @@ static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, direct_t *direct)
     return start(task);
 }
 
-static coll_gpu_status_t post(coll_gpu_task_t *task, direct_t *direct)
+static coll_gpu_status_t post(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     COLL_GPU_TRY(coll_gpu_task_post(task, NULL));
     if (task->own.attributes.has_gpu && !coll_gpu_needs_bank(&task->own.attributes)) {
-        coll_gpu_election_try_to_lead(task, &direct->election);
+        coll_gpu_election_try_to_lead(task, direct);
     }
     return coll_gpu_task_go(task, DECIDE);
 }
@@ -110,7 +103,7 @@ static void enforce_quota(const coll_gpu_task_t *task,
     coll_gpu_quota_enforce(task->work.context, ranks, exported_mib * COLL_GPU_MIB, task->memory);
 }
 
-static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, direct_t *direct)
+static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     const coll_gpu_decision_t *decision = &direct->decision;
     const uint8_t *banked = direct->banked[task->team->members.rank];
@@ -121,16 +114,15 @@ static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, direct_t *direct)
     direct->execution.rounds = decision->rounds;
     direct->execution.spans_gpus = decision->gpus > 1;
     direct->execution.host_banks = decision->host_banks;
-    direct->election.role = task->own.attributes.has_gpu || decision->all_execute
-                                ? COLL_GPU_CANDIDATE
-                                : COLL_GPU_BYSTANDER;
+    direct->role = task->own.attributes.has_gpu || decision->all_execute ? COLL_GPU_CANDIDATE
+                                                                         : COLL_GPU_BYSTANDER;
     return coll_gpu_task_go(task, decision->rounds.banked != NULL &&
                                           banked[COLL_GPU_SOURCE] + banked[COLL_GPU_TARGET] > 0
                                       ? HOLD_BANK
                                       : ROUND);
 }
 
-static coll_gpu_status_t decide(coll_gpu_task_t *task, direct_t *direct)
+static coll_gpu_status_t decide(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     const coll_gpu_attributes_t *attributes[COLL_GPU_MAX_FAN];
     coll_gpu_question_t question = {&task->team->settings, &task->call, task->algorithm,
@@ -138,7 +130,7 @@ static coll_gpu_status_t decide(coll_gpu_task_t *task, direct_t *direct)
 
     /* Ready early, so that the last rank waits for no answer. A fault stays for the round. */
     if (task->own.attributes.has_gpu && !coll_gpu_needs_bank(&task->own.attributes)) {
-        coll_gpu_election_offer_ready(task, &direct->election, &direct->execution);
+        coll_gpu_election_offer_ready(task, direct);
     }
     coll_gpu_status_t status = coll_gpu_task_await_descriptors(task);
     if (status != COLL_GPU_DONE) {
@@ -158,7 +150,7 @@ static coll_gpu_status_t decide(coll_gpu_task_t *task, direct_t *direct)
                                         : adopt_decision(task, direct);
 }
 
-static coll_gpu_reason_t find_bank(coll_gpu_task_t *task, direct_t *direct)
+static coll_gpu_reason_t find_bank(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_execution_t *execution = &direct->execution;
     coll_gpu_reason_t reason = coll_gpu_execution_warm_up(task, execution);
@@ -193,7 +185,7 @@ static bool take_bank(coll_gpu_slot_t *slot, coll_gpu_staging_t *bank)
     return true;
 }
 
-static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, direct_t *direct)
+static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_reason_t reason = coll_gpu_slot_reason(&task->slot);
 
@@ -300,16 +292,14 @@ static bool round_is_over(const coll_gpu_task_t *task, const coll_gpu_execution_
     return true;
 }
 
-static coll_gpu_status_t copy(coll_gpu_task_t *task, direct_t *direct)
+static coll_gpu_status_t copy(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_execution_t *execution = &direct->execution;
     bool last = execution->round == execution->rounds.count;
     coll_gpu_status_t status = coll_gpu_execution_copy(task, execution);
-
     coll_gpu_reason_t failure = coll_gpu_task_check(task, "copying through the bank", status);
 
     if (failure != COLL_GPU_NO_REASON) {
-
         /* After the last round the others have their results, and may have left. */
         task->work.launched = false;
         return last ? coll_gpu_task_give_up(task, failure) : withdraw(task, failure);
@@ -324,16 +314,16 @@ static coll_gpu_status_t copy(coll_gpu_task_t *task, direct_t *direct)
     return last ? COLL_GPU_DONE : coll_gpu_task_go(task, ROUND);
 }
 
-static coll_gpu_status_t next_round(coll_gpu_task_t *task, direct_t *direct)
+static coll_gpu_status_t next_round(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_execution_t *execution = &direct->execution;
 
     if (execution->round == 0) {
         task->outcome.policy = coll_gpu_partition_policy(coll_gpu_task_partition(task));
-        coll_gpu_election_close(task, &direct->election, &direct->decision);
+        coll_gpu_election_close(task, direct);
     }
     bool more = ++execution->round < execution->rounds.count;
-    direct->election.said_ready = false;
+    direct->said_ready = false;
     task->work.launched = false;
     /* A rank that pulls has nothing to copy after the last round. */
     if (execution->bank != NULL && (more || !task->executor.plan.pulling)) {
@@ -342,17 +332,16 @@ static coll_gpu_status_t next_round(coll_gpu_task_t *task, direct_t *direct)
     return coll_gpu_task_go(task, more ? ROUND : LEAVE);
 }
 
-static coll_gpu_status_t run_round(coll_gpu_task_t *task, direct_t *direct)
+static coll_gpu_status_t run_round(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_execution_t *execution = &direct->execution;
-    coll_gpu_reason_t reason =
-        coll_gpu_election_run(task, &direct->election, &direct->decision, execution);
+    coll_gpu_reason_t reason = coll_gpu_election_run(task, direct);
 
     if (reason != COLL_GPU_NO_REASON) {
         return withdraw(task, reason);
     }
-    if (direct->election.role == COLL_GPU_EXECUTOR && execution->prepared) {
-        execute(task, execution, direct->election.said_ready);
+    if (direct->role == COLL_GPU_EXECUTOR && execution->prepared) {
+        execute(task, execution, direct->said_ready);
     }
     if (round_is_over(task, execution, &reason)) {
         return reason != COLL_GPU_NO_REASON ? coll_gpu_task_give_up(task, reason)
@@ -362,29 +351,19 @@ static coll_gpu_status_t run_round(coll_gpu_task_t *task, direct_t *direct)
     return reason != COLL_GPU_NO_REASON ? withdraw(task, reason) : COLL_GPU_IN_PROGRESS;
 }
 
-static coll_gpu_status_t leave(coll_gpu_task_t *task, direct_t *direct)
-{
-    return coll_gpu_election_await_head_start(task, &direct->election, &direct->decision);
-}
-
 static coll_gpu_status_t progress(coll_gpu_task_t *task)
 {
-    static coll_gpu_status_t (*const phases[])(coll_gpu_task_t *, direct_t *) = {
-        [POST] = post,       [DECIDE] = decide, [HOLD_BANK] = hold_bank,   [COPY] = copy,
-        [ROUND] = run_round, [LEAVE] = leave,   [WITHDRAW] = await_leavers};
-    direct_t *direct = task->state;
+    static coll_gpu_status_t (*const phases[])(coll_gpu_task_t *, coll_gpu_direct_t *) = {
+        post,         decide, hold_bank, copy, run_round, coll_gpu_election_await_head_start,
+        await_leavers};
+    coll_gpu_direct_t *direct = task->state;
     bool elects = task->phase == DECIDE || task->phase == ROUND;
     coll_gpu_status_t status = phases[task->phase](task, direct);
 
     /* A start sits out the few microseconds that settle who executes. Then its caller is away. */
-    task->advanced |= elects && task->starting &&
-                      (direct->election.leads_until != 0 || direct->election.contending);
+    task->advanced |= elects && task->starting && (direct->leads_until != 0 || direct->contending);
     return status;
 }
 
-const coll_gpu_proto_t coll_gpu_proto_direct = {.state_bytes = sizeof(direct_t),
-                                                .state_bytes_per_rank =
-                                                    sizeof(uint8_t[COLL_GPU_SIDES]),
-                                                .start = start,
-                                                .progress = progress,
-                                                .finish = finish};
+const coll_gpu_proto_t coll_gpu_proto_direct = {
+    sizeof(coll_gpu_direct_t), sizeof(uint8_t[COLL_GPU_SIDES]), start, progress, .finish = finish};

@@ -1,4 +1,17 @@
-#include "coll_gpu/proto/direct/election.h"
+/*
+ * When a rank is ready, and which of the ready ranks becomes a partition's executor.
+ *
+ * Without MPS a GPU serves one process at a time, and a switch costs over 100 microseconds. So the
+ * preferred executor is the rank whose context is on the GPU already: the previous one, unless
+ * another rank came late, which most likely has just used the GPU. One late arrival after a calm
+ * stretch is more likely the scheduler's doing, and under MPS no switch is saved, so those change
+ * nothing.
+ *
+ * Asking whether the default stream has drained costs microseconds in a process that launches
+ * kernels. So the previous executor first tries to lead: it holds back its `ready`, which keeps all
+ * others from executing, prepares while they ask, and lets the GPU do its waiting.
+ */
+#include "coll_gpu/proto/direct/direct.h"
 
 #define LATE_NS 40000
 #define CALLS_UNTIL_CALM 8
@@ -9,7 +22,7 @@
 /* Long enough for the executor to return and launch its next kernel. */
 #define HEAD_START_NS 8000
 
-void coll_gpu_election_try_to_lead(coll_gpu_task_t *task, coll_gpu_election_t *election)
+void coll_gpu_election_try_to_lead(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     const coll_gpu_context_t *context = task->work.context;
 
@@ -24,37 +37,35 @@ void coll_gpu_election_try_to_lead(coll_gpu_task_t *task, coll_gpu_election_t *e
     /* Work that the caller queues after a start must not have to wait for the call. */
     if (task->call.form == COLL_GPU_BLOCKING ||
         coll_gpu_work_mark_default_stream(&task->work) == COLL_GPU_DONE) {
-        election->leads_until = coll_gpu_nanoseconds() + LEAD_NS;
+        direct->leads_until = coll_gpu_nanoseconds() + LEAD_NS;
     }
 }
 
-coll_gpu_status_t coll_gpu_election_offer_ready(coll_gpu_task_t *task,
-                                                coll_gpu_election_t *election,
-                                                coll_gpu_execution_t *execution)
+coll_gpu_status_t coll_gpu_election_offer_ready(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     const coll_gpu_context_t *context = task->work.context;
 
-    if (election->said_ready ||
-        (election->leads_until != 0 && coll_gpu_nanoseconds() < election->leads_until)) {
-        return election->said_ready ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
+    if (direct->said_ready ||
+        (direct->leads_until != 0 && coll_gpu_nanoseconds() < direct->leads_until)) {
+        return direct->said_ready ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
     }
-    election->leads_until = 0;
-    execution->encoded = false;
+    direct->leads_until = 0;
+    direct->execution.encoded = false;
     COLL_GPU_TRY(coll_gpu_work_poll_default_stream(&task->work));
-    if (execution->round == 0) {
+    if (direct->execution.round == 0) {
         coll_gpu_descriptor_t *own = coll_gpu_slot_own_descriptor(&task->slot);
 
         own->ready_at = coll_gpu_nanoseconds();
         own->executed_last = context != NULL && context->executed_last;
         own->gives_way = own->executed_last && context->calls_until_calm > 0 && !context->under_mps;
     }
-    coll_gpu_slot_say_ready(&task->slot, execution->round);
-    election->said_ready = true;
+    coll_gpu_slot_say_ready(&task->slot, direct->execution.round);
+    direct->said_ready = true;
     return COLL_GPU_DONE;
 }
 
 /* The same on every rank of the partition, since it reads nothing but the descriptors. */
-static int find_preferred(const coll_gpu_task_t *task, coll_gpu_election_t *election)
+static int find_preferred(const coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     const coll_gpu_plan_t *plan = &task->executor.plan;
     int previous = -1;
@@ -79,17 +90,17 @@ static int find_preferred(const coll_gpu_task_t *task, coll_gpu_election_t *elec
             runner_up_at = descriptor->ready_at;
         }
     }
-    election->saw_late = runner_up_at < last_at - LATE_NS;
+    direct->saw_late = runner_up_at < last_at - LATE_NS;
     if (previous < 0 ||
-        (election->saw_late && coll_gpu_slot_descriptor(&task->slot, previous)->gives_way)) {
+        (direct->saw_late && coll_gpu_slot_descriptor(&task->slot, previous)->gives_way)) {
         return last;
     }
     return previous;
 }
 
-static coll_gpu_role_t choose_role(const coll_gpu_task_t *task, coll_gpu_election_t *election)
+static coll_gpu_role_t choose_role(const coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
-    bool preferred = find_preferred(task, election) == task->team->members.rank;
+    bool preferred = find_preferred(task, direct) == task->team->members.rank;
 
     if (task->call.form == COLL_GPU_BLOCKING) {
         return preferred ? COLL_GPU_EXECUTOR : COLL_GPU_BYSTANDER;
@@ -100,8 +111,8 @@ static coll_gpu_role_t choose_role(const coll_gpu_task_t *task, coll_gpu_electio
     if (!preferred) {
         int64_t now = coll_gpu_nanoseconds();
 
-        election->grace_ends = election->grace_ends != 0 ? election->grace_ends : now + GRACE_NS;
-        if (now < election->grace_ends) {
+        direct->grace_ends = direct->grace_ends != 0 ? direct->grace_ends : now + GRACE_NS;
+        if (now < direct->grace_ends) {
             return COLL_GPU_CANDIDATE;
         }
     }
@@ -109,16 +120,16 @@ static coll_gpu_role_t choose_role(const coll_gpu_task_t *task, coll_gpu_electio
                                                                            : COLL_GPU_BYSTANDER;
 }
 
-static coll_gpu_reason_t lead(coll_gpu_task_t *task, coll_gpu_election_t *election,
-                              coll_gpu_execution_t *execution)
+static coll_gpu_reason_t lead(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
+    coll_gpu_execution_t *execution = &direct->execution;
     /* Other executors, and later rounds, need this rank's `ready`. */
     bool may_lead = execution->rounds.partitions == 1 && execution->rounds.banked == NULL;
     coll_gpu_reason_t reason =
         may_lead ? coll_gpu_execution_prepare(task, execution) : COLL_GPU_NO_REASON;
 
     if (reason != COLL_GPU_NO_REASON || !execution->prepared) {
-        election->leads_until = 0;
+        direct->leads_until = 0;
         return reason;
     }
     for (int rank = 0; rank < task->executor.plan.size && !execution->encoded; rank++) {
@@ -126,66 +137,61 @@ static coll_gpu_reason_t lead(coll_gpu_task_t *task, coll_gpu_election_t *electi
     }
     coll_gpu_execution_encode(task, execution);
     if (coll_gpu_slot_others_ready(&task->slot, 0)) {
-        election->leads_until = 0;
-        election->said_ready = true; /* so that it never does: the others would elect an executor */
-        election->role = COLL_GPU_EXECUTOR;
+        direct->leads_until = 0;
+        direct->said_ready = true; /* so that it never does: the others would elect an executor */
+        direct->role = COLL_GPU_EXECUTOR;
     }
     return COLL_GPU_NO_REASON;
 }
 
-static void elect(const coll_gpu_task_t *task, coll_gpu_election_t *election,
-                  const coll_gpu_decision_t *decision)
+static void elect(const coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
-    election->contending = false;
-    if (task->starting && (decision->rounds.banked != NULL || task->executor.plan.by_gpu ||
+    direct->contending = false;
+    if (task->starting && (direct->decision.rounds.banked != NULL || task->executor.plan.by_gpu ||
                            !coll_gpu_execution_is_warm(task))) {
         return; /* the caller may be away for the later rounds */
     }
-    if (decision->all_execute) {
+    if (direct->decision.all_execute) {
         /* It can get ready for that as soon as the banks are known. */
-        election->role =
-            coll_gpu_slot_all_hold(&task->slot) ? COLL_GPU_EXECUTOR : COLL_GPU_CANDIDATE;
-    } else if (election->said_ready && coll_gpu_slot_others_ready(&task->slot, 0)) {
-        election->role = choose_role(task, election);
-        election->contending = election->role == COLL_GPU_CANDIDATE;
+        direct->role = coll_gpu_slot_all_hold(&task->slot) ? COLL_GPU_EXECUTOR : COLL_GPU_CANDIDATE;
+    } else if (direct->said_ready && coll_gpu_slot_others_ready(&task->slot, 0)) {
+        direct->role = choose_role(task, direct);
+        direct->contending = direct->role == COLL_GPU_CANDIDATE;
     }
 }
 
-coll_gpu_reason_t coll_gpu_election_run(coll_gpu_task_t *task, coll_gpu_election_t *election,
-                                        const coll_gpu_decision_t *decision,
-                                        coll_gpu_execution_t *execution)
+coll_gpu_reason_t coll_gpu_election_run(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
-    if (election->role == COLL_GPU_CANDIDATE && election->leads_until != 0) {
-        coll_gpu_reason_t reason = lead(task, election, execution);
+    if (direct->role == COLL_GPU_CANDIDATE && direct->leads_until != 0) {
+        coll_gpu_reason_t reason = lead(task, direct);
         if (reason != COLL_GPU_NO_REASON) {
             return reason;
         }
     }
-    coll_gpu_status_t status = coll_gpu_election_offer_ready(task, election, execution);
+    coll_gpu_status_t status = coll_gpu_election_offer_ready(task, direct);
     if (coll_gpu_went_wrong(status)) {
         return coll_gpu_task_check(task, "awaiting the default stream", status);
     }
-    if (election->role == COLL_GPU_CANDIDATE) {
-        elect(task, election, decision);
+    if (direct->role == COLL_GPU_CANDIDATE) {
+        elect(task, direct);
     }
-    return election->role == COLL_GPU_EXECUTOR ? coll_gpu_execution_prepare(task, execution)
-                                               : COLL_GPU_NO_REASON;
+    return direct->role == COLL_GPU_EXECUTOR ? coll_gpu_execution_prepare(task, &direct->execution)
+                                             : COLL_GPU_NO_REASON;
 }
 
-void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_election_t *election,
-                             const coll_gpu_decision_t *decision)
+void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_context_t *context = task->work.context;
 
-    election->contending = false;
-    if (election->role == COLL_GPU_CANDIDATE) {
-        election->role = COLL_GPU_BYSTANDER;
+    direct->contending = false;
+    if (direct->role == COLL_GPU_CANDIDATE) {
+        direct->role = COLL_GPU_BYSTANDER;
     }
-    if (context == NULL || decision->all_execute) {
+    if (context == NULL || direct->decision.all_execute) {
         return;
     }
-    context->executed_last = election->role == COLL_GPU_EXECUTOR;
-    if (election->saw_late) {
+    context->executed_last = direct->role == COLL_GPU_EXECUTOR;
+    if (direct->saw_late) {
         context->calls_until_calm = CALLS_UNTIL_CALM;
     } else if (context->calls_until_calm > 0) {
         context->calls_until_calm--;
@@ -196,17 +202,16 @@ void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_election_t *e
  * Where ranks compute between their calls, the GPU goes to whoever launches first afterwards. That
  * should be the executor, whose context is on it, which saves a switch.
  */
-coll_gpu_status_t coll_gpu_election_await_head_start(const coll_gpu_task_t *task,
-                                                     coll_gpu_election_t *election,
-                                                     const coll_gpu_decision_t *decision)
+coll_gpu_status_t coll_gpu_election_await_head_start(coll_gpu_task_t *task,
+                                                     coll_gpu_direct_t *direct)
 {
-    if (!election->saw_late || !decision->taking_turns || election->role != COLL_GPU_BYSTANDER ||
+    if (!direct->saw_late || !direct->decision.taking_turns || direct->role != COLL_GPU_BYSTANDER ||
         task->call.form != COLL_GPU_BLOCKING) {
         return COLL_GPU_DONE;
     }
     int64_t now = coll_gpu_nanoseconds();
 
-    election->lingers_until =
-        election->lingers_until != 0 ? election->lingers_until : now + HEAD_START_NS;
-    return now >= election->lingers_until ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
+    direct->lingers_until =
+        direct->lingers_until != 0 ? direct->lingers_until : now + HEAD_START_NS;
+    return now >= direct->lingers_until ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
 }
