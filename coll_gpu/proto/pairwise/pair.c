@@ -46,19 +46,6 @@ coll_gpu_reason_t coll_gpu_pair_offer_ready(coll_gpu_task_t *task, coll_gpu_pair
     return coll_gpu_task_check(task, "awaiting the default stream", status);
 }
 
-void coll_gpu_pair_begin(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
-{
-    coll_gpu_plan_t *plan = &task->executor.plan;
-
-    pair->execution.rounds = (coll_gpu_rounds_t){
-        .count = 1, .partitions = 1, .rank = task->team->members.rank, .kept_block = -1};
-    task->outcome = (coll_gpu_outcome_t){.path = COLL_GPU_PATH_ZERO_COPY,
-                                         .algorithm = task->algorithm->name,
-                                         .policy = coll_gpu_task_policy(task)};
-    plan->pulling = plan->by_gpu = false;
-    plan->holder = task->call.root;
-}
-
 bool coll_gpu_pair_move(coll_gpu_task_t *task, coll_gpu_pair_t *pair, coll_gpu_reason_t *reason)
 {
     coll_gpu_execution_t *execution = &pair->execution;

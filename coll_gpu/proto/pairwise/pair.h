@@ -31,9 +31,8 @@ typedef struct coll_gpu_pair {
     coll_gpu_reason_t failure; /* with which the call will end */
     int error;                 /* of a message */
 
-    /* A receiver's. */
+    /* A receiver's. It borrows while the plan's holder is not the root. */
     bool lends;
-    bool borrows; /* from the plan's holder */
     bool asks;
     MPI_Request message;
     int64_t safe_at;
@@ -55,9 +54,6 @@ bool coll_gpu_pair_shares_gpu(const coll_gpu_task_t *task, int rank);
 
 /* Says that this rank is ready, once its default stream has drained. Returns a failure of that. */
 coll_gpu_reason_t coll_gpu_pair_offer_ready(coll_gpu_task_t *task, coll_gpu_pair_t *pair);
-
-/* Sets the one round, and the outcome as it is if no message is needed. */
-void coll_gpu_pair_begin(coll_gpu_task_t *task, coll_gpu_pair_t *pair);
 
 /*
  * Runs the plan from its holder to the ranks that it serves, and returns true when that is over. A

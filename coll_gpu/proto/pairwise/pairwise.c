@@ -12,9 +12,19 @@
  */
 #include "coll_gpu/proto/pairwise/pair.h"
 
+/* The outcome stands unless a message is needed. */
 static coll_gpu_status_t start(coll_gpu_task_t *task)
 {
-    *(coll_gpu_pair_t *)task->state = (coll_gpu_pair_t){0};
+    coll_gpu_plan_t *plan = &task->executor.plan;
+    coll_gpu_rounds_t one_round = {
+        .count = 1, .partitions = 1, .rank = task->team->members.rank, .kept_block = -1};
+
+    *(coll_gpu_pair_t *)task->state = (coll_gpu_pair_t){.execution.rounds = one_round};
+    task->outcome = (coll_gpu_outcome_t){.path = COLL_GPU_PATH_ZERO_COPY,
+                                         .algorithm = task->algorithm->name,
+                                         .policy = coll_gpu_task_policy(task)};
+    plan->pulling = plan->by_gpu = false;
+    plan->holder = task->call.root;
     coll_gpu_task_describe(task);
     return coll_gpu_task_go(task, task->phase);
 }
@@ -29,8 +39,5 @@ static coll_gpu_status_t progress(coll_gpu_task_t *task)
                                                                                     task->state);
 }
 
-const coll_gpu_proto_t coll_gpu_proto_pairwise = {.state_bytes = sizeof(coll_gpu_pair_t),
-                                                  .state_bytes_per_rank =
-                                                      sizeof(coll_gpu_receiver_t),
-                                                  .start = start,
-                                                  .progress = progress};
+const coll_gpu_proto_t coll_gpu_proto_pairwise = {
+    sizeof(coll_gpu_pair_t), sizeof(coll_gpu_receiver_t), start, .progress = progress};

@@ -3,7 +3,7 @@
  *
  *     AWAIT_ROOT -> AWAIT_PUSH -> LEAVE
  *                -> [AWAIT_LENDER ->] PULL -> LEAVE
- *     any of these -> ASK -> AWAIT_ANSWER -> AWAIT_MESSAGE -> LEAVE -> COPY_OUT
+ *     any of these -> ASK -> AWAIT_ANSWER -> AWAIT_MESSAGE -> LEAVE, which copies the message out
  */
 #include "coll_gpu/proto/pairwise/pair.h"
 #include "coll_gpu/task/stock.h"
@@ -18,8 +18,7 @@ enum {
     ASK,
     AWAIT_ANSWER,
     AWAIT_MESSAGE,
-    LEAVE,
-    COPY_OUT
+    LEAVE
 };
 
 static coll_gpu_partition_t *own_partition(const coll_gpu_task_t *task)
@@ -27,11 +26,10 @@ static coll_gpu_partition_t *own_partition(const coll_gpu_task_t *task)
     return coll_gpu_slot_partition(&task->slot, task->team->members.rank);
 }
 
-static void end_loan(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
+static void end_loan(coll_gpu_task_t *task)
 {
-    if (pair->borrows) {
+    if (task->executor.plan.holder != task->call.root) {
         coll_gpu_slot_give_back(&task->slot, task->executor.plan.holder);
-        pair->borrows = false;
         task->executor.plan.holder = task->call.root;
     }
 }
@@ -41,11 +39,12 @@ static coll_gpu_status_t leave(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
     if (pair->lends && !coll_gpu_slot_stop_lending(&task->slot)) {
         return COLL_GPU_IN_PROGRESS;
     }
+    pair->lends = false;
     if (pair->failure != COLL_GPU_NO_REASON) {
         return coll_gpu_task_give_up(task, pair->failure);
     }
     return task->outcome.path != COLL_GPU_PATH_ZERO_COPY && pair->error == MPI_SUCCESS
-               ? coll_gpu_task_go(task, COPY_OUT)
+               ? coll_gpu_task_copy_out(task)
                : coll_gpu_task_end(task, pair->error);
 }
 
@@ -56,7 +55,7 @@ static coll_gpu_status_t begin_to_leave(coll_gpu_task_t *task, coll_gpu_pair_t *
         task->team->awaits_message = false;
         task->commitments--;
     }
-    end_loan(task, pair);
+    end_loan(task);
     pair->failure = failure;
     return coll_gpu_task_go(task, LEAVE);
 }
@@ -113,10 +112,9 @@ static coll_gpu_status_t ask(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
     return coll_gpu_task_go(task, AWAIT_ANSWER);
 }
 
-static coll_gpu_status_t turn_to_message(coll_gpu_task_t *task, coll_gpu_pair_t *pair,
-                                         coll_gpu_reason_t reason)
+static coll_gpu_status_t turn_to_message(coll_gpu_task_t *task, coll_gpu_reason_t reason)
 {
-    end_loan(task, pair);
+    end_loan(task);
     task->outcome.path =
         coll_gpu_any_on_device(task->memory) ? COLL_GPU_PATH_STAGED : COLL_GPU_PATH_HOST;
     task->outcome.reason = reason;
@@ -133,8 +131,7 @@ static coll_gpu_status_t await_push(coll_gpu_task_t *task, coll_gpu_pair_t *pair
         return begin_to_leave(task, pair, coll_gpu_slot_note(&task->slot, &partition->done));
     }
     coll_gpu_reason_t reason = coll_gpu_slot_note(&task->slot, &partition->declined);
-    return reason != COLL_GPU_NO_REASON ? turn_to_message(task, pair, reason)
-                                        : COLL_GPU_IN_PROGRESS;
+    return reason != COLL_GPU_NO_REASON ? turn_to_message(task, reason) : COLL_GPU_IN_PROGRESS;
 }
 
 static coll_gpu_status_t pull(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
@@ -145,22 +142,24 @@ static coll_gpu_status_t pull(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
         return COLL_GPU_IN_PROGRESS;
     }
     if (reason != COLL_GPU_NO_REASON) {
-        return (coll_gpu_is_error(reason) ? fail : turn_to_message)(task, pair, reason);
+        return coll_gpu_is_error(reason) ? fail(task, pair, reason) : turn_to_message(task, reason);
     }
-    task->outcome.reason = pair->borrows ? COLL_GPU_NEAR_HOLDER : COLL_GPU_NO_REASON;
+    bool borrowed = task->executor.plan.holder != task->call.root;
+    task->outcome.reason = borrowed ? COLL_GPU_NEAR_HOLDER : COLL_GPU_NO_REASON;
     return begin_to_leave(task, pair, COLL_GPU_NO_REASON);
 }
 
 /* A lender that fails, or gets its data by message, is of no use after all. */
 static coll_gpu_status_t await_lender(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
 {
+    (void)pair;
     const coll_gpu_slot_t *slot = &task->slot;
     coll_gpu_partition_t *partition = coll_gpu_slot_partition(slot, task->executor.plan.holder);
     bool done = coll_gpu_slot_sees(slot, &partition->done, 0);
 
     if (coll_gpu_slot_sees(slot, &partition->asks, 0) ||
         (done && coll_gpu_slot_note(slot, &partition->done) != COLL_GPU_NO_REASON)) {
-        end_loan(task, pair);
+        end_loan(task);
     } else if (!done) {
         return COLL_GPU_IN_PROGRESS;
     }
@@ -191,27 +190,24 @@ static bool borrow(coll_gpu_task_t *task)
     return false;
 }
 
-static coll_gpu_status_t begin_delivery(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
+static coll_gpu_status_t begin_delivery(coll_gpu_task_t *task)
 {
     const coll_gpu_attributes_t *own = &task->own.attributes;
     coll_gpu_plan_t *plan = &task->executor.plan;
     coll_gpu_delivery_t delivery = coll_gpu_pair_delivery(task, task->team->members.rank);
 
-    coll_gpu_pair_begin(task, pair);
     if (delivery == COLL_GPU_PUSHED) {
         return coll_gpu_task_go(task, AWAIT_PUSH);
     }
     if (delivery == COLL_GPU_SENT) {
         coll_gpu_reason_t otherwise = own->has_gpu ? COLL_GPU_NO_IPC : COLL_GPU_HOST_BUFFER;
-        return turn_to_message(task, pair,
-                               own->reason != COLL_GPU_NO_REASON ? own->reason : otherwise);
+        return turn_to_message(task, own->reason != COLL_GPU_NO_REASON ? own->reason : otherwise);
     }
     plan->partition = task->team->members.rank;
     for (int rank = 0; rank < plan->size; rank++) {
         plan->partition_of[rank] = rank;
     }
-    pair->borrows = borrow(task);
-    return coll_gpu_task_go(task, pair->borrows ? AWAIT_LENDER : PULL);
+    return coll_gpu_task_go(task, borrow(task) ? AWAIT_LENDER : PULL);
 }
 
 static coll_gpu_reason_t explain_mismatch(const coll_gpu_task_t *task)
@@ -270,14 +266,8 @@ static coll_gpu_status_t await_root(coll_gpu_task_t *task, coll_gpu_pair_t *pair
     if (pair->failure != COLL_GPU_NO_REASON) {
         return fail(task, pair, pair->failure);
     }
-    return pair->said_ready ? begin_delivery(task, pair) : COLL_GPU_IN_PROGRESS;
-}
-
-static coll_gpu_status_t copy_out(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
-{
-    (void)pair;
-    return coll_gpu_task_copy_out(task);
+    return pair->said_ready ? begin_delivery(task) : COLL_GPU_IN_PROGRESS;
 }
 
 coll_gpu_pair_phase_fn *const coll_gpu_receiver_phases[] = {
-    await_root, await_push, await_lender, pull, ask, await_answer, await_message, leave, copy_out};
+    await_root, await_push, await_lender, pull, ask, await_answer, await_message, leave};

@@ -233,7 +233,6 @@ static coll_gpu_status_t open_call(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
     if (!pair->said_ready) {
         return COLL_GPU_IN_PROGRESS;
     }
-    coll_gpu_pair_begin(task, pair);
     memset(pair->receiver, 0, (size_t)task->team->members.size * sizeof *pair->receiver);
     pair->receiver[task->call.root].state =
         task->call.view[COLL_GPU_TARGET].blocks > 0 ? COLL_GPU_DUE : COLL_GPU_SERVED;
