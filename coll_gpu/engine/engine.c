@@ -296,11 +296,11 @@ static int run_without_task(coll_gpu_pending_t *pending)
     lock();
     remove_pending(pending);
 
-    int poison = coll_gpu_check_poison(pending);
-    if (error == MPI_SUCCESS && poison == MPI_SUCCESS) {
+    error = coll_gpu_check_poison(pending, error);
+    if (error == MPI_SUCCESS) {
         coll_gpu_run_count(pending, (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST});
     }
-    return error != MPI_SUCCESS ? error : poison;
+    return error;
 }
 
 /* Called and returns with the lock held. Messages need the library's progress at every poll. */

@@ -224,7 +224,7 @@ static bool start_protocol(coll_gpu_request_t *request)
         return end(request, coll_gpu_error_of(task->reason));
     }
     size_t bytes = proto->state_bytes + proto->state_bytes_per_rank * (size_t)request->ranks;
-    if (*state == NULL && (*state = calloc(1, bytes)) == NULL) {
+    if (bytes > 0 && *state == NULL && (*state = calloc(1, bytes)) == NULL) {
         return end_if_over(request, coll_gpu_task_abandon(task));
     }
     task->state = *state;

@@ -126,13 +126,6 @@ coll_gpu_status_t coll_gpu_task_await_turn(coll_gpu_task_t *task)
                                                                     : COLL_GPU_IN_PROGRESS;
 }
 
-coll_gpu_status_t coll_gpu_task_end_on_host(coll_gpu_task_t *task, int error)
-{
-    int poisoned = coll_gpu_check_poison(&task->pending);
-
-    return coll_gpu_task_end(task, error != MPI_SUCCESS ? error : poisoned);
-}
-
 coll_gpu_status_t coll_gpu_task_call_stock(coll_gpu_task_t *task, bool another)
 {
     coll_gpu_stock_call_t *stock = &task->stock;
@@ -160,5 +153,5 @@ coll_gpu_status_t coll_gpu_task_call_stock(coll_gpu_task_t *task, bool another)
         return COLL_GPU_IN_PROGRESS;
     }
     stock->started = false;
-    return coll_gpu_task_end_on_host(task, stock->error);
+    return coll_gpu_task_end(task, coll_gpu_check_poison(&task->pending, stock->error));
 }

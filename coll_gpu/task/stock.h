@@ -27,10 +27,7 @@ bool coll_gpu_task_send_poison(coll_gpu_task_t *task);
 /* A nonblocking call or an init must head its team's queue. Fails behind an aborted one. */
 coll_gpu_status_t coll_gpu_task_await_turn(coll_gpu_task_t *task);
 
-/* Ends as the next function does. It leaves the queue, unless `another` call will follow. */
+/* Fails too if a poison message voids the result. Leaves the queue, unless `another` follows. */
 coll_gpu_status_t coll_gpu_task_call_stock(coll_gpu_task_t *task, bool another);
-
-/* Fails with the error, or if a poison message voids the result. */
-coll_gpu_status_t coll_gpu_task_end_on_host(coll_gpu_task_t *task, int error);
 
 #endif

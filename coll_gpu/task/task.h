@@ -114,12 +114,20 @@ static inline coll_gpu_status_t coll_gpu_task_give_up(coll_gpu_task_t *task,
 #define coll_gpu_task_log(task, ...)                                                               \
     coll_gpu_log_call_error((task)->team->comm, &(task)->call, __VA_ARGS__)
 
-/* Explains a status of device/ that went wrong, and returns COLL_GPU_DEVICE_FAILED; or else none.
- */
+/* If a status of device/ went wrong, explains it and returns COLL_GPU_DEVICE_FAILED. */
 static inline coll_gpu_reason_t coll_gpu_task_check(const coll_gpu_task_t *task, const char *doing,
                                                     coll_gpu_status_t status)
 {
     return coll_gpu_check_device(task->team->comm, &task->call, doing, status);
+}
+
+/* Polled: whether the wait for the default stream is over. If it has a fault, `*failure` is set. */
+static inline bool coll_gpu_task_drain(coll_gpu_task_t *task, coll_gpu_reason_t *failure)
+{
+    coll_gpu_status_t status = coll_gpu_work_poll_default_stream(&task->work);
+
+    *failure = coll_gpu_task_check(task, "awaiting the default stream", status);
+    return status != COLL_GPU_IN_PROGRESS;
 }
 
 /* For a rank that has no memory to go on with the call. */
@@ -138,12 +146,15 @@ static inline coll_gpu_policy_t coll_gpu_task_policy(const coll_gpu_task_t *task
     return coll_gpu_policy_for(&task->team->settings, task->algorithm->bin);
 }
 
-/* For `call`, which is the task's own or its host copy. The CPU makes the moves, at full depth. */
-static inline void coll_gpu_task_set_up_pipeline(coll_gpu_task_t *task,
-                                                 coll_gpu_pipeline_t *pipeline,
-                                                 const coll_gpu_call_t *call,
+/*
+ * These three serve a protocol whose state is a pipeline. `call` is the task's own or its host
+ * copy. As it is set up here, the CPU makes the moves, at full depth.
+ */
+static inline void coll_gpu_task_set_up_pipeline(coll_gpu_task_t *task, const coll_gpu_call_t *call,
                                                  const coll_gpu_topology_t *topology)
 {
+    coll_gpu_pipeline_t *pipeline = task->state;
+
     pipeline->comm = task->team->comm;
     pipeline->channel = task->network->oob.channel + 1;
     pipeline->call = call;
@@ -153,6 +164,16 @@ static inline void coll_gpu_task_set_up_pipeline(coll_gpu_task_t *task,
     pipeline->executor = &task->executor;
     pipeline->fragment_bytes = task->team->settings.fragment_bytes;
     pipeline->depth = COLL_GPU_PIPELINE_DEPTH;
+}
+
+static inline void coll_gpu_task_finish_pipeline(coll_gpu_task_t *task)
+{
+    coll_gpu_pipeline_finish(task->state);
+}
+
+static inline void coll_gpu_task_release_pipeline(void *state)
+{
+    coll_gpu_pipeline_release(state);
 }
 
 #endif

@@ -99,10 +99,9 @@ void coll_gpu_team_receive_poison(coll_gpu_team_t *team)
 }
 
 /* A message with no number may be about any call that has none, and so it stays. */
-int coll_gpu_check_poison(const coll_gpu_pending_t *pending)
+int coll_gpu_check_poison(const coll_gpu_pending_t *pending, int error)
 {
     coll_gpu_team_t *team = pending->team;
-    int error = MPI_SUCCESS;
 
     for (size_t i = team->poison_count; i-- > 0;) {
         if (team->poison[i].number != pending->number) {
@@ -111,7 +110,7 @@ int coll_gpu_check_poison(const coll_gpu_pending_t *pending)
         coll_gpu_log_call_error(team->comm, pending->call,
                                 "rank %d has failed to give its data, so the result is void.",
                                 team->poison[i].rank);
-        error = MPI_ERR_OTHER;
+        error = error != MPI_SUCCESS ? error : MPI_ERR_OTHER;
         if (pending->number != COLL_GPU_UNNUMBERED) {
             team->poison[i] = team->poison[--team->poison_count];
         }

@@ -95,7 +95,7 @@ void coll_gpu_team_dequeue(coll_gpu_team_t *team, coll_gpu_turn_t *turn);
 
 /* Receives the poison messages that have come. */
 void coll_gpu_team_receive_poison(coll_gpu_team_t *team);
-/* For a call whose part on the host has ended. Returns its error, if a poison message voids it. */
-int coll_gpu_check_poison(const coll_gpu_pending_t *pending);
+/* Returns the `error` of a call's part on the host; or one, if a poison message voids that. */
+int coll_gpu_check_poison(const coll_gpu_pending_t *pending, int error);
 
 #endif

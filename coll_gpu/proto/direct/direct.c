@@ -197,12 +197,9 @@ static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, coll_gpu_direct_t *dir
     }
     /* Banks must not be held idle, unless nothing else could use them: then the GPU can wait. */
     bool idle_anyway = task->call.form == COLL_GPU_BLOCKING && task->alone;
-    coll_gpu_status_t status =
-        idle_anyway ? COLL_GPU_DONE : coll_gpu_work_poll_default_stream(&task->work);
-    if (status == COLL_GPU_IN_PROGRESS) {
-        return status;
+    if (!idle_anyway && !coll_gpu_task_drain(task, &reason)) {
+        return COLL_GPU_IN_PROGRESS;
     }
-    reason = coll_gpu_task_check(task, "awaiting the default stream", status);
     if (reason == COLL_GPU_NO_REASON && direct->execution.bank == NULL) {
         reason = find_bank(task, direct);
     }

@@ -48,8 +48,9 @@ static uint64_t own_signature(const coll_gpu_task_t *task)
     return coll_gpu_signature_word(coll_gpu_signature_of(&task->call, COLL_GPU_TOGETHER));
 }
 
-void coll_gpu_agreement_begin(const coll_gpu_task_t *task, coll_gpu_reason_t reason)
+void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
 {
+    coll_gpu_reason_t reason = task->own.attributes.reason;
     bool described = reason == COLL_GPU_NO_REASON;
     uint64_t largest = described ? task->own.attributes.largest_block : 0;
 

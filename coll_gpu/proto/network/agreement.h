@@ -6,8 +6,8 @@
 
 #include "coll_gpu/task/task.h"
 
-/* Sets this rank's words in its network. `reason` is why it cannot run the call on its GPU. */
-void coll_gpu_agreement_begin(const coll_gpu_task_t *task, coll_gpu_reason_t reason);
+/* Sets this rank's words in its network. Its own attributes have any reason to fall back. */
+void coll_gpu_agreement_begin(const coll_gpu_task_t *task);
 
 /*
  * Once the ranks have agreed: COLL_GPU_DONE, with the algorithm set, if the GPUs will run the call.

@@ -25,11 +25,6 @@ enum {
     AWAIT_LEADERS
 };
 
-typedef struct state {
-    coll_gpu_reason_t reason; /* that this rank brings to the agreement */
-    coll_gpu_pipeline_t pipeline;
-} state_t;
-
 /* After a message has failed. Other ranks may have got theirs, and gone on. */
 static coll_gpu_status_t abort_team(coll_gpu_task_t *task, int error)
 {
@@ -52,7 +47,6 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
     } else if (own->reason == COLL_GPU_NO_REASON && task->call.banks_target) {
         own->reason = COLL_GPU_NOT_MAPPABLE;
     }
-    ((state_t *)task->state)->reason = own->reason;
     /* A rank with no data may still have to lead. Its default stream does not concern the call. */
     if (coll_gpu_call_bytes(task->memory) == 0) {
         coll_gpu_work_set_contexts(&task->work, coll_gpu_context_current(), NULL);
@@ -63,7 +57,6 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
 
 static coll_gpu_status_t begin(coll_gpu_task_t *task)
 {
-    const state_t *state = task->state;
     coll_gpu_bootstrap_t *bootstrap = &task->team->bootstrap;
 
     /* Nonblocking calls use their network one after another, in their order. */
@@ -78,7 +71,7 @@ static coll_gpu_status_t begin(coll_gpu_task_t *task)
     if (task->network->is_ready) {
         return coll_gpu_task_go(task, POST);
     }
-    coll_gpu_agreement_begin(task, state->reason);
+    coll_gpu_agreement_begin(task);
     return coll_gpu_task_go(task, AGREE);
 }
 
@@ -97,7 +90,6 @@ static coll_gpu_status_t exchange_topology(coll_gpu_task_t *task)
 
 static coll_gpu_status_t post(coll_gpu_task_t *task)
 {
-    const state_t *state = task->state;
     coll_gpu_network_t *network = task->network;
 
     if (network->reason != COLL_GPU_NO_REASON) {
@@ -108,8 +100,8 @@ static coll_gpu_status_t post(coll_gpu_task_t *task)
         coll_gpu_slot_take(&task->slot, &task->segment->ring[COLL_GPU_SERIAL]);
     }
     COLL_GPU_TRY(coll_gpu_task_post(task, NULL));
-    return coll_gpu_task_go(
-        task, network->is_leader && state->reason == COLL_GPU_NO_REASON ? MAP : DRAIN);
+    bool maps = network->is_leader && task->own.attributes.reason == COLL_GPU_NO_REASON;
+    return coll_gpu_task_go(task, maps ? MAP : DRAIN);
 }
 
 static coll_gpu_reason_t reach(coll_gpu_task_t *task, int member, int side,
@@ -143,7 +135,7 @@ static coll_gpu_reason_t prepare_pipeline(coll_gpu_task_t *task, coll_gpu_pipeli
 {
     const coll_gpu_settings_t *settings = &task->team->settings;
 
-    coll_gpu_task_set_up_pipeline(task, pipeline, &task->call, &task->network->topology);
+    coll_gpu_task_set_up_pipeline(task, &task->call, &task->network->topology);
     pipeline->context = task->work.context;
     pipeline->policy = choose_policy(task);
     pipeline->depth = coll_gpu_task_runs(task, COLL_GPU_FRUGAL) ? 1 : COLL_GPU_PIPELINE_DEPTH;
@@ -166,8 +158,6 @@ static coll_gpu_reason_t prepare_pipeline(coll_gpu_task_t *task, coll_gpu_pipeli
 
 static coll_gpu_status_t map(coll_gpu_task_t *task)
 {
-    state_t *state = task->state;
-
     COLL_GPU_TRY(coll_gpu_slot_attendance(&task->slot)); /* none opts out of this ring */
     for (int member = 0; member < task->slot.ring->size; member++) {
         coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, member);
@@ -177,24 +167,21 @@ static coll_gpu_status_t map(coll_gpu_task_t *task)
         }
         task->executor.plan.layout[member] = coll_gpu_descriptor_layout(descriptor);
     }
-    state->reason = task->work.context != NULL ? prepare_pipeline(task, &state->pipeline)
-                                               : COLL_GPU_SEVERAL_NODES;
+    task->own.attributes.reason =
+        task->work.context != NULL ? prepare_pipeline(task, task->state) : COLL_GPU_SEVERAL_NODES;
     return coll_gpu_task_go(task, DRAIN);
 }
 
 /* A rank's part in the agreement also says that its default stream has drained. */
 static coll_gpu_status_t drain(coll_gpu_task_t *task)
 {
-    const state_t *state = task->state;
-    coll_gpu_status_t status = state->reason == COLL_GPU_NO_REASON
-                                   ? coll_gpu_work_poll_default_stream(&task->work)
-                                   : COLL_GPU_DONE;
+    coll_gpu_reason_t reason = task->own.attributes.reason;
 
-    if (status == COLL_GPU_IN_PROGRESS) {
-        return status;
+    if (reason == COLL_GPU_NO_REASON && !coll_gpu_task_drain(task, &reason)) {
+        return COLL_GPU_IN_PROGRESS;
     }
-    coll_gpu_reason_t fault = coll_gpu_task_check(task, "awaiting the default stream", status);
-    coll_gpu_agreement_begin(task, coll_gpu_max(fault, state->reason));
+    task->own.attributes.reason = reason;
+    coll_gpu_agreement_begin(task);
     return coll_gpu_task_go(task, AGREE);
 }
 
@@ -218,7 +205,6 @@ static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pip
 
 static coll_gpu_status_t agree(coll_gpu_task_t *task)
 {
-    state_t *state = task->state;
     coll_gpu_network_t *network = task->network;
     coll_gpu_status_t status = coll_gpu_oob_agree(&network->oob, network->agreement);
     uint64_t largest_block = 0;
@@ -234,7 +220,7 @@ static coll_gpu_status_t agree(coll_gpu_task_t *task)
         return COLL_GPU_DONE;
     }
     if (network->is_ready) {
-        return set_out(task, &state->pipeline, largest_block);
+        return set_out(task, task->state, largest_block);
     }
     task->commitments++; /* its messages can be long */
     return coll_gpu_task_go(task, EXCHANGE_TOPOLOGY);
@@ -242,7 +228,7 @@ static coll_gpu_status_t agree(coll_gpu_task_t *task)
 
 static coll_gpu_status_t run_pipeline(coll_gpu_task_t *task)
 {
-    coll_gpu_pipeline_t *pipeline = &((state_t *)task->state)->pipeline;
+    coll_gpu_pipeline_t *pipeline = task->state;
     coll_gpu_partition_t *own = coll_gpu_slot_partition(&task->slot, task->network->member);
 
     if (coll_gpu_pipeline_advance(pipeline) == COLL_GPU_IN_PROGRESS) {
@@ -292,15 +278,6 @@ static void cancel(coll_gpu_task_t *task)
     coll_gpu_oob_abandon(&task->team->bootstrap.oob);
 }
 
-static void finish(coll_gpu_task_t *task)
-{
-    coll_gpu_pipeline_finish(&((state_t *)task->state)->pipeline);
-}
-
-static void release(void *state)
-{
-    coll_gpu_pipeline_release(&((state_t *)state)->pipeline);
-}
-
-const coll_gpu_proto_t coll_gpu_proto_network = {sizeof(state_t), 0,      start,  progress,
-                                                 cancel,          finish, release};
+const coll_gpu_proto_t coll_gpu_proto_network = {
+    sizeof(coll_gpu_pipeline_t),   0, start, progress, cancel, coll_gpu_task_finish_pipeline,
+    coll_gpu_task_release_pipeline};

@@ -19,32 +19,16 @@ enum {
     COPY_OUT
 };
 
-typedef struct staged {
-    int failure;                    /* the error of a rank that has no data to give */
-    coll_gpu_pipeline_t pipeline[]; /* one, for `ordered` */
-} staged_t;
-
-static coll_gpu_status_t poison(coll_gpu_task_t *task, coll_gpu_reason_t failure)
-{
-    ((staged_t *)task->state)->failure = coll_gpu_error_of(failure);
-    return coll_gpu_task_go(task, POISON);
-}
-
 static coll_gpu_status_t drain(coll_gpu_task_t *task)
 {
-    bool waits = coll_gpu_any_on_device(task->memory) && task->fault == COLL_GPU_NO_REASON;
-    coll_gpu_status_t status =
-        waits ? coll_gpu_work_poll_default_stream(&task->work) : COLL_GPU_DONE;
-
-    if (status == COLL_GPU_IN_PROGRESS) {
-        return status;
+    if (coll_gpu_any_on_device(task->memory) && task->fault == COLL_GPU_NO_REASON &&
+        !coll_gpu_task_drain(task, &task->fault)) {
+        return COLL_GPU_IN_PROGRESS;
     }
     if (!coll_gpu_task_prepare_host_copy(task, false)) {
         return coll_gpu_task_abandon(task);
     }
-    coll_gpu_reason_t fault =
-        waits ? coll_gpu_task_check(task, "awaiting the default stream", status) : task->fault;
-    return fault != COLL_GPU_NO_REASON ? poison(task, fault) : coll_gpu_task_go(task, COPY_IN);
+    return coll_gpu_task_go(task, task->fault == COLL_GPU_NO_REASON ? COPY_IN : POISON);
 }
 
 static coll_gpu_status_t copy_in(coll_gpu_task_t *task)
@@ -52,17 +36,16 @@ static coll_gpu_status_t copy_in(coll_gpu_task_t *task)
     coll_gpu_status_t status = coll_gpu_task_transfer(task, &task->host_copy, COLL_GPU_SOURCE);
 
     if (coll_gpu_went_wrong(status)) {
-        return poison(task, coll_gpu_task_check(task, "copying to the host", status));
+        task->fault = coll_gpu_task_check(task, "copying to the host", status);
+        return coll_gpu_task_go(task, POISON);
     }
     return status == COLL_GPU_DONE ? coll_gpu_task_go(task, ON_HOST) : status;
 }
 
 static coll_gpu_status_t after_host(coll_gpu_task_t *task, coll_gpu_status_t status)
 {
-    const staged_t *staged = task->state;
-
-    if (status != COLL_GPU_IN_PROGRESS && staged->failure != MPI_SUCCESS) {
-        return coll_gpu_task_end(task, staged->failure);
+    if (status != COLL_GPU_IN_PROGRESS && task->fault != COLL_GPU_NO_REASON) {
+        return coll_gpu_task_end(task, coll_gpu_error_of(task->fault));
     }
     bool copies = coll_gpu_host_copy_has(&task->host_copy, task->call.view[COLL_GPU_TARGET].buffer);
     return status == COLL_GPU_DONE && copies ? coll_gpu_task_go(task, COPY_OUT) : status;
@@ -89,7 +72,6 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
 {
     bool on_device = coll_gpu_any_on_device(task->memory);
 
-    ((staged_t *)task->state)->failure = MPI_SUCCESS;
     task->commitments++;
     task->outcome = (coll_gpu_outcome_t){
         .path = on_device ? COLL_GPU_PATH_STAGED : COLL_GPU_PATH_HOST, .reason = task->reason};
@@ -101,8 +83,7 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
     return coll_gpu_task_go(task, DRAIN);
 }
 
-const coll_gpu_proto_t coll_gpu_proto_staged = {sizeof(staged_t), .start = start,
-                                                .progress = progress};
+const coll_gpu_proto_t coll_gpu_proto_staged = {.start = start, .progress = progress};
 
 /* The types are predefined, so every block is one run of bytes. Returns the longest. */
 static uint64_t describe_host_copy(const coll_gpu_call_t *call, coll_gpu_buffer_layout_t *layout)
@@ -132,7 +113,7 @@ static bool begin_sum(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline)
         return false;
     }
     task->executor.plan.layout[0] = task->own.layout;
-    coll_gpu_task_set_up_pipeline(task, pipeline, &task->host_copy.call, flat);
+    coll_gpu_task_set_up_pipeline(task, &task->host_copy.call, flat);
     if (!coll_gpu_pipeline_prepare(pipeline, false)) {
         return false;
     }
@@ -142,7 +123,7 @@ static bool begin_sum(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline)
 
 static coll_gpu_status_t sum_in_order(coll_gpu_task_t *task)
 {
-    coll_gpu_pipeline_t *pipeline = ((staged_t *)task->state)->pipeline;
+    coll_gpu_pipeline_t *pipeline = task->state;
 
     if (pipeline->scratch == NULL) {
         COLL_GPU_TRY(task->starting ? COLL_GPU_IN_PROGRESS : coll_gpu_task_await_turn(task));
@@ -151,9 +132,10 @@ static coll_gpu_status_t sum_in_order(coll_gpu_task_t *task)
         }
         task->outcome.algorithm = "ordered";
     }
-    coll_gpu_status_t status = coll_gpu_pipeline_advance(pipeline);
-    return status == COLL_GPU_IN_PROGRESS ? status
-                                          : coll_gpu_task_end_on_host(task, pipeline->error);
+    if (coll_gpu_pipeline_advance(pipeline) == COLL_GPU_IN_PROGRESS) {
+        return COLL_GPU_IN_PROGRESS;
+    }
+    return coll_gpu_task_end(task, coll_gpu_check_poison(&task->pending, pipeline->error));
 }
 
 static coll_gpu_status_t progress_ordered(coll_gpu_task_t *task)
@@ -161,19 +143,6 @@ static coll_gpu_status_t progress_ordered(coll_gpu_task_t *task)
     return task->phase == ON_HOST ? after_host(task, sum_in_order(task)) : progress(task);
 }
 
-static void finish_ordered(coll_gpu_task_t *task)
-{
-    coll_gpu_pipeline_finish(((staged_t *)task->state)->pipeline);
-}
-
-static void release_ordered(void *state)
-{
-    coll_gpu_pipeline_release(((staged_t *)state)->pipeline);
-}
-
-const coll_gpu_proto_t coll_gpu_proto_ordered = {sizeof(staged_t) + sizeof(coll_gpu_pipeline_t),
-                                                 0,
-                                                 start,
-                                                 progress_ordered,
-                                                 .finish = finish_ordered,
-                                                 .release = release_ordered};
+const coll_gpu_proto_t coll_gpu_proto_ordered = {
+    sizeof(coll_gpu_pipeline_t),   0, start, progress_ordered, NULL, coll_gpu_task_finish_pipeline,
+    coll_gpu_task_release_pipeline};
