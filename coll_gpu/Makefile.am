@@ -41,7 +41,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/engine/select.c \
     coll_gpu/engine/select.h \
     coll_gpu/engine/verify.c \
-    coll_gpu/engine/verify.h \
     coll_gpu/engine/watchdog.c \
     coll_gpu/exec/executor.c \
     coll_gpu/exec/executor.h \

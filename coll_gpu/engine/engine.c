@@ -101,14 +101,13 @@ static void activate(coll_gpu_request_t *request)
     request->task.alone = TAILQ_EMPTY(&engine.pending);
     coll_gpu_run_begin(request);
     add_pending(&request->task.pending);
-    request->is_active = true;
     hold_reaper(request, !request->initializing);
 }
 
 static void deactivate(coll_gpu_request_t *request)
 {
     remove_pending(&request->task.pending);
-    request->is_active = false;
+    request->phase = COLL_GPU_IDLE;
     hold_reaper(request, false);
 }
 
@@ -144,7 +143,7 @@ static void advance(coll_gpu_request_t *request, int polls)
  */
 static bool step(coll_gpu_request_t *request, int polls)
 {
-    if (engine.stepping || !request->is_active) {
+    if (engine.stepping || request->phase == COLL_GPU_IDLE) {
         return false;
     }
     engine.stepping = true;
@@ -309,7 +308,7 @@ static void wait_until_idle(coll_gpu_request_t *request)
     coll_gpu_task_t *task = &request->task;
     int polls = task->team->bootstrap.reason == COLL_GPU_SEVERAL_NODES ? 1 : POLLS_PER_PROGRESS;
 
-    for (unsigned polled = 0; step(request, polls), request->is_active;) {
+    for (unsigned polled = 0; step(request, polls), request->phase != COLL_GPU_IDLE;) {
         bool calls_stock = task->stock.awaits_caller;
         int error = MPI_SUCCESS;
         unlock();
@@ -374,17 +373,14 @@ int coll_gpu_submit(coll_gpu_team_t *team, coll_gpu_call_t *call, coll_gpu_reque
     query_buffers(team, call, memory);
     lock();
     /* In MPI_Comm_dup, Open MPI 4.1 ignores the error of a request, and tries again for ever. */
-    int broken = coll_gpu_team_error(team);
-    if (broken != MPI_SUCCESS && call->form == COLL_GPU_NONBLOCKING) {
-        unlock();
-        return broken;
-    }
-    *request = coll_gpu_request_create(team, call, memory);
+    int error = call->form == COLL_GPU_NONBLOCKING ? coll_gpu_team_error(team) : MPI_SUCCESS;
+    *request = error == MPI_SUCCESS ? coll_gpu_request_create(team, call, memory) : NULL;
     if (*request != NULL && (*request)->initializing) {
         activate(*request);
         step(*request, 0);
+    } else if (*request == NULL && error == MPI_SUCCESS) {
+        error = coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
     }
-    int error = *request != NULL ? MPI_SUCCESS : coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
     unlock();
     return error;
 }
@@ -405,7 +401,7 @@ void coll_gpu_request_start(coll_gpu_request_t *request, coll_gpu_done_fn *done,
     request->started = true;
     request->range =
         coll_gpu_trace_begin(&request->task.call, coll_gpu_call_bytes(request->task.memory));
-    if (!request->is_active) { /* or else its init is, and begins the run when it ends */
+    if (request->phase == COLL_GPU_IDLE) { /* or else its init begins the run when it ends */
         activate(request);
     }
     hold_reaper(request, true);

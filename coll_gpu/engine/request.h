@@ -9,7 +9,8 @@
 #include "coll_gpu/engine/engine.h"
 #include "coll_gpu/engine/persistent.h"
 #include "coll_gpu/engine/select.h"
-#include "coll_gpu/engine/verify.h"
+
+typedef struct coll_gpu_verification coll_gpu_verification_t;
 
 /* See run.c. */
 typedef enum coll_gpu_run_phase {
@@ -41,7 +42,6 @@ struct coll_gpu_request {
     coll_gpu_persistent_t *persistent;
 
     /* The engine's. */
-    bool is_active;
     bool holds_reaper; /* so that it closes no mapping */
     bool started;      /* a run has been asked for and not yet reported */
     coll_gpu_done_fn *done;

@@ -24,6 +24,15 @@ void coll_gpu_buffers_check(coll_gpu_task_t *task);
  */
 void coll_gpu_buffers_preload(const coll_gpu_settings_t *settings);
 
+/* verify.c. Polled before the protocol starts. It keeps the failure of a copy for later. */
+coll_gpu_status_t coll_gpu_verify_keep_source(coll_gpu_task_t *task,
+                                              coll_gpu_verification_t **made);
+/* Polled as a protocol is, once that is done. It never falls back. */
+coll_gpu_status_t coll_gpu_verify_check(coll_gpu_task_t *task,
+                                        coll_gpu_verification_t *verification);
+/* Leaves it NULL, and is harmless if it was. */
+void coll_gpu_verify_destroy(coll_gpu_verification_t **made);
+
 /* watchdog.c */
 #define COLL_GPU_WATCHDOG_NS 10000000
 void coll_gpu_watchdog_check(coll_gpu_pending_t *pending, int64_t now, int64_t elapsed);

@@ -78,43 +78,28 @@ static bool needs_order(const coll_gpu_pending_t *pending)
            coll_gpu_bootstrap_all_have_component(&pending->team->bootstrap);
 }
 
-static bool serves_network(const coll_gpu_task_t *task)
-{
-    return may_cross_nodes(&task->pending);
-}
-
-static bool serves_pairwise(const coll_gpu_task_t *task)
+static bool runs_pairwise(const coll_gpu_task_t *task)
 {
     return task->segment != NULL && coll_gpu_task_runs(task, COLL_GPU_PAIRWISE) &&
            (task->reason == COLL_GPU_NO_REASON || follows_root(&task->pending));
 }
 
-static bool serves_direct(const coll_gpu_task_t *task)
-{
-    return task->segment != NULL && task->reason == COLL_GPU_NO_REASON;
-}
-
-static bool serves_ordered(const coll_gpu_task_t *task)
-{
-    return needs_order(&task->pending);
-}
-
-static bool serves_staged(const coll_gpu_task_t *task)
-{
-    (void)task;
-    return true;
-}
-
-/* X(name, on_host). The first row that serves a call gets it. */
+/* X(name, on_host, whether it serves `task`). The first row that serves a call gets it. */
 #define PROTOCOLS(X)                                                                               \
-    X(network, false)                                                                              \
-    X(pairwise, false)                                                                             \
-    X(direct, false)                                                                               \
-    X(ordered, true)                                                                               \
-    X(staged, true)
+    X(network, false, may_cross_nodes(&task->pending))                                             \
+    X(pairwise, false, runs_pairwise(task))                                                        \
+    X(direct, false, task->segment != NULL && task->reason == COLL_GPU_NO_REASON)                  \
+    X(ordered, true, needs_order(&task->pending))                                                  \
+    X(staged, true, true)
 
-#define DECLARE(name, on_host) extern const coll_gpu_proto_t coll_gpu_proto_##name;
-#define ROW(name, on_host) {&coll_gpu_proto_##name, serves_##name, on_host},
+#define DECLARE(name, on_host, serves)                                                             \
+    extern const coll_gpu_proto_t coll_gpu_proto_##name;                                           \
+    static bool serves_##name(const coll_gpu_task_t *task)                                         \
+    {                                                                                              \
+        (void)task;                                                                                \
+        return (serves);                                                                           \
+    }
+#define ROW(name, on_host, serves) {&coll_gpu_proto_##name, serves_##name, on_host},
 PROTOCOLS(DECLARE)
 const coll_gpu_selector_row_t coll_gpu_protocols[COLL_GPU_MAX_PROTOCOLS] = {PROTOCOLS(ROW)};
 

@@ -17,8 +17,7 @@ typedef struct coll_gpu_selector_row {
 #define COLL_GPU_MAX_PROTOCOLS 8
 extern const coll_gpu_selector_row_t coll_gpu_protocols[COLL_GPU_MAX_PROTOCOLS];
 
-/* Opts out, if the call is the stock component's as it stands and all earlier ones are announced.
- */
+/* Opts out, if the call is the stock component's as it stands and earlier ones are announced. */
 bool coll_gpu_select_opt_out(const coll_gpu_pending_t *pending);
 
 /* Whether the call has no bytes on any rank, and all of them end it at once. */

@@ -1,6 +1,12 @@
-#include "coll_gpu/engine/verify.h"
-
+/*
+ * coll_gpu_verify. Before a call, a rank copies its source to the host. If the GPU has run the
+ * call, all ranks then make it again on those copies, and each compares its two results.
+ *
+ * The stock component sums in another order. So a floating-point sum is made a third time, on the
+ * magnitudes, which bound the rounding errors.
+ */
 #include "coll_gpu/engine/compare.h"
+#include "coll_gpu/engine/run.h"
 #include "coll_gpu/task/stock.h"
 
 #include <inttypes.h>
@@ -15,7 +21,7 @@ enum {
 struct coll_gpu_verification {
     coll_gpu_host_copy_t seen; /* the GPU's result */
     char *magnitudes[COLL_GPU_BUFFERS];
-    int passes;
+    int stock_calls;
     int error; /* the first */
 };
 
@@ -74,8 +80,8 @@ static uint64_t compare_block(const coll_gpu_task_t *task, coll_gpu_verification
         coll_gpu_results_t results = {task->call.arithmetic, task->team->members.size,
                                       (void *)(uintptr_t)(block[0].address + offset),
                                       (void *)(uintptr_t)(block[1].address + offset), bytes};
-        uint64_t same = verification->passes == 2 ? coll_gpu_bound_differences(&results)
-                                                  : coll_gpu_compare_results(&results);
+        uint64_t same = verification->stock_calls == 2 ? coll_gpu_bound_differences(&results)
+                                                       : coll_gpu_compare_results(&results);
         if (same < bytes) {
             return at + same;
         }
@@ -142,15 +148,15 @@ static coll_gpu_status_t copy_result(coll_gpu_task_t *task, coll_gpu_verificatio
     return status == COLL_GPU_IN_PROGRESS ? status : coll_gpu_task_go(task, CALL_STOCK);
 }
 
-/* A rank that has found a difference still takes part in the second pass. */
+/* A rank that has found a difference still takes part in the second call. */
 static coll_gpu_status_t call_stock(coll_gpu_task_t *task, coll_gpu_verification_t *verification)
 {
-    bool another = is_float_sum(&task->call) && verification->passes == 0;
+    bool another = is_float_sum(&task->call) && verification->stock_calls == 0;
 
     if (coll_gpu_task_call_stock(task, another) == COLL_GPU_IN_PROGRESS) {
         return COLL_GPU_IN_PROGRESS;
     }
-    verification->passes++;
+    verification->stock_calls++;
     if (verification->error == MPI_SUCCESS) {
         verification->error =
             task->error != MPI_SUCCESS ? task->error : compare(task, verification);
