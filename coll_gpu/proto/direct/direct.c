@@ -351,8 +351,13 @@ static coll_gpu_status_t run_round(coll_gpu_task_t *task, coll_gpu_direct_t *dir
 static coll_gpu_status_t progress(coll_gpu_task_t *task)
 {
     static coll_gpu_status_t (*const phases[])(coll_gpu_task_t *, coll_gpu_direct_t *) = {
-        post,         decide, hold_bank, copy, run_round, coll_gpu_election_await_head_start,
-        await_leavers};
+        [POST] = post,
+        [DECIDE] = decide,
+        [HOLD_BANK] = hold_bank,
+        [COPY] = copy,
+        [ROUND] = run_round,
+        [LEAVE] = coll_gpu_election_await_head_start,
+        [WITHDRAW] = await_leavers};
     coll_gpu_direct_t *direct = task->state;
     bool elects = task->phase == DECIDE || task->phase == ROUND;
     coll_gpu_status_t status = phases[task->phase](task, direct);
@@ -362,5 +367,6 @@ static coll_gpu_status_t progress(coll_gpu_task_t *task)
     return status;
 }
 
-const coll_gpu_proto_t coll_gpu_proto_direct = {
-    sizeof(coll_gpu_direct_t), sizeof(uint8_t[COLL_GPU_SIDES]), start, progress, .finish = finish};
+const coll_gpu_proto_t coll_gpu_proto_direct = {sizeof(coll_gpu_direct_t),
+                                                sizeof(uint8_t[COLL_GPU_SIDES]), .start = start,
+                                                .progress = progress, .finish = finish};

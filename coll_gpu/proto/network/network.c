@@ -278,6 +278,9 @@ static void cancel(coll_gpu_task_t *task)
     coll_gpu_oob_abandon(&task->team->bootstrap.oob);
 }
 
-const coll_gpu_proto_t coll_gpu_proto_network = {
-    sizeof(coll_gpu_pipeline_t),   0, start, progress, cancel, coll_gpu_task_finish_pipeline,
-    coll_gpu_task_release_pipeline};
+const coll_gpu_proto_t coll_gpu_proto_network = {.state_bytes = sizeof(coll_gpu_pipeline_t),
+                                                 .start = start,
+                                                 .progress = progress,
+                                                 .cancel = cancel,
+                                                 .finish = coll_gpu_task_finish_pipeline,
+                                                 .release = coll_gpu_task_release_pipeline};

@@ -40,4 +40,4 @@ static coll_gpu_status_t progress(coll_gpu_task_t *task)
 }
 
 const coll_gpu_proto_t coll_gpu_proto_pairwise = {
-    sizeof(coll_gpu_pair_t), sizeof(coll_gpu_receiver_t), start, .progress = progress};
+    sizeof(coll_gpu_pair_t), sizeof(coll_gpu_receiver_t), .start = start, .progress = progress};

@@ -152,11 +152,11 @@ static coll_gpu_status_t pull(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
 /* A lender that fails, or gets its data by message, is of no use after all. */
 static coll_gpu_status_t await_lender(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
 {
-    (void)pair;
     const coll_gpu_slot_t *slot = &task->slot;
     coll_gpu_partition_t *partition = coll_gpu_slot_partition(slot, task->executor.plan.holder);
     bool done = coll_gpu_slot_sees(slot, &partition->done, 0);
 
+    (void)pair;
     if (coll_gpu_slot_sees(slot, &partition->asks, 0) ||
         (done && coll_gpu_slot_note(slot, &partition->done) != COLL_GPU_NO_REASON)) {
         end_loan(task);

@@ -143,6 +143,8 @@ static coll_gpu_status_t progress_ordered(coll_gpu_task_t *task)
     return task->phase == ON_HOST ? after_host(task, sum_in_order(task)) : progress(task);
 }
 
-const coll_gpu_proto_t coll_gpu_proto_ordered = {
-    sizeof(coll_gpu_pipeline_t),   0, start, progress_ordered, NULL, coll_gpu_task_finish_pipeline,
-    coll_gpu_task_release_pipeline};
+const coll_gpu_proto_t coll_gpu_proto_ordered = {.state_bytes = sizeof(coll_gpu_pipeline_t),
+                                                 .start = start,
+                                                 .progress = progress_ordered,
+                                                 .finish = coll_gpu_task_finish_pipeline,
+                                                 .release = coll_gpu_task_release_pipeline};
