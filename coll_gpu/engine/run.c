@@ -46,17 +46,17 @@ static void take_places(coll_gpu_request_t *request)
     coll_gpu_task_t *task = &request->task;
     coll_gpu_team_t *team = task->team;
     coll_gpu_persistent_t *persistent = request->persistent;
+    bool has_own_segment = persistent != NULL && !request->initializing;
     int ring = task->call.form == COLL_GPU_NONBLOCKING || request->initializing
                    ? COLL_GPU_CONCURRENT
                    : COLL_GPU_SERIAL;
 
     task->network = persistent != NULL ? &persistent->network : &team->network[ring];
-    task->segment =
-        persistent != NULL && !request->initializing ? &persistent->segment : &team->segment;
+    task->segment = has_own_segment ? &persistent->segment : &team->segment;
     if (ring == COLL_GPU_CONCURRENT) {
         coll_gpu_team_enqueue(team, &task->stock.turn);
     }
-    if (task->segment != &team->segment && task->segment->header == NULL) {
+    if (has_own_segment && task->segment->header == NULL) {
         task->segment = NULL;
         task->reason = task->reason != COLL_GPU_NO_REASON ? task->reason : persistent->reason;
     } else if (!coll_gpu_call_is_of_all(&task->call) ||
