@@ -8,7 +8,7 @@ static coll_gpu_arena_t *arenas;
 void coll_gpu_arena_drop(bool all)
 {
     for (coll_gpu_arena_t **link = &arenas, *arena = NULL; (arena = *link) != NULL;) {
-        bool goes = all || (arena->users == 0 && coll_gpu_liveness_has_ended(arena->id + 1));
+        bool goes = all || (arena->users == 0 && coll_gpu_liveness_has_ended(arena->region.id + 1));
 
         while (goes && arena->pinned_count > 0) {
             coll_gpu_host_unpin(arena->pinned[--arena->pinned_count]);
@@ -29,12 +29,11 @@ static coll_gpu_arena_t *add(size_t bytes, int id)
 {
     coll_gpu_arena_t *arena = calloc(1, sizeof *arena);
 
-    if (arena == NULL || !(bytes > 0 ? coll_gpu_region_share(bytes, &id, &arena->region)
+    if (arena == NULL || !(bytes > 0 ? coll_gpu_region_share(bytes, &arena->region)
                                      : coll_gpu_region_attach(id, &arena->region))) {
         free(arena);
         return NULL;
     }
-    arena->id = id;
     arena->next = arenas;
     return arenas = arena;
 }
@@ -48,7 +47,7 @@ coll_gpu_arena_t *coll_gpu_arena_create(size_t bytes)
 coll_gpu_arena_t *coll_gpu_arena_find(int id)
 {
     for (coll_gpu_arena_t *arena = arenas; arena != NULL; arena = arena->next) {
-        if (arena->id == id) {
+        if (arena->region.id == id) {
             return arena;
         }
     }

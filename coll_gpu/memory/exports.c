@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -36,11 +37,6 @@ static size_t entry_of(uint64_t buffer_id)
     return buffer_id % COLL_GPU_EXPORTS_ENTRIES;
 }
 
-static void detach(coll_gpu_exports_t *table)
-{
-    coll_gpu_region_unmap(&(coll_gpu_region_t){.base = (char *)table, .shared = true});
-}
-
 static coll_gpu_exports_t *attach(uint64_t name)
 {
     coll_gpu_region_t region;
@@ -50,7 +46,7 @@ static coll_gpu_exports_t *attach(uint64_t name)
     }
     coll_gpu_exports_t *table = (coll_gpu_exports_t *)region.base;
     if (table->name != name) {
-        detach(table);
+        shmdt(table);
         return NULL;
     }
     return table;
@@ -60,13 +56,12 @@ bool coll_gpu_exports_create(void)
 {
     coll_gpu_region_t region;
     int liveness = coll_gpu_liveness_id();
-    int id = 0;
 
-    if (liveness < 0 || !coll_gpu_region_share(sizeof(coll_gpu_exports_t), &id, &region)) {
+    if (liveness < 0 || !coll_gpu_region_share(sizeof(coll_gpu_exports_t), &region)) {
         return false;
     }
     coll_gpu_exports_t *table = (coll_gpu_exports_t *)region.base;
-    table->name = coll_gpu_random() << 32 | (uint64_t)id;
+    table->name = coll_gpu_random() << 32 | (uint64_t)region.id;
     table->liveness = liveness;
     own = table;
     return true;
@@ -75,7 +70,7 @@ bool coll_gpu_exports_create(void)
 void coll_gpu_exports_destroy(void)
 {
     own->destroyed = true;
-    detach(atomic_exchange(&own, NULL));
+    shmdt(atomic_exchange(&own, NULL));
 }
 
 uint64_t coll_gpu_exports_entry(const coll_gpu_exports_t *table, uint64_t buffer_id)
@@ -184,7 +179,7 @@ static void call_on(uint64_t name, int64_t until)
             table->overdue = true;
         }
     }
-    detach(table);
+    shmdt(table);
 }
 
 void coll_gpu_exports_wake_subscribers(void)
@@ -232,7 +227,7 @@ coll_gpu_exports_t *coll_gpu_exports_subscribe(uint64_t name)
 void coll_gpu_exports_unsubscribe(coll_gpu_exports_t *table)
 {
     replace_subscriber(table, own->name, 0);
-    detach(table);
+    shmdt(table);
 }
 
 void coll_gpu_exports_count(coll_gpu_exports_t *table, uint64_t buffer_id, int change)

@@ -79,7 +79,7 @@ bool coll_gpu_heap_create(size_t bytes, coll_gpu_heap_name_t *name, coll_gpu_hea
     *name = (coll_gpu_heap_name_t){
         .nonce = coll_gpu_random() & ~USERS,
         .offset = (uint32_t)(((char *)header - header->arena->region.base) / getpagesize()),
-        .id = header->arena->id};
+        .id = header->arena->region.id};
     atomic_store_explicit(&header->state, name->nonce + 1, memory_order_release);
     use(header->arena, header, bytes, block);
     block->is_own = true;

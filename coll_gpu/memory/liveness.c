@@ -11,11 +11,10 @@ int coll_gpu_liveness_id(void)
 {
     static int own = -1;
     coll_gpu_region_t region;
-    int id = 0;
 
-    if (own < 0 && coll_gpu_region_share(1, &id, &region)) {
+    if (own < 0 && coll_gpu_region_share(1, &region)) {
         madvise(region.base, region.bytes, MADV_DONTFORK);
-        own = id + 1;
+        own = region.id + 1;
     }
     return own;
 }

@@ -28,15 +28,13 @@ static void keep(coll_gpu_staging_t *staging)
 
 static coll_gpu_reason_t allocate(coll_gpu_staging_t *staging)
 {
-    int id = 0;
-
     if (staging->context != NULL) {
         return coll_gpu_device_allocate(staging->bytes, &staging->address) == COLL_GPU_DONE
                    ? COLL_GPU_NO_REASON
                    : COLL_GPU_OUT_OF_MEMORY;
     }
-    bool shared = coll_gpu_region_share(staging->bytes, &id, &staging->region);
-    staging->exported.allocation.id = (uint64_t)id;
+    bool shared = coll_gpu_region_share(staging->bytes, &staging->region);
+    staging->exported.allocation.id = (uint64_t)staging->region.id;
     return shared ? COLL_GPU_NO_REASON : COLL_GPU_NO_SHARED_MEMORY;
 }
 

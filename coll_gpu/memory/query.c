@@ -1,7 +1,5 @@
 #include "coll_gpu/memory/query.h"
 
-#include "coll_gpu/util.h"
-
 #include <errno.h>
 #include <sys/uio.h>
 #include <unistd.h>

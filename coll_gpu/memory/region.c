@@ -27,14 +27,15 @@ bool coll_gpu_region_map(size_t bytes, coll_gpu_region_t *region)
     return true;
 }
 
-bool coll_gpu_region_share(size_t bytes, int *id, coll_gpu_region_t *region)
+bool coll_gpu_region_share(size_t bytes, coll_gpu_region_t *region)
 {
-    *id = shmget(IPC_PRIVATE, bytes, IPC_CREAT | SHM_NORESERVE | 0600);
-    if (*id < 0) {
+    int id = shmget(IPC_PRIVATE, bytes, IPC_CREAT | SHM_NORESERVE | 0600);
+
+    if (id < 0) {
         return false;
     }
-    bool attached = coll_gpu_region_attach(*id, region);
-    shmctl(*id, IPC_RMID, NULL); /* Linux still lets others attach */
+    bool attached = coll_gpu_region_attach(id, region);
+    shmctl(id, IPC_RMID, NULL); /* Linux still lets others attach */
     return attached;
 }
 
@@ -47,7 +48,8 @@ bool coll_gpu_region_attach(int id, coll_gpu_region_t *region)
         return false;
     }
     shmctl(id, IPC_STAT, &status); /* it cannot fail while we have the segment */
-    *region = (coll_gpu_region_t){.base = base, .bytes = status.shm_segsz, .shared = true};
+    *region =
+        (coll_gpu_region_t){.base = base, .bytes = status.shm_segsz, .shared = true, .id = id};
     return true;
 }
 

@@ -13,6 +13,7 @@ typedef struct coll_gpu_region {
     char *base; /* on a page of its own */
     size_t bytes;
     bool shared;
+    int id; /* if it is shared */
     bool was_pinned;
 } coll_gpu_region_t;
 
@@ -24,7 +25,7 @@ bool coll_gpu_region_map(size_t bytes, coll_gpu_region_t *region);
  * starts as zeros, has no name in any file system, and goes with the last process, however that
  * ends.
  */
-bool coll_gpu_region_share(size_t bytes, int *id, coll_gpu_region_t *region);
+bool coll_gpu_region_share(size_t bytes, coll_gpu_region_t *region);
 bool coll_gpu_region_attach(int id, coll_gpu_region_t *region);
 
 /* Pins it, unless it is pinned. Returns its address in the current context, or 0. */
@@ -41,7 +42,6 @@ void coll_gpu_region_unmap(coll_gpu_region_t *region);
 typedef struct coll_gpu_arena {
     struct coll_gpu_arena *next;
     coll_gpu_region_t region;
-    int id;
     size_t users;  /* in this process, which count themselves. With any, it does not go. */
     char **pinned; /* the parts that were pinned by themselves */
     size_t pinned_count;

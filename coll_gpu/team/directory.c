@@ -32,7 +32,7 @@ void coll_gpu_directory_make_card(coll_gpu_card_t *card)
         arena->users++;
         own_directory = (directory_t *)arena->region.base;
         own_directory->nonce = own_card.nonce = coll_gpu_random();
-        own_card.directory = arena->id;
+        own_card.directory = arena->region.id;
     }
     memcpy(card, &own_card, sizeof *card); /* padding too, as it is sent to others */
 }

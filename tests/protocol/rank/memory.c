@@ -139,18 +139,18 @@ void coll_gpu_pool_give_back(coll_gpu_staging_t *staging)
 }
 
 /* Only the directory is such a region. */
-bool coll_gpu_region_share(size_t bytes, int *id, coll_gpu_region_t *region)
+bool coll_gpu_region_share(size_t bytes, coll_gpu_region_t *region)
 {
     if (bytes > DIRECTORY_BYTES) {
         give_up("there is no room for a directory");
     }
-    *id = self;
     return coll_gpu_region_attach(self, region);
 }
 
 bool coll_gpu_region_attach(int id, coll_gpu_region_t *region)
 {
-    *region = (coll_gpu_region_t){.base = shared->directory[id], .bytes = DIRECTORY_BYTES};
+    *region =
+        (coll_gpu_region_t){.base = shared->directory[id], .bytes = DIRECTORY_BYTES, .id = id};
     return true;
 }
 
