@@ -118,8 +118,7 @@ coll_gpu_status_t coll_gpu_task_opt_out(coll_gpu_task_t *task)
 coll_gpu_status_t coll_gpu_task_await_leavers(coll_gpu_task_t *task)
 {
     coll_gpu_task_leave(task);
-    return coll_gpu_ring_all_have_left(task->slot.ring, task->slot.number) ? COLL_GPU_DONE
-                                                                           : COLL_GPU_IN_PROGRESS;
+    return coll_gpu_slot_all_have_left(&task->slot) ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
 }
 
 /* A persistent request on one node has a segment of its own, but ends with its team. */

@@ -1,27 +1,21 @@
 #include "coll_gpu/team/bootstrap.h"
 
 #include "coll_gpu/plan/encode.h"
-
-#include <stdio.h>
+#include "coll_gpu/team/team.h"
 
 _Static_assert(COLL_GPU_MAX_FAN <= COLL_GPU_FLAG_NOTE, "a flag's note counts the ranks of a node");
 
-void coll_gpu_bootstrap_init(coll_gpu_bootstrap_t *bootstrap, coll_gpu_comm_t *comm,
-                             const coll_gpu_members_t *members, const coll_gpu_settings_t *settings,
-                             coll_gpu_segment_t *segment)
+void coll_gpu_bootstrap_init(coll_gpu_bootstrap_t *bootstrap, coll_gpu_team_t *team)
 {
-    *bootstrap = (coll_gpu_bootstrap_t){.members = members,
-                                        .settings = settings,
-                                        .segment = segment,
-                                        .oob = {.comm = comm,
-                                                .channel = COLL_GPU_TEAM_CHANNEL,
-                                                .rank = members->rank,
-                                                .size = members->size}};
+    const coll_gpu_members_t *members = &team->members;
+
+    *bootstrap = (coll_gpu_bootstrap_t){
+        .team = team, .oob = {team->comm, COLL_GPU_TEAM_CHANNEL, members->rank, members->size}};
     if (!members->inter && members->size > 1 && members->size <= COLL_GPU_MAX_FAN) {
-        bootstrap->own = coll_gpu_directory_add(coll_gpu_services.key(comm));
+        bootstrap->own = coll_gpu_directory_add(coll_gpu_services.key(team->comm));
     }
     for (int i = 0; bootstrap->own != NULL && i < COLL_GPU_RINGS; i++) {
-        segment->ring[i].own = &bootstrap->own->cursor[i];
+        team->segment.ring[i].own = &bootstrap->own->cursor[i];
     }
 }
 
@@ -47,10 +41,10 @@ static coll_gpu_reason_t why_absent(const coll_gpu_oob_t *oob, int rank)
 /* All ranks read the same cards in the same order, and so stop at the same one. */
 static coll_gpu_reason_t read_cards(const coll_gpu_bootstrap_t *bootstrap)
 {
-    coll_gpu_comm_t *comm = bootstrap->oob.comm;
+    coll_gpu_comm_t *comm = bootstrap->team->comm;
     const coll_gpu_card_t *first = coll_gpu_services.card(comm, 0);
 
-    for (int rank = 0; rank < bootstrap->members->size; rank++) {
+    for (int rank = 0; rank < bootstrap->team->members.size; rank++) {
         const coll_gpu_card_t *card = coll_gpu_services.card(comm, rank);
 
         if (first == NULL || card == NULL) {
@@ -60,11 +54,11 @@ static coll_gpu_reason_t read_cards(const coll_gpu_bootstrap_t *bootstrap)
             return coll_gpu_driver_is_present() ? COLL_GPU_SEVERAL_NODES : COLL_GPU_NO_DRIVER;
         }
     }
-    if (bootstrap->members->size > COLL_GPU_MAX_FAN) {
+    if (bootstrap->team->members.size > COLL_GPU_MAX_FAN) {
         return COLL_GPU_TOO_MANY_RANKS;
     }
-    return bootstrap->own != NULL || bootstrap->members->size == 1 ? COLL_GPU_NO_REASON
-                                                                   : COLL_GPU_NO_SHARED_MEMORY;
+    return bootstrap->own != NULL || bootstrap->team->members.size == 1 ? COLL_GPU_NO_REASON
+                                                                        : COLL_GPU_NO_SHARED_MEMORY;
 }
 
 /* For good. The rank will opt out of every call, and its listing says why. */
@@ -88,32 +82,31 @@ coll_gpu_reason_t coll_gpu_bootstrap_locate(coll_gpu_bootstrap_t *bootstrap)
 
 bool coll_gpu_bootstrap_all_have_component(coll_gpu_bootstrap_t *bootstrap)
 {
-    while (bootstrap->with_cards < bootstrap->members->peers &&
-           coll_gpu_services.card(bootstrap->oob.comm, bootstrap->with_cards) != NULL) {
+    while (bootstrap->with_cards < bootstrap->team->members.peers &&
+           coll_gpu_services.card(bootstrap->team->comm, bootstrap->with_cards) != NULL) {
         bootstrap->with_cards++;
     }
-    return bootstrap->with_cards == bootstrap->members->peers;
+    return bootstrap->with_cards == bootstrap->team->members.peers;
 }
 
 bool coll_gpu_bootstrap_spans_nodes(coll_gpu_bootstrap_t *bootstrap)
 {
     if (!bootstrap->is_located && !bootstrap->is_local) {
         bootstrap->is_local = !coll_gpu_driver_is_present() ||
-                              coll_gpu_services.surely_on_one_node(bootstrap->oob.comm);
+                              coll_gpu_services.surely_on_one_node(bootstrap->team->comm);
     }
     return !bootstrap->is_local && coll_gpu_bootstrap_locate(bootstrap) == COLL_GPU_SEVERAL_NODES;
 }
 
-static bool has_other_settings(const coll_gpu_bootstrap_t *bootstrap,
-                               const coll_gpu_settings_t *settings, int rank)
+static bool has_other_settings(coll_gpu_team_t *team, const coll_gpu_settings_t *settings, int rank)
 {
-    const char *name = coll_gpu_services.settings_differ(bootstrap->settings, settings);
+    const char *name = coll_gpu_services.settings_differ(&team->settings, settings);
     char message[200];
 
     if (name != NULL) {
         snprintf(message, sizeof message,
                  "coll_gpu_%s differs from rank %d's. Give all ranks the same value.", name, rank);
-        coll_gpu_services.log_error(bootstrap->oob.comm, message);
+        coll_gpu_services.log_error(team->comm, message);
     }
     return name != NULL;
 }
@@ -121,21 +114,22 @@ static bool has_other_settings(const coll_gpu_bootstrap_t *bootstrap,
 /* Finds the peers' listings. One that is missing is about to be made, with the communicator. */
 static coll_gpu_status_t link_listings(coll_gpu_bootstrap_t *bootstrap)
 {
-    int size = bootstrap->members->size;
+    int size = bootstrap->team->members.size;
 
     if (bootstrap->listings == NULL) {
         bootstrap->listings = calloc((size_t)size, sizeof(coll_gpu_listing_t *));
     }
-    if (bootstrap->listings == NULL || !coll_gpu_segment_need_cursors(bootstrap->segment)) {
+    if (bootstrap->listings == NULL || !coll_gpu_segment_need_cursors(&bootstrap->team->segment)) {
         return COLL_GPU_FALLBACK;
     }
     for (; bootstrap->linked < size; bootstrap->linked++) {
         int rank = bootstrap->linked;
 
-        COLL_GPU_TRY(coll_gpu_directory_find(coll_gpu_services.card(bootstrap->oob.comm, rank),
+        COLL_GPU_TRY(coll_gpu_directory_find(coll_gpu_services.card(bootstrap->team->comm, rank),
                                              bootstrap->own, &bootstrap->listings[rank]));
         for (int i = 0; i < COLL_GPU_RINGS; i++) {
-            bootstrap->segment->cursors[i * size + rank] = &bootstrap->listings[rank]->cursor[i];
+            bootstrap->team->segment.cursors[i * size + rank] =
+                &bootstrap->listings[rank]->cursor[i];
         }
     }
     return COLL_GPU_DONE;
@@ -156,20 +150,19 @@ bool coll_gpu_bootstrap_has_begun(coll_gpu_bootstrap_t *bootstrap)
     return begun;
 }
 
-static bool open_segment(const coll_gpu_bootstrap_t *bootstrap, coll_gpu_heap_name_t *name)
+static bool open_segment(coll_gpu_team_t *team, coll_gpu_heap_name_t *name)
 {
-    const coll_gpu_settings_t *settings = bootstrap->settings;
     /* A slot grows with the ranks, and a communicator should cost each at most 64 KiB. */
-    int by_default = bootstrap->members->size <= 8 ? 8 : 4;
+    int by_default = team->members.size <= 8 ? 8 : 4;
+    int slots = team->settings.slots > 0 ? (int)team->settings.slots : by_default;
 
-    if (!coll_gpu_segment_open(bootstrap->segment,
-                               settings->slots > 0 ? (int)settings->slots : by_default, name)) {
+    if (!coll_gpu_segment_open(&team->segment, slots, name)) {
         return false;
     }
-    coll_gpu_segment_header_t *header = bootstrap->segment->header;
-    if (bootstrap->members->rank == 0) {
-        header->settings = *settings;
-    } else if (has_other_settings(bootstrap, &header->settings, 0)) {
+    coll_gpu_segment_header_t *header = team->segment.header;
+    if (team->members.rank == 0) {
+        header->settings = team->settings;
+    } else if (has_other_settings(team, &header->settings, 0)) {
         atomic_store_explicit(&header->settings_differ, true, memory_order_relaxed);
     }
     atomic_fetch_add_explicit(&header->joined, 1, memory_order_release);
@@ -184,7 +177,7 @@ static coll_gpu_status_t join(coll_gpu_bootstrap_t *bootstrap)
     if (!creates && !atomic_load_explicit(&first->has_segment, memory_order_acquire)) {
         return COLL_GPU_IN_PROGRESS;
     }
-    if (!open_segment(bootstrap, &first->segment)) {
+    if (!open_segment(bootstrap->team, &first->segment)) {
         return refuse(bootstrap, COLL_GPU_NO_SHARED_MEMORY);
     }
     if (creates) {
@@ -193,10 +186,9 @@ static coll_gpu_status_t join(coll_gpu_bootstrap_t *bootstrap)
     return COLL_GPU_DONE;
 }
 
-static uint64_t name_of_call(const coll_gpu_bootstrap_t *bootstrap, const coll_gpu_ring_t *ring,
-                             uint64_t number)
+static uint64_t name_of_call(const coll_gpu_team_t *team, const coll_gpu_slot_t *slot)
 {
-    return (number + 1) * COLL_GPU_RINGS + (uint64_t)(ring - bootstrap->segment->ring);
+    return (slot->number + 1) * COLL_GPU_RINGS + (uint64_t)(slot->ring - team->segment.ring);
 }
 
 /*
@@ -207,10 +199,10 @@ static coll_gpu_status_t await_peers(coll_gpu_bootstrap_t *bootstrap, const coll
 {
     bool opted_out = false;
 
-    for (int rank = 0; rank < bootstrap->members->size; rank++) {
+    for (int rank = 0; rank < bootstrap->team->members.size; rank++) {
         coll_gpu_listing_t *listing = bootstrap->listings[rank];
 
-        opted_out |= coll_gpu_ring_has_opted_out(slot->ring, slot->number, rank);
+        opted_out |= coll_gpu_slot_has_opted_out(slot, rank);
         bootstrap->error = atomic_load_explicit(&listing->error, memory_order_relaxed);
         if (bootstrap->error != MPI_SUCCESS) {
             return COLL_GPU_FAILED;
@@ -220,11 +212,12 @@ static coll_gpu_status_t await_peers(coll_gpu_bootstrap_t *bootstrap, const coll
             return refuse(bootstrap, (coll_gpu_reason_t)reason);
         }
     }
-    if (bootstrap->segment->header == NULL) {
+    if (bootstrap->team->segment.header == NULL) {
         COLL_GPU_TRY(opted_out ? COLL_GPU_FALLBACK : join(bootstrap));
     }
-    coll_gpu_segment_header_t *header = bootstrap->segment->header;
-    if (atomic_load_explicit(&header->joined, memory_order_acquire) < bootstrap->members->size) {
+    coll_gpu_segment_header_t *header = bootstrap->team->segment.header;
+    if (atomic_load_explicit(&header->joined, memory_order_acquire) <
+        bootstrap->team->members.size) {
         return opted_out ? COLL_GPU_FALLBACK : COLL_GPU_IN_PROGRESS;
     }
     bool differ = atomic_load_explicit(&header->settings_differ, memory_order_relaxed);
@@ -239,12 +232,12 @@ coll_gpu_status_t coll_gpu_bootstrap_on_node(coll_gpu_bootstrap_t *bootstrap,
     if (bootstrap->is_done || bootstrap->reason != COLL_GPU_NO_REASON) {
         return bootstrap->reason == COLL_GPU_NO_REASON ? COLL_GPU_DONE : COLL_GPU_FALLBACK;
     }
-    if (bootstrap->members->size == 1) {
-        bootstrap->is_done = open_segment(bootstrap, &(coll_gpu_heap_name_t){0});
+    if (bootstrap->team->members.size == 1) {
+        bootstrap->is_done = open_segment(bootstrap->team, &(coll_gpu_heap_name_t){0});
         return bootstrap->is_done ? COLL_GPU_DONE : refuse(bootstrap, COLL_GPU_NO_SHARED_MEMORY);
     }
-    atomic_store_explicit(&bootstrap->own->waiting,
-                          name_of_call(bootstrap, slot->ring, slot->number), memory_order_relaxed);
+    atomic_store_explicit(&bootstrap->own->waiting, name_of_call(bootstrap->team, slot),
+                          memory_order_relaxed);
 
     coll_gpu_status_t status = link_listings(bootstrap);
     if (status == COLL_GPU_FALLBACK) {
@@ -267,10 +260,11 @@ static void greet(coll_gpu_oob_t *oob, void *data)
 
     if (oob->heard == 1) {
         own->reason = COLL_GPU_SEVERAL_NODES;
-        memcpy(&own->settings, bootstrap->settings, sizeof own->settings);
+        memcpy(&own->settings, &bootstrap->team->settings, sizeof own->settings);
     }
     own->reason = coll_gpu_max(own->reason, news->reason);
-    if (from_next && has_other_settings(bootstrap, &news->settings, (oob->rank + 1) % oob->size)) {
+    if (from_next &&
+        has_other_settings(bootstrap->team, &news->settings, (oob->rank + 1) % oob->size)) {
         own->reason = COLL_GPU_MISMATCHED_SETTINGS;
     }
     if (oob->heard < oob->size) {
@@ -295,19 +289,16 @@ coll_gpu_status_t coll_gpu_bootstrap_across_nodes(coll_gpu_bootstrap_t *bootstra
 }
 
 coll_gpu_status_t coll_gpu_bootstrap_arrival(coll_gpu_bootstrap_t *bootstrap,
-                                             const coll_gpu_ring_t *ring, uint64_t number, int rank)
+                                             const coll_gpu_slot_t *slot, int rank)
 {
     if (coll_gpu_bootstrap_locate(bootstrap) != COLL_GPU_NO_REASON || bootstrap->own == NULL ||
         link_listings(bootstrap) != COLL_GPU_DONE) {
         return COLL_GPU_FALLBACK;
     }
-    bool is_waiting =
-        !bootstrap->is_done &&
-        atomic_load_explicit(&bootstrap->listings[rank]->waiting, memory_order_relaxed) ==
-            name_of_call(bootstrap, ring, number);
+    uint64_t waiting =
+        atomic_load_explicit(&bootstrap->listings[rank]->waiting, memory_order_relaxed);
+    bool arrived = (!bootstrap->is_done && waiting == name_of_call(bootstrap->team, slot)) ||
+                   coll_gpu_slot_has_opted_out(slot, rank) || coll_gpu_slot_was_posted(slot, rank);
 
-    return is_waiting || coll_gpu_ring_has_opted_out(ring, number, rank) ||
-                   coll_gpu_ring_has_posted(ring, number, rank)
-               ? COLL_GPU_DONE
-               : COLL_GPU_IN_PROGRESS;
+    return arrived ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
 }

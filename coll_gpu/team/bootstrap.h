@@ -20,9 +20,7 @@ typedef struct coll_gpu_greeting {
 } coll_gpu_greeting_t;
 
 typedef struct coll_gpu_bootstrap {
-    const coll_gpu_members_t *members;
-    const coll_gpu_settings_t *settings;
-    coll_gpu_segment_t *segment;
+    struct coll_gpu_team *team;
     coll_gpu_oob_t oob;
 
     bool is_local; /* it is known, with no card read, that no call will cross nodes */
@@ -38,10 +36,8 @@ typedef struct coll_gpu_bootstrap {
     coll_gpu_greeting_t greetings[2]; /* its own, and the latest to come */
 } coll_gpu_bootstrap_t;
 
-/* Both are local. */
-void coll_gpu_bootstrap_init(coll_gpu_bootstrap_t *bootstrap, coll_gpu_comm_t *comm,
-                             const coll_gpu_members_t *members, const coll_gpu_settings_t *settings,
-                             coll_gpu_segment_t *segment);
+/* Both are local. The team has its members, its settings and an unopened segment by then. */
+void coll_gpu_bootstrap_init(coll_gpu_bootstrap_t *bootstrap, struct coll_gpu_team *team);
 void coll_gpu_bootstrap_release(coll_gpu_bootstrap_t *bootstrap);
 
 /* Reads the ranks' cards, the first time. Returns `reason`, which is none if they share a node. */
@@ -61,9 +57,8 @@ coll_gpu_status_t coll_gpu_bootstrap_on_node(coll_gpu_bootstrap_t *bootstrap,
                                              const coll_gpu_slot_t *slot);
 coll_gpu_status_t coll_gpu_bootstrap_across_nodes(coll_gpu_bootstrap_t *bootstrap);
 
-/* For messages: done if the rank has come to that call, and a fallback if that is unknown. */
+/* For messages: done if the rank has come to the slot's call, and a fallback if none can tell. */
 coll_gpu_status_t coll_gpu_bootstrap_arrival(coll_gpu_bootstrap_t *bootstrap,
-                                             const coll_gpu_ring_t *ring, uint64_t number,
-                                             int rank);
+                                             const coll_gpu_slot_t *slot, int rank);
 
 #endif

@@ -11,8 +11,6 @@
 #include "coll_gpu/call/error.h"
 #include "coll_gpu/memory/heap.h"
 #include "coll_gpu/memory/ipc.h"
-#include "coll_gpu/plan/buffer_layout.h"
-#include "coll_gpu/util.h"
 
 #include <stdatomic.h>
 

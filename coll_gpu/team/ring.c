@@ -1,7 +1,5 @@
 #include "coll_gpu/team/ring.h"
 
-#include <string.h>
-
 #define WIPING UINT64_MAX /* in place of a slot's epoch */
 
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "an atomic with a lock cannot be shared by processes");
@@ -96,9 +94,9 @@ static uint64_t released_by_all(const coll_gpu_ring_t *ring)
     return earliest;
 }
 
-bool coll_gpu_ring_all_have_left(const coll_gpu_ring_t *ring, uint64_t number)
+bool coll_gpu_slot_all_have_left(const coll_gpu_slot_t *slot)
 {
-    return released_by_all(ring) > number;
+    return released_by_all(slot->ring) > slot->number;
 }
 
 static coll_gpu_slot_header_t *slot_at(const coll_gpu_ring_t *ring, size_t index)
@@ -158,9 +156,10 @@ static bool has_posted(const coll_gpu_slot_t *slot, int rank)
     return coll_gpu_slot_sees(slot, &coll_gpu_slot_descriptor(slot, rank)->posted, 0);
 }
 
-bool coll_gpu_ring_has_opted_out(const coll_gpu_ring_t *ring, uint64_t number, int rank)
+bool coll_gpu_slot_has_opted_out(const coll_gpu_slot_t *slot, int rank)
 {
-    return atomic_load_explicit(&ring->cursor[rank]->opted_out, memory_order_acquire) > number;
+    return atomic_load_explicit(&slot->ring->cursor[rank]->opted_out, memory_order_acquire) >
+           slot->number;
 }
 
 coll_gpu_status_t coll_gpu_slot_attendance_of(const coll_gpu_slot_t *slot, int rank)
@@ -169,7 +168,7 @@ coll_gpu_status_t coll_gpu_slot_attendance_of(const coll_gpu_slot_t *slot, int r
         return COLL_GPU_DONE;
     }
     /* Since the first look it may have posted this call, and opted out of a later one. */
-    bool opted_out = coll_gpu_ring_has_opted_out(slot->ring, slot->number, rank);
+    bool opted_out = coll_gpu_slot_has_opted_out(slot, rank);
     return opted_out && !has_posted(slot, rank) ? COLL_GPU_FALLBACK : COLL_GPU_IN_PROGRESS;
 }
 
@@ -193,16 +192,15 @@ coll_gpu_status_t coll_gpu_slot_attendance(coll_gpu_slot_t *slot)
     return COLL_GPU_DONE;
 }
 
-bool coll_gpu_ring_has_posted(const coll_gpu_ring_t *ring, uint64_t number, int rank)
+bool coll_gpu_slot_was_posted(const coll_gpu_slot_t *slot, int rank)
 {
-    if (ring->base == NULL) {
+    coll_gpu_slot_t found = *slot;
+
+    if (slot->ring->base == NULL) {
         return false;
     }
-    coll_gpu_slot_t slot = {.ring = (coll_gpu_ring_t *)ring,
-                            .number = number,
-                            .header = slot_at(ring, number % (uint64_t)ring->slots)};
-
-    return has_posted(&slot, rank);
+    found.header = slot_at(slot->ring, slot->number % (uint64_t)slot->ring->slots);
+    return has_posted(&found, rank);
 }
 
 void coll_gpu_slot_say_ready(const coll_gpu_slot_t *slot, uint64_t round)

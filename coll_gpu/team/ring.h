@@ -9,7 +9,6 @@
 #ifndef COLL_GPU_RING_H
 #define COLL_GPU_RING_H
 
-#include "coll_gpu/reason.h"
 #include "coll_gpu/team/descriptor.h"
 
 #include <sys/queue.h>
@@ -62,8 +61,8 @@ bool coll_gpu_ring_opt_out(coll_gpu_ring_t *ring);
 
 void coll_gpu_slot_take(coll_gpu_slot_t *slot, coll_gpu_ring_t *ring);
 void coll_gpu_slot_leave(coll_gpu_slot_t *slot);
-/* That call, and all before it. */
-bool coll_gpu_ring_all_have_left(const coll_gpu_ring_t *ring, uint64_t number);
+/* Its call, and all before it. */
+bool coll_gpu_slot_all_have_left(const coll_gpu_slot_t *slot);
 
 /* Announcing, in the slot's turn: opt out; or find the slot, fill in the descriptor, and post. */
 bool coll_gpu_slot_has_turn(const coll_gpu_slot_t *slot);
@@ -75,10 +74,10 @@ void coll_gpu_slot_post(coll_gpu_slot_t *slot);
 coll_gpu_status_t coll_gpu_slot_attendance(coll_gpu_slot_t *slot);
 coll_gpu_status_t coll_gpu_slot_attendance_of(const coll_gpu_slot_t *slot, int rank);
 
-/* Of a call, or of a later one. This needs only the cursors. */
-bool coll_gpu_ring_has_opted_out(const coll_gpu_ring_t *ring, uint64_t number, int rank);
-/* Of a call that this rank has announced. Only for messages. */
-bool coll_gpu_ring_has_posted(const coll_gpu_ring_t *ring, uint64_t number, int rank);
+/* Of the slot's call, or of a later one. This needs only the cursors. */
+bool coll_gpu_slot_has_opted_out(const coll_gpu_slot_t *slot, int rank);
+/* Only for messages. This rank has announced the call, but need not have found the slot. */
+bool coll_gpu_slot_was_posted(const coll_gpu_slot_t *slot, int rank);
 
 void coll_gpu_slot_say_ready(const coll_gpu_slot_t *slot, uint64_t round);
 bool coll_gpu_slot_others_ready(const coll_gpu_slot_t *slot, uint64_t round);

@@ -13,8 +13,7 @@ void coll_gpu_team_init(coll_gpu_team_t *team, coll_gpu_comm_t *comm, coll_gpu_m
     memcpy(&team->settings, settings, sizeof *settings); /* padding too, as it is sent to others */
     TAILQ_INIT(&team->queue);
     coll_gpu_segment_init(&team->segment, members.rank, members.size, members.size);
-    coll_gpu_bootstrap_init(&team->bootstrap, comm, &team->members, &team->settings,
-                            &team->segment);
+    coll_gpu_bootstrap_init(&team->bootstrap, team);
     for (int i = 0; i < COLL_GPU_RINGS; i++) {
         coll_gpu_team_add_network(team, &team->network[i]);
     }
@@ -33,16 +32,14 @@ void coll_gpu_team_release(coll_gpu_team_t *team)
 /* When the channels run out, those of the oldest persistent requests come again. */
 void coll_gpu_team_add_network(coll_gpu_team_t *team, coll_gpu_network_t *network)
 {
-    const coll_gpu_members_t *members = &team->members;
     uint64_t most = (uint64_t)(coll_gpu_services.channels() - COLL_GPU_FIRST_NETWORK_CHANNEL) /
                     COLL_GPU_NETWORK_CHANNELS;
 
     team->networks = team->networks < most ? team->networks : COLL_GPU_RINGS;
     int channel =
         COLL_GPU_FIRST_NETWORK_CHANNEL + (int)team->networks++ * COLL_GPU_NETWORK_CHANNELS;
-    *network = (coll_gpu_network_t){
-        .oob = {
-            .comm = team->comm, .channel = channel, .rank = members->rank, .size = members->size}};
+    *network =
+        (coll_gpu_network_t){.oob = {team->comm, channel, team->members.rank, team->members.size}};
 }
 
 void coll_gpu_team_abort(coll_gpu_team_t *team, int error)

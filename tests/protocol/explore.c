@@ -37,7 +37,7 @@ static const mutant_t mutants[] = {
     {"abort", "coll_gpu_abort_has_inside", DO_LOAD,
      .breaks = "a buffer is touched after its call has ended"},
     {"two-aborts", "coll_gpu_abort_raise", DO_SWAP, .breaks = "decisions differ"},
-    {"join-or-not", "coll_gpu_ring_has_opted_out", DO_LOAD, .breaks = "deadlock"},
+    {"join-or-not", "coll_gpu_slot_has_opted_out", DO_LOAD, .breaks = "deadlock"},
     {"generations", "coll_gpu_directory_find", DO_LOAD, 2, .breaks = "the decision is wrong"},
 };
 
