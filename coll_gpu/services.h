@@ -70,10 +70,11 @@ typedef struct coll_gpu_services {
     int (*stock)(coll_gpu_comm_t *comm, const struct coll_gpu_call *call, MPI_Request *request);
 
     int (*request_start)(MPI_Request *request);
-    /* Like MPI_Test, but drives no progress. Sets `*error` only if the request failed. */
-    bool (*request_test)(MPI_Request *request, int *error);
-    /* The same for a receive, which also fails if it gets fewer than `bytes`. */
-    bool (*arrival_test)(MPI_Request *request, size_t bytes, int *error);
+    /*
+     * Like MPI_Test, but drives no progress. Sets `*error` only if the request failed, as a receive
+     * also does that gets fewer than `least` bytes.
+     */
+    bool (*request_test)(MPI_Request *request, size_t least, int *error);
     void (*request_free)(MPI_Request *request); /* and first cancels it, if it is under way */
 
     void (*type_info)(MPI_Datatype type, coll_gpu_type_info_t *info);

@@ -52,7 +52,7 @@ static bool has_ended(MPI_Request request)
     return REQUEST_COMPLETE(request) || MCA_COLL_GPU_HAS_FAILED(request);
 }
 
-static bool test_request(MPI_Request *request, int *error)
+static bool test_request(MPI_Request *request, size_t least, int *error)
 {
     if (!has_ended(*request)) {
         return false;
@@ -60,6 +60,8 @@ static bool test_request(MPI_Request *request, int *error)
     opal_atomic_rmb();
     if ((*request)->req_status.MPI_ERROR != MPI_SUCCESS) {
         *error = (*request)->req_status.MPI_ERROR;
+    } else if ((*request)->req_status._ucount < least) {
+        *error = MPI_ERR_TRUNCATE;
     }
     if ((*request)->req_persistent) {
         (*request)->req_state = OMPI_REQUEST_INACTIVE;
@@ -67,18 +69,6 @@ static bool test_request(MPI_Request *request, int *error)
         ompi_request_free(request);
     }
     return true;
-}
-
-static bool test_arrival(MPI_Request *request, size_t bytes, int *error)
-{
-    if (!has_ended(*request)) {
-        return false;
-    }
-    opal_atomic_rmb();
-    if ((*request)->req_status._ucount != bytes) {
-        *error = MPI_ERR_TRUNCATE;
-    }
-    return test_request(request, error);
 }
 
 static void free_request(MPI_Request *request)
@@ -118,7 +108,7 @@ static bool receive_poison(mca_coll_gpu_module_t *module, int *peer, uint64_t *w
     opal_atomic_rmb();
     bool found = !request->req_status._cancelled;
     *peer = request->req_status.MPI_SOURCE;
-    return test_request(&request, &error) && found && error == MPI_SUCCESS;
+    return test_request(&request, 0, &error) && found && error == MPI_SUCCESS;
 }
 
 static int neighbors(mca_coll_gpu_module_t *module, int *ranks)
@@ -194,7 +184,6 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .stock = mca_coll_gpu_call_stock,
     .request_start = start_request,
     .request_test = test_request,
-    .arrival_test = test_arrival,
     .request_free = free_request,
     .type_info = mca_coll_gpu_type_info,
     .type_layout = mca_coll_gpu_type_layout,

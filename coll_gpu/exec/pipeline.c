@@ -182,8 +182,8 @@ static bool messages_are_through(coll_gpu_pipeline_t *pipeline, coll_gpu_pipelin
             slot->stage != (message->incoming ? message->stage : COLL_GPU_STAGES - 1)) {
             continue;
         }
-        if (!(message->incoming ? coll_gpu_services.arrival_test(request, message->bytes, &error)
-                                : coll_gpu_services.request_test(request, &error))) {
+        if (!coll_gpu_services.request_test(request, message->incoming ? message->bytes : 0,
+                                            &error)) {
             return false;
         }
         *request = NULL;

@@ -106,7 +106,7 @@ bool coll_gpu_task_send_poison(coll_gpu_task_t *task)
         coll_gpu_services.abort(comm, error);
     }
     for (; stock->poison_count > 0; stock->poison_count--) {
-        if (!coll_gpu_services.request_test(&stock->poison[stock->poison_count - 1], &error)) {
+        if (!coll_gpu_services.request_test(&stock->poison[stock->poison_count - 1], 0, &error)) {
             return false;
         }
     }
@@ -149,7 +149,7 @@ coll_gpu_status_t coll_gpu_task_call_stock(coll_gpu_task_t *task, bool another)
     }
     if (stock->started &&
         (form == COLL_GPU_BLOCKING ? stock->awaits_caller
-                                   : !coll_gpu_services.request_test(request, &stock->error))) {
+                                   : !coll_gpu_services.request_test(request, 0, &stock->error))) {
         return COLL_GPU_IN_PROGRESS;
     }
     stock->started = false;

@@ -26,7 +26,7 @@ coll_gpu_status_t coll_gpu_oob_exchange(coll_gpu_oob_t *oob, void (*step)(coll_g
 {
     do {
         for (; oob->pending > 0; oob->pending--) {
-            if (!coll_gpu_services.request_test(&oob->request[oob->pending - 1], &oob->error)) {
+            if (!coll_gpu_services.request_test(&oob->request[oob->pending - 1], 0, &oob->error)) {
                 return COLL_GPU_IN_PROGRESS;
             }
         }

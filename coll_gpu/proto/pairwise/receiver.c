@@ -70,7 +70,7 @@ static coll_gpu_status_t fail(coll_gpu_task_t *task, coll_gpu_pair_t *pair,
 
 static coll_gpu_status_t await_message(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
 {
-    return coll_gpu_services.request_test(&pair->message, &pair->error)
+    return coll_gpu_services.request_test(&pair->message, 0, &pair->error)
                ? begin_to_leave(task, pair, COLL_GPU_NO_REASON)
                : COLL_GPU_IN_PROGRESS;
 }

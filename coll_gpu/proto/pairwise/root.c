@@ -175,7 +175,7 @@ static void attend(coll_gpu_task_t *task, coll_gpu_pair_t *pair, int rank)
                coll_gpu_slot_sees(&task->slot, &partition->asks, 0)) {
         receiver->state = COLL_GPU_ASKING;
     } else if (receiver->state == COLL_GPU_SENDING &&
-               coll_gpu_services.request_test(&receiver->message, &pair->error)) {
+               coll_gpu_services.request_test(&receiver->message, 0, &pair->error)) {
         receiver->state = COLL_GPU_SERVED;
         task->commitments--;
     }

@@ -70,9 +70,9 @@ static int request_start(MPI_Request *request)
     return MPI_SUCCESS;
 }
 
-static bool request_test(MPI_Request *request, int *error)
+static bool request_test(MPI_Request *request, size_t least, int *error)
 {
-    (void)request, (void)error;
+    (void)request, (void)least, (void)error;
     return true;
 }
 
