@@ -8,8 +8,6 @@
 #include <ompi/mca/coll/base/coll_base_util.h>
 #include <opal/datatype/opal_convertor.h>
 
-#include "coll_gpu/util.h"
-
 /* clang-format off */
 #define STRUCTURE(type, room) {&type##_class, sizeof(type), room}
 /* clang-format on */
@@ -53,19 +51,9 @@ static bool find_difference(const char *library, char *difference, size_t size)
     return false;
 }
 
-/* One process speaks for the job, once. Open MPI's record of its rank is an object too. */
-static bool should_warn(void)
-{
-    static bool warned;
-    const char *rank = getenv("PMIX_RANK");
-    bool first = !warned;
-
-    warned = true;
-    return first && (rank == NULL || strcmp(rank, "0") == 0);
-}
-
 bool mca_coll_gpu_check_abi(void)
 {
+    static bool warned;
     char library[MPI_MAX_LIBRARY_VERSION_STRING];
     char difference[128];
     int length = 0;
@@ -74,7 +62,10 @@ bool mca_coll_gpu_check_abi(void)
     if (!find_difference(library, difference, sizeof difference)) {
         return true;
     }
-    if (should_warn()) {
+    /* One process speaks for the job, once. Open MPI's record of its rank is an object too. */
+    const char *rank = getenv("PMIX_RANK");
+    if (!warned && (rank == NULL || strcmp(rank, "0") == 0)) {
+        warned = true;
         fprintf(stderr,
                 "coll/gpu: built for Open MPI v%d.%d.%d, but loaded by %.*s, which differs: %s. "
                 "The job runs on the stock components, which may not take device buffers. "

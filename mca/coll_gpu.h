@@ -10,6 +10,7 @@
 #include <ompi/op/op.h>
 
 #include "coll_gpu/engine/engine.h"
+#include "coll_gpu/util.h"
 #include "mca/inquiry.h"
 
 #include <dlfcn.h>
@@ -65,7 +66,8 @@ mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *
 
 /* entry.c */
 void mca_coll_gpu_install_entry_points(mca_coll_gpu_module_t *module);
-void mca_coll_gpu_release_stock(mca_coll_gpu_module_t *module);
+/* Takes the references to the stock modules, for 1, or gives them back, for -1. */
+void mca_coll_gpu_count_references(const mca_coll_base_comm_coll_t *stock, int change);
 
 /* stock.c */
 int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,

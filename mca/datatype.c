@@ -7,7 +7,6 @@
 #include <opal/util/arch.h>
 
 #include "coll_gpu/plan/encode.h"
-#include "coll_gpu/util.h"
 
 static int layout_key = MPI_KEYVAL_INVALID;
 

@@ -45,82 +45,74 @@ static int hand_over_on_grid(mca_coll_gpu_module_t *module, coll_gpu_call_t *cal
     return hand_over(module, call, request);
 }
 
-static int enter(coll_gpu_call_t *call, MPI_Request *request, mca_coll_base_module_t *super)
+static int enter(coll_gpu_call_t *call, MPI_Comm comm, MPI_Request *request,
+                 mca_coll_base_module_t *super)
 {
     mca_coll_gpu_module_t *module = (mca_coll_gpu_module_t *)super;
 
     if (call->collective->neighborhood) {
-        int error = mca_topo_base_neighbor_count(module->comm, &call->buffer[COLL_GPU_RECV].blocks,
+        int error = mca_topo_base_neighbor_count(comm, &call->buffer[COLL_GPU_RECV].blocks,
                                                  &call->buffer[COLL_GPU_SEND].blocks);
         if (error != OMPI_SUCCESS) {
             return error;
         }
-        if (OMPI_COMM_IS_CART(module->comm)) {
+        if (OMPI_COMM_IS_CART(comm)) {
             return hand_over_on_grid(module, call, request);
         }
     }
     return hand_over(module, call, request);
 }
 
-#define ENTER(name, family, FORM, request)                                                         \
+#define ENTER(name, family, FORM, comm, request)                                                   \
     coll_gpu_call_t call = {.collective = &coll_gpu_##name, .form = (FORM), CALL_##family};        \
-    return enter(&call, request, module)
+    return enter(&call, comm, request, module)
 
 /* No info key applies to us, and the stock request may be made after the caller has freed it. */
 #define X(name, family)                                                                            \
     static int enter_##name(PARAMS_##family MPI_Comm comm, mca_coll_base_module_t *module)         \
     {                                                                                              \
-        (void)comm;                                                                                \
-        ENTER(name, family, COLL_GPU_BLOCKING, NULL);                                              \
+        ENTER(name, family, COLL_GPU_BLOCKING, comm, NULL);                                        \
     }                                                                                              \
     static int enter_i##name(PARAMS_##family MPI_Comm comm, MPI_Request *request,                  \
                              mca_coll_base_module_t *module)                                       \
     {                                                                                              \
-        (void)comm;                                                                                \
-        ENTER(name, family, COLL_GPU_NONBLOCKING, request);                                        \
+        ENTER(name, family, COLL_GPU_NONBLOCKING, comm, request);                                  \
     }                                                                                              \
     static int enter_##name##_init(PARAMS_##family MPI_Comm comm, MPI_Info info,                   \
                                    MPI_Request *request, mca_coll_base_module_t *module)           \
     {                                                                                              \
-        (void)comm;                                                                                \
         (void)info;                                                                                \
-        ENTER(name, family, COLL_GPU_PERSISTENT, request);                                         \
+        ENTER(name, family, COLL_GPU_PERSISTENT, comm, request);                                   \
     }
 COLL_GPU_COLLECTIVES(X, SKIP)
 #undef X
 
 static int enter_reduce_local(PARAMS_allreduce mca_coll_base_module_t *module)
 {
-    ENTER(reduce_local, allreduce, COLL_GPU_BLOCKING, NULL);
+    ENTER(reduce_local, allreduce, COLL_GPU_BLOCKING, MPI_COMM_SELF, NULL);
 }
 
-static void retain(mca_coll_base_module_t *stock)
+static void count(mca_coll_base_module_t *stock, int change)
 {
-    if (stock != NULL) {
+    if (stock != NULL && change > 0) {
         OBJ_RETAIN(stock);
-    }
-}
-
-static void release(mca_coll_base_module_t *stock)
-{
-    if (stock != NULL) {
+    } else if (stock != NULL) {
         OBJ_RELEASE(stock);
     }
 }
 
 /* A blocking slot may be lent with its reference, and so has its own. Runs of others share one. */
-static inline void for_each_reference(const mca_coll_base_comm_coll_t *stock,
-                                      void (*apply)(mca_coll_base_module_t *))
+void mca_coll_gpu_count_references(const mca_coll_base_comm_coll_t *stock, int change)
 {
     mca_coll_base_module_t *last = NULL;
 
 #define SHARE(slot)                                                                                \
     if (stock->coll_##slot##_module != last) {                                                     \
         last = stock->coll_##slot##_module;                                                        \
-        apply(last);                                                                               \
+        count(last, change);                                                                       \
     }
 #define X(name, family)                                                                            \
-    apply(stock->coll_##name##_module);                                                            \
+    count(stock->coll_##name##_module, change);                                                    \
     SHARE(i##name) SHARE(name##_init)
     COLL_GPU_COLLECTIVES(X, SKIP)
     SHARE(reduce_local)
@@ -158,11 +150,6 @@ void mca_coll_gpu_install_entry_points(mca_coll_gpu_module_t *module)
     }
     FOR_EACH_SLOT
 #undef SLOT
-    for_each_reference(&module->stock, retain);
+    mca_coll_gpu_count_references(&module->stock, 1);
     MCA_COLL_GPU_ON_DISABLE(&module->super, disable);
-}
-
-void mca_coll_gpu_release_stock(mca_coll_gpu_module_t *module)
-{
-    for_each_reference(&module->stock, release);
 }

@@ -8,7 +8,7 @@ static void destruct(mca_coll_gpu_module_t *module)
 {
     if (module->team != NULL) {
         coll_gpu_team_destroy(module->team);
-        mca_coll_gpu_release_stock(module);
+        mca_coll_gpu_count_references(&module->stock, -1);
         /* This is MPI_Finalize, which does not close the component while MPI_T is open. */
         if (module->comm == MPI_COMM_WORLD) {
             coll_gpu_engine_report();

@@ -8,7 +8,6 @@
 
 #include "coll_gpu/memory/ipc.h"
 #include "coll_gpu/report/report.h"
-#include "coll_gpu/util.h"
 #include "mca/parsing.h"
 
 #include <ctype.h>

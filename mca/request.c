@@ -6,8 +6,6 @@
 
 #include <ompi/mca/coll/base/coll_base_util.h>
 
-#include "coll_gpu/util.h"
-
 typedef struct mca_coll_gpu_request {
     ompi_coll_base_nbc_request_t super; /* the bindings cast to this */
     coll_gpu_request_t *engine;

@@ -8,8 +8,6 @@
 #include <opal/util/argv.h>
 #include <opal/util/keyval_parse.h>
 
-#include "coll_gpu/util.h"
-
 #include <ctype.h>
 #include <unistd.h>
 

@@ -39,34 +39,23 @@ static bool has_cuda(void *library)
     return (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
 }
 
-static bool needs_context(void *library)
+static mca_coll_gpu_ucx_support_t ask(void *library)
 {
     unsigned major = 0;
     unsigned minor = 0;
-    unsigned release = 0;
 
-    FIND(library, ucp_get_version)(&major, &minor, &release);
-    return major == 1 && minor < 19;
-}
-
-/* Only hooks of the kind that patches the driver itself see every allocation. */
-static bool misses_allocations(void *library)
-{
-    const hook_options_t *options = dlsym(library, "ucm_global_opts");
-
-    return options == NULL || (options->cuda_hook_modes & UCS_BIT(UCM_MMAP_HOOK_BISTRO)) == 0;
-}
-
-static mca_coll_gpu_ucx_support_t ask(void *library)
-{
     if (!has_cuda(library)) {
         return MCA_COLL_GPU_UCX_NO_CUDA;
     }
-    if (needs_context(library)) {
+    FIND(library, ucp_get_version)(&major, &minor, &(unsigned){0});
+    if (major == 1 && minor < 19) {
         return MCA_COLL_GPU_UCX_NEEDS_CONTEXT;
     }
-    return misses_allocations(library) ? MCA_COLL_GPU_UCX_MISSES_ALLOCATIONS
-                                       : MCA_COLL_GPU_UCX_TAKES_DEVICE_MEMORY;
+    /* Only hooks of the kind that patches the driver itself see every allocation. */
+    const hook_options_t *options = dlsym(library, "ucm_global_opts");
+    return options != NULL && (options->cuda_hook_modes & UCS_BIT(UCM_MMAP_HOOK_BISTRO)) != 0
+               ? MCA_COLL_GPU_UCX_TAKES_DEVICE_MEMORY
+               : MCA_COLL_GPU_UCX_MISSES_ALLOCATIONS;
 }
 
 mca_coll_gpu_ucx_support_t mca_coll_gpu_ucx_support(void)
