@@ -257,7 +257,7 @@ void coll_gpu_team_destroy(coll_gpu_team_t *team)
 bool coll_gpu_team_all_have_component(coll_gpu_team_t *team)
 {
     lock();
-    bool all = coll_gpu_bootstrap_all_have_component(&team->bootstrap);
+    bool all = coll_gpu_bootstrap_all_have_component(team);
     unlock();
     return all;
 }

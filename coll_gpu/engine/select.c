@@ -15,8 +15,8 @@ static bool expects_gpu(const coll_gpu_pending_t *pending)
         return coll_gpu_block_bound(pending->call, pending->memory) >
                team->settings.small_max[pending->call->collective->id];
     }
-    return coll_gpu_driver_is_in_use() || coll_gpu_bootstrap_spans_nodes(&team->bootstrap) ||
-           coll_gpu_bootstrap_has_begun(&team->bootstrap);
+    return coll_gpu_driver_is_in_use() || coll_gpu_bootstrap_spans_nodes(team) ||
+           coll_gpu_bootstrap_has_begun(team);
 }
 
 /* What keeps the kernels from the call, as this rank sees from its own arguments. */
@@ -59,7 +59,7 @@ static bool may_cross_nodes(const coll_gpu_pending_t *pending)
     return (algorithm->schedule == COLL_GPU_TOGETHER || algorithm->schedule == COLL_GPU_FRUGAL) &&
            (algorithm->bin == COLL_GPU_LARGE || call->collective->sizes == COLL_GPU_VARYING ||
             coll_gpu_must_reproduce(&pending->team->settings, call)) &&
-           coll_gpu_bootstrap_spans_nodes(&pending->team->bootstrap);
+           coll_gpu_bootstrap_spans_nodes(pending->team);
 }
 
 /* A pairwise receiver never opts out, since others may have been served: the root decides. */
@@ -68,14 +68,14 @@ static bool follows_root(const coll_gpu_pending_t *pending)
     return pending->call->collective->algorithms != NULL &&
            coll_gpu_call_is_of_all(pending->call) && !coll_gpu_call_is_root(pending->call) &&
            algorithm_of(pending)->schedule == COLL_GPU_PAIRWISE &&
-           coll_gpu_bootstrap_locate(&pending->team->bootstrap) == COLL_GPU_NO_REASON;
+           coll_gpu_bootstrap_locate(pending->team) == COLL_GPU_NO_REASON;
 }
 
 static bool needs_order(const coll_gpu_pending_t *pending)
 {
     return coll_gpu_must_reproduce(&pending->team->settings, pending->call) &&
            has_schedule_across_nodes(pending->call) && pending->team->members.size > 1 &&
-           coll_gpu_bootstrap_all_have_component(&pending->team->bootstrap);
+           coll_gpu_bootstrap_all_have_component(pending->team);
 }
 
 static bool runs_pairwise(const coll_gpu_task_t *task)
@@ -142,7 +142,7 @@ void coll_gpu_select_algorithm(coll_gpu_task_t *task)
         choose_algorithm(task);
     }
     if (task->reason == COLL_GPU_NO_REASON || may_cross_nodes(&task->pending)) {
-        coll_gpu_reason_t of_team = coll_gpu_bootstrap_locate(&task->team->bootstrap);
+        coll_gpu_reason_t of_team = coll_gpu_bootstrap_locate(task->team);
 
         task->reason = task->reason != COLL_GPU_NO_REASON ? task->reason : of_team;
     }
@@ -154,7 +154,7 @@ bool coll_gpu_select_is_empty(const coll_gpu_pending_t *pending)
     return coll_gpu_call_bytes(pending->memory) == 0 &&
            pending->call->collective->sizes != COLL_GPU_VARYING &&
            coll_gpu_call_is_of_all(pending->call) &&
-           coll_gpu_bootstrap_all_have_component(&pending->team->bootstrap);
+           coll_gpu_bootstrap_all_have_component(pending->team);
 }
 
 bool coll_gpu_select_opt_out(const coll_gpu_pending_t *pending)

@@ -20,7 +20,7 @@ static void explain_timeout(const coll_gpu_pending_t *pending)
     char late[5 * COLL_GPU_MAX_FAN] = "";
 
     for (int rank = 0, length = 0; seen && rank < team->members.size; rank++) {
-        coll_gpu_status_t arrival = coll_gpu_bootstrap_arrival(&team->bootstrap, &slot, rank);
+        coll_gpu_status_t arrival = coll_gpu_bootstrap_arrival(team, &slot, rank);
         seen = arrival != COLL_GPU_FALLBACK;
         if (arrival == COLL_GPU_IN_PROGRESS && rank != team->members.rank) {
             length += sprintf(late + length, "%s%d", length ? ", " : "", rank);
@@ -63,7 +63,7 @@ static void check_late_peers(coll_gpu_team_t *team, const coll_gpu_task_t *task)
 {
     for (int rank = 0; rank < team->members.size && team->aborted == MPI_SUCCESS; rank++) {
         if (coll_gpu_directory_has_ended(coll_gpu_services.card(team->comm, rank)) &&
-            coll_gpu_bootstrap_arrival(&team->bootstrap, &task->slot, rank) != COLL_GPU_DONE) {
+            coll_gpu_bootstrap_arrival(team, &task->slot, rank) != COLL_GPU_DONE) {
             report_death(team, &task->call, rank);
         }
     }

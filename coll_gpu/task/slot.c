@@ -18,21 +18,20 @@ static void update(void *shared, const void *own, size_t bytes)
 coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_name_t *segment)
 {
     const coll_gpu_description_t *own = &task->own;
-    coll_gpu_bootstrap_t *bootstrap = &task->team->bootstrap;
 
     if (!coll_gpu_slot_has_turn(&task->slot)) {
         return COLL_GPU_IN_PROGRESS;
     }
     coll_gpu_status_t status = task->segment == &task->team->segment
-                                   ? coll_gpu_bootstrap_on_node(bootstrap, &task->slot)
+                                   ? coll_gpu_bootstrap_on_node(task->team, &task->slot)
                                    : COLL_GPU_DONE;
     if (status == COLL_GPU_FAILED) {
-        coll_gpu_team_abort(task->team, bootstrap->error);
+        coll_gpu_team_abort(task->team, task->team->bootstrap.error);
         return coll_gpu_task_go(task, task->phase);
     }
     if (status == COLL_GPU_FALLBACK) {
         /* Even with an error, for the rank must opt out before it fails. */
-        task->reason = coll_gpu_max(bootstrap->reason, COLL_GPU_HOST_BUFFER);
+        task->reason = coll_gpu_max(task->team->bootstrap.reason, COLL_GPU_HOST_BUFFER);
     }
     COLL_GPU_TRY(status);
     if (!coll_gpu_slot_find(&task->slot)) {

@@ -13,6 +13,8 @@
 #include "coll_gpu/team/directory.h"
 #include "coll_gpu/team/oob.h"
 
+typedef struct coll_gpu_team coll_gpu_team_t;
+
 /* The message of each round across nodes. */
 typedef struct coll_gpu_greeting {
     uint64_t reason; /* the greatest that its sender has heard of */
@@ -20,7 +22,6 @@ typedef struct coll_gpu_greeting {
 } coll_gpu_greeting_t;
 
 typedef struct coll_gpu_bootstrap {
-    struct coll_gpu_team *team;
     coll_gpu_oob_t oob;
 
     bool is_local; /* it is known, with no card read, that no call will cross nodes */
@@ -37,28 +38,27 @@ typedef struct coll_gpu_bootstrap {
 } coll_gpu_bootstrap_t;
 
 /* Both are local. The team has its members, its settings and an unopened segment by then. */
-void coll_gpu_bootstrap_init(coll_gpu_bootstrap_t *bootstrap, struct coll_gpu_team *team);
-void coll_gpu_bootstrap_release(coll_gpu_bootstrap_t *bootstrap);
+void coll_gpu_bootstrap_init(coll_gpu_team_t *team);
+void coll_gpu_bootstrap_release(coll_gpu_team_t *team);
 
 /* Reads the ranks' cards, the first time. Returns `reason`, which is none if they share a node. */
-coll_gpu_reason_t coll_gpu_bootstrap_locate(coll_gpu_bootstrap_t *bootstrap);
+coll_gpu_reason_t coll_gpu_bootstrap_locate(coll_gpu_team_t *team);
 /* Whether all ranks have the component. Unlike `reason`, this may take every rank's card. */
-bool coll_gpu_bootstrap_all_have_component(coll_gpu_bootstrap_t *bootstrap);
+bool coll_gpu_bootstrap_all_have_component(coll_gpu_team_t *team);
 /* The same on all ranks. For a job on one node this reads no card. */
-bool coll_gpu_bootstrap_spans_nodes(coll_gpu_bootstrap_t *bootstrap);
+bool coll_gpu_bootstrap_spans_nodes(coll_gpu_team_t *team);
 /* Whether some rank of the node is known to have come to a call that needs the bootstrap. */
-bool coll_gpu_bootstrap_has_begun(coll_gpu_bootstrap_t *bootstrap);
+bool coll_gpu_bootstrap_has_begun(coll_gpu_team_t *team);
 
 /*
  * These are polled once the ranks are located, and fail with `error`. They fall back with `reason`,
  * which may itself be an error; or with none if some rank has opted out of the slot's call.
  */
-coll_gpu_status_t coll_gpu_bootstrap_on_node(coll_gpu_bootstrap_t *bootstrap,
-                                             const coll_gpu_slot_t *slot);
-coll_gpu_status_t coll_gpu_bootstrap_across_nodes(coll_gpu_bootstrap_t *bootstrap);
+coll_gpu_status_t coll_gpu_bootstrap_on_node(coll_gpu_team_t *team, const coll_gpu_slot_t *slot);
+coll_gpu_status_t coll_gpu_bootstrap_across_nodes(coll_gpu_team_t *team);
 
 /* For messages: done if the rank has come to the slot's call, and a fallback if none can tell. */
-coll_gpu_status_t coll_gpu_bootstrap_arrival(coll_gpu_bootstrap_t *bootstrap,
-                                             const coll_gpu_slot_t *slot, int rank);
+coll_gpu_status_t coll_gpu_bootstrap_arrival(coll_gpu_team_t *team, const coll_gpu_slot_t *slot,
+                                             int rank);
 
 #endif

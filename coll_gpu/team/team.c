@@ -13,7 +13,7 @@ void coll_gpu_team_init(coll_gpu_team_t *team, coll_gpu_comm_t *comm, coll_gpu_m
     memcpy(&team->settings, settings, sizeof *settings); /* padding too, as it is sent to others */
     TAILQ_INIT(&team->queue);
     coll_gpu_segment_init(&team->segment, members.rank, members.size, members.size);
-    coll_gpu_bootstrap_init(&team->bootstrap, team);
+    coll_gpu_bootstrap_init(team);
     for (int i = 0; i < COLL_GPU_RINGS; i++) {
         coll_gpu_team_add_network(team, &team->network[i]);
     }
@@ -21,7 +21,7 @@ void coll_gpu_team_init(coll_gpu_team_t *team, coll_gpu_comm_t *comm, coll_gpu_m
 
 void coll_gpu_team_release(coll_gpu_team_t *team)
 {
-    coll_gpu_bootstrap_release(&team->bootstrap);
+    coll_gpu_bootstrap_release(team);
     coll_gpu_segment_leave(&team->segment);
     for (int i = 0; i < COLL_GPU_RINGS; i++) {
         coll_gpu_network_release(&team->network[i]);

@@ -57,17 +57,17 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
 
 static coll_gpu_status_t begin(coll_gpu_task_t *task)
 {
-    coll_gpu_bootstrap_t *bootstrap = &task->team->bootstrap;
 
     /* Nonblocking calls use their network one after another, in their order. */
     COLL_GPU_TRY(task->starting ? COLL_GPU_IN_PROGRESS : coll_gpu_task_await_turn(task));
 
-    coll_gpu_status_t status = coll_gpu_bootstrap_across_nodes(bootstrap);
+    coll_gpu_status_t status = coll_gpu_bootstrap_across_nodes(task->team);
     if (status == COLL_GPU_FAILED) {
-        return abort_team(task, bootstrap->error);
+        return abort_team(task, task->team->bootstrap.error);
     }
-    COLL_GPU_TRY(status == COLL_GPU_FALLBACK ? coll_gpu_task_give_up(task, bootstrap->reason)
-                                             : status);
+    COLL_GPU_TRY(status == COLL_GPU_FALLBACK
+                     ? coll_gpu_task_give_up(task, task->team->bootstrap.reason)
+                     : status);
     if (task->network->is_ready) {
         return coll_gpu_task_go(task, POST);
     }
