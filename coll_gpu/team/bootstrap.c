@@ -9,7 +9,9 @@ void coll_gpu_bootstrap_init(coll_gpu_team_t *team)
 {
     const coll_gpu_members_t *members = &team->members;
 
-    team->bootstrap.oob = (coll_gpu_oob_t){team->comm, COLL_GPU_TEAM_CHANNEL, .rank = members->rank,
+    team->bootstrap.oob = (coll_gpu_oob_t){.comm = team->comm,
+                                           .channel = COLL_GPU_TEAM_CHANNEL,
+                                           .rank = members->rank,
                                            .size = members->size};
     if (!members->inter && members->size > 1 && members->size <= COLL_GPU_MAX_FAN) {
         team->bootstrap.own = coll_gpu_directory_add(coll_gpu_services.key(team->comm));

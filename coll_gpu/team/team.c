@@ -32,14 +32,16 @@ void coll_gpu_team_release(coll_gpu_team_t *team)
 /* When the channels run out, those of the oldest persistent requests come again. */
 void coll_gpu_team_add_network(coll_gpu_team_t *team, coll_gpu_network_t *network)
 {
+    const coll_gpu_members_t *members = &team->members;
     uint64_t most = (uint64_t)(coll_gpu_services.channels() - COLL_GPU_FIRST_NETWORK_CHANNEL) /
                     COLL_GPU_NETWORK_CHANNELS;
 
     team->networks = team->networks < most ? team->networks : COLL_GPU_RINGS;
     int channel =
         COLL_GPU_FIRST_NETWORK_CHANNEL + (int)team->networks++ * COLL_GPU_NETWORK_CHANNELS;
-    *network =
-        (coll_gpu_network_t){.oob = {team->comm, channel, team->members.rank, team->members.size}};
+    *network = (coll_gpu_network_t){
+        .oob = {
+            .comm = team->comm, .channel = channel, .rank = members->rank, .size = members->size}};
 }
 
 void coll_gpu_team_abort(coll_gpu_team_t *team, int error)
