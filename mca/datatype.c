@@ -10,99 +10,72 @@
 
 static int layout_key = MPI_KEYVAL_INVALID;
 
-static coll_gpu_element_t integer_of(size_t size, coll_gpu_element_t narrowest)
-{
-    for (unsigned log = 0; log < 4; log++) {
-        if (size == 1U << log) {
-            return narrowest + log;
-        }
-    }
-    return COLL_GPU_UNSUPPORTED_ELEMENT;
-}
-
-/* Fortran's default kinds may have either width. */
-static coll_gpu_element_t narrow_or_wide(size_t size, coll_gpu_element_t narrow,
-                                         coll_gpu_element_t wide)
-{
-    return size == coll_gpu_element_bytes(narrow) ? narrow : wide;
-}
-
-static coll_gpu_element_t element_by_class(MPI_Datatype type, size_t size)
-{
-    /* Open MPI's own table takes MPI_Offset for unsigned. */
-    if (type == MPI_OFFSET) {
-        return integer_of(size, COLL_GPU_INT8);
-    }
-    int op_class = ompi_op_ddt_map[type->id];
-
-    if (MCA_COLL_GPU_IS_HALF(op_class)) {
-        return COLL_GPU_HALF;
-    }
-    if (MCA_COLL_GPU_IS_HALF_COMPLEX(op_class)) {
-        return COLL_GPU_HALF_COMPLEX;
-    }
-    switch (op_class) {
-    case OMPI_OP_BASE_TYPE_INT8_T:
-    case OMPI_OP_BASE_TYPE_INT16_T:
-    case OMPI_OP_BASE_TYPE_INT32_T:
-    case OMPI_OP_BASE_TYPE_INT64_T:
-    case OMPI_OP_BASE_TYPE_LONG:
-    case OMPI_OP_BASE_TYPE_INTEGER:
-    case OMPI_OP_BASE_TYPE_INTEGER1:
-    case OMPI_OP_BASE_TYPE_INTEGER2:
-    case OMPI_OP_BASE_TYPE_INTEGER4:
-    case OMPI_OP_BASE_TYPE_INTEGER8:
-    case OMPI_OP_BASE_TYPE_LOGICAL:
-        return integer_of(size, COLL_GPU_INT8);
-    case OMPI_OP_BASE_TYPE_UINT8_T:
-    case OMPI_OP_BASE_TYPE_UINT16_T:
-    case OMPI_OP_BASE_TYPE_UINT32_T:
-    case OMPI_OP_BASE_TYPE_UINT64_T:
-    case OMPI_OP_BASE_TYPE_UNSIGNED_LONG:
-    case OMPI_OP_BASE_TYPE_BOOL:
-    case OMPI_OP_BASE_TYPE_BYTE:
-        return integer_of(size, COLL_GPU_UINT8);
-    case OMPI_OP_BASE_TYPE_FLOAT:
-    case OMPI_OP_BASE_TYPE_DOUBLE:
-    case OMPI_OP_BASE_TYPE_REAL:
-    case OMPI_OP_BASE_TYPE_REAL4:
-    case OMPI_OP_BASE_TYPE_REAL8:
-    case OMPI_OP_BASE_TYPE_DOUBLE_PRECISION:
-        return narrow_or_wide(size, COLL_GPU_FLOAT, COLL_GPU_DOUBLE);
-    case OMPI_OP_BASE_TYPE_C_FLOAT_COMPLEX:
-        return COLL_GPU_FLOAT_COMPLEX;
-    case OMPI_OP_BASE_TYPE_C_DOUBLE_COMPLEX:
-        return COLL_GPU_DOUBLE_COMPLEX;
-    case OMPI_OP_BASE_TYPE_SHORT_INT:
-        return COLL_GPU_SHORT_INT;
-    case OMPI_OP_BASE_TYPE_2INT:
-    case OMPI_OP_BASE_TYPE_2INTEGER:
-        return COLL_GPU_INT_INT;
-    case OMPI_OP_BASE_TYPE_LONG_INT:
-        return COLL_GPU_LONG_INT;
-    case OMPI_OP_BASE_TYPE_FLOAT_INT:
-        return COLL_GPU_FLOAT_INT;
-    case OMPI_OP_BASE_TYPE_DOUBLE_INT:
-        return COLL_GPU_DOUBLE_INT;
-    case OMPI_OP_BASE_TYPE_2REAL:
-    case OMPI_OP_BASE_TYPE_2DOUBLE_PRECISION:
-        return narrow_or_wide(size, COLL_GPU_FLOAT_FLOAT, COLL_GPU_DOUBLE_DOUBLE);
-    default:
-        return COLL_GPU_UNSUPPORTED_ELEMENT;
-    }
-}
+/*
+ * The elements that a class of ompi_op_ddt_map may be, each twice as wide as the one before. A
+ * type's extent picks among them, as the widths of long and of Fortran's kinds are not fixed.
+ */
+static const struct {
+    coll_gpu_element_t narrowest;
+    unsigned widths;
+} classes[OMPI_OP_BASE_TYPE_MAX] = {
+#if MCA_COLL_GPU_HAS_HALF
+    [OMPI_OP_BASE_TYPE_SHORT_FLOAT] = {COLL_GPU_HALF, 1},
+    [OMPI_OP_BASE_TYPE_REAL2] = {COLL_GPU_HALF, 1},
+    [OMPI_OP_BASE_TYPE_C_SHORT_FLOAT_COMPLEX] = {COLL_GPU_HALF_COMPLEX, 1},
+#endif
+    [OMPI_OP_BASE_TYPE_INT8_T] = {COLL_GPU_INT8, 4},
+    [OMPI_OP_BASE_TYPE_INT16_T] = {COLL_GPU_INT8, 4},
+    [OMPI_OP_BASE_TYPE_INT32_T] = {COLL_GPU_INT8, 4},
+    [OMPI_OP_BASE_TYPE_INT64_T] = {COLL_GPU_INT8, 4},
+    [OMPI_OP_BASE_TYPE_LONG] = {COLL_GPU_INT8, 4},
+    [OMPI_OP_BASE_TYPE_INTEGER] = {COLL_GPU_INT8, 4},
+    [OMPI_OP_BASE_TYPE_INTEGER1] = {COLL_GPU_INT8, 4},
+    [OMPI_OP_BASE_TYPE_INTEGER2] = {COLL_GPU_INT8, 4},
+    [OMPI_OP_BASE_TYPE_INTEGER4] = {COLL_GPU_INT8, 4},
+    [OMPI_OP_BASE_TYPE_INTEGER8] = {COLL_GPU_INT8, 4},
+    [OMPI_OP_BASE_TYPE_LOGICAL] = {COLL_GPU_INT8, 4},
+    [OMPI_OP_BASE_TYPE_UINT8_T] = {COLL_GPU_UINT8, 4},
+    [OMPI_OP_BASE_TYPE_UINT16_T] = {COLL_GPU_UINT8, 4},
+    [OMPI_OP_BASE_TYPE_UINT32_T] = {COLL_GPU_UINT8, 4},
+    [OMPI_OP_BASE_TYPE_UINT64_T] = {COLL_GPU_UINT8, 4},
+    [OMPI_OP_BASE_TYPE_UNSIGNED_LONG] = {COLL_GPU_UINT8, 4},
+    [OMPI_OP_BASE_TYPE_BOOL] = {COLL_GPU_UINT8, 4},
+    [OMPI_OP_BASE_TYPE_BYTE] = {COLL_GPU_UINT8, 4},
+    [OMPI_OP_BASE_TYPE_FLOAT] = {COLL_GPU_FLOAT, 2},
+    [OMPI_OP_BASE_TYPE_DOUBLE] = {COLL_GPU_FLOAT, 2},
+    [OMPI_OP_BASE_TYPE_REAL] = {COLL_GPU_FLOAT, 2},
+    [OMPI_OP_BASE_TYPE_REAL4] = {COLL_GPU_FLOAT, 2},
+    [OMPI_OP_BASE_TYPE_REAL8] = {COLL_GPU_FLOAT, 2},
+    [OMPI_OP_BASE_TYPE_DOUBLE_PRECISION] = {COLL_GPU_FLOAT, 2},
+    [OMPI_OP_BASE_TYPE_C_FLOAT_COMPLEX] = {COLL_GPU_FLOAT_COMPLEX, 1},
+    [OMPI_OP_BASE_TYPE_C_DOUBLE_COMPLEX] = {COLL_GPU_DOUBLE_COMPLEX, 1},
+    [OMPI_OP_BASE_TYPE_SHORT_INT] = {COLL_GPU_SHORT_INT, 1},
+    [OMPI_OP_BASE_TYPE_2INT] = {COLL_GPU_INT_INT, 1},
+    [OMPI_OP_BASE_TYPE_2INTEGER] = {COLL_GPU_INT_INT, 1},
+    [OMPI_OP_BASE_TYPE_LONG_INT] = {COLL_GPU_LONG_INT, 1},
+    [OMPI_OP_BASE_TYPE_FLOAT_INT] = {COLL_GPU_FLOAT_INT, 1},
+    [OMPI_OP_BASE_TYPE_DOUBLE_INT] = {COLL_GPU_DOUBLE_INT, 1},
+    [OMPI_OP_BASE_TYPE_2REAL] = {COLL_GPU_FLOAT_FLOAT, 2},
+    [OMPI_OP_BASE_TYPE_2DOUBLE_PRECISION] = {COLL_GPU_FLOAT_FLOAT, 2},
+};
 
 static coll_gpu_element_t element_of(MPI_Datatype type)
 {
     if (!ompi_datatype_is_predefined(type) || type->id >= OMPI_DATATYPE_MAX_PREDEFINED) {
         return COLL_GPU_UNSUPPORTED_ELEMENT;
     }
-    size_t extent = (size_t)(type->super.ub - type->super.lb);
-    coll_gpu_element_t element = element_by_class(type, extent);
-
-    return element != COLL_GPU_UNSUPPORTED_ELEMENT && coll_gpu_element_bytes(element) == extent
-               ? element
-               : COLL_GPU_UNSUPPORTED_ELEMENT;
+    /* Open MPI's own table takes MPI_Offset for unsigned, and has -1 for a type of no class. */
+    int op_class = type == MPI_OFFSET ? OMPI_OP_BASE_TYPE_INT64_T : ompi_op_ddt_map[type->id];
+    if (op_class < 0 || op_class >= OMPI_OP_BASE_TYPE_MAX) {
+        return COLL_GPU_UNSUPPORTED_ELEMENT;
+    }
+    ptrdiff_t bytes = coll_gpu_element_bytes(classes[op_class].narrowest);
+    for (unsigned i = 0; i < classes[op_class].widths; i++) {
+        if (bytes << i == type->super.ub - type->super.lb) {
+            return classes[op_class].narrowest + i;
+        }
+    }
+    return COLL_GPU_UNSUPPORTED_ELEMENT;
 }
 
 coll_gpu_arithmetic_t mca_coll_gpu_arithmetic(MPI_Datatype type, MPI_Op op)

@@ -67,17 +67,13 @@ typedef const MPI_Aint *mca_coll_gpu_aints_t;
 #endif
 
 /*
- * Whether a class of ompi_op_ddt_map is IEEE half precision. From 5.0 on Open MPI has a "short
+ * Whether ompi_op_ddt_map has classes of IEEE half precision. From 5.0 on Open MPI has a "short
  * float", which is _Float16 unless it was configured otherwise. Fortran's REAL*2 is the same type.
  */
 #if OMPI_MAJOR_VERSION >= 5 && defined(HAVE__FLOAT16)
-#define MCA_COLL_GPU_IS_HALF(op_class)                                                             \
-    ((op_class) == OMPI_OP_BASE_TYPE_SHORT_FLOAT || (op_class) == OMPI_OP_BASE_TYPE_REAL2)
-#define MCA_COLL_GPU_IS_HALF_COMPLEX(op_class)                                                     \
-    ((op_class) == OMPI_OP_BASE_TYPE_C_SHORT_FLOAT_COMPLEX)
+#define MCA_COLL_GPU_HAS_HALF 1
 #else
-#define MCA_COLL_GPU_IS_HALF(op_class) false
-#define MCA_COLL_GPU_IS_HALF_COMPLEX(op_class) false
+#define MCA_COLL_GPU_HAS_HALF 0
 #endif
 
 /*
