@@ -7,5 +7,5 @@ launch 3 tests/buffers/buffers failed-calls failed-behind-work kept-apart kept-i
     kept-in-burst
 
 if simulated; then
-    CUDA_SIM_DELAY_US=20000 launch 3 tests/buffers/buffers failed-calls
+    CUDA_SIM_DELAY_US=20000 launch 3 tests/buffers/buffers failed-leaves-idle
 fi

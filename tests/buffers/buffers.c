@@ -15,6 +15,7 @@ static const named_test_t tests[] = {
     {"kept-in-rotation", test_kept_in_rotation},
     {"kept-in-burst", test_kept_in_burst},
     {"failed-calls", test_failed_calls},
+    {"failed-leaves-idle", test_failed_leaves_idle},
     {"failed-behind-work", test_failed_behind_work},
     {"long-receives", test_long_receives},
     {"absent-neighbors", test_absent_neighbors},

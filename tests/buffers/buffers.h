@@ -57,6 +57,7 @@ void test_kept_in_burst(void);
 
 /* test_failures.c */
 void test_failed_calls(void);
+void test_failed_leaves_idle(void);
 void test_failed_behind_work(void);
 
 /* test_receives.c */

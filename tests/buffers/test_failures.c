@@ -21,7 +21,8 @@ static void linger(void *released)
     }
 }
 
-static void run_failed_call(form_t form, bin_t bin, mistake_t mistake, bool behind_work)
+static void run_failed_call(form_t form, bin_t bin, mistake_t mistake, bool behind_work,
+                            bool expects_idle)
 {
     const scenario_t usual = scenario_plain(ALLREDUCE, form, bin_count(bin), MEMORY_POOL);
     scenario_t own = usual;
@@ -55,7 +56,7 @@ static void run_failed_call(form_t form, bin_t bin, mistake_t mistake, bool behi
     }
 
     CHECK(error_class(trial_try(trial)) == (mistake == OTHER_OP ? MPI_ERR_ARG : MPI_ERR_TRUNCATE));
-    if (!behind_work) {
+    if (expects_idle) {
         CHECK_CUDA(cuStreamQuery(NULL));
     }
     for (int i = 0; i < LENGTH(arguments); i++) {
@@ -69,23 +70,29 @@ static void run_failed_call(form_t form, bin_t bin, mistake_t mistake, bool behi
     trial_destroy(trial);
 }
 
-static void run_failed_calls(bool behind_work)
+static void run_failed_calls(bool behind_work, bool expects_idle)
 {
     for (form_t form = BLOCKING; form < FORMS; form++) {
         for (mistake_t mistake = OTHER_OP; mistake < MISTAKES; mistake++) {
-            run_failed_call(form, SMALL, mistake, behind_work);
-            run_failed_call(form, LARGE, mistake, behind_work);
+            run_failed_call(form, SMALL, mistake, behind_work, expects_idle);
+            run_failed_call(form, LARGE, mistake, behind_work, expects_idle);
         }
     }
 }
 
 void test_failed_calls(void)
 {
-    run_failed_calls(false);
+    run_failed_calls(false, false);
+}
+
+/* For the simulator. A real stream stays busy for a moment after its kernel's last write. */
+void test_failed_leaves_idle(void)
+{
+    run_failed_calls(false, true);
 }
 
 /* Work on the default stream holds up what the call has queued, however quick the GPU is. */
 void test_failed_behind_work(void)
 {
-    run_failed_calls(true);
+    run_failed_calls(true, false);
 }
