@@ -21,9 +21,11 @@ expect_line "rank 3 .*: allreduce: the op is MPI_MAX here and MPI_SUM on rank [0
 expect_line "rank 1 .*: allreduce: rank 3 called bcast instead"
 expect_line "rank 2 .*: bcast: the root is 0 here and 3 on rank 3"
 
-launch_failing 3 tests/mpi/directed stranded
-expect_line "allreduce: not done after 1 s .* have not arrived: 2\.$"
-expect_line "allreduce: .* cannot be stopped"
+for test in stranded stranded-request; do
+    launch_failing 3 tests/mpi/directed $test
+    expect_line "allreduce: not done after 1 s .* have not arrived: 2\.$"
+    expect_line "allreduce: .* cannot be stopped"
+done
 
 launch_failing 2 tests/mpi/directed stopped-in-line
 expect_line "both calls have failed"

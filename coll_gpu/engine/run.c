@@ -82,6 +82,9 @@ static coll_gpu_run_phase_t first_phase(coll_gpu_request_t *request)
 
 static coll_gpu_run_phase_t enter_stock(coll_gpu_task_t *task)
 {
+    coll_gpu_ring_t *ring = &task->team->segment.ring[COLL_GPU_CONCURRENT];
+
+    task->slot = (coll_gpu_slot_t){.ring = ring, .number = ring->next - 1}; /* for the watchdog */
     task->outcome = (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST};
     task->algorithm = NULL;
     task->commitments++;
@@ -219,6 +222,11 @@ static bool start_protocol(coll_gpu_request_t *request)
 
     if (on_host && coll_gpu_task_opt_out(task) != COLL_GPU_DONE) {
         return false;
+    }
+    /* Stock code would run a host call whatever our settings are. */
+    if (on_host && task->reason == COLL_GPU_MISMATCHED_SETTINGS &&
+        !coll_gpu_any_on_device(task->memory)) {
+        task->reason = COLL_GPU_HOST_BUFFER;
     }
     if (on_host && coll_gpu_is_error(task->reason)) {
         return end(request, coll_gpu_error_of(task->reason));

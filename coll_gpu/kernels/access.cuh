@@ -11,7 +11,6 @@
 
 namespace coll_gpu
 {
-
 constexpr uint32_t WARP = 32;
 
 template <int DEPTH>

@@ -12,7 +12,6 @@
 
 namespace coll_gpu
 {
-
 /* The bytes that a lane moves. Bit i of `links` says that lane i + 1's word follows lane i's. */
 COLL_GPU_INLINE uint32_t merged_width(uint32_t links, uint32_t lane, uint64_t from, uint64_t to,
                                       uint32_t word)

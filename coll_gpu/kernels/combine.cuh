@@ -25,7 +25,6 @@
 
 namespace coll_gpu
 {
-
 /* Up to 16 bytes of elements. A narrower word fills the low end. */
 struct alignas(COLL_GPU_WIDEST) Word {
     uint64_t low, high;

@@ -13,7 +13,6 @@
 
 namespace coll_gpu
 {
-
 struct GlobalMemory {
     template <class T>
     COLL_GPU_INLINE static T *at(uint64_t address)

@@ -5,7 +5,6 @@
 
 namespace coll_gpu
 {
-
 template <class Strategy>
 using Fetcher = Direct<GlobalMemory>;
 using Blocks = Grid;

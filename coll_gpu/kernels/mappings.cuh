@@ -13,7 +13,6 @@
 
 namespace coll_gpu::mapping
 {
-
 /* A block's tiles lie one grid apart. */
 struct strip_mine {
     template <class Grid>

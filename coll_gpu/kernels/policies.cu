@@ -10,7 +10,6 @@
 
 namespace coll_gpu
 {
-
 __device__ unsigned tile_queue[COLL_GPU_STREAMS];
 
 struct QueuedGrid : Grid {

@@ -22,7 +22,6 @@
 
 namespace coll_gpu
 {
-
 struct Span {
     uint32_t first, words;
 };
@@ -34,7 +33,6 @@ struct Unit {
 
 namespace strategy
 {
-
 constexpr uint32_t THREADS = COLL_GPU_THREADS, WARPS = THREADS / WARP;
 
 template <uint32_t turns>

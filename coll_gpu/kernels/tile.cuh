@@ -11,7 +11,6 @@
 
 namespace coll_gpu
 {
-
 template <class Arithmetic, int DEPTH>
 COLL_GPU_INLINE void fold(const coll_gpu_batch_t &batch, Words<DEPTH> &total,
                           const Words<DEPTH> &next)

@@ -18,6 +18,7 @@ static const named_test_t tests[] = {
     {"overruns", test_overruns},
     {"timeouts", test_timeouts},
     {"stranded", test_stranded},
+    {"stranded-request", test_stranded_request},
     {"stopped-in-line", test_stopped_in_line},
     {"strictness", test_strictness},
     {"timed-calls", test_timed_calls},

@@ -54,6 +54,7 @@ void test_mismatched_agreement(void);
 void test_overruns(void);
 void test_timeouts(void);
 void test_stranded(void);
+void test_stranded_request(void);
 void test_stopped_in_line(void);
 void test_strictness(void);
 

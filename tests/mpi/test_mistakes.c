@@ -162,9 +162,9 @@ void test_timeouts(void)
 }
 
 /* The last rank never comes to a call that the stock component runs, so the job must be ended. */
-void test_stranded(void)
+static void strand(form_t form)
 {
-    const scenario_t scenario = scenario_plain(ALLREDUCE, BLOCKING, LARGE_COUNT, MEMORY_PAGEABLE);
+    const scenario_t scenario = scenario_plain(ALLREDUCE, form, LARGE_COUNT, MEMORY_PAGEABLE);
     MPI_Comm comm = duplicate_world_with("timeout", "1s");
 
     CHECK_MPI(MPI_Barrier(comm));
@@ -172,6 +172,16 @@ void test_stranded(void)
         trial_run(&scenario, comm, world_rank());
     }
     CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
+}
+
+void test_stranded(void)
+{
+    strand(BLOCKING);
+}
+
+void test_stranded_request(void)
+{
+    strand(NONBLOCKING);
 }
 
 /*

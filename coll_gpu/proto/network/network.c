@@ -57,7 +57,6 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
 
 static coll_gpu_status_t begin(coll_gpu_task_t *task)
 {
-
     /* Nonblocking calls use their network one after another, in their order. */
     COLL_GPU_TRY(task->starting ? COLL_GPU_IN_PROGRESS : coll_gpu_task_await_turn(task));
 
@@ -65,9 +64,8 @@ static coll_gpu_status_t begin(coll_gpu_task_t *task)
     if (status == COLL_GPU_FAILED) {
         return abort_team(task, task->team->bootstrap.error);
     }
-    COLL_GPU_TRY(status == COLL_GPU_FALLBACK
-                     ? coll_gpu_task_give_up(task, task->team->bootstrap.reason)
-                     : status);
+    task->reason = status == COLL_GPU_FALLBACK ? task->team->bootstrap.reason : task->reason;
+    COLL_GPU_TRY(status);
     if (task->network->is_ready) {
         return coll_gpu_task_go(task, POST);
     }
