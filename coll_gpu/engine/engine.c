@@ -22,10 +22,11 @@
 static struct {
     pthread_mutex_t lock;
     bool stepping;
-    atomic_bool busy; /* a call is pending; read without the lock, as a hint */
     TAILQ_HEAD(, coll_gpu_pending) pending;
     LIST_HEAD(, coll_gpu_team) teams;
-    unsigned polls;
+    /* These two are hints to threads that lack the lock, and order nothing. */
+    atomic_uint requests; /* of the pending calls */
+    atomic_uint polls;
     int64_t watched_at;
 } engine = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
             .pending = TAILQ_HEAD_INITIALIZER(engine.pending)};
@@ -73,18 +74,6 @@ void coll_gpu_engine_stop(void)
     coll_gpu_context_release_all();
 }
 
-static void add_pending(coll_gpu_pending_t *pending)
-{
-    TAILQ_INSERT_TAIL(&engine.pending, pending, link);
-    atomic_store_explicit(&engine.busy, true, memory_order_relaxed);
-}
-
-static void remove_pending(coll_gpu_pending_t *pending)
-{
-    TAILQ_REMOVE(&engine.pending, pending, link);
-    atomic_store_explicit(&engine.busy, !TAILQ_EMPTY(&engine.pending), memory_order_relaxed);
-}
-
 /* An init maps nothing, and may stay pending for as long as its rank computes. */
 static void hold_reaper(coll_gpu_request_t *request, bool runs)
 {
@@ -98,15 +87,16 @@ static void hold_reaper(coll_gpu_request_t *request, bool runs)
 
 static void activate(coll_gpu_request_t *request)
 {
-    request->task.alone = TAILQ_EMPTY(&engine.pending);
+    request->task.alone = engine.requests++ == 0;
     coll_gpu_run_begin(request);
-    add_pending(&request->task.pending);
+    TAILQ_INSERT_TAIL(&engine.pending, &request->task.pending, link);
     hold_reaper(request, !request->initializing);
 }
 
 static void deactivate(coll_gpu_request_t *request)
 {
-    remove_pending(&request->task.pending);
+    TAILQ_REMOVE(&engine.pending, &request->task.pending, link);
+    engine.requests--;
     request->phase = COLL_GPU_IDLE;
     hold_reaper(request, false);
 }
@@ -197,13 +187,16 @@ static void run_watchdog(void)
 int coll_gpu_engine_progress(void)
 {
     TAILQ_HEAD(, coll_gpu_pending) ended = TAILQ_HEAD_INITIALIZER(ended);
+    unsigned polls = atomic_load_explicit(&engine.polls, memory_order_relaxed) + 1;
+    bool watches = polls % POLLS_PER_CLOCK == 0;
     int count = 0;
 
-    if (!atomic_load_explicit(&engine.busy, memory_order_relaxed) ||
-        pthread_mutex_trylock(&engine.lock) != 0) {
+    /* Every wait of the MPI library comes here, and most have nothing of ours to advance. */
+    atomic_store_explicit(&engine.polls, polls, memory_order_relaxed);
+    if ((!watches && engine.requests == 0) || pthread_mutex_trylock(&engine.lock) != 0) {
         return 0;
     }
-    if (++engine.polls % POLLS_PER_CLOCK == 0) {
+    if (watches && !TAILQ_EMPTY(&engine.pending)) {
         run_watchdog();
     }
     for (coll_gpu_pending_t *call = TAILQ_FIRST(&engine.pending), *next; call != NULL;
@@ -289,11 +282,11 @@ static int run_without_task(coll_gpu_pending_t *pending)
 {
     pending->number = coll_gpu_team_draw_number(pending->team, pending->call);
     pending->times = coll_gpu_start_times();
-    add_pending(pending);
+    TAILQ_INSERT_TAIL(&engine.pending, pending, link);
     unlock();
     int error = call_on_host(pending->team, pending->call);
     lock();
-    remove_pending(pending);
+    TAILQ_REMOVE(&engine.pending, pending, link);
 
     error = coll_gpu_check_poison(pending, error);
     if (error == MPI_SUCCESS) {
