@@ -1,5 +1,6 @@
 /* Freeing, unpinning and unmapping wait for every kernel, so no MPI call may do them. */
 #include "beside.h"
+#include "tests/mpi/layout.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -51,25 +52,6 @@ void test_requests(void)
     }
 }
 
-/* Single ints that lie 2, 3 or 4 apart, in no pattern that strides could describe. */
-static int place_of(int piece)
-{
-    return 3 * piece + __builtin_parity((unsigned)piece);
-}
-
-static MPI_Datatype irregular_type(int pieces)
-{
-    int *places = checked_calloc(pieces, sizeof *places);
-    MPI_Datatype type;
-    for (int i = 0; i < pieces; i++) {
-        places[i] = place_of(i);
-    }
-    CHECK_MPI(MPI_Type_create_indexed_block(pieces, 1, places, MPI_INT, &type));
-    CHECK_MPI(MPI_Type_commit(&type));
-    free(places);
-    return type;
-}
-
 static buffer_t *numbered_ints(memory_t memory, int count)
 {
     buffer_t *buffer = buffer_acquire(memory, count * sizeof(int));
@@ -97,7 +79,7 @@ static void expect_ints(buffer_t *buffer, bool (*was_sent)(int index))
 
 static bool is_piece(int index)
 {
-    return index == place_of(index / 3);
+    return index == irregular_place(index / 3);
 }
 
 /* Each type is longer than the last, so that its table does not simply take the other's place. */

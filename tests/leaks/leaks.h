@@ -18,6 +18,9 @@
 #define BLOCK_BYTES (2 * MIB)
 #define OVER_ALLOWANCE (ALLOWANCE_BYTES + BLOCK_BYTES)
 
+/* The driver keeps small allocations together in blocks of 2 MiB; these have their own. */
+#define BUFFER_BYTES (4 * MIB)
+
 /* sharing.c */
 
 /* Whether the job has the GPU to itself, so that its free memory tells something. */
@@ -35,11 +38,24 @@ path_t sum(CUdeviceptr buffer, size_t bytes, MPI_Comm comm, path_set_t allowed);
  */
 void share_on(CUdeviceptr buffer, MPI_Comm comm);
 void share(CUdeviceptr buffer); /* on the world */
+/* Shares a new buffer, and sees that it is mapped. No other is. */
+CUdeviceptr share_new(size_t bytes);
+
+/* A persistent zero-copy sum that has run once, and a further run of it. */
+trial_t *make_persistent(void);
+void run_again(trial_t *trial);
 
 /* Sleeps, outside MPI, until this process has no more mappings than this. Returns the seconds. */
 double await_mappings(long most);
 /* Long enough for the reapers to close whatever they are going to. */
 void let_reapers_work(void);
+
+/* test_budget.c */
+void test_budget(void);
+void test_no_cache(void);
+void test_own_mapping(void);
+void test_shared_budget(void);
+void test_kept_within_budget(void);
 
 /* test_cache.c */
 void test_freed(void);
@@ -50,12 +66,7 @@ void test_allowance(void);
 void test_resets(void);
 void test_empty_after_reset(void);
 void test_recalled(void);
-void test_budget(void);
-void test_no_cache(void);
-void test_own_mapping(void);
 void test_refill(void);
-void test_shared_budget(void);
-void test_kept_within_budget(void);
 void test_any_namespace(void);
 
 /* test_communicators.c */

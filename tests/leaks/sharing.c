@@ -85,3 +85,25 @@ void let_reapers_work(void)
 {
     usleep(350000);
 }
+
+CUdeviceptr share_new(size_t bytes)
+{
+    const CUdeviceptr buffer = allocate(bytes);
+    share(buffer);
+    CHECK(world_total(spy.mappings) >= world_size() - 1);
+    return buffer;
+}
+
+void run_again(trial_t *trial)
+{
+    trial_load(trial);
+    trial_complete(trial, PATH_SET(PATH_ZERO_COPY));
+}
+
+trial_t *make_persistent(void)
+{
+    const scenario_t scenario = scenario_plain(ALLREDUCE, PERSISTENT, 1000, MEMORY_DEVICE);
+    trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+    run_again(trial);
+    return trial;
+}

@@ -1,26 +1,8 @@
 /* What derived datatypes take: memory for their tables, and copies when they are staged. */
 #include "leaks.h"
+#include "tests/mpi/layout.h"
 
 #include <stdlib.h>
-
-/* Single ints that lie 2, 3 or 4 apart, in no pattern that strides could describe. */
-static int place_of(int piece)
-{
-    return 3 * piece + __builtin_parity((unsigned)piece);
-}
-
-static MPI_Datatype irregular_type(int pieces)
-{
-    int *places = checked_calloc(pieces, sizeof *places);
-    MPI_Datatype type;
-    for (int i = 0; i < pieces; i++) {
-        places[i] = place_of(i);
-    }
-    CHECK_MPI(MPI_Type_create_indexed_block(pieces, 1, places, MPI_INT, &type));
-    CHECK_MPI(MPI_Type_commit(&type));
-    free(places);
-    return type;
-}
 
 static void bcast_pieces(MPI_Datatype type, int pieces, path_t path)
 {
@@ -38,7 +20,7 @@ static void bcast_pieces(MPI_Datatype type, int pieces, path_t path)
 
     CHECK_CUDA(cuMemcpyDtoH(values, buffer, ints * sizeof(int)));
     for (int i = 0; i < ints; i++) {
-        CHECK(values[i] == i + (i == place_of(i / 3) ? 0 : world_rank()));
+        CHECK(values[i] == i + (i == irregular_place(i / 3) ? 0 : world_rank()));
     }
     CHECK_CUDA(cuMemFree(buffer));
     free(values);

@@ -232,3 +232,21 @@ void layout_span(const layout_t *layout, size_t count, MPI_Aint *low, MPI_Aint *
     *(last_item < 0 ? low : high) += last_item;
     *high += (MPI_Aint)layout->element->extent;
 }
+
+int irregular_place(int piece)
+{
+    return 3 * piece + __builtin_parity((unsigned)piece);
+}
+
+MPI_Datatype irregular_type(int pieces)
+{
+    int *places = checked_calloc(pieces, sizeof *places);
+    MPI_Datatype type;
+    for (int i = 0; i < pieces; i++) {
+        places[i] = irregular_place(i);
+    }
+    CHECK_MPI(MPI_Type_create_indexed_block(pieces, 1, places, MPI_INT, &type));
+    CHECK_MPI(MPI_Type_commit(&type));
+    free(places);
+    return type;
+}

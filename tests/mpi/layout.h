@@ -56,4 +56,8 @@ static inline int layout_allocation(const layout_t *layout, size_t index)
 /* The bytes [low, high) that a run of `count` elements spans, from its origin. */
 void layout_span(const layout_t *layout, size_t count, MPI_Aint *low, MPI_Aint *high);
 
+/* Single ints that lie 2, 3 or 4 apart, in no pattern that strides could describe. */
+MPI_Datatype irregular_type(int pieces);
+int irregular_place(int piece);
+
 #endif
