@@ -82,9 +82,7 @@ static coll_gpu_run_phase_t first_phase(coll_gpu_request_t *request)
 
 static coll_gpu_run_phase_t enter_stock(coll_gpu_task_t *task)
 {
-    coll_gpu_ring_t *ring = &task->team->segment.ring[COLL_GPU_CONCURRENT];
-
-    task->slot = (coll_gpu_slot_t){.ring = ring, .number = ring->next - 1}; /* for the watchdog */
+    task->slot = coll_gpu_ring_latest(&task->team->segment.ring[COLL_GPU_CONCURRENT]);
     task->outcome = (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST};
     task->algorithm = NULL;
     task->commitments++;

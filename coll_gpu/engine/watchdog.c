@@ -13,9 +13,8 @@ static void explain_timeout(const coll_gpu_pending_t *pending)
 {
     coll_gpu_team_t *team = pending->team;
     coll_gpu_ring_t *serial = &team->segment.ring[COLL_GPU_SERIAL];
-    coll_gpu_slot_t slot = pending->request != NULL
-                               ? pending->request->task.slot
-                               : (coll_gpu_slot_t){.ring = serial, .number = serial->next - 1};
+    coll_gpu_slot_t slot =
+        pending->request != NULL ? pending->request->task.slot : coll_gpu_ring_latest(serial);
     bool seen = coll_gpu_call_is_of_all(pending->call) && slot.ring != NULL;
     char late[5 * COLL_GPU_MAX_FAN] = "";
 

@@ -59,6 +59,12 @@ void coll_gpu_ring_place(coll_gpu_ring_t *ring, void *memory, int slots, uint64_
 /* Opts out of the next call, with no slot. Returns false if an earlier one is not yet announced. */
 bool coll_gpu_ring_opt_out(coll_gpu_ring_t *ring);
 
+/* That call's slot, for a message about it. */
+static inline coll_gpu_slot_t coll_gpu_ring_latest(coll_gpu_ring_t *ring)
+{
+    return (coll_gpu_slot_t){.ring = ring, .number = ring->next - 1};
+}
+
 void coll_gpu_slot_take(coll_gpu_slot_t *slot, coll_gpu_ring_t *ring);
 void coll_gpu_slot_leave(coll_gpu_slot_t *slot);
 /* Its call, and all before it. */

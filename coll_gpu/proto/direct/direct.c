@@ -64,10 +64,16 @@ static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, coll_gpu_direct_t 
     return start(task);
 }
 
+/* Such a rank has nothing to do before the round, whatever the others bring. */
+static bool is_zero_copy(const coll_gpu_task_t *task)
+{
+    return task->own.attributes.has_gpu && !coll_gpu_needs_bank(&task->own.attributes);
+}
+
 static coll_gpu_status_t post(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     COLL_GPU_TRY(coll_gpu_task_post(task, NULL));
-    if (task->own.attributes.has_gpu && !coll_gpu_needs_bank(&task->own.attributes)) {
+    if (is_zero_copy(task)) {
         coll_gpu_election_try_to_lead(task, direct);
     }
     return coll_gpu_task_go(task, DECIDE);
@@ -129,7 +135,7 @@ static coll_gpu_status_t decide(coll_gpu_task_t *task, coll_gpu_direct_t *direct
                                     attributes};
 
     /* Ready early, so that the last rank waits for no answer. A fault stays for the round. */
-    if (task->own.attributes.has_gpu && !coll_gpu_needs_bank(&task->own.attributes)) {
+    if (is_zero_copy(task)) {
         coll_gpu_election_offer_ready(task, direct);
     }
     coll_gpu_status_t status = coll_gpu_task_await_descriptors(task);

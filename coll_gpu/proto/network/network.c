@@ -262,7 +262,14 @@ static coll_gpu_status_t await_leaders(coll_gpu_task_t *task)
 static coll_gpu_status_t progress(coll_gpu_task_t *task)
 {
     static coll_gpu_status_t (*const phases[])(coll_gpu_task_t *) = {
-        begin, exchange_topology, post, map, drain, agree, run_pipeline, await_leaders};
+        [BEGIN] = begin,
+        [EXCHANGE_TOPOLOGY] = exchange_topology,
+        [POST] = post,
+        [MAP] = map,
+        [DRAIN] = drain,
+        [AGREE] = agree,
+        [PIPELINE] = run_pipeline,
+        [AWAIT_LEADERS] = await_leaders};
 
     return phases[task->phase](task);
 }

@@ -37,13 +37,13 @@ coll_gpu_delivery_t coll_gpu_pair_delivery(const coll_gpu_task_t *task, int rece
 
 coll_gpu_reason_t coll_gpu_pair_offer_ready(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
 {
-    coll_gpu_status_t status = coll_gpu_work_poll_default_stream(&task->work);
+    coll_gpu_reason_t failure = COLL_GPU_NO_REASON;
 
-    if (status == COLL_GPU_DONE && !pair->said_ready) {
+    if (!pair->said_ready && coll_gpu_task_drain(task, &failure) && failure == COLL_GPU_NO_REASON) {
         coll_gpu_slot_say_ready(&task->slot, 0);
         pair->said_ready = true;
     }
-    return coll_gpu_task_check(task, "awaiting the default stream", status);
+    return failure;
 }
 
 bool coll_gpu_pair_move(coll_gpu_task_t *task, coll_gpu_pair_t *pair, coll_gpu_reason_t *reason)

@@ -269,5 +269,11 @@ static coll_gpu_status_t await_root(coll_gpu_task_t *task, coll_gpu_pair_t *pair
     return pair->said_ready ? begin_delivery(task) : COLL_GPU_IN_PROGRESS;
 }
 
-coll_gpu_pair_phase_fn *const coll_gpu_receiver_phases[] = {
-    await_root, await_push, await_lender, pull, ask, await_answer, await_message, leave};
+coll_gpu_pair_phase_fn *const coll_gpu_receiver_phases[] = {[AWAIT_ROOT] = await_root,
+                                                            [AWAIT_PUSH] = await_push,
+                                                            [AWAIT_LENDER] = await_lender,
+                                                            [PULL] = pull,
+                                                            [ASK] = ask,
+                                                            [AWAIT_ANSWER] = await_answer,
+                                                            [AWAIT_MESSAGE] = await_message,
+                                                            [LEAVE] = leave};

@@ -239,4 +239,5 @@ static coll_gpu_status_t open_call(coll_gpu_task_t *task, coll_gpu_pair_t *pair)
     return coll_gpu_task_go(task, SERVE);
 }
 
-coll_gpu_pair_phase_fn *const coll_gpu_root_phases[] = {open_call, serve, push, answer};
+coll_gpu_pair_phase_fn *const coll_gpu_root_phases[] = {
+    [OPEN] = open_call, [SERVE] = serve, [PUSH] = push, [ANSWER] = answer};
