@@ -10,20 +10,6 @@ static void describe(coll_gpu_call_t *call)
     coll_gpu_call_writes(call, COLL_GPU_RECV, 0, call->members->peers);
 }
 
-static void describe_neighborhood(coll_gpu_call_t *call)
-{
-    /* The block that a rank sends to all its neighbors is one block, however many they are. */
-    coll_gpu_buffer_t *send = &call->buffer[COLL_GPU_SEND];
-    bool has_receiver = false;
-
-    for (int i = 0; i < send->blocks; i++) {
-        has_receiver |= send->absent == NULL || !send->absent[i];
-    }
-    send->blocks = has_receiver;
-    send->absent = NULL;
-    coll_gpu_call_uses_all_blocks(call);
-}
-
 /* A block crosses to one rank of each other GPU, and goes from there to the rest. */
 static void spread_by_gpu(coll_gpu_plan_t *plan)
 {
@@ -73,5 +59,3 @@ static const coll_gpu_algorithm_t algorithms[] = {
 COLL_GPU_DEFINE(allgather, describe, algorithms, .network = &coll_gpu_network_allgather);
 COLL_GPU_DEFINE(allgatherv, describe, algorithms, .network = &coll_gpu_network_allgather,
                 .sizes = COLL_GPU_UNEVEN);
-COLL_GPU_DEFINE(neighbor_allgather, describe_neighborhood, NULL, .neighborhood = true);
-COLL_GPU_DEFINE(neighbor_allgatherv, describe_neighborhood, NULL, .neighborhood = true);

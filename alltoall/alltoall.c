@@ -47,6 +47,3 @@ COLL_GPU_DEFINE(alltoallv, describe, algorithms, .network = &coll_gpu_network_al
                 .small_max = SMALL_MAX, .sizes = COLL_GPU_VARYING);
 COLL_GPU_DEFINE(alltoallw, describe, algorithms, .network = &coll_gpu_network_alltoall,
                 .small_max = SMALL_MAX, .sizes = COLL_GPU_VARYING);
-COLL_GPU_DEFINE(neighbor_alltoall, coll_gpu_call_uses_all_blocks, NULL, .neighborhood = true);
-COLL_GPU_DEFINE(neighbor_alltoallv, coll_gpu_call_uses_all_blocks, NULL, .neighborhood = true);
-COLL_GPU_DEFINE(neighbor_alltoallw, coll_gpu_call_uses_all_blocks, NULL, .neighborhood = true);

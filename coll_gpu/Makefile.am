@@ -86,6 +86,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/plan/lower.h \
     coll_gpu/plan/plan.c \
     coll_gpu/plan/plan.h \
+    coll_gpu/plan/rank_set.h \
     coll_gpu/plan/schedules.h \
     coll_gpu/plan/topology.c \
     coll_gpu/plan/topology.h \
@@ -142,6 +143,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/team/team.h \
     coll_gpu/util.h \
     gather/gather.c \
+    neighbor/neighbor.c \
     reduce/reduce.c \
     reduce/reduce_local.c \
     reduce/reduce_scatter.c \

@@ -14,7 +14,7 @@
     X(USER_OP_REASON, "user op")                                                                   \
     X(UNSUPPORTED_TYPE, "unsupported type")                                                        \
     X(INTERCOMMUNICATOR, "intercommunicator")                                                      \
-    X(NEIGHBORHOOD, "neighborhood")                                                                \
+    X(SIZES_DIFFER, "sizes differ")                                                                \
     X(TOO_MANY_RANKS, "too many ranks")                                                            \
     X(NO_SHARED_MEMORY, "no shared memory")                                                        \
     X(SEVERAL_NODES, "several nodes")                                                              \

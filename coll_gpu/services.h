@@ -69,6 +69,8 @@ typedef struct coll_gpu_services {
     /* The stock collective, in the call's form. A blocking call leaves `request` alone. */
     int (*stock)(coll_gpu_comm_t *comm, const struct coll_gpu_call *call, MPI_Request *request);
 
+    /* In place of a nonblocking one, where other ranks may make it. */
+    void (*skip_stock_call)(coll_gpu_comm_t *comm);
     int (*request_start)(MPI_Request *request);
     /*
      * Like MPI_Test, but drives no progress. Sets `*error` only if the request failed, as a receive
@@ -90,9 +92,6 @@ typedef struct coll_gpu_services {
     /* The name of a parameter in which the two differ, or NULL. */
     const char *(*settings_differ)(const struct coll_gpu_settings *a,
                                    const struct coll_gpu_settings *b);
-
-    /* How many ranks a neighborhood call sends to; and which, unless `ranks` is NULL. */
-    int (*neighbors)(coll_gpu_comm_t *comm, int *ranks);
 
     /* The error with which the library ends calls, once it has revoked them or lost a rank. */
     int (*interruption)(coll_gpu_comm_t *comm);

@@ -11,6 +11,7 @@ mca_mca_coll_gpu_la_SOURCES = \
     mca/inquiry.c \
     mca/inquiry.h \
     mca/module.c \
+    mca/neighborhood.c \
     mca/parameters.c \
     mca/parsing.c \
     mca/parsing.h \

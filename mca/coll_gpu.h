@@ -22,6 +22,7 @@ typedef struct coll_gpu_comm {
     ompi_communicator_t *comm;
     mca_coll_base_comm_coll_t stock; /* the functions that ours replaced; their modules are held */
     coll_gpu_team_t *team;
+    struct mca_coll_gpu_neighborhood *neighborhood; /* NULL until the first such call */
 } mca_coll_gpu_module_t;
 
 OMPI_DECLSPEC extern mca_coll_base_component_t mca_coll_gpu_component;
@@ -74,7 +75,22 @@ int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t
                             MPI_Request *request);
 
 /* request.c */
-int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MPI_Request *handle);
+int mca_coll_gpu_submit(MPI_Comm comm, coll_gpu_team_t *team, coll_gpu_call_t *call,
+                        MPI_Request *handle);
+
+/* A call of any form. */
+static inline int mca_coll_gpu_hand_over(MPI_Comm comm, coll_gpu_team_t *team,
+                                         coll_gpu_call_t *call, MPI_Request *request)
+{
+    return call->form == COLL_GPU_BLOCKING ? coll_gpu_run(team, call)
+                                           : mca_coll_gpu_submit(comm, team, call, request);
+}
+
+/* neighborhood.c */
+
+int mca_coll_gpu_enter_neighborhood(mca_coll_gpu_module_t *module, coll_gpu_call_t *call,
+                                    MPI_Request *request);
+void mca_coll_gpu_forget_neighborhood(mca_coll_gpu_module_t *module);
 
 /* datatype.c */
 coll_gpu_arithmetic_t mca_coll_gpu_arithmetic(MPI_Datatype type, MPI_Op op);

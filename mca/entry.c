@@ -3,64 +3,16 @@
  */
 #include "mca/coll_gpu.h"
 
-#include <ompi/mca/topo/base/base.h>
-
 #include "mca/collectives.h"
-
-static int hand_over(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MPI_Request *request)
-{
-    return call->form == COLL_GPU_BLOCKING ? coll_gpu_run(module->team, call)
-                                           : mca_coll_gpu_submit(module, call, request);
-}
-
-/*
- * The block of an MPI_PROC_NULL neighbor may lie outside the buffer. So it gets a count of 0, or
- * where all blocks have one count is marked as absent.
- */
-static int hand_over_on_grid(mca_coll_gpu_module_t *module, coll_gpu_call_t *call,
-                             MPI_Request *request)
-{
-    int blocks = call->buffer[COLL_GPU_RECV].blocks;
-    mca_coll_gpu_count_t counts[COLL_GPU_BUFFERS][blocks + 1];
-    int neighbors[blocks + 1];
-    bool absent[blocks + 1];
-
-    mca_coll_gpu_services.neighbors(module, neighbors);
-    for (int i = 0; i < blocks; i++) {
-        absent[i] = neighbors[i] == MPI_PROC_NULL;
-    }
-    for (int b = 0; b < COLL_GPU_BUFFERS; b++) {
-        coll_gpu_buffer_t *buffer = &call->buffer[b];
-
-        if (buffer->counts == NULL) {
-            buffer->absent = absent;
-            continue;
-        }
-        for (int i = 0; i < blocks; i++) {
-            counts[b][i] = absent[i] ? 0 : (mca_coll_gpu_count_t)coll_gpu_buffer_count(buffer, i);
-        }
-        buffer->counts = counts[b];
-        buffer->wide_counts = sizeof counts[b][0] > sizeof(int);
-    }
-    return hand_over(module, call, request);
-}
 
 static int enter(coll_gpu_call_t *call, MPI_Comm comm, MPI_Request *request,
                  mca_coll_base_module_t *super)
 {
     mca_coll_gpu_module_t *module = (mca_coll_gpu_module_t *)super;
 
-    if (call->collective->neighborhood) {
-        int error = mca_topo_base_neighbor_count(comm, &call->buffer[COLL_GPU_RECV].blocks,
-                                                 &call->buffer[COLL_GPU_SEND].blocks);
-        if (error != OMPI_SUCCESS) {
-            return error;
-        }
-        if (OMPI_COMM_IS_CART(comm)) {
-            return hand_over_on_grid(module, call, request);
-        }
-    }
-    return hand_over(module, call, request);
+    return call->collective->neighborhood
+               ? mca_coll_gpu_enter_neighborhood(module, call, request)
+               : mca_coll_gpu_hand_over(comm, module->team, call, request);
 }
 
 #define ENTER(name, family, FORM, comm, request)                                                   \

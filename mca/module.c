@@ -7,6 +7,7 @@
 static void destruct(mca_coll_gpu_module_t *module)
 {
     if (module->team != NULL) {
+        mca_coll_gpu_forget_neighborhood(module);
         coll_gpu_team_destroy(module->team);
         mca_coll_gpu_count_references(&module->stock, -1);
         /* This is MPI_Finalize, which does not close the component while MPI_T is open. */
@@ -52,6 +53,7 @@ mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *
         return NULL;
     }
     module->team = NULL;
+    module->neighborhood = NULL;
     module->super.coll_module_enable = enable;
     return &module->super;
 }

@@ -5,6 +5,7 @@
 #include "mca/coll_gpu.h"
 
 #include <ompi/mca/coll/base/coll_base_util.h>
+#include <ompi/mca/topo/base/base.h>
 
 typedef struct mca_coll_gpu_request {
     ompi_coll_base_nbc_request_t super; /* the bindings cast to this */
@@ -112,36 +113,41 @@ static void hold_arguments(mca_coll_gpu_request_t *request, MPI_Comm comm,
     }
 }
 
-/* Of a w call. Until it is described, only a neighborhood call's blocks are known. */
+/* Of a w call that is not described yet. */
 static size_t most_held(MPI_Comm comm, const coll_gpu_call_t *call)
 {
-    size_t ranks = coll_gpu_max(ompi_comm_size(comm), ompi_comm_remote_size(comm));
+    int blocks[COLL_GPU_BUFFERS];
 
-    return 2 + 2 * ranks + call->buffer[COLL_GPU_SEND].blocks + call->buffer[COLL_GPU_RECV].blocks;
+    blocks[0] = blocks[1] = (int)coll_gpu_max(ompi_comm_size(comm), ompi_comm_remote_size(comm));
+    if (call->collective->neighborhood) {
+        mca_topo_base_neighbor_count(comm, &blocks[COLL_GPU_RECV], &blocks[COLL_GPU_SEND]);
+    }
+    return 2 + (size_t)blocks[COLL_GPU_SEND] + (size_t)blocks[COLL_GPU_RECV];
 }
 
-int mca_coll_gpu_submit(mca_coll_gpu_module_t *module, coll_gpu_call_t *call, MPI_Request *handle)
+int mca_coll_gpu_submit(MPI_Comm comm, coll_gpu_team_t *team, coll_gpu_call_t *call,
+                        MPI_Request *handle)
 {
     bool persistent = call->form == COLL_GPU_PERSISTENT;
     /* Made first, because a call that the engine has taken cannot be taken back. */
     mca_coll_gpu_request_t *request = OBJ_NEW(mca_coll_gpu_request_t);
 
     if (request == NULL) {
-        return coll_gpu_forfeit(module->team);
+        return coll_gpu_forfeit(team);
     }
     if (call->buffer[COLL_GPU_SEND].types != NULL || call->buffer[COLL_GPU_RECV].types != NULL) {
-        request->held = calloc(most_held(module->comm, call), sizeof(opal_object_t *));
+        request->held = calloc(most_held(comm, call), sizeof(opal_object_t *));
     }
-    int error = request->held != NULL ? coll_gpu_submit(module->team, call, &request->engine)
-                                      : coll_gpu_forfeit(module->team);
+    int error = request->held != NULL ? coll_gpu_submit(team, call, &request->engine)
+                                      : coll_gpu_forfeit(team);
     if (error != OMPI_SUCCESS) {
         OBJ_RELEASE(request); /* NOLINT(clang-analyzer-unix.Malloc): the only reference */
         return error;
     }
 
-    hold_arguments(request, module->comm, call);
+    hold_arguments(request, comm, call);
     *handle = &request->super.super;
     OMPI_REQUEST_INIT(*handle, persistent);
-    (*handle)->req_mpi_object.comm = module->comm;
+    (*handle)->req_mpi_object.comm = comm;
     return persistent ? OMPI_SUCCESS : start(1, handle);
 }

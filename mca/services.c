@@ -3,8 +3,8 @@
  */
 #include "mca/coll_gpu.h"
 
+#include <ompi/mca/coll/base/coll_base_util.h>
 #include <ompi/mca/pml/pml.h>
-#include <ompi/mca/topo/base/base.h>
 #include <opal/runtime/opal_progress.h>
 #include <opal/util/proc.h>
 
@@ -111,26 +111,10 @@ static bool receive_poison(mca_coll_gpu_module_t *module, int *peer, uint64_t *w
     return test_request(&request, 0, &error) && found && error == MPI_SUCCESS;
 }
 
-static int neighbors(mca_coll_gpu_module_t *module, int *ranks)
+/* libnbc gives each call the next tag. */
+static void skip_stock_call(mca_coll_gpu_module_t *module)
 {
-    MPI_Comm comm = module->comm;
-    int sources = 0;
-    int count = 0;
-
-    mca_topo_base_neighbor_count(comm, &sources, &count);
-    if (ranks == NULL) {
-        return count;
-    }
-    if (OMPI_COMM_IS_CART(comm)) {
-        for (int i = 0; i < count; i += 2) {
-            mca_topo_base_cart_shift(comm, i / 2, 1, &ranks[i], &ranks[i + 1]);
-        }
-    } else if (OMPI_COMM_IS_GRAPH(comm)) {
-        mca_topo_base_graph_neighbors(comm, ompi_comm_rank(comm), count, ranks);
-    } else if (count > 0) {
-        memcpy(ranks, comm->c_topo->mtc.dist_graph->out, (size_t)count * sizeof *ranks);
-    }
-    return count;
+    ompi_coll_base_nbc_reserve_tags(module->comm, 1);
 }
 
 static int interruption(mca_coll_gpu_module_t *module)
@@ -182,6 +166,7 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .receive_poison = receive_poison,
     .takes_device_memory = mca_coll_gpu_ucx_takes_device_memory,
     .stock = mca_coll_gpu_call_stock,
+    .skip_stock_call = skip_stock_call,
     .request_start = start_request,
     .request_test = test_request,
     .request_free = free_request,
@@ -191,7 +176,6 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .type_free = mca_coll_gpu_type_free,
     .reduce = reduce,
     .settings_differ = mca_coll_gpu_settings_differ,
-    .neighbors = neighbors,
     .interruption = interruption,
     .peer_died = MCA_COLL_GPU_PEER_DIED,
     .abort = abort_job,

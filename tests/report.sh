@@ -21,7 +21,7 @@ for rank in 0 1; do
     expect_row $rank scan 1 800 extra_topo staged - - "user op"
     expect_row $rank exscan 1 "$n" extra_topo staged - - "unsupported type"
     expect_row $rank reduce_scatter_block 1 "$n" stock staged - - intercommunicator
-    expect_row $rank neighbor_alltoall 1 "$n" stock staged - - neighborhood
+    expect_row $rank neighbor_alltoall 1 "$n" small zero-copy direct strip_mine -
 done
 expect_row 0 gather 1 "$n" stock staged - - "host buffer"
 expect_row 1 gather 1 "$n" stock host - - "-|host buffer"

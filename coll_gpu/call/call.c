@@ -24,12 +24,6 @@ void coll_gpu_call_writes(coll_gpu_call_t *call, int buffer, int first, int bloc
     set_view(call, COLL_GPU_TARGET, (coll_gpu_view_t){buffer, first, blocks, 0});
 }
 
-void coll_gpu_call_uses_all_blocks(coll_gpu_call_t *call)
-{
-    call->view[COLL_GPU_SOURCE] = coll_gpu_view_whole(call, COLL_GPU_SEND);
-    call->view[COLL_GPU_TARGET] = coll_gpu_view_whole(call, COLL_GPU_RECV);
-}
-
 static size_t count_elements(const coll_gpu_buffer_t *buffer, int first, int blocks)
 {
     size_t count = 0;

@@ -14,6 +14,7 @@
 #include "coll_gpu/plan/arithmetic.h"
 #include "coll_gpu/plan/buffer_layout.h"
 #include "coll_gpu/services.h"
+#include "coll_gpu/util.h"
 
 enum {
     COLL_GPU_SEND,
@@ -27,13 +28,31 @@ typedef enum coll_gpu_form {
     COLL_GPU_PERSISTENT
 } coll_gpu_form_t;
 
+/* One rank's edges in a communicator's topology, by buffer. Some may lead to MPI_PROC_NULL. */
+typedef struct coll_gpu_neighbors {
+    int count[COLL_GPU_BUFFERS];
+    int *rank[COLL_GPU_BUFFERS];
+    bool cartesian;
+} coll_gpu_neighbors_t;
+
 /* The shape of a communicator. */
 typedef struct coll_gpu_members {
     int rank;
     int size;
     int peers; /* the size of the remote group, or `size` */
     bool inter;
+    const coll_gpu_neighbors_t *neighbors; /* for its neighborhood calls; NULL for the others */
 } coll_gpu_members_t;
+
+/* The most blocks that a side of a call has. */
+static inline int coll_gpu_members_rows(const coll_gpu_members_t *members)
+{
+    const coll_gpu_neighbors_t *neighbors = members->neighbors;
+
+    return neighbors == NULL ? members->size
+                             : (int)coll_gpu_max(neighbors->count[COLL_GPU_SEND],
+                                                 neighbors->count[COLL_GPU_RECV]);
+}
 
 /* Each array is NULL where the collective has none. Blocks with no displacements adjoin. */
 typedef struct coll_gpu_buffer {
@@ -44,7 +63,7 @@ typedef struct coll_gpu_buffer {
     const void *displs; /* in bytes if there are `types`, or else in extents */
     const MPI_Datatype *types;
     const bool *absent; /* by block: it is for MPI_PROC_NULL, and the buffer may have no room */
-    int blocks;         /* set by describe, or beforehand in a neighborhood call */
+    int blocks;         /* set by describe */
 
     bool wide_counts; /* they are size_t, not int */
     bool wide_displs; /* they are MPI_Aint, not int */
@@ -100,7 +119,6 @@ typedef struct coll_gpu_elements {
 /* For a collective's describe function. */
 void coll_gpu_call_reads(coll_gpu_call_t *call, int buffer, int first, int blocks);
 void coll_gpu_call_writes(coll_gpu_call_t *call, int buffer, int first, int blocks);
-void coll_gpu_call_uses_all_blocks(coll_gpu_call_t *call);
 
 static inline bool coll_gpu_call_in_place(const coll_gpu_call_t *call)
 {
@@ -127,11 +145,6 @@ static inline bool coll_gpu_call_keeps_block(const coll_gpu_call_t *call)
 static inline bool coll_gpu_call_has_part(const coll_gpu_call_t *call)
 {
     return call->root >= 0;
-}
-
-static inline bool coll_gpu_call_is_of_all(const coll_gpu_call_t *call)
-{
-    return !call->members->inter && !call->collective->neighborhood;
 }
 
 /* All the blocks of a buffer. */

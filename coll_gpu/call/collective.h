@@ -91,7 +91,7 @@ typedef struct coll_gpu_collective {
     const struct coll_gpu_network_schedule *network; /* NULL if it is staged across nodes */
     coll_gpu_sizes_t sizes;
     bool scans;        /* no rank's data goes to a lower rank */
-    bool neighborhood; /* always staged, so it has no algorithms */
+    bool neighborhood; /* it goes along the edges of a topology, and has a team of its own */
 } coll_gpu_collective_t;
 
 #define X(name, family) extern const coll_gpu_collective_t coll_gpu_##name;

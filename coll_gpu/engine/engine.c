@@ -230,6 +230,20 @@ coll_gpu_team_t *coll_gpu_team_create(coll_gpu_comm_t *comm, coll_gpu_members_t 
     return team;
 }
 
+coll_gpu_team_t *coll_gpu_team_create_neighborhood(coll_gpu_team_t *whole,
+                                                   const coll_gpu_neighbors_t *neighbors)
+{
+    coll_gpu_team_t *team = malloc(sizeof *team);
+
+    if (team != NULL) {
+        lock();
+        coll_gpu_team_init_neighborhood(team, whole, neighbors);
+        LIST_INSERT_HEAD(&engine.teams, team, among_all);
+        unlock();
+    }
+    return team;
+}
+
 void coll_gpu_team_destroy(coll_gpu_team_t *team)
 {
     lock();

@@ -24,9 +24,13 @@ void coll_gpu_engine_report(void);
 /* Advances every request, without waiting. Returns how many ended. */
 int coll_gpu_engine_progress(void);
 
-/* Both are local. The first call that needs the other ranks bootstraps the team. */
+/* These are local. The first call that needs the other ranks bootstraps the team. */
 coll_gpu_team_t *coll_gpu_team_create(coll_gpu_comm_t *comm, coll_gpu_members_t members,
                                       const coll_gpu_settings_t *settings);
+
+/* The team for its neighborhood calls, which borrows `neighbors` and must be destroyed first. */
+coll_gpu_team_t *coll_gpu_team_create_neighborhood(coll_gpu_team_t *whole,
+                                                   const coll_gpu_neighbors_t *neighbors);
 void coll_gpu_team_destroy(coll_gpu_team_t *team);
 bool coll_gpu_team_all_have_component(coll_gpu_team_t *team);
 

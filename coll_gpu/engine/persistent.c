@@ -6,6 +6,7 @@
 /* A phase that falls back goes on to LEAVE_SLOT, without a segment. */
 enum {
     DESCRIBE,
+    OPEN_SEGMENT,
     POST,
     AWAIT_DESCRIPTORS,
     AWAIT_JOINERS,
@@ -34,13 +35,22 @@ void coll_gpu_persistent_destroy(coll_gpu_persistent_t *persistent)
     }
 }
 
-static coll_gpu_status_t describe(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent)
+static coll_gpu_status_t describe(coll_gpu_task_t *task)
 {
     if (task->reason != COLL_GPU_NO_REASON) {
         return COLL_GPU_FALLBACK;
     }
     coll_gpu_task_describe(task);
-    if (task->team->members.rank == 0 &&
+    return COLL_GPU_DONE;
+}
+
+static coll_gpu_status_t open_segment(coll_gpu_task_t *task, coll_gpu_persistent_t *persistent)
+{
+    const coll_gpu_ring_t *ring = task->slot.ring;
+
+    COLL_GPU_TRY(coll_gpu_task_bootstrap(task));
+    coll_gpu_segment_shape(&persistent->segment, ring->absent, ring->rows);
+    if (ring->rank == coll_gpu_ring_first(ring) &&
         !coll_gpu_segment_open(&persistent->segment, 0, &persistent->name)) {
         task->own.attributes.reason =
             coll_gpu_max(task->own.attributes.reason, COLL_GPU_NO_SHARED_MEMORY);
@@ -55,7 +65,9 @@ static coll_gpu_status_t await_joiners(coll_gpu_task_t *task, coll_gpu_persisten
 
     if (!coll_gpu_slot_sees(slot, &coll_gpu_slot_own_descriptor(slot)->ready, 0)) {
         if (segment->header == NULL &&
-            !coll_gpu_segment_open(segment, 0, &coll_gpu_slot_descriptor(slot, 0)->segment)) {
+            !coll_gpu_segment_open(
+                segment, 0,
+                &coll_gpu_slot_descriptor(slot, coll_gpu_ring_first(slot->ring))->segment)) {
             coll_gpu_slot_call_off(slot, COLL_GPU_NO_SHARED_MEMORY);
         } else {
             coll_gpu_slot_say_ready(slot, 0);
@@ -73,6 +85,7 @@ static coll_gpu_status_t make_stock_request(coll_gpu_task_t *task,
                                             const coll_gpu_persistent_t *persistent)
 {
     COLL_GPU_TRY(coll_gpu_task_await_turn(task));
+    task->stock.turn.owes_number = false;
     if (!coll_gpu_task_prepare_host_copy(task, persistent->segment.header != NULL)) {
         return coll_gpu_task_abandon(task);
     }
@@ -84,7 +97,9 @@ static coll_gpu_status_t run_phase(coll_gpu_task_t *task, coll_gpu_persistent_t 
 {
     switch (task->phase) {
     case DESCRIBE:
-        return describe(task, persistent);
+        return describe(task);
+    case OPEN_SEGMENT:
+        return open_segment(task, persistent);
     case POST:
         return coll_gpu_task_post(task, &persistent->name);
     case AWAIT_DESCRIPTORS:

@@ -19,7 +19,7 @@ static void free_storage(coll_gpu_request_t *request)
     free(request);
 }
 
-static coll_gpu_request_t *allocate(int ranks)
+static coll_gpu_request_t *allocate(int ranks, int rows)
 {
     coll_gpu_request_t *request = calloc(1, sizeof *request);
 
@@ -27,7 +27,8 @@ static coll_gpu_request_t *allocate(int ranks)
         return NULL;
     }
     request->ranks = ranks;
-    request->task.own.layout = calloc(1, coll_gpu_buffer_layout_bytes(ranks));
+    request->rows = rows;
+    request->task.own.layout = calloc(1, coll_gpu_buffer_layout_bytes(rows));
     /* A plan has no more ranks than a node may. */
     if (!coll_gpu_executor_init(&request->task.executor,
                                 (int)coll_gpu_min(ranks, COLL_GPU_MAX_FAN)) ||
@@ -45,15 +46,15 @@ static coll_gpu_request_t *take_spare(coll_gpu_pending_t *spare)
     return spare->request;
 }
 
-static coll_gpu_request_t *find_storage(int ranks)
+static coll_gpu_request_t *find_storage(int ranks, int rows)
 {
     for (coll_gpu_pending_t *spare = TAILQ_FIRST(&spares); spare != NULL;
          spare = TAILQ_NEXT(spare, link)) {
-        if (spare->request->ranks == ranks) {
+        if (spare->request->ranks == ranks && spare->request->rows >= rows) {
             return take_spare(spare);
         }
     }
-    return allocate(ranks);
+    return allocate(ranks, rows);
 }
 
 void coll_gpu_request_free_spares(void)
@@ -67,7 +68,8 @@ coll_gpu_request_t *coll_gpu_request_create(coll_gpu_team_t *team, const coll_gp
                                             const coll_gpu_memory_t *memory)
 {
     const coll_gpu_buffer_t *buffer = call->buffer;
-    coll_gpu_request_t *request = find_storage(team->members.size);
+    coll_gpu_request_t *request =
+        find_storage(team->members.size, coll_gpu_members_rows(&team->members));
 
     if (request == NULL) {
         return NULL;
@@ -86,7 +88,7 @@ coll_gpu_request_t *coll_gpu_request_create(coll_gpu_team_t *team, const coll_gp
 
     bool copies_arrays = call->form != COLL_GPU_BLOCKING &&
                          (buffer[COLL_GPU_SEND].counts || buffer[COLL_GPU_RECV].counts ||
-                          buffer[COLL_GPU_RECV].absent);
+                          buffer[COLL_GPU_SEND].absent || buffer[COLL_GPU_RECV].absent);
     request->arrays = copies_arrays ? coll_gpu_call_own_arrays(&task->call) : NULL;
     request->persistent = request->initializing ? coll_gpu_persistent_create(team) : NULL;
     if ((copies_arrays && request->arrays == NULL) ||

@@ -48,9 +48,10 @@ struct coll_gpu_request {
     void *owner;
     uint64_t range; /* of the trace */
 
-    /* Storage. All but the arrays serve a later request, on a team of this many ranks. */
+    /* Storage. All but the arrays serve a later request, on a team of this shape. */
     void *arrays; /* of the call, unless it is blocking */
     int ranks;
+    int rows;
     void *states[COLL_GPU_MAX_PROTOCOLS]; /* by row; NULL until it is needed */
 };
 

@@ -59,8 +59,7 @@ static void take_places(coll_gpu_request_t *request)
     if (has_own_segment && task->segment->header == NULL) {
         task->segment = NULL;
         task->reason = task->reason != COLL_GPU_NO_REASON ? task->reason : persistent->reason;
-    } else if (!coll_gpu_call_is_of_all(&task->call) ||
-               team->bootstrap.reason == COLL_GPU_SEVERAL_NODES) {
+    } else if (team->members.inter || team->bootstrap.reason == COLL_GPU_SEVERAL_NODES) {
         task->segment = NULL;
     } else {
         coll_gpu_slot_take(&task->slot, &task->segment->ring[ring]);

@@ -24,8 +24,8 @@ static coll_gpu_reason_t find_own_reason(const coll_gpu_pending_t *pending)
 {
     const coll_gpu_call_t *call = pending->call;
 
-    if (!coll_gpu_call_is_of_all(call)) {
-        return call->members->inter ? COLL_GPU_INTERCOMMUNICATOR : COLL_GPU_NEIGHBORHOOD;
+    if (call->members->inter) {
+        return COLL_GPU_INTERCOMMUNICATOR;
     }
     if (coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
         return coll_gpu_kernels_lack(call);
@@ -35,7 +35,7 @@ static coll_gpu_reason_t find_own_reason(const coll_gpu_pending_t *pending)
     return on_host ? COLL_GPU_HOST_BUFFER : COLL_GPU_NO_REASON;
 }
 
-/* Of a call of all ranks that has algorithms. */
+/* Of an intracommunicator's call that has algorithms. */
 static const coll_gpu_algorithm_t *algorithm_of(const coll_gpu_pending_t *pending)
 {
     return coll_gpu_algorithm_for(&pending->team->settings, pending->call->collective,
@@ -44,7 +44,7 @@ static const coll_gpu_algorithm_t *algorithm_of(const coll_gpu_pending_t *pendin
 
 static bool has_schedule_across_nodes(const coll_gpu_call_t *call)
 {
-    return call->collective->network != NULL && coll_gpu_call_is_of_all(call);
+    return call->collective->network != NULL && !call->members->inter;
 }
 
 /* Whether the ranks will seek an agreement across their nodes. It is the same on all of them. */
@@ -65,8 +65,8 @@ static bool may_cross_nodes(const coll_gpu_pending_t *pending)
 /* A pairwise receiver never opts out, since others may have been served: the root decides. */
 static bool follows_root(const coll_gpu_pending_t *pending)
 {
-    return pending->call->collective->algorithms != NULL &&
-           coll_gpu_call_is_of_all(pending->call) && !coll_gpu_call_is_root(pending->call) &&
+    return pending->call->collective->algorithms != NULL && !pending->team->members.inter &&
+           !coll_gpu_call_is_root(pending->call) &&
            algorithm_of(pending)->schedule == COLL_GPU_PAIRWISE &&
            coll_gpu_bootstrap_locate(pending->team) == COLL_GPU_NO_REASON;
 }
@@ -138,7 +138,7 @@ void coll_gpu_select_algorithm(coll_gpu_task_t *task)
 {
     task->reason = find_own_reason(&task->pending);
     task->algorithm = NULL;
-    if (coll_gpu_call_is_of_all(&task->call) && task->call.collective->algorithms != NULL) {
+    if (!task->team->members.inter && task->call.collective->algorithms != NULL) {
         choose_algorithm(task);
     }
     if (task->reason == COLL_GPU_NO_REASON || may_cross_nodes(&task->pending)) {
@@ -152,8 +152,7 @@ void coll_gpu_select_algorithm(coll_gpu_task_t *task)
 bool coll_gpu_select_is_empty(const coll_gpu_pending_t *pending)
 {
     return coll_gpu_call_bytes(pending->memory) == 0 &&
-           pending->call->collective->sizes != COLL_GPU_VARYING &&
-           coll_gpu_call_is_of_all(pending->call) &&
+           pending->call->collective->sizes != COLL_GPU_VARYING && !pending->team->members.inter &&
            coll_gpu_bootstrap_all_have_component(pending->team);
 }
 
@@ -165,6 +164,5 @@ bool coll_gpu_select_opt_out(const coll_gpu_pending_t *pending)
     return coll_gpu_team_error(team) == MPI_SUCCESS && !coll_gpu_any_on_device(pending->memory) &&
            !coll_gpu_select_is_empty(pending) && find_own_reason(pending) != COLL_GPU_NO_REASON &&
            !needs_order(pending) && !follows_root(pending) && !may_cross_nodes(pending) &&
-           (!coll_gpu_call_is_of_all(pending->call) ||
-            coll_gpu_ring_opt_out(&team->segment.ring[ring]));
+           (team->members.inter || coll_gpu_ring_opt_out(&team->segment.ring[ring]));
 }

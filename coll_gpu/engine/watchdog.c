@@ -15,7 +15,7 @@ static void explain_timeout(const coll_gpu_pending_t *pending)
     coll_gpu_ring_t *serial = &team->segment.ring[COLL_GPU_SERIAL];
     coll_gpu_slot_t slot =
         pending->request != NULL ? pending->request->task.slot : coll_gpu_ring_latest(serial);
-    bool seen = coll_gpu_call_is_of_all(pending->call) && slot.ring != NULL;
+    bool seen = !team->members.inter && slot.ring != NULL;
     char late[5 * COLL_GPU_MAX_FAN] = "";
 
     for (int rank = 0, length = 0; seen && rank < team->members.size; rank++) {
@@ -81,7 +81,7 @@ static void check_call(const coll_gpu_pending_t *pending, int64_t now)
     if (team->watched_at != now) {
         team->watched_at = now;
         check_peers(team, &team->segment.abort, pending->call, NULL);
-        coll_gpu_team_receive_poison(team);
+        coll_gpu_team_receive_poison(team->whole);
     }
     if (request != NULL && request->task.slot.ring != NULL && team->bootstrap.own != NULL &&
         !team->bootstrap.is_done && coll_gpu_any_on_device(request->task.memory) &&

@@ -16,6 +16,7 @@ typedef struct coll_gpu_block {
     uint64_t address; /* of byte 0, in the owner's address space */
     uint64_t bytes;
     coll_gpu_pattern_t pattern;
+    int neighbor; /* that it goes to or comes from, in a neighborhood call; negative for none */
 } coll_gpu_block_t;
 
 typedef struct coll_gpu_side {

@@ -111,7 +111,7 @@ static bool keep_own_target(coll_gpu_plan_t *plan, coll_gpu_move_t *move)
         coll_gpu_ref_t *ref = &plan->ref[move->first_ref];
         coll_gpu_ref_t target = ref[move->sources + i];
 
-        if (target.rank == plan->partition) {
+        if (coll_gpu_plan_serves(plan, target.rank)) {
             move->sources = move->shape == COLL_GPU_CHAIN ? i + 1 : move->sources;
             if (!plan->reduces) {
                 ref[0] = ref[move->sources - 1];

@@ -66,6 +66,7 @@ typedef struct coll_gpu_plan {
     bool alone;    /* it is of the small bin, so each move is COLL_GPU_ALONE's */
     bool pulling;  /* each rank is a partition, and executes the moves into its own target */
     bool reduces;
+    bool by_direction;  /* a block from one side of a Cartesian grid was sent to the other side */
     bool may_transpose; /* one kernel runs the whole plan, on the ranks' own buffers */
     bool by_gpu; /* there are several GPUs, some shared, and the plan has its algorithm's stages */
     int holder;  /* of the data, in a pairwise call */

@@ -22,14 +22,16 @@ static bool describe_side(coll_gpu_task_t *task, int index, const bool *kept_pri
 {
     const coll_gpu_call_t *call = &task->call;
     coll_gpu_description_t *own = &task->own;
+    const coll_gpu_neighbors_t *neighbors = call->members->neighbors;
     coll_gpu_view_t view = call->view[index];
     coll_gpu_side_t *side = &own->layout->side[index];
     bool reachable = task->memory[view.buffer].exportable && !kept_private[view.buffer] &&
                      !(index == COLL_GPU_TARGET && call->banks_target);
     uint64_t largest = 0;
 
-    *side = (coll_gpu_side_t){.blocks = view.blocks,
-                              .uniform = call->buffer[view.buffer].counts == NULL};
+    *side =
+        (coll_gpu_side_t){.blocks = view.blocks,
+                          .uniform = call->buffer[view.buffer].counts == NULL && neighbors == NULL};
     int rows = side->uniform ? view.blocks > 0 : view.blocks;
     for (int row = 0; row < rows; row++) {
         coll_gpu_block_t *block = &own->layout->block[row][index];
@@ -44,6 +46,7 @@ static bool describe_side(coll_gpu_task_t *task, int index, const bool *kept_pri
         if (!coll_gpu_elements_flatten(&elements, block)) {
             return false;
         }
+        block->neighbor = neighbors != NULL ? neighbors->rank[view.buffer][row] : MPI_PROC_NULL;
         side->step = side->uniform ? (int64_t)elements.count * elements.info.extent : 0;
         reachable &= block->pattern.table == NULL;
         own->irregular |= block->pattern.table != NULL;

@@ -47,15 +47,22 @@ static coll_gpu_reason_t build_plan(coll_gpu_task_t *task)
 {
     static const char *const verbs[COLL_GPU_SIDES] = {"sends", "receives"};
     coll_gpu_plan_t *plan = &task->executor.plan;
+    const coll_gpu_neighbors_t *neighbors = task->team->members.neighbors;
     const coll_gpu_ref_t *ref = plan->mismatch;
 
     plan->root = task->call.root;
     plan->alone = task->algorithm->bin == COLL_GPU_SMALL;
     plan->reduces = task->call.op != NULL;
+    /* As Open MPI does: its nonblocking calls match in order even where two sides are one rank. */
+    plan->by_direction =
+        neighbors != NULL && neighbors->cartesian && task->call.form == COLL_GPU_BLOCKING;
     coll_gpu_plan_clear(plan);
     task->algorithm->plan(plan);
     if (plan->out_of_memory || !plan->mismatched) {
         return plan->out_of_memory ? COLL_GPU_OUT_OF_MEMORY : COLL_GPU_NO_REASON;
+    }
+    if (neighbors != NULL) {
+        return COLL_GPU_SIZES_DIFFER; /* halo codes post the longest receive that they may need */
     }
     coll_gpu_task_log(task,
                       "rank %d %s %" PRIu64 " bytes where rank %d %s %" PRIu64

@@ -15,10 +15,8 @@ static void update(void *shared, const void *own, size_t bytes)
     }
 }
 
-coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_name_t *segment)
+coll_gpu_status_t coll_gpu_task_bootstrap(coll_gpu_task_t *task)
 {
-    const coll_gpu_description_t *own = &task->own;
-
     if (!coll_gpu_slot_has_turn(&task->slot)) {
         return COLL_GPU_IN_PROGRESS;
     }
@@ -33,7 +31,14 @@ coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_
         /* Even with an error, for the rank must opt out before it fails. */
         task->reason = coll_gpu_max(task->team->bootstrap.reason, COLL_GPU_HOST_BUFFER);
     }
-    COLL_GPU_TRY(status);
+    return status;
+}
+
+coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_name_t *segment)
+{
+    const coll_gpu_description_t *own = &task->own;
+
+    COLL_GPU_TRY(coll_gpu_task_bootstrap(task));
     if (!coll_gpu_slot_find(&task->slot)) {
         return COLL_GPU_IN_PROGRESS;
     }
@@ -73,6 +78,9 @@ static coll_gpu_status_t check_descriptors(coll_gpu_task_t *task)
     for (int rank = task->slot.ring->size - 1; rank >= 0; rank--) {
         const coll_gpu_attributes_t *theirs = coll_gpu_task_attributes(task, rank);
 
+        if (!coll_gpu_ring_has(task->slot.ring, rank)) {
+            continue;
+        }
         if (coll_gpu_signature_word(theirs->signature) != coll_gpu_signature_word(own->signature)) {
             different = rank;
         }

@@ -13,8 +13,11 @@ void coll_gpu_task_describe(coll_gpu_task_t *task);
 /* The bytes of one item of a reduction that the CPUs can run in the host banks, or else 0. */
 uint32_t coll_gpu_task_item_on_host(const coll_gpu_task_t *task);
 
+/* Polled. Awaits the slot's turn, and bootstraps the team if need be. */
+coll_gpu_status_t coll_gpu_task_bootstrap(coll_gpu_task_t *task);
+
 /*
- * Polled. Bootstraps the team if need be, and posts what coll_gpu_task_describe has prepared.
+ * Polled. Does that too, and then posts what coll_gpu_task_describe has prepared.
  * `segment` is the name of one that this rank offers the others, or NULL.
  */
 coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_name_t *segment);

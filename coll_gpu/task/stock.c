@@ -67,21 +67,18 @@ static int start_poison(coll_gpu_task_t *task)
     const coll_gpu_call_t *call = &task->call;
     coll_gpu_stock_call_t *stock = &task->stock;
     coll_gpu_comm_t *comm = task->team->comm;
-    bool neighborhood = call->collective->neighborhood;
-    int peers = neighborhood ? coll_gpu_services.neighbors(comm, NULL) : call->members->peers;
-    int *neighbor = calloc((size_t)peers + 1, sizeof *neighbor);
+    const coll_gpu_neighbors_t *neighbors = call->members->neighbors;
+    int peers = neighbors != NULL ? neighbors->count[COLL_GPU_SEND] : call->members->peers;
     int error = MPI_SUCCESS;
 
     stock->poison = calloc((size_t)peers + 1, sizeof(MPI_Request));
-    if (stock->poison == NULL || neighbor == NULL) {
+    if (stock->poison == NULL) {
         error = MPI_ERR_NO_MEM;
     } else if (call->members->inter && call->collective->id == COLL_GPU_ID_reduce_scatter) {
         error = MPI_ERR_OTHER; /* only the other group knows who of them gets any data */
-    } else if (neighborhood) {
-        coll_gpu_services.neighbors(comm, neighbor);
     }
     for (int i = 0; i < peers && error == MPI_SUCCESS; i++) {
-        int peer = neighborhood ? neighbor[i] : i;
+        int peer = neighbors != NULL ? neighbors->rank[COLL_GPU_SEND][i] : i;
 
         if (gets_data(call, i, peer)) {
             error = coll_gpu_services.card(comm, peer) == NULL
@@ -91,7 +88,6 @@ static int start_poison(coll_gpu_task_t *task)
             stock->poison_count += error == MPI_SUCCESS;
         }
     }
-    free(neighbor);
     return error;
 }
 
@@ -122,8 +118,8 @@ coll_gpu_status_t coll_gpu_task_await_turn(coll_gpu_task_t *task)
     if (turn->queued && turn->follows_aborted) {
         return coll_gpu_task_end(task, task->team->aborted);
     }
-    return !turn->queued || TAILQ_FIRST(&task->team->queue) == turn ? COLL_GPU_DONE
-                                                                    : COLL_GPU_IN_PROGRESS;
+    return !turn->queued || TAILQ_FIRST(&task->team->whole->queue) == turn ? COLL_GPU_DONE
+                                                                           : COLL_GPU_IN_PROGRESS;
 }
 
 coll_gpu_status_t coll_gpu_task_call_stock(coll_gpu_task_t *task, bool another)
@@ -136,6 +132,7 @@ coll_gpu_status_t coll_gpu_task_call_stock(coll_gpu_task_t *task, bool another)
     if (!stock->started) {
         COLL_GPU_TRY(coll_gpu_task_await_turn(task));
         stock->error = MPI_SUCCESS;
+        stock->turn.owes_number = false;
         stock->awaits_caller = form == COLL_GPU_BLOCKING;
         if (form != COLL_GPU_BLOCKING) {
             stock->error = form == COLL_GPU_PERSISTENT

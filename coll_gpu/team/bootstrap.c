@@ -5,6 +5,31 @@
 
 _Static_assert(COLL_GPU_MAX_FAN <= COLL_GPU_FLAG_NOTE, "a flag's note counts the ranks of a node");
 
+_Static_assert(COLL_GPU_MAX_FAN <= 64 * COLL_GPU_RANK_SET_WORDS, "a set holds a node's ranks");
+
+static coll_gpu_listing_t *list_neighborhood(coll_gpu_team_t *team)
+{
+    const coll_gpu_neighbors_t *neighbors = team->members.neighbors;
+    coll_gpu_adjacency_t adjacency = {.degree = coll_gpu_members_rows(&team->members)};
+    coll_gpu_rank_set_t absent = {0};
+
+    coll_gpu_rank_set_add(&adjacency.ranks, team->members.rank);
+    for (int buffer = 0; buffer < COLL_GPU_BUFFERS; buffer++) {
+        for (int i = 0; i < neighbors->count[buffer]; i++) {
+            if (neighbors->rank[buffer][i] != MPI_PROC_NULL) {
+                coll_gpu_rank_set_add(&adjacency.ranks, neighbors->rank[buffer][i]);
+            }
+        }
+    }
+    for (int rank = 0; rank < team->members.size; rank++) {
+        if (!coll_gpu_rank_set_has(&adjacency.ranks, rank)) {
+            coll_gpu_rank_set_add(&absent, rank);
+        }
+    }
+    coll_gpu_segment_shape(&team->segment, absent, adjacency.degree);
+    return coll_gpu_directory_add_neighborhood(team->whole->bootstrap.own, adjacency);
+}
+
 void coll_gpu_bootstrap_init(coll_gpu_team_t *team)
 {
     const coll_gpu_members_t *members = &team->members;
@@ -13,7 +38,9 @@ void coll_gpu_bootstrap_init(coll_gpu_team_t *team)
                                            .channel = COLL_GPU_TEAM_CHANNEL,
                                            .rank = members->rank,
                                            .size = members->size};
-    if (!members->inter && members->size > 1 && members->size <= COLL_GPU_MAX_FAN) {
+    if (members->neighbors != NULL) {
+        team->bootstrap.own = team->whole->bootstrap.own != NULL ? list_neighborhood(team) : NULL;
+    } else if (!members->inter && members->size > 1 && members->size <= COLL_GPU_MAX_FAN) {
         team->bootstrap.own = coll_gpu_directory_add(coll_gpu_services.key(team->comm));
     }
     for (int i = 0; team->bootstrap.own != NULL && i < COLL_GPU_RINGS; i++) {
@@ -23,8 +50,8 @@ void coll_gpu_bootstrap_init(coll_gpu_team_t *team)
 
 void coll_gpu_bootstrap_release(coll_gpu_team_t *team)
 {
-    while (team->bootstrap.linked > 0) {
-        coll_gpu_arena_release(team->bootstrap.listings[--team->bootstrap.linked]);
+    for (int rank = 0; team->bootstrap.listings != NULL && rank < team->members.size; rank++) {
+        coll_gpu_arena_release(team->bootstrap.listings[rank]);
     }
     free(team->bootstrap.listings);
 }
@@ -55,7 +82,8 @@ static coll_gpu_reason_t read_cards(const coll_gpu_team_t *team)
             return coll_gpu_driver_is_present() ? COLL_GPU_SEVERAL_NODES : COLL_GPU_NO_DRIVER;
         }
     }
-    if (team->members.size > COLL_GPU_MAX_FAN) {
+    if (team->members.size > COLL_GPU_MAX_FAN ||
+        coll_gpu_members_rows(&team->members) > COLL_GPU_MAX_FAN) {
         return COLL_GPU_TOO_MANY_RANKS;
     }
     return team->bootstrap.own != NULL || team->members.size == 1 ? COLL_GPU_NO_REASON
@@ -112,27 +140,54 @@ static bool has_other_settings(coll_gpu_team_t *team, const coll_gpu_settings_t 
     return name != NULL;
 }
 
-/* Finds the peers' listings. One that is missing is about to be made, with the communicator. */
+/* Returns whether its neighbors are news. */
+static bool adopt_listing(coll_gpu_team_t *team, int rank)
+{
+    coll_gpu_listing_t *listing = team->bootstrap.listings[rank];
+    coll_gpu_segment_t *segment = &team->segment;
+    coll_gpu_rank_set_t absent = segment->ring->absent;
+    bool news = coll_gpu_rank_set_remove(&absent, &listing->adjacency.ranks);
+
+    for (int i = 0; i < COLL_GPU_RINGS; i++) {
+        segment->cursors[i * team->members.size + rank] = &listing->cursor[i];
+    }
+    coll_gpu_segment_shape(segment, absent,
+                           (int)coll_gpu_max(segment->ring->rows, listing->adjacency.degree));
+    return news;
+}
+
+/* Finds the peers' listings. One that is missing is about to be made. */
 static coll_gpu_status_t link_listings(coll_gpu_team_t *team)
 {
-    int size = team->members.size;
+    coll_gpu_bootstrap_t *bootstrap = &team->bootstrap;
 
-    if (team->bootstrap.listings == NULL) {
-        team->bootstrap.listings = calloc((size_t)size, sizeof(coll_gpu_listing_t *));
+    if (bootstrap->listings == NULL) {
+        bootstrap->listings = calloc((size_t)team->members.size, sizeof(coll_gpu_listing_t *));
     }
-    if (team->bootstrap.listings == NULL || !coll_gpu_segment_need_cursors(&team->segment)) {
+    if (bootstrap->listings == NULL || !coll_gpu_segment_need_cursors(&team->segment)) {
         return COLL_GPU_FALLBACK;
     }
-    for (; team->bootstrap.linked < size; team->bootstrap.linked++) {
-        int rank = team->bootstrap.linked;
+    for (bool again = !bootstrap->is_linked; again;) {
+        int missing = 0;
 
-        COLL_GPU_TRY(coll_gpu_directory_find(coll_gpu_services.card(team->comm, rank),
-                                             team->bootstrap.own, &team->bootstrap.listings[rank]));
-        for (int i = 0; i < COLL_GPU_RINGS; i++) {
-            team->segment.cursors[i * size + rank] = &team->bootstrap.listings[rank]->cursor[i];
+        again = false;
+        for (int rank = 0; rank < team->members.size; rank++) {
+            if (bootstrap->listings[rank] != NULL || !coll_gpu_ring_has(team->segment.ring, rank)) {
+                continue;
+            }
+
+            coll_gpu_status_t status =
+                coll_gpu_directory_find(coll_gpu_services.card(team->comm, rank), bootstrap->own,
+                                        &bootstrap->listings[rank]);
+            if (status == COLL_GPU_FALLBACK) {
+                return status;
+            }
+            missing += status == COLL_GPU_IN_PROGRESS;
+            again |= status == COLL_GPU_DONE && adopt_listing(team, rank);
         }
+        bootstrap->is_linked = missing == 0 && !again;
     }
-    return COLL_GPU_DONE;
+    return bootstrap->is_linked ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
 }
 
 bool coll_gpu_bootstrap_has_begun(coll_gpu_team_t *team)
@@ -141,10 +196,13 @@ bool coll_gpu_bootstrap_has_begun(coll_gpu_team_t *team)
 
     if (!begun && team->bootstrap.own != NULL &&
         coll_gpu_bootstrap_locate(team) == COLL_GPU_NO_REASON) {
-        link_listings(team);
-        for (int rank = 0; rank < team->bootstrap.linked; rank++) {
-            begun |= atomic_load_explicit(&team->bootstrap.listings[rank]->waiting,
-                                          memory_order_relaxed) != 0;
+        bool links = link_listings(team) != COLL_GPU_FALLBACK;
+
+        for (int rank = 0; links && rank < team->members.size; rank++) {
+            coll_gpu_listing_t *listing = team->bootstrap.listings[rank];
+
+            begun |= listing != NULL &&
+                     atomic_load_explicit(&listing->waiting, memory_order_relaxed) != 0;
         }
     }
     return begun;
@@ -160,9 +218,10 @@ static bool open_segment(coll_gpu_team_t *team, coll_gpu_heap_name_t *name)
         return false;
     }
     coll_gpu_segment_header_t *header = team->segment.header;
-    if (team->members.rank == 0) {
+    int first = coll_gpu_ring_first(team->segment.ring);
+    if (team->members.rank == first) {
         header->settings = team->settings;
-    } else if (has_other_settings(team, &header->settings, 0)) {
+    } else if (has_other_settings(team, &header->settings, first)) {
         atomic_store_explicit(&header->settings_differ, true, memory_order_relaxed);
     }
     atomic_fetch_add_explicit(&header->joined, 1, memory_order_release);
@@ -171,7 +230,7 @@ static bool open_segment(coll_gpu_team_t *team, coll_gpu_heap_name_t *name)
 
 static coll_gpu_status_t join(coll_gpu_team_t *team)
 {
-    coll_gpu_listing_t *first = team->bootstrap.listings[0];
+    coll_gpu_listing_t *first = team->bootstrap.listings[coll_gpu_ring_first(team->segment.ring)];
     bool creates = first == team->bootstrap.own;
 
     if (!creates && !atomic_load_explicit(&first->has_segment, memory_order_acquire)) {
@@ -202,6 +261,9 @@ static coll_gpu_status_t await_peers(coll_gpu_team_t *team, const coll_gpu_slot_
     for (int rank = 0; rank < team->members.size; rank++) {
         coll_gpu_listing_t *listing = team->bootstrap.listings[rank];
 
+        if (listing == NULL) {
+            continue;
+        }
         opted_out |= coll_gpu_slot_has_opted_out(slot, rank);
         team->bootstrap.error = atomic_load_explicit(&listing->error, memory_order_relaxed);
         if (team->bootstrap.error != MPI_SUCCESS) {
@@ -213,10 +275,13 @@ static coll_gpu_status_t await_peers(coll_gpu_team_t *team, const coll_gpu_slot_
         }
     }
     if (team->segment.header == NULL) {
-        COLL_GPU_TRY(opted_out ? COLL_GPU_FALLBACK : join(team));
+        COLL_GPU_TRY(opted_out                   ? COLL_GPU_FALLBACK
+                     : team->bootstrap.is_linked ? join(team)
+                                                 : COLL_GPU_IN_PROGRESS);
     }
     coll_gpu_segment_header_t *header = team->segment.header;
-    if (atomic_load_explicit(&header->joined, memory_order_acquire) < team->members.size) {
+    int members = team->members.size - coll_gpu_rank_set_count(&team->segment.ring->absent);
+    if (atomic_load_explicit(&header->joined, memory_order_acquire) < members) {
         return opted_out ? COLL_GPU_FALLBACK : COLL_GPU_IN_PROGRESS;
     }
     bool differ = atomic_load_explicit(&header->settings_differ, memory_order_relaxed);
@@ -237,11 +302,8 @@ coll_gpu_status_t coll_gpu_bootstrap_on_node(coll_gpu_team_t *team, const coll_g
     atomic_store_explicit(&team->bootstrap.own->waiting, name_of_call(team, slot),
                           memory_order_relaxed);
 
-    coll_gpu_status_t status = link_listings(team);
-    if (status == COLL_GPU_FALLBACK) {
-        return refuse(team, COLL_GPU_NO_SHARED_MEMORY);
-    }
-    return status == COLL_GPU_DONE ? await_peers(team, slot) : status;
+    return link_listings(team) == COLL_GPU_FALLBACK ? refuse(team, COLL_GPU_NO_SHARED_MEMORY)
+                                                    : await_peers(team, slot);
 }
 
 /*
@@ -289,9 +351,13 @@ coll_gpu_status_t coll_gpu_bootstrap_arrival(coll_gpu_team_t *team, const coll_g
                                              int rank)
 {
     if (coll_gpu_bootstrap_locate(team) != COLL_GPU_NO_REASON || team->bootstrap.own == NULL ||
-        link_listings(team) != COLL_GPU_DONE) {
+        link_listings(team) == COLL_GPU_FALLBACK) {
         return COLL_GPU_FALLBACK;
     }
+    if (team->bootstrap.listings[rank] == NULL) {
+        return coll_gpu_ring_has(slot->ring, rank) ? COLL_GPU_IN_PROGRESS : COLL_GPU_DONE;
+    }
+
     uint64_t waiting =
         atomic_load_explicit(&team->bootstrap.listings[rank]->waiting, memory_order_relaxed);
     bool arrived = (!team->bootstrap.is_done && waiting == name_of_call(team, slot)) ||

@@ -3,9 +3,13 @@
  * same settings, and on one node gives them their control segment. Any call that needs it advances
  * it, and it never waits for a peer. Callers hold the engine's lock.
  *
- * On one node it sends no message: rank 0 lists the segment in its directory, and the others join.
+ * On one node it sends no message: the first rank lists the segment, and the others join.
  * The first call in which no rank opts out sees all of them there. Across nodes the ranks compare
  * their settings by messages, and each network then has a segment for the ranks of a node.
+ *
+ * A team for neighborhood calls has only the ranks of one connected component of the topology,
+ * because the bindings drop the empty calls of a rank, or of a component, that has nothing to do.
+ * Each listing names its rank's neighbors, so a rank finds its component by following them.
  */
 #ifndef COLL_GPU_BOOTSTRAP_H
 #define COLL_GPU_BOOTSTRAP_H
@@ -32,8 +36,8 @@ typedef struct coll_gpu_bootstrap {
     int error;                /* with which a peer has aborted the team, or a message has failed */
 
     coll_gpu_listing_t *own;          /* NULL if it has none */
-    coll_gpu_listing_t **listings;    /* by rank */
-    int linked;                       /* ranks below this have theirs there */
+    coll_gpu_listing_t **listings;    /* by rank; NULL until it is found */
+    bool is_linked;                   /* all are found */
     coll_gpu_greeting_t greetings[2]; /* its own, and the latest to come */
 } coll_gpu_bootstrap_t;
 

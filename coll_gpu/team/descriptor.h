@@ -56,7 +56,7 @@ typedef struct coll_gpu_descriptor {
 
     COLL_GPU_OWN_LINE coll_gpu_export_t exported[COLL_GPU_SIDES];
     coll_gpu_export_t bank;
-    coll_gpu_heap_name_t segment; /* rank 0's, in an init: the persistent request's own */
+    coll_gpu_heap_name_t segment; /* the first rank's, in an init: the request's own */
 } coll_gpu_descriptor_t;
 
 /* One executor's part of a call. */

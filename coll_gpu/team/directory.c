@@ -50,7 +50,8 @@ static coll_gpu_listing_t *look_up(directory_t *directory, uint64_t key, _Atomic
     }
 }
 
-coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key)
+/* No peer reads past its generation until that has changed. */
+static coll_gpu_listing_t *reset_listing(uint64_t key)
 {
     _Atomic uint32_t *bucket = NULL;
 
@@ -69,9 +70,29 @@ coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key)
         atomic_store_explicit(bucket, count + 1, memory_order_release);
         atomic_store_explicit(&own_directory->count, count + 1, memory_order_release);
     }
-    /* No peer reads past the generation until that has changed. */
     memset(&listing->reason, 0, sizeof *listing - offsetof(coll_gpu_listing_t, reason));
-    atomic_store_explicit(&listing->generation, listing->generation + 1, memory_order_release);
+    return listing;
+}
+
+coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key)
+{
+    coll_gpu_listing_t *listing = reset_listing(key);
+
+    if (listing != NULL) {
+        atomic_store_explicit(&listing->generation, listing->generation + 1, memory_order_release);
+    }
+    return listing;
+}
+
+coll_gpu_listing_t *coll_gpu_directory_add_neighborhood(const coll_gpu_listing_t *whole,
+                                                        coll_gpu_adjacency_t adjacency)
+{
+    coll_gpu_listing_t *listing = reset_listing(~whole->key);
+
+    if (listing != NULL) {
+        listing->adjacency = adjacency;
+        atomic_store_explicit(&listing->generation, whole->generation, memory_order_release);
+    }
     return listing;
 }
 
@@ -86,14 +107,15 @@ coll_gpu_status_t coll_gpu_directory_find(const coll_gpu_card_t *card,
         return COLL_GPU_FALLBACK;
     }
     bool full = atomic_load_explicit(&directory->count, memory_order_acquire) == LISTINGS;
-    *listing = look_up(directory, own->key, &(_Atomic uint32_t *){NULL});
-    if (*listing == NULL) {
+    coll_gpu_listing_t *found = look_up(directory, own->key, &(_Atomic uint32_t *){NULL});
+    if (found == NULL) {
         return full ? COLL_GPU_FALLBACK : COLL_GPU_IN_PROGRESS;
     }
-    if (atomic_load_explicit(&(*listing)->generation, memory_order_acquire) != own->generation) {
+    if (atomic_load_explicit(&found->generation, memory_order_acquire) != own->generation) {
         return COLL_GPU_IN_PROGRESS;
     }
     arena->users++;
+    *listing = found;
     return COLL_GPU_DONE;
 }
 

@@ -12,6 +12,13 @@
 
 #include "coll_gpu/team/segment.h"
 
+/* A rank's place in a topology. */
+typedef struct coll_gpu_adjacency {
+    coll_gpu_rank_set_t
+        ranks;  /* itself, and those at the other end of an edge in either direction */
+    int degree; /* the greater of its two */
+} coll_gpu_adjacency_t;
+
 /* Only its process writes it. */
 typedef struct coll_gpu_listing {
     uint64_t key;
@@ -19,8 +26,9 @@ typedef struct coll_gpu_listing {
     atomic_int reason;           /* why this rank will never join the segment; before it opts out */
     atomic_int error;            /* with which it has aborted the communicator; orders nothing */
     _Atomic uint64_t waiting;    /* names the call in which it awaits the others; orders nothing */
-    atomic_bool has_segment;     /* rank 0's; released after the name and the segment's header */
+    atomic_bool has_segment;     /* the first rank's; released after the name and the header */
     coll_gpu_heap_name_t segment;
+    coll_gpu_adjacency_t adjacency; /* for neighborhood calls */
     coll_gpu_cursor_t cursor[COLL_GPU_RINGS];
 } coll_gpu_listing_t;
 
@@ -29,6 +37,10 @@ void coll_gpu_directory_make_card(coll_gpu_card_t *card);
 
 /* For a new communicator. NULL if there is no directory, or it is full. */
 coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key);
+
+/* The same for its neighborhood calls, at the first of them, which some ranks may never make. */
+coll_gpu_listing_t *coll_gpu_directory_add_neighborhood(const coll_gpu_listing_t *whole,
+                                                        coll_gpu_adjacency_t adjacency);
 
 /*
  * A peer's listing of the same communicator as `own`; a fallback if it will never have one. The

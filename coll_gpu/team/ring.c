@@ -6,21 +6,26 @@ _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "an atomic with a lock cannot be sha
 
 void coll_gpu_ring_init(coll_gpu_ring_t *ring, int rank, int size, int rows)
 {
-    size_t descriptor = coll_gpu_round_up(
-        sizeof(coll_gpu_descriptor_t) + coll_gpu_buffer_layout_bytes(rows), COLL_GPU_CACHE_LINE);
-
-    *ring =
-        (coll_gpu_ring_t){.rank = rank,
-                          .size = size,
-                          .descriptor_bytes = descriptor,
-                          .slot_bytes = sizeof(coll_gpu_slot_header_t) +
-                                        (size_t)size * (sizeof(coll_gpu_partition_t) + descriptor)};
+    *ring = (coll_gpu_ring_t){.rank = rank, .size = size, .rows = rows};
     TAILQ_INIT(&ring->held);
+}
+
+static size_t descriptor_bytes(const coll_gpu_ring_t *ring)
+{
+    return coll_gpu_round_up(sizeof(coll_gpu_descriptor_t) +
+                                 coll_gpu_buffer_layout_bytes(ring->rows),
+                             COLL_GPU_CACHE_LINE);
+}
+
+static size_t slot_bytes(const coll_gpu_ring_t *ring)
+{
+    return sizeof(coll_gpu_slot_header_t) +
+           (size_t)ring->size * (sizeof(coll_gpu_partition_t) + descriptor_bytes(ring));
 }
 
 size_t coll_gpu_ring_bytes(const coll_gpu_ring_t *ring, int slots)
 {
-    return (size_t)slots * ring->slot_bytes +
+    return (size_t)slots * slot_bytes(ring) +
            coll_gpu_round_up((size_t)slots * sizeof(uint64_t), COLL_GPU_CACHE_LINE);
 }
 
@@ -38,6 +43,8 @@ static void publish_released(coll_gpu_ring_t *ring)
 void coll_gpu_ring_place(coll_gpu_ring_t *ring, void *memory, int slots, uint64_t key)
 {
     ring->base = memory;
+    ring->slot_bytes = slot_bytes(ring);
+    ring->descriptor_bytes = descriptor_bytes(ring);
     ring->epoch = (void *)(ring->base + (size_t)slots * ring->slot_bytes);
     ring->slots = slots;
     ring->key = key;
@@ -88,8 +95,10 @@ static uint64_t released_by_all(const coll_gpu_ring_t *ring)
     uint64_t earliest = UINT64_MAX;
 
     for (int rank = 0; rank < ring->size; rank++) {
-        earliest = coll_gpu_min(
-            earliest, atomic_load_explicit(&ring->cursor[rank]->released, memory_order_acquire));
+        if (coll_gpu_ring_has(ring, rank)) {
+            earliest = coll_gpu_min(earliest, atomic_load_explicit(&ring->cursor[rank]->released,
+                                                                   memory_order_acquire));
+        }
     }
     return earliest;
 }
@@ -164,7 +173,7 @@ bool coll_gpu_slot_has_opted_out(const coll_gpu_slot_t *slot, int rank)
 
 coll_gpu_status_t coll_gpu_slot_attendance_of(const coll_gpu_slot_t *slot, int rank)
 {
-    if (has_posted(slot, rank)) {
+    if (!coll_gpu_ring_has(slot->ring, rank) || has_posted(slot, rank)) {
         return COLL_GPU_DONE;
     }
     /* Since the first look it may have posted this call, and opted out of a later one. */
@@ -215,7 +224,7 @@ bool coll_gpu_slot_others_ready(const coll_gpu_slot_t *slot, uint64_t round)
 
     /* Looks at all, so that the cache misses overlap. */
     for (int rank = 0; rank < slot->ring->size; rank++) {
-        ready &= rank == slot->ring->rank ||
+        ready &= rank == slot->ring->rank || !coll_gpu_ring_has(slot->ring, rank) ||
                  coll_gpu_slot_sees(slot, &coll_gpu_slot_descriptor(slot, rank)->ready, round);
     }
     return ready;

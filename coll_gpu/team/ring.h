@@ -9,6 +9,7 @@
 #ifndef COLL_GPU_RING_H
 #define COLL_GPU_RING_H
 
+#include "coll_gpu/plan/rank_set.h"
 #include "coll_gpu/team/descriptor.h"
 
 #include <sys/queue.h>
@@ -29,6 +30,9 @@ typedef struct coll_gpu_slot {
 typedef struct coll_gpu_ring {
     int rank;
     int size;
+    coll_gpu_rank_set_t
+        absent;          /* ranks that make none of its calls; their descriptors stay zeros */
+    int rows;            /* the most that a descriptor's buffer layout has */
     bool serial;         /* a rank leaves each call before it posts the next */
     uint64_t next;       /* number to draw */
     uint64_t announced;  /* calls that this rank has posted or opted out of */
@@ -50,11 +54,27 @@ typedef struct coll_gpu_ring {
 
 /*
  * A ring can give out slots, and opt out of calls, before it has its shared memory, which starts as
- * zeros. `rows` is the most that a descriptor's buffer layout has.
+ * zeros. Until then its `absent` and `rows` may change.
  */
 void coll_gpu_ring_init(coll_gpu_ring_t *ring, int rank, int size, int rows);
 size_t coll_gpu_ring_bytes(const coll_gpu_ring_t *ring, int slots);
 void coll_gpu_ring_place(coll_gpu_ring_t *ring, void *memory, int slots, uint64_t key);
+
+static inline bool coll_gpu_ring_has(const coll_gpu_ring_t *ring, int rank)
+{
+    return !coll_gpu_rank_set_has(&ring->absent, rank);
+}
+
+/* The lowest rank that it has. */
+static inline int coll_gpu_ring_first(const coll_gpu_ring_t *ring)
+{
+    int rank = 0;
+
+    while (!coll_gpu_ring_has(ring, rank)) {
+        rank++;
+    }
+    return rank;
+}
 
 /* Opts out of the next call, with no slot. Returns false if an earlier one is not yet announced. */
 bool coll_gpu_ring_opt_out(coll_gpu_ring_t *ring);

@@ -15,6 +15,14 @@ void coll_gpu_segment_init(coll_gpu_segment_t *segment, int member, int members,
     segment->ring[COLL_GPU_SERIAL].serial = members > 1;
 }
 
+void coll_gpu_segment_shape(coll_gpu_segment_t *segment, coll_gpu_rank_set_t absent, int rows)
+{
+    for (int i = 0; i < COLL_GPU_RINGS; i++) {
+        segment->ring[i].absent = absent;
+        segment->ring[i].rows = rows;
+    }
+}
+
 bool coll_gpu_segment_need_cursors(coll_gpu_segment_t *segment)
 {
     size_t members = (size_t)segment->ring[0].size;
@@ -40,8 +48,8 @@ bool coll_gpu_segment_open(coll_gpu_segment_t *segment, int slots, coll_gpu_heap
                    coll_gpu_ring_bytes(ring, slots);
 
     if (!coll_gpu_segment_need_cursors(segment) ||
-        !(member == 0 ? coll_gpu_heap_create(bytes, name, &segment->block)
-                      : coll_gpu_heap_join(bytes, name, &segment->block))) {
+        !(member == coll_gpu_ring_first(ring) ? coll_gpu_heap_create(bytes, name, &segment->block)
+                                              : coll_gpu_heap_join(bytes, name, &segment->block))) {
         return false;
     }
     segment->header = (coll_gpu_segment_header_t *)segment->block.data;

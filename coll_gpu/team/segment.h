@@ -20,7 +20,7 @@ enum {
 typedef struct coll_gpu_segment_header {
     COLL_GPU_OWN_LINE atomic_int joined; /* members; each releases `settings_differ` with it */
     atomic_bool settings_differ;
-    coll_gpu_settings_t settings; /* member 0's */
+    coll_gpu_settings_t settings; /* the first member's */
 } coll_gpu_segment_header_t;
 
 typedef struct coll_gpu_segment {
@@ -34,12 +34,15 @@ typedef struct coll_gpu_segment {
 /* Local. `rows` is the size of the communicator. */
 void coll_gpu_segment_init(coll_gpu_segment_t *segment, int member, int members, int rows);
 
+/* Before it is opened: only some of the ranks will use it, with layouts of up to so many rows. */
+void coll_gpu_segment_shape(coll_gpu_segment_t *segment, coll_gpu_rank_set_t absent, int rows);
+
 /* Makes room for the rings' cursors, for a caller that has them elsewhere and will fill them in. */
 bool coll_gpu_segment_need_cursors(coll_gpu_segment_t *segment);
 
 /*
- * Member 0 creates it and gets its name, and must stay until the others have tried to join by that.
- * `slots` are for the concurrent ring.
+ * The first member creates it and gets its name, and must stay until the others have tried to join
+ * by that. `slots` are for the concurrent ring.
  */
 bool coll_gpu_segment_open(coll_gpu_segment_t *segment, int slots, coll_gpu_heap_name_t *name);
 

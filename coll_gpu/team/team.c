@@ -6,21 +6,43 @@ typedef struct coll_gpu_poison {
     int rank;
 } poison_t;
 
-void coll_gpu_team_init(coll_gpu_team_t *team, coll_gpu_comm_t *comm, coll_gpu_members_t members,
-                        const coll_gpu_settings_t *settings)
+/* The team has its communicator and members, and is otherwise zeros. */
+static void set_up(coll_gpu_team_t *team, const coll_gpu_settings_t *settings)
 {
-    *team = (coll_gpu_team_t){.comm = comm, .members = members};
+    const coll_gpu_members_t *members = &team->members;
+
     memcpy(&team->settings, settings, sizeof *settings); /* padding too, as it is sent to others */
     TAILQ_INIT(&team->queue);
-    coll_gpu_segment_init(&team->segment, members.rank, members.size, members.size);
+    coll_gpu_segment_init(&team->segment, members->rank, members->size,
+                          coll_gpu_members_rows(members));
     coll_gpu_bootstrap_init(team);
     for (int i = 0; i < COLL_GPU_RINGS; i++) {
         coll_gpu_team_add_network(team, &team->network[i]);
     }
 }
 
+void coll_gpu_team_init(coll_gpu_team_t *team, coll_gpu_comm_t *comm, coll_gpu_members_t members,
+                        const coll_gpu_settings_t *settings)
+{
+    *team = (coll_gpu_team_t){.comm = comm, .members = members, .whole = team};
+    set_up(team, settings);
+}
+
+void coll_gpu_team_init_neighborhood(coll_gpu_team_t *team, coll_gpu_team_t *whole,
+                                     const coll_gpu_neighbors_t *neighbors)
+{
+    *team = (coll_gpu_team_t){.comm = whole->comm, .members = whole->members, .whole = whole};
+    team->members.neighbors = neighbors;
+    set_up(team, &whole->settings);
+    whole->neighborhood = team;
+    if (whole->aborted != MPI_SUCCESS) {
+        coll_gpu_team_abort(team, whole->aborted);
+    }
+}
+
 void coll_gpu_team_release(coll_gpu_team_t *team)
 {
+    team->whole->neighborhood = NULL;
     coll_gpu_bootstrap_release(team);
     coll_gpu_segment_leave(&team->segment);
     for (int i = 0; i < COLL_GPU_RINGS; i++) {
@@ -44,15 +66,25 @@ void coll_gpu_team_add_network(coll_gpu_team_t *team, coll_gpu_network_t *networ
             .comm = team->comm, .channel = channel, .rank = members->rank, .size = members->size}};
 }
 
-void coll_gpu_team_abort(coll_gpu_team_t *team, int error)
+static void announce_abort(coll_gpu_team_t *team, int error)
 {
-    if (coll_gpu_team_error(team) == MPI_SUCCESS) {
-        team->aborted = error;
-    }
-    coll_gpu_abort_raise(&team->segment.abort, team->aborted);
+    team->aborted = error;
+    coll_gpu_abort_raise(&team->segment.abort, error);
     if (team->bootstrap.own != NULL) {
         /* For the ranks that have not joined yet. */
-        atomic_store_explicit(&team->bootstrap.own->error, team->aborted, memory_order_relaxed);
+        atomic_store_explicit(&team->bootstrap.own->error, error, memory_order_relaxed);
+    }
+}
+
+/* The first error stands. */
+void coll_gpu_team_abort(coll_gpu_team_t *team, int error)
+{
+    int earlier =
+        team->aborted != MPI_SUCCESS ? team->aborted : coll_gpu_abort_error(&team->segment.abort);
+
+    announce_abort(team->whole, earlier != MPI_SUCCESS ? earlier : error);
+    if (team->whole->neighborhood != NULL) {
+        announce_abort(team->whole->neighborhood, team->whole->aborted);
     }
 }
 
@@ -69,16 +101,26 @@ int coll_gpu_team_abandon_call(coll_gpu_team_t *team, int error)
 
 void coll_gpu_team_enqueue(coll_gpu_team_t *team, coll_gpu_turn_t *turn)
 {
-    *turn = (coll_gpu_turn_t){.queued = true};
-    TAILQ_INSERT_TAIL(&team->queue, turn, link);
+    *turn = (coll_gpu_turn_t){.queued = true, .owes_number = team->whole != team};
+    TAILQ_INSERT_TAIL(&team->whole->queue, turn, link);
 }
 
 void coll_gpu_team_dequeue(coll_gpu_team_t *team, coll_gpu_turn_t *turn)
 {
-    if (turn->queued) {
-        TAILQ_REMOVE(&team->queue, turn, link);
-        turn->queued = false;
+    if (!turn->queued) {
+        return;
     }
+
+    coll_gpu_turn_t *ahead = TAILQ_PREV(turn, coll_gpu_queue, link);
+    int numbers = turn->owes_number + turn->numbers_behind;
+    if (ahead != NULL) {
+        ahead->numbers_behind += numbers;
+    }
+    for (; ahead == NULL && numbers > 0; numbers--) {
+        coll_gpu_services.skip_stock_call(team->comm);
+    }
+    TAILQ_REMOVE(&team->whole->queue, turn, link);
+    turn->queued = false;
 }
 
 void coll_gpu_team_receive_poison(coll_gpu_team_t *team)
@@ -100,7 +142,7 @@ void coll_gpu_team_receive_poison(coll_gpu_team_t *team)
 /* A message with no number may be about any call that has none, and so it stays. */
 int coll_gpu_check_poison(const coll_gpu_pending_t *pending, int error)
 {
-    coll_gpu_team_t *team = pending->team;
+    coll_gpu_team_t *team = pending->team->whole;
 
     for (size_t i = team->poison_count; i-- > 0;) {
         if (team->poison[i].number != pending->number) {

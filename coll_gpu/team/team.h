@@ -1,6 +1,9 @@
 /*
  * A team is the engine's record of a communicator. To make one is local and cheap; the first call
  * that needs the other ranks bootstraps it. Callers hold the engine's lock.
+ *
+ * Neighborhood calls have a second team, in which fewer ranks may meet. The two are aborted
+ * together, and use the whole team's queue and poison messages.
  */
 #ifndef COLL_GPU_TEAM_H
 #define COLL_GPU_TEAM_H
@@ -30,13 +33,21 @@ typedef struct coll_gpu_turn {
     TAILQ_ENTRY(coll_gpu_turn) link;
     bool queued;
     bool follows_aborted; /* so it would take the messages of that call */
+    /*
+     * Stock code numbers its nonblocking calls. A neighborhood call that this rank's component ends
+     * by itself may go there on another, so its number is skipped: once earlier calls have theirs.
+     */
+    bool owes_number;
+    int numbers_behind; /* of such calls that have left the queue just behind this one */
 } coll_gpu_turn_t;
 
 typedef struct coll_gpu_team {
     coll_gpu_comm_t *comm;
     coll_gpu_members_t members;
     coll_gpu_settings_t settings;
-    coll_gpu_segment_t segment; /* if all ranks are on one node */
+    struct coll_gpu_team *whole;        /* itself, unless it is for neighborhood calls */
+    struct coll_gpu_team *neighborhood; /* the whole team's, from the first such call; or NULL */
+    coll_gpu_segment_t segment;         /* if all ranks are on one node */
     coll_gpu_bootstrap_t bootstrap;
     coll_gpu_network_t network[COLL_GPU_RINGS];
     uint64_t networks; /* that have been given channels */
@@ -45,7 +56,7 @@ typedef struct coll_gpu_team {
      * The nonblocking calls and persistent inits that may still go to the stock component. That
      * matches them by the order in which it gets them, so only the first here may go.
      */
-    TAILQ_HEAD(, coll_gpu_turn) queue;
+    TAILQ_HEAD(coll_gpu_queue, coll_gpu_turn) queue;
     bool in_stock; /* a blocking stock call is under way, and may call collectives of its own */
     bool awaits_message; /* some call does, on the team's channel, so no other may */
     bool ipc_failed;     /* in an earlier call, so the later ones use the host banks */
@@ -62,6 +73,8 @@ typedef struct coll_gpu_team {
 
 void coll_gpu_team_init(coll_gpu_team_t *team, coll_gpu_comm_t *comm, coll_gpu_members_t members,
                         const coll_gpu_settings_t *settings);
+void coll_gpu_team_init_neighborhood(coll_gpu_team_t *team, coll_gpu_team_t *whole,
+                                     const coll_gpu_neighbors_t *neighbors);
 void coll_gpu_team_release(coll_gpu_team_t *team);
 
 /* Gives a network the next channels. All ranks do so at one place in their order of calls. */
@@ -71,22 +84,24 @@ static inline uint64_t coll_gpu_team_draw_number(coll_gpu_team_t *team, const co
 {
     bool blocking = call->form == COLL_GPU_BLOCKING;
 
-    return coll_gpu_call_is_of_all(call) ? ++team->calls[blocking] * 2 + blocking
-                                         : COLL_GPU_UNNUMBERED;
-}
-
-/* The error with which this rank or another of its node has aborted the team, or 0. */
-static inline int coll_gpu_team_error(coll_gpu_team_t *team)
-{
-    if (team->aborted == MPI_SUCCESS) {
-        team->aborted = coll_gpu_abort_error(&team->segment.abort);
-    }
-    return team->aborted;
+    return team->members.inter || team->whole != team ? COLL_GPU_UNNUMBERED
+                                                      : ++team->calls[blocking] * 2 + blocking;
 }
 
 /* For when the ranks can no longer keep in step: one has died or is overdue, or it was revoked. */
 void coll_gpu_team_abort(coll_gpu_team_t *team, int error);
-/* The same, for a rank that cannot take part in a call. If it cannot say so, the job ends. */
+/* The error with which this rank or another of its node has aborted the team, or 0. */
+static inline int coll_gpu_team_error(coll_gpu_team_t *team)
+{
+    int raised = team->aborted == MPI_SUCCESS ? coll_gpu_abort_error(&team->segment.abort) : 0;
+
+    if (raised != 0) {
+        coll_gpu_team_abort(team, raised);
+    }
+    return team->aborted;
+}
+
+/* Aborts it for a rank that cannot take part in a call. If it cannot say so, the job ends. */
 int coll_gpu_team_abandon_call(coll_gpu_team_t *team, int error);
 
 void coll_gpu_team_enqueue(coll_gpu_team_t *team, coll_gpu_turn_t *turn);

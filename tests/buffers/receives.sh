@@ -4,3 +4,4 @@
 . "$(dirname "$0")/../common.sh"
 
 launch 3 tests/buffers/buffers long-receives absent-neighbors
+launch 3 --mca coll_gpu_topology 0,0,1 tests/buffers/buffers --nodes absent-neighbors

@@ -196,7 +196,10 @@ static void run_absent_neighbors(MPI_Comm grid, form_t form, bool alltoall)
         RUN_IN_FORM(form, Neighbor_allgather, neighbor_allgather, send.address, BLOCK, MPI_INT,
                     receive.address, BLOCK, MPI_INT, grid);
     }
-    paths_expect_one(&before, PATH_SET(PATH_STAGED));
+    /* The buffers are new each time, and so are soon banked. */
+    paths_expect_one(&before, setting == TWO_NODES
+                                  ? PATH_SET(PATH_STAGED)
+                                  : PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED));
 
     for (int block = first; block <= last; block++) {
         const int sent_block = alltoall ? block ^ 1 : 0;

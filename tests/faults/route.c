@@ -27,8 +27,9 @@ static const route_t routes[] = {
     {"mixed", "one-gpu", ALLREDUCE, LONG, MEMORY_DEVICE, PATH_STAGED, .last_on_host = true},
     {"mixed-short", "one-gpu", SCATTER, SHORT, MEMORY_DEVICE, PATH_STAGED, .last_on_host = true},
     {"inter", "one-gpu", ALLREDUCE, SHORT, MEMORY_DEVICE, PATH_STAGED, .topology = INTER},
-    {"neighbors", "one-gpu", ALLTOALL, SHORT, MEMORY_DEVICE, PATH_STAGED, .shape = SHAPE_INDEXED,
-     .topology = CARTESIAN},
+    {"neighbors", "one-gpu", ALLTOALL, SHORT, MEMORY_DEVICE, PATH_ZERO_COPY, .topology = CARTESIAN},
+    {"inter-indexed", "one-gpu", ALLTOALL, SHORT, MEMORY_DEVICE, PATH_STAGED,
+     .shape = SHAPE_INDEXED, .topology = INTER},
     {"host", "on-host", ALLREDUCE, SHORT, MEMORY_PAGEABLE, .path = PATH_HOST},
     {"barrier", "on-host", BARRIER, 0, MEMORY_PAGEABLE, .path = PATH_HOST},
     /* Rank 1 has a GPU of its own. */

@@ -152,7 +152,7 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
                    ? FAST | PATH_SET(PATH_HOST) | PATH_SET(PATH_UNCOUNTED)
                    : PATH_SET(PATH_UNCOUNTED);
     }
-    if (scenario->topology != INTRA) {
+    if (scenario->topology == INTER) {
         return census.own ? stock : stock | PATH_SET(PATH_UNCOUNTED);
     }
     if (scenario->fallback == FALLBACK_UNKNOWN) {

@@ -90,7 +90,7 @@ static void exchange_halos(void)
     CHECK_MPI(MPI_Neighbor_alltoallv((void *)own, counts, (int[]){0, 0}, MPI_INT,
                                      (void *)(field + (size_t)below * ROW_BYTES), counts, ghosts,
                                      MPI_INT, line));
-    paths_expect_one(&before, PATH_SET(PATH_STAGED));
+    paths_expect_one(&before, PATH_SET(PATH_ZERO_COPY));
     CHECK_CUDA(cuMemcpyDtoH(rows, field, (size_t)(below + 1 + above) * ROW_BYTES));
     for (int i = 0; i < (below + 1 + above) * ROW; i++) {
         CHECK(rows[i / ROW][i % ROW] == world_rank() - below + i / ROW);

@@ -96,7 +96,7 @@ static void bank_all(int blocks, bool under_mps)
 static void ask(int rank, answer_t *answer)
 {
     const coll_gpu_attributes_t *all[MAX_RANKS];
-    const coll_gpu_members_t members = {rank, size, size, false};
+    const coll_gpu_members_t members = {rank, size, .peers = size};
     coll_gpu_call_t own = call;
 
     for (int other = 0; other < size; other++) {
@@ -110,8 +110,8 @@ static void ask(int rank, answer_t *answer)
 
     const coll_gpu_algorithm_t *by_settings =
         coll_gpu_algorithm_for(&settings, call.collective, attributes[rank].largest_block);
-    const coll_gpu_question_t question = {&settings, &own,
-                                          substitute != NULL ? substitute : by_settings, all};
+    const coll_gpu_question_t question = {
+        &settings, &own, substitute != NULL ? substitute : by_settings, .attributes = all};
     answer->reason = coll_gpu_decide(&question, &answer->plan, answer->banked, &answer->decision);
 }
 

@@ -96,7 +96,7 @@ static void choose_banks(const coll_gpu_question_t *question, const coll_gpu_pla
 }
 
 /* A small call is one partition, and a large one has a partition for each GPU. */
-static void divide_work(const coll_gpu_settings_t *settings, coll_gpu_plan_t *plan,
+static void divide_work(const coll_gpu_question_t *question, coll_gpu_plan_t *plan,
                         coll_gpu_decision_t *decision)
 {
     const coll_gpu_algorithm_t *algorithm = decision->algorithm;
@@ -104,18 +104,19 @@ static void divide_work(const coll_gpu_settings_t *settings, coll_gpu_plan_t *pl
     bool small = algorithm->bin == COLL_GPU_SMALL;
 
     decision->all_execute = plan->pulling || algorithm->schedule == COLL_GPU_ON_HOST;
-    rounds->partitions = small ? 1 : decision->gpus;
-    if (decision->all_execute) {
-        rounds->partitions = plan->size;
-    }
+    rounds->partitions = decision->all_execute ? 0 : small ? 1 : decision->gpus;
     for (int rank = 0; rank < plan->size; rank++) {
-        int of_gpu = small ? 0 : plan->gpu_of[rank];
-
-        plan->partition_of[rank] = decision->all_execute ? rank : of_gpu;
+        if (!decision->all_execute) {
+            plan->partition_of[rank] = small ? 0 : plan->gpu_of[rank];
+        } else {
+            plan->partition_of[rank] =
+                coll_gpu_rank_set_has(&question->absent, rank) ? -1 : rounds->partitions++;
+        }
     }
     plan->partition = plan->partition_of[rounds->rank];
-    plan->may_transpose = rounds->partitions == 1 && rounds->banked == NULL &&
-                          coll_gpu_policy_for(settings, algorithm->bin).strategy != COLL_GPU_ENGINE;
+    plan->may_transpose =
+        rounds->partitions == 1 && rounds->banked == NULL &&
+        coll_gpu_policy_for(question->settings, algorithm->bin).strategy != COLL_GPU_ENGINE;
 }
 
 static coll_gpu_outcome_t foresee_outcome(const coll_gpu_call_t *call,
@@ -189,6 +190,6 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
     } else if (rounds->banked != NULL) {
         rounds->count = coll_gpu_divide_up(largest, rounds->window);
     }
-    divide_work(question->settings, plan, decision);
+    divide_work(question, plan, decision);
     return COLL_GPU_NO_REASON;
 }

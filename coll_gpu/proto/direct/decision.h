@@ -6,6 +6,7 @@
 #define COLL_GPU_DECISION_H
 
 #include "coll_gpu/plan/lower.h"
+#include "coll_gpu/plan/rank_set.h"
 #include "coll_gpu/report/report.h"
 #include "coll_gpu/team/descriptor.h"
 
@@ -15,6 +16,7 @@ typedef struct coll_gpu_question {
     const coll_gpu_call_t *call;
     const coll_gpu_algorithm_t *algorithm;
     const coll_gpu_attributes_t *const *attributes; /* by rank */
+    coll_gpu_rank_set_t absent;                     /* whose attributes are zeros */
 } coll_gpu_question_t;
 
 typedef struct coll_gpu_decision {

@@ -131,8 +131,8 @@ static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, coll_gpu_direct_t
 static coll_gpu_status_t decide(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     const coll_gpu_attributes_t *attributes[COLL_GPU_MAX_FAN];
-    coll_gpu_question_t question = {&task->team->settings, &task->call, task->algorithm,
-                                    attributes};
+    coll_gpu_question_t question = {&task->team->settings, &task->call, task->algorithm, attributes,
+                                    task->slot.ring->absent};
 
     /* Ready early, so that the last rank waits for no answer. A fault stays for the round. */
     if (is_zero_copy(task)) {

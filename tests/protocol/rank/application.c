@@ -35,7 +35,7 @@ static void create(const call_t *call)
                         (coll_gpu_choices_t){.algorithms = coll_gpu_bcast.algorithms},
                         settings.algorithm[COLL_GPU_ID_bcast]);
     coll_gpu_team_init(team_of(call), &comms[call->comm],
-                       (coll_gpu_members_t){self, scenario->ranks, scenario->ranks, false},
+                       (coll_gpu_members_t){self, scenario->ranks, .peers = scenario->ranks},
                        &settings);
 }
 
