@@ -19,26 +19,39 @@ tools_libbench_la_SOURCES = \
     tools/bench/gpu.h \
     tools/bench/options.c \
     tools/bench/options.h \
+    tools/bench/pair.c \
+    tools/bench/pair.h \
+    tools/bench/partner.c \
+    tools/bench/partner.h \
+    tools/bench/pattern.h \
     tools/bench/point.c \
     tools/bench/point.h \
-    tools/bench/pattern.h
+    tools/bench/points.c \
+    tools/bench/points.h
 nodist_tools_libbench_la_SOURCES = tools/bench/bench_kernels.image.c
 
 # What the tools that run under mpirun add to it.
 tools_libbench_mpi_la_SOURCES = \
     tools/bench/call.c \
     tools/bench/call.h \
+    tools/bench/communicator.c \
+    tools/bench/communicator.h \
+    tools/bench/datatype.c \
+    tools/bench/datatype.h \
     tools/bench/gate.c \
     tools/bench/gate.h \
     tools/bench/loop.c \
     tools/bench/loop.h \
     tools/bench/measure.c \
     tools/bench/measure.h \
+    tools/bench/nccl.c \
+    tools/bench/nccl.h \
+    tools/bench/nccl_abi.h \
     tools/bench/parameter.c \
     tools/bench/parameter.h
 
 tools_coll_gpu_bench_SOURCES = tools/bench/main.c
-tools_coll_gpu_bench_LDADD = tools/libbench_mpi.la tools/libbench.la $(MPI_LIBS) $(CUDA_LIBS)
+tools_coll_gpu_bench_LDADD = tools/libbench_mpi.la tools/libbench.la $(MPI_LIBS) $(CUDA_LIBS) -ldl
 
 tools_libtune_la_SOURCES = \
     tools/tune/contest.c \
@@ -69,7 +82,7 @@ tools/limit/limit_kernels.fatbin: tools/limit/job.h
 peer-bench: tools/bench/bench_kernels.image.c
 	$(AM_V_GEN)OMPI_CC='$(CC)' $(PEER_MPICC) -O2 -D_GNU_SOURCE $(DEFS) $(CUDA_CPPFLAGS) -o tools/peer-bench \
 	    `ls $(srcdir)/tools/bench/*.c | grep -v '\.image\.c$$'` \
-	    tools/bench/bench_kernels.image.c $(CUDA_LIBS)
+	    tools/bench/bench_kernels.image.c $(CUDA_LIBS) -ldl
 
 CLEANFILES += \
     tools/bench/bench_kernels.fatbin \
@@ -81,9 +94,12 @@ CLEANFILES += \
 EXTRA_DIST += \
     scripts/compare \
     scripts/compare_lib/__init__.py \
+    scripts/compare_lib/cases.py \
+    scripts/compare_lib/draws.py \
     scripts/compare_lib/launch.py \
     scripts/compare_lib/page.py \
     scripts/compare_lib/plots.py \
+    scripts/compare_lib/process.py \
     scripts/compare_lib/report.py \
     scripts/compare_lib/results.py \
     scripts/compare_lib/suites.py \

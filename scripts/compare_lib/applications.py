@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .launch import FLAGS, Environment, Launcher, execute, mps_has_served
+from .launch import FLAGS, Launcher
+from .process import Environment, execute, mps_has_served
 from .suites import PEERS
 from .summary import ratio, table
 

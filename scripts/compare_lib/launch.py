@@ -1,19 +1,20 @@
-"""Runs the tools on each stack, with MPS off or on, and judges whether a run was sound."""
+"""Runs the tools on each stack, and judges whether a run was sound."""
 
 import os
 import re
 import shlex
-import signal
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TextIO
 
+from .cases import Case
+from .process import Environment, execute, mps_has_served, require
 from .report import check_report, mark
 from .results import CompareError, Row
 from .suites import PEERS, SUITES
@@ -22,9 +23,9 @@ UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
 UCX += " -x UCX_TLS=self,sm,cuda_copy,cuda_ipc"
 PEER = "--mca opal_cuda_support 1 --mca osc sm"
 OWN = "--mca btl self,vader --mca oob_tcp_if_include lo"
+HOST_ONLY = "--mca osc sm --mca pml ob1 --mca btl self,sm"
 FLAGS = {
     "gpu": f"{OWN} --mca coll gpu",
-    "stock": f"{OWN} --mca coll ^gpu",
     "ob1": f"{PEER} --mca pml ob1 --mca btl self,sm,smcuda",
     "ucx": f"{PEER} {UCX}",
     "ucc": f"{PEER} {UCX} --mca coll_ucc_enable 1 --mca coll_ucc_priority 100",
@@ -34,9 +35,36 @@ TWO_NODES = (
     " -x UCX_NET_DEVICES=lo --prtemca plm ssh --prtemca plm_ssh_no_tree_spawn 1"
 )
 NODE_AGENT = Path(__file__).resolve().parents[2] / "tests/node-agent"
-MPS_CONTROL = "nvidia-cuda-mps-control"
+# With its defaults, the kernels of four ranks do not fit on one GPU together, and hang.
+NCCL_SETTINGS = {
+    "NCCL_MULTI_RANK_GPU_ENABLE": "1",
+    "NCCL_MAX_CTAS": "24",
+    "NCCL_MAX_NCHANNELS": "24",
+    "NCCL_MAX_P2P_NCHANNELS": "16",
+    "NCCL_CGA_CLUSTER_SIZE": "0",
+    "NCCL_NVLS_ENABLE": "0",
+    "NCCL_SOCKET_IFNAME": "lo",
+    "NCCL_IB_DISABLE": "1",
+    "NCCL_RAS_ENABLE": "0",
+}
+# NCCL connects its ranks within a first call, and killing it upsets the MPS server.
+NCCL_PATIENCE = 4
+MOST_RESTARTS = 8
 
-Environment = dict[str, str]
+
+def selection(stack: str) -> str:
+    return "--mca coll gpu" if stack == "gpu" else "--mca coll ^gpu"
+
+
+def parse_rows(output: str, job: "Run", mode: str) -> list[Row]:
+    rows = []
+    for line in output.splitlines():
+        cells = line.split(",")
+        measured, later = cells[:10], cells[10:]  # the suite's column lies between them
+        with suppress(ValueError):  # the header, or a library's own messages
+            if later and measured[-1] in ("ok", "WRONG"):
+                rows.append(Row.parse([job.stack, mode, *measured, job.suite, *later]))
+    return rows
 
 
 @dataclass(frozen=True)
@@ -45,6 +73,7 @@ class Run:
     stack: str
     ranks: int
     reports: bool = True  # so that its paths can be checked
+    cases: tuple[Case, ...] = ()  # in place of the product of the suite's lists
 
     def __str__(self) -> str:
         several = len(SUITES[self.suite].ranks) > 1
@@ -52,75 +81,12 @@ class Run:
 
 
 @dataclass
-class Outcome:
-    output: str
-    errors: str
-    failure: str | None
+class Attempt:
+    """What one job gave."""
 
-
-def execute(command: list[str], env: Environment, timeout: float, text: str = "") -> Outcome:
-    # Files, not pipes: a daemon or a stuck rank that inherits a pipe would keep us waiting.
-    with (
-        tempfile.TemporaryFile("w+", errors="replace") as output,
-        tempfile.TemporaryFile("w+", errors="replace") as errors,
-    ):
-        process = subprocess.Popen(
-            command,
-            env=env,
-            stdin=subprocess.PIPE if text else subprocess.DEVNULL,
-            stdout=output,
-            stderr=errors,
-            start_new_session=True,
-        )
-        try:
-            process.communicate(text.encode() or None, timeout)
-            failure = f"exit status {process.returncode}" if process.returncode else None
-        except subprocess.TimeoutExpired:
-            failure = f"timed out after {timeout:g} s"
-        finally:
-            stop(process)
-        output.seek(0)
-        errors.seek(0)
-        return Outcome(output.read(), errors.read(), failure)
-
-
-def stop(process: "subprocess.Popen[bytes]") -> None:
-    """Asks first, for only mpirun knows its ranks."""
-    for number in signal.SIGTERM, signal.SIGKILL:
-        if process.poll() is None:
-            os.killpg(process.pid, number)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(5)
-
-
-def require(command: list[str], env: Environment, text: str = "") -> str:
-    outcome = execute(command, env, 120, text)
-    if outcome.failure:
-        raise CompareError(f"{shlex.join(command)}: {outcome.failure}\n{outcome.errors}".strip())
-    return outcome.output.strip()
-
-
-@contextmanager
-def mps(mode: str) -> Iterator[Environment]:
-    """A pipe directory of our own, so that no other daemon is used, or told to quit."""
-    with tempfile.TemporaryDirectory(prefix="mps-", ignore_cleanup_errors=True) as folder:
-        env = {**os.environ, "CUDA_MPS_PIPE_DIRECTORY": folder, "CUDA_MPS_LOG_DIRECTORY": folder}
-        if mode == "off":
-            yield env
-            return
-        require([MPS_CONTROL, "-d"], env)
-        try:
-            yield env
-        finally:
-            if failure := execute([MPS_CONTROL], env, 30, "quit\n").failure:
-                print(
-                    f"compare: the MPS daemon in {folder} did not quit: {failure}", file=sys.stderr
-                )
-
-
-def mps_has_served(env: Environment) -> bool:
-    """The daemon starts a server for its first client; a client that finds none runs without."""
-    return bool(re.search(r"\d", execute([MPS_CONTROL], env, 30, "get_server_list\n").output))
+    rows: list[Row]
+    problems: list[str]
+    stopped_at: Case | None = None  # the listed point that it did not get past
 
 
 @dataclass
@@ -131,8 +97,17 @@ class Launcher:
     simulated: bool
     overrides: dict[str, str]
     log: TextIO
+    nccl: Path | None = None  # the library
+    stall: float | None = None  # seconds that a listed point may take
     # The collectives, by suite, MPS mode and ranks, whose path a report has shown to be wrong.
     strayed: set[tuple[str, str, int, str]] = field(default_factory=set)
+
+    @cached_property
+    def shares_peers_mpi(self) -> bool:
+        """Whether the build is for the peers' own Open MPI."""
+        found = re.search(r"^mpirun='(.*)'$", (self.build / "run").read_text(), re.MULTILINE)
+        theirs = self.peers and (self.peers / "bin/mpirun").resolve()
+        return bool(found and Path(found[1]).resolve() == theirs)
 
     def card(self) -> str:
         if self.simulated:
@@ -140,22 +115,34 @@ class Launcher:
         query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
         return require(query, dict(os.environ)).splitlines()[0]
 
+    def benchmark(self, stack: str) -> Path:
+        apart = stack in PEERS and not self.shares_peers_mpi
+        return self.build / "tools" / ("peer-bench" if apart else "coll-gpu-bench")
+
     def build_for_peers(self) -> None:
-        command = [
-            "make",
-            "-C",
-            str(self.build),
-            "peer-bench",
-            f"PEER_MPICC={self.peers}/bin/mpicc",
-        ]
-        require(command, self.environment(PEERS[0], dict(os.environ)))
+        """Where nothing can be built, a benchmark that was brought along serves."""
+        theirs, ours = self.benchmark(PEERS[0]), self.benchmark("gpu")
+        if theirs.exists() and theirs.stat().st_mtime >= ours.stat().st_mtime:
+            return
+        make = ["make", "-C", str(self.build), "peer-bench", f"PEER_MPICC={self.peers}/bin/mpicc"]
+        try:
+            require(make, self.environment(PEERS[0], dict(os.environ)))
+        except (CompareError, OSError):
+            if not theirs.exists():
+                raise
+            print(f"compare: cannot rebuild {theirs}, so it runs as it is", file=sys.stderr)
 
     def environment(self, stack: str, base: Environment) -> Environment:
-        env = dict(base)
-        if stack in PEERS:
+        env = NCCL_SETTINGS | base if stack == "nccl" else dict(base)
+        if stack in PEERS or self.shares_peers_mpi:
             # These are meant for the system's Open MPI, whose libmpi also has the same soname.
             foreign = ("OMPI_MCA_", "OPAL_", "PMIX_")
-            env = {name: value for name, value in env.items() if not name.startswith(foreign)}
+            env = {
+                name: value
+                for name, value in env.items()
+                if not name.startswith(foreign)
+                or (stack == "gpu" and name.startswith("OMPI_MCA_coll_gpu_"))
+            }
             libraries = [f"{self.peers}/lib", env.get("LD_LIBRARY_PATH")]
             env["LD_LIBRARY_PATH"] = ":".join(filter(None, libraries))
         if self.simulated:
@@ -171,19 +158,32 @@ class Launcher:
             flags += ["-x", "UCX_TLS=self,tcp", "-x", "UCX_MODULES=^cuda"]
         else:
             flags += ["-x", "UCX_TLS=self,tcp,cuda_copy", "--mca", "opal_cuda_support", "1"]
-        own = "--mca coll gpu" if job.stack == "gpu" else "--mca coll ^gpu"
-        return flags + own.split()
+        return flags + selection(job.stack).split()
+
+    def on_one_node(self, stack: str) -> list[str]:
+        if stack in PEERS:
+            return FLAGS[stack].split()
+        if not self.shares_peers_mpi:
+            return f"{OWN} {selection(stack)}".split()
+        transport = HOST_ONLY if stack == "nccl" else FLAGS["ucx"]
+        return f"{transport} {selection(stack)}".split()
 
     def command(self, job: Run, folder: str) -> list[str]:
         suite, stack = SUITES[job.suite], job.stack
         options = suite.options | suite.stack_options.get(stack, {}) | self.overrides
+        if job.cases:
+            options = {name: options[name] for name in ("time", "seed")}
+        else:
+            options.pop("seed", None)
         arguments = ["--csv", "--device=0", *(f"--{k}={v}" for k, v in options.items())]
         run = [f"{self.build}/run", *(["--sim"] if self.simulated else [])]
         if stack == "limit":
             return [*run, f"{self.build}/tools/coll-gpu-limit", f"--ranks={job.ranks}", *arguments]
         arguments += ["--first-call"] * suite.first_call
+        arguments += [f"--points={folder}/points"] * bool(job.cases)
+        arguments += [f"--nccl={self.nccl}"] * (stack == "nccl")
         flags = ["-n", str(job.ranks), "--oversubscribe", "--bind-to", suite.bind_to]
-        flags += self.on_two_nodes(job) if suite.two_nodes else FLAGS[stack].split()
+        flags += self.on_two_nodes(job) if suite.two_nodes else self.on_one_node(stack)
         if stack == "gpu" and job.reports:
             flags += ["--mca", "coll_gpu_report", "1"]
         if suite.two_nodes:  # each node's daemon would bind its ranks to the same cores
@@ -191,53 +191,68 @@ class Launcher:
             pin = 'exec taskset -c "$(echo $0 | cut -d " " -f $((OMPI_COMM_WORLD_RANK + 1)))" "$@"'
             flags += ["sh", "-c", pin, cores]
         if stack == "gpu":  # on mpirun's own stderr, the ranks' reports cut into each other's lines
-            flags += ["sh", "-c", 'exec "$@" 2>"$0/$OMPI_COMM_WORLD_RANK"', folder]
-        if stack in PEERS:
-            return [
-                f"{self.peers}/bin/mpirun",
-                *flags,
-                f"{self.build}/tools/peer-bench",
-                *arguments,
-            ]
-        return [*run, "mpirun", *flags, f"{self.build}/tools/coll-gpu-bench", *arguments]
+            flags += ["sh", "-c", 'exec "$@" 2>"$0/rank-$OMPI_COMM_WORLD_RANK"', folder]
+        mpirun = [f"{self.peers}/bin/mpirun"] if stack in PEERS else [*run, "mpirun"]
+        return [*mpirun, *flags, str(self.benchmark(stack)), *arguments]
 
-    def run(self, job: Run, mode: str, env: Environment) -> tuple[list[Row], str]:
-        """The rows that the run gave, and what went wrong with it, if anything."""
+    def check_paths(self, job: Run, mode: str, report: str, attempt: Attempt) -> None:
+        where, rows = (job.suite, mode, job.ranks), attempt.rows
+        if job.reports:
+            rows, strays = check_report(rows, report)
+            attempt.problems += strays
+            self.strayed |= {(*where, row.collective) for row in rows if row.check == "PATH"}
+        else:  # a repeat without the report goes by the one that had it
+            rows = [mark(r, "PATH") if (*where, r.collective) in self.strayed else r for r in rows]
+        attempt.rows = rows
+
+    def attempt(self, job: Run, mode: str, env: Environment) -> Attempt:
         stack, start = job.stack, time.monotonic()
         timeout = self.timeout or SUITES[job.suite].timeout
+        stall = self.stall and self.stall * (NCCL_PATIENCE if stack == "nccl" else 1)
         with tempfile.TemporaryDirectory(prefix="ranks-") as folder:
-            command = self.command(job, folder)
-            outcome = execute(command, self.environment(stack, env), timeout)
-            report = "".join(f.read_text(errors="replace") for f in Path(folder).iterdir())
+            Path(folder, "points").write_text("".join(f"{case}\n" for case in job.cases))
+            command, ranks_env = self.command(job, folder), self.environment(stack, env)
+            outcome = execute(command, ranks_env, timeout, stall=stall if job.cases else None)
+            report = "".join(f.read_text(errors="replace") for f in Path(folder).glob("rank-*"))
             outcome.errors = report + outcome.errors
         seconds = time.monotonic() - start
         print(f"$ {shlex.join(command)}  # MPS {mode}", file=self.log)
         print(outcome.output, outcome.errors, sep="", file=self.log, flush=True)
 
-        rows = []
-        for line in outcome.output.splitlines():
-            with suppress(ValueError):  # the header, or a library's own messages
-                *cells, check, setting = line.split(",")
-                if check in ("ok", "WRONG"):
-                    rows.append(Row.parse([stack, mode, *cells, check, job.suite, setting]))
+        rows = parse_rows(outcome.output, job, mode)
         wrong = sorted({row.collective for row in rows if row.check != "ok"})
-        problems = [f"wrong results from {', '.join(wrong)}"] if wrong else []
-        if outcome.failure or not rows:
-            problems.append(f"{outcome.failure or 'no output'}, with {len(rows)} points done")
-        where = job.suite, mode, job.ranks
-        if stack == "gpu" and job.reports:
-            rows, strays = check_report(rows, report)
-            problems += strays
-            self.strayed |= {(*where, row.collective) for row in rows if row.check == "PATH"}
-        elif stack == "gpu":  # a repeat without the report goes by the one that had it
-            rows = [mark(r, "PATH") if (*where, r.collective) in self.strayed else r for r in rows]
+        result = Attempt(rows, [f"wrong results from {', '.join(wrong)}"] if wrong else [])
+        if outcome.failure and len(rows) < len(job.cases) and "collective," in outcome.output:
+            result.stopped_at = job.cases[len(rows)]
+            result.problems.append(f"{outcome.failure}, at {result.stopped_at}")
+        elif outcome.failure or not rows:
+            result.problems.append(
+                f"{outcome.failure or 'no output'}, with {len(rows)} points done"
+            )
+        if stack == "gpu":
+            self.check_paths(job, mode, report, result)
         if mode == "on" and rows and not mps_has_served(env):
-            rows = [mark(row, "NO_MPS") for row in rows]
-            problems.append("no MPS server was started")
+            result.rows = [mark(row, "NO_MPS") for row in result.rows]
+            result.problems.append("no MPS server was started")
 
-        verdict = "FAILED" if problems else f"{len(rows)} points"
+        verdict = "FAILED" if result.problems else f"{len(rows)} points"
         print(f"{job}, MPS {mode}: {verdict}, {seconds:.1f} s", file=sys.stderr)
         if outcome.failure:
             for line in [line for line in outcome.errors.splitlines() if line.strip("- ")][:6]:
                 print(f"    {line[:200]}", file=sys.stderr)
-        return rows, "; ".join(problems)
+        return result
+
+    def run(self, job: Run, mode: str, env: Environment) -> Iterator[Attempt]:
+        """One job, and then another after each listed point at which one stops."""
+        for restarts in range(MOST_RESTARTS + 1):
+            result = self.attempt(job, mode, env)
+            done, left = len(result.rows), job.cases[:0]
+            if result.stopped_at:
+                # Our own points count only with the report, which a job that stops does not give.
+                left = job.cases[done + 1 :] + job.cases[: done if job.stack == "gpu" else 0]
+            if left and restarts == MOST_RESTARTS:
+                result.problems.append(f"gave up with {len(left)} points left")
+            yield result
+            if not left:
+                return
+            job = replace(job, cases=left)

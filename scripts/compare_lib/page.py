@@ -8,12 +8,37 @@ from statistics import geometric_mean
 
 from .results import CompareError, Results
 from .suites import MPS_MODES
-from .summary import by_size, call, label, lead_lines, micros, ratio, size, standings, table
-from .targets import MIB, TARGETS, Point, Times, is_shortest_turn, is_steady, leads, limit, stock
+from .summary import (
+    by_size,
+    call,
+    label,
+    lead_lines,
+    micros,
+    ratio,
+    size,
+    standings,
+    table,
+    worst_first,
+    worst_table,
+)
+from .targets import (
+    MIB,
+    SAME_BYTES,
+    TARGETS,
+    Point,
+    Times,
+    is_neighborhood,
+    is_shortest_turn,
+    is_steady,
+    leads,
+    limit,
+    stock,
+)
 
 REGION = re.compile(r"(<!-- begin (\S+) -->\n).*?(<!-- end \2 -->)", re.DOTALL)
 Lines = Iterator[str]
 Reference = Callable[[Times, Point], float | None]
+RANKED = "sample", "growth"  # suites whose own regions list their misses
 HEADLINE_SIZES = 16, MIB, 256 * MIB
 
 
@@ -40,6 +65,18 @@ def in_both_modes(times: Times, point: Point) -> str:
     return " / ".join(micros(times.of("gpu", replace(point, mps=mps))) for mps in MPS_MODES)
 
 
+def column(point: Point) -> int:
+    """Drawn calls of one volume differ in their blocks, so two digits of that name their column."""
+    return int(float(f"{point.volume:.2g}")) if point.loop == "job" else point.bytes
+
+
+def rough_size(count: int) -> str:
+    for unit, factor in ("MB", 10**6), ("kB", 10**3):
+        if count >= factor:
+            return f"{count / factor:g} {unit}"
+    return f"{count} B"
+
+
 def grid(
     corner: str,
     points: Iterable[Point],
@@ -47,10 +84,12 @@ def grid(
     row: Callable[[Point], str] = call,
 ) -> Lines:
     cells: dict[str, dict[int, str]] = {}
+    heading = size
     for point in points:
-        cells.setdefault(row(point), {})[point.bytes] = cell(point)
+        heading = rough_size if point.loop == "job" else size
+        cells.setdefault(row(point), {})[column(point)] = cell(point)
     if cells:
-        yield from by_size(corner, cells)
+        yield from by_size(corner, cells, heading)
 
 
 def grids(
@@ -137,9 +176,45 @@ def targets(times: Times) -> Lines:
     yield from table(["Points that meet the target", *(f"MPS {mps}" for mps in MPS_MODES)], rows)
 
 
+def beside_peers(times: Times, suite: str) -> Lines:
+    yield from (f"{line}.\n" for line in lead_lines(times, suite))
+    yield from grids(times, times.points(suite), Times.best_peer)
+
+
+def jobs(times: Times) -> Lines:
+    yield from beside_peers(times, "jobs")
+
+
+def frameworks(times: Times) -> Lines:
+    yield from beside_peers(times, "frameworks")
+
+
+def halo(times: Times) -> Lines:
+    points = [p for p in times.points("halo") if is_neighborhood(p) and p.form == "blocking"]
+    yield from (f"{line}.\n" for line in lead_lines(times, "halo"))
+    for subarray in False, True:  # whose sizes are rounded to whole planes
+        chosen = [point for point in points if (point.layout == "subarray") == subarray]
+        yield from grids(times, chosen, SAME_BYTES, Times.best_peer)
+
+
+def worst(times: Times, suite: str) -> Lines:
+    for target, mps, verdicts, standing in standings(times):
+        if target.suite == suite and verdicts:
+            yield f"**{target}, MPS {mps}:** {standing}.\n"
+            yield from worst_table(worst_first(target, verdicts, times))
+
+
+def sample(times: Times) -> Lines:
+    yield from worst(times, "sample")
+
+
+def growth(times: Times) -> Lines:
+    yield from worst(times, "growth")
+
+
 def six(times: Times) -> Lines:
     points = list(filter(is_steady, times.points("main")))
-    yield from (f"{line}.\n" for line in lead_lines(times))
+    yield from (f"{line}.\n" for line in lead_lines(times, "main"))
     for mps in MPS_MODES:
         if chosen := [point for point in points if point.mps == mps]:
             yield plot(f"main-{mps}", f"Time against size, MPS {mps}")
@@ -230,7 +305,8 @@ def misses(times: Times) -> Lines:
     lines = [
         f"- **{target}, MPS {mps}:** {missed}"
         for target, mps, verdicts, _ in standings(times)
-        if (missed := pairs((v.point, v.measured, v.allowed) for v in verdicts if v.margin < 0))
+        if target.suite not in RANKED
+        and (missed := pairs((v.point, v.measured, v.allowed) for v in verdicts if v.margin < 0))
     ]
     yield from lines or ["None."]
 
@@ -239,7 +315,7 @@ def losses(times: Times) -> Lines:
     lost: dict[str, list[tuple[Point, float, float]]] = {}
     for point in times.samples:
         ours, peer = times.of("gpu", point), times.best_peer(point)
-        if ours and peer and ours > peer:
+        if ours and peer and ours > peer and point.suite not in RANKED:
             lost.setdefault(f"Suite {point.suite}, MPS {point.mps}", []).append((point, ours, peer))
     yield from [f"- **{where}:** {pairs(found)}" for where, found in lost.items()] or ["None."]
 
@@ -259,9 +335,9 @@ def fill(pages: list[str], results: Results) -> list[str]:
     times = Times(results.rows)
     brief = headline, gains, collectives, costs
     full = targets, six, loops, first_call, ranks, policies, algorithms, host, others, layouts
-    regions = {
-        make.__name__: list(make(times)) for make in (*brief, *full, pool, nodes, misses, losses)
-    }
+    drawn = jobs, frameworks, halo, sample, growth
+    makers = *brief, *drawn, *full, pool, nodes, misses, losses
+    regions = {make.__name__: list(make(times)) for make in makers}
     regions["card"] = [f"GPU and driver: {plain('; '.join(results.cards) or 'unknown')}."]
     regions["failures"] = list(failures(results))
 

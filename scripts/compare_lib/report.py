@@ -28,9 +28,13 @@ def allowed_paths(row: Row) -> Paths:
         return ("host",)
     if SUITES[row.suite].two_nodes:
         return ("network",) if row.bytes >= 1 << 20 else ("network", "staged")
+    if row.memory == "mixed" or row.communicator == "inter" or row.op == "user":
+        return ("staged", "stock")
     if row.setting.endswith("extra_topo"):
         return ("banked", "staged")
     if row.setting.startswith("algorithm=") or row.loop in ("rotating-buffers", "fresh-buffers"):
+        return ("zero-copy", "banked")
+    if row.layout == "irregular":
         return ("zero-copy", "banked")
     alone = row.ranks == 1 or row.collective == "reduce_local"
     return ("zero-copy",) if row.memory == "device" or alone else ("banked",)
@@ -53,14 +57,16 @@ def is_unused(row: Row, entries: list[Entry]) -> bool:
 
 
 def shortfalls(rows: list[Row], entries: list[Entry]) -> dict[tuple[str, Paths], str]:
-    """Where rank 0 reported too few calls. It may report more: some are not the benchmark's."""
+    """Where a rank reported too few calls. It may report more: some are not the benchmark's."""
+    # On mixed memory, rank 0 has no device buffer, and may never learn that others do.
+    witness = str(max((row.ranks - 1 for row in rows if row.memory == "mixed"), default=0))
     made: Counter[tuple[str, Paths]] = Counter()
     for row in rows:
         made[reported_name(row), allowed_paths(row)] += row.calls
     found = {}
     for name, paths in made:
         due = sum(calls for (n, p), calls in made.items() if n == name and set(p) <= set(paths))
-        own = (e for e in entries if e.rank == "0" and e.name == name and e.path in paths)
+        own = (e for e in entries if e.rank == witness and e.name == name and e.path in paths)
         if (taken := sum(int(e.calls) for e in own)) < due:
             found[name, paths] = (
                 f"{name}: {taken} of {due} calls took the {' or '.join(paths)} path"
@@ -74,10 +80,12 @@ def check_report(rows: list[Row], report: str) -> tuple[list[Row], list[str]]:
         return [mark(row, "UNSEEN") for row in rows], ["coll/gpu printed no report"]
     entries = [Entry(*cells) for cells in LINE.findall(report)]
     short = shortfalls(rows, entries)
+    may_stage = {reported_name(row) for row in rows if "stock" in allowed_paths(row)}
     staged = {
         f"{e.name} was staged ({e.reason.strip()})"
         for e in entries
         if e.path == "staged"
+        and e.name not in may_stage
         and not e.algorithm.endswith("extra_topo")
         and e.reason.strip() != "several nodes"
     }

@@ -29,6 +29,9 @@ class Row:
     check: str = "ok"
     suite: str = "main"
     setting: str = "-"  # a parameter that was changed, as NAME=VALUE
+    communicator: str = "world"
+    op: str = "sum"
+    type: str = "float"
 
     @staticmethod
     def parse(cells: list[str]) -> "Row":

@@ -1,9 +1,14 @@
 """What each suite runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-PEERS = ("ob1", "ucx", "ucc")
-STACKS = ("limit", "gpu", "stock", *PEERS)
+from . import draws
+from .cases import Case
+
+PEERS = ("ob1", "ucx", "ucc")  # which run on the peers' Open MPI
+ALL_PEERS = (*PEERS, "nccl")
+STACKS = ("limit", "gpu", "stock", *ALL_PEERS)
 MPS_MODES = ("off", "on")
 
 SIX = "allreduce,bcast,scatter,gather,allgather,alltoall"
@@ -27,9 +32,46 @@ class Suite:
     repeats: int = 1
     bind_to: str = "none"
     two_nodes: bool = False  # needs a build for a CUDA-aware Open MPI 5, so `all` leaves it out
+    cases: Callable[[draws.Draw], list[Case]] | None = None  # in place of lists in the options
 
 
 SUITES = {
+    "jobs": Suite(
+        "six collectives as jobs call them, against the peers and NCCL",
+        ("gpu", *ALL_PEERS),
+        {"time": "20ms"},
+        optional=("ob1",),
+        cases=draws.jobs,
+    ),
+    "frameworks": Suite(
+        "the same on pool, virtual and arena memory",
+        ("gpu", *ALL_PEERS),
+        {"time": "10ms"},
+        optional=("ob1",),
+        cases=draws.framework_jobs,
+    ),
+    "halo": Suite(
+        "neighborhood calls against the alltoallv or alltoallw of the same bytes, and the peers",
+        ("gpu", *ALL_PEERS),
+        {"time": "8ms"},
+        optional=("ob1",),
+        cases=draws.halo,
+    ),
+    "sample": Suite(
+        "random calls of every kind against the same Open MPI without the component",
+        ("gpu", *ALL_PEERS),
+        {"time": "5ms"},
+        optional=("ob1", "ucc", "nccl"),
+        timeout=120,
+        cases=draws.sample,
+    ),
+    "growth": Suite(
+        "ladders of sizes, on which no call may get much quicker",
+        ("gpu",),
+        {"time": "4ms"},
+        timeout=120,
+        cases=draws.growth,
+    ),
     "main": Suite(
         "six collectives against the limit and the peers",
         ("limit", "gpu", *PEERS),
@@ -70,7 +112,7 @@ SUITES = {
     "forms": Suite(
         "nonblocking and persistent calls against blocking ones",
         ("gpu",),
-        {"collectives": "all", "forms": "all", "time": "25ms"},
+        {"collectives": f"{SIX},{OTHERS}", "forms": "all", "time": "25ms"},
     ),
     "layouts": Suite(
         "alltoallw with derived types against contiguous data, and coalescing on and off",
@@ -78,7 +120,7 @@ SUITES = {
         {
             "collectives": "alltoallw",
             "sizes": "16m,64m",
-            "layouts": "all",
+            "layouts": "contiguous,subarray,strided,padded",
             "vary": "coalesce",
             "time": "30ms",
         },

@@ -1,28 +1,34 @@
 """Results as a few lines of text, or as Markdown tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 from statistics import geometric_mean
 
+from .cases import Case
 from .results import Results
-from .suites import MPS_MODES, PEERS
+from .suites import ALL_PEERS, MPS_MODES, PEERS, SUITES
 from .targets import (
     EXPECTED_LEAD,
     TARGETS,
     Point,
+    Quickest,
     Target,
     Times,
     Verdict,
     bare_barrier,
     judge,
     leads,
+    on_peers,
 )
+
+NEAR_MISSES = 3
 
 
 def size(count: int) -> str:
     for unit, shift in ("GiB", 30), ("MiB", 20), ("KiB", 10):
         if count and count % (1 << shift) == 0:
             return f"{count >> shift} {unit}"
-    return f"{count} B"
+    return f"{count:,} B"
 
 
 def micros(time: float | None) -> str:
@@ -33,9 +39,22 @@ def ratio(top: float | None, bottom: float | None) -> str:
     return f"{top / bottom:.1f}×" if top and bottom else "-"
 
 
+def marked(verdict: Verdict) -> str:
+    return micros(verdict.measured) if verdict.margin >= 0 else f"**{micros(verdict.measured)}**"
+
+
+def unusual(point: Point) -> Iterator[str]:
+    plain = Case(point.collective, point.bytes)
+    for name in "form", "memory", "layout", "communicator", "op", "type":
+        if (value := getattr(point, name)) != getattr(plain, name):
+            yield f"{value} op" if name == "op" else value
+
+
 def call(point: Point) -> str:
     details = point.loop.replace("-", " "), point.layout, point.setting
     usual = "after barrier", "after kernel", "contiguous", "-"
+    if point.loop == "job":  # its suites mix calls of every kind
+        return ", ".join([point.collective, *unusual(point)])
     return ", ".join([point.collective, *(detail for detail in details if detail not in usual)])
 
 
@@ -68,14 +87,50 @@ def standings(times: Times) -> Iterator[tuple[Target, str, list[Verdict], str]]:
                 yield target, mps, verdicts, "; ".join(parts)
 
 
-def lead_lines(times: Times) -> Iterator[str]:
-    for mps in MPS_MODES:
-        if ratios := leads(times, mps):
-            yield (
-                f"Lead over the best peer, MPS {mps}: {geometric_mean(ratios):.2f}× in the"
-                f" geometric mean of {len(ratios)} points (the aim is about {EXPECTED_LEAD[mps]}×),"
-                f" from {min(ratios):.2f}× to {max(ratios):.2f}×"
-            )
+def lead_lines(times: Times, *suites: str) -> Iterator[str]:
+    for suite in suites or ("jobs", "frameworks", "halo", "main"):
+        for mps in MPS_MODES:
+            if ratios := leads(times, mps, suite):
+                where = "" if suite == "main" else f" in suite {suite}"
+                aim = f" (the aim is about {EXPECTED_LEAD[mps]}×)" if suite == "main" else ""
+                yield (
+                    f"Lead over the best peer{where}, MPS {mps}: {geometric_mean(ratios):.2f}× in"
+                    f" the geometric mean of {len(ratios)} points{aim},"
+                    f" from {min(ratios):.2f}× to {max(ratios):.2f}×"
+                )
+
+
+def worst_first(target: Target, verdicts: list[Verdict], times: Times) -> list[tuple[Verdict, str]]:
+    """The misses of a drawn suite and then the nearest of the rest, each with what it is held to.
+
+    A call of ours that many others miss, as on a ladder of sizes, is there for the worst only.
+    """
+    assert isinstance(target.reference, Quickest)
+    ranked, seen = [], set()
+    for v in sorted(verdicts, key=lambda verdict: verdict.margin):
+        timings = target.reference.timings(times, v.point)
+        stack, other = next(timing for timing in timings if times.of(*timing) == v.reference)
+        if stack != "gpu" or (other != v.point and (other, v.point.collective) not in seen):
+            seen.add((other, v.point.collective))
+            ranked.append((v, label(other) if stack == "gpu" else stack))
+    return ranked[: sum(v.margin < 0 for v, _ in ranked) + NEAR_MISSES]
+
+
+def worst_table(ranked: list[tuple[Verdict, str]]) -> Iterator[str]:
+    def row(v: Verdict, against: str) -> list[str]:
+        times = marked(v), micros(v.reference), f"{v.measured / v.reference:.2f}×"
+        return [label(v.point), *times, against]
+
+    header = ["Call", "coll/gpu", "Reference", "Ratio", "Against"]
+    yield from table(header, (row(*entry) for entry in ranked))
+
+
+def worst_lines(ranked: list[tuple[Verdict, str]]) -> Iterator[str]:
+    for v, against in ranked:
+        yield (
+            f"  {'MISS' if v.margin < 0 else 'met '} {v.measured / v.reference:5.2f}×"
+            f" {label(v.point)}: {micros(v.measured)}; {against}: {micros(v.reference)}"
+        )
 
 
 def loop_turns(times: Times) -> Iterator[tuple[Point, float | None, float | None]]:
@@ -110,6 +165,9 @@ def text(results: Results) -> Iterator[str]:
     yield heading(results)
     for target, mps, verdicts, standing in standings(times):
         yield f"{target}, MPS {mps}: {standing}"
+        if SUITES[target.suite].cases:
+            yield from worst_lines(worst_first(target, verdicts, times))
+            continue
         for v in verdicts:
             if v.margin < 0:
                 yield (
@@ -131,23 +189,24 @@ def text(results: Results) -> Iterator[str]:
         yield f"FAILED {failure}"
 
 
-def peer_cells(times: Times, point: Point) -> list[str]:
+def peer_cells(times: Times, point: Point, peers: tuple[str, ...] = PEERS) -> list[str]:
     lead = ratio(times.best_peer(point), times.of("gpu", point))
-    return [*(micros(times.of(peer, point)) for peer in PEERS), lead]
+    return [*(micros(times.of(*timing)) for timing in on_peers(point) if timing[0] in peers), lead]
 
 
-def by_size(corner: str, cells: dict[str, dict[int, str]]) -> Iterator[str]:
+def by_size(
+    corner: str, cells: dict[str, dict[int, str]], heading: Callable[[int], str] = size
+) -> Iterator[str]:
     """A table with a column for each size."""
     sizes = sorted({count for row in cells.values() for count in row})
     rows = ([name, *(row.get(count, "") for count in sizes)] for name, row in cells.items())
-    yield from table([corner, *map(size, sizes)], rows)
+    yield from table([corner, *map(heading, sizes)], rows)
 
 
 def grid(verdicts: list[Verdict]) -> Iterator[str]:
     cells: dict[str, dict[int, str]] = {}
     for v in verdicts:
-        ours = micros(v.measured) if v.margin >= 0 else f"**{micros(v.measured)}**"
-        cells.setdefault(call(v.point), {})[v.point.bytes] = f"{ours} ({micros(v.reference)})"
+        cells.setdefault(call(v.point), {})[v.point.bytes] = f"{marked(v)} ({micros(v.reference)})"
     yield from by_size("Call", cells)
 
 
@@ -164,16 +223,24 @@ def markdown(results: Results) -> Iterator[str]:
     for target, mps, verdicts, _ in found:
         if verdicts:
             yield f"### {str(target)[0].upper()}{str(target)[1:]}, MPS {mps}\n"
-            yield "coll/gpu, and in brackets the reference. A miss is bold.\n"
-            yield from grid(verdicts)
+            if SUITES[target.suite].cases:
+                yield "The worst first. A miss is bold.\n"
+                yield from worst_table(worst_first(target, verdicts, times))
+            else:
+                yield "coll/gpu, and in brackets the reference. A miss is bold.\n"
+                yield from grid(verdicts)
 
-    for mps in MPS_MODES:
-        points = [p for p in times.points("main") if p.mps == mps and times.best_peer(p)]
+    for suite, mps in product(("jobs", "frameworks", "halo", "main"), MPS_MODES):
+        points = [p for p in times.points(suite) if p.mps == mps and times.best_peer(p)]
+        peers = PEERS if suite == "main" else ALL_PEERS
         if points:
-            yield f"### Beside the peers, MPS {mps}\n"
+            yield f"### Suite {suite} beside the peers, MPS {mps}\n"
             yield from table(
-                ["Call", "coll/gpu", *PEERS, "Lead"],
-                ([label(p), micros(times.of("gpu", p)), *peer_cells(times, p)] for p in points),
+                ["Call", "coll/gpu", *peers, "Lead"],
+                (
+                    [label(p), micros(times.of("gpu", p)), *peer_cells(times, p, peers)]
+                    for p in points
+                ),
             )
 
     if turns := list(loop_turns(times)):

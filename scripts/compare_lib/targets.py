@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from statistics import median
 
+from .cases import FRAMEWORK_MEMORIES, NEIGHBORHOODS, Case, stock_can
+from .draws import as_alltoall
 from .results import Row
-from .suites import PEERS
+from .suites import ALL_PEERS
 
 MIB = 1 << 20
 EXPECTED_LEAD = {"off": 12.5, "on": 2.4}  # over the best peer, in the geometric mean
@@ -24,6 +27,26 @@ class Point:
     layout: str
     loop: str
     setting: str
+    communicator: str
+    op: str
+    type: str
+
+    @property
+    def case(self) -> Case:
+        return Case(*(getattr(self, column.name) for column in fields(Case)))
+
+    @property
+    def volume(self) -> int:
+        """The bytes of the call's largest buffer."""
+        return self.bytes * self.case.blocks(self.ranks)
+
+
+Timing = tuple[str, Point]  # a point on a stack
+
+
+def on_peers(point: Point) -> list[Timing]:
+    """NCCL has one form of call, which stands for all three."""
+    return [(s, replace(point, form="blocking") if s == "nccl" else point) for s in ALL_PEERS]
 
 
 class Times:
@@ -43,8 +66,29 @@ class Times:
         samples = self.samples.get(point, {}).get(stack)
         return median(samples) if samples else None
 
+    def quickest(self, timings: Iterable[Timing]) -> float | None:
+        return min((t for timing in timings if (t := self.of(*timing)) is not None), default=None)
+
     def best_peer(self, point: Point) -> float | None:
-        return min((t for peer in PEERS if (t := self.of(peer, point)) is not None), default=None)
+        return self.quickest(on_peers(point))
+
+    @cached_property
+    def ladders(self) -> dict[Point, list[Point]]:
+        """The sizes of each call, under that call with no size."""
+        ladders = defaultdict(list)
+        for point in self.samples:
+            ladders[replace(point, bytes=0)].append(point)
+        return ladders
+
+
+@dataclass(frozen=True)
+class Quickest:
+    """A reference that says which timings it rests on, so that they can be measured again."""
+
+    timings: Callable[[Times, Point], list[Timing]]
+
+    def __call__(self, times: Times, point: Point) -> float | None:
+        return times.quickest(self.timings(times, point))
 
 
 @dataclass(frozen=True)
@@ -60,9 +104,12 @@ class Target:
     applies: Callable[[Point], bool] = lambda _: True
 
     def __str__(self) -> str:
-        factor = f"{self.factor:g} × " if self.factor != 1 else ""
+        factor = f"{self.factor:.3g} × " if self.factor != 1 else ""
         slack = f" + {self.slack:g} µs" if self.slack else ""
         return f"{self.subject} ≤ {factor}{self.reference_name}{slack}"
+
+    def allowed(self, reference: float) -> float:
+        return self.factor * reference + self.slack
 
 
 @dataclass(frozen=True)
@@ -118,7 +165,53 @@ def reduces_in(loop: str) -> Callable[[Point], bool]:
     return lambda point: point.loop == loop and point.collective != "barrier"
 
 
+def same_bytes(_: Times, point: Point) -> list[Timing]:
+    collective, layout = as_alltoall(point.collective, point.layout)
+    return [("gpu", replace(point, collective=collective, layout=layout))]
+
+
+def no_smaller(times: Times, point: Point) -> list[Timing]:
+    return [("gpu", p) for p in times.ladders[replace(point, bytes=0)] if p.bytes >= point.bytes]
+
+
+def is_neighborhood(point: Point) -> bool:
+    return point.collective in NEIGHBORHOODS
+
+
+def has_stock(framework: bool) -> Callable[[Point], bool]:
+    return lambda p: (p.memory in FRAMEWORK_MEMORIES) == framework and stock_can(p.case, p.ranks)
+
+
+BEST_PEER = Quickest(lambda _, point: on_peers(point))
+SAME_BYTES = Quickest(same_bytes)
+WITHOUT_US = Quickest(lambda _, point: [("ucx", point)])
+
 TARGETS = (
+    Target("jobs", "calls of a job", 1, 0, "best peer", BEST_PEER),
+    Target(
+        "frameworks", "the same on pool, virtual and arena memory", 1, 0, "best peer", BEST_PEER
+    ),
+    Target("halo", "halo", 1.1, 2, "alltoallv or alltoallw", SAME_BYTES, is_neighborhood),
+    Target(
+        "halo",
+        "halo",
+        1,
+        0,
+        "best peer",
+        BEST_PEER,
+        lambda p: is_neighborhood(p) and stock_can(p.case, p.ranks),
+    ),
+    Target("sample", "sample", 1.1, 3, "without coll/gpu", WITHOUT_US, has_stock(framework=False)),
+    Target(
+        "sample",
+        "sample on pool, virtual and arena memory",
+        1.1,
+        3,
+        "without coll/gpu",
+        WITHOUT_US,
+        has_stock(framework=True),
+    ),
+    Target("growth", "growth: a call", 1 / 0.9, 0, "any larger one", Quickest(no_smaller)),
     Target("main", "six collectives", 1.03, 2.5, "limit", limit, is_steady),
     Target("main", "six collectives", 1.02, 0, "best peer", Times.best_peer, is_steady),
     Target("main", "first call", 1, 0, "50 ms", lambda *_: 50_000, lambda p: not is_steady(p)),
@@ -171,16 +264,32 @@ def judge(target: Target, times: Times, mps: str) -> tuple[list[Verdict], int]:
         if measured is None or not reference:
             lacking += 1
         else:
-            allowed = target.factor * reference + target.slack
-            verdicts.append(Verdict(point, measured, reference, allowed))
+            verdicts.append(Verdict(point, measured, reference, target.allowed(reference)))
     return verdicts, lacking
 
 
-def leads(times: Times, mps: str) -> list[float]:
-    """The best peer's time over ours, at each point of the main suite that has both."""
+def doubtful(times: Times, suite: str, mps: str, reach: float) -> set[Timing]:
+    """Both sides of each miss that takes at most `reach` times what is allowed."""
+    found: set[Timing] = set()
+    for target in TARGETS:
+        if target.suite != suite or not isinstance(target.reference, Quickest):
+            continue
+        for v in judge(target, times, mps)[0]:
+            if v.allowed < v.measured <= reach * v.allowed:
+                found.add(("gpu", v.point))
+                found.update(
+                    timing
+                    for timing in target.reference.timings(times, v.point)
+                    if (time := times.of(*timing)) and v.measured > target.allowed(time)
+                )
+    return found
+
+
+def leads(times: Times, mps: str, suite: str = "main") -> list[float]:
+    """The best peer's time over ours, at each point of the suite that has both."""
     return [
         peer / ours
-        for point in times.points("main")
+        for point in times.points(suite)
         if point.mps == mps
         and is_steady(point)
         and (peer := times.best_peer(point))

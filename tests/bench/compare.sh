@@ -59,8 +59,20 @@ has "FAILED main ucc"
 "$compare" --load "$work/known.csv" --markdown >"$work/summary"
 has "| gather |  | **150.0** (100.0) |"
 
+# A row of the first release's format, which has fewer columns, loads as a sum of floats.
+cat >"$work/released.csv" <<'END'
+# Some card, 1.0
+stack,mps,collective,ranks,bytes,microseconds,form,memory,layout,loop,calls,check,suite,setting
+gpu,off,bcast,4,16,90,blocking,device,contiguous,after-barrier,9,ok,main,-
+limit,off,bcast,4,16,100,blocking,device,contiguous,after-barrier,9,ok,main,-,world,sum,float
+limit,off,bcast,4,16,1,blocking,device,contiguous,after-barrier,9,ok,main,-,world,sum,int8
+END
+"$compare" --load "$work/released.csv" >"$work/summary"
+has "met at 1 of 1 points; least margin +14.7% (bcast 16 B)"
+
 quick=(--sim --build . --ranks 2 --sizes 1k --time 1us --repeats 1 --output "$work/run.csv")
-"$compare" "${quick[@]}" --suites all >"$work/summary" || fail "a run was not sound"
+"$compare" "${quick[@]}" \
+    --suites main,loop,host,others,forms,layouts,pool,ranks,policies,algorithms >"$work/summary" || fail "a run was not sound"
 for target in "six collectives" "first call" all-host "other collectives" nonblocking persistent subarray strided; do
     grep "^$target.*: met at" "$work/summary" || fail "no verdict on $target"
 done
@@ -75,7 +87,7 @@ has "allreduce, copy_strategy=split_medium_unit_coalesced_once: 1 KiB"
 has "allreduce, coalesce=0: 1 KiB"
 has "alltoallw, padded, coalesce=0: 1 KiB"
 has "bcast, algorithm=large_sequential: 1 KiB"
-grep -q '^gpu,off,allreduce,.*,UNUSED,policies,copy_strategy=engine$' "$work/run.csv" ||
+grep -q '^gpu,off,allreduce,.*,UNUSED,policies,copy_strategy=engine,' "$work/run.csv" ||
     fail "the engine, which cannot reduce, is not marked as unused"
 
 # Without IPC and host banks the results are right, but staged: no time may pass for that of the fast path.

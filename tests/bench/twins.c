@@ -8,9 +8,9 @@
 static void pattern(const cuda_sim_launch_t *launch)
 {
     const bench_pass_t *pass = launch->params[0];
-    uint64_t last = bench_grid_offset(&pass->grid, bench_grid_floats(&pass->grid) - 1);
-    float *buffer =
-        launch->memory(pass->buffer, (pass->start + last + 1) * sizeof(float), sizeof(float));
+    uint64_t last = bench_grid_offset(&pass->grid, bench_grid_elements(&pass->grid) - 1);
+    size_t size = bench_type_size(pass->type);
+    void *buffer = launch->memory(pass->buffer, (pass->start + last + 1) * size, size);
     uint64_t *verdict =
         pass->verdict ? launch->memory(pass->verdict, sizeof *verdict, sizeof *verdict) : NULL;
     bench_pass_run(pass, buffer, verdict);

@@ -1,4 +1,4 @@
-/* A buffer in any kind of memory. */
+/* One allocation, in any kind of memory but arena and mixed, which describe a pair. */
 #ifndef BENCH_BUFFER_H
 #define BENCH_BUFFER_H
 

@@ -1,7 +1,10 @@
 #include "call.h"
 
+#include "datatype.h"
 #include "fail.h"
 #include "geometry.h"
+#include "nccl.h"
+#include "partner.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -24,16 +27,17 @@
 /* Makes a blocking call, starts a nonblocking one, or creates a persistent one. */
 static int issue(bench_call_t *call)
 {
-    void *in = call->data->pair.send.pointer, *out = call->data->pair.receive.pointer;
-    const int n = call->counts[0], *counts = call->counts, *at = call->displacements;
-    const int root = 0;
-    const bool is_root = call->data->rank == root;
-    MPI_Datatype type = MPI_FLOAT;
+    void *in = bench_pair_input(&call->data->pair), *out = bench_pair_output(&call->data->pair);
+    const int n = call->count, *counts = call->counts, *at = call->displacements;
+    const int root = call->root;
+    const bool is_root = call->data->rank == 0;
+    MPI_Datatype type = call->element;
+    MPI_Op op = call->op;
     MPI_Comm comm = call->comm;
 
     switch (call->point->collective) {
     case BENCH_ALLREDUCE:
-        return IN_FORM(call, FORMS(Allreduce, allreduce), in, out, n, type, MPI_SUM, comm);
+        return IN_FORM(call, FORMS(Allreduce, allreduce), in, out, n, type, op, comm);
     case BENCH_BCAST:
         return IN_FORM(call, FORMS(Bcast, bcast), is_root ? in : out, n, type, root, comm);
     case BENCH_SCATTER:
@@ -45,20 +49,20 @@ static int issue(bench_call_t *call)
     case BENCH_ALLTOALL:
         return IN_FORM(call, FORMS(Alltoall, alltoall), in, n, type, out, n, type, comm);
     case BENCH_REDUCE:
-        return IN_FORM(call, FORMS(Reduce, reduce), in, out, n, type, MPI_SUM, root, comm);
+        return IN_FORM(call, FORMS(Reduce, reduce), in, out, n, type, op, root, comm);
     case BENCH_REDUCE_SCATTER:
-        return IN_FORM(call, FORMS(Reduce_scatter, reduce_scatter), in, out, counts, type, MPI_SUM,
+        return IN_FORM(call, FORMS(Reduce_scatter, reduce_scatter), in, out, counts, type, op,
                        comm);
     case BENCH_REDUCE_SCATTER_BLOCK:
         return IN_FORM(call, FORMS(Reduce_scatter_block, reduce_scatter_block), in, out, n, type,
-                       MPI_SUM, comm);
+                       op, comm);
     case BENCH_SCAN:
-        return IN_FORM(call, FORMS(Scan, scan), in, out, n, type, MPI_SUM, comm);
+        return IN_FORM(call, FORMS(Scan, scan), in, out, n, type, op, comm);
     case BENCH_EXSCAN:
-        return IN_FORM(call, FORMS(Exscan, exscan), in, out, n, type, MPI_SUM, comm);
+        return IN_FORM(call, FORMS(Exscan, exscan), in, out, n, type, op, comm);
     case BENCH_REDUCE_LOCAL:
         /* Not collective: several callers would only time their contention for the GPU. */
-        return is_root ? MPI_Reduce_local(in, out, n, type, MPI_SUM) : MPI_SUCCESS;
+        return is_root ? MPI_Reduce_local(in, out, n, type, op) : MPI_SUCCESS;
     case BENCH_GATHERV:
         return IN_FORM(call, FORMS(Gatherv, gatherv), in, n, type, out, counts, at, type, root,
                        comm);
@@ -74,28 +78,43 @@ static int issue(bench_call_t *call)
     case BENCH_ALLTOALLW:
         return IN_FORM(call, FORMS(Alltoallw, alltoallw), in, counts, at, call->types, out, counts,
                        at, call->types, comm);
+    case BENCH_NEIGHBOR_ALLGATHER:
+        return IN_FORM(call, FORMS(Neighbor_allgather, neighbor_allgather), in, n, type, out, n,
+                       type, comm);
+    case BENCH_NEIGHBOR_ALLGATHERV:
+        return IN_FORM(call, FORMS(Neighbor_allgatherv, neighbor_allgatherv), in, n, type, out,
+                       counts, at, type, comm);
+    case BENCH_NEIGHBOR_ALLTOALL:
+        return IN_FORM(call, FORMS(Neighbor_alltoall, neighbor_alltoall), in, n, type, out, n, type,
+                       comm);
+    case BENCH_NEIGHBOR_ALLTOALLV:
+        return IN_FORM(call, FORMS(Neighbor_alltoallv, neighbor_alltoallv), in, counts, at, type,
+                       out, counts, at, type, comm);
+    case BENCH_NEIGHBOR_ALLTOALLW:
+        return IN_FORM(call, FORMS(Neighbor_alltoallw, neighbor_alltoallw), in, counts,
+                       call->wide_displacements, call->types, out, counts, call->wide_displacements,
+                       call->types, comm);
     default:
         return IN_FORM(call, FORMS(Barrier, barrier), comm);
     }
 }
 
-static bool is_subarray(const bench_point_t *point)
+/* Of a block, in the unit that the collective takes; 0 if it takes none. */
+static size_t displacement(const bench_point_t *point, int block)
 {
-    return point->layout == BENCH_SUBARRAY || point->layout == BENCH_PADDED;
-}
-
-/* Of a peer's block, in the unit that the collective takes; 0 if it takes none. */
-static size_t displacement(const bench_point_t *point, int peer)
-{
-    size_t floats = (size_t)peer * bench_geometry(point).step;
+    size_t elements = (size_t)block * bench_geometry(point).step;
     switch (point->collective) {
     case BENCH_GATHERV:
     case BENCH_SCATTERV:
     case BENCH_ALLGATHERV:
     case BENCH_ALLTOALLV:
-        return floats;
-    case BENCH_ALLTOALLW: /* a subarray holds its own offset */
-        return is_subarray(point) ? 0 : floats * sizeof(float);
+    case BENCH_NEIGHBOR_ALLGATHERV:
+    case BENCH_NEIGHBOR_ALLTOALLV:
+        return elements;
+    case BENCH_ALLTOALLW:
+    case BENCH_NEIGHBOR_ALLTOALLW:
+        return bench_layout_is_subarray(point->layout) ? 0
+                                                       : elements * bench_type_size(point->type);
     default:
         return 0;
     }
@@ -103,7 +122,8 @@ static size_t displacement(const bench_point_t *point, int peer)
 
 void bench_call_validate(const bench_point_t *point)
 {
-    if (displacement(point, point->ranks - 1) > INT_MAX) {
+    if (displacement(point, bench_partner_count(point, 0) - 1) > INT_MAX ||
+        (point->layout == BENCH_IRREGULAR && bench_geometry(point).step > INT_MAX)) {
         bench_fail(BENCH_EXIT_USAGE,
                    "--sizes: %s %s of %zu bytes on %d ranks has displacements beyond an int",
                    bench_layout_names[point->layout], bench_shapes[point->collective].name,
@@ -111,23 +131,35 @@ void bench_call_validate(const bench_point_t *point)
     }
 }
 
-static MPI_Datatype derived_type(const bench_point_t *point, int peer)
+static int root_argument(const bench_point_t *point, int rank)
 {
-    bench_geometry_t geometry = bench_geometry(point);
-    bench_grid_t grid = geometry.grid;
-    MPI_Datatype type;
-    if (point->layout == BENCH_STRIDED) {
-        MPI_Type_vector((int)grid.rows, (int)grid.row, (int)grid.row_stride, MPI_FLOAT, &type);
-    } else {
-        int whole[] = {(int)grid.planes, (int)(grid.plane_stride / grid.row_stride),
-                       (int)grid.row_stride};
-        int part[] = {(int)grid.planes, (int)grid.rows, (int)grid.row};
-        size_t offset = geometry.first + (size_t)peer * geometry.step;
-        int start[] = {0, (int)(offset / grid.row_stride), (int)(offset % grid.row_stride)};
-        MPI_Type_create_subarray(3, whole, part, start, MPI_ORDER_C, MPI_FLOAT, &type);
+    if (point->communicator == BENCH_WORLD || bench_in_upper_half(point->ranks, rank)) {
+        return 0;
     }
-    MPI_Type_commit(&type);
-    return type;
+    return rank == 0 ? MPI_ROOT : MPI_PROC_NULL;
+}
+
+/* Fills the arrays. Blocks that differ only in their displacement share one type. */
+static void describe_blocks(bench_call_t *call)
+{
+    const bench_point_t *point = call->point;
+    const int rank = call->data->rank;
+    const bool derived = bench_layout_is_derived(point->layout);
+    for (int entry = 0; entry < point->ranks; entry++) {
+        call->types[entry] = call->element;
+    }
+    MPI_Datatype type = call->element;
+    for (int block = 0; block < bench_partner_count(point, rank); block++) {
+        int peer = bench_partner(point, rank, block);
+        int entry = bench_layout_is_halo(point->layout) ? peer : block;
+        if (derived && (block == 0 || bench_layout_is_subarray(point->layout))) {
+            type = bench_block_type_create(point, block);
+        }
+        call->types[entry] = type;
+        call->counts[entry] = derived ? 1 : (int)bench_block_between(point, rank, peer).row;
+        call->displacements[entry] = (int)displacement(point, block);
+        call->wide_displacements[entry] = call->displacements[entry];
+    }
 }
 
 void bench_call_create(const bench_point_t *point, const bench_data_t *data, MPI_Comm comm,
@@ -137,16 +169,16 @@ void bench_call_create(const bench_point_t *point, const bench_data_t *data, MPI
     *call = (bench_call_t){.point = point,
                            .data = data,
                            .comm = comm,
+                           .root = root_argument(point, data->rank),
+                           .count = (int)(point->bytes / bench_type_size(point->type)),
+                           .element = bench_element_type(point->type),
+                           .op = point->op == BENCH_USER_OP ? bench_user_op_create() : MPI_SUM,
                            .counts = bench_calloc(ranks, sizeof(int)),
                            .displacements = bench_calloc(ranks, sizeof(int)),
+                           .wide_displacements = bench_calloc(ranks, sizeof(MPI_Aint)),
                            .types = bench_calloc(ranks, sizeof(MPI_Datatype)),
                            .request = MPI_REQUEST_NULL};
-    bool derived = is_subarray(point) || point->layout == BENCH_STRIDED;
-    for (int peer = 0; peer < point->ranks; peer++) {
-        call->counts[peer] = derived ? 1 : (int)bench_block_between(point, data->rank, peer).row;
-        call->displacements[peer] = (int)displacement(point, peer);
-        call->types[peer] = derived ? derived_type(point, peer) : MPI_FLOAT;
-    }
+    describe_blocks(call);
     if (point->form == BENCH_PERSISTENT) {
         issue(call);
     }
@@ -154,7 +186,9 @@ void bench_call_create(const bench_point_t *point, const bench_data_t *data, MPI
 
 void bench_call_run(bench_call_t *call)
 {
-    if (call->point->form == BENCH_PERSISTENT) {
+    if (bench_nccl_is_open()) {
+        bench_nccl_run(call->point, call->data);
+    } else if (call->point->form == BENCH_PERSISTENT) {
         MPI_Start(&call->request);
     } else {
         issue(call);
@@ -170,12 +204,17 @@ void bench_call_destroy(bench_call_t *call)
     if (call->point->form == BENCH_PERSISTENT) {
         MPI_Request_free(&call->request);
     }
-    for (int peer = 0; peer < call->point->ranks; peer++) {
-        if (call->types[peer] != MPI_FLOAT) {
-            MPI_Type_free(&call->types[peer]);
+    for (int entry = call->point->ranks - 1; entry >= 0; entry--) {
+        bool shared = entry > 0 && call->types[entry] == call->types[0];
+        if (call->types[entry] != call->element && !shared) {
+            MPI_Type_free(&call->types[entry]);
         }
     }
+    if (call->op != MPI_SUM) {
+        MPI_Op_free(&call->op);
+    }
     free(call->types);
+    free(call->wide_displacements);
     free(call->displacements);
     free(call->counts);
 }

@@ -1,4 +1,4 @@
-/* A point as an MPI call on MPI_COMM_WORLD or a duplicate, whose errors are fatal. */
+/* A point as an MPI call, whose errors are fatal, or as NCCL's while that is open. */
 #ifndef BENCH_CALL_H
 #define BENCH_CALL_H
 
@@ -10,8 +10,13 @@ typedef struct bench_call {
     const bench_point_t *point;
     const bench_data_t *data;
     MPI_Comm comm;
+    int root;
+    int count; /* of a whole block */
+    MPI_Datatype element;
+    MPI_Op op;
     int *counts;
     int *displacements;
+    MPI_Aint *wide_displacements;
     MPI_Datatype *types;
     MPI_Request request;
     long made;

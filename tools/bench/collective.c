@@ -19,7 +19,24 @@ const bench_shape_t bench_shapes[BENCH_COLLECTIVES] = {
     [BENCH_ALLTOALLV] = {"alltoallv", BENCH_ALL, BENCH_ALL, .scatters = true, .gathers = true},
     [BENCH_ALLTOALLW] = {"alltoallw", BENCH_ALL, BENCH_ALL, .scatters = true, .gathers = true},
     [BENCH_BARRIER] = {"barrier", BENCH_NOBODY, .receivers = BENCH_NOBODY},
+    [BENCH_NEIGHBOR_ALLGATHER] = {"neighbor_allgather", BENCH_ALL, BENCH_ALL, .gathers = true,
+                                  .neighborhood = true},
+    [BENCH_NEIGHBOR_ALLGATHERV] = {"neighbor_allgatherv", BENCH_ALL, BENCH_ALL, .gathers = true,
+                                   .neighborhood = true},
+    [BENCH_NEIGHBOR_ALLTOALL] = {"neighbor_alltoall", BENCH_ALL, BENCH_ALL, .scatters = true,
+                                 .gathers = true, .neighborhood = true},
+    [BENCH_NEIGHBOR_ALLTOALLV] = {"neighbor_alltoallv", BENCH_ALL, BENCH_ALL, .scatters = true,
+                                  .gathers = true, .neighborhood = true},
+    [BENCH_NEIGHBOR_ALLTOALLW] = {"neighbor_alltoallw", BENCH_ALL, BENCH_ALL, .scatters = true,
+                                  .gathers = true, .neighborhood = true},
 };
+
+bool bench_reduces(bench_collective_t collective)
+{
+    const bench_shape_t *shape = &bench_shapes[collective];
+    bool several_senders = shape->senders != BENCH_NOBODY && shape->senders != BENCH_ROOT;
+    return shape->accumulates || (several_senders && !shape->gathers);
+}
 
 bench_range_t bench_party_range(bench_party_t party, int ranks)
 {

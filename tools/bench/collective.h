@@ -26,6 +26,11 @@ typedef enum bench_collective {
     BENCH_ALLTOALLV,
     BENCH_ALLTOALLW,
     BENCH_BARRIER,
+    BENCH_NEIGHBOR_ALLGATHER,
+    BENCH_NEIGHBOR_ALLGATHERV,
+    BENCH_NEIGHBOR_ALLTOALL,
+    BENCH_NEIGHBOR_ALLTOALLV,
+    BENCH_NEIGHBOR_ALLTOALLW,
     BENCH_COLLECTIVES
 } bench_collective_t;
 
@@ -41,10 +46,11 @@ typedef struct bench_shape {
     const char *name;
     bench_party_t senders;
     bench_party_t receivers;
-    bool scatters;    /* a sender holds one block for each receiver */
-    bool gathers;     /* a receiver holds one block for each sender; otherwise, their sum */
-    bool prefix;      /* the k-th receiver sums the first k senders only */
-    bool accumulates; /* the receive buffer is one more operand */
+    bool scatters;     /* a sender holds one block for each receiver */
+    bool gathers;      /* a receiver holds one block for each sender; otherwise, their sum */
+    bool prefix;       /* the k-th receiver sums the first k senders only */
+    bool accumulates;  /* the receive buffer is one more operand */
+    bool neighborhood; /* a rank has blocks for its neighbors only */
 } bench_shape_t;
 
 typedef struct bench_range {
@@ -53,6 +59,8 @@ typedef struct bench_range {
 } bench_range_t;
 
 extern const bench_shape_t bench_shapes[BENCH_COLLECTIVES];
+
+bool bench_reduces(bench_collective_t collective);
 
 bench_range_t bench_party_range(bench_party_t party, int ranks);
 bool bench_party_has(bench_party_t party, int ranks, int rank);

@@ -2,57 +2,25 @@
 
 #include "fail.h"
 #include "geometry.h"
+#include "partner.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 enum {
     THREADS = 256,
-    BLOCKS_PER_MULTIPROCESSOR = 8,
-    PAGE_BYTES = 65536,
-    GUARD = 64 /* floats after the receive buffer */
+    BLOCKS_PER_MULTIPROCESSOR = 8
 };
 
 extern const unsigned long long bench_kernels_image[];
 
-static bench_buffer_t allocate_floats(const bench_gpu_t *gpu, bench_memory_t memory, size_t count)
-{
-    size_t bytes = count * sizeof(float);
-    bool in_arena = memory == BENCH_DEVICE && gpu->arena_bytes > bytes;
-    bench_buffer_t buffer = bench_buffer_allocate(gpu, memory, in_arena ? gpu->arena_bytes : bytes);
-    buffer.bytes = in_arena ? bytes : buffer.bytes;
-    return buffer;
-}
-
-bench_pair_t bench_pair_allocate(const bench_gpu_t *gpu, const bench_point_t *points, size_t count)
-{
-    size_t send = 1, receive = 0;
-    for (size_t i = 0; i < count; i++) {
-        bench_geometry_t geometry = bench_geometry(&points[i]);
-        send = geometry.send_span > send ? geometry.send_span : send;
-        receive = geometry.receive_span > receive ? geometry.receive_span : receive;
-    }
-    /* Peers reach an allocation of whole pages faster, so the guard must not change which it is. */
-    receive += receive > 0 && receive * sizeof(float) % PAGE_BYTES == 0 ? PAGE_BYTES / sizeof(float)
-                                                                        : GUARD;
-    bench_pair_t pair = {0};
-    pair.send = allocate_floats(gpu, points->memory, send);
-    pair.receive = allocate_floats(gpu, points->memory, receive);
-    return pair;
-}
-
-void bench_pair_free(const bench_gpu_t *gpu, const bench_pair_t *pair)
-{
-    bench_buffer_free(gpu, &pair->receive);
-    bench_buffer_free(gpu, &pair->send);
-}
-
 void bench_data_create(const bench_gpu_t *gpu, int rank, const bench_point_t *points, size_t count,
                        bench_data_t *data)
 {
-    *data =
-        (bench_data_t){.gpu = gpu, .rank = rank, .pair = bench_pair_allocate(gpu, points, count)};
-    data->verdict = bench_buffer_allocate(gpu, BENCH_PINNED, sizeof(uint64_t));
+    *data = (bench_data_t){
+        .gpu = gpu, .rank = rank, .pair = bench_pair_allocate(gpu, rank, points, count)};
+    data->verdicts =
+        bench_buffer_allocate(gpu, BENCH_PINNED, ((size_t)points->ranks + 1) * sizeof(uint64_t));
     data->scratch = bench_buffer_allocate(gpu, BENCH_DEVICE, THREADS * sizeof(float));
     BENCH_CUDA(cuModuleLoadData(&data->module, bench_kernels_image));
     BENCH_CUDA(cuModuleGetFunction(&data->kernel, data->module, "bench_pattern"));
@@ -62,19 +30,21 @@ void bench_data_destroy(bench_data_t *data)
 {
     BENCH_CUDA(cuModuleUnload(data->module));
     bench_buffer_free(data->gpu, &data->scratch);
-    bench_buffer_free(data->gpu, &data->verdict);
+    bench_buffer_free(data->gpu, &data->verdicts);
     bench_pair_free(data->gpu, &data->pair);
 }
 
-static void run_pass(const bench_data_t *data, const bench_buffer_t *buffer, bench_pass_t pass)
+/* Passes run in the order in which they are started. A pass with a verdict checks. */
+static void start_pass(const bench_data_t *data, const bench_buffer_t *buffer, bench_pass_t pass,
+                       uint64_t *verdict)
 {
     pass.buffer = buffer->address;
-    pass.seed = data->pair.seed;
+    pass.verdict = (uintptr_t)verdict;
     if (buffer->memory == BENCH_HOST) {
-        bench_pass_run(&pass, buffer->pointer, data->verdict.pointer);
+        bench_pass_run(&pass, buffer->pointer, verdict);
         return;
     }
-    uint64_t needed = (bench_grid_floats(&pass.grid) + THREADS - 1) / THREADS;
+    uint64_t needed = (bench_grid_elements(&pass.grid) + THREADS - 1) / THREADS;
     unsigned most = (unsigned)data->gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
     if (needed == 0) {
         return;
@@ -82,82 +52,133 @@ static void run_pass(const bench_data_t *data, const bench_buffer_t *buffer, ben
     void *parameters[] = {&pass};
     BENCH_CUDA(cuLaunchKernel(data->kernel, needed < most ? (unsigned)needed : most, 1, 1, THREADS,
                               1, 1, 0, data->gpu->stream, parameters, NULL));
-    BENCH_CUDA(data->gpu->syncs_stream_only ? cuStreamSynchronize(data->gpu->stream)
-                                            : cuCtxSynchronize());
 }
 
-static bench_pass_t data_of(int rank, size_t floats)
+/* Where ranks share a GPU without MPS, each wait costs a turn on it, so several passes share one.
+ */
+static void await_passes(const bench_data_t *data, const bench_point_t *point)
 {
-    return (bench_pass_t){
-        .grid = bench_grid_contiguous(floats), .first_source = (uint32_t)rank, .sources = 1};
+    bool by_stream = data->gpu->syncs_stream_only || point->loop == BENCH_JOB;
+    BENCH_CUDA(by_stream ? cuStreamSynchronize(data->gpu->stream) : cuCtxSynchronize());
 }
 
-static bench_pass_t poison(const bench_geometry_t *geometry)
+/* Stacks differ in whether a sum of bytes wraps or saturates, so none may overflow. */
+static uint32_t largest_datum(const bench_point_t *point)
 {
-    return (bench_pass_t){.grid = bench_grid_contiguous(geometry->receive_span + GUARD)};
+    if (point->type != BENCH_INT8) {
+        return 1U << BENCH_DATUM_BITS;
+    }
+    return INT8_MAX / (bench_reduces(point->collective) ? (uint32_t)point->ranks + 1 : 1);
+}
+
+static bench_pass_t data_of(const bench_data_t *data, const bench_point_t *point, int rank,
+                            size_t offset, size_t elements)
+{
+    return (bench_pass_t){.grid = bench_grid_contiguous(elements),
+                          .start = offset / bench_type_size(point->type),
+                          .first_source = (uint32_t)rank,
+                          .sources = 1,
+                          .seed = data->pair.seed,
+                          .largest = largest_datum(point),
+                          .type = point->type};
+}
+
+static bench_pass_t poison(const bench_data_t *data, const bench_point_t *point)
+{
+    size_t around = (data->pair.receive_offset + BENCH_GUARD_BYTES) / bench_type_size(point->type);
+    return (bench_pass_t){.grid =
+                              bench_grid_contiguous(bench_geometry(point).receive_span + around),
+                          .type = point->type};
 }
 
 void bench_data_fill(bench_data_t *data, const bench_point_t *point)
 {
-    const bench_shape_t *shape = &bench_shapes[point->collective];
+    bench_pair_t *pair = &data->pair;
     bench_geometry_t geometry = bench_geometry(point);
-    data->pair.seed = ++data->fills;
-    if (bench_party_has(shape->senders, point->ranks, data->rank)) {
-        run_pass(data, &data->pair.send, data_of(data->rank, geometry.send_span));
+    pair->seed = ++data->fills;
+    if (bench_sends(point, data->rank)) {
+        start_pass(data, &pair->send,
+                   data_of(data, point, data->rank, pair->send_offset, geometry.send_span), NULL);
     }
-    if (!bench_party_has(shape->receivers, point->ranks, data->rank)) {
-        return;
+    if (bench_receives(point, data->rank)) {
+        start_pass(data, &pair->receive, poison(data, point), NULL);
+        if (bench_shapes[point->collective].accumulates) { /* as if from one more sender */
+            start_pass(
+                data, &pair->receive,
+                data_of(data, point, data->rank + 1, pair->receive_offset, geometry.receive_span),
+                NULL);
+        }
     }
-    run_pass(data, &data->pair.receive, poison(&geometry));
-    if (shape->accumulates) { /* as if from one more sender */
-        run_pass(data, &data->pair.receive, data_of(data->rank + 1, geometry.receive_span));
-    }
+    await_passes(data, point);
 }
 
-static bool check_pass(const bench_data_t *data, const bench_point_t *point, bench_pass_t pass)
+/* How many ranks' data a block of the result is the sum of. */
+static int operands(const bench_point_t *point, int rank)
 {
-    uint64_t *verdict = data->verdict.pointer;
-    *verdict = 0;
-    pass.verdict = data->verdict.address;
-    run_pass(data, &data->pair.receive, pass);
-    if (*verdict == 0) {
-        return true;
+    const bench_shape_t *shape = &bench_shapes[point->collective];
+    if (shape->gathers) {
+        return 1;
     }
-    fprintf(stderr, "%s: %s of %zu bytes: float %" PRIu64 " of rank %d's receive buffer %s\n",
-            bench_program, bench_shapes[point->collective].name, point->bytes,
-            pass.start + bench_grid_offset(&pass.grid, *verdict - 1), data->rank,
-            pass.sources ? "is wrong" : "is outside the result, but was written");
-    return false;
+    if (shape->prefix) {
+        return rank - bench_party_range(shape->receivers, point->ranks).first + 1;
+    }
+    return shape->senders == BENCH_ROOT ? 1 + shape->accumulates : bench_partner_count(point, rank);
+}
+
+static bench_pass_t result_block(const bench_data_t *data, const bench_point_t *point, int block)
+{
+    bench_geometry_t geometry = bench_geometry(point);
+    int sender = bench_partner(point, data->rank, block);
+    int place = bench_shapes[point->collective].scatters
+                    ? bench_place_at_partner(point, data->rank, block)
+                    : 0;
+    bench_pass_t pass = data_of(data, point, sender, data->pair.receive_offset, geometry.step);
+    pass.grid = bench_block_between(point, data->rank, sender);
+    pass.start += geometry.first + (size_t)block * geometry.step;
+    pass.source_start = geometry.first + (size_t)place * geometry.step;
+    pass.sources = (uint32_t)operands(point, data->rank);
+    return pass;
+}
+
+/* The passes over the blocks leave poison wherever the result was, for the last one to find. */
+static bench_pass_t check_pass(const bench_data_t *data, const bench_point_t *point, int index,
+                               int blocks)
+{
+    return index < blocks ? result_block(data, point, index) : poison(data, point);
 }
 
 bool bench_data_check(const bench_data_t *data, const bench_point_t *point)
 {
     const bench_shape_t *shape = &bench_shapes[point->collective];
-    if (!bench_party_has(shape->receivers, point->ranks, data->rank)) {
+    if (!bench_receives(point, data->rank)) {
         return true;
     }
 
-    bench_geometry_t geometry = bench_geometry(point);
-    int senders = bench_party_range(shape->senders, point->ranks).count;
-    int place = data->rank - bench_party_range(shape->receivers, point->ranks).first;
-    int summed = shape->prefix ? place + 1 : senders + shape->accumulates;
-    for (int block = 0; block < (shape->gathers ? senders : 1); block++) {
-        bench_pass_t pass = {
-            .grid = bench_block_between(point, data->rank, block),
-            .start = geometry.first + (size_t)block * geometry.step,
-            .source_start = geometry.first + (shape->scatters ? (size_t)place * geometry.step : 0),
-            .first_source = (uint32_t)block,
-            .sources = shape->gathers ? 1 : (uint32_t)summed,
-        };
-        if (!check_pass(data, point, pass)) {
+    uint64_t *verdicts = data->verdicts.pointer;
+    int blocks = shape->gathers ? bench_partner_count(point, data->rank) : 1;
+    for (int i = 0; i <= blocks; i++) {
+        verdicts[i] = 0;
+        start_pass(data, &data->pair.receive, check_pass(data, point, i, blocks), &verdicts[i]);
+    }
+    await_passes(data, point);
+
+    for (int i = 0; i <= blocks; i++) {
+        if (verdicts[i]) {
+            bench_pass_t pass = check_pass(data, point, i, blocks);
+            fprintf(stderr, "%s: %s of %zu bytes: %s %" PRIu64 " of rank %d's receive buffer %s\n",
+                    bench_program, shape->name, point->bytes, bench_type_names[point->type],
+                    pass.start + bench_grid_offset(&pass.grid, verdicts[i] - 1), data->rank,
+                    pass.sources ? "is wrong" : "is outside the result, but was written");
             return false;
         }
     }
-    /* The passes above have left poison wherever the result was. */
-    return check_pass(data, point, poison(&geometry));
+    return true;
 }
 
-void bench_data_compute(const bench_data_t *data)
+void bench_data_compute(const bench_data_t *data, const bench_point_t *point)
 {
-    run_pass(data, &data->scratch, data_of(data->rank, THREADS));
+    bench_pass_t pass = data_of(data, point, data->rank, 0, THREADS);
+    pass.type = BENCH_FLOAT;
+    start_pass(data, &data->scratch, pass, NULL);
+    await_passes(data, point);
 }

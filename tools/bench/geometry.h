@@ -1,4 +1,4 @@
-/* Where a point's blocks lie in its buffers. Everything is counted in floats. */
+/* Where a point's blocks lie in its buffers. Everything is counted in elements. */
 #ifndef BENCH_GEOMETRY_H
 #define BENCH_GEOMETRY_H
 
@@ -15,10 +15,11 @@ typedef struct bench_geometry {
 
 bench_geometry_t bench_geometry(const bench_point_t *point);
 
-/* Whether a padded block of this size has several rows, and long enough ones for lanes to merge. */
+/* Whether a padded block of floats of this size has several rows, and long enough ones for lanes to
+ * merge. */
 bool bench_padded_merges(size_t bytes);
 
-/* The floats that two ranks send each other. Only the uneven layout has less than a block. */
+/* The elements that two ranks send each other. Only the uneven layout has less than a block. */
 bench_grid_t bench_block_between(const bench_point_t *point, int rank, int peer);
 
 #endif

@@ -16,6 +16,7 @@ typedef struct bench_runner {
     bench_data_t *data;
     bench_pair_t shared; /* the data's own pair, while others stand in for it */
     bench_pair_t ring[BENCH_ROTATION];
+    uint64_t turn;    /* of the job loop's next offsets */
     size_t position;  /* of the data's present pair in the ring */
     long prepared_at; /* the calls that had been made when the buffers were last filled */
 } bench_runner_t;
@@ -24,6 +25,9 @@ typedef struct bench_runner {
 void bench_runner_create(const bench_point_t *point, bench_data_t *data, MPI_Comm comm,
                          bench_runner_t *runner);
 void bench_runner_destroy(bench_runner_t *runner);
+
+/* Moves on to the buffers or offsets of the next turn. */
+void bench_runner_advance(bench_runner_t *runner);
 
 /* Puts new data in the buffers that the turns will use. */
 void bench_runner_prepare(bench_runner_t *runner);

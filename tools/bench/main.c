@@ -1,9 +1,11 @@
 /* coll-gpu-bench: times MPI collectives on GPU memory, under any CUDA-aware MPI. */
 #include "call.h"
+#include "communicator.h"
 #include "fail.h"
 #include "measure.h"
-#include "options.h"
+#include "nccl.h"
 #include "parameter.h"
+#include "points.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,22 +17,25 @@ typedef struct job {
     const bench_options_t *options;
     bench_gate_t gate;
     bench_data_t data;
+    bench_pair_t idle[BENCH_MEMORIES]; /* of the kinds that are not in use */
+    bench_communicators_t world;
     bool right;
 } job_t;
 
-static void print_header(const bench_options_t *options, const bench_gpu_t *gpu)
+static void print_header(const bench_options_t *options, const bench_gpu_t *gpu, const char *nccl)
 {
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
     int length;
     MPI_Get_library_version(version, &length);
     version[strcspn(version, ",\n")] = '\0';
-    bench_print_header(options->csv, gpu->name, version);
+    bench_print_header(options->csv, gpu->name, nccl ? nccl : version);
 }
 
-static void measure(job_t *job, const bench_point_t *points, size_t count, MPI_Comm comm,
-                    const char *setting)
+static void measure(job_t *job, const bench_point_t *points, size_t count,
+                    bench_communicators_t *communicators, const char *setting)
 {
     for (const bench_point_t *point = points; point < points + count; point++) {
+        MPI_Comm comm = bench_communicator_for(communicators, point);
         bench_result_t result =
             bench_measure(point, comm, job->options->budget, &job->gate, &job->data);
         job->right &= result.right;
@@ -55,7 +60,9 @@ static void vary(job_t *job, const bench_point_t *points, size_t count, const ch
         MPI_Comm comm;
         bench_parameter_write(&parameter, parameter.names[i]);
         MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-        measure(job, points, count, comm, setting);
+        bench_communicators_t communicators = bench_communicators_over(comm);
+        measure(job, points, count, &communicators, setting);
+        bench_communicators_free(&communicators);
         MPI_Comm_free(&comm);
     }
     bench_parameter_write(&parameter, parameter.initial);
@@ -69,10 +76,63 @@ static void measure_group(job_t *job, const bench_point_t *points, size_t count)
         while (end < count && points[end].collective == points[first].collective) {
             end++;
         }
-        measure(job, points + first, end - first, MPI_COMM_WORLD, "-");
+        measure(job, points + first, end - first, &job->world, "-");
         for (size_t i = 0; i < varied->count; i++) {
             vary(job, points + first, end - first, bench_choice_names[varied->values[i]]);
         }
+    }
+}
+
+/*
+ * Changes to the kind of memory of the first of the points that are left. A product has finished
+ * with the kind before, but a file may come back to it.
+ */
+static void change_memory(job_t *job, bench_memory_t before, const bench_point_t *left,
+                          size_t count)
+{
+    bench_data_t *data = &job->data;
+    if (job->options->points) {
+        job->idle[before] = data->pair;
+    } else {
+        bench_pair_free(data->gpu, &data->pair);
+    }
+    bench_pair_t *idle = &job->idle[left->memory];
+    data->pair =
+        idle->send.address ? *idle : bench_pair_allocate(data->gpu, data->rank, left, count);
+    *idle = (bench_pair_t){0};
+}
+
+static void measure_points(job_t *job, const bench_point_t *points, size_t count)
+{
+    if (job->options->first_call) {
+        bench_point_t first = *points;
+        first.loop = BENCH_FIRST_CALL;
+        measure(job, &first, 1, &job->world, "-");
+    }
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && points[end].memory == points[first].memory) {
+            end++;
+        }
+        if (first > 0) {
+            change_memory(job, points[first - 1].memory, points + first, count - first);
+        }
+        measure_group(job, points + first, end - first);
+    }
+    for (bench_memory_t memory = 0; memory < BENCH_MEMORIES; memory++) {
+        if (job->idle[memory].send.address) {
+            bench_pair_free(job->data.gpu, &job->idle[memory]);
+        }
+    }
+}
+
+static void validate(const bench_options_t *options, const bench_point_t *point)
+{
+    bench_call_validate(point);
+    if (options->nccl && !bench_nccl_has(point)) {
+        bench_fail(BENCH_EXIT_USAGE,
+                   "--nccl: NCCL has no such %s. It has blocking calls and sums, on contiguous GPU "
+                   "memory of all ranks, and no scan, reduce_local or barrier.",
+                   bench_shapes[point->collective].name);
     }
 }
 
@@ -82,27 +142,26 @@ static bool measure_all(const bench_options_t *options, const bench_gpu_t *gpu)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     size_t count;
-    bench_point_t *points = bench_options_points(options, ranks, &count);
+    bench_point_t *points = bench_points(options, ranks, &count);
     for (size_t i = 0; i < count; i++) {
-        bench_call_validate(&points[i]);
-    }
-    if (rank == 0) {
-        print_header(options, gpu);
+        validate(options, &points[i]);
     }
 
-    job_t job = {.options = options, .right = true};
+    const char *nccl = options->nccl ? bench_nccl_open(options->nccl) : NULL;
+    job_t job = {
+        .options = options, .world = bench_communicators_over(MPI_COMM_WORLD), .right = true};
     bench_gate_create(&job.gate);
-    size_t per_memory = count / options->memories.count;
-    for (const bench_point_t *group = points; group < points + count; group += per_memory) {
-        bench_data_create(gpu, rank, group, per_memory, &job.data);
-        if (options->first_call && group == points) {
-            bench_point_t first = *points;
-            first.loop = BENCH_FIRST_CALL;
-            measure(&job, &first, 1, MPI_COMM_WORLD, "-");
-        }
-        measure_group(&job, group, per_memory);
-        bench_data_destroy(&job.data);
+    bench_data_create(gpu, rank, points, count, &job.data);
+    if (rank == 0) {
+        print_header(options, gpu, nccl);
     }
+    measure_points(&job, points, count);
+
+    if (nccl) {
+        bench_nccl_close();
+    }
+    bench_communicators_free(&job.world);
+    bench_data_destroy(&job.data);
     bench_gate_destroy(&job.gate);
     free(points);
     return job.right;

@@ -71,17 +71,40 @@ static bench_result_t conclude(bench_runner_t *runner, double seconds, int right
     return result;
 }
 
-/* The first call maps buffers and builds plans, so it is checked apart from the rest. */
-static double first_call(bench_runner_t *runner, bench_gate_t *gate, bool *right)
+/* The seconds of one call on new data, and in the job loop of the kernel before it. */
+static double checked_call(bench_runner_t *runner, bench_gate_t *gate, bool *right)
 {
     bench_data_fill(runner->data, runner->call.point);
     bench_gate_pass(gate);
     double start = bench_now();
+    if (runner->call.point->loop == BENCH_JOB) {
+        bench_data_compute(runner->data, runner->call.point);
+    }
     bench_call_run(&runner->call);
     double seconds = bench_now() - start;
     keep_largest(&seconds, 1);
-    *right = bench_data_check(runner->data, runner->call.point);
+    *right &= bench_data_check(runner->data, runner->call.point);
     return seconds;
+}
+
+/*
+ * Whether two turns each take over the budget, as one alone may hold a stack's set-up. The second
+ * is checked, so that such a point ends after three calls in all, with the quicker turn as its
+ * time.
+ */
+static bool is_slow(double budget, bench_runner_t *runner, bench_gate_t *gate, double *seconds,
+                    bool *right)
+{
+    double first = sample(runner, gate, 1);
+    keep_largest(&first, 1);
+    *seconds = first;
+    if (first <= budget) {
+        return false;
+    }
+    bench_runner_advance(runner);
+    double second = checked_call(runner, gate, right);
+    *seconds = first < second ? first : second;
+    return second > budget;
 }
 
 bench_result_t bench_measure(const bench_point_t *point, MPI_Comm comm, double budget,
@@ -89,16 +112,25 @@ bench_result_t bench_measure(const bench_point_t *point, MPI_Comm comm, double b
 {
     bench_runner_t runner;
     bench_runner_create(point, data, comm, &runner);
-    bool right;
-    double seconds = first_call(&runner, gate, &right);
-    if (point->loop == BENCH_FIRST_CALL) {
+    /* The first call maps buffers and builds plans, so it is checked apart from the rest. */
+    bool right = true;
+    double seconds = checked_call(&runner, gate, &right);
+    if (point->loop == BENCH_FIRST_CALL ||
+        (point->loop == BENCH_JOB && is_slow(budget, &runner, gate, &seconds, &right))) {
         return conclude(&runner, seconds, right);
     }
 
-    bench_runner_prepare(&runner);
-    if (seconds < SLOW_CALL || point->loop != BENCH_AFTER_BARRIER) {
+    if (point->loop != BENCH_JOB) {
+        bench_runner_prepare(&runner);
+    }
+    /* In the job loop, a turn that fills the warm-up's share has been its own warm-up. */
+    bool warm = point->loop == BENCH_JOB
+                    ? seconds > budget * WARM_UP_SHARE
+                    : point->loop == BENCH_AFTER_BARRIER && seconds >= SLOW_CALL;
+    if (!warm) {
         seconds = median_within(budget * WARM_UP_SHARE, &runner, gate, 1);
     }
+    runner.turn = 0; /* so that every stack is timed at the same offsets */
     int turns = 1;
     if (point->loop != BENCH_AFTER_BARRIER) {
         turns = (int)clamp(budget / TRAINS / seconds, 1, MAX_TURNS);

@@ -5,7 +5,7 @@
 #include "data.h"
 #include "gate.h"
 
-/* The timed calls are made on `comm`, which has the ranks of MPI_COMM_WORLD. */
+/* The timed calls are made on `comm`, which is the point's kind of communicator. */
 bench_result_t bench_measure(const bench_point_t *point, MPI_Comm comm, double budget,
                              bench_gate_t *gate, bench_data_t *data);
 

@@ -12,14 +12,25 @@
 
 static const char mpi_help[] =
     "usage: mpirun -n RANKS coll-gpu-bench [OPTION]...\n"
-    "Times MPI collectives on floats in GPU memory, and checks their results.\n\n"
+    "Times MPI collectives on GPU memory, and checks their results.\n\n"
     "  -f, --forms LIST        blocking (default), nonblocking, persistent\n"
-    "  -m, --memory LIST       device (default), pool, virtual, managed, pinned, host\n"
-    "  -y, --layouts LIST      of alltoallw: contiguous (default), subarray (3-D),\n"
-    "                          strided (8-byte pieces, 32 bytes apart), padded (128-byte rows,\n"
-    "                          132 bytes apart, which coalescing merges); of alltoallv: uneven\n"
+    "  -m, --memory LIST       device (default), pool, virtual, managed, pinned, host, arena (in "
+    "one\n"
+    "                          large allocation), mixed (host at rank 0, device elsewhere)\n"
+    "  -y, --layouts LIST      of alltoallw and neighbor_alltoallw: contiguous (default),\n"
+    "                          subarray (3-D), strided (8-byte pieces, 32 bytes apart), padded\n"
+    "                          (128-byte rows, 132 bytes apart, which coalescing merges), "
+    "irregular;\n"
+    "                          of alltoallv: uneven, halo; of alltoallw: halo, halo-subarray\n"
     "  -l, --loops LIST        after-barrier (default), back-to-back, after-kernel,\n"
-    "                          rotating-buffers, fresh-buffers\n"
+    "                          rotating-buffers, fresh-buffers, job (a kernel, a wait for its\n"
+    "                          stream, and the call at changing offsets)\n"
+    "      --communicators LIST  world (default), inter (between the halves of the ranks)\n"
+    "      --ops LIST          sum (default), user (a sum as a user op)\n"
+    "      --types LIST        float (default), double, int32, int8\n"
+    "      --points FILE       in place of the lists: a point a line, as `bcast 4k pool job`\n"
+    "      --seed N            of the job loop's offsets (default 1)\n"
+    "      --nccl LIBRARY      time this NCCL, such as libnccl.so.2, in place of MPI\n"
     "      --first-call        also time the process's first collective on such buffers\n"
     "      --vary LIST         measure again under each value of these parameters of coll/gpu:\n"
     "                          algorithm, copy_strategy, grid_mapping, coalesce\n"
@@ -38,7 +49,9 @@ static const char common_help[] =
     "  -c, --collectives LIST  allreduce, bcast, scatter, gather, allgather, alltoall\n"
     "                          (the default six), reduce, reduce_scatter,\n"
     "                          reduce_scatter_block, scan, exscan, reduce_local, gatherv,\n"
-    "                          scatterv, allgatherv, alltoallv, alltoallw, barrier\n"
+    "                          scatterv, allgatherv, alltoallv, alltoallw, barrier; under\n"
+    "                          MPI also neighbor_allgather, neighbor_allgatherv,\n"
+    "                          neighbor_alltoall, neighbor_alltoallv, neighbor_alltoallw\n"
     "  -s, --sizes LIST        bytes of one block, such as 4096, 4k, 4KiB or 1.5M\n"
     "                          (default 16,4k,64k,1m,16m,256m)\n"
     "  -t, --time TIME         budget of each point, such as 2, 0.5s or 50ms (default 0.1s)\n"
@@ -55,6 +68,12 @@ static const struct option long_options[] = {
     {"memory", required_argument, NULL, 'm'},
     {"layouts", required_argument, NULL, 'y'},
     {"loops", required_argument, NULL, 'l'},
+    {"communicators", required_argument, NULL, 'I'},
+    {"ops", required_argument, NULL, 'O'},
+    {"types", required_argument, NULL, 'T'},
+    {"points", required_argument, NULL, 'P'},
+    {"seed", required_argument, NULL, 'R'},
+    {"nccl", required_argument, NULL, 'N'},
     {"time", required_argument, NULL, 't'},
     {"device", required_argument, NULL, 'd'},
     {"ranks", required_argument, NULL, 'n'},
@@ -71,6 +90,27 @@ static const struct option long_options[] = {
 const bench_list_t bench_default_collectives = {
     {BENCH_ALLREDUCE, BENCH_BCAST, BENCH_SCATTER, BENCH_GATHER, BENCH_ALLGATHER, BENCH_ALLTOALL},
     6};
+
+typedef struct vocabulary {
+    const char *option;
+    const char *const *names; /* NULL for the collectives, whose names are in their own table */
+    size_t count;
+} vocabulary_t;
+
+static const vocabulary_t axes[BENCH_AXES] = {
+    [BENCH_AXIS_FORM] = {"--forms", bench_form_names, BENCH_FORMS},
+    [BENCH_AXIS_LAYOUT] = {"--layouts", bench_layout_names, BENCH_LAYOUTS},
+    [BENCH_AXIS_TYPE] = {"--types", bench_type_names, BENCH_TYPES},
+    [BENCH_AXIS_OP] = {"--ops", bench_op_names, BENCH_OPS},
+    [BENCH_AXIS_COMMUNICATOR] = {"--communicators", bench_communicator_names, BENCH_COMMUNICATORS},
+    [BENCH_AXIS_COLLECTIVE] = {"--collectives", NULL, BENCH_COLLECTIVES},
+    [BENCH_AXIS_LOOP] = {"--loops", bench_loop_names, BENCH_LOOPS},
+    [BENCH_AXIS_MEMORY] = {"--memory", bench_memory_names, BENCH_MEMORIES},
+};
+/* getopt_long's result for each axis. */
+static const char axis_letters[BENCH_AXES + 1] = "fyTOIclm";
+
+static const vocabulary_t choices = {"--vary", bench_choice_names, BENCH_CHOICES};
 
 typedef struct unit {
     const char *suffix;
@@ -104,17 +144,12 @@ double bench_parse_bytes(const char *text)
     return parse_quantity(text, units);
 }
 
-static size_t parse_size(const char *text)
+size_t bench_parse_size(const char *option, const char *text)
 {
     double bytes = bench_parse_bytes(text);
-    if (!(bytes > 0)) {
-        bench_fail(BENCH_EXIT_USAGE, "--sizes: \"%s\" is not a size such as 16, 4k or 1MiB", text);
-    }
-    if (bytes > (double)INT_MAX * sizeof(float)) {
-        bench_fail(BENCH_EXIT_USAGE, "--sizes: %s is more floats than an MPI count holds", text);
-    }
-    if ((double)(size_t)bytes != bytes || (size_t)bytes % sizeof(float)) {
-        bench_fail(BENCH_EXIT_USAGE, "--sizes: %s is not a whole number of 4-byte floats", text);
+    if (!(bytes >= 1 && bytes < 0x1p62) || (double)(size_t)bytes != bytes) {
+        bench_fail(BENCH_EXIT_USAGE, "%s: \"%s\" is not a size such as 16, 4k or 1MiB", option,
+                   text);
     }
     return (size_t)bytes;
 }
@@ -189,43 +224,75 @@ static bool same_name(const char *typed, const char *name)
     return *typed == *name;
 }
 
-static void parse_names(const char *option, char *text, const char *const *names, size_t count,
-                        bench_list_t *list)
+static const char *name_in(const vocabulary_t *vocabulary, size_t value)
+{
+    return vocabulary->names ? vocabulary->names[value] : bench_shapes[value].name;
+}
+
+static bool find_name(const vocabulary_t *vocabulary, const char *word, size_t *value)
+{
+    const char *bare = strncasecmp(word, "MPI_", 4) == 0 ? word + 4 : word;
+    for (size_t i = 0; i < vocabulary->count; i++) {
+        if (same_name(bare, name_in(vocabulary, i))) {
+            *value = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool bench_find_name(bench_axis_t axis, const char *word, size_t *value)
+{
+    return find_name(&axes[axis], word, value);
+}
+
+static void parse_names(const vocabulary_t *vocabulary, char *text, bench_list_t *list)
 {
     for (const char *item; (item = next_item(&text));) {
-        const char *bare = strncasecmp(item, "MPI_", 4) == 0 ? item + 4 : item;
-        bool known = false;
-        for (size_t i = 0; i < count; i++) {
-            if (same_name(bare, names[i]) || same_name(item, "all")) {
-                append(option, i, list);
-                known = true;
+        size_t value;
+        if (find_name(vocabulary, item, &value)) {
+            append(vocabulary->option, value, list);
+        } else if (same_name(item, "all")) {
+            for (size_t i = 0; i < vocabulary->count; i++) {
+                append(vocabulary->option, i, list);
             }
+        } else {
+            char known[512] = "";
+            for (size_t i = 0, used = 0; i < vocabulary->count; i++) {
+                used += (size_t)snprintf(known + used, sizeof known - used, "%s, ",
+                                         name_in(vocabulary, i));
+            }
+            bench_fail(BENCH_EXIT_USAGE, "%s: \"%s\" is not one of %sall", vocabulary->option, item,
+                       known);
         }
-        if (known) {
-            continue;
-        }
-        char choices[512] = "";
-        for (size_t i = 0, used = 0; i < count; i++) {
-            used += (size_t)snprintf(choices + used, sizeof choices - used, "%s, ", names[i]);
-        }
-        bench_fail(BENCH_EXIT_USAGE, "%s: \"%s\" is not one of %sall", option, item, choices);
     }
 }
 
 void bench_parse_sizes(char *text, bench_list_t *list)
 {
     for (const char *item; (item = next_item(&text));) {
-        append("--sizes", parse_size(item), list);
+        append("--sizes", bench_parse_size("--sizes", item), list);
     }
 }
 
 void bench_parse_collectives(char *text, bench_list_t *list)
 {
-    const char *names[BENCH_COLLECTIVES];
-    for (size_t i = 0; i < BENCH_COLLECTIVES; i++) {
-        names[i] = bench_shapes[i].name;
+    parse_names(&axes[BENCH_AXIS_COLLECTIVE], text, list);
+}
+
+void bench_drop_neighborhoods(bench_list_t *collectives)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < collectives->count; i++) {
+        if (!bench_shapes[collectives->values[i]].neighborhood) {
+            collectives->values[kept++] = collectives->values[i];
+        }
     }
-    parse_names("--collectives", text, names, BENCH_COLLECTIVES, list);
+    if (kept == 0) {
+        bench_fail(BENCH_EXIT_USAGE,
+                   "--collectives: only coll-gpu-bench has the neighborhood collectives");
+    }
+    collectives->count = kept;
 }
 
 int bench_rank_on_node(void)
@@ -253,24 +320,23 @@ void bench_refuse_operands(int argc, char **argv)
 
 static void parse_option(int letter, char *text, bench_options_t *options)
 {
+    const char *axis = strchr(axis_letters, letter);
+    if (axis) {
+        parse_names(&axes[axis - axis_letters], text, &options->names[axis - axis_letters]);
+        return;
+    }
     switch (letter) {
-    case 'c':
-        bench_parse_collectives(text, &options->collectives);
-        break;
     case 's':
         bench_parse_sizes(text, &options->sizes);
         break;
-    case 'f':
-        parse_names("--forms", text, bench_form_names, BENCH_FORMS, &options->forms);
+    case 'P':
+        options->points = text;
         break;
-    case 'm':
-        parse_names("--memory", text, bench_memory_names, BENCH_MEMORIES, &options->memories);
+    case 'R':
+        options->seed = bench_parse_integer("--seed", text, 0);
         break;
-    case 'y':
-        parse_names("--layouts", text, bench_layout_names, BENCH_LAYOUTS, &options->layouts);
-        break;
-    case 'l':
-        parse_names("--loops", text, bench_loop_names, BENCH_LOOPS, &options->loops);
+    case 'N':
+        options->nccl = text;
         break;
     case 't':
         options->budget = bench_parse_time(text);
@@ -291,7 +357,7 @@ static void parse_option(int letter, char *text, bench_options_t *options)
         options->first_call = true;
         break;
     case 'V':
-        parse_names("--vary", text, bench_choice_names, BENCH_CHOICES, &options->varied);
+        parse_names(&choices, text, &options->varied);
         break;
     case 'C':
         options->csv = true;
@@ -310,7 +376,8 @@ static void set_default(bench_list_t *list, bench_list_t values)
 
 void bench_options_parse(bench_tool_t tool, int argc, char **argv, bench_options_t *options)
 {
-    *options = (bench_options_t){.budget = 0.1, .device = -1, .ranks = 4};
+    *options = (bench_options_t){.budget = 0.1, .device = -1, .ranks = 4, .seed = 1};
+    bool has_list = false;
     for (int letter;
          (letter = getopt_long(argc, argv, "c:s:f:m:y:l:t:d:n:h", long_options, NULL)) != -1;) {
         if (letter == 'h') {
@@ -320,79 +387,28 @@ void bench_options_parse(bench_tool_t tool, int argc, char **argv, bench_options
         if (tool == BENCH_TOOL_MPI && letter == 'n') {
             bench_fail(BENCH_EXIT_USAGE, "--ranks: give the number of ranks to mpirun");
         }
-        if (tool == BENCH_TOOL_LIMIT && strchr("fmylSAFV", letter)) {
-            bench_fail(BENCH_EXIT_USAGE, "the limit has no --forms, --memory, --layouts, --loops, "
-                                         "--stream-sync, --arena, --first-call or --vary");
+        if (tool == BENCH_TOOL_LIMIT && strchr("fmylIOTPRNSAFV", letter)) {
+            bench_fail(BENCH_EXIT_USAGE, "the limit has no such option; see --help");
         }
+        has_list |= letter == 's' || strchr(axis_letters, letter);
         parse_option(letter, optarg, options);
     }
     bench_refuse_operands(argc, argv);
+    if (options->points && has_list) {
+        bench_fail(BENCH_EXIT_USAGE,
+                   "--points takes the place of --collectives, --sizes and the other lists");
+    }
+    if (options->nccl && options->varied.count > 0) {
+        bench_fail(BENCH_EXIT_USAGE, "--vary: NCCL has none of coll/gpu's parameters");
+    }
 
-    set_default(&options->collectives, bench_default_collectives);
+    set_default(&options->names[BENCH_AXIS_COLLECTIVE], bench_default_collectives);
     set_default(&options->sizes,
                 (bench_list_t){{16, 4 << 10, 64 << 10, 1 << 20, 16 << 20, 256 << 20}, 6});
-    set_default(&options->forms, (bench_list_t){{BENCH_BLOCKING}, 1});
-    set_default(&options->memories, (bench_list_t){{BENCH_DEVICE}, 1});
-    set_default(&options->layouts, (bench_list_t){{BENCH_CONTIGUOUS}, 1});
-    set_default(&options->loops, (bench_list_t){{BENCH_AFTER_BARRIER}, 1});
-}
-
-/* Takes the lowest digit off a number whose digits index the lists. */
-static size_t take(const bench_list_t *list, size_t *number)
-{
-    size_t value = list->values[*number % list->count];
-    *number /= list->count;
-    return value;
-}
-
-static bool exists(const bench_point_t *point)
-{
-    bench_collective_t owner = point->layout == BENCH_UNEVEN ? BENCH_ALLTOALLV : BENCH_ALLTOALLW;
-    if (point->layout != BENCH_CONTIGUOUS && point->collective != owner) {
-        return false;
+    for (bench_axis_t axis = 0; axis < BENCH_AXES; axis++) {
+        set_default(&options->names[axis], (bench_list_t){{0}, 1}); /* its first name */
     }
-    if (point->collective == BENCH_REDUCE_LOCAL) {
-        return point->form == BENCH_BLOCKING;
+    if (tool == BENCH_TOOL_LIMIT) {
+        bench_drop_neighborhoods(&options->names[BENCH_AXIS_COLLECTIVE]);
     }
-    return point->form != BENCH_PERSISTENT || !bench_loop_changes_buffers(point->loop);
-}
-
-bench_point_t *bench_options_points(const bench_options_t *options, int ranks, size_t *count)
-{
-    size_t product = options->forms.count * options->layouts.count * options->loops.count *
-                     options->sizes.count * options->collectives.count * options->memories.count;
-    bench_point_t *points = bench_calloc(product, sizeof *points);
-    *count = 0;
-    for (size_t i = 0; i < product; i++) {
-        size_t digits = i;
-        bench_point_t point = {.ranks = ranks};
-        point.form = (bench_form_t)take(&options->forms, &digits);
-        point.layout = (bench_layout_t)take(&options->layouts, &digits);
-        point.bytes = take(&options->sizes, &digits);
-        point.collective = (bench_collective_t)take(&options->collectives, &digits);
-        point.loop = (bench_loop_t)take(&options->loops, &digits);
-        point.memory = (bench_memory_t)take(&options->memories, &digits);
-
-        if (!exists(&point)) {
-            continue;
-        }
-        if (point.collective == BENCH_BARRIER) {
-            if (point.bytes != options->sizes.values[0]) {
-                continue;
-            }
-            point.bytes = 0;
-        }
-        if (point.layout == BENCH_STRIDED && point.bytes % 8) {
-            bench_fail(BENCH_EXIT_USAGE, "--sizes: %zu is not a whole number of 8-byte pieces",
-                       point.bytes);
-        }
-        points[(*count)++] = point;
-    }
-    if (*count == 0) {
-        bench_fail(BENCH_EXIT_USAGE,
-                   "nothing to measure: only alltoallv and alltoallw have --layouts, "
-                   "reduce_local has only the blocking form, and a persistent call cannot change "
-                   "its buffers");
-    }
-    return points;
 }

@@ -1,4 +1,4 @@
-/* The command line of coll-gpu-bench and coll-gpu-limit, and the points that it asks for. */
+/* The command line of coll-gpu-bench and coll-gpu-limit. */
 #ifndef BENCH_OPTIONS_H
 #define BENCH_OPTIONS_H
 
@@ -18,8 +18,24 @@ typedef struct bench_list {
     size_t count;
 } bench_list_t;
 
+/* What a point has by name. In a product of lists, the first changes most often. */
+typedef enum bench_axis {
+    BENCH_AXIS_FORM,
+    BENCH_AXIS_LAYOUT,
+    BENCH_AXIS_TYPE,
+    BENCH_AXIS_OP,
+    BENCH_AXIS_COMMUNICATOR,
+    BENCH_AXIS_COLLECTIVE,
+    BENCH_AXIS_LOOP,
+    BENCH_AXIS_MEMORY,
+    BENCH_AXES
+} bench_axis_t;
+
 typedef struct bench_options {
-    bench_list_t collectives, sizes, forms, memories, layouts, loops, varied;
+    bench_list_t names[BENCH_AXES], sizes, varied;
+    const char *points; /* a file, in place of the lists */
+    const char *nccl;   /* a library */
+    int seed;
     double budget; /* seconds a point */
     int device;    /* negative if not given */
     int ranks;     /* of the limit */
@@ -34,11 +50,18 @@ extern const bench_list_t bench_default_collectives;
 /* A size as people type it; negative if the text is none. */
 double bench_parse_bytes(const char *text);
 
+/* Whether the word is a name on the axis. If so, gives its value. */
+bool bench_find_name(bench_axis_t axis, const char *word, size_t *value);
+
 /* One option's value, for a tool with a command line of its own. Each exits on bad input. */
+size_t bench_parse_size(const char *option, const char *text);
 void bench_parse_sizes(char *text, bench_list_t *list);
 double bench_parse_time(const char *text);
 int bench_parse_integer(const char *option, const char *text, int least);
 void bench_parse_collectives(char *text, bench_list_t *list);
+
+/* For the tools that have none. Exits if no collective is left. */
+void bench_drop_neighborhoods(bench_list_t *collectives);
 
 /* Known before MPI_Init, which must find a context for UCX and UCC to enable their CUDA parts. */
 int bench_rank_on_node(void);
@@ -50,12 +73,5 @@ void bench_refuse_operands(int argc, char **argv);
 
 /* Exits after --help, and on bad input. */
 void bench_options_parse(bench_tool_t tool, int argc, char **argv, bench_options_t *options);
-
-/*
- * The product of the lists, less what does not exist, such as sizes of a barrier. Points of one
- * kind of memory are adjacent; within those, of one loop, and then of one collective. So are the
- * forms of one call, which are compared closely. Exits if none is left. The caller frees them.
- */
-bench_point_t *bench_options_points(const bench_options_t *options, int ranks, size_t *count);
 
 #endif

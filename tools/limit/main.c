@@ -5,7 +5,7 @@
 #include "../bench/clock.h"
 #include "../bench/data.h"
 #include "../bench/fail.h"
-#include "../bench/options.h"
+#include "../bench/points.h"
 #include "job.h"
 
 #include <stdatomic.h>
@@ -187,7 +187,7 @@ int main(int argc, char **argv)
         bench_fail(BENCH_EXIT_USAGE, "--ranks: the limit takes at most %d", LIMIT_MAX_RANKS);
     }
     size_t count;
-    bench_point_t *points = bench_options_points(&options, options.ranks, &count);
+    bench_point_t *points = bench_points(&options, options.ranks, &count);
 
     limit_t limit;
     create(&options, points, count, &limit);

@@ -101,6 +101,10 @@ void tune_options_parse(int argc, char **argv, tune_options_t *options)
         options->sizes =
             (bench_list_t){{16, 4 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 32 << 20}, 7};
     }
+    for (size_t i = 0; i < options->sizes.count; i++) {
+        bench_size_validate(options->sizes.values[i], BENCH_FLOAT, BENCH_CONTIGUOUS);
+    }
+    bench_drop_neighborhoods(&options->collectives);
     drop_untunable(&options->collectives);
     qsort(options->sizes.values, options->sizes.count, sizeof(size_t), compare_sizes);
 }
