@@ -60,8 +60,7 @@ def cube_edge(elements: int) -> int:
 def stock_can(case: Case, ranks: int) -> bool:
     """Open MPI 5.0 reduces on the CPU, and only coll/cuda's calls copy device data there."""
     if case.collective in REDUCTIONS and case.memory != "managed":
-        covered = case.collective != "reduce_scatter" and case.communicator == "world"
-        return covered and case.form == "blocking"
+        return case.collective != "reduce_scatter" and case.form == "blocking"
     return case.pieces(ranks) <= MOST_STOCK_PIECES
 
 
