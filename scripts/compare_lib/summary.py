@@ -122,7 +122,8 @@ def worst_table(ranked: list[tuple[Verdict, str]]) -> Iterator[str]:
         return [label(v.point), *times, against]
 
     header = ["Call", "coll/gpu", "Reference", "Ratio", "Against"]
-    yield from table(header, (row(*entry) for entry in ranked))
+    if ranked:
+        yield from table(header, (row(*entry) for entry in ranked))
 
 
 def worst_lines(ranked: list[tuple[Verdict, str]]) -> Iterator[str]:
