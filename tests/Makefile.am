@@ -11,7 +11,8 @@ tests_mpi_libtrial_la_SOURCES = \
     tests/mpi/argument.c tests/mpi/argument.h tests/mpi/buffer.c tests/mpi/buffer.h \
     tests/mpi/draw.c tests/mpi/element.c tests/mpi/element.h tests/mpi/invoke.c \
     tests/mpi/layout.c tests/mpi/layout.h tests/mpi/model.c tests/mpi/model.h \
-    tests/mpi/model_paths.c tests/mpi/random.h tests/mpi/scenario.c tests/mpi/scenario.h \
+    tests/mpi/model_paths.c tests/mpi/neighbors.c tests/mpi/neighbors.h \
+    tests/mpi/random.h tests/mpi/scenario.c tests/mpi/scenario.h \
     tests/mpi/site.c tests/mpi/site.h tests/mpi/trial.c tests/mpi/trial.h
 trial_libs = tests/mpi/libtrial.la tests/mpi/libcheck.la
 

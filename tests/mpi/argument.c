@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    GUARD_BYTES = 128
+    GUARD_BYTES = 128,
+    FAR_AWAY = 1 << 28 /* a displacement beyond any buffer */
 };
 
 static bool has_block_types(const argument_t *argument)
@@ -23,10 +24,15 @@ static bool has_displacements(const argument_t *argument)
            (receives ? collective == GATHERV || collective == ALLGATHERV : collective == SCATTERV);
 }
 
+static bool has_room(const argument_t *argument, int block)
+{
+    return !(argument->side.blocks[block].absent && argument->scenario->grid.tight);
+}
+
 static void create_layouts(argument_t *argument, shape_t shape, uint64_t *random)
 {
     const scenario_t *scenario = argument->scenario;
-    for (int i = 0; i < MAX_RANKS; i++) {
+    for (int i = 0; i < MAX_BLOCKS; i++) {
         if (i > 0 && !(has_block_types(argument) && i < argument->side.block_count)) {
             argument->layouts[i] = argument->layouts[0];
             continue;
@@ -48,7 +54,7 @@ static void place_blocks(argument_t *argument, uint64_t *random)
 {
     const int blocks = argument->side.block_count;
     const bool free_placement = has_displacements(argument) && random_percent(random, 70);
-    int order[MAX_RANKS] = {0};
+    int order[MAX_BLOCKS] = {0};
     for (int i = 0; i < blocks; i++) {
         const int other = free_placement ? random_below(random, i + 1) : i;
         order[i] = order[other];
@@ -74,15 +80,30 @@ static void place_blocks(argument_t *argument, uint64_t *random)
             argument->arrays.displacements[block] = (int)(next + gap);
             next += gap + argument->arrays.counts[block];
         }
+        if (free_placement && !has_room(argument, block)) {
+            argument->arrays.displacements[block] = gap ? FAR_AWAY : -FAR_AWAY;
+            argument->arrays.byte_displacements[block] = argument->arrays.displacements[block];
+        }
     }
 }
 
-/* Allocates what the blocks span, and makes their origins count from the start of the buffer. */
+/*
+ * Allocates what the blocks span, and makes their origins count from the start of the buffer. If
+ * the first block has no room, the argument itself may point outside.
+ */
 static void allocate(argument_t *argument, const placement_t *placement)
 {
-    MPI_Aint lowest = 0;
-    MPI_Aint highest = 0;
-    for (int i = 0; i < argument->side.block_count; i++) {
+    int first = 0;
+    while (first < argument->side.block_count && !has_room(argument, first)) {
+        first++;
+    }
+    MPI_Aint lowest =
+        first > 0 && first < argument->side.block_count ? argument->origins[first] : 0;
+    MPI_Aint highest = lowest;
+    for (int i = first; i < argument->side.block_count; i++) {
+        if (!has_room(argument, i)) {
+            continue;
+        }
         MPI_Aint low;
         MPI_Aint high;
         layout_span(argument->layouts[i], argument->side.blocks[i].count, &low, &high);
@@ -100,7 +121,7 @@ static void allocate(argument_t *argument, const placement_t *placement)
     argument->address = argument->buffers[0]->data + origin;
     if (placement->shape == SHAPE_BOTTOM) {
         argument->buffers[1] = buffer_acquire(placement->memory, bytes);
-        for (int i = 0; i < MAX_RANKS; i++) {
+        for (int i = 0; i < MAX_BLOCKS; i++) {
             if (i == 0 || argument->layouts[i] != argument->layouts[0]) {
                 layout_anchor(argument->layouts[i], argument->address,
                               argument->buffers[1]->data + origin);
@@ -131,7 +152,7 @@ void argument_init(argument_t *argument, const scenario_t *scenario, int rank,
     place_blocks(argument, &random);
     allocate(argument, placement);
 
-    for (int i = 0; i < MAX_RANKS; i++) {
+    for (int i = 0; i < MAX_BLOCKS; i++) {
         argument->arrays.types[i] = argument->layouts[i]->type;
     }
     argument->count = (int)(scenario->count / argument->layouts[0]->length);
@@ -150,7 +171,7 @@ void argument_destroy(argument_t *argument)
     if (!argument->side.used) {
         return;
     }
-    for (int i = MAX_RANKS - 1; i >= 0; i--) {
+    for (int i = MAX_BLOCKS - 1; i >= 0; i--) {
         if (i == 0 || argument->layouts[i] != argument->layouts[0]) {
             layout_destroy(argument->layouts[i]);
         }
@@ -231,7 +252,7 @@ void argument_forget_result(argument_t *argument)
 {
     for (int i = 0; i < argument->side.block_count; i++) {
         argument->side.blocks[i].after.count = 0;
-        argument->side.blocks[i].scratch = true;
+        argument->side.blocks[i].scratch = has_room(argument, i);
     }
 }
 

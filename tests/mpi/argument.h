@@ -21,14 +21,14 @@ typedef struct argument {
     direction_t direction;
     side_t side;
     bool tame;
-    layout_t *layouts[MAX_RANKS]; /* of each block; all the first, except in alltoallw */
-    MPI_Aint origins[MAX_RANKS];  /* of each block, from the start of a buffer */
-    buffer_t *buffers[2];         /* the second only under MPI_BOTTOM */
+    layout_t *layouts[MAX_BLOCKS]; /* of each block; all the first, except in alltoallw */
+    MPI_Aint origins[MAX_BLOCKS];  /* of each block, from the start of a buffer */
+    buffer_t *buffers[2];          /* the second only under MPI_BOTTOM */
     struct {
-        int counts[MAX_RANKS];
-        int displacements[MAX_RANKS];
-        MPI_Aint byte_displacements[MAX_RANKS];
-        MPI_Datatype types[MAX_RANKS];
+        int counts[MAX_BLOCKS];
+        int displacements[MAX_BLOCKS];
+        MPI_Aint byte_displacements[MAX_BLOCKS];
+        MPI_Datatype types[MAX_BLOCKS];
     } arrays;
 } argument_t;
 

@@ -1,6 +1,7 @@
 /* Draws the scenarios of the property test. */
 #include "check.h"
 #include "model.h"
+#include "neighbors.h"
 #include "random.h"
 
 enum {
@@ -8,16 +9,20 @@ enum {
     DERIVED_GRANULE = 12
 };
 
-static void draw_call(scenario_t *scenario, int max_ranks, uint64_t *random)
+static void draw_communicator(scenario_t *scenario, int max_ranks, uint64_t *random)
 {
+    const int dice = random_below(random, 100);
     scenario->ranks = 1 + random_below(random, max_ranks);
-    if (scenario->ranks > 1 && random_percent(random, 8)) {
-        scenario->topology =
-            random_percent(random, 50) ? INTER : CARTESIAN + random_below(random, 3);
-    }
-    if (scenario->topology == INTER) {
+    if (dice < 12) {
+        neighbors_draw(scenario, random);
+    } else if (dice < 16 && scenario->ranks > 1) {
+        scenario->topology = INTER;
         scenario->split = 1 + random_below(random, scenario->ranks - 1);
     }
+}
+
+static void draw_call(scenario_t *scenario, uint64_t *random)
+{
     do {
         scenario->collective = random_below(random, COLLECTIVES);
     } while (!collective_exists(scenario->collective, scenario->topology) ||
@@ -101,21 +106,39 @@ static void draw_layouts(scenario_t *scenario, uint64_t *random)
     }
 }
 
+static void draw_arguments(scenario_t *scenario, uint64_t *random)
+{
+    draw_type(scenario, random);
+    draw_layouts(scenario, random);
+    draw_count(scenario, random);
+    draw_memory(scenario, random);
+}
+
 scenario_t scenario_draw(uint64_t seed, int max_ranks)
 {
     scenario_t scenario = {.seed = random_next(&seed)};
-    draw_call(&scenario, max_ranks, &seed);
-    draw_type(&scenario, &seed);
-    draw_layouts(&scenario, &seed);
-    draw_count(&scenario, &seed);
-    draw_memory(&scenario, &seed);
+    draw_communicator(&scenario, max_ranks, &seed);
+    draw_call(&scenario, &seed);
+    draw_arguments(&scenario, &seed);
+    return scenario;
+}
+
+scenario_t scenario_draw_after(uint64_t seed, const scenario_t *first)
+{
+    scenario_t scenario = {.seed = random_next(&seed), .grid = first->grid, .graph = first->graph};
+    scenario.topology = random_percent(&seed, 60) ? first->topology : INTRA;
+    do {
+        scenario.ranks = first->ranks;
+        draw_call(&scenario, &seed);
+    } while (scenario.collective == REDUCE_LOCAL);
+    draw_arguments(&scenario, &seed);
     return scenario;
 }
 
 static bool stock_handles(const scenario_t *scenario, const placement_t *placement)
 {
     /* coll/inter passes counts around, and coll/tuned picks an allgatherv, as for one type. */
-    if (scenario->collective == ALLGATHERV ||
+    if ((scenario->collective == ALLGATHERV && !scenario_is_neighborhood(scenario)) ||
         (scenario->topology == INTER &&
          (scenario->collective == GATHERV || scenario->collective == SCATTERV))) {
         return placement->shape == SHAPE_PLAIN;
@@ -167,7 +190,7 @@ void scenario_avoid_stock_bugs(scenario_t *scenario)
         }
     }
     /* coll/self multiplies the byte displacements of an alltoallw by the extent. */
-    if (scenario->collective == ALLTOALLW && scenario->ranks == 1) {
+    if (scenario->collective == ALLTOALLW && scenario->ranks == 1 && scenario->topology == INTRA) {
         scenario->collective = ALLTOALLV;
     }
     /* coll/tuned's allgatherv makes a derived type of its own, which wide elements overflow. */

@@ -162,7 +162,7 @@ static int invoke_reduction(trial_t *trial)
 
 int trial_invoke(trial_t *trial)
 {
-    if (trial->scenario.topology >= CARTESIAN) {
+    if (scenario_is_neighborhood(&trial->scenario)) {
         return invoke_neighborhood(trial);
     }
     return collective_reduces(trial->scenario.collective) ? invoke_reduction(trial)

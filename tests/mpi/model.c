@@ -1,5 +1,6 @@
 #include "model.h"
 
+#include "neighbors.h"
 #include "random.h"
 
 enum {
@@ -72,20 +73,35 @@ static void add_output(side_t *side, content_t content)
     add_block(side, content.count)->after = content;
 }
 
-/* A block for each peer. If `personal`, each pair of ranks has its own stream. */
+/* The stream of a block that has one receiver is named by that rank, or by the sender's block. */
+static int personal_stream(const scenario_t *scenario, int rank, direction_t direction, int block,
+                           int peer)
+{
+    if (!scenario_is_neighborhood(scenario)) {
+        return direction == SEND ? peer : rank;
+    }
+    return direction == SEND ? block : neighbors_sent_block(scenario, rank, block);
+}
+
+/* A block for each peer. If `personal`, each has its own stream. */
 static void add_peer_blocks(side_t *side, const scenario_t *scenario, int rank,
                             direction_t direction, bool personal)
 {
-    int peers[MAX_RANKS];
+    int peers[MAX_BLOCKS];
     const int count = scenario_peers(scenario, rank, direction, peers);
     side->used = true;
     for (int i = 0; i < count; i++) {
         if (peers[i] == MPI_PROC_NULL) {
-            add_block(side, scenario->count)->idle = true;
-        } else if (direction == SEND) {
-            add_input(side, stream_of(scenario, rank, peers[i]));
+            block_t *block = add_block(side, scenario->count);
+            block->idle = block->absent = true;
+            continue;
+        }
+        const int stream =
+            personal ? personal_stream(scenario, rank, direction, i, peers[i]) : TO_ALL;
+        if (direction == SEND) {
+            add_input(side, stream_of(scenario, rank, stream));
         } else {
-            add_output(side, stream_of(scenario, peers[i], personal ? rank : TO_ALL));
+            add_output(side, stream_of(scenario, peers[i], stream));
         }
         if (scenario->in_place && (personal || peers[i] == rank)) {
             side->blocks[i].before = stream_of(scenario, rank, personal ? peers[i] : TO_ALL);
@@ -102,6 +118,16 @@ static bool is_leaf(const scenario_t *scenario, int rank)
         return (rank < scenario->split) != (scenario->root < scenario->split);
     }
     return rank != scenario->root || !(scenario->in_place || scenario->collective == BCAST);
+}
+
+static bool has_receiver(const scenario_t *scenario, int rank)
+{
+    int peers[MAX_BLOCKS];
+    int count = scenario_peers(scenario, rank, SEND, peers);
+    while (count > 0 && peers[count - 1] == MPI_PROC_NULL) {
+        count--;
+    }
+    return count > 0;
 }
 
 static void describe_movement(side_t *side, const scenario_t *scenario, int rank,
@@ -137,9 +163,8 @@ static void describe_movement(side_t *side, const scenario_t *scenario, int rank
         if (direction == RECEIVE) {
             add_peer_blocks(side, scenario, rank, RECEIVE, false);
         } else if (!scenario->in_place) {
-            int peers[MAX_RANKS];
             add_input(side, stream_of(scenario, rank, TO_ALL));
-            side->blocks[0].idle = scenario_peers(scenario, rank, SEND, peers) == 0;
+            side->blocks[0].idle = !has_receiver(scenario, rank);
         }
         break;
     default:

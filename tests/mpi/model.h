@@ -25,13 +25,14 @@ typedef struct block {
     content_t after;
     bool scratch; /* what `after` does not cover is undefined afterwards, not unchanged */
     bool idle;    /* the call neither reads nor writes it */
+    bool absent;  /* it is MPI_PROC_NULL's, and so idle */
 } block_t;
 
 /* One buffer argument of one rank. */
 typedef struct side {
     bool used; /* if not, MPI ignores the argument, or it is MPI_IN_PLACE */
     int block_count;
-    block_t blocks[MAX_RANKS];
+    block_t blocks[MAX_BLOCKS];
 } side_t;
 
 side_t model_side(const scenario_t *scenario, int rank, direction_t direction);

@@ -24,6 +24,11 @@ static bool is_irregular(const scenario_t *scenario, shape_t shape)
            (holed && scenario->op == OP_NONE);
 }
 
+static bool has_a_say(const block_t *block, bool with_idle)
+{
+    return block->count > 0 && !block->absent && (with_idle || !block->idle);
+}
+
 /* Where blocks may differ in size, the bin goes by the larger of the rank's buffers. */
 static bool is_short_and_pinned(const scenario_t *scenario, int rank, bool with_idle)
 {
@@ -33,7 +38,7 @@ static bool is_short_and_pinned(const scenario_t *scenario, int rank, bool with_
         const side_t side = model_side(scenario, rank, direction);
         size_t count = 0;
         for (int i = 0; i < side.block_count; i++) {
-            count += with_idle || !side.blocks[i].idle ? side.blocks[i].count : 0;
+            count += has_a_say(&side.blocks[i], with_idle) ? side.blocks[i].count : 0;
         }
         kinds |= count > 0 ? MEMORY_SET(scenario->placements[rank][direction].memory) : 0;
         most = count > most ? count : most;
@@ -52,7 +57,7 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
             const placement_t *placement = &scenario->placements[rank][direction];
             const side_t side = model_side(scenario, rank, direction);
             for (int i = 0; i < side.block_count; i++) {
-                if (side.blocks[i].count && (with_idle || !side.blocks[i].idle)) {
+                if (has_a_say(&side.blocks[i], with_idle)) {
                     census.everyone |= MEMORY_SET(placement->memory);
                     census.own |= rank == own_rank ? MEMORY_SET(placement->memory) : 0;
                     census.irregular |= is_irregular(scenario, placement->shape);
@@ -189,5 +194,9 @@ path_set_t model_paths(const scenario_t *scenario, int rank)
 
 bool model_may_use_stock(const scenario_t *scenario)
 {
-    return model_paths(scenario, 0) & (PATH_SET(PATH_STAGED) | PATH_SET(PATH_HOST));
+    path_set_t paths = 0;
+    for (int rank = 0; rank < (scenario_is_neighborhood(scenario) ? scenario->ranks : 1); rank++) {
+        paths |= model_paths(scenario, rank);
+    }
+    return paths & (PATH_SET(PATH_STAGED) | PATH_SET(PATH_HOST));
 }

@@ -27,6 +27,7 @@ static const char usage[] =
     "  --network    draw again until two cases in three may take the network path\n"
     "  --any-path   accept every path, as under algorithms that choose one for each rank\n"
     "  --only NAME  draw only this collective; may be given again\n"
+    "  --neighbors  draw only cases that begin with a neighborhood collective\n"
     "  --stock      use pageable memory and ask for no path, to check the reference itself\n";
 
 typedef struct options {
@@ -40,8 +41,13 @@ typedef struct options {
     int network;
     int any_path;
     unsigned only; /* a bit for each collective, or 0 for all */
+    int neighbors;
     int stock;
 } options_t;
+
+enum {
+    MOST_LATER_CALLS = 4
+};
 
 /* The tally has a place for each path, and these. */
 enum {
@@ -93,6 +99,7 @@ static options_t parse_options(int argc, char **argv)
                                    {"network", no_argument, &options.network, 1},
                                    {"any-path", no_argument, &options.any_path, 1},
                                    {"only", required_argument, NULL, 'o'},
+                                   {"neighbors", no_argument, &options.neighbors, 1},
                                    {"stock", no_argument, &options.stock, 1},
                                    {0}};
     int letter;
@@ -129,9 +136,12 @@ static void create_communicators(int max_ranks, MPI_Comm *comms)
     }
 }
 
-static void locate(scenario_t *scenario)
+static void locate(const options_t *options, scenario_t *scenario)
 {
     int world_ranks[MAX_RANKS];
+    if (options->stock) {
+        return;
+    }
     for (int rank = 0; rank < world_size(); rank++) {
         if (place_among(scenario->ranks, rank) < scenario->ranks) {
             world_ranks[place_among(scenario->ranks, rank)] = rank;
@@ -145,10 +155,9 @@ static scenario_t draw_case(const options_t *options, uint64_t number, int max_r
 {
     for (uint64_t seed = random_at(options->seed, number);;) {
         scenario_t scenario = scenario_draw(seed, max_ranks);
-        if (!options->stock) {
-            locate(&scenario);
-        }
+        locate(options, &scenario);
         if ((!options->only || options->only & 1U << scenario.collective) &&
+            (!options->neighbors || scenario_is_neighborhood(&scenario)) &&
             (!options->network || number % 3 == 0 ||
              model_paths(&scenario, 0) & PATH_SET(PATH_NETWORK))) {
             return scenario;
@@ -174,7 +183,50 @@ static void begin_new_buffers(int max_ranks, const MPI_Comm *comms)
     churn_begin();
 }
 
-/* Returns the case's place in the tally. */
+/* Fits one of a case's calls to the options, and names it for a failure. */
+static void prepare_call(const options_t *options, uint64_t number, int call, int rank,
+                         scenario_t *scenario)
+{
+    scenario->new_buffers = has_new_buffers(options, number);
+    scenario->fallback = options->any_path    ? FALLBACK_UNKNOWN
+                         : options->may_stage ? FALLBACK_POSSIBLE
+                         : options->no_ipc    ? FALLBACK_NO_IPC
+                                              : FALLBACK_NONE;
+    if (options->stock) {
+        scenario_set_memory(scenario, MEMORY_PAGEABLE);
+    }
+    scenario_avoid_stock_bugs(scenario);
+    check_case(
+        "call %d of case %" PRIu64 ", as rank %d: %s\nreplay on %d ranks, with the same MCA "
+        "parameters and other options: property --seed %" PRIu64 " --first %" PRIu64 " --cases 1",
+        call, number, rank, scenario_describe(scenario), world_size(), options->seed, number);
+}
+
+static path_t run_call(const options_t *options, const scenario_t *scenario, MPI_Comm comm,
+                       int rank)
+{
+    if (options->stock) {
+        trial_run_stock(scenario, comm, rank);
+        return PATH_UNCOUNTED;
+    }
+    return trial_run(scenario, comm, rank);
+}
+
+/* Components run ahead of each other in neighborhood calls, and meet again in the others. */
+static void run_later_calls(const options_t *options, uint64_t number, const scenario_t *first,
+                            MPI_Comm comm, int rank)
+{
+    uint64_t random = random_at(first->seed, 2);
+    const int calls = random_below(&random, MOST_LATER_CALLS + 1);
+    for (int call = 1; call <= calls; call++) {
+        scenario_t scenario = scenario_draw_after(random_next(&random), first);
+        locate(options, &scenario);
+        prepare_call(options, number, call, rank, &scenario);
+        run_call(options, &scenario, comm, rank);
+    }
+}
+
+/* Returns the case's place in the tally, which is that of its first call. */
 static int run_case(const options_t *options, uint64_t number, int max_ranks, const MPI_Comm *comms)
 {
     scenario_t scenario = draw_case(options, number, max_ranks);
@@ -182,31 +234,15 @@ static int run_case(const options_t *options, uint64_t number, int max_ranks, co
     if (parent == MPI_COMM_NULL) {
         return ELSEWHERE;
     }
-    scenario.new_buffers = has_new_buffers(options, number);
-    scenario.fallback = options->any_path    ? FALLBACK_UNKNOWN
-                        : options->may_stage ? FALLBACK_POSSIBLE
-                        : options->no_ipc    ? FALLBACK_NO_IPC
-                                             : FALLBACK_NONE;
-    if (options->stock) {
-        scenario_set_memory(&scenario, MEMORY_PAGEABLE);
-    }
-    scenario_avoid_stock_bugs(&scenario);
-
-    int rank;
-    CHECK_MPI(MPI_Comm_rank(parent, &rank));
-    check_case("case %" PRIu64 ", as rank %d: %s\nreplay on %d ranks, with the same MCA "
-               "parameters and other options: property --seed %" PRIu64 " --first %" PRIu64
-               " --cases 1",
-               number, rank, scenario_describe(&scenario), world_size(), options->seed, number);
+    const int rank = place_among(scenario.ranks, world_rank());
+    prepare_call(options, number, 0, rank, &scenario);
 
     /* Now and then the call is a communicator's first. */
     const bool fresh = scenario.topology != INTRA || (number % 32 == 0 && !scenario.new_buffers);
     MPI_Comm comm = fresh ? scenario_communicator(&scenario, parent) : parent;
-    path_t path = PATH_UNCOUNTED;
-    if (options->stock) {
-        trial_run_stock(&scenario, comm, rank);
-    } else {
-        path = trial_run(&scenario, comm, rank);
+    const path_t path = run_call(options, &scenario, comm, rank);
+    if (scenario_is_neighborhood(&scenario) && !scenario.new_buffers) {
+        run_later_calls(options, number, &scenario, comm, rank);
     }
     if (fresh) {
         CHECK_MPI(MPI_Comm_free(&comm));

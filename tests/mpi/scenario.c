@@ -1,6 +1,7 @@
 #include "scenario.h"
 
 #include "check.h"
+#include "neighbors.h"
 #include "random.h"
 
 #include <stdio.h>
@@ -95,6 +96,9 @@ const char *scenario_describe(const scenario_t *scenario)
                           scenario->in_place ? " in place" : "", topologies[scenario->topology],
                           scenario->ranks, scenario->split, scenario->root, scenario->count,
                           scenario->element->name, op_names[scenario->op]);
+    if (scenario_is_neighborhood(scenario)) {
+        length += neighbors_describe(scenario, text + length, sizeof text - length);
+    }
     for (int rank = 0; rank < scenario->ranks; rank++) {
         const placement_t *send = &scenario->placements[rank][SEND];
         const placement_t *receive = &scenario->placements[rank][RECEIVE];
@@ -106,38 +110,24 @@ const char *scenario_describe(const scenario_t *scenario)
     return text;
 }
 
-static bool has_edge(const scenario_t *scenario, int from, int to)
-{
-    switch (scenario->topology) {
-    case INTER:
-        return (from < scenario->split) != (to < scenario->split);
-    case GRAPH:
-        return (from == 0) != (to == 0);
-    case DIST_GRAPH:
-        return from != to && (to - from + scenario->ranks) % scenario->ranks <= from % 3;
-    default:
-        return true;
-    }
-}
-
 int scenario_peers(const scenario_t *scenario, int rank, direction_t direction, int *peers)
 {
-    if (scenario->topology == CARTESIAN) {
-        peers[0] = rank > 0 ? rank - 1 : MPI_PROC_NULL;
-        peers[1] = rank + 1 < scenario->ranks ? rank + 1 : MPI_PROC_NULL;
-        return 2;
+    if (scenario_is_neighborhood(scenario)) {
+        return neighbors_list(scenario, rank, direction, peers);
     }
     int count = 0;
     for (int peer = 0; peer < scenario->ranks; peer++) {
-        if (direction == SEND ? has_edge(scenario, rank, peer) : has_edge(scenario, peer, rank)) {
+        if (scenario->topology == INTRA || (rank < scenario->split) != (peer < scenario->split)) {
             peers[count++] = peer;
         }
     }
     return count;
 }
 
-static MPI_Comm create_inter(const scenario_t *scenario, MPI_Comm parent, int rank)
+static MPI_Comm create_inter(const scenario_t *scenario, MPI_Comm parent)
 {
+    int rank;
+    CHECK_MPI(MPI_Comm_rank(parent, &rank));
     const bool lower = rank < scenario->split;
     MPI_Comm group;
     MPI_Comm comm;
@@ -147,50 +137,16 @@ static MPI_Comm create_inter(const scenario_t *scenario, MPI_Comm parent, int ra
     return comm;
 }
 
-static MPI_Comm create_graph(const scenario_t *scenario, MPI_Comm parent)
-{
-    int ends[MAX_RANKS];
-    int edges[MAX_RANKS * MAX_RANKS];
-    int count = 0;
-    MPI_Comm comm;
-    for (int rank = 0; rank < scenario->ranks; rank++) {
-        count += scenario_peers(scenario, rank, SEND, &edges[count]);
-        ends[rank] = count;
-    }
-    CHECK_MPI(MPI_Graph_create(parent, scenario->ranks, ends, edges, 0, &comm));
-    return comm;
-}
-
-static MPI_Comm create_dist_graph(const scenario_t *scenario, MPI_Comm parent, int rank)
-{
-    const int weights[MAX_RANKS] = {0};
-    int sources[MAX_RANKS];
-    int destinations[MAX_RANKS];
-    const int in = scenario_peers(scenario, rank, RECEIVE, sources);
-    const int out = scenario_peers(scenario, rank, SEND, destinations);
-    MPI_Comm comm;
-    CHECK_MPI(MPI_Dist_graph_create_adjacent(parent, in, sources, weights, out, destinations,
-                                             weights, MPI_INFO_NULL, 0, &comm));
-    return comm;
-}
-
 MPI_Comm scenario_communicator(const scenario_t *scenario, MPI_Comm parent)
 {
-    int rank;
     MPI_Comm comm;
-    CHECK_MPI(MPI_Comm_rank(parent, &rank));
     switch (scenario->topology) {
-    case INTER:
-        return create_inter(scenario, parent, rank);
-    case GRAPH:
-        return create_graph(scenario, parent);
-    case DIST_GRAPH:
-        return create_dist_graph(scenario, parent, rank);
-    case CARTESIAN:
-        CHECK_MPI(MPI_Cart_create(parent, 1, &scenario->ranks, (int[]){0}, 0, &comm));
-        return comm;
-    default:
+    case INTRA:
         CHECK_MPI(MPI_Comm_dup(parent, &comm));
         return comm;
+    case INTER:
+        return create_inter(scenario, parent);
+    default:
+        return neighbors_communicator(scenario, parent);
     }
 }

@@ -41,10 +41,10 @@ typedef enum form {
 /* On the last three, the allgathers and alltoalls are their neighbourhood forms. */
 typedef enum topology {
     INTRA,
-    INTER,      /* between the ranks below `split` and the rest */
-    CARTESIAN,  /* a line, with MPI_PROC_NULL at both ends */
-    GRAPH,      /* a star around rank 0 */
-    DIST_GRAPH, /* rank r sends to the r % 3 ranks after it */
+    INTER, /* between the ranks below `split` and the rest */
+    CARTESIAN,
+    GRAPH,
+    DIST_GRAPH,
     TOPOLOGIES
 } topology_t;
 
@@ -52,6 +52,28 @@ typedef enum direction {
     SEND,
     RECEIVE
 } direction_t;
+
+enum {
+    MAX_BLOCKS = 16, /* of a buffer: with repeated edges, more than there are ranks */
+    MAX_DIMENSIONS = 3,
+    MAX_EDGES = 48
+};
+
+typedef unsigned rank_set_t;
+#define RANK_SET(rank) (1U << (rank))
+
+typedef struct grid {
+    int dimensions; /* 0 stands for a line, with MPI_PROC_NULL at both ends */
+    int sizes[MAX_DIMENSIONS];
+    int periodic[MAX_DIMENSIONS];
+    bool tight; /* buffers have no room for the blocks of MPI_PROC_NULL */
+} grid_t;
+
+typedef struct graph {
+    int edge_count;
+    unsigned char edges[MAX_EDGES][2]; /* the rank at each end, by direction_t */
+    bool given_by_root;                /* to MPI_Dist_graph_create */
+} graph_t;
 
 /* Whether something outside the call bars the fast path. */
 typedef enum fallback {
@@ -72,6 +94,8 @@ typedef struct scenario {
     collective_t collective;
     form_t form;
     topology_t topology;
+    grid_t grid;
+    graph_t graph;
     fallback_t fallback;
     site_t site;      /* all zeros for one node */
     size_t small_max; /* from scenario_locate */
@@ -94,6 +118,11 @@ bool collective_reduces(collective_t collective);
 bool collective_is_uneven(collective_t collective);
 bool collective_exists(collective_t collective, topology_t topology);
 
+static inline bool scenario_is_neighborhood(const scenario_t *scenario)
+{
+    return scenario->topology >= CARTESIAN;
+}
+
 /* A call on all ranks of the job, with root 0, summing or moving MPI_INT in one kind of memory. */
 scenario_t scenario_plain(collective_t collective, form_t form, size_t count, memory_t memory);
 /* The same on so many ranks, in a job of any size. */
@@ -105,6 +134,8 @@ void scenario_locate(scenario_t *scenario, const site_t *site);
 
 /* A call on at most `max_ranks` ranks, weighted so that every path is common. */
 scenario_t scenario_draw(uint64_t seed, int max_ranks);
+/* Another call on the communicator of a neighborhood call: among neighbors, or among all ranks. */
+scenario_t scenario_draw_after(uint64_t seed, const scenario_t *first);
 
 /* Removes what Open MPI's own collectives get wrong on host buffers, with or without coll/gpu. */
 void scenario_avoid_stock_bugs(scenario_t *scenario);

@@ -1,5 +1,6 @@
 /* Sweeps that leave nothing to chance: each type and op, and each collective in each form. */
 #include "directed.h"
+#include "neighbors.h"
 
 void test_every_type_and_op(void)
 {
@@ -32,17 +33,18 @@ void test_every_collective(void)
     }
 }
 
-static void sweep_topology(topology_t topology)
+/* Each collective that the shape's communicator has, in each form. */
+static void sweep_topology(const scenario_t *shape)
 {
-    scenario_t shape = scenario_plain(BARRIER, BLOCKING, 0, MEMORY_DEVICE);
-    shape.topology = topology;
-    shape.split = topology == INTER ? (world_size() + 1) / 2 : 0;
-    MPI_Comm comm = scenario_communicator(&shape, MPI_COMM_WORLD);
+    const topology_t topology = shape->topology;
+    MPI_Comm comm = scenario_communicator(shape, MPI_COMM_WORLD);
     for (collective_t collective = 0; collective < COLLECTIVES; collective++) {
         for (form_t form = 0; form < FORMS && collective_exists(collective, topology); form++) {
             scenario_t scenario = scenario_plain(collective, form, 96, MEMORY_DEVICE);
             scenario.topology = topology;
-            scenario.split = shape.split;
+            scenario.split = shape->split;
+            scenario.grid = shape->grid;
+            scenario.graph = shape->graph;
             scenario.root = (int)(collective + form) % world_size();
             scenario.granule = 12;
             scenario.placements[1][SEND].memory = MEMORY_POOL;
@@ -59,7 +61,10 @@ static void sweep_topology(topology_t topology)
 
 void test_intercommunicators(void)
 {
-    sweep_topology(INTER);
+    scenario_t shape = scenario_plain(BARRIER, BLOCKING, 0, MEMORY_DEVICE);
+    shape.topology = INTER;
+    shape.split = (world_size() + 1) / 2;
+    sweep_topology(&shape);
 }
 
 /* The ranks at the ends have no ghost row there, so the missing neighbor's block is out of bounds.
@@ -102,9 +107,15 @@ static void exchange_halos(void)
 
 void test_neighborhoods(void)
 {
-    sweep_topology(CARTESIAN);
-    sweep_topology(GRAPH);
-    sweep_topology(DIST_GRAPH);
+    scenario_t shape = scenario_plain(BARRIER, BLOCKING, 0, MEMORY_DEVICE);
+    CHECK(world_size() >= 3);
+    shape.topology = CARTESIAN;
+    shape.grid = (grid_t){.dimensions = 2, .sizes = {world_size(), 1}, .periodic = {0, 1}};
+    sweep_topology(&shape);
+    neighbors_connect(&shape, GRAPH, "02 01 10 11");
+    sweep_topology(&shape);
+    neighbors_connect(&shape, DIST_GRAPH, "12 01 11 02 01");
+    sweep_topology(&shape);
     exchange_halos();
 }
 
