@@ -1,7 +1,8 @@
 /*
  * Solves Poisson's equation on a cube by conjugate gradients: A x = b, where A is the 7-point
  * stencil with zero boundaries. Each rank has a slab of planes. An iteration makes two allreduces
- * of one double in GPU memory, and exchanges the slabs' faces by an alltoallv.
+ * of one double in GPU memory, and exchanges the slabs' faces with its neighbors on a Cartesian
+ * communicator.
  *
  * The host makes b from a known x, so the answer is checked by code that shares nothing with the
  * kernels or the exchange.
@@ -78,19 +79,20 @@ static double set_up(slab_t *slab)
     return bb;
 }
 
-/* Fills p's ghost planes. A collective, as MPI_Sendrecv on GPU memory needs a CUDA-aware MPI. */
-static void exchange_faces(const slab_t *slab)
+/*
+ * Fills p's ghost planes from the ranks below and above. At an end of the line one is
+ * MPI_PROC_NULL, and that plane stays zero. A collective, as MPI_Sendrecv on GPU memory needs a
+ * CUDA-aware MPI.
+ */
+static void exchange_faces(const slab_t *slab, MPI_Comm line)
 {
     const int plane = n * n;
-    int counts[ranks], faces[ranks], ghosts[ranks];
-    for (int peer = 0; peer < ranks; peer++) {
-        counts[peer] = abs(peer - rank) == 1 ? plane : 0;
-        faces[peer] = peer > rank ? slab->points - plane : 0;
-        ghosts[peer] = peer > rank ? slab->points + plane : 0;
-    }
+    const int counts[] = {plane, plane};
+    const int faces[] = {0, slab->points - plane};
+    const int ghosts[] = {0, slab->points + plane};
     enter_collective();
-    MPI_Alltoallv(slab->p, counts, faces, MPI_DOUBLE, slab->p - plane, counts, ghosts, MPI_DOUBLE,
-                  MPI_COMM_WORLD);
+    MPI_Neighbor_alltoallv(slab->p, counts, faces, MPI_DOUBLE, slab->p - plane, counts, ghosts,
+                           MPI_DOUBLE, line);
     leave_collective();
 }
 
@@ -117,10 +119,13 @@ static int solve(slab_t *slab, double bb)
     check(cuModuleGetFunction(&advance, module, "cg_advance"));
     check(cuModuleGetFunction(&turn, module, "cg_turn"));
 
+    MPI_Comm line;
+    MPI_Cart_create(MPI_COMM_WORLD, 1, &ranks, (const int[]){false}, false, &line);
+
     int k = 0;
     start_clock();
     for (double rr = bb; rr > tolerance * tolerance * bb && k < most_iterations();) {
-        exchange_faces(slab);
+        exchange_faces(slab, line);
         launch(multiply, slab, k);
         sum_over_ranks(&slab->pq[k]);
         launch(advance, slab, k);
@@ -131,6 +136,7 @@ static int solve(slab_t *slab, double bb)
         }
     }
     stop_clock();
+    MPI_Comm_free(&line);
     return k;
 }
 

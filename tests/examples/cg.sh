@@ -9,7 +9,7 @@ size=100
 expect_right 3 examples/cg --size $size
 iterations=$(sed -n 's/^cg: .* \([0-9]*\) iterations.*/\1/p' "$log")
 expect_row 1 allreduce $((2 * iterations)) $((16 * iterations)) small zero-copy direct strip_mine -
-expect_row 1 alltoallv "$iterations" "$n" "small|large" zero-copy ".*" ".*" -
+expect_row 1 neighbor_alltoallv "$iterations" "$n" "small|large" zero-copy ".*" ".*" -
 
 expect_wrong 2 examples/cg --size 4
 

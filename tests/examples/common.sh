@@ -9,7 +9,7 @@ export CUDA_SIM_KERNELS=$PWD/tests/examples/.libs/kernels.so
 expect_right() {
     launch "$1" --mca coll_gpu_report 1 "${@:2}"
     expect_line ": right on $1 ranks in [0-9.]+ s, [0-9.]+ s of it in collectives$"
-    reject_line " staged "
+    reject_line " staged | stock +stock "
 }
 
 # expect_exit STATUS RANKS [MPIRUN OPTION]... PROGRAM [ARGUMENT]...

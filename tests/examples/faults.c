@@ -2,13 +2,13 @@
 #include <mpi.h>
 
 /* The solver gets an eighth of each face, from the wrong place. */
-int MPI_Alltoallv(const void *from, const int from_counts[], const int from_offsets[],
-                  MPI_Datatype from_type, void *to, const int to_counts[], const int to_offsets[],
-                  MPI_Datatype to_type, MPI_Comm comm)
+int MPI_Neighbor_alltoallv(const void *from, const int from_counts[], const int from_offsets[],
+                           MPI_Datatype from_type, void *to, const int to_counts[],
+                           const int to_offsets[], MPI_Datatype to_type, MPI_Comm comm)
 {
     (void)from_type, (void)to_type;
-    return PMPI_Alltoallv(from, from_counts, from_offsets, MPI_BYTE, to, to_counts, to_offsets,
-                          MPI_BYTE, comm);
+    return PMPI_Neighbor_alltoallv(from, from_counts, from_offsets, MPI_BYTE, to, to_counts,
+                                   to_offsets, MPI_BYTE, comm);
 }
 
 /* The FFT's blocks go to the wrong ranks, in a way that the way back undoes. */
