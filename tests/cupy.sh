@@ -14,4 +14,4 @@ for collective in bcast scatter gather allgather alltoall allreduce; do
 done
 expect_row 2 iallreduce 2 "$n" small zero-copy direct strip_mine -
 expect_row 2 scan 1 "$n" small banked direct strip_mine "-|host bank, as MPS is off"
-reject_line " staged "
+reject_line " staged | stock +stock "

@@ -56,11 +56,17 @@ fi
 if [ "$arrays" = numpy ]; then
     expect_line '^\[coll/gpu 0\] no device buffer was seen'
 else
-    # Only intercommunicators and neighbourhoods may stage, and they have files of their own.
-    if grep -E '^\[coll/gpu .* staged ' "$log" | grep -Ev '(intercommunicator|neighborhood) *$'; then
+    # Only intercommunicators may fall back, and they have files of their own.
+    if grep -E '^\[coll/gpu .*( staged | stock +stock )' "$log" | grep -v ' intercommunicator'; then
         fail "these calls left the fast path"
     fi
-    if [ $# -eq 0 ] || printf '%s\n' "$@" | grep -Eqv 'inter|ngh|obj'; then
+    if [ $# -eq 0 ] || printf '%s\n' "$@" | grep -Eqv 'inter|obj'; then
         expect_line '^\[coll/gpu 0\] .* zero-copy '
     fi
+    calls=()
+    ! grep -q '^test_cco_ngh_buf: ' "$log" || calls+=({,i}neighbor_{allgather{,v},alltoall{,v,w}})
+    ! grep -q '^test_cco_pr_ngh_buf: [1-9]' "$log" || calls+=(neighbor_{allgather{,v},alltoall{,v,w}}_init)
+    for call in "${calls[@]}"; do
+        expect_line "^\[coll/gpu 0\] $call .* zero-copy "
+    done
 fi
