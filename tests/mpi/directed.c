@@ -12,6 +12,18 @@ static const named_test_t tests[] = {
     {"every-collective", test_every_collective},
     {"intercommunicators", test_intercommunicators},
     {"neighborhoods", test_neighborhoods},
+    {"halo", test_halo},
+    {"component-runs-ahead", test_component_runs_ahead},
+    {"isolated-rank", test_isolated_rank},
+    {"empty-component", test_empty_component},
+    {"components-differ-in-memory", test_components_differ_in_memory},
+    {"neighbors-in-flight", test_neighbors_in_flight},
+    {"host-neighbors", test_host_neighbors},
+    {"isolated-request", test_isolated_request},
+    {"longer-receive", test_longer_receive},
+    {"mismatched-neighbors", test_mismatched_neighbors},
+    {"neighbor-timeouts", test_neighbor_timeouts},
+    {"many-edges", test_many_edges},
     {"empty-calls", test_empty_calls},
     {"mismatched-calls", test_mismatched_calls},
     {"mismatched-agreement", test_mismatched_agreement},
@@ -64,7 +76,7 @@ static const named_test_t tests[] = {
     {NULL, NULL},
 };
 
-MPI_Comm duplicate_world_with(const char *name, const char *value)
+MPI_Comm communicator_with(const scenario_t *scenario, const char *name, const char *value)
 {
     char full_name[80];
     int index;
@@ -77,11 +89,16 @@ MPI_Comm duplicate_world_with(const char *name, const char *value)
     char *before = checked_calloc(length + 1, 1);
     CHECK_MPI(MPI_T_cvar_read(handle, before));
     CHECK_MPI(MPI_T_cvar_write(handle, value));
-    MPI_Comm comm = duplicate_world();
+    MPI_Comm comm = scenario_communicator(scenario, MPI_COMM_WORLD);
     CHECK_MPI(MPI_T_cvar_write(handle, before));
     CHECK_MPI(MPI_T_cvar_handle_free(&handle));
     free(before);
     return comm;
+}
+
+MPI_Comm duplicate_world_with(const char *name, const char *value)
+{
+    return communicator_with(&(scenario_t){.topology = INTRA}, name, value);
 }
 
 path_t run_on_world(const scenario_t *scenario)

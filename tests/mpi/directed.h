@@ -18,7 +18,9 @@ enum {
 /* Runs a scenario that spans the job on a communicator of its own, and returns the path. */
 path_t run_on_world(const scenario_t *scenario);
 
-/* A duplicate of the world, made while the parameter coll_gpu_NAME has this value. */
+/* A scenario's communicator, or a duplicate of the world, made while coll_gpu_NAME has this value.
+ */
+MPI_Comm communicator_with(const scenario_t *scenario, const char *name, const char *value);
 MPI_Comm duplicate_world_with(const char *name, const char *value);
 
 /* test_algorithms.c */
@@ -32,12 +34,28 @@ void test_memsync(void);
 void test_settings_differ(void);
 void test_bad_value_written(void);
 
+/* test_components.c */
+void test_component_runs_ahead(void);
+void test_isolated_rank(void);
+void test_empty_component(void);
+void test_components_differ_in_memory(void);
+void test_neighbors_in_flight(void);
+void test_host_neighbors(void);
+void test_isolated_request(void);
+void test_longer_receive(void);
+void test_mismatched_neighbors(void);
+void test_neighbor_timeouts(void);
+void test_many_edges(void);
+
 /* test_coverage.c */
 void test_every_type_and_op(void);
 void test_every_collective(void);
 void test_intercommunicators(void);
 void test_neighborhoods(void);
 void test_empty_calls(void);
+
+/* test_halo.c */
+void test_halo(void);
 
 /* test_memory.c */
 void test_reused_address(void);

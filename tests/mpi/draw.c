@@ -143,8 +143,10 @@ static bool stock_handles(const scenario_t *scenario, const placement_t *placeme
          (scenario->collective == GATHERV || scenario->collective == SCATTERV))) {
         return placement->shape == SHAPE_PLAIN;
     }
-    /* Open MPI sees the user's own type only in host memory and under user ops. */
-    if (!memory_is_host(placement->memory) && scenario->op == OP_NONE) {
+    /* Open MPI sees the user's own type only in host memory, under user ops and on the stock path.
+     */
+    if (!memory_is_host(placement->memory) && scenario->op == OP_NONE &&
+        !(paths_for_movement(PATH_STAGED) & PATH_SET(PATH_STOCK))) {
         return true;
     }
     /* coll/libnbc's reduce overruns its buffer unless the type's data begins at its origin. */

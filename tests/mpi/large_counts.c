@@ -129,7 +129,7 @@ static void test_alltoallw(void)
     expect_gathered();
 }
 
-/* Both ranks are neighbors of both. Staging closes the gaps, and so makes new displacements. */
+/* Both ranks are neighbors of both. */
 static void test_neighbor_allgatherv(void)
 {
     const MPI_Count counts[RANKS] = {long_count, SHORT};
@@ -165,10 +165,10 @@ int main(int argc, char **argv)
     test_reduce_scatter(MPI_SUM);
     test_allgatherv();
     test_alltoallw();
+    test_neighbor_allgatherv();
     path = PATH_STAGED;
     test_allreduce(user_op);
     test_reduce_scatter(user_op);
-    test_neighbor_allgatherv();
 
     CHECK_MPI(MPI_Op_free(&user_op));
     CHECK_CUDA(cuMemFree((CUdeviceptr)send));

@@ -24,7 +24,7 @@ static group_t group_of(const scenario_t *scenario, int rank, bool remote)
 
 static size_t count_of(const scenario_t *scenario, int rank, int stream)
 {
-    if (!collective_is_uneven(scenario->collective)) {
+    if (!collective_is_uneven(scenario->collective) || scenario->full_blocks) {
         return scenario->count;
     }
     /* In place, a pair of ranks exchanges equal amounts. */

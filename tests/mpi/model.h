@@ -40,6 +40,9 @@ side_t model_side(const scenario_t *scenario, int rank, direction_t direction);
 /* How many elements of a reduce_scatter's result go to `rank`. */
 size_t model_share(const scenario_t *scenario, int rank);
 
+/* The paths that a test accepts of the call where it expects this one. */
+path_set_t model_paths_for(const scenario_t *scenario, path_t path);
+
 path_set_t model_paths(const scenario_t *scenario, int rank);
 bool model_may_use_stock(const scenario_t *scenario);
 

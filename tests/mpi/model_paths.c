@@ -1,11 +1,13 @@
 /* The component's documented choice of path, restated from the outside. */
 #include "model.h"
 
+#include "neighbors.h"
+
 #define FAST (PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED))
 #define MEMORY_SET(memory) (1U << (memory))
 #define HOST_MEMORY (MEMORY_SET(MEMORY_PINNED) | MEMORY_SET(MEMORY_PAGEABLE))
 
-/* What the non-empty buffers of a call are like. */
+/* What the non-empty buffers are like, among the ranks that meet in a call. */
 typedef struct census {
     unsigned everyone; /* kinds of memory */
     unsigned own;
@@ -29,6 +31,11 @@ static bool has_a_say(const block_t *block, bool with_idle)
     return block->count > 0 && !block->absent && (with_idle || !block->idle);
 }
 
+static bool blocks_may_differ(const scenario_t *scenario)
+{
+    return collective_is_uneven(scenario->collective) || scenario_is_neighborhood(scenario);
+}
+
 /* Where blocks may differ in size, the bin goes by the larger of the rank's buffers. */
 static bool is_short_and_pinned(const scenario_t *scenario, int rank, bool with_idle)
 {
@@ -43,15 +50,20 @@ static bool is_short_and_pinned(const scenario_t *scenario, int rank, bool with_
         kinds |= count > 0 ? MEMORY_SET(scenario->placements[rank][direction].memory) : 0;
         most = count > most ? count : most;
     }
-    const size_t block = collective_is_uneven(scenario->collective) ? most : scenario->count;
+    const size_t block = blocks_may_differ(scenario) ? most : scenario->count;
     return kinds == MEMORY_SET(MEMORY_PINNED) &&
            block * element_size(scenario->element) <= scenario->small_max;
 }
 
 static census_t take_census(const scenario_t *scenario, int own_rank, bool with_idle)
 {
+    const rank_set_t members =
+        scenario_is_neighborhood(scenario) ? neighbors_component(scenario, own_rank) : ~0U;
     census_t census = {0};
     for (int rank = 0; rank < scenario->ranks; rank++) {
+        if (!(members & RANK_SET(rank))) {
+            continue;
+        }
         census.opts_out |= is_short_and_pinned(scenario, rank, with_idle);
         for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
             const placement_t *placement = &scenario->placements[rank][direction];
@@ -81,8 +93,12 @@ static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
         scenario->in_place &&
         (scenario->collective == REDUCE_SCATTER || scenario->collective == REDUCE_SCATTER_BLOCK);
     const bool used_once = scenario->new_buffers && scenario->form != PERSISTENT;
-    if (scenario->ranks > 1 && (census->everyone != MEMORY_SET(MEMORY_DEVICE) || used_once)) {
+    if (scenario->ranks > 1 && census->everyone != MEMORY_SET(MEMORY_DEVICE)) {
         return PATH_SET(PATH_BANKED);
+    }
+    if (scenario->ranks > 1 && used_once) {
+        /* A topology's communicator is new too, and its first call maps even a new buffer. */
+        return scenario_is_neighborhood(scenario) ? FAST : PATH_SET(PATH_BANKED);
     }
     return census->irregular || overwrites_input ? FAST : PATH_SET(PATH_ZERO_COPY);
 }
@@ -116,7 +132,7 @@ static bool worth_crossing(const scenario_t *scenario, size_t bytes)
 static path_set_t network_paths(const scenario_t *scenario, const census_t *census,
                                 path_set_t stock)
 {
-    if (scenario->collective > REDUCE_SCATTER_BLOCK ||
+    if (scenario->collective > REDUCE_SCATTER_BLOCK || scenario_is_neighborhood(scenario) ||
         census->everyone == MEMORY_SET(MEMORY_PINNED) || census->unreachable) {
         return stock;
     }
@@ -142,13 +158,19 @@ static path_set_t network_paths(const scenario_t *scenario, const census_t *cens
 /* Ranks that need no mapping do not notice, and a call that is under way is staged. */
 static path_set_t paths_without_ipc(const scenario_t *scenario, path_set_t fast, path_set_t stock)
 {
-    const bool may_miss = scenario->site.gpus == 1 || collective_is_uneven(scenario->collective);
+    const bool may_miss = scenario->site.gpus == 1 || blocks_may_differ(scenario);
     return PATH_SET(PATH_BANKED) | (may_miss ? fast : 0) | (scenario->form == BLOCKING ? 0 : stock);
+}
+
+path_set_t model_paths_for(const scenario_t *scenario, path_t path)
+{
+    return collective_reduces(scenario->collective) ? PATH_SET(path) : paths_for_movement(path);
 }
 
 static path_set_t paths_given(const scenario_t *scenario, census_t census)
 {
-    const path_set_t stock = PATH_SET(census.own & ~HOST_MEMORY ? PATH_STAGED : PATH_HOST);
+    const path_set_t stock =
+        model_paths_for(scenario, census.own & ~HOST_MEMORY ? PATH_STAGED : PATH_HOST);
     const bool no_kernel = scenario->op == OP_USER || scenario->op == OP_USER_ORDERED ||
                            (scenario->op != OP_NONE && element_is_long_double(scenario->element));
     if (!census.everyone) {

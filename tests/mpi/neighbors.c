@@ -210,20 +210,26 @@ static MPI_Comm create_graph(const scenario_t *scenario, MPI_Comm parent)
     return comm;
 }
 
-/* Open MPI keeps the order of edges that come from one rank. From several they would race. */
+/*
+ * Open MPI keeps the order of edges that come from one rank. From several they would race. It sends
+ * them with tags that coll/libnbc reaches after some calls, and then hangs, so the parent is new.
+ */
 static MPI_Comm create_by_root(const scenario_t *scenario, MPI_Comm parent, int rank)
 {
     int ends[2][MAX_EDGES] = {0};
     int ones[MAX_EDGES] = {0};
+    MPI_Comm fresh;
     MPI_Comm comm;
     for (int i = 0; i < scenario->graph.edge_count; i++) {
         ends[SEND][i] = scenario->graph.edges[i][SEND];
         ends[RECEIVE][i] = scenario->graph.edges[i][RECEIVE];
         ones[i] = 1;
     }
-    CHECK_MPI(MPI_Dist_graph_create(parent, rank == scenario->root ? scenario->graph.edge_count : 0,
+    CHECK_MPI(MPI_Comm_dup(parent, &fresh));
+    CHECK_MPI(MPI_Dist_graph_create(fresh, rank == scenario->root ? scenario->graph.edge_count : 0,
                                     ends[SEND], ones, ends[RECEIVE], ones, MPI_INFO_NULL, 0,
                                     &comm));
+    CHECK_MPI(MPI_Comm_free(&fresh));
     return comm;
 }
 

@@ -3,14 +3,24 @@
 #include "check.h"
 
 #include <mpi.h>
+#include <stdbool.h>
 #include <stdio.h>
 
-const char *const path_names[PATHS] = {"zero_copy", "banked", "staged",
-                                       "network",   "host",   "uncounted"};
+#include <mpi-ext.h>
+
+const char *const path_names[PATHS] = {"zero_copy", "banked", "staged",   "network",
+                                       "stock",     "host",   "uncounted"};
 
 static MPI_T_pvar_session session;
 static MPI_T_pvar_handle handles[PATH_UNCOUNTED];
 static MPI_T_pvar_handle network_bytes;
+static bool cuda_aware;
+
+/* Elsewhere a call on the stock path moves no counter that is read, which no test accepts. */
+static bool is_counted(path_t path)
+{
+    return path != PATH_STOCK || cuda_aware;
+}
 
 static MPI_T_pvar_handle open_counter(const char *name)
 {
@@ -33,10 +43,11 @@ void paths_open(void)
     CHECK_MPI(MPI_Query_thread(&level));
     CHECK_MPI(MPI_T_init_thread(level, &provided));
     CHECK_MPI(MPI_T_pvar_session_create(&session));
+    cuda_aware = MPIX_Query_cuda_support();
     for (int path = 0; path < PATH_UNCOUNTED; path++) {
         char name[64];
         snprintf(name, sizeof name, "coll_gpu_calls_%s", path_names[path]);
-        handles[path] = open_counter(name);
+        handles[path] = is_counted(path) ? open_counter(name) : MPI_T_PVAR_HANDLE_NULL;
     }
     network_bytes = open_counter("coll_gpu_network_bytes");
 }
@@ -45,7 +56,9 @@ void paths_close(void)
 {
     CHECK_MPI(MPI_T_pvar_handle_free(session, &network_bytes));
     for (int path = 0; path < PATH_UNCOUNTED; path++) {
-        CHECK_MPI(MPI_T_pvar_handle_free(session, &handles[path]));
+        if (is_counted(path)) {
+            CHECK_MPI(MPI_T_pvar_handle_free(session, &handles[path]));
+        }
     }
     CHECK_MPI(MPI_T_pvar_session_free(&session));
     CHECK_MPI(MPI_T_finalize());
@@ -53,11 +66,19 @@ void paths_close(void)
 
 path_counts_t paths_read(void)
 {
-    path_counts_t counts;
+    path_counts_t counts = {0};
     for (int path = 0; path < PATH_UNCOUNTED; path++) {
-        CHECK_MPI(MPI_T_pvar_read(session, handles[path], &counts.calls[path]));
+        if (is_counted(path)) {
+            CHECK_MPI(MPI_T_pvar_read(session, handles[path], &counts.calls[path]));
+        }
     }
     return counts;
+}
+
+path_set_t paths_for_movement(path_t path)
+{
+    return PATH_SET(path) |
+           (path == PATH_STAGED && is_counted(PATH_STOCK) ? PATH_SET(PATH_STOCK) : 0);
 }
 
 unsigned long long paths_network_bytes(void)

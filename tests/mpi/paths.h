@@ -7,6 +7,7 @@ typedef enum path {
     PATH_BANKED,
     PATH_STAGED,
     PATH_NETWORK,
+    PATH_STOCK,
     PATH_HOST,
     PATH_UNCOUNTED, /* no counter moved */
     PATHS
@@ -26,6 +27,9 @@ void paths_open(void);
 void paths_close(void);
 
 path_counts_t paths_read(void);
+
+/* The set of this path, for a call that does not reduce: a CUDA-aware MPI may spare the staging. */
+path_set_t paths_for_movement(path_t path);
 
 /* The payload that this process has sent on the network path. */
 unsigned long long paths_network_bytes(void);

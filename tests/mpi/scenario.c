@@ -82,7 +82,10 @@ void scenario_locate(scenario_t *scenario, const site_t *site)
 {
     scenario->site = *site;
     if (scenario->collective != BARRIER) {
-        scenario->small_max = site_small_max(collective_names[scenario->collective]);
+        char name[32];
+        snprintf(name, sizeof name, "%s%s", scenario_is_neighborhood(scenario) ? "neighbor_" : "",
+                 collective_names[scenario->collective]);
+        scenario->small_max = site_small_max(name);
     }
 }
 

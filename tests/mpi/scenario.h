@@ -103,6 +103,7 @@ typedef struct scenario {
     int split;
     int root;
     bool in_place;
+    bool full_blocks; /* even in the v and w forms */
     bool new_buffers; /* no call has had its allocations, and churn_begin is in force */
     const element_t *element;
     op_t op;

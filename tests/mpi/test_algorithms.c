@@ -26,7 +26,7 @@ static void run_expecting(const scenario_t *scenario, MPI_Comm comm, path_t path
     check_case("%s", scenario_describe(scenario));
     trial_t *trial = trial_create(scenario, comm, world_rank());
     trial_load(trial);
-    trial_complete(trial, PATH_SET(path));
+    trial_complete(trial, model_paths_for(scenario, path));
     trial_destroy(trial);
 }
 
@@ -51,7 +51,7 @@ static void come_late(const scenario_t *scenario, MPI_Comm comm, bool others_ser
     trial_start(trial);
     trial_wait(trial);
     atomic_store(&left[world_rank()], 1);
-    paths_expect(&before, path, 1);
+    paths_expect_one(&before, model_paths_for(scenario, path));
     trial_verify(trial);
     trial_destroy(trial);
     flags_destroy(left);

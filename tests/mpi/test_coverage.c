@@ -67,56 +67,18 @@ void test_intercommunicators(void)
     sweep_topology(&shape);
 }
 
-/* The ranks at the ends have no ghost row there, so the missing neighbor's block is out of bounds.
- */
-static void exchange_halos(void)
-{
-    enum {
-        ROW = 1024,
-        ROW_BYTES = ROW * sizeof(int)
-    };
-    const int below = world_rank() > 0;
-    const int above = world_rank() < world_size() - 1;
-    const int counts[] = {ROW, ROW};
-    const int ghosts[] = {-ROW, ROW};
-    int rows[3][ROW];
-    CUdeviceptr own;
-    CUdeviceptr field;
-    MPI_Comm line;
-
-    check_case("a halo exchange");
-    CHECK_MPI(MPI_Cart_create(MPI_COMM_WORLD, 1, &(int){world_size()}, &(int){0}, 0, &line));
-    CHECK_CUDA(cuMemAlloc(&own, ROW_BYTES));
-    CHECK_CUDA(cuMemAlloc(&field, (size_t)(below + 1 + above) * ROW_BYTES));
-    CHECK_CUDA(cuMemsetD32(own, world_rank(), ROW));
-    CHECK_CUDA(cuMemsetD32(field, world_rank(), (size_t)(below + 1 + above) * ROW));
-
-    const path_counts_t before = paths_read();
-    CHECK_MPI(MPI_Neighbor_alltoallv((void *)own, counts, (int[]){0, 0}, MPI_INT,
-                                     (void *)(field + (size_t)below * ROW_BYTES), counts, ghosts,
-                                     MPI_INT, line));
-    paths_expect_one(&before, PATH_SET(PATH_ZERO_COPY));
-    CHECK_CUDA(cuMemcpyDtoH(rows, field, (size_t)(below + 1 + above) * ROW_BYTES));
-    for (int i = 0; i < (below + 1 + above) * ROW; i++) {
-        CHECK(rows[i / ROW][i % ROW] == world_rank() - below + i / ROW);
-    }
-    CHECK_CUDA(cuMemFree(own));
-    CHECK_CUDA(cuMemFree(field));
-    CHECK_MPI(MPI_Comm_free(&line));
-}
-
 void test_neighborhoods(void)
 {
     scenario_t shape = scenario_plain(BARRIER, BLOCKING, 0, MEMORY_DEVICE);
     CHECK(world_size() >= 3);
     shape.topology = CARTESIAN;
-    shape.grid = (grid_t){.dimensions = 2, .sizes = {world_size(), 1}, .periodic = {0, 1}};
+    shape.grid =
+        (grid_t){.dimensions = 2, .sizes = {world_size(), 1}, .periodic = {0, 1}, .tight = true};
     sweep_topology(&shape);
     neighbors_connect(&shape, GRAPH, "02 01 10 11");
     sweep_topology(&shape);
     neighbors_connect(&shape, DIST_GRAPH, "12 01 11 02 01");
     sweep_topology(&shape);
-    exchange_halos();
 }
 
 /* No bytes, spelled as a count of 0 on some ranks and as an empty datatype on others. */

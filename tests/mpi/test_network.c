@@ -60,7 +60,7 @@ void test_network_fallbacks(void)
     pool.placements[last][SEND].memory = MEMORY_POOL;
     CHECK(run_on_world(&small) == PATH_STAGED);
     CHECK(run_on_world(&scan) == PATH_STAGED);
-    CHECK(run_on_world(&host) == PATH_STAGED);
+    CHECK(PATH_SET(run_on_world(&host)) & paths_for_movement(PATH_STAGED));
     CHECK(run_on_world(&pool) == PATH_STAGED);
 }
 
@@ -231,7 +231,8 @@ void test_changing_gpus(void)
             const scenario_t large = scenario_on(&site, mix[i], (round + i) % FORMS, SHORT_COUNT);
             const scenario_t small = scenario_on(&site, mix[i], BLOCKING, 4);
             CHECK(run_on_world(&large) == (site.nodes > 1 ? PATH_NETWORK : PATH_ZERO_COPY));
-            CHECK(run_on_world(&small) == (site.nodes > 1 ? PATH_STAGED : PATH_ZERO_COPY));
+            CHECK(PATH_SET(run_on_world(&small)) &
+                  model_paths_for(&small, site.nodes > 1 ? PATH_STAGED : PATH_ZERO_COPY));
         }
     }
     gpu_switch(first);
