@@ -128,13 +128,23 @@ COLL_GPU_INLINE uint64_t locate(const Memory &memory, const coll_gpu_strided_t &
     return address;
 }
 
-/* Calls `action` with a value of the type that has `bytes` bytes. */
-template <class Action>
-COLL_GPU_INLINE void with_width(uint32_t bytes, Action action)
+/* These two take a word's bytes from `at` on. What is inserted goes where the word has zeros. */
+COLL_GPU_INLINE void insert(Word &word, uint32_t at, uint64_t bits)
 {
-    if (bytes == 16) {
-        action(Word{});
-    } else if (bytes == 8) {
+    word.low |= at < 8 ? bits << at % 8 * 8 : 0;
+    word.high |= at < 8 ? 0 : bits << at % 8 * 8;
+}
+
+COLL_GPU_INLINE uint64_t extract(Word word, uint32_t at)
+{
+    return (at < 8 ? word.low : word.high) >> at % 8 * 8;
+}
+
+/* These call `action` with a value of the type that has `bytes` bytes: at most 8, or 16. */
+template <class Action>
+COLL_GPU_INLINE void with_grain(uint32_t bytes, Action action)
+{
+    if (bytes == 8) {
         action(uint64_t{});
     } else if (bytes == 4) {
         action(uint32_t{});
@@ -145,14 +155,76 @@ COLL_GPU_INLINE void with_width(uint32_t bytes, Action action)
     }
 }
 
-/* Strided or differently aligned operands: words of any width, one access each. */
+template <class Action>
+COLL_GPU_INLINE void with_width(uint32_t bytes, Action action)
+{
+    if (bytes == 16) {
+        action(Word{});
+    } else {
+        with_grain(bytes, action);
+    }
+}
+
+/*
+ * Contiguous operands that are aligned differently. A word is made of several grains, so that as
+ * many bytes are in flight as with whole words. They lie a block apart, so that a warp's adjoin.
+ */
+template <class Memory, class Grain>
+struct GatheredAccess {
+    static constexpr int GRAINS = sizeof(Grain) == 8 ? 2 : COLL_GPU_MOST_GRAINS; /* in a word */
+
+    const Memory &memory;
+    const uint64_t *operand;
+    Tile tile;
+
+    /* Calls `action` with the number and the address of each grain that the thread has. */
+    template <int DEPTH, class Action>
+    COLL_GPU_INLINE void for_each_grain(int index, Action action) const
+    {
+        constexpr int STEP = COLL_GPU_THREADS * sizeof(Grain);
+        const uint64_t first = operand[index] + tile.start + tile.offset(0, sizeof(Grain));
+        const int left = int(tile.bytes - tile.offset(0, sizeof(Grain)));
+
+        COLL_GPU_UNROLL
+        for (int i = 0; i < DEPTH * GRAINS; i++) {
+            if (i * STEP < left) {
+                action(i, first + uint64_t(i) * STEP);
+            }
+        }
+    }
+
+    /* Packs only after the last load, or each would wait for the one before. */
+    template <int DEPTH>
+    COLL_GPU_INLINE void read(int index, Words<DEPTH> &words) const
+    {
+        Grain grains[DEPTH * GRAINS]{};
+
+        for_each_grain<DEPTH>(index, [&](int i, uint64_t address) {
+            grains[i] = memory.template load<Grain>(address);
+        });
+        words = {};
+        COLL_GPU_UNROLL
+        for (int i = 0; i < DEPTH * GRAINS; i++) {
+            insert(words.at[i / GRAINS], i % GRAINS * sizeof(Grain), grains[i]);
+        }
+    }
+
+    template <int DEPTH>
+    COLL_GPU_INLINE void write(int index, const Words<DEPTH> &words) const
+    {
+        for_each_grain<DEPTH>(index, [&](int i, uint64_t address) {
+            memory.store(address, Grain(extract(words.at[i / GRAINS], i % GRAINS * sizeof(Grain))));
+        });
+    }
+};
+
+/* Strided operands: words of any width, one access each. */
 template <class Memory>
-struct NarrowAccess {
+struct StridedAccess {
     const Memory &memory;
     const uint64_t *operand;
     Tile tile;
     uint32_t word;
-    bool strided;
 
     /* Finds all addresses first, so that the accesses are in flight together. */
     template <int DEPTH, class Action>
@@ -163,8 +235,8 @@ struct NarrowAccess {
         COLL_GPU_UNROLL
         for (int i = 0; i < DEPTH; i++) {
             const uint64_t offset = tile.start + tile.offset(i, word);
-            address[i] = operand[index] + offset;
-            if (strided && tile.offset(i, word) < tile.bytes) {
+            address[i] = 0;
+            if (tile.offset(i, word) < tile.bytes) {
                 address[i] = locate(
                     memory, reinterpret_cast<const coll_gpu_strided_t *>(operand)[index], offset);
             }
@@ -217,13 +289,11 @@ struct ElementAccess {
     template <class Action>
     COLL_GPU_INLINE void for_each_grain(int index, Action action) const
     {
-        with_width(grain, [&](auto value) {
-            if constexpr (!std::is_same_v<decltype(value), Word>) {
-                COLL_GPU_ROLLED
-                for (uint32_t at = 0; at < bytes; at += sizeof value) {
-                    if ((data_bytes >> at & 1) != 0) {
-                        action(at, operand[index] + start + at, value);
-                    }
+        with_grain(grain, [&](auto value) {
+            COLL_GPU_ROLLED
+            for (uint32_t at = 0; at < bytes; at += sizeof value) {
+                if ((data_bytes >> at & 1) != 0) {
+                    action(at, operand[index] + start + at, value);
                 }
             }
         });
@@ -234,10 +304,7 @@ struct ElementAccess {
         Word word{};
 
         for_each_grain(index, [&](uint32_t at, uint64_t address, auto value) {
-            const uint64_t bits = uint64_t(memory.template load<decltype(value)>(address))
-                                  << at % 8 * 8;
-            word.low |= at < 8 ? bits : 0;
-            word.high |= at < 8 ? 0 : bits;
+            insert(word, at, memory.template load<decltype(value)>(address));
         });
         words.at[0] = word;
     }
@@ -247,7 +314,7 @@ struct ElementAccess {
         const Word word = words.at[0];
 
         for_each_grain(index, [&](uint32_t at, uint64_t address, auto value) {
-            memory.store(address, decltype(value)((at < 8 ? word.low : word.high) >> at % 8 * 8));
+            memory.store(address, decltype(value)(extract(word, at)));
         });
     }
 };

@@ -22,7 +22,7 @@ struct GlobalMemory {
         return pointer;
     }
 
-    /* Left to the compiler, a word's accesses would be generic ones, which are slower. */
+    /* Left to the compiler, accesses would be generic ones, which are slower. */
     template <class T>
     COLL_GPU_INLINE T load(uint64_t address) const
     {
@@ -34,14 +34,14 @@ struct GlobalMemory {
                          : "memory");
             return word;
         } else {
-            return *at<T>(address);
+            return __ldca(at<T>(address));
         }
     }
 
     template <class T>
     COLL_GPU_INLINE void store(uint64_t address, T value) const
     {
-        *at<T>(address) = value;
+        __stwb(at<T>(address), value);
     }
 
     COLL_GPU_INLINE void store(uint64_t address, Word word) const

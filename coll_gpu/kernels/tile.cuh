@@ -76,13 +76,25 @@ COLL_GPU_OUTLINE void run_elements(const coll_gpu_batch_t &batch, const coll_gpu
 
 /* The uncommon cases are out of line, where they cost the common one no registers. */
 template <class Arithmetic, class Memory>
-COLL_GPU_OUTLINE void run_narrow(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
-                                 Memory memory, Tile tile)
+COLL_GPU_OUTLINE void run_strided(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                                  Memory memory, Tile tile)
 {
     run_move<Arithmetic, Arithmetic::DEPTH, 1>(
-        batch, move,
-        NarrowAccess<Memory>{memory, &batch.slot[move.operands], tile, move.word,
-                             move.strided != 0});
+        batch, move, StridedAccess<Memory>{memory, &batch.slot[move.operands], tile, move.word});
+}
+
+/* Slices of arrays are seldom aligned alike, so this is a common case too. */
+template <class Arithmetic, class Memory>
+COLL_GPU_INLINE void run_gathered(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
+                                  const Memory &memory, Tile tile)
+{
+    with_grain(move.grain, [&](auto grain) {
+        constexpr int AHEAD = sizeof grain >= sizeof(float) ? Arithmetic::AHEAD : 1;
+
+        run_move<Arithmetic, Arithmetic::DEPTH, AHEAD>(
+            batch, move,
+            GatheredAccess<Memory, decltype(grain)>{memory, &batch.slot[move.operands], tile});
+    });
 }
 
 COLL_GPU_INLINE Tile cut_tile(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
@@ -149,8 +161,10 @@ COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, uint32_t m, Fetcher
             batch, move,
             WideAccess<Fetcher>{fetcher, &batch.slot[move.operands], move.sources, tile,
                                 COPIES && move.streams != 0});
-    } else if (move.grain == move.word) {
-        run_narrow<Arithmetic>(batch, move, fetcher.memory, tile);
+    } else if (move.strided != 0) {
+        run_strided<Arithmetic>(batch, move, fetcher.memory, tile);
+    } else if (move.grain >= batch.element_bytes) {
+        run_gathered<Arithmetic>(batch, move, fetcher.memory, tile);
     } else {
         run_elements<Arithmetic>(batch, move, fetcher.memory, tile);
     }

@@ -9,9 +9,10 @@
 
 #include <stdint.h>
 
-#define COLL_GPU_THREADS 256 /* in a block */
-#define COLL_GPU_WIDEST 16   /* bytes that a thread moves in one access */
-#define COLL_GPU_STREAMS 2   /* that may run kernels at once */
+#define COLL_GPU_THREADS 256   /* in a block */
+#define COLL_GPU_WIDEST 16     /* bytes that a thread moves in one access */
+#define COLL_GPU_MOST_GRAINS 4 /* in a word of operands that are aligned differently */
+#define COLL_GPU_STREAMS 2     /* that may run kernels at once */
 
 /* The most words that a thread takes from one tile. A reduction holds several sources at once. */
 #define COLL_GPU_COPY_DEPTH 4
@@ -48,8 +49,8 @@ typedef struct coll_gpu_strided {
 } coll_gpu_strided_t;
 
 /*
- * A move is a head, a body of whole words, and a tail. The body is cut into tiles. The head and the
- * tail, each shorter than a word, go with the first tile, an element a thread.
+ * A move is a head, a body of whole grains, and a tail. The body is cut into tiles. The head and
+ * the tail, each under 32 bytes, go with the first tile, an element a thread.
  */
 typedef struct coll_gpu_batch_move {
     uint64_t body;     /* bytes */

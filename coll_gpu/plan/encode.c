@@ -41,7 +41,16 @@ static uint8_t width_of(uint64_t bits)
     return (uint8_t)(bits & -bits);
 }
 
-/* Cuts a contiguous move that is all body. `differences` has each address less the first, or-ed. */
+/* The GPU's cache takes a tenth longer over stores that cover only part of such a sector. */
+#define SECTOR_BYTES 32
+
+/* Up to this size, narrower accesses cost less than the wait for a head or a tail. */
+#define SHORT_MOVE_BYTES 65536
+
+/*
+ * Cuts a contiguous move that is all body. `first` is the address of its first target, and
+ * `differences` has each address less any one of them, or-ed.
+ */
 static inline void choose_accesses(const coll_gpu_batch_t *batch, coll_gpu_batch_move_t *move,
                                    uint64_t first, uint64_t differences)
 {
@@ -53,13 +62,14 @@ static inline void choose_accesses(const coll_gpu_batch_t *batch, coll_gpu_batch
         move->word = batch->element_bytes;
         return;
     }
-    if (((first | differences | bytes) & (COLL_GPU_WIDEST - 1)) == 0) {
-        move->word = move->grain = COLL_GPU_WIDEST;
-        return;
-    }
-    move->word = move->grain = width_of(differences);
-    move->head = (uint8_t)coll_gpu_min(-first & (move->word - 1U), bytes);
-    move->tail = (uint8_t)((bytes - move->head) & (move->word - 1U));
+
+    bool whole =
+        bytes <= SHORT_MOVE_BYTES || width_of(first | differences | bytes) == COLL_GPU_WIDEST;
+    move->grain = width_of(whole ? first | differences | bytes : differences);
+    move->word =
+        (uint8_t)coll_gpu_min(COLL_GPU_WIDEST, (uint64_t)COLL_GPU_MOST_GRAINS * move->grain);
+    move->head = whole ? 0 : (uint8_t)(-first & (SECTOR_BYTES - 1U));
+    move->tail = (uint8_t)((bytes - move->head) & (move->grain - 1U));
     move->body -= move->head + move->tail;
 }
 
@@ -73,7 +83,7 @@ static void encode_contiguous(const coll_gpu_transfer_t *transfer, coll_gpu_batc
         slot[i] = coll_gpu_operand_start(coll_gpu_transfer_operand(transfer, i));
         differences |= slot[i] - slot[0];
     }
-    choose_accesses(batch, move, slot[0], differences);
+    choose_accesses(batch, move, slot[move->sources], differences);
 }
 
 static void encode_strided(const coll_gpu_transfer_t *transfer, coll_gpu_batch_move_t *move,
@@ -185,7 +195,7 @@ bool coll_gpu_encode_extend(coll_gpu_encoder_t *encoder, const coll_gpu_transfer
     encoder->footprint += transfer->bytes * (uint64_t)operands;
     move->head = move->tail = 0;
     move->body = before + transfer->bytes;
-    choose_accesses(batch, move, slot[0], differences);
+    choose_accesses(batch, move, slot[move->sources], differences);
     return true;
 }
 
