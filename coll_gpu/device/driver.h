@@ -41,11 +41,10 @@
     X(cuIpcGetMemHandle)                                                                           \
     X(cuIpcOpenMemHandle)                                                                          \
     X(cuMemAlloc)                                                                                  \
+    X(cuMemAllocManaged)                                                                           \
     X(cuMemcpy2DAsync)                                                                             \
     X(cuMemcpyAsync)                                                                               \
     X(cuMemFree)                                                                                   \
-    X(cuMemFreeHost)                                                                               \
-    X(cuMemHostAlloc)                                                                              \
     X(cuMemHostGetDevicePointer)                                                                   \
     X(cuMemHostRegister)                                                                           \
     X(cuMemHostUnregister)                                                                         \

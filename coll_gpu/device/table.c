@@ -47,20 +47,18 @@ static coll_gpu_status_t add_arena(arena_t **link, coll_gpu_context_t *context, 
 {
     arena_t *arena = malloc(sizeof *arena);
     CUdeviceptr device = 0;
-    void *host = NULL;
 
     if (arena == NULL) {
         return COLL_GPU_FALLBACK;
     }
     coll_gpu_status_t status =
         on_device ? CU_CALL(cuMemAlloc, &device, bytes)
-                  : CU_CALL(cuMemHostAlloc, &host, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+                  : CU_CALL(cuMemAllocManaged, &device, bytes, CU_MEM_ATTACH_GLOBAL);
     if (status != COLL_GPU_DONE) {
         free(arena);
         return status;
     }
-    *arena =
-        (arena_t){*link, context, on_device ? device : (uintptr_t)host, bytes, on_device, NULL};
+    *arena = (arena_t){*link, context, device, bytes, on_device, NULL};
     *link = arena;
     return COLL_GPU_DONE;
 }
@@ -145,8 +143,7 @@ void coll_gpu_table_free_all(void)
         }
         if (coll_gpu_context_is_alive(arena->context)) {
             coll_gpu_scope_t scope = coll_gpu_context_use(arena->context);
-            arena->on_device ? CU_CALL(cuMemFree, arena->base)
-                             : CU_CALL(cuMemFreeHost, (void *)(uintptr_t)arena->base);
+            CU_CALL(cuMemFree, arena->base);
             coll_gpu_context_leave(scope);
         }
         arenas = arena->next;

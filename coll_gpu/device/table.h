@@ -1,6 +1,7 @@
 /*
  * The copy of an irregular datatype's table that kernels read. A table is in one context at a time:
- * in device memory while there is room, or else in pinned memory. Callers hold the engine's lock.
+ * in device memory while there is room, or else in managed memory. That is as quick, and the driver
+ * moves it out if the application needs the room. Callers hold the engine's lock.
  */
 #ifndef COLL_GPU_TABLE_H
 #define COLL_GPU_TABLE_H
