@@ -27,10 +27,10 @@ def allowed_paths(row: Row) -> Paths:
     if row.collective == "barrier" or row.memory == "host":
         return ("host",)
     if SUITES[row.suite].two_nodes:
-        return ("network",) if row.bytes >= 1 << 20 else ("network", "staged")
+        return ("network",) if row.bytes >= 1 << 20 else ("network", "staged", "stock")
     if row.memory == "mixed" or row.communicator == "inter" or row.op == "user":
         return ("staged", "stock")
-    if row.setting.endswith("extra_topo"):
+    if row.setting.endswith("extra_topo") or (row.memory == "managed" and row.mps == "off"):
         return ("banked", "staged")
     if row.setting.startswith("algorithm=") or row.loop in ("rotating-buffers", "fresh-buffers"):
         return ("zero-copy", "banked")
@@ -80,7 +80,7 @@ def check_report(rows: list[Row], report: str) -> tuple[list[Row], list[str]]:
         return [mark(row, "UNSEEN") for row in rows], ["coll/gpu printed no report"]
     entries = [Entry(*cells) for cells in LINE.findall(report)]
     short = shortfalls(rows, entries)
-    may_stage = {reported_name(row) for row in rows if "stock" in allowed_paths(row)}
+    may_stage = {reported_name(row) for row in rows if "staged" in allowed_paths(row)}
     staged = {
         f"{e.name} was staged ({e.reason.strip()})"
         for e in entries

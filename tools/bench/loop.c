@@ -68,7 +68,10 @@ void bench_runner_turn(bench_runner_t *runner)
 {
     bench_loop_t loop = runner->call.point->loop;
     bench_runner_advance(runner);
-    if (loop != BENCH_AFTER_BARRIER && loop != BENCH_BACK_TO_BACK) {
+    if (loop == BENCH_JOB && runner->call.point->memory == BENCH_MANAGED) {
+        /* Its pages stay with whoever touched them last, and in a job that is a kernel. */
+        bench_data_fill(runner->data, runner->call.point);
+    } else if (loop != BENCH_AFTER_BARRIER && loop != BENCH_BACK_TO_BACK) {
         bench_data_compute(runner->data, runner->call.point);
     }
     bench_call_run(&runner->call);

@@ -16,9 +16,13 @@ static const double WARM_UP_SHARE = 0.2;
 static const double SLOW_CALL = 0.1; /* seconds; such a call is its own warm-up */
 
 /* This rank's mean time for a turn of the loop. */
-static double sample(bench_runner_t *runner, bench_gate_t *gate, int turns)
+static double sample(bench_runner_t *runner, bench_gate_t *gate, int turns, bool leads_in)
 {
     bench_gate_pass(gate);
+    /* A job has no barrier, after which a shared GPU goes to whichever rank is first. */
+    if (runner->call.point->loop == BENCH_JOB && leads_in) {
+        bench_runner_turn(runner);
+    }
     double start = bench_now();
     for (int turn = 0; turn < turns; turn++) {
         bench_runner_turn(runner);
@@ -45,7 +49,7 @@ static double median_within(double budget, bench_runner_t *runner, bench_gate_t 
     for (size_t round = 1; !bench_enough(count, spent, budget);) {
         double *fresh = samples + count;
         for (size_t i = 0; i < round; i++) {
-            fresh[i] = sample(runner, gate, turns);
+            fresh[i] = sample(runner, gate, turns, true);
         }
         fresh[round] = bench_now() - start;
         keep_largest(fresh, round + 1);
@@ -95,7 +99,7 @@ static double checked_call(bench_runner_t *runner, bench_gate_t *gate, bool *rig
 static bool is_slow(double budget, bench_runner_t *runner, bench_gate_t *gate, double *seconds,
                     bool *right)
 {
-    double first = sample(runner, gate, 1);
+    double first = sample(runner, gate, 1, false);
     keep_largest(&first, 1);
     *seconds = first;
     if (first <= budget) {
