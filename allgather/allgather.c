@@ -56,6 +56,7 @@ static const coll_gpu_algorithm_t algorithms[] = {
     {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, spread, 2},
     {0}};
 
-COLL_GPU_DEFINE(allgather, describe, algorithms, .network = &coll_gpu_network_allgather);
+COLL_GPU_DEFINE(allgather, describe, algorithms, .network = &coll_gpu_network_allgather,
+                .all_pairs = true);
 COLL_GPU_DEFINE(allgatherv, describe, algorithms, .network = &coll_gpu_network_allgather,
-                .sizes = COLL_GPU_UNEVEN);
+                .all_pairs = true, .sizes = COLL_GPU_UNEVEN);

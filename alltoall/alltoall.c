@@ -2,9 +2,6 @@
 #include "coll_gpu/plan/plan.h"
 #include "coll_gpu/plan/schedules.h"
 
-/* A call has a block for each pair of ranks, and so fills the card early. */
-#define SMALL_MAX "64k"
-
 static void describe(coll_gpu_call_t *call)
 {
     coll_gpu_call_reads(call, coll_gpu_call_input(call), 0, call->members->peers);
@@ -42,8 +39,8 @@ static void exchange(coll_gpu_plan_t *plan)
 
 static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(exchange);
 COLL_GPU_DEFINE(alltoall, describe, algorithms, .network = &coll_gpu_network_alltoall,
-                .small_max = SMALL_MAX);
+                .all_pairs = true);
 COLL_GPU_DEFINE(alltoallv, describe, algorithms, .network = &coll_gpu_network_alltoall,
-                .small_max = SMALL_MAX, .sizes = COLL_GPU_VARYING);
+                .all_pairs = true, .sizes = COLL_GPU_VARYING);
 COLL_GPU_DEFINE(alltoallw, describe, algorithms, .network = &coll_gpu_network_alltoall,
-                .small_max = SMALL_MAX, .sizes = COLL_GPU_VARYING);
+                .all_pairs = true, .sizes = COLL_GPU_VARYING);

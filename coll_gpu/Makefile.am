@@ -9,11 +9,13 @@ coll_gpu_libengine_la_SOURCES = \
     barrier/barrier.c \
     bcast/bcast.c \
     coll_gpu/call/algorithm.h \
+    coll_gpu/call/bins.h \
     coll_gpu/call/call.c \
     coll_gpu/call/call.h \
     coll_gpu/call/collective.h \
     coll_gpu/call/error.c \
     coll_gpu/call/error.h \
+    coll_gpu/device/allocator.h \
     coll_gpu/device/context.c \
     coll_gpu/device/context.h \
     coll_gpu/device/copier.c \

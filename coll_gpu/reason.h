@@ -10,17 +10,21 @@
 /* X(constant, words in the report) */
 #define COLL_GPU_REASONS(X)                                                                        \
     X(NO_REASON, "-")                                                                              \
+    X(NO_DATA, "no data")                                                                          \
     X(HOST_BUFFER, "host buffer")                                                                  \
     X(USER_OP_REASON, "user op")                                                                   \
     X(UNSUPPORTED_TYPE, "unsupported type")                                                        \
     X(INTERCOMMUNICATOR, "intercommunicator")                                                      \
     X(SIZES_DIFFER, "sizes differ")                                                                \
+    X(REPEATED_EDGES, "repeated edges")                                                            \
     X(TOO_MANY_RANKS, "too many ranks")                                                            \
     X(NO_SHARED_MEMORY, "no shared memory")                                                        \
     X(SEVERAL_NODES, "several nodes")                                                              \
     X(NO_DRIVER, "no driver")                                                                      \
     X(NO_COMPONENT, "not on every rank")                                                           \
     X(SEVERAL_CONTEXTS, "several contexts")                                                        \
+    X(IRREGULAR_TYPE, "irregular datatype")                                                        \
+    X(IN_PLACE, "overlap in place")                                                                \
     X(NOT_MAPPABLE, "not mappable")                                                                \
     X(NO_IPC, "no IPC")                                                                            \
     X(NO_KERNELS, "no kernels for this GPU")                                                       \
@@ -30,6 +34,7 @@
     X(DEVICE_FRAGMENTS, "device fragments")                                                        \
     X(NEW_BUFFER, "new buffer")                                                                    \
     X(LARGE_ALLOCATION, "large allocation")                                                        \
+    X(TOUCHED_BY_CPU, "left to the CPU, as MPS is off")                                            \
     X(NEAR_HOLDER, "from a rank on this GPU")                                                      \
     X(TAKING_TURNS, "host bank, as MPS is off")
 

@@ -5,6 +5,7 @@
 #ifndef COLL_GPU_SERVICES_H
 #define COLL_GPU_SERVICES_H
 
+#include "coll_gpu/device/allocator.h"
 #include "coll_gpu/plan/layout.h"
 
 #include <mpi.h>
@@ -71,6 +72,10 @@ typedef struct coll_gpu_services {
 
     /* In place of a nonblocking one, where other ranks may make it. */
     void (*skip_stock_call)(coll_gpu_comm_t *comm);
+    /* Whether it is safe with device memory like that at `address`, in a call that only moves data.
+     */
+    bool (*stock_takes_device_memory)(coll_gpu_comm_t *comm, const struct coll_gpu_call *call,
+                                      const void *address, coll_gpu_allocator_t allocator);
     int (*request_start)(MPI_Request *request);
     /*
      * Like MPI_Test, but drives no progress. Sets `*error` only if the request failed, as a receive

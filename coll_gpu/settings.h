@@ -30,14 +30,14 @@ typedef struct coll_gpu_settings {
     uint64_t bank_bytes;
     uint64_t host_bank_bytes;
     uint64_t new_buffer_max;
-    uint64_t slots; /* 0 for auto */
+    uint64_t slots; /* or COLL_GPU_AUTOMATIC */
     uint64_t fragment_bytes;
     uint64_t ipc_cache_bytes; /* or COLL_GPU_AUTOMATIC */
     uint64_t timeout_ns;      /* 0 for none */
     /* Hashes, only to compare: of the stock components that are left out, and of the placement. */
     uint64_t excluded;
     uint64_t topology;
-    uint64_t small_max[COLL_GPU_COLLECTIVE_COUNT];
+    uint64_t small_max[COLL_GPU_COLLECTIVE_COUNT];               /* or COLL_GPU_AUTOMATIC */
     uint8_t algorithm[COLL_GPU_COLLECTIVE_COUNT][COLL_GPU_BINS]; /* a row of its table */
     uint8_t strategy[COLL_GPU_BINS];
     uint8_t mapping[COLL_GPU_BINS];

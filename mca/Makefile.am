@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += mca/mca_coll_gpu.la
 mca_mca_coll_gpu_la_SOURCES = \
     mca/abi.c \
+    mca/awareness.c \
     mca/coll_gpu.h \
     mca/collectives.h \
     mca/component.c \

@@ -24,6 +24,8 @@ static const struct {
     STRUCTURE(opal_convertor_t, 0),    STRUCTURE(mca_coll_base_module_t, MCA_COLL_GPU_MODULE_SLACK),
 };
 
+long mca_coll_gpu_release;
+
 static bool find_difference(const char *library, char *difference, size_t size)
 {
     char series[32];
@@ -34,6 +36,7 @@ static bool find_difference(const char *library, char *difference, size_t size)
         snprintf(difference, size, "it is of another series");
         return true;
     }
+    mca_coll_gpu_release = strtol(library + length, NULL, 10);
     if (opal_object_t_class.cls_sizeof != sizeof(opal_object_t)) {
         snprintf(difference, size, "it is %sa debug build", OPAL_ENABLE_DEBUG ? "not " : "");
         return true;

@@ -31,6 +31,9 @@ OMPI_DECLSPEC extern mca_coll_base_component_t mca_coll_gpu_component;
 /* Returns false, after a warning, if the component was built for another Open MPI than this. */
 bool mca_coll_gpu_check_abi(void);
 
+/* After that: the last number of the version that has loaded it. */
+extern long mca_coll_gpu_release;
+
 /* parameters.c */
 extern int mca_coll_gpu_priority;
 extern char *mca_coll_gpu_exclude;
@@ -73,6 +76,12 @@ void mca_coll_gpu_count_references(const mca_coll_base_comm_coll_t *stock, int c
 /* stock.c */
 int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
                             MPI_Request *request);
+
+/* awareness.c. As in services.h. */
+
+bool mca_coll_gpu_stock_takes_device_memory(mca_coll_gpu_module_t *module,
+                                            const coll_gpu_call_t *call, const void *address,
+                                            coll_gpu_allocator_t allocator);
 
 /* request.c */
 int mca_coll_gpu_submit(MPI_Comm comm, coll_gpu_team_t *team, coll_gpu_call_t *call,

@@ -33,10 +33,23 @@ static void list_neighbors(MPI_Comm comm, int buffer, int count, int *ranks)
     }
 }
 
+static void match_on_grid(const mca_topo_base_comm_cart_2_2_0_t *grid,
+                          coll_gpu_matching_t *matching)
+{
+    bool repeats = false;
+
+    for (int i = 0; i < grid->ndims; i++) {
+        repeats |= grid->periods[i] && grid->dims[i] <= 2;
+    }
+    matching[COLL_GPU_BLOCKING] = COLL_GPU_BY_DIRECTION;
+    matching[COLL_GPU_NONBLOCKING] = matching[COLL_GPU_PERSISTENT] =
+        repeats ? MCA_COLL_GPU_LIBNBC_MATCHING(mca_coll_gpu_release) : COLL_GPU_BY_DIRECTION;
+}
+
 /* The arrays follow the record, widest first. NULL if memory runs out. */
 static neighborhood_t *read_topology(MPI_Comm comm)
 {
-    coll_gpu_neighbors_t neighbors = {.cartesian = OMPI_COMM_IS_CART(comm)};
+    coll_gpu_neighbors_t neighbors = {0};
     const int *count = neighbors.count;
 
     mca_topo_base_neighbor_count(comm, &neighbors.count[COLL_GPU_RECV],
@@ -61,6 +74,9 @@ static neighborhood_t *read_topology(MPI_Comm comm)
                 made->counts[b] = counts + first;
             }
         }
+    }
+    if (OMPI_COMM_IS_CART(comm)) {
+        match_on_grid(comm->c_topo->mtc.cart, neighbors.matching);
     }
     made->neighbors = neighbors;
     return made;

@@ -134,12 +134,15 @@ static void add_collective(const coll_gpu_collective_t *collective)
             "The algorithm: auto, one name for all sizes, or SMALL,LARGE for the two size bins"};
     mca_coll_gpu_parameter_t small_max = {
         "",
-        collective->small_max != NULL ? (char *)collective->small_max : "256k",
+        "auto",
         SIZE,
         FIELD(small_max[collective->id]),
         .writable = true,
-        ANY_SIZE,
-        .help = "Largest block, in bytes, of a call in the small bin"};
+        .automatic = true,
+        .most = UINT64_MAX,
+        .wanted = "auto, or a size such as 65536, 64k or 64KiB",
+        .help = "Largest block, in bytes, of a call in the small bin. auto goes by the bytes of "
+                "all its blocks, and by whether its ranks span GPUs or nodes"};
 
     while (collective->algorithms[algorithm.choices.count].name != NULL) {
         algorithm.choices.count++;

@@ -37,6 +37,7 @@ static bool parse(const mca_coll_gpu_parameter_t *parameter, const char *text, v
 
     switch (parameter->kind) {
     case SIZE:
+        *(uint64_t *)field = COLL_GPU_AUTOMATIC;
         return (parameter->automatic &&
                 coll_gpu_parse_name(text, &(const char *){"auto"}, 1) == 0) ||
                parse_within(text, parameter->least, parameter->most, field);

@@ -31,7 +31,7 @@ typedef struct mca_coll_gpu_parameter {
     const char *help;
 
     uint64_t least, most; /* of a size */
-    bool automatic;       /* it may also be auto, which leaves it 0 */
+    bool automatic;       /* it may also be auto, for COLL_GPU_AUTOMATIC */
     const char *wanted;   /* in words, unless it has a value for each bin */
     coll_gpu_choices_t choices;
     const struct mca_base_var_t *variable; /* once it is registered */

@@ -167,6 +167,7 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .takes_device_memory = mca_coll_gpu_ucx_takes_device_memory,
     .stock = mca_coll_gpu_call_stock,
     .skip_stock_call = skip_stock_call,
+    .stock_takes_device_memory = mca_coll_gpu_stock_takes_device_memory,
     .request_start = start_request,
     .request_test = test_request,
     .request_free = free_request,

@@ -161,6 +161,24 @@ static inline void *mca_coll_gpu_modex_recv(const char *key, opal_process_name_t
 
 #endif
 
+/*
+ * How libnbc matches the repeated edges of a grid, given the last number of the release. MPI asks
+ * for by direction, which came with 6.0, and may come to a 5.0 after the last one that we know.
+ */
+#if OMPI_MAJOR_VERSION >= 6
+#define MCA_COLL_GPU_LIBNBC_MATCHING(release) COLL_GPU_BY_DIRECTION
+#else
+#define MCA_COLL_GPU_LIBNBC_MATCHING(release)                                                      \
+    ((release) <= 11 ? COLL_GPU_IN_ORDER : COLL_GPU_AS_STOCK_LIKES)
+#endif
+
+/* The flag of a convertor whose buffer is in device memory. */
+#if OMPI_MAJOR_VERSION >= 5
+#define MCA_COLL_GPU_CONVERTOR_ON_DEVICE CONVERTOR_ACCELERATOR
+#else
+#define MCA_COLL_GPU_CONVERTOR_ON_DEVICE CONVERTOR_CUDA
+#endif
+
 /* Fault tolerance, from 5.0 on. A request is only marked as failed when somebody asks. */
 #if OMPI_MAJOR_VERSION >= 5 && OPAL_ENABLE_FT_MPI
 

@@ -86,7 +86,7 @@ static const coll_gpu_algorithm_t alltoalls[] = COLL_GPU_SMALL_AND_LARGE(exchang
 static const coll_gpu_algorithm_t allgathers[] = COLL_GPU_SMALL_AND_LARGE(spread);
 
 #define DEFINE(name, describe, algorithms)                                                         \
-    COLL_GPU_DEFINE(name, describe, algorithms, .sizes = COLL_GPU_VARYING, .small_max = "64k",     \
+    COLL_GPU_DEFINE(name, describe, algorithms, .sizes = COLL_GPU_VARYING, .all_pairs = true,      \
                     .neighborhood = true)
 
 DEFINE(neighbor_allgather, describe_allgather, allgathers);

@@ -46,6 +46,6 @@ static void combine(coll_gpu_plan_t *plan)
 
 static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(combine);
 COLL_GPU_DEFINE(reduce_scatter, describe, algorithms, .network = &coll_gpu_network_reduce_scatter,
-                .sizes = COLL_GPU_UNEVEN);
+                .all_pairs = true, .sizes = COLL_GPU_UNEVEN);
 COLL_GPU_DEFINE(reduce_scatter_block, describe_block, algorithms,
-                .network = &coll_gpu_network_reduce_scatter);
+                .network = &coll_gpu_network_reduce_scatter, .all_pairs = true);

@@ -5,19 +5,45 @@
 #ifndef COLL_GPU_ALGORITHM_H
 #define COLL_GPU_ALGORITHM_H
 
+#include "coll_gpu/call/bins.h"
 #include "coll_gpu/call/call.h"
 #include "coll_gpu/plan/encode.h"
 #include "coll_gpu/reason.h"
 #include "coll_gpu/settings.h"
 
-static inline const coll_gpu_algorithm_t *
-coll_gpu_algorithm_for(const coll_gpu_settings_t *settings, const coll_gpu_collective_t *collective,
-                       uint64_t largest_block)
+/* What the kernels lack for the call's arithmetic, if anything. */
+static inline coll_gpu_reason_t coll_gpu_kernels_lack(const coll_gpu_call_t *call)
 {
-    coll_gpu_bin_t bin =
-        largest_block <= settings->small_max[collective->id] ? COLL_GPU_SMALL : COLL_GPU_LARGE;
+    if (call->arithmetic.op == COLL_GPU_USER_OP) {
+        return COLL_GPU_USER_OP_REASON;
+    }
+    return call->arithmetic.element == COLL_GPU_UNSUPPORTED_ELEMENT ? COLL_GPU_UNSUPPORTED_TYPE
+                                                                    : COLL_GPU_NO_REASON;
+}
 
-    return &collective->algorithms[settings->algorithm[collective->id][bin]];
+static inline coll_gpu_bin_t coll_gpu_bin_for(const coll_gpu_settings_t *settings,
+                                              const coll_gpu_call_t *call, coll_gpu_span_t span,
+                                              uint64_t largest_block)
+{
+    uint64_t small_max = settings->small_max[call->collective->id];
+
+    if (small_max == COLL_GPU_AUTOMATIC && span != COLL_GPU_NODES &&
+        coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
+        small_max = COLL_GPU_SMALL_ON_CPU / (uint64_t)call->members->size;
+    } else if (small_max == COLL_GPU_AUTOMATIC) {
+        small_max =
+            coll_gpu_default_small_max(call->collective->all_pairs, call->members->size, span);
+    }
+    return largest_block <= small_max ? COLL_GPU_SMALL : COLL_GPU_LARGE;
+}
+
+static inline const coll_gpu_algorithm_t *
+coll_gpu_algorithm_for(const coll_gpu_settings_t *settings, const coll_gpu_call_t *call,
+                       coll_gpu_span_t span, uint64_t largest_block)
+{
+    coll_gpu_bin_t bin = coll_gpu_bin_for(settings, call, span, largest_block);
+
+    return &call->collective->algorithms[settings->algorithm[call->collective->id][bin]];
 }
 
 /* The collective's first algorithm with this schedule, or NULL. */
@@ -48,16 +74,6 @@ static inline bool coll_gpu_must_reproduce(const coll_gpu_settings_t *settings,
     return settings->reproducible &&
            (call->arithmetic.op == COLL_GPU_SUM || call->arithmetic.op == COLL_GPU_PROD) &&
            (coll_gpu_element_is_floating(element) || element == COLL_GPU_UNSUPPORTED_ELEMENT);
-}
-
-/* What the kernels lack for the call's arithmetic, if anything. */
-static inline coll_gpu_reason_t coll_gpu_kernels_lack(const coll_gpu_call_t *call)
-{
-    if (call->arithmetic.op == COLL_GPU_USER_OP) {
-        return COLL_GPU_USER_OP_REASON;
-    }
-    return call->arithmetic.element == COLL_GPU_UNSUPPORTED_ELEMENT ? COLL_GPU_UNSUPPORTED_TYPE
-                                                                    : COLL_GPU_NO_REASON;
 }
 
 /* For a call whose algorithm leaves the arithmetic to the CPU. */

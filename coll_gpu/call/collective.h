@@ -87,9 +87,9 @@ typedef struct coll_gpu_collective {
     void (*describe)(struct coll_gpu_call *call);
     /* Ends with a row of zeros. The first row of each bin is its default. NULL if it has none. */
     const coll_gpu_algorithm_t *algorithms;
-    const char *small_max;                           /* the default, if it is not the usual one */
     const struct coll_gpu_network_schedule *network; /* NULL if it is staged across nodes */
     coll_gpu_sizes_t sizes;
+    bool all_pairs;    /* each rank has a block for each other, or from each other */
     bool scans;        /* no rank's data goes to a lower rank */
     bool neighborhood; /* it goes along the edges of a topology, and has a team of its own */
 } coll_gpu_collective_t;

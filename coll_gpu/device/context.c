@@ -40,6 +40,9 @@ static coll_gpu_status_t identify(coll_gpu_context_t *context)
     context->gpu = coll_gpu_hash(&uuid, sizeof uuid, 0);
     CU_TRY(cuDeviceGetAttribute, &context->cache_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
            context->device);
+    CU_TRY(cuDeviceGetAttribute, &context->shares_managed,
+           CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, context->device);
+
     /* A driver before CUDA 12.3 cannot say, and the ranks are then taken to take turns. */
     coll_gpu_status_t result = CU_CALL(cuDeviceGetAttribute, &context->under_mps,
                                        CU_DEVICE_ATTRIBUTE_MPS_ENABLED, context->device);

@@ -32,6 +32,7 @@ typedef struct coll_gpu_context {
     size_t memory_bytes;
     int cache_bytes;
     int under_mps;
+    int shares_managed; /* the CPU may touch managed memory while kernels run */
 
     CUstream stream;          /* waits for none of the application's work */
     CUstream blocking_stream; /* waits for the legacy default stream, and for no other */

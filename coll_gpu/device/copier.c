@@ -61,7 +61,7 @@ void coll_gpu_copier_flush(coll_gpu_launch_t *launch)
 
     for (int i = 1; i <= launch->copier.targets && launch->result == COLL_GPU_DONE; i++) {
         launch->result =
-            launch->from_host && 1 < bytes && bytes < LONG_UPLOAD
+            launch->from_host && !launch->context->under_mps && 1 < bytes && bytes < LONG_UPLOAD
                 ? upload(launch->stream, address[i], address[0], bytes)
                 : CU_CALL(cuMemcpyAsync, address[i], address[0], bytes, launch->stream);
     }

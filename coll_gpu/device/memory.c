@@ -7,6 +7,30 @@
 
 static atomic_bool expect_known; /* as the latest pointer was; only a hint */
 
+static uint64_t attribute_of(uint64_t address, CUpointer_attribute attribute)
+{
+    uint64_t value = 0;
+    CUresult result =
+        coll_gpu_cuda.cuPointerGetAttributes(1, &attribute, &(void *){&value}, address);
+
+    return result == CUDA_SUCCESS ? value : 0;
+}
+
+static coll_gpu_allocator_t allocator_of(uint64_t address, const coll_gpu_pointer_t *pointer,
+                                         bool managed)
+{
+    if (!pointer->known || pointer->pinned) {
+        return pointer->known ? COLL_GPU_FROM_PINNED : COLL_GPU_FROM_PAGEABLE;
+    }
+    if (managed || pointer->exportable) {
+        return managed ? COLL_GPU_FROM_MANAGED : COLL_GPU_FROM_DEVICE;
+    }
+    if (attribute_of(address, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE) != 0) {
+        return COLL_GPU_FROM_POOL;
+    }
+    return pointer->context == NULL ? COLL_GPU_FROM_VIRTUAL : COLL_GPU_FROM_DEVICE;
+}
+
 coll_gpu_status_t coll_gpu_pointer_query(uint64_t address, coll_gpu_pointer_t *pointer)
 {
     static CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
@@ -42,6 +66,7 @@ coll_gpu_status_t coll_gpu_pointer_query(uint64_t address, coll_gpu_pointer_t *p
     pointer->known = result == CUDA_SUCCESS && type != 0;
     pointer->pinned = pointer->known && type == CU_MEMORYTYPE_HOST && !managed;
     pointer->exportable = pointer->known && !pointer->pinned && exportable && !managed;
+    pointer->allocator = allocator_of(address, pointer, managed);
     if (result == CUDA_SUCCESS) {
         return COLL_GPU_DONE;
     }
@@ -59,20 +84,6 @@ bool coll_gpu_pointer_is_surely_pageable(uint64_t address)
     CUresult result =
         coll_gpu_cuda.cuPointerGetAttributes(1, &attribute, &(void *){&type}, address);
     return result == CUDA_SUCCESS ? type == 0 : coll_gpu_driver_is_dormant(result);
-}
-
-static uint64_t attribute_of(uint64_t address, CUpointer_attribute attribute)
-{
-    uint64_t value = 0;
-    CUresult result =
-        coll_gpu_cuda.cuPointerGetAttributes(1, &attribute, &(void *){&value}, address);
-
-    return result == CUDA_SUCCESS ? value : 0;
-}
-
-bool coll_gpu_pointer_is_in_pool(uint64_t address)
-{
-    return attribute_of(address, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE) != 0;
 }
 
 uint64_t coll_gpu_pointer_buffer_id(uint64_t address)

@@ -8,6 +8,7 @@
 #ifndef COLL_GPU_DEVICE_MEMORY_H
 #define COLL_GPU_DEVICE_MEMORY_H
 
+#include "coll_gpu/device/allocator.h"
 #include "coll_gpu/device/driver.h"
 
 typedef struct coll_gpu_allocation {
@@ -20,6 +21,7 @@ typedef struct coll_gpu_pointer {
     bool known;  /* if not, the rest is unset: it is pageable memory, or none */
     bool pinned; /* or else it is device or managed memory */
     bool exportable;
+    coll_gpu_allocator_t allocator;
     int device;
     coll_gpu_context_handle_t context; /* NULL for pool and virtual memory */
     coll_gpu_allocation_t allocation;
@@ -29,7 +31,6 @@ typedef struct coll_gpu_pointer {
 coll_gpu_status_t coll_gpu_pointer_query(uint64_t address, coll_gpu_pointer_t *pointer);
 /* A quicker question. It may say false of pageable memory, if the latest pointer was not. */
 bool coll_gpu_pointer_is_surely_pageable(uint64_t address);
-bool coll_gpu_pointer_is_in_pool(uint64_t address);
 /* Of the allocation, and of the physical block that holds it. 0 if the driver cannot say. */
 uint64_t coll_gpu_pointer_buffer_id(uint64_t address);
 uint64_t coll_gpu_pointer_block_id(uint64_t address);

@@ -202,7 +202,9 @@ int coll_gpu_engine_progress(void)
     for (coll_gpu_pending_t *call = TAILQ_FIRST(&engine.pending), *next; call != NULL;
          call = next) {
         next = TAILQ_NEXT(call, link);
-        if (call->request != NULL && step(call->request, 1)) {
+        /* One whose caller is in the stock component can only go on when that returns. */
+        if (call->request != NULL && !call->request->task.stock.awaits_caller &&
+            step(call->request, 1)) {
             TAILQ_INSERT_TAIL(&ended, call, link);
         }
     }

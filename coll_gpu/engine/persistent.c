@@ -133,7 +133,7 @@ int coll_gpu_persistent_query_buffers(coll_gpu_task_t *task)
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         coll_gpu_query_buffer(&task->call, i, &task->memory[i]);
         if (coll_gpu_memory_on_device(&task->memory[i]) &&
-            !coll_gpu_host_copy_has(&task->host_copy, i)) {
+            !coll_gpu_host_copy_has(&task->host_copy, i) && !task->host_copy.copy[i].passes) {
             coll_gpu_task_log(task, "a buffer was in host memory when the request was made, and is "
                                     "not now. Make the request anew.");
             return coll_gpu_team_abandon_call(task->team, MPI_ERR_BUFFER);

@@ -11,26 +11,33 @@
 #include "coll_gpu/task/slot.h"
 #include "coll_gpu/task/stock.h"
 
-void coll_gpu_run_count(const coll_gpu_pending_t *pending, coll_gpu_outcome_t outcome)
+static coll_gpu_bin_t bin_of(const coll_gpu_pending_t *pending)
 {
     const coll_gpu_team_t *team = pending->team;
-    const coll_gpu_call_t *call = pending->call;
-    const coll_gpu_collective_t *collective = call->collective;
+    coll_gpu_span_t span =
+        team->bootstrap.reason == COLL_GPU_SEVERAL_NODES ? COLL_GPU_NODES : COLL_GPU_ONE_GPU;
+
+    if (pending->call->collective->algorithms == NULL) {
+        return COLL_GPU_BINS;
+    }
+    if (pending->request != NULL && pending->request->task.algorithm != NULL) {
+        return pending->request->task.algorithm->bin;
+    }
+    return coll_gpu_bin_for(&team->settings, pending->call, span,
+                            coll_gpu_block_bytes(pending->call, pending->memory));
+}
+
+void coll_gpu_run_count(const coll_gpu_pending_t *pending, coll_gpu_outcome_t outcome)
+{
     uint64_t bytes = coll_gpu_call_bytes(pending->memory);
 
     coll_gpu_report_count(outcome.path, bytes);
-    if (!coll_gpu_timing) {
-        return;
+    if (coll_gpu_timing) {
+        outcome.allocator =
+            coll_gpu_max(outcome.allocator, coll_gpu_call_allocator(pending->memory));
+        coll_gpu_report_timed(pending->team->comm, pending->call, bytes, bin_of(pending), &outcome,
+                              pending->times);
     }
-    coll_gpu_bin_t bin =
-        coll_gpu_block_bytes(call, pending->memory) > team->settings.small_max[collective->id];
-    if (collective->algorithms == NULL) {
-        bin = COLL_GPU_BINS;
-    } else if (collective->sizes != COLL_GPU_EVEN && pending->request != NULL &&
-               pending->request->task.algorithm != NULL) {
-        bin = pending->request->task.algorithm->bin; /* of the largest block on any rank */
-    }
-    coll_gpu_report_timed(team->comm, call, bytes, bin, &outcome, pending->times);
 }
 
 static bool go(coll_gpu_request_t *request, coll_gpu_run_phase_t phase)
@@ -135,7 +142,8 @@ static void finish_protocol(coll_gpu_request_t *request)
 static int judge_strictly(const coll_gpu_task_t *task)
 {
     coll_gpu_outcome_t outcome = task->outcome;
-    bool staged = outcome.path == COLL_GPU_PATH_STAGED && outcome.reason != COLL_GPU_BY_REQUEST;
+    bool staged = outcome.path == COLL_GPU_PATH_STAGED && outcome.reason != COLL_GPU_BY_REQUEST &&
+                  outcome.reason != COLL_GPU_TOUCHED_BY_CPU;
     bool lacks_ipc = outcome.path == COLL_GPU_PATH_BANKED && outcome.reason == COLL_GPU_NO_IPC;
 
     if (!staged && !lacks_ipc) {

@@ -2,6 +2,8 @@
 
 #include "coll_gpu/task/slot.h"
 
+#define LONGEST_SHORT_PINNED (UINT64_C(256) << 10)
+
 /*
  * A rank with only pinned memory, or with no bytes, may have to meet its peers' device memory. But
  * the whole call may be on the host too, and stock code waits for nobody in a short call. So it
@@ -12,8 +14,10 @@ static bool expects_gpu(const coll_gpu_pending_t *pending)
     coll_gpu_team_t *team = pending->team;
 
     if (coll_gpu_any_is(pending->memory, COLL_GPU_PINNED)) {
+        uint64_t small_max = team->settings.small_max[pending->call->collective->id];
+
         return coll_gpu_block_bound(pending->call, pending->memory) >
-               team->settings.small_max[pending->call->collective->id];
+               (small_max != COLL_GPU_AUTOMATIC ? small_max : LONGEST_SHORT_PINNED);
     }
     return coll_gpu_driver_is_in_use() || coll_gpu_bootstrap_spans_nodes(team) ||
            coll_gpu_bootstrap_has_begun(team);
@@ -27,6 +31,10 @@ static coll_gpu_reason_t find_own_reason(const coll_gpu_pending_t *pending)
     if (call->members->inter) {
         return COLL_GPU_INTERCOMMUNICATOR;
     }
+    if (call->members->neighbors != NULL &&
+        call->members->neighbors->matching[call->form] == COLL_GPU_AS_STOCK_LIKES) {
+        return COLL_GPU_REPEATED_EDGES;
+    }
     if (coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
         return coll_gpu_kernels_lack(call);
     }
@@ -36,9 +44,10 @@ static coll_gpu_reason_t find_own_reason(const coll_gpu_pending_t *pending)
 }
 
 /* Of an intracommunicator's call that has algorithms. */
-static const coll_gpu_algorithm_t *algorithm_of(const coll_gpu_pending_t *pending)
+static const coll_gpu_algorithm_t *algorithm_of(const coll_gpu_pending_t *pending,
+                                                coll_gpu_span_t span)
 {
-    return coll_gpu_algorithm_for(&pending->team->settings, pending->call->collective,
+    return coll_gpu_algorithm_for(&pending->team->settings, pending->call, span,
                                   coll_gpu_block_bound(pending->call, pending->memory));
 }
 
@@ -55,7 +64,7 @@ static bool may_cross_nodes(const coll_gpu_pending_t *pending)
     if (!has_schedule_across_nodes(call) || coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
         return false;
     }
-    const coll_gpu_algorithm_t *algorithm = algorithm_of(pending);
+    const coll_gpu_algorithm_t *algorithm = algorithm_of(pending, COLL_GPU_NODES);
     return (algorithm->schedule == COLL_GPU_TOGETHER || algorithm->schedule == COLL_GPU_FRUGAL) &&
            (algorithm->bin == COLL_GPU_LARGE || call->collective->sizes == COLL_GPU_VARYING ||
             coll_gpu_must_reproduce(&pending->team->settings, call)) &&
@@ -67,7 +76,7 @@ static bool follows_root(const coll_gpu_pending_t *pending)
 {
     return pending->call->collective->algorithms != NULL && !pending->team->members.inter &&
            !coll_gpu_call_is_root(pending->call) &&
-           algorithm_of(pending)->schedule == COLL_GPU_PAIRWISE &&
+           algorithm_of(pending, COLL_GPU_ONE_GPU)->schedule == COLL_GPU_PAIRWISE &&
            coll_gpu_bootstrap_locate(pending->team) == COLL_GPU_NO_REASON;
 }
 
@@ -113,12 +122,15 @@ const coll_gpu_selector_row_t *coll_gpu_select_protocol(const coll_gpu_task_t *t
     return row;
 }
 
-/* Where blocks may differ in size this is a guess, which the protocol corrects. */
+/* The protocol corrects the bin, once it knows the ranks' GPUs and their largest block. */
 static void choose_algorithm(coll_gpu_task_t *task)
 {
     const coll_gpu_call_t *call = &task->call;
 
-    task->algorithm = coll_gpu_algorithm_for(&task->team->settings, call->collective,
+    coll_gpu_span_t span =
+        coll_gpu_bootstrap_spans_nodes(task->team) ? COLL_GPU_NODES : COLL_GPU_ONE_GPU;
+
+    task->algorithm = coll_gpu_algorithm_for(&task->team->settings, call, span,
                                              coll_gpu_block_bytes(call, task->memory));
     if (coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON &&
         coll_gpu_task_runs(task, COLL_GPU_TOGETHER)) {

@@ -132,7 +132,7 @@ static bool keep_magnitudes(const coll_gpu_task_t *task, coll_gpu_verification_t
 static coll_gpu_status_t begin(coll_gpu_task_t *task, coll_gpu_verification_t *verification)
 {
     if (!coll_gpu_host_copy_prepare(&verification->seen, &task->call, task->memory,
-                                    COLL_GPU_PINNED) ||
+                                    &(coll_gpu_copy_rules_t){.least = COLL_GPU_PINNED}) ||
         (is_float_sum(&task->call) && !keep_magnitudes(task, verification))) {
         return coll_gpu_task_abandon(task);
     }

@@ -27,7 +27,17 @@ static bool can_compact(const coll_gpu_buffer_t *buffer)
     return buffer->wide_displs || last <= INT_MAX;
 }
 
-/* The types carry the displacements, which an int of bytes could not. */
+static void set_displ(coll_gpu_buffer_copy_t *copy, const coll_gpu_buffer_t *buffer, int block,
+                      size_t displ)
+{
+    if (buffer->wide_displs) {
+        ((MPI_Aint *)copy->displs)[block] = (MPI_Aint)displ;
+    } else {
+        ((int *)copy->displs)[block] = (int)displ;
+    }
+}
+
+/* A type carries a displacement only if an int cannot: UCX would no longer take it for plain. */
 static bool compact_block_types(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer)
 {
     MPI_Datatype *types = copy->types + buffer->blocks;
@@ -40,7 +50,9 @@ static bool compact_block_types(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t 
         if (coll_gpu_buffer_count(buffer, i) > 0) {
             coll_gpu_services.type_info(types[i], &info);
         }
-        if (info.size > 0 && !compact_type(copy, &types[i], info.size, offset)) {
+        size_t displ = buffer->wide_displs || offset <= INT_MAX ? offset : 0;
+        set_displ(copy, buffer, i, displ);
+        if (info.size > 0 && !compact_type(copy, &types[i], info.size, offset - displ)) {
             return false;
         }
         offset += coll_gpu_buffer_count(buffer, i) * info.size;
@@ -65,11 +77,7 @@ static bool compact(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer)
     }
     for (int i = 1; buffer->displs != NULL && i < buffer->blocks; i++) {
         displ += coll_gpu_buffer_count(buffer, i - 1);
-        if (buffer->wide_displs) {
-            ((MPI_Aint *)copy->displs)[i] = (MPI_Aint)displ;
-        } else {
-            ((int *)copy->displs)[i] = (int)displ;
-        }
+        set_displ(copy, buffer, i, displ);
     }
     coll_gpu_services.type_info(buffer->type, &info);
     return (info.dense && info.true_lb == 0) || compact_type(copy, &buffer->type, info.size, 0);
@@ -88,24 +96,29 @@ static size_t compact_bytes(const coll_gpu_buffer_t *buffer, const coll_gpu_memo
 }
 
 static bool prepare_buffer(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer,
-                           const coll_gpu_memory_t *memory, bool keep_layout)
+                           const coll_gpu_memory_t *memory, const coll_gpu_copy_rules_t *rules,
+                           bool keep_layout)
 {
     bool compacts = !keep_layout && can_compact(buffer);
     uintptr_t base = (uintptr_t)buffer->base;
     /* The base is aligned, as the op and the stock component expect. */
     uint64_t low = compacts ? base : memory->low - (memory->low - base) % COLL_GPU_CACHE_LINE;
 
-    copy->staging =
-        coll_gpu_pool_take(compacts ? compact_bytes(buffer, memory) : memory->high - low);
-    if (copy->staging == NULL) {
+    size_t bytes = compacts ? compact_bytes(buffer, memory) : memory->high - low;
+
+    if (copy->passes && compacts) {
+        copy->staging = coll_gpu_pool_take_on_device(rules->context, bytes, rules->device_bytes);
+    }
+    copy->passes = copy->staging != NULL;
+    if (!copy->passes && (copy->staging = coll_gpu_pool_take(bytes)) == NULL) {
         return false;
     }
-    buffer->base = (char *)((uintptr_t)copy->staging->region.base + (base - low));
+    buffer->base = (char *)((uintptr_t)coll_gpu_staging_base(copy->staging) + (base - low));
     return !compacts || compact(copy, buffer);
 }
 
 bool coll_gpu_host_copy_prepare(coll_gpu_host_copy_t *host_copy, const coll_gpu_call_t *call,
-                                const coll_gpu_memory_t *memory, coll_gpu_kind_t least)
+                                const coll_gpu_memory_t *memory, const coll_gpu_copy_rules_t *rules)
 {
     if (host_copy->prepared) {
         return true;
@@ -113,8 +126,11 @@ bool coll_gpu_host_copy_prepare(coll_gpu_host_copy_t *host_copy, const coll_gpu_
     host_copy->prepared = true;
     host_copy->call = *call;
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
-        if (memory[i].kind >= least &&
-            !prepare_buffer(&host_copy->copy[i], &host_copy->call.buffer[i], &memory[i],
+        coll_gpu_buffer_copy_t *copy = &host_copy->copy[i];
+
+        copy->passes = rules->passes[i];
+        if ((copy->passes ? memory[i].derived : memory[i].kind >= rules->least) &&
+            !prepare_buffer(copy, &host_copy->call.buffer[i], &memory[i], rules,
                             call->op != NULL)) {
             return false;
         }

@@ -1,5 +1,6 @@
 /*
- * A call's host copy, which is all that the stock component ever sees of a device buffer. Callers
+ * A call's host copy, which the stock component gets in place of a device buffer. If that takes
+ * device memory, a plain buffer needs no copy and that of any other may lie on the device. Callers
  * hold the engine's lock.
  *
  * Only the bytes of the type map are copied: another request may own the gaps, and with MPI_BOTTOM
@@ -13,6 +14,7 @@
 #include "coll_gpu/memory/query.h"
 
 typedef struct coll_gpu_buffer_copy {
+    bool passes; /* the stock component gets device memory */
     coll_gpu_staging_t *staging;
     void *displs;
     MPI_Datatype *types; /* those that were made for it; then one for each block, if they differ */
@@ -22,17 +24,34 @@ typedef struct coll_gpu_buffer_copy {
 /* All zeros until it is prepared, and after it is released. */
 typedef struct coll_gpu_host_copy {
     bool prepared;
+    bool by_cpu; /* the caller may set this for the buffers that suit it */
     coll_gpu_call_t call;
     coll_gpu_buffer_copy_t copy[COLL_GPU_BUFFERS];
     MPI_Request request; /* the stock component's */
 } coll_gpu_host_copy_t;
 
-/*
- * Gives a host copy to each buffer of the kind `least` or a later one. Makes no CUDA call, and does
- * nothing the second time. Returns false if memory runs out.
- */
+/* What the stock component may be given. */
+typedef struct coll_gpu_copy_rules {
+    coll_gpu_kind_t least; /* kinds from this one on are copied, unless they pass */
+    bool passes[COLL_GPU_BUFFERS];
+    coll_gpu_context_t *context; /* which is current, if any passes */
+    uint64_t device_bytes;       /* for the copies of all calls */
+} coll_gpu_copy_rules_t;
+
+/* Waits for no GPU, and does nothing the second time. Returns false if memory runs out. */
 bool coll_gpu_host_copy_prepare(coll_gpu_host_copy_t *host_copy, const coll_gpu_call_t *call,
-                                const coll_gpu_memory_t *memory, coll_gpu_kind_t least);
+                                const coll_gpu_memory_t *memory,
+                                const coll_gpu_copy_rules_t *rules);
+
+/* The page faults of this much managed memory cost as much as two turns on a shared GPU. */
+#define COLL_GPU_MOST_BY_CPU 32768
+
+static inline bool coll_gpu_host_copy_suits_cpu(const coll_gpu_memory_t *memory,
+                                                const coll_gpu_context_t *context)
+{
+    return memory->allocator == COLL_GPU_FROM_MANAGED && memory->bytes <= COLL_GPU_MOST_BY_CPU &&
+           context != NULL && context->shares_managed;
+}
 
 static inline bool coll_gpu_host_copy_has(const coll_gpu_host_copy_t *host_copy, int buffer)
 {

@@ -57,9 +57,9 @@ static coll_gpu_status_t copy_pieces(const copier_t *copier, coll_gpu_kind_t kin
     return COLL_GPU_DONE;
 }
 
-/* `host` is where the kernel finds these bytes of the other side. */
-static void copy_by_kernel(const copier_t *copier, uint64_t skip, uint64_t bytes,
-                           coll_gpu_operand_t host)
+/* `host` is where the GPU finds these bytes of the other side. */
+static void copy_by_gpu(const copier_t *copier, uint64_t skip, uint64_t bytes,
+                        coll_gpu_operand_t host)
 {
     coll_gpu_operand_t device = coll_gpu_operand(copier->user.address, skip, &copier->user.pattern);
 
@@ -79,7 +79,7 @@ static coll_gpu_status_t copy_packed(const copier_t *copier, const coll_gpu_stag
         if (!copier->to_host) {
             copy_pieces(copier, COLL_GPU_PINNED, &row, skip);
         }
-        copy_by_kernel(copier, skip, bytes, (coll_gpu_operand_t){.address = packed->address});
+        copy_by_gpu(copier, skip, bytes, (coll_gpu_operand_t){.address = packed->address});
         coll_gpu_launch_fence(copier->launch);
         COLL_GPU_TRY(coll_gpu_stream_synchronize(copier->launch->stream));
         COLL_GPU_TRY(copier->launch->result);
@@ -94,15 +94,19 @@ static coll_gpu_status_t copy_block(const copier_t *copier, coll_gpu_kind_t kind
                                     const coll_gpu_staging_t *staging)
 {
     const coll_gpu_block_t *host = &copier->host;
+    bool contiguous = coll_gpu_pattern_is_contiguous(&copier->user.pattern);
 
-    if (coll_gpu_pattern_is_contiguous(&copier->user.pattern) || kind != COLL_GPU_DEVICE ||
-        coll_gpu_context_need_kernels(copier->context, (coll_gpu_policy_t){0}) != COLL_GPU_DONE) {
+    if (kind != COLL_GPU_DEVICE || host->bytes == 0 ||
+        (contiguous ? staging->address == 0
+                    : coll_gpu_context_need_kernels(copier->context, copier->launch->policy) !=
+                          COLL_GPU_DONE)) {
         return copy_pieces(copier, kind, &copier->user, 0);
     }
     if (staging->address != 0) {
-        uint64_t address = staging->address + (host->address - (uintptr_t)staging->region.base);
+        uint64_t address =
+            staging->address + (host->address - (uintptr_t)coll_gpu_staging_base(staging));
 
-        copy_by_kernel(copier, 0, host->bytes, coll_gpu_operand(address, 0, &host->pattern));
+        copy_by_gpu(copier, 0, host->bytes, coll_gpu_operand(address, 0, &host->pattern));
         return COLL_GPU_DONE;
     }
 
@@ -134,17 +138,24 @@ static coll_gpu_status_t copy_view(copier_t *copier, int side)
     if (staging == NULL) {
         return COLL_GPU_DONE;
     }
-    if (coll_gpu_memory_on_device(&copier->memory[view.buffer])) {
+
+    const coll_gpu_memory_t *memory = &copier->memory[view.buffer];
+    coll_gpu_kind_t kind =
+        copier->host_copy->by_cpu && coll_gpu_host_copy_suits_cpu(memory, copier->context)
+            ? COLL_GPU_PINNED
+            : memory->kind;
+    if (coll_gpu_memory_on_device(memory) && staging->context == NULL) {
         coll_gpu_pool_pin(staging, false); /* if this fails, the copies are only slower */
     }
     coll_gpu_launch_begin(copier->launch, copier->context, (coll_gpu_arithmetic_t){0},
-                          COLL_GPU_LARGE, (coll_gpu_policy_t){0});
+                          COLL_GPU_LARGE, (coll_gpu_policy_t){COLL_GPU_ENGINE, .coalesce = true});
+    copier->launch->from_host = !copier->to_host && staging->context == NULL;
     for (int i = 0; i < view.blocks; i++) {
         if (!flatten(copier->call, view, i, &copier->user) ||
             !flatten(&copier->host_copy->call, view, i, &copier->host)) {
             return COLL_GPU_FALLBACK;
         }
-        COLL_GPU_TRY(copy_block(copier, copier->memory[view.buffer].kind, staging));
+        COLL_GPU_TRY(copy_block(copier, kind, staging));
     }
     return coll_gpu_launch_end(copier->launch, NULL, 0);
 }

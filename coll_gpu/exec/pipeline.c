@@ -95,8 +95,7 @@ static void begin_fragment(coll_gpu_pipeline_t *pipeline, uint64_t number)
     }
     pipeline->begun += plan->moves + plan->messages > 0;
     slot->scratch = scratch->address + offset;
-    slot->buffer =
-        scratch->context != NULL ? (char *)(uintptr_t)slot->scratch : scratch->region.base + offset;
+    slot->buffer = coll_gpu_staging_base(scratch) + offset;
     slot->stage = slot->stages_sent = 0;
     for (size_t i = 0; i < plan->messages; i++) {
         const coll_gpu_message_t *message = &plan->message[i];

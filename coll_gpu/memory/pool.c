@@ -38,6 +38,25 @@ static coll_gpu_reason_t allocate(coll_gpu_staging_t *staging)
     return shared ? COLL_GPU_NO_REASON : COLL_GPU_NO_SHARED_MEMORY;
 }
 
+static coll_gpu_reason_t add(coll_gpu_purpose_t purpose, coll_gpu_context_t *context,
+                             uint64_t bytes, coll_gpu_staging_t **staging)
+{
+    coll_gpu_staging_t *made = malloc(sizeof *made);
+
+    if (made == NULL) {
+        return COLL_GPU_OUT_OF_MEMORY;
+    }
+    *made = (coll_gpu_staging_t){.purpose = purpose, .context = context, .bytes = bytes};
+
+    coll_gpu_reason_t reason = allocate(made);
+    if (reason != COLL_GPU_NO_REASON) {
+        free(made);
+        return reason;
+    }
+    keep(*staging = made);
+    return COLL_GPU_NO_REASON;
+}
+
 /* Again for each use, since another allocation may have taken its entry in the export table. */
 static coll_gpu_reason_t export_bank(coll_gpu_staging_t *bank)
 {
@@ -59,17 +78,10 @@ coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_contex
     bytes = coll_gpu_round_up(bytes, COLL_GPU_ALLOCATION_BLOCK);
 
     coll_gpu_staging_t *found = *link_to(purpose, context, bytes);
-    if (found == NULL) {
-        if ((found = malloc(sizeof *found)) == NULL) {
-            return COLL_GPU_OUT_OF_MEMORY;
-        }
-        *found = (coll_gpu_staging_t){.purpose = purpose, .context = context, .bytes = bytes};
-        coll_gpu_reason_t reason = allocate(found);
-        if (reason != COLL_GPU_NO_REASON) {
-            free(found);
-            return reason;
-        }
-        keep(found);
+    coll_gpu_reason_t reason =
+        found == NULL ? add(purpose, context, bytes, &found) : COLL_GPU_NO_REASON;
+    if (reason != COLL_GPU_NO_REASON) {
+        return reason;
     }
     *staging = found;
     if (purpose == COLL_GPU_HOST_BANK) {
@@ -127,6 +139,29 @@ coll_gpu_staging_t *coll_gpu_pool_take(size_t bytes)
     staging->purpose = COLL_GPU_HOST_SCRATCH;
     staging->bytes = size;
     return staging;
+}
+
+coll_gpu_staging_t *coll_gpu_pool_take_on_device(coll_gpu_context_t *context, size_t bytes,
+                                                 uint64_t limit)
+{
+    coll_gpu_staging_t *best = NULL;
+    uint64_t size = coll_gpu_round_up(bytes, COLL_GPU_ALLOCATION_BLOCK);
+    uint64_t total = size;
+
+    for (coll_gpu_staging_t *copy = buffers; copy != NULL; copy = copy->next) {
+        if (copy->purpose == COLL_GPU_DEVICE_COPY && copy->context == context) {
+            total += copy->bytes;
+            best = copy->holder == NULL && copy->bytes >= size &&
+                           (best == NULL || copy->bytes < best->bytes)
+                       ? copy
+                       : best;
+        }
+    }
+    if (best == NULL &&
+        (total > limit || add(COLL_GPU_DEVICE_COPY, context, size, &best) != COLL_GPU_NO_REASON)) {
+        return NULL;
+    }
+    return best->holder = best;
 }
 
 uint64_t coll_gpu_pool_pin(coll_gpu_staging_t *staging, bool needed)

@@ -15,7 +15,8 @@ typedef enum coll_gpu_purpose {
     COLL_GPU_HOST_BANK,      /* pinned memory that peers can attach, for all contexts */
     COLL_GPU_DEVICE_SCRATCH, /* device memory for fragments */
     /* Of these it has as many as calls need at once. */
-    COLL_GPU_HOST_SCRATCH
+    COLL_GPU_HOST_SCRATCH,
+    COLL_GPU_DEVICE_COPY /* a buffer without its gaps, for a transport that takes device memory */
 } coll_gpu_purpose_t;
 
 typedef struct coll_gpu_staging {
@@ -38,8 +39,18 @@ coll_gpu_region_t *coll_gpu_pool_attach(const coll_gpu_export_t *exported);
 
 /* Host scratch of at least this size, or NULL. Its pages cost nothing until they are used. */
 coll_gpu_staging_t *coll_gpu_pool_take(size_t bytes);
+/* The same on the device, where all of them together stay within `limit`. */
+coll_gpu_staging_t *coll_gpu_pool_take_on_device(coll_gpu_context_t *context, size_t bytes,
+                                                 uint64_t limit);
+
 /* Returns its address, or 0. What is pinned stays so; unless it is `needed`, there is a bound. */
 uint64_t coll_gpu_pool_pin(coll_gpu_staging_t *staging, bool needed);
+/* Its address for MPI; and for the CPU, if it is on the host. */
+static inline char *coll_gpu_staging_base(const coll_gpu_staging_t *staging)
+{
+    return staging->context != NULL ? (char *)(uintptr_t)staging->address : staging->region.base;
+}
+
 /* For what was taken or is held. Harmless with NULL. */
 void coll_gpu_pool_give_back(coll_gpu_staging_t *staging);
 

@@ -22,6 +22,7 @@ bool coll_gpu_query_address(uint64_t address, coll_gpu_memory_t *memory)
     coll_gpu_status_t status = coll_gpu_pointer_query(address, &pointer);
 
     memory->exportable = pointer.exportable;
+    memory->allocator = pointer.allocator;
     if (pointer.known) {
         memory->kind = pointer.pinned ? COLL_GPU_PINNED : COLL_GPU_DEVICE;
         memory->context = pointer.context;
@@ -70,8 +71,7 @@ static void include(coll_gpu_memory_t *found, const coll_gpu_memory_t *next)
 /* Whether no array can go on past its end, as one in virtual memory can. */
 static bool stands_alone(const coll_gpu_memory_t *memory)
 {
-    return memory->exportable || (memory->kind == COLL_GPU_DEVICE &&
-                                  coll_gpu_pointer_is_in_pool(memory->allocation.base));
+    return memory->exportable || memory->allocator == COLL_GPU_FROM_POOL;
 }
 
 typedef struct walk {
@@ -95,6 +95,9 @@ static void cross_over(walk_t *walk, uint64_t address, bool runs_on)
         walk->found->allocation = before.allocation;
     } else {
         include(walk->found, &walk->latest);
+        if (walk->latest.allocator != walk->found->allocator) {
+            walk->found->allocator = COLL_GPU_FROM_SEVERAL;
+        }
     }
     /* The driver refuses a copy that runs out of a registration, even into another. */
     if (runs_on && before.kind == COLL_GPU_PINNED && walk->found->kind < COLL_GPU_OVERRUN) {
@@ -145,10 +148,9 @@ static void walk(const coll_gpu_call_t *call, coll_gpu_view_t view, coll_gpu_mem
     }
 }
 
-/* Finds the buffer's size and bounds. Returns whether its types could reach other allocations. */
-static bool measure(const coll_gpu_call_t *call, coll_gpu_view_t view, coll_gpu_memory_t *memory)
+/* Finds the buffer's size and bounds. */
+static void measure(const coll_gpu_call_t *call, coll_gpu_view_t view, coll_gpu_memory_t *memory)
 {
-    bool far_reaching = false;
 
     for (int i = 0; i < view.blocks; i++) {
         coll_gpu_elements_t elements;
@@ -163,10 +165,9 @@ static bool measure(const coll_gpu_call_t *call, coll_gpu_view_t view, coll_gpu_
             memory->low = coll_gpu_min(memory->low, coll_gpu_min(first, last));
             memory->high =
                 coll_gpu_max(memory->high, coll_gpu_max(first, last) + (uint64_t)info->true_extent);
-            far_reaching |= !info->dense || info->true_lb != 0;
+            memory->derived |= !info->dense || info->true_lb != 0;
         }
     }
-    return far_reaching;
 }
 
 /* The commonest buffer of a host call, in few instructions: one run of pageable memory. */
@@ -183,6 +184,7 @@ static bool query_plain_host(const coll_gpu_buffer_t *buffer, coll_gpu_memory_t 
         return false;
     }
     memory->kind = COLL_GPU_PAGEABLE;
+    memory->allocator = COLL_GPU_FROM_PAGEABLE;
     memory->bytes = info.size * buffer->count * (size_t)buffer->blocks;
     memory->low = (uintptr_t)buffer->base;
     memory->high = memory->low + memory->bytes;
@@ -196,7 +198,7 @@ void coll_gpu_query_buffer(const coll_gpu_call_t *call, int buffer, coll_gpu_mem
         return;
     }
     coll_gpu_view_t view = coll_gpu_view_merge(call, coll_gpu_view_whole(call, buffer));
-    bool far_reaching = measure(call, view, memory);
+    measure(call, view, memory);
 
     if (memory->bytes == 0 || !coll_gpu_query_address(memory->low, memory)) {
         return;
@@ -212,7 +214,7 @@ void coll_gpu_query_buffer(const coll_gpu_call_t *call, int buffer, coll_gpu_mem
      * unrelated variables; the far end is tried for programs that use relative ones anyway.
      */
     coll_gpu_memory_t end = {.kind = COLL_GPU_PAGEABLE};
-    if (far_reaching) {
+    if (memory->derived) {
         coll_gpu_query_address(memory->high - 1, &end);
     }
     if (call->buffer[buffer].base == MPI_BOTTOM || end.kind != COLL_GPU_PAGEABLE) {

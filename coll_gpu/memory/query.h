@@ -23,7 +23,9 @@ typedef enum coll_gpu_kind {
 
 typedef struct coll_gpu_memory {
     coll_gpu_kind_t kind;
-    bool exportable;                   /* it is all in `allocation`, which IPC can export */
+    coll_gpu_allocator_t allocator;
+    bool derived;    /* a datatype of it has gaps, or does not begin at its address */
+    bool exportable; /* it is all in `allocation`, which IPC can export */
     coll_gpu_context_handle_t context; /* NULL for pool and virtual memory */
     int device;
     coll_gpu_allocation_t allocation;
@@ -59,6 +61,11 @@ static inline bool coll_gpu_any_pageable(const coll_gpu_memory_t *memory)
 {
     return coll_gpu_any_is(memory, COLL_GPU_PAGEABLE) ||
            coll_gpu_any_is(memory, COLL_GPU_PARTLY_PAGEABLE);
+}
+
+static inline coll_gpu_allocator_t coll_gpu_call_allocator(const coll_gpu_memory_t *memory)
+{
+    return coll_gpu_max(memory[COLL_GPU_SEND].allocator, memory[COLL_GPU_RECV].allocator);
 }
 
 /* The bytes of a call are those of its larger buffer. */

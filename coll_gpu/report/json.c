@@ -65,6 +65,7 @@ static void print_row(FILE *stream, const coll_gpu_row_t *row)
     print_word(stream, "strategy", coll_gpu_strategy_names[row->key.strategy]);
     print_word(stream, "mapping", coll_gpu_mapping_names[row->key.mapping]);
     print_word(stream, "reason", coll_gpu_reason_words(row->key.reason));
+    print_word(stream, "memory", coll_gpu_allocator_name(row->key.allocator));
     fprintf(stream, ", \"calls\": %" PRIu64 ", \"bytes\": %" PRIu64 ", \"time_ns\": %" PRIu64,
             row->totals.calls, row->totals.bytes, row->totals.nanoseconds);
     fprintf(stream,

@@ -85,21 +85,23 @@ void coll_gpu_report_timed(coll_gpu_comm_t *comm, const coll_gpu_call_t *call, u
         return;
     }
 
-    bool staged = outcome->path == COLL_GPU_PATH_STAGED;
+    bool on_host = outcome->path == COLL_GPU_PATH_HOST;
     bool on_gpu = outcome->path == COLL_GPU_PATH_ZERO_COPY ||
                   outcome->path == COLL_GPU_PATH_BANKED || outcome->path == COLL_GPU_PATH_NETWORK;
     bool by_kernel = on_gpu && outcome->policy.strategy != COLL_GPU_ENGINE;
+    coll_gpu_reason_t why_on_host = bytes > 0 ? COLL_GPU_HOST_BUFFER : COLL_GPU_NO_DATA;
     coll_gpu_row_key_t key = {.collective = call->collective->id,
                               .form = call->form,
                               .path = outcome->path,
                               .strategy = on_gpu ? outcome->policy.strategy : COLL_GPU_NO_STRATEGY,
                               .mapping =
                                   by_kernel ? outcome->policy.mapping : COLL_GPU_NO_GRID_MAPPING,
-                              .reason = staged || on_gpu ? outcome->reason : COLL_GPU_NO_REASON};
+                              .reason = on_host ? why_on_host : outcome->reason,
+                              .allocator = outcome->allocator};
 
     add_row(
         &(coll_gpu_row_t){key, algorithm_name(outcome), bin, coll_gpu_services.name(comm), totals});
-    rows.saw_device |= on_gpu || staged;
+    rows.saw_device |= !on_host;
 }
 
 /* The component has several lives under MPI Sessions, and each has its own file. */

@@ -5,6 +5,7 @@
 #define COLL_GPU_REPORT_H
 
 #include "coll_gpu/call/call.h"
+#include "coll_gpu/device/allocator.h"
 #include "coll_gpu/reason.h"
 #include "coll_gpu/settings.h"
 #include "coll_gpu/util.h"
@@ -17,6 +18,7 @@
     X(BANKED, "banked", "banked", "that the GPU ran through the component's banks")                \
     X(NETWORK, "network", "network", "that the GPUs of several nodes ran together")                \
     X(STAGED, "staged", "staged", "whose device buffers were copied through host memory")          \
+    X(STOCK, "stock", "stock", "whose device buffers the stock component took as they are")        \
     X(HOST, "host", "host", "on host buffers, which the GPU had no part in")
 
 typedef enum coll_gpu_path {
@@ -31,6 +33,7 @@ typedef struct coll_gpu_outcome {
     const char *algorithm;    /* NULL for the stock component's */
     coll_gpu_policy_t policy; /* if the GPU ran it */
     coll_gpu_reason_t reason;
+    coll_gpu_allocator_t allocator; /* of all the ranks, where they have told each other */
 } coll_gpu_outcome_t;
 
 /* Both are 0 unless calls are timed. */

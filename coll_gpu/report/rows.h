@@ -9,7 +9,7 @@
 
 /* Rows sort by this, byte by byte, and then by algorithm, bin and communicator. */
 typedef struct coll_gpu_row_key {
-    uint8_t collective, form, path, strategy, mapping, reason;
+    uint8_t collective, form, path, strategy, mapping, reason, allocator;
 } coll_gpu_row_key_t;
 
 typedef struct coll_gpu_totals {

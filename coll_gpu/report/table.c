@@ -30,10 +30,18 @@ static cell_t thousandths(uint64_t value)
     return cell;
 }
 
+/* It names the kind of memory, unless that is the one which the path implies. */
+static void explain(coll_gpu_row_key_t key, char *text, size_t size)
+{
+    snprintf(text, size, key.allocator > COLL_GPU_FROM_DEVICE ? "%s (%s memory)" : "%s",
+             coll_gpu_reason_words(key.reason), coll_gpu_allocator_name(key.allocator));
+}
+
 static void print_paths(FILE *stream, const coll_gpu_rows_t *rows)
 {
     coll_gpu_totals_t totals = {0};
     char name[COLL_GPU_LONGEST_CALL_NAME];
+    char reason[80];
 
     fprintf(stream, PATH_LINE, rows->world_rank, "collective", "calls", "bytes", "algorithm",
             "path", "strategy", "mapping", "reason");
@@ -46,10 +54,10 @@ static void print_paths(FILE *stream, const coll_gpu_rows_t *rows)
             continue;
         }
         coll_gpu_call_name(key.collective, key.form, name);
+        explain(key, reason, sizeof reason);
         fprintf(stream, PATH_LINE, rows->world_rank, name, whole(totals.calls).text,
                 whole(totals.bytes).text, row->algorithm, coll_gpu_path_name(key.path),
-                coll_gpu_strategy_names[key.strategy], coll_gpu_mapping_names[key.mapping],
-                coll_gpu_reason_words(key.reason));
+                coll_gpu_strategy_names[key.strategy], coll_gpu_mapping_names[key.mapping], reason);
         totals = (coll_gpu_totals_t){0};
     }
 }

@@ -3,30 +3,36 @@
  */
 #include "coll_gpu/task/slot.h"
 
-static void expose_or_bank(coll_gpu_task_t *task, int side, bool reachable)
+/* `reason` is one for which the side is known to need the bank. */
+static void expose_or_bank(coll_gpu_task_t *task, int side, coll_gpu_reason_t reason)
 {
     const coll_gpu_allocation_t *allocation =
         &task->memory[task->call.view[side].buffer].allocation;
     coll_gpu_description_t *own = &task->own;
 
-    if (reachable && coll_gpu_ipc_export(allocation, &own->exported[side]) == COLL_GPU_DONE) {
+    if (reason == COLL_GPU_NO_REASON &&
+        coll_gpu_ipc_export(allocation, &own->exported[side]) == COLL_GPU_DONE) {
         own->attributes.exposed = true;
         coll_gpu_quota_charge(task->work.context, allocation);
     } else {
+        own->attributes.why_banked =
+            coll_gpu_max(own->attributes.why_banked,
+                         reason != COLL_GPU_NO_REASON ? reason : COLL_GPU_NOT_MAPPABLE);
         own->attributes.banked_blocks[side] =
             (uint8_t)coll_gpu_min(own->layout->side[side].blocks, UINT8_MAX);
     }
 }
 
-static bool describe_side(coll_gpu_task_t *task, int index, const bool *kept_private)
+static bool describe_side(coll_gpu_task_t *task, int index, const coll_gpu_reason_t *why_banked)
 {
     const coll_gpu_call_t *call = &task->call;
     coll_gpu_description_t *own = &task->own;
     const coll_gpu_neighbors_t *neighbors = call->members->neighbors;
     coll_gpu_view_t view = call->view[index];
     coll_gpu_side_t *side = &own->layout->side[index];
-    bool reachable = task->memory[view.buffer].exportable && !kept_private[view.buffer] &&
-                     !(index == COLL_GPU_TARGET && call->banks_target);
+    coll_gpu_reason_t reason =
+        coll_gpu_max(why_banked[view.buffer],
+                     index == COLL_GPU_TARGET && call->banks_target ? COLL_GPU_IN_PLACE : 0);
     uint64_t largest = 0;
 
     *side =
@@ -48,14 +54,14 @@ static bool describe_side(coll_gpu_task_t *task, int index, const bool *kept_pri
         }
         block->neighbor = neighbors != NULL ? neighbors->rank[view.buffer][row] : MPI_PROC_NULL;
         side->step = side->uniform ? (int64_t)elements.count * elements.info.extent : 0;
-        reachable &= block->pattern.table == NULL;
+        reason = coll_gpu_max(reason, block->pattern.table != NULL ? COLL_GPU_IRREGULAR_TYPE : 0);
         own->irregular |= block->pattern.table != NULL;
         largest = coll_gpu_max(largest, block->bytes);
     }
     own->layout->rows = (int)coll_gpu_max(own->layout->rows, rows);
     own->attributes.largest_block = coll_gpu_max(own->attributes.largest_block, largest);
     if (largest > 0 && call->members->size > 1) {
-        expose_or_bank(task, index, reachable);
+        expose_or_bank(task, index, reason);
     }
     return true;
 }
@@ -87,6 +93,24 @@ static bool outgrows_cache(const coll_gpu_task_t *task, int buffer)
     return budget > 0 && memory->allocation.size > budget && has_banks(task);
 }
 
+/* Why peers will not map a buffer, whatever its datatypes. `is_new` is as for is_short_lived. */
+static coll_gpu_reason_t why_private(const coll_gpu_task_t *task, int buffer, bool is_new)
+{
+    const coll_gpu_memory_t *memory = &task->memory[buffer];
+
+    if (task->own.attributes.no_ipc || coll_gpu_task_runs(task, COLL_GPU_ON_HOST)) {
+        return task->own.attributes.no_ipc ? COLL_GPU_NO_IPC : COLL_GPU_BY_REQUEST;
+    }
+    if (!memory->exportable) {
+        return coll_gpu_host_copy_suits_cpu(memory, task->work.context) ? COLL_GPU_TOUCHED_BY_CPU
+                                                                        : COLL_GPU_NOT_MAPPABLE;
+    }
+    if (outgrows_cache(task, buffer)) {
+        return COLL_GPU_LARGE_ALLOCATION;
+    }
+    return is_new ? COLL_GPU_NEW_BUFFER : COLL_GPU_NO_REASON;
+}
+
 static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
 {
     const coll_gpu_memory_t *memory = task->memory;
@@ -94,26 +118,21 @@ static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
 
     attributes->no_ipc = task->team->ipc_failed && has_banks(task);
 
-    bool on_host = coll_gpu_task_runs(task, COLL_GPU_ON_HOST) || attributes->no_ipc;
     bool together = memory[COLL_GPU_SEND].exportable && memory[COLL_GPU_RECV].exportable &&
                     memory[COLL_GPU_SEND].allocation.id == memory[COLL_GPU_RECV].allocation.id;
     bool new_send = is_short_lived(task, COLL_GPU_SEND);
     bool new_recv =
         together ? new_send && memory[COLL_GPU_RECV].bytes <= task->team->settings.new_buffer_max
                  : is_short_lived(task, COLL_GPU_RECV);
-    bool large_send = outgrows_cache(task, COLL_GPU_SEND);
-    bool large_recv = outgrows_cache(task, COLL_GPU_RECV);
-    const bool kept_private[COLL_GPU_BUFFERS] = {new_send || large_send || on_host,
-                                                 new_recv || large_recv || on_host};
+    const coll_gpu_reason_t why_banked[COLL_GPU_BUFFERS] = {
+        why_private(task, COLL_GPU_SEND, new_send), why_private(task, COLL_GPU_RECV, new_recv)};
 
-    attributes->why_banked = coll_gpu_max(large_send || large_recv ? COLL_GPU_LARGE_ALLOCATION : 0,
-                                          new_send || new_recv ? COLL_GPU_NEW_BUFFER : 0);
     task->own.layout->in_place = coll_gpu_call_in_place(&task->call);
     if (coll_gpu_any_is(memory, COLL_GPU_PARTLY_FOREIGN)) {
         return COLL_GPU_SEVERAL_CONTEXTS;
     }
-    return describe_side(task, COLL_GPU_SOURCE, kept_private) &&
-                   describe_side(task, COLL_GPU_TARGET, kept_private)
+    return describe_side(task, COLL_GPU_SOURCE, why_banked) &&
+                   describe_side(task, COLL_GPU_TARGET, why_banked)
                ? COLL_GPU_NO_REASON
                : COLL_GPU_OUT_OF_MEMORY;
 }
@@ -141,6 +160,7 @@ void coll_gpu_task_describe(coll_gpu_task_t *task)
     *attributes = (coll_gpu_attributes_t){
         .signature = coll_gpu_signature_of(call, task->algorithm->schedule),
         .reason = task->fault != COLL_GPU_NO_REASON ? task->fault : task->reason,
+        .allocator = coll_gpu_call_allocator(task->memory),
         .has_gpu = task->fault == COLL_GPU_NO_REASON && coll_gpu_any_on_device(task->memory)};
     if (coll_gpu_task_runs(task, COLL_GPU_PAIRWISE)) {
         attributes->largest_block = coll_gpu_block_bytes(call, task->memory);

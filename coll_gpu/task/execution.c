@@ -53,9 +53,8 @@ static coll_gpu_reason_t build_plan(coll_gpu_task_t *task)
     plan->root = task->call.root;
     plan->alone = task->algorithm->bin == COLL_GPU_SMALL;
     plan->reduces = task->call.op != NULL;
-    /* As Open MPI does: its nonblocking calls match in order even where two sides are one rank. */
     plan->by_direction =
-        neighbors != NULL && neighbors->cartesian && task->call.form == COLL_GPU_BLOCKING;
+        neighbors != NULL && neighbors->matching[task->call.form] == COLL_GPU_BY_DIRECTION;
     coll_gpu_plan_clear(plan);
     task->algorithm->plan(plan);
     if (plan->out_of_memory || !plan->mismatched) {

@@ -2,13 +2,36 @@
 
 #include "coll_gpu/plan/fragment.h"
 
+/*
+ * The messages are the same either way, so each rank may choose for itself. Stock code would reduce
+ * on the CPU, and the transport would meet the trouble that has kept the call from the kernels.
+ */
+static bool may_pass(const coll_gpu_task_t *task, const coll_gpu_memory_t *memory)
+{
+    coll_gpu_reason_t reason = task->reason;
+
+    return memory->kind == COLL_GPU_DEVICE && memory->allocator != COLL_GPU_FROM_SEVERAL &&
+           task->call.op == NULL && task->fault == COLL_GPU_NO_REASON &&
+           reason != COLL_GPU_NO_IPC && reason != COLL_GPU_OUT_OF_MEMORY &&
+           task->team->settings.network_memory != COLL_GPU_NETWORK_HOST &&
+           coll_gpu_services.stock_takes_device_memory(task->team->comm, &task->call,
+                                                       (const void *)(uintptr_t)memory->low,
+                                                       memory->allocator);
+}
+
 bool coll_gpu_task_prepare_host_copy(coll_gpu_task_t *task, bool reserve)
 {
     /* A request that is only a reserve must not fail on a layout that stock code refuses. */
-    coll_gpu_kind_t least =
-        reserve || task->team->settings.verify ? COLL_GPU_PINNED : COLL_GPU_DEVICE;
+    bool copies_all = reserve || task->team->settings.verify;
+    coll_gpu_copy_rules_t rules = {copies_all ? COLL_GPU_PINNED : COLL_GPU_DEVICE,
+                                   .context = task->work.context,
+                                   .device_bytes = task->team->settings.bank_bytes};
 
-    if (!coll_gpu_host_copy_prepare(&task->host_copy, &task->call, task->memory, least)) {
+    for (int i = 0; i < COLL_GPU_BUFFERS && !copies_all && !task->host_copy.prepared; i++) {
+        rules.passes[i] = may_pass(task, &task->memory[i]);
+    }
+
+    if (!coll_gpu_host_copy_prepare(&task->host_copy, &task->call, task->memory, &rules)) {
         coll_gpu_task_log(task, "there is no host memory for a copy of the device buffers. Free "
                                 "some, or make the call in parts.");
         return false;

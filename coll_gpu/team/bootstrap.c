@@ -212,7 +212,7 @@ static bool open_segment(coll_gpu_team_t *team, coll_gpu_heap_name_t *name)
 {
     /* A slot grows with the ranks, and a communicator should cost each at most 64 KiB. */
     int by_default = team->members.size <= 8 ? 8 : 4;
-    int slots = team->settings.slots > 0 ? (int)team->settings.slots : by_default;
+    int slots = team->settings.slots != COLL_GPU_AUTOMATIC ? (int)team->settings.slots : by_default;
 
     if (!coll_gpu_segment_open(&team->segment, slots, name)) {
         return false;

@@ -11,7 +11,7 @@ expect_line "^driver +for CUDA $n\.$n$"
 expect_line "^ranks +3 on 1 node; 3 on this node, 3 on this GPU$"
 expect_line "^IPC +works$"
 expect_line "^bins +small_known up to 4 KiB, then large_sequential: bcast$"
-expect_line "^bins +small up to 64 KiB, then large: alltoall alltoallv alltoallw$"
+expect_line "^bins +small up to auto, then large: allgather allgatherv .* alltoall "
 [ "$(grep -c '^self-test .*: right, zero-copy$' "$log")" = 4 ] || fail "a call was not zero-copy"
 if grep -q "MPS off" "$log"; then
     expect_line "^advice .*nvidia-cuda-mps-control"

@@ -115,8 +115,12 @@ size_t site_small_max(const char *collective)
     char *text = read_parameter(collective, "_small_max");
     char *unit;
     size_t bytes = strtoull(text, &unit, 10);
-    CHECK(*unit == '\0' || *unit == 'k' || *unit == 'm');
-    bytes <<= *unit == 'k' ? 10 : *unit == 'm' ? 20 : 0;
+    if (strcmp(text, "auto") == 0) {
+        bytes = SITE_AUTOMATIC;
+    } else {
+        CHECK(*unit == '\0' || *unit == 'k' || *unit == 'm');
+        bytes <<= *unit == 'k' ? 10 : *unit == 'm' ? 20 : 0;
+    }
     free(text);
     return bytes;
 }

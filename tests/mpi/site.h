@@ -30,6 +30,7 @@ site_t site_of(int ranks, const int *world_ranks);
 site_t site_of_world(void);
 
 /* The value of coll_gpu_COLLECTIVE_small_max. */
+#define SITE_AUTOMATIC ((size_t)1 << 62)
 size_t site_small_max(const char *collective);
 
 #endif

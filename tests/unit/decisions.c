@@ -109,7 +109,7 @@ static void ask(int rank, answer_t *answer)
     answer->plan.gpu_of = answer->gpu_of;
 
     const coll_gpu_algorithm_t *by_settings =
-        coll_gpu_algorithm_for(&settings, call.collective, attributes[rank].largest_block);
+        coll_gpu_algorithm_for(&settings, &own, COLL_GPU_ONE_GPU, attributes[rank].largest_block);
     const coll_gpu_question_t question = {
         &settings, &own, substitute != NULL ? substitute : by_settings, .attributes = all};
     answer->reason = coll_gpu_decide(&question, &answer->plan, answer->banked, &answer->decision);

@@ -34,9 +34,11 @@ static void describe_bins(const coll_gpu_collective_t *collective,
     *text = '\0';
     if (collective->algorithms) {
         const uint8_t *row = settings->algorithm[collective->id];
+        uint64_t small_max = settings->small_max[collective->id];
+
         snprintf(text, size, "%s up to %s, then %s",
                  collective->algorithms[row[COLL_GPU_SMALL]].name,
-                 info_size(settings->small_max[collective->id]).text,
+                 small_max != COLL_GPU_AUTOMATIC ? info_size(small_max).text : "auto",
                  collective->algorithms[row[COLL_GPU_LARGE]].name);
     }
 }

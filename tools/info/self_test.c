@@ -104,8 +104,11 @@ static coll_gpu_path_t path_taken(const rig_t *rig, const unsigned long long *be
 static bool is_staged_by_design(const rig_t *rig, coll_gpu_collective_id_t id, size_t block_bytes)
 {
     const info_component_t *component = rig->component;
+    const coll_gpu_call_t test = {.collective = component->inquiry->collectives[id],
+                                  .members = &(coll_gpu_members_t){.size = info_ranks}};
     const coll_gpu_algorithm_t *algorithm = coll_gpu_algorithm_for(
-        &component->settings, component->inquiry->collectives[id], block_bytes);
+        &component->settings, &test, component->across_nodes ? COLL_GPU_NODES : COLL_GPU_ONE_GPU,
+        block_bytes);
 
     if (component->across_nodes) {
         return algorithm->bin == COLL_GPU_SMALL || block_bytes < 4096 ||
@@ -171,7 +174,8 @@ static void test(const rig_t *rig, coll_gpu_collective_id_t id, size_t block)
     coll_gpu_path_t path = path_taken(rig, before);
     info_note(INFO_SELF_TEST, "%s of %s: right, %s", name, size.text, paths[path].name);
     if (path == COLL_GPU_PATH_HOST ||
-        (path == COLL_GPU_PATH_STAGED && !is_staged_by_design(rig, id, block * sizeof(unsigned)))) {
+        ((path == COLL_GPU_PATH_STAGED || path == COLL_GPU_PATH_STOCK) &&
+         !is_staged_by_design(rig, id, block * sizeof(unsigned)))) {
         info_note(INFO_PROBLEM, "The GPU did not run a call that it should. Run again with \"--mca "
                                 "coll_gpu_report 1\", which gives the reason.");
     }

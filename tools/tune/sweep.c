@@ -4,10 +4,13 @@
 #include "../bench/clock.h"
 #include "../bench/fail.h"
 #include "../bench/geometry.h"
+#include "coll_gpu/call/bins.h"
 #include "setting.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum {
     EXTRA_CALLS = 3,
@@ -35,6 +38,23 @@ static size_t find_boundary(bench_collective_t collective, bench_parameter_t *pa
                    parameter->initial);
     }
     return (size_t)bytes;
+}
+
+/* The contests need a boundary that is a number, so `auto` becomes what it is on one GPU. */
+static void fix_boundary(const bench_point_t *call)
+{
+    bench_parameter_t parameter;
+    char value[BENCH_MAX_VALUE];
+
+    tune_parameter_find(call->collective, "small_max", &parameter);
+    if (strcasecmp(parameter.initial, "auto") == 0) {
+        bool all_pairs = strstr(parameter.name, "_allgather") ||
+                         strstr(parameter.name, "_alltoall") ||
+                         strstr(parameter.name, "_reduce_scatter");
+        snprintf(value, sizeof value, "%" PRIu64,
+                 coll_gpu_default_small_max(all_pairs, call->ranks, COLL_GPU_ONE_GPU));
+        bench_parameter_write(&parameter, value);
+    }
 }
 
 /* How many of the sizes are in the small bin. */
@@ -179,6 +199,7 @@ static void add_call(sweep_t *sweep, bench_collective_t collective, bench_layout
     bench_point_t *call = &sweep->calls[sweep->call_count++];
     *call = (bench_point_t){.collective = collective, .layout = layout};
     MPI_Comm_size(MPI_COMM_WORLD, &call->ranks);
+    fix_boundary(call);
 }
 
 /* Buffers that fit every call at every size. */

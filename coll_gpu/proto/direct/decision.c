@@ -50,6 +50,9 @@ static bool host_is_quicker(const coll_gpu_attributes_t *const *attributes,
     uint64_t crossings = 0;
 
     for (int rank = 0; rank < plan->size; rank++) {
+        if (attributes[rank]->allocator == COLL_GPU_FROM_MANAGED) {
+            return false; /* its copies need turns too */
+        }
         for (int side = 0; side < COLL_GPU_SIDES; side++) {
             uint64_t blocks = attributes[rank]->banked_blocks[side];
 
@@ -132,7 +135,7 @@ static coll_gpu_outcome_t foresee_outcome(const coll_gpu_call_t *call,
     } else if (decision->rounds.banked != NULL) {
         outcome.path = COLL_GPU_PATH_BANKED;
         outcome.reason = decision->no_ipc ? COLL_GPU_NO_IPC : why_banked;
-        if (outcome.reason == COLL_GPU_NO_REASON && decision->host_banks) {
+        if (outcome.reason <= COLL_GPU_NOT_MAPPABLE && decision->host_banks) {
             outcome.reason = COLL_GPU_TAKING_TURNS;
         }
     }
@@ -148,6 +151,8 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
     coll_gpu_reason_t why_banked = COLL_GPU_NO_REASON;
     uint64_t largest = 1;
     bool exposed = false;
+    bool by_cpu = false;
+    coll_gpu_allocator_t allocator = COLL_GPU_FROM_NOWHERE;
 
     *decision = (coll_gpu_decision_t){.rounds = {.count = 1,
                                                  .unit = item_bytes > 0 ? item_bytes : WINDOW_UNIT,
@@ -159,13 +164,23 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
 
         largest = coll_gpu_max(largest, attributes->largest_block);
         exposed |= attributes->exposed;
-        why_banked = coll_gpu_max(why_banked, attributes->why_banked);
+        by_cpu |= attributes->why_banked == COLL_GPU_TOUCHED_BY_CPU;
+        why_banked = coll_gpu_max(why_banked, attributes->why_banked == COLL_GPU_TOUCHED_BY_CPU
+                                                  ? COLL_GPU_NOT_MAPPABLE
+                                                  : attributes->why_banked);
+        allocator = coll_gpu_max(allocator, attributes->allocator);
         decision->no_ipc |= attributes->no_ipc;
         rounds->banked = coll_gpu_needs_bank(attributes) ? banked : rounds->banked;
     }
+    /* The driver copies managed memory only in the context's turn, even to the host. */
+    if (by_cpu && decision->taking_turns) {
+        return COLL_GPU_TOUCHED_BY_CPU;
+    }
+
     /* Each rank chose by its own blocks. The schedule is agreed, and now the bin can be. */
     const coll_gpu_algorithm_t *algorithm =
-        coll_gpu_algorithm_for(question->settings, call->collective, largest);
+        coll_gpu_algorithm_for(question->settings, call,
+                               decision->gpus > 1 ? COLL_GPU_ONE_NODE : COLL_GPU_ONE_GPU, largest);
     algorithm = decision->algorithm =
         algorithm->schedule == question->algorithm->schedule ? algorithm : question->algorithm;
 
@@ -178,6 +193,7 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
         choose_banks(question, plan, decision);
     }
     decision->outcome = foresee_outcome(call, decision, why_banked);
+    decision->outcome.allocator = allocator;
     if (rounds->window == 0) { /* the banks are too small for one unit of each block */
         bool forced_to_host = algorithm->schedule == COLL_GPU_ON_HOST || decision->no_ipc;
         return forced_to_host ? decision->outcome.reason : COLL_GPU_OUT_OF_MEMORY;

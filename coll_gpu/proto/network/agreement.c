@@ -4,9 +4,6 @@
 
 #include <inttypes.h>
 
-/* A vector whose chunks would be shorter is quicker in the stock component's trees. */
-#define SHORTEST_WORTHWHILE_CHUNK 2048
-
 /* The ranks find the greatest of each. Where all must be equal, that of the complement shows it. */
 enum {
     REASON,
@@ -75,12 +72,13 @@ static void explain_signature(const coll_gpu_task_t *task, const coll_gpu_agreem
     coll_gpu_explain_difference(task->team->comm, &task->call, agreement->holder[word], theirs);
 }
 
+/* A vector whose chunks would be short is quicker in the stock component's trees. */
 static bool is_worthwhile(const coll_gpu_task_t *task, uint64_t largest)
 {
     const coll_gpu_topology_t *topology = &task->network->topology;
     bool has_long_chunks =
         !task->network->is_ready || !task->call.collective->network->vector ||
-        largest >= (uint64_t)SHORTEST_WORTHWHILE_CHUNK * topology->nodes * topology->most_leaders;
+        largest >= COLL_GPU_SHORT_MESSAGE * topology->nodes * topology->most_leaders;
 
     return coll_gpu_must_reproduce(&task->team->settings, &task->call) ||
            (task->algorithm->bin == COLL_GPU_LARGE && has_long_chunks);
@@ -127,7 +125,7 @@ coll_gpu_status_t coll_gpu_agreement_conclude(coll_gpu_task_t *task, uint64_t *l
     }
     *largest_block = agreement->greatest[LARGEST_BLOCK];
     task->algorithm =
-        coll_gpu_algorithm_for(&task->team->settings, task->call.collective, *largest_block);
+        coll_gpu_algorithm_for(&task->team->settings, &task->call, COLL_GPU_NODES, *largest_block);
     return *largest_block == 0 || is_worthwhile(task, *largest_block)
                ? COLL_GPU_DONE
                : coll_gpu_task_give_up(task, COLL_GPU_SEVERAL_NODES);

@@ -187,7 +187,7 @@ static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pip
                                  uint64_t largest_block)
 {
     task->outcome = (coll_gpu_outcome_t){COLL_GPU_PATH_NETWORK, task->algorithm->name,
-                                         choose_policy(task), COLL_GPU_NO_REASON};
+                                         choose_policy(task), .reason = COLL_GPU_SEVERAL_NODES};
     if (!task->network->is_leader) {
         return coll_gpu_task_go(task, AWAIT_LEADERS);
     }

@@ -1,5 +1,6 @@
 /*
  * A staged call always works, and needs no agreement: on the wire it is a call on host buffers.
+ * Where the stock component is safe with device buffers, it gets them, and nothing is copied.
  *
  *     DRAIN -> COPY_IN -> [POISON ->] ON_HOST -> COPY_OUT
  *
@@ -19,6 +20,16 @@ enum {
     COPY_OUT
 };
 
+static coll_gpu_path_t path_of(const coll_gpu_task_t *task)
+{
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        if (coll_gpu_memory_on_device(&task->memory[i]) && !task->host_copy.copy[i].passes) {
+            return COLL_GPU_PATH_STAGED;
+        }
+    }
+    return coll_gpu_any_on_device(task->memory) ? COLL_GPU_PATH_STOCK : COLL_GPU_PATH_HOST;
+}
+
 static coll_gpu_status_t drain(coll_gpu_task_t *task)
 {
     if (coll_gpu_any_on_device(task->memory) && task->fault == COLL_GPU_NO_REASON &&
@@ -28,6 +39,8 @@ static coll_gpu_status_t drain(coll_gpu_task_t *task)
     if (!coll_gpu_task_prepare_host_copy(task, false)) {
         return coll_gpu_task_abandon(task);
     }
+    task->host_copy.by_cpu = task->reason == COLL_GPU_TOUCHED_BY_CPU;
+    task->outcome.path = path_of(task);
     return coll_gpu_task_go(task, task->fault == COLL_GPU_NO_REASON ? COPY_IN : POISON);
 }
 
@@ -73,8 +86,7 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
     bool on_device = coll_gpu_any_on_device(task->memory);
 
     task->commitments++;
-    task->outcome = (coll_gpu_outcome_t){
-        .path = on_device ? COLL_GPU_PATH_STAGED : COLL_GPU_PATH_HOST, .reason = task->reason};
+    task->outcome = (coll_gpu_outcome_t){.reason = task->reason};
     if (on_device &&
         (coll_gpu_task_runs(task, COLL_GPU_STAGED) || coll_gpu_task_runs(task, COLL_GPU_ON_HOST))) {
         task->outcome.algorithm =

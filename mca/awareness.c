@@ -1,0 +1,80 @@
+/*
+ * Whether Open MPI is CUDA-aware enough to be given a device buffer as it is. Three parts of it
+ * touch the data: the collective's module, the datatype engine and the transport.
+ */
+#include "mca/coll_gpu.h"
+
+#include <string.h>
+
+#include <ompi/mca/pml/base/base.h>
+#include <opal/datatype/opal_convertor.h>
+
+#include "mca/collectives.h"
+
+static const mca_coll_base_module_t *stock_module(const mca_coll_base_comm_coll_t *stock,
+                                                  const coll_gpu_call_t *call)
+{
+    switch (call->collective->id) {
+#define X(name, family)                                                                            \
+    case COLL_GPU_ID_##name:                                                                       \
+        return call->form == COLL_GPU_BLOCKING      ? stock->coll_##name##_module                  \
+               : call->form == COLL_GPU_NONBLOCKING ? stock->coll_i##name##_module                 \
+                                                    : stock->coll_##name##_init_module;
+        COLL_GPU_COLLECTIVES(X, SKIP)
+#undef X
+    default:
+        return stock->coll_reduce_local_module;
+    }
+}
+
+/* Others use memcpy, or like UCC need the same kind of memory on all ranks. */
+static bool leaves_data_to_transport(const mca_coll_base_module_t *module)
+{
+    static const char *const names[] = {"_tuned_", "_basic_", "_libnbc_",
+                                        "_inter_", "_han_",   "_accelerator_"};
+    bool found = false;
+
+    for (size_t i = 0; i < COLL_GPU_LENGTH(names) && !found; i++) {
+        found = strstr(module->super.obj_class->cls_name, names[i]) != NULL;
+    }
+    return found;
+}
+
+/* Not if CUDA support was left out or turned off, or is too old for this kind of memory. */
+static bool convertor_sees_device(const void *address)
+{
+    opal_convertor_t convertor;
+
+    OBJ_CONSTRUCT(&convertor, opal_convertor_t);
+    opal_convertor_copy_and_prepare_for_send(ompi_mpi_local_convertor, &MPI_BYTE->super, 1, address,
+                                             0, &convertor);
+
+    bool sees = (convertor.flags & MCA_COLL_GPU_CONVERTOR_ON_DEVICE) != 0;
+    OBJ_DESTRUCT(&convertor);
+    return sees;
+}
+
+/* Within a node ob1 exports the buffer, and some releases end the job if that fails. */
+static bool transport_takes(coll_gpu_allocator_t allocator)
+{
+    return strcmp(mca_pml_base_selected_component.pmlm_version.mca_component_name, "ob1") == 0
+               ? allocator == COLL_GPU_FROM_DEVICE
+               : mca_coll_gpu_ucx_takes_device_memory();
+}
+
+bool mca_coll_gpu_stock_takes_device_memory(mca_coll_gpu_module_t *module,
+                                            const coll_gpu_call_t *call, const void *address,
+                                            coll_gpu_allocator_t allocator)
+{
+    /* A bit for each allocator, under the engine's lock. The convertor takes microseconds to say.
+     */
+    static unsigned asked;
+    static unsigned taken;
+    unsigned bit = 1U << allocator;
+
+    if ((asked & bit) == 0) {
+        asked |= bit;
+        taken |= convertor_sees_device(address) && transport_takes(allocator) ? bit : 0;
+    }
+    return (taken & bit) != 0 && leaves_data_to_transport(stock_module(&module->stock, call));
+}
