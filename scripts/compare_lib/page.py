@@ -28,10 +28,10 @@ from .targets import (
     Point,
     Times,
     is_neighborhood,
-    is_shortest_turn,
     is_steady,
     leads,
     limit,
+    on_peers,
     stock,
 )
 
@@ -39,6 +39,8 @@ REGION = re.compile(r"(<!-- begin (\S+) -->\n).*?(<!-- end \2 -->)", re.DOTALL)
 Lines = Iterator[str]
 Reference = Callable[[Times, Point], float | None]
 RANKED = "sample", "growth"  # suites whose own regions list their misses
+HEADLINE_CALLS = {"allreduce": "Allreduce", "neighbor_alltoall": "Halo exchange"}
+PEER_NAMES = {"ob1": "ob1", "ucx": "UCX", "ucc": "UCC", "nccl": "NCCL"}
 HEADLINE_SIZES = 16, MIB, 256 * MIB
 
 
@@ -114,7 +116,43 @@ def allreduces(times: Times, suite: str) -> list[Point]:
     ]
 
 
+def lead_table(times: Times, titles: dict[str, str]) -> Lines:
+    def overall(suite: str, mps: str) -> str:
+        ratios = leads(times, mps, suite)
+        return ratio(geometric_mean(ratios), 1) if ratios else "-"
+
+    rows = (
+        [title, *(overall(suite, mps) for mps in MPS_MODES)]
+        for suite, title in titles.items()
+        if times.points(suite)
+    )
+    if any(map(times.points, titles)):
+        header = ["Lead over the best peer, in the geometric mean", "Without MPS", "Under MPS"]
+        yield from table(header, rows)
+
+
 def headline(times: Times) -> Lines:
+    """The allreduce and the halo exchange of a job, at every other size."""
+
+    def cells(point: Point) -> Iterator[str]:
+        for mps in MPS_MODES:
+            moded = replace(point, mps=mps)
+            timed = [(time, s) for s, p in on_peers(moded) if (time := times.of(s, p))]
+            yield micros(times.of("gpu", moded))
+            yield f"{micros(min(timed)[0])} ({PEER_NAMES[min(timed)[1]]})" if timed else "-"
+
+    points = dict.fromkeys(replace(point, mps="off") for point in times.points("jobs"))
+    rows = [
+        [f"{title}, {rough_size(column(point))}", *cells(point)]
+        for name, title in HEADLINE_CALLS.items()
+        for point in sorted((p for p in points if p.collective == name), key=column)[::2]
+    ]
+    if rows:
+        header = ["coll/gpu", "Best peer", "coll/gpu under MPS", "Best peer under MPS"]
+        yield from table(["A kernel, its wait and the call", *header], rows)
+
+
+def idle(times: Times) -> Lines:
     def row(point: Point) -> list[str]:
         peers = (times.best_peer(replace(point, mps=mps)) for mps in MPS_MODES)
         found = times.of("gpu", point), limit(times, point), *peers
@@ -126,21 +164,13 @@ def headline(times: Times) -> Lines:
 
 
 def gains(times: Times) -> Lines:
-    def overall(mps: str) -> str:
-        ratios = leads(times, mps)
-        return ratio(geometric_mean(ratios), 1) if ratios else "-"
-
-    def in_loop(mps: str) -> str:
-        turns = (replace(p, mps=mps) for p in allreduces(times, "loop") if is_shortest_turn(p))
-        return next((ratio(times.best_peer(p), times.of("gpu", p)) for p in turns), "-")
-
-    yield from table(
-        ["Lead over the best peer", "Without MPS", "Under MPS"],
-        [
-            ["Six collectives at six sizes, geometric mean", *map(overall, MPS_MODES)],
-            ["Every rank runs a kernel, then reduces 16 bytes", *map(in_loop, MPS_MODES)],
-        ],
+    yield from lead_table(
+        times, {"jobs": "`cudaMalloc` memory", "frameworks": "Pool, virtual and arena memory"}
     )
+
+
+def idle_gains(times: Times) -> Lines:
+    yield from lead_table(times, {"main": "Six collectives at six sizes"})
 
 
 def collectives(times: Times) -> Lines:
@@ -333,7 +363,7 @@ def failures(results: Results) -> Lines:
 def fill(pages: list[str], results: Results) -> list[str]:
     """The pages with each region made anew. All else stays as it is."""
     times = Times(results.rows)
-    brief = headline, gains, collectives, costs
+    brief = headline, gains, idle, idle_gains, collectives, costs
     full = targets, six, loops, first_call, ranks, policies, algorithms, host, others, layouts
     drawn = jobs, frameworks, halo, sample, growth
     makers = *brief, *drawn, *full, pool, nodes, misses, losses
