@@ -133,6 +133,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/team/descriptor.h \
     coll_gpu/team/directory.c \
     coll_gpu/team/directory.h \
+    coll_gpu/team/members.c \
+    coll_gpu/team/members.h \
     coll_gpu/team/network.c \
     coll_gpu/team/network.h \
     coll_gpu/team/oob.c \

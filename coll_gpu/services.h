@@ -71,7 +71,7 @@ typedef struct coll_gpu_services {
     int (*stock)(coll_gpu_comm_t *comm, const struct coll_gpu_call *call, MPI_Request *request);
 
     /* In place of a nonblocking one, where other ranks may make it. */
-    void (*skip_stock_call)(coll_gpu_comm_t *comm);
+    void (*skip_stock_tag)(coll_gpu_comm_t *comm);
     /* Whether it is safe with device memory like that at `address`, in a call that only moves data.
      */
     bool (*stock_takes_device_memory)(coll_gpu_comm_t *comm, const struct coll_gpu_call *call,

@@ -30,8 +30,8 @@ static const mca_coll_base_module_t *stock_module(const mca_coll_base_comm_coll_
 /* Others use memcpy, or like UCC need the same kind of memory on all ranks. */
 static bool leaves_data_to_transport(const mca_coll_base_module_t *module)
 {
-    static const char *const names[] = {"_tuned_", "_basic_", "_libnbc_",
-                                        "_inter_", "_han_",   "_accelerator_"};
+    static const char *const names[] = {"_tuned_", "_basic_",       "_libnbc_", "_inter_",
+                                        "_han_",   "_accelerator_", "_self_"};
     bool found = false;
 
     for (size_t i = 0; i < COLL_GPU_LENGTH(names) && !found; i++) {
@@ -66,15 +66,19 @@ bool mca_coll_gpu_stock_takes_device_memory(mca_coll_gpu_module_t *module,
                                             const coll_gpu_call_t *call, const void *address,
                                             coll_gpu_allocator_t allocator)
 {
-    /* A bit for each allocator, under the engine's lock. The convertor takes microseconds to say.
-     */
+    /* Bits by allocator, under the engine's lock: the convertor takes microseconds to say. */
     static unsigned asked;
     static unsigned taken;
+    const mca_coll_base_comm_coll_t *stock = &module->stock;
     unsigned bit = 1U << allocator;
 
     if ((asked & bit) == 0) {
         asked |= bit;
         taken |= convertor_sees_device(address) && transport_takes(allocator) ? bit : 0;
     }
-    return (taken & bit) != 0 && leaves_data_to_transport(stock_module(&module->stock, call));
+    /* A module may build its collective from a gather and a broadcast of another's. */
+    return (taken & bit) != 0 && leaves_data_to_transport(stock_module(stock, call)) &&
+           leaves_data_to_transport(stock->coll_bcast_module) &&
+           leaves_data_to_transport(stock->coll_gather_module) &&
+           leaves_data_to_transport(stock->coll_gatherv_module);
 }

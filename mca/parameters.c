@@ -32,7 +32,8 @@ static const mca_coll_gpu_parameter_t common[] = {
     {"bank_size", "48m", SIZE, FIELD(bank_bytes), .least = 4096, .most = UINT64_MAX,
      .wanted = "a size of 4k or more, such as 64m or 64MiB",
      .help = "Device memory, in each process that needs it, through which buffers pass that peers "
-             "cannot map: pool, virtual, managed and pinned memory, and irregular datatypes"},
+             "cannot map: pool, virtual, managed and pinned memory, and irregular datatypes. As "
+             "much again may hold packed datatypes for a CUDA-aware Open MPI"},
     {"host_bank_size", "32m", SIZE, FIELD(host_bank_bytes), .most = 1024 * COLL_GPU_MIB,
      .wanted = "a size from 0 to 1g, such as 8m or 8MiB",
      .help = "Pinned host memory that takes the place of the device bank in a call that fits it, "
@@ -53,7 +54,8 @@ static const mca_coll_gpu_parameter_t common[] = {
      .wanted = "auto, device or host",
      .help = "Where fragments lie while they cross the network. With auto that is device memory if "
              "the transport is UCX 1.19 or later and handles it, and else pinned host memory. "
-             "device is not checked, and crashes a transport that cannot take it"},
+             "device is not checked, and crashes a transport that cannot take it. With host, Open "
+             "MPI is never given your device buffers either"},
     {"reproducible", "0", SWITCH, FIELD(reproducible), .wanted = "1 or 0",
      .help = "If 1, the bits of a floating-point sum or product do not depend on the size of the "
              "call, on any path. Short calls across nodes are then slower"},

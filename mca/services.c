@@ -112,7 +112,7 @@ static bool receive_poison(mca_coll_gpu_module_t *module, int *peer, uint64_t *w
 }
 
 /* libnbc gives each call the next tag. */
-static void skip_stock_call(mca_coll_gpu_module_t *module)
+static void skip_stock_tag(mca_coll_gpu_module_t *module)
 {
     ompi_coll_base_nbc_reserve_tags(module->comm, 1);
 }
@@ -166,7 +166,7 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .receive_poison = receive_poison,
     .takes_device_memory = mca_coll_gpu_ucx_takes_device_memory,
     .stock = mca_coll_gpu_call_stock,
-    .skip_stock_call = skip_stock_call,
+    .skip_stock_tag = skip_stock_tag,
     .stock_takes_device_memory = mca_coll_gpu_stock_takes_device_memory,
     .request_start = start_request,
     .request_test = test_request,

@@ -169,7 +169,7 @@ static inline void *mca_coll_gpu_modex_recv(const char *key, opal_process_name_t
 #define MCA_COLL_GPU_LIBNBC_MATCHING(release) COLL_GPU_BY_DIRECTION
 #else
 #define MCA_COLL_GPU_LIBNBC_MATCHING(release)                                                      \
-    ((release) <= 11 ? COLL_GPU_IN_ORDER : COLL_GPU_AS_STOCK_LIKES)
+    ((release) <= 11 ? COLL_GPU_IN_ORDER : COLL_GPU_UNKNOWN_MATCHING)
 #endif
 
 /* The flag of a convertor whose buffer is in device memory. */

@@ -5,7 +5,8 @@
 #define COLL_GPU_BINS_H
 
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "coll_gpu/util.h"
 
 /* How far apart a call's ranks are. */
 typedef enum coll_gpu_span {
@@ -21,9 +22,14 @@ typedef enum coll_gpu_span {
 /* The same where the CPUs reduce. Stock code is as quick only while its messages are eager. */
 #define COLL_GPU_SMALL_ON_CPU (UINT64_C(16) << 10)
 
-/* Of one rank's blocks. But our pipeline has no use for very short blocks, however many. */
+/*
+ * Across nodes even a host call agrees on its path if it is large, which must cost little beside
+ * it. That takes a block of the first size; or with one for each rank, 1 MiB in blocks within the
+ * others.
+ */
 #define COLL_GPU_SMALL_ACROSS_NODES (UINT64_C(256) << 10)
-#define COLL_GPU_SHORT_MESSAGE UINT64_C(2048)
+#define COLL_GPU_LONGEST_SMALL_PAIR (UINT64_C(64) << 10)
+#define COLL_GPU_SHORTEST_LARGE_PAIR (UINT64_C(8) << 10)
 
 /* The largest block of a small call. With `all_pairs` each rank has a block for each other. */
 static inline uint64_t coll_gpu_default_small_max(bool all_pairs, int ranks, coll_gpu_span_t span)
@@ -31,8 +37,9 @@ static inline uint64_t coll_gpu_default_small_max(bool all_pairs, int ranks, col
     uint64_t blocks = all_pairs ? (uint64_t)ranks : 1;
 
     if (span == COLL_GPU_NODES) {
-        uint64_t bytes = COLL_GPU_SMALL_ACROSS_NODES / blocks;
-        return bytes > COLL_GPU_SHORT_MESSAGE ? bytes : COLL_GPU_SHORT_MESSAGE;
+        uint64_t pair = coll_gpu_min(COLL_GPU_MIB / blocks, COLL_GPU_LONGEST_SMALL_PAIR);
+        return all_pairs ? coll_gpu_max(pair, COLL_GPU_SHORTEST_LARGE_PAIR)
+                         : COLL_GPU_SMALL_ACROSS_NODES;
     }
     return (span == COLL_GPU_ONE_GPU ? COLL_GPU_SMALL_ON_GPU : COLL_GPU_SMALL_ON_NODE) /
            (blocks * (uint64_t)ranks);

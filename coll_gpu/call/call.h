@@ -31,8 +31,8 @@ typedef enum coll_gpu_form {
 /* How repeated edges match. On a grid they are the two sides of a periodic dimension of 1 or 2. */
 typedef enum coll_gpu_matching {
     COLL_GPU_IN_ORDER,
-    COLL_GPU_BY_DIRECTION,  /* a block from one side was sent to the other side */
-    COLL_GPU_AS_STOCK_LIKES /* it is not known, so the stock component must make the call */
+    COLL_GPU_BY_DIRECTION,    /* a block from one side was sent to the other side */
+    COLL_GPU_UNKNOWN_MATCHING /* so the stock component must make the call */
 } coll_gpu_matching_t;
 
 /* One rank's edges in a communicator's topology, by buffer. Some may lead to MPI_PROC_NULL. */

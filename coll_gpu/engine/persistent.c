@@ -85,7 +85,7 @@ static coll_gpu_status_t make_stock_request(coll_gpu_task_t *task,
                                             const coll_gpu_persistent_t *persistent)
 {
     COLL_GPU_TRY(coll_gpu_task_await_turn(task));
-    task->stock.turn.owes_number = false;
+    task->stock.turn.owes_tag = false;
     if (!coll_gpu_task_prepare_host_copy(task, persistent->segment.header != NULL)) {
         return coll_gpu_task_abandon(task);
     }

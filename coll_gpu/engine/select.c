@@ -32,7 +32,7 @@ static coll_gpu_reason_t find_own_reason(const coll_gpu_pending_t *pending)
         return COLL_GPU_INTERCOMMUNICATOR;
     }
     if (call->members->neighbors != NULL &&
-        call->members->neighbors->matching[call->form] == COLL_GPU_AS_STOCK_LIKES) {
+        call->members->neighbors->matching[call->form] == COLL_GPU_UNKNOWN_MATCHING) {
         return COLL_GPU_REPEATED_EDGES;
     }
     if (coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {

@@ -16,7 +16,8 @@ typedef struct copier {
     const coll_gpu_memory_t *memory;
     coll_gpu_context_t *context;
     coll_gpu_launch_t *launch;
-    bool to_host;
+    bool to_host;          /* to the copy, that is, which may be on the device */
+    bool by_cpu;           /* it may touch all of the buffer in hand */
     coll_gpu_block_t user; /* the block in hand, and its host copy */
     coll_gpu_block_t host;
 } copier_t;
@@ -48,7 +49,8 @@ static coll_gpu_status_t copy_pieces(const copier_t *copier, coll_gpu_kind_t kin
         uint64_t from = copier->to_host ? own : copy;
         uint64_t to = copier->to_host ? copy : own;
 
-        if (kind < COLL_GPU_DEVICE || (kind > COLL_GPU_DEVICE && is_on_host(own, &bytes))) {
+        if (copier->by_cpu || kind < COLL_GPU_DEVICE ||
+            (kind > COLL_GPU_DEVICE && is_on_host(own, &bytes))) {
             memcpy((void *)(uintptr_t)to, (void *)(uintptr_t)from, bytes);
         } else {
             COLL_GPU_TRY(coll_gpu_stream_copy(copier->context->stream, to, from, bytes));
@@ -96,7 +98,7 @@ static coll_gpu_status_t copy_block(const copier_t *copier, coll_gpu_kind_t kind
     const coll_gpu_block_t *host = &copier->host;
     bool contiguous = coll_gpu_pattern_is_contiguous(&copier->user.pattern);
 
-    if (kind != COLL_GPU_DEVICE || host->bytes == 0 ||
+    if (copier->by_cpu || kind != COLL_GPU_DEVICE || host->bytes == 0 ||
         (contiguous ? staging->address == 0
                     : coll_gpu_context_need_kernels(copier->context, copier->launch->policy) !=
                           COLL_GPU_DONE)) {
@@ -140,10 +142,9 @@ static coll_gpu_status_t copy_view(copier_t *copier, int side)
     }
 
     const coll_gpu_memory_t *memory = &copier->memory[view.buffer];
-    coll_gpu_kind_t kind =
-        copier->host_copy->by_cpu && coll_gpu_host_copy_suits_cpu(memory, copier->context)
-            ? COLL_GPU_PINNED
-            : memory->kind;
+    copier->by_cpu = !coll_gpu_memory_on_device(memory) ||
+                     (copier->host_copy->by_cpu && staging->context == NULL &&
+                      coll_gpu_host_copy_suits_cpu(memory, copier->context));
     if (coll_gpu_memory_on_device(memory) && staging->context == NULL) {
         coll_gpu_pool_pin(staging, false); /* if this fails, the copies are only slower */
     }
@@ -155,7 +156,7 @@ static coll_gpu_status_t copy_view(copier_t *copier, int side)
             !flatten(&copier->host_copy->call, view, i, &copier->host)) {
             return COLL_GPU_FALLBACK;
         }
-        COLL_GPU_TRY(copy_block(copier, kind, staging));
+        COLL_GPU_TRY(copy_block(copier, memory->kind, staging));
     }
     return coll_gpu_launch_end(copier->launch, NULL, 0);
 }

@@ -102,8 +102,7 @@ static coll_gpu_reason_t why_private(const coll_gpu_task_t *task, int buffer, bo
         return task->own.attributes.no_ipc ? COLL_GPU_NO_IPC : COLL_GPU_BY_REQUEST;
     }
     if (!memory->exportable) {
-        return coll_gpu_host_copy_suits_cpu(memory, task->work.context) ? COLL_GPU_TOUCHED_BY_CPU
-                                                                        : COLL_GPU_NOT_MAPPABLE;
+        return COLL_GPU_NOT_MAPPABLE;
     }
     if (outgrows_cache(task, buffer)) {
         return COLL_GPU_LARGE_ALLOCATION;
@@ -127,6 +126,9 @@ static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
     const coll_gpu_reason_t why_banked[COLL_GPU_BUFFERS] = {
         why_private(task, COLL_GPU_SEND, new_send), why_private(task, COLL_GPU_RECV, new_recv)};
 
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        attributes->suits_cpu |= coll_gpu_host_copy_suits_cpu(&memory[i], task->work.context);
+    }
     task->own.layout->in_place = coll_gpu_call_in_place(&task->call);
     if (coll_gpu_any_is(memory, COLL_GPU_PARTLY_FOREIGN)) {
         return COLL_GPU_SEVERAL_CONTEXTS;

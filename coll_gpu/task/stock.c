@@ -2,18 +2,36 @@
 
 #include "coll_gpu/plan/fragment.h"
 
-/*
- * The messages are the same either way, so each rank may choose for itself. Stock code would reduce
- * on the CPU, and the transport would meet the trouble that has kept the call from the kernels.
- */
-static bool may_pass(const coll_gpu_task_t *task, const coll_gpu_memory_t *memory)
+/* Open MPI copies such a buffer to or from the rank's other one with the CPU. */
+static bool is_packed(const coll_gpu_buffer_t *buffer)
 {
-    coll_gpu_reason_t reason = task->reason;
+    bool packed = buffer->types == NULL && buffer->type == coll_gpu_services.packed;
 
-    return memory->kind == COLL_GPU_DEVICE && memory->allocator != COLL_GPU_FROM_SEVERAL &&
-           task->call.op == NULL && task->fault == COLL_GPU_NO_REASON &&
-           reason != COLL_GPU_NO_IPC && reason != COLL_GPU_OUT_OF_MEMORY &&
-           task->team->settings.network_memory != COLL_GPU_NETWORK_HOST &&
+    for (int i = 0; buffer->types != NULL && i < buffer->blocks; i++) {
+        packed |= buffer->types[i] == coll_gpu_services.packed;
+    }
+    return packed;
+}
+
+/* The transport would meet the trouble that has kept the call from the kernels. */
+static bool suits_transport(const coll_gpu_task_t *task, const coll_gpu_memory_t *memory)
+{
+    bool of_one_kind = memory->kind == COLL_GPU_DEVICE &&
+                       memory->allocator != COLL_GPU_FROM_SEVERAL &&
+                       (memory->exportable || memory->allocator != COLL_GPU_FROM_DEVICE);
+    bool packs_in_a_turn = task->reason == COLL_GPU_TOUCHED_BY_CPU && memory->derived;
+
+    return of_one_kind && !packs_in_a_turn && task->fault == COLL_GPU_NO_REASON &&
+           task->reason != COLL_GPU_NO_IPC && task->reason != COLL_GPU_OUT_OF_MEMORY;
+}
+
+/* The messages are the same either way, so each rank may choose for itself. */
+static bool may_pass(const coll_gpu_task_t *task, int buffer)
+{
+    const coll_gpu_memory_t *memory = &task->memory[buffer];
+
+    return task->call.op == NULL && task->team->settings.network_memory != COLL_GPU_NETWORK_HOST &&
+           suits_transport(task, memory) && !is_packed(&task->call.buffer[buffer]) &&
            coll_gpu_services.stock_takes_device_memory(task->team->comm, &task->call,
                                                        (const void *)(uintptr_t)memory->low,
                                                        memory->allocator);
@@ -28,7 +46,7 @@ bool coll_gpu_task_prepare_host_copy(coll_gpu_task_t *task, bool reserve)
                                    .device_bytes = task->team->settings.bank_bytes};
 
     for (int i = 0; i < COLL_GPU_BUFFERS && !copies_all && !task->host_copy.prepared; i++) {
-        rules.passes[i] = may_pass(task, &task->memory[i]);
+        rules.passes[i] = may_pass(task, i);
     }
 
     if (!coll_gpu_host_copy_prepare(&task->host_copy, &task->call, task->memory, &rules)) {
@@ -155,7 +173,7 @@ coll_gpu_status_t coll_gpu_task_call_stock(coll_gpu_task_t *task, bool another)
     if (!stock->started) {
         COLL_GPU_TRY(coll_gpu_task_await_turn(task));
         stock->error = MPI_SUCCESS;
-        stock->turn.owes_number = false;
+        stock->turn.owes_tag = false;
         stock->awaits_caller = form == COLL_GPU_BLOCKING;
         if (form != COLL_GPU_BLOCKING) {
             stock->error = form == COLL_GPU_PERSISTENT

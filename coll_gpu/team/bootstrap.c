@@ -1,34 +1,10 @@
 #include "coll_gpu/team/bootstrap.h"
 
 #include "coll_gpu/plan/encode.h"
+#include "coll_gpu/team/members.h"
 #include "coll_gpu/team/team.h"
 
 _Static_assert(COLL_GPU_MAX_FAN <= COLL_GPU_FLAG_NOTE, "a flag's note counts the ranks of a node");
-
-_Static_assert(COLL_GPU_MAX_FAN <= 64 * COLL_GPU_RANK_SET_WORDS, "a set holds a node's ranks");
-
-static coll_gpu_listing_t *list_neighborhood(coll_gpu_team_t *team)
-{
-    const coll_gpu_neighbors_t *neighbors = team->members.neighbors;
-    coll_gpu_adjacency_t adjacency = {.degree = coll_gpu_members_rows(&team->members)};
-    coll_gpu_rank_set_t absent = {0};
-
-    coll_gpu_rank_set_add(&adjacency.ranks, team->members.rank);
-    for (int buffer = 0; buffer < COLL_GPU_BUFFERS; buffer++) {
-        for (int i = 0; i < neighbors->count[buffer]; i++) {
-            if (neighbors->rank[buffer][i] != MPI_PROC_NULL) {
-                coll_gpu_rank_set_add(&adjacency.ranks, neighbors->rank[buffer][i]);
-            }
-        }
-    }
-    for (int rank = 0; rank < team->members.size; rank++) {
-        if (!coll_gpu_rank_set_has(&adjacency.ranks, rank)) {
-            coll_gpu_rank_set_add(&absent, rank);
-        }
-    }
-    coll_gpu_segment_shape(&team->segment, absent, adjacency.degree);
-    return coll_gpu_directory_add_neighborhood(team->whole->bootstrap.own, adjacency);
-}
 
 void coll_gpu_bootstrap_init(coll_gpu_team_t *team)
 {
@@ -39,7 +15,8 @@ void coll_gpu_bootstrap_init(coll_gpu_team_t *team)
                                            .rank = members->rank,
                                            .size = members->size};
     if (members->neighbors != NULL) {
-        team->bootstrap.own = team->whole->bootstrap.own != NULL ? list_neighborhood(team) : NULL;
+        team->bootstrap.own =
+            team->whole->bootstrap.own != NULL ? coll_gpu_members_list_neighborhood(team) : NULL;
     } else if (!members->inter && members->size > 1 && members->size <= COLL_GPU_MAX_FAN) {
         team->bootstrap.own = coll_gpu_directory_add(coll_gpu_services.key(team->comm));
     }
@@ -140,63 +117,13 @@ static bool has_other_settings(coll_gpu_team_t *team, const coll_gpu_settings_t 
     return name != NULL;
 }
 
-/* Returns whether its neighbors are news. */
-static bool adopt_listing(coll_gpu_team_t *team, int rank)
-{
-    coll_gpu_listing_t *listing = team->bootstrap.listings[rank];
-    coll_gpu_segment_t *segment = &team->segment;
-    coll_gpu_rank_set_t absent = segment->ring->absent;
-    bool news = coll_gpu_rank_set_remove(&absent, &listing->adjacency.ranks);
-
-    for (int i = 0; i < COLL_GPU_RINGS; i++) {
-        segment->cursors[i * team->members.size + rank] = &listing->cursor[i];
-    }
-    coll_gpu_segment_shape(segment, absent,
-                           (int)coll_gpu_max(segment->ring->rows, listing->adjacency.degree));
-    return news;
-}
-
-/* Finds the peers' listings. One that is missing is about to be made. */
-static coll_gpu_status_t link_listings(coll_gpu_team_t *team)
-{
-    coll_gpu_bootstrap_t *bootstrap = &team->bootstrap;
-
-    if (bootstrap->listings == NULL) {
-        bootstrap->listings = calloc((size_t)team->members.size, sizeof(coll_gpu_listing_t *));
-    }
-    if (bootstrap->listings == NULL || !coll_gpu_segment_need_cursors(&team->segment)) {
-        return COLL_GPU_FALLBACK;
-    }
-    for (bool again = !bootstrap->is_linked; again;) {
-        int missing = 0;
-
-        again = false;
-        for (int rank = 0; rank < team->members.size; rank++) {
-            if (bootstrap->listings[rank] != NULL || !coll_gpu_ring_has(team->segment.ring, rank)) {
-                continue;
-            }
-
-            coll_gpu_status_t status =
-                coll_gpu_directory_find(coll_gpu_services.card(team->comm, rank), bootstrap->own,
-                                        &bootstrap->listings[rank]);
-            if (status == COLL_GPU_FALLBACK) {
-                return status;
-            }
-            missing += status == COLL_GPU_IN_PROGRESS;
-            again |= status == COLL_GPU_DONE && adopt_listing(team, rank);
-        }
-        bootstrap->is_linked = missing == 0 && !again;
-    }
-    return bootstrap->is_linked ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
-}
-
 bool coll_gpu_bootstrap_has_begun(coll_gpu_team_t *team)
 {
     bool begun = team->bootstrap.is_done;
 
     if (!begun && team->bootstrap.own != NULL &&
         coll_gpu_bootstrap_locate(team) == COLL_GPU_NO_REASON) {
-        bool links = link_listings(team) != COLL_GPU_FALLBACK;
+        bool links = coll_gpu_members_link(team) != COLL_GPU_FALLBACK;
 
         for (int rank = 0; links && rank < team->members.size; rank++) {
             coll_gpu_listing_t *listing = team->bootstrap.listings[rank];
@@ -302,8 +229,9 @@ coll_gpu_status_t coll_gpu_bootstrap_on_node(coll_gpu_team_t *team, const coll_g
     atomic_store_explicit(&team->bootstrap.own->waiting, name_of_call(team, slot),
                           memory_order_relaxed);
 
-    return link_listings(team) == COLL_GPU_FALLBACK ? refuse(team, COLL_GPU_NO_SHARED_MEMORY)
-                                                    : await_peers(team, slot);
+    return coll_gpu_members_link(team) == COLL_GPU_FALLBACK
+               ? refuse(team, COLL_GPU_NO_SHARED_MEMORY)
+               : await_peers(team, slot);
 }
 
 /*
@@ -351,7 +279,7 @@ coll_gpu_status_t coll_gpu_bootstrap_arrival(coll_gpu_team_t *team, const coll_g
                                              int rank)
 {
     if (coll_gpu_bootstrap_locate(team) != COLL_GPU_NO_REASON || team->bootstrap.own == NULL ||
-        link_listings(team) == COLL_GPU_FALLBACK) {
+        coll_gpu_members_link(team) == COLL_GPU_FALLBACK) {
         return COLL_GPU_FALLBACK;
     }
     if (team->bootstrap.listings[rank] == NULL) {

@@ -6,10 +6,6 @@
  * On one node it sends no message: the first rank lists the segment, and the others join.
  * The first call in which no rank opts out sees all of them there. Across nodes the ranks compare
  * their settings by messages, and each network then has a segment for the ranks of a node.
- *
- * A team for neighborhood calls has only the ranks of one connected component of the topology,
- * because the bindings drop the empty calls of a rank, or of a component, that has nothing to do.
- * Each listing names its rank's neighbors, so a rank finds its component by following them.
  */
 #ifndef COLL_GPU_BOOTSTRAP_H
 #define COLL_GPU_BOOTSTRAP_H

@@ -27,12 +27,13 @@ typedef struct coll_gpu_attributes {
     bool exposed;                          /* a side of it has bytes and is not banked */
     uint8_t banked_blocks[COLL_GPU_SIDES]; /* all of a side that peers cannot reach, or else 0 */
     bool no_ipc;                           /* it has seen IPC fail on this communicator */
-    uint8_t why_banked;                    /* the reason, if it is */
+    uint8_t why_banked;                    /* a reason, if a side is banked */
     uint64_t largest_block;
     uint32_t item_bytes;   /* of a datatype that the host reduces */
     uint32_t exported_mib; /* in all, for the quota */
     uint64_t gpu;          /* equal for ranks on one GPU */
-    uint8_t allocator;     /* for the report */
+    uint8_t allocator;
+    bool suits_cpu; /* it has a buffer that the CPU had better copy, if ranks take turns */
 } coll_gpu_attributes_t;
 
 static inline bool coll_gpu_needs_bank(const coll_gpu_attributes_t *rank)

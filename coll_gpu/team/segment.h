@@ -31,7 +31,7 @@ typedef struct coll_gpu_segment {
     coll_gpu_cursor_t **cursors;       /* by ring, then by member */
 } coll_gpu_segment_t;
 
-/* Local. `rows` is the size of the communicator. */
+/* Local. `rows` is the most blocks that a side of a call has. */
 void coll_gpu_segment_init(coll_gpu_segment_t *segment, int member, int members, int rows);
 
 /* Before it is opened: only some of the ranks will use it, with layouts of up to so many rows. */

@@ -101,7 +101,7 @@ int coll_gpu_team_abandon_call(coll_gpu_team_t *team, int error)
 
 void coll_gpu_team_enqueue(coll_gpu_team_t *team, coll_gpu_turn_t *turn)
 {
-    *turn = (coll_gpu_turn_t){.queued = true, .owes_number = team->whole != team};
+    *turn = (coll_gpu_turn_t){.queued = true, .owes_tag = team->whole != team};
     TAILQ_INSERT_TAIL(&team->whole->queue, turn, link);
 }
 
@@ -112,12 +112,12 @@ void coll_gpu_team_dequeue(coll_gpu_team_t *team, coll_gpu_turn_t *turn)
     }
 
     coll_gpu_turn_t *ahead = TAILQ_PREV(turn, coll_gpu_queue, link);
-    int numbers = turn->owes_number + turn->numbers_behind;
+    int tags = turn->owes_tag + turn->tags_behind;
     if (ahead != NULL) {
-        ahead->numbers_behind += numbers;
+        ahead->tags_behind += tags;
     }
-    for (; ahead == NULL && numbers > 0; numbers--) {
-        coll_gpu_services.skip_stock_call(team->comm);
+    for (; ahead == NULL && tags > 0; tags--) {
+        coll_gpu_services.skip_stock_tag(team->comm);
     }
     TAILQ_REMOVE(&team->whole->queue, turn, link);
     turn->queued = false;

@@ -34,11 +34,12 @@ typedef struct coll_gpu_turn {
     bool queued;
     bool follows_aborted; /* so it would take the messages of that call */
     /*
-     * Stock code numbers its nonblocking calls. A neighborhood call that this rank's component ends
-     * by itself may go there on another, so its number is skipped: once earlier calls have theirs.
+     * Stock code gives each nonblocking call the next tag. A neighborhood call that this rank's
+     * component ends by itself may go there on another, so its tag is skipped: once earlier calls
+     * have theirs.
      */
-    bool owes_number;
-    int numbers_behind; /* of such calls that have left the queue just behind this one */
+    bool owes_tag;
+    int tags_behind; /* of such calls that have left the queue just behind this one */
 } coll_gpu_turn_t;
 
 typedef struct coll_gpu_team {

@@ -1,6 +1,7 @@
 #include "coll_gpu/proto/direct/decision.h"
 
 #include "coll_gpu/call/algorithm.h"
+#include "coll_gpu/exec/host_copy.h"
 
 /* Whole cache lines of the GPU, and whole elements of any type that it reduces. */
 #define WINDOW_UNIT 256
@@ -135,7 +136,11 @@ static coll_gpu_outcome_t foresee_outcome(const coll_gpu_call_t *call,
     } else if (decision->rounds.banked != NULL) {
         outcome.path = COLL_GPU_PATH_BANKED;
         outcome.reason = decision->no_ipc ? COLL_GPU_NO_IPC : why_banked;
-        if (outcome.reason <= COLL_GPU_NOT_MAPPABLE && decision->host_banks) {
+
+        /* These have a remedy of their own, which matters more than MPS. */
+        bool avoidable = decision->no_ipc || why_banked == COLL_GPU_NEW_BUFFER ||
+                         why_banked == COLL_GPU_LARGE_ALLOCATION;
+        if (decision->host_banks && !avoidable) {
             outcome.reason = COLL_GPU_TAKING_TURNS;
         }
     }
@@ -164,16 +169,14 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
 
         largest = coll_gpu_max(largest, attributes->largest_block);
         exposed |= attributes->exposed;
-        by_cpu |= attributes->why_banked == COLL_GPU_TOUCHED_BY_CPU;
-        why_banked = coll_gpu_max(why_banked, attributes->why_banked == COLL_GPU_TOUCHED_BY_CPU
-                                                  ? COLL_GPU_NOT_MAPPABLE
-                                                  : attributes->why_banked);
+        by_cpu |= attributes->suits_cpu;
+        why_banked = coll_gpu_max(why_banked, attributes->why_banked);
         allocator = coll_gpu_max(allocator, attributes->allocator);
         decision->no_ipc |= attributes->no_ipc;
         rounds->banked = coll_gpu_needs_bank(attributes) ? banked : rounds->banked;
     }
     /* The driver copies managed memory only in the context's turn, even to the host. */
-    if (by_cpu && decision->taking_turns) {
+    if (by_cpu && decision->taking_turns && largest <= COLL_GPU_MOST_BY_CPU) {
         return COLL_GPU_TOUCHED_BY_CPU;
     }
 

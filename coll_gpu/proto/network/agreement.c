@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+/* A vector whose chunks would be shorter is quicker in the stock component's trees. */
+#define SHORTEST_WORTHWHILE_CHUNK 2048
+
 /* The ranks find the greatest of each. Where all must be equal, that of the complement shows it. */
 enum {
     REASON,
@@ -72,13 +75,12 @@ static void explain_signature(const coll_gpu_task_t *task, const coll_gpu_agreem
     coll_gpu_explain_difference(task->team->comm, &task->call, agreement->holder[word], theirs);
 }
 
-/* A vector whose chunks would be short is quicker in the stock component's trees. */
 static bool is_worthwhile(const coll_gpu_task_t *task, uint64_t largest)
 {
     const coll_gpu_topology_t *topology = &task->network->topology;
     bool has_long_chunks =
         !task->network->is_ready || !task->call.collective->network->vector ||
-        largest >= COLL_GPU_SHORT_MESSAGE * topology->nodes * topology->most_leaders;
+        largest >= (uint64_t)SHORTEST_WORTHWHILE_CHUNK * topology->nodes * topology->most_leaders;
 
     return coll_gpu_must_reproduce(&task->team->settings, &task->call) ||
            (task->algorithm->bin == COLL_GPU_LARGE && has_long_chunks);

@@ -39,6 +39,12 @@ static coll_gpu_status_t drain(coll_gpu_task_t *task)
     if (!coll_gpu_task_prepare_host_copy(task, false)) {
         return coll_gpu_task_abandon(task);
     }
+    /* A persistent request cannot join the call without the buffers that it has passed. */
+    if (task->fault != COLL_GPU_NO_REASON && (task->host_copy.copy[COLL_GPU_SEND].passes ||
+                                              task->host_copy.copy[COLL_GPU_RECV].passes)) {
+        return coll_gpu_task_end(
+            task, coll_gpu_team_abandon_call(task->team, coll_gpu_error_of(task->fault)));
+    }
     task->host_copy.by_cpu = task->reason == COLL_GPU_TOUCHED_BY_CPU;
     task->outcome.path = path_of(task);
     return coll_gpu_task_go(task, task->fault == COLL_GPU_NO_REASON ? COPY_IN : POISON);
