@@ -23,9 +23,8 @@ typedef enum coll_gpu_span {
 #define COLL_GPU_SMALL_ON_CPU (UINT64_C(16) << 10)
 
 /*
- * Across nodes even a host call agrees on its path if it is large, which must cost little beside
- * it. That takes a block of the first size; or with one for each rank, 1 MiB in blocks within the
- * others.
+ * Across nodes even a host call first agrees on its path if it is large, which must cost little
+ * beside it. With a block for each rank, they add up to 1 MiB, but stay between the last two sizes.
  */
 #define COLL_GPU_SMALL_ACROSS_NODES (UINT64_C(256) << 10)
 #define COLL_GPU_LONGEST_SMALL_PAIR (UINT64_C(64) << 10)

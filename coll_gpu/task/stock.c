@@ -49,6 +49,8 @@ bool coll_gpu_task_prepare_host_copy(coll_gpu_task_t *task, bool reserve)
         rules.passes[i] = may_pass(task, i);
     }
 
+    /* UCX can, but ob1 delivers a message to itself from the host with memcpy. */
+    rules.uploads = rules.passes[COLL_GPU_RECV] && coll_gpu_services.takes_device_memory();
     if (!coll_gpu_host_copy_prepare(&task->host_copy, &task->call, task->memory, &rules)) {
         coll_gpu_task_log(task, "there is no host memory for a copy of the device buffers. Free "
                                 "some, or make the call in parts.");

@@ -30,7 +30,9 @@ def allowed_paths(row: Row) -> Paths:
         return ("network",) if row.bytes >= 1 << 20 else ("network", "staged", "stock")
     if row.memory == "mixed" or row.communicator == "inter" or row.op == "user":
         return ("staged", "stock")
-    if row.setting.endswith("extra_topo") or (row.memory == "managed" and row.mps == "off"):
+    if row.memory == "managed" and row.mps == "off":
+        return ("banked", "staged", "stock")
+    if row.setting.endswith("extra_topo"):
         return ("banked", "staged")
     if row.setting.startswith("algorithm=") or row.loop in ("rotating-buffers", "fresh-buffers"):
         return ("zero-copy", "banked")

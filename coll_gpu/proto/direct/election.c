@@ -205,13 +205,13 @@ void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *dir
 coll_gpu_status_t coll_gpu_election_await_head_start(coll_gpu_task_t *task,
                                                      coll_gpu_direct_t *direct)
 {
-    if (!direct->saw_late || !direct->decision.taking_turns || direct->role != COLL_GPU_BYSTANDER ||
-        task->call.form != COLL_GPU_BLOCKING) {
+    if (!direct->saw_late || !direct->decision.taking_turns || direct->role != COLL_GPU_BYSTANDER) {
         return COLL_GPU_DONE;
     }
     int64_t now = coll_gpu_nanoseconds();
 
     direct->lingers_until =
         direct->lingers_until != 0 ? direct->lingers_until : now + HEAD_START_NS;
-    return now >= direct->lingers_until ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
+    /* It sits that out, so that the test which finds a call over also completes it. */
+    return now >= direct->lingers_until ? COLL_GPU_DONE : coll_gpu_task_go(task, task->phase);
 }
