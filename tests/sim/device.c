@@ -65,6 +65,15 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
     return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_REQUIRE(pciBusId && len > 0);
+    SIM_TRY(sim_device_status(dev));
+    snprintf(pciBusId, (size_t)len, "0000:%02x:00.0", sim_settings.card[dev]);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 {
     SIM_ENTER(SIM_NEED_INIT);

@@ -101,6 +101,26 @@ CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *att
     return CUDA_SUCCESS;
 }
 
+/* The one attribute that can be set. Copies stay as asynchronous as they are without it. */
+CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute, CUdeviceptr ptr)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_REQUIRE(value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && describe(ptr).mapped);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool, CUmemLocation *location)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    const uintptr_t owner = (uintptr_t)memPool - (uintptr_t)pools;
+    SIM_REQUIRE(flags && owner < sizeof pools && location);
+    SIM_REQUIRE(location->type == CU_MEM_LOCATION_TYPE_DEVICE);
+    SIM_TRY(sim_device_status(location->id));
+    *flags = location->id == (int)owner ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+                                        : CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemGetAddressRange(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
 {
     SIM_ENTER(SIM_NEED_CONTEXT);

@@ -23,6 +23,20 @@ static physical_t **link_to(CUmemGenericAllocationHandle handle)
     return link;
 }
 
+/* Takes over a reference to the backing. */
+static CUmemGenericAllocationHandle add_handle(CUdevice device, sim_backing_t *backing)
+{
+    physical_t *physical = sim_calloc(sizeof *physical);
+    *physical = (physical_t){sim_space_new_id(), device, backing, physicals};
+    physicals = physical;
+    return physical->handle;
+}
+
+static const sim_mapping_t *mapping_at(CUdeviceptr address)
+{
+    return sim_space_find_mapping(sim_space_find(address), address);
+}
+
 static bool is_granular(uint64_t size)
 {
     return size && size % GRANULARITY == 0;
@@ -89,10 +103,28 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     SIM_TRY(check_location(&prop->location));
     sim_backing_t *backing;
     SIM_TRY(sim_backing_create(sim_settings.card[prop->location.id], size, &backing));
-    physical_t *physical = sim_calloc(sizeof *physical);
-    *physical = (physical_t){sim_space_new_id(), prop->location.id, backing, physicals};
-    physicals = physical;
-    *handle = physical->handle;
+    *handle = add_handle(prop->location.id, backing);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    const sim_mapping_t *mapping = mapping_at((CUdeviceptr)addr);
+    SIM_REQUIRE(handle && mapping);
+    mapping->backing->references++;
+    *handle = add_handle(mapping->device, mapping->backing);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop,
+                                                CUmemGenericAllocationHandle handle)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    const physical_t *physical = *link_to(handle);
+    SIM_REQUIRE(prop && physical);
+    *prop = (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, physical->device}};
     return CUDA_SUCCESS;
 }
 
@@ -155,6 +187,17 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
             }
         }
     }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location, CUdeviceptr ptr)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    const sim_mapping_t *mapping = mapping_at(ptr);
+    SIM_REQUIRE(flags && location && mapping);
+    SIM_TRY(check_location(location));
+    *flags = mapping->accessors >> location->id & 1 ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+                                                    : CU_MEM_ACCESS_FLAGS_PROT_NONE;
     return CUDA_SUCCESS;
 }
 

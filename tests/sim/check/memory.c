@@ -125,6 +125,16 @@ static void a_buffer_may_cross_virtual_mappings(void)
     facts_t facts = describe(seam);
     CHECK(!facts.context && facts.base == base && facts.size == 6 * MIB);
     CHECK(!exports(base) && cpu_faults(base) && buffer_id(base) != buffer_id(seam));
+
+    CUmemGenericAllocationHandle handle;
+    CUmemAllocationProp properties;
+    unsigned long long access;
+    GIVES(cuMemRetainAllocationHandle(&handle, (void *)(base + 4 * MIB)), CUDA_ERROR_INVALID_VALUE);
+    OK(cuMemRetainAllocationHandle(&handle, (void *)seam));
+    OK(cuMemGetAllocationPropertiesFromHandle(&properties, handle));
+    OK(cuMemGetAccess(&access, &properties.location, seam));
+    CHECK(access == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    OK(cuMemRelease(handle));
     GIVES(cuMemAddressFree(base, 6 * MIB), CUDA_ERROR_INVALID_VALUE);
     OK(cuMemUnmap(base, 4 * MIB));
     OK(cuMemAddressFree(base, 6 * MIB));
