@@ -18,7 +18,9 @@ static uint64_t value_of(int call, unsigned senders, uint64_t unit)
 
 static unsigned senders_of(int call)
 {
-    return scenario->calls[call].action == BCAST ? RANK(0) : RANK(scenario->ranks) - 1;
+    action_t action = scenario->calls[call].action;
+
+    return action == ALLREDUCE ? RANK(scenario->ranks) - 1 : RANK(action == BCAST ? 0 : HUB);
 }
 
 static uint64_t source_of(int call, int rank)

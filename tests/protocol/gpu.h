@@ -15,7 +15,7 @@ enum {
     CELLS = 3, /* a longer buffer has them for its last units only */
     BANK = COLL_GPU_BUFFERS,
     BANK_UNITS = 2,
-    KERNEL_MOVES = 2,
+    KERNEL_MOVES = 3,
     QUEUE = 8
 };
 

@@ -24,8 +24,15 @@ typedef enum action {
     SKIP,   /* to the call of that `number`, by opting out of those before it */
     ABORT,  /* the communicator, on the ranks that are `failing` */
     BCAST,  /* from rank 0 */
-    ALLREDUCE
+    ALLREDUCE,
+    SPREAD /* a neighbor_allgather, along edges from HUB to each rank but ISOLATED */
 } action_t;
+
+/* The isolated rank makes no such call. The others learn of each other from the hub's listing. */
+enum {
+    ISOLATED,
+    HUB
+};
 
 /* The prelude runs in one fixed order, before the checker takes over. */
 typedef enum prelude {

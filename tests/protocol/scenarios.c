@@ -101,6 +101,14 @@ const scenario_t scenarios[] = {
     /* The listings of the first communicator say that all have opted out. */
     {"generations", 3, .calls = {COLD, {BCAST, .prelude = IN_PRELUDE, .on_host = ALL_RANKS, STAGED},
                                  {FREE}, {CREATE}, {BCAST}}},
+
+    /* A neighborhood's team, which lacks rank 0: its bootstrap, its slots and its pulled banks. */
+    {"absent-join", 4, .calls = {COLD, {SPREAD}}},
+    {"absent-opt-out", 4, .calls = {COLD, {SPREAD, .on_host = RANK(3), STAGED}}},
+    {"absent-reuse", 4, .mps = true,
+     .calls = {COLD, {SPREAD, NONBLOCKING, .prelude = IN_PRELUDE}, {SPREAD, NONBLOCKING},
+               {SPREAD, NONBLOCKING, .pooled = ALL_RANKS, BANKED}}},
+
     {"persistent", 3, .calls = {WARM(0), {BCAST, .form = COLL_GPU_PERSISTENT}}},
     {0}};
 /* clang-format on */

@@ -123,9 +123,10 @@ void world_begin(const scenario_t *next)
 
 static void check_results(const call_t *call, int index)
 {
-    const result_t *first = &shared->result[0][index];
+    int lowest = call->action == SPREAD ? HUB : 0;
+    const result_t *first = &shared->result[lowest][index];
 
-    for (int id = 0; id < scenario->ranks; id++) {
+    for (int id = lowest; id < scenario->ranks; id++) {
         const result_t *result = &shared->result[id][index];
         bool staged = result->path == COLL_GPU_PATH_STAGED && (call->may_stage & RANK(id));
 

@@ -16,7 +16,21 @@ static uint64_t freed;
 
 static coll_gpu_team_t *team_of(const call_t *call)
 {
-    return &comms[call->comm].team;
+    return call->action == SPREAD ? &comms[call->comm].neighborhood : &comms[call->comm].team;
+}
+
+/* At the first call that needs it, as the glue does. */
+static void need_neighborhood(const call_t *call)
+{
+    static int receivers[] = {HUB, HUB + 1, HUB + 2};
+    static coll_gpu_neighbors_t neighbors = {.count[COLL_GPU_RECV] = 1,
+                                             .rank = {receivers, receivers}};
+    coll_gpu_team_t *whole = &comms[call->comm].team;
+
+    if (whole->neighborhood == NULL) {
+        neighbors.count[COLL_GPU_SEND] = self == HUB ? scenario->ranks - HUB : 0;
+        coll_gpu_team_init_neighborhood(team_of(call), whole, &neighbors);
+    }
 }
 
 static void create(const call_t *call)
@@ -29,11 +43,15 @@ static void create(const call_t *call)
     settings.wait_default_stream = true;
     settings.timeout_ns = is_among(scenario->other_settings);
     settings.small_max[COLL_GPU_ID_bcast] = settings.small_max[COLL_GPU_ID_allreduce] = UNIT;
+    settings.small_max[COLL_GPU_ID_neighbor_allgather] = UNIT;
     coll_gpu_parse_bins("auto", (coll_gpu_choices_t){.algorithms = coll_gpu_allreduce.algorithms},
                         settings.algorithm[COLL_GPU_ID_allreduce]);
     coll_gpu_parse_bins(scenario->pairwise ? "unknown" : "auto",
                         (coll_gpu_choices_t){.algorithms = coll_gpu_bcast.algorithms},
                         settings.algorithm[COLL_GPU_ID_bcast]);
+    coll_gpu_parse_bins("auto",
+                        (coll_gpu_choices_t){.algorithms = coll_gpu_neighbor_allgather.algorithms},
+                        settings.algorithm[COLL_GPU_ID_neighbor_allgather]);
     coll_gpu_team_init(team_of(call), &comms[call->comm],
                        (coll_gpu_members_t){self, scenario->ranks, .peers = scenario->ranks},
                        &settings);
@@ -92,6 +110,8 @@ static void describe(coll_gpu_call_t *call, coll_gpu_memory_t *memory)
         call->collective = &coll_gpu_allreduce;
         call->op = (MPI_Op)comms; /* nothing looks behind it */
         call->arithmetic = (coll_gpu_arithmetic_t){COLL_GPU_FLOAT, COLL_GPU_SUM};
+    } else if (script->action == SPREAD) {
+        call->collective = &coll_gpu_neighbor_allgather;
     }
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         call->buffer[i].base = (char *)(uintptr_t)address_of(current->index, self, i);
@@ -162,6 +182,12 @@ static bool begin_call(const call_t *call)
         return true;
     case ABORT:
         return abort_team(call);
+    case SPREAD:
+        if (self == ISOLATED) {
+            return true;
+        }
+        need_neighborhood(call);
+        return begin_collective();
     default:
         return begin_collective();
     }
@@ -180,8 +206,10 @@ static void check_slot(const pending_t *pending)
                 peek(&slot->header->holders) != full,
             "the count of holders is full, and a rank does not hold");
     for (int rank = 0; rank < slot->present; rank++) {
+        bool absent = pending->call->action == SPREAD && rank == ISOLATED;
+
         require(peek(&coll_gpu_slot_descriptor(slot, rank)->posted) ==
-                    coll_gpu_slot_sequence(slot, 0),
+                    (absent ? 0 : coll_gpu_slot_sequence(slot, 0)),
                 "a descriptor is another call's");
     }
 }

@@ -10,6 +10,7 @@
 
 struct coll_gpu_comm {
     coll_gpu_team_t team;
+    coll_gpu_team_t neighborhood;
 };
 
 /* A call that is under way. */

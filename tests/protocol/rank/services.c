@@ -63,6 +63,19 @@ static int stock(coll_gpu_comm_t *comm, const coll_gpu_call_t *call, MPI_Request
     return MPI_SUCCESS;
 }
 
+static void skip_stock_call(coll_gpu_comm_t *comm)
+{
+    (void)comm;
+    require(current->call->action == SPREAD, "a call on all ranks skips the stock component's");
+}
+
+static bool stock_takes_device_memory(coll_gpu_comm_t *comm, const coll_gpu_call_t *call,
+                                      const void *address, coll_gpu_allocator_t allocator)
+{
+    (void)comm, (void)call, (void)address, (void)allocator;
+    return false;
+}
+
 static int request_start(MPI_Request *request)
 {
     (void)request;
@@ -103,6 +116,8 @@ const coll_gpu_services_t fake_services = {.card = card,
                                            .send = send,
                                            .receive = receive,
                                            .stock = stock,
+                                           .skip_stock_call = skip_stock_call,
+                                           .stock_takes_device_memory = stock_takes_device_memory,
                                            .request_start = request_start,
                                            .request_test = request_test,
                                            .type_info = type_info,
