@@ -11,7 +11,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#define FEW_BLOCKS 3 /* so that a block has several tiles, on any card, with little data */
+#define FEW_BLOCKS 3     /* so that a block has several tiles, on any card, with little data */
+#define SHORT_MOVE 65536 /* bytes */
+#define SECTOR 32
 #define DEEPEST_TILE (COLL_GPU_COPY_DEPTH * COLL_GPU_THREADS) /* words */
 
 #define X(constant, name) #name,
@@ -77,6 +79,45 @@ static void test_alignment(coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
     rig_seen_t seen = rig_run();
     if (seen.kernels > 0 && (bin == COLL_GPU_LARGE || policy.mapping != COLL_GPU_STRIP_MINE)) {
         RIG_EXPECT(seen.blocks == FEW_BLOCKS && seen.tiles > FEW_BLOCKS);
+    }
+}
+
+/*
+ * Each distance between source and target, in moves on both sides of the size up to which they have
+ * no head or tail. The target's own offset goes round too, and a reduction's sources differ.
+ */
+static void test_distances(coll_gpu_arithmetic_t arithmetic)
+{
+    unsigned size = coll_gpu_element_bytes(arithmetic.element);
+    int sources = arithmetic.op == COLL_GPU_COPY ? 1 : 2;
+    const uint64_t lengths[] = {3 * size, SHORT_MOVE, SHORT_MOVE + 3 * size};
+
+    for (unsigned distance = 0; distance < COLL_GPU_WIDEST; distance++) {
+        rig_begin(on_few_blocks(arithmetic), "a distance of %u", distance);
+        for (unsigned i = 0; i < 2 * COLL_GPU_LENGTH(lengths); i++) {
+            uint64_t bytes = lengths[i / 2];
+            unsigned to = i % 2 == 0 ? 0 : (2 * distance + 1) * size % SECTOR;
+            coll_gpu_operand_t operand[3];
+
+            for (int k = 0; k <= sources; k++) {
+                operand[k] = rig_place(bytes, k == sources - 1 ? to + distance : to);
+            }
+            rig_add(COLL_GPU_FAN, bytes, sources, 1, operand);
+        }
+        RIG_EXPECT(rig_run().kernels == 1);
+    }
+}
+
+/* Elements of every width. */
+static void test_grains(void)
+{
+    static const coll_gpu_arithmetic_t widths[] = {
+        {COLL_GPU_UINT8, COLL_GPU_COPY}, {COLL_GPU_UINT8, COLL_GPU_SUM},
+        {COLL_GPU_INT16, COLL_GPU_MAX},  {COLL_GPU_FLOAT, COLL_GPU_SUM},
+        {COLL_GPU_DOUBLE, COLL_GPU_SUM}, {COLL_GPU_DOUBLE_COMPLEX, COLL_GPU_SUM}};
+
+    for (size_t i = 0; i < (is_short ? 1 : COLL_GPU_LENGTH(widths)); i++) {
+        test_distances(widths[i]);
     }
 }
 
@@ -335,8 +376,11 @@ int main(int argc, char **argv)
         for (int mapping = 0; mapping < COLL_GPU_NO_GRID_MAPPING; mapping++) {
             policy = (coll_gpu_policy_t){strategy, mapping, true};
             test_policy();
-            if (strategy != COLL_GPU_ENGINE) {
-            }
+        }
+        /* All kernels share these accesses. */
+        if (strategy == COLL_GPU_DIRECT) {
+            policy.mapping = COLL_GPU_STRIP_MINE;
+            test_grains();
         }
         printf("%s passed\n", strategies[strategy]);
         fflush(stdout);

@@ -181,7 +181,8 @@ coll_gpu_operand_t rig_place(uint64_t bytes, unsigned offset)
     for (uint64_t at = 0; element == COLL_GPU_FLOAT && at < bytes; at += sizeof(float)) {
         memcpy(before + start + at, &(float){(float)(int32_t)draw() / 1000}, sizeof(float));
     }
-    for (uint64_t at = 0; element == COLL_GPU_DOUBLE && at < bytes; at += sizeof(double)) {
+    bool doubles = element == COLL_GPU_DOUBLE || element == COLL_GPU_DOUBLE_COMPLEX;
+    for (uint64_t at = 0; doubles && at < bytes; at += sizeof(double)) {
         memcpy(before + start + at, &(double){(double)(int64_t)draw() / 1000}, sizeof(double));
     }
     return (coll_gpu_operand_t){start, 0, NULL};
@@ -220,6 +221,8 @@ static uint64_t place_of(const coll_gpu_operand_t *operand, uint64_t byte)
 typedef union value {
     float single;
     double twice;
+    double parts[2];
+    uint8_t byte;
     int16_t integer;
     uint16_t half[2]; /* the second is the imaginary part */
 } value_t;
@@ -252,6 +255,11 @@ static value_t combine(value_t a, value_t b)
         return (value_t){.single = a.single + b.single};
     case COLL_GPU_DOUBLE:
         return (value_t){.twice = a.twice + b.twice};
+    case COLL_GPU_DOUBLE_COMPLEX:
+        return (value_t){.parts = {a.parts[0] + b.parts[0], a.parts[1] + b.parts[1]}};
+    case COLL_GPU_UINT8:
+        return current.arithmetic.op == COLL_GPU_SUM ? (value_t){.byte = (uint8_t)(a.byte + b.byte)}
+                                                     : b;
     case COLL_GPU_HALF:
     case COLL_GPU_HALF_COMPLEX:
         return combine_halves(a, b);

@@ -9,6 +9,8 @@
 
 #define BASE UINT64_C(0x7f0000000000)
 #define GIB (UINT64_C(1) << 30)
+#define SHORT_MOVE 65536 /* bytes */
+#define SECTOR 32
 #define MOVE_SLOTS (sizeof(coll_gpu_batch_move_t) / sizeof(uint64_t))
 #define STRIDED_SLOTS (sizeof(coll_gpu_strided_t) / sizeof(uint64_t))
 
@@ -44,13 +46,22 @@ static void test_widths(void)
         unsigned word, grain, head, tail;
     } rows[] = {
         {COLL_GPU_UINT8, 0, 0, 64, 16, 16, 0, 0},
-        {COLL_GPU_UINT8, 3, 19, 100, 16, 16, 13, 7},
-        {COLL_GPU_UINT8, 3, 3, 5, 16, 16, 5, 0},
-        {COLL_GPU_UINT8, 1, 5, 100, 4, 4, 3, 1},
-        {COLL_GPU_UINT8, 0, 1, 100, 1, 1, 0, 0},
-        {COLL_GPU_HALF, 2, 2, 100, 16, 16, 14, 6},
-        {COLL_GPU_FLOAT, 4, 4, 100, 16, 16, 12, 8},
-        {COLL_GPU_FLOAT, 12, 4, 96, 8, 8, 4, 4},
+        /* A short move has no head or tail, and so the grain of its ends. A word has up to four. */
+        {COLL_GPU_UINT8, 3, 19, 100, 4, 1, 0, 0},
+        {COLL_GPU_UINT8, 0, 0, 5, 4, 1, 0, 0},
+        {COLL_GPU_UINT8, 0, 4, 100, 16, 4, 0, 0},
+        {COLL_GPU_HALF, 2, 2, 100, 8, 2, 0, 0},
+        {COLL_GPU_FLOAT, 4, 4, 100, 16, 4, 0, 0},
+        {COLL_GPU_FLOAT, 8, 0, 96, 16, 8, 0, 0},
+        {COLL_GPU_UINT8, 3, 19, SHORT_MOVE, 4, 1, 0, 0},
+        /* A long one has the grain of the distance, and begins on a sector of its target. */
+        {COLL_GPU_UINT8, 3, 19, SHORT_MOVE + 1, 16, 16, 13, 4},
+        {COLL_GPU_UINT8, 19, 3, SHORT_MOVE + 1, 16, 16, 29, 4},
+        {COLL_GPU_UINT8, 1, 5, SHORT_MOVE + 100, 16, 4, 27, 1},
+        {COLL_GPU_UINT8, 0, 1, SHORT_MOVE + 100, 4, 1, 31, 0},
+        {COLL_GPU_HALF, 0, 2, SHORT_MOVE + 100, 8, 2, 30, 0},
+        {COLL_GPU_FLOAT, 12, 4, SHORT_MOVE + 96, 16, 8, 28, 4},
+        {COLL_GPU_UINT8, 0, 16, SHORT_MOVE + 16, 16, 16, 0, 0}, /* unless it needs no head */
         /* Misaligned elements are taken whole, in smaller accesses. */
         {COLL_GPU_FLOAT, 2, 2, 100, 4, 2, 0, 0},
         {COLL_GPU_DOUBLE, 0, 1, 80, 8, 1, 0, 0},
@@ -61,7 +72,7 @@ static void test_widths(void)
         {COLL_GPU_LONG_INT, 0, 0, 160, 16, 4, 0, 0},
         {COLL_GPU_DOUBLE_INT, 8, 0, 160, 16, 4, 0, 0},
         {COLL_GPU_DOUBLE_INT, 0, 2, 160, 16, 2, 0, 0},
-        {COLL_GPU_FLOAT_INT, 8, 8, 80, 16, 16, 8, 8},
+        {COLL_GPU_FLOAT_INT, 8, 8, SHORT_MOVE + 80, 16, 16, 24, 8},
     };
 
     for (size_t i = 0; i < COLL_GPU_LENGTH(rows); i++) {
@@ -117,11 +128,16 @@ static void check_accesses(coll_gpu_element_t element, unsigned from, unsigned t
     EXPECT(batch->slot[move->operands + 1] == 2 * BASE + to);
     EXPECT(move->head + move->body + move->tail == count * size);
     EXPECT(move->word >= size && move->word <= COLL_GPU_WIDEST && move->word % move->grain == 0);
-    EXPECT(move->head < move->word && move->tail < move->word && move->body % move->word == 0);
+    EXPECT(move->head < SECTOR && move->tail < move->grain && move->body % move->grain == 0);
+    EXPECT(move->grain < size ? move->word == size
+                              : move->word == coll_gpu_min(COLL_GPU_WIDEST, 4U * move->grain));
     EXPECT(move->head % size == 0 && move->tail % size == 0);
     EXPECT(move->body == 0 ||
            ((from + move->head) % move->grain == 0 && (to + move->head) % move->grain == 0));
-    if (from == to && from % size == 0 && !coll_gpu_element_is_padded(element)) {
+    EXPECT(move->head == 0 || (to + move->head) % SECTOR == 0);
+    if (count * size <= SHORT_MOVE) {
+        EXPECT(move->head == 0 && move->tail == 0);
+    } else if (from == to && from % size == 0 && !coll_gpu_element_is_padded(element)) {
         EXPECT(move->grain == COLL_GPU_WIDEST);
     }
 }
@@ -134,6 +150,8 @@ static void test_alignments(void)
         for (unsigned offsets = 0; offsets < 32 * 32; offsets++) {
             for (size_t c = 0; c < COLL_GPU_LENGTH(counts); c++) {
                 check_accesses(element, offsets / 32, offsets % 32, counts[c]);
+                check_accesses(element, offsets / 32, offsets % 32,
+                               SHORT_MOVE / coll_gpu_element_bytes(element) + counts[c] - 1);
             }
         }
     }
@@ -178,12 +196,13 @@ static void test_tiles(void)
     } rows[] = {
         {3, 3, 5, {1, 1, 1}},
         {0, 0, 4096, {1, 1, 1}},
-        {0, 0, 4096 + 15, {1, 1, 1}},
+        {0, 0, SHORT_MOVE + 15, {16, 8, 4}},
         {0, 0, 4096 + 16, {2, 1, 1}},
         {0, 0, 4 * GIB, {1 << 20, 1 << 19, 1 << 18}},
         {0, 0, 4 * GIB + 16, {(1 << 20) + 1, (1 << 19) + 1, (1 << 18) + 1}},
-        {0, 1, 80 * GIB + 1, {(80 << 22) + 1, (80 << 21) + 1, (80 << 20) + 1}},
-        {0, 4, 1025, {1, 1, 1}},
+        {0, 1, 80 * GIB + 1, {80 << 20, 80 << 19, 80 << 18}},
+        {0, 4, 1025, {2, 1, 1}},
+        {0, 4, 4096, {1, 1, 1}},
     };
 
     begin(COLL_GPU_UINT8);
@@ -371,6 +390,8 @@ int main(void)
         for (unsigned offsets = 0; offsets < 16 * 16; offsets++) {
             test_merged_parts(element, offsets / 16, offsets % 16, 1);
             test_merged_parts(element, offsets / 16, offsets % 16, 21);
+            test_merged_parts(element, offsets / 16, offsets % 16,
+                              SHORT_MOVE / 2 / coll_gpu_element_bytes(element) - 1);
         }
     }
     test_merged_operands();
