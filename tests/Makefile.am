@@ -6,7 +6,8 @@ tests_find_gpu_LDADD = $(CUDA_LIBS)
 check_LTLIBRARIES += tests/mpi/libcheck.la tests/mpi/libtrial.la
 tests_mpi_libcheck_la_SOURCES = \
     tests/mpi/check.c tests/mpi/check.h tests/mpi/job.c tests/mpi/job.h \
-    tests/mpi/menu.c tests/mpi/menu.h tests/mpi/paths.c tests/mpi/paths.h
+    tests/mpi/menu.c tests/mpi/menu.h tests/mpi/paths.c tests/mpi/paths.h \
+    tests/mpi/segments.c tests/mpi/segments.h
 tests_mpi_libtrial_la_SOURCES = \
     tests/mpi/argument.c tests/mpi/argument.h tests/mpi/buffer.c tests/mpi/buffer.h \
     tests/mpi/draw.c tests/mpi/element.c tests/mpi/element.h tests/mpi/invoke.c \
@@ -45,7 +46,7 @@ mpi_tests = \
     tests/huge.sh tests/cupy.sh tests/coverage.sh tests/progress.sh tests/threads.sh \
     tests/report.sh tests/loading.sh tests/parameters.sh tests/fortran.sh \
     tests/reference.sh tests/mismatch.sh tests/sessions.sh tests/large-counts.sh \
-    tests/ompi-source.sh tests/checks.sh tests/observing.sh tests/neighbors.sh
+    tests/ompi-source.sh tests/checks.sh tests/observing.sh tests/neighbors.sh tests/bins.sh
 TESTS += $(mpi_tests)
 AM_TESTS_ENVIRONMENT = export MPIRUN='$(MPIRUN)' OMPI_INFO='$(OMPI_INFO)' CUDA_LIBS='$(CUDA_LIBS)';
 
@@ -60,3 +61,5 @@ EXTRA_DIST += \
     tests/mpi/collectives.f90 tests/python/cupy_collectives.py tests/python/run_suite.py \
     tests/python/check_report.py \
     scripts/demo scripts/driver scripts/ompi-source scripts/setup scripts/test
+
+include tests/staging/Makefile.am

@@ -10,7 +10,7 @@ launch 4 --mca coll_gpu_report 1 tests/mpi/directed late-receiver \
     pairwise-routes pairwise-in-flight extra-topo memsync settings-differ bad-value-written
 for algorithm in small_unknown large_unknown; do
     expect_row 3 bcast "$n" "$n" $algorithm zero-copy direct strip_mine -
-    expect_row 2 ibcast "$n" "$n" $algorithm staged - - "no IPC"
+    expect_row 2 ibcast "$n" "$n" $algorithm staged - - "no IPC$pool"
 done
 expect_row 3 scatter_init 2 "$n" small_unknown zero-copy direct strip_mine -
 expect_row 0 allreduce 1 "$n" large_extra_topo staged - - "user op"

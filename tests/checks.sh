@@ -15,7 +15,7 @@ for collective in alltoall allreduce allgather alltoallv; do
 done
 
 launch 4 --mca coll_gpu_topology 0,0,1,1 tests/mpi/directed mismatched-agreement
-expect_line "rank 0 .*: allreduce: a block has 280000 bytes on rank 3 and 280004 on rank 0"
+expect_line "rank 0 .*: allreduce: a block has 360000 bytes on rank 3 and 360004 on rank 0"
 expect_line "rank 0 .*: allreduce: the op is MPI_SUM here and MPI_MAX on rank 3"
 expect_line "rank 3 .*: allreduce: the op is MPI_MAX here and MPI_SUM on rank [012]"
 expect_line "rank 1 .*: allreduce: rank 3 called bcast instead"

@@ -87,6 +87,12 @@ use_simulator() {
     echo "This test always uses the simulated driver."
 }
 
+# Keeps a CUDA-aware Open MPI from starting CUDA itself.
+forgo_cuda_support() {
+    [[ ${transport[*]} != *opal_cuda_support* ]] || use_transport ob1
+    export OMPI_MCA_opal_cuda_support=0
+}
+
 skip() {
     echo "SKIPPED: $*"
     exit 77
@@ -158,13 +164,25 @@ expect_row() {
 
 # shellcheck disable=SC2034 # for the scripts that source this
 n='[0-9]+'
+# shellcheck disable=SC2034 # what the report appends to a reason
+pool=' \(pool memory\)'
+
+# Every row of the report that is not zero-copy has a reason, and there is such a row.
+expect_reasons() {
+    awk '$1 == "[coll/gpu" && $4 ~ /^[0-9]+$/ && $5 ~ /^[0-9]+$/ && $7 != "zero-copy" {
+            rows++
+            if ($10 == "-" || $10 == "") { print; bare++ }
+        }
+        END { exit !rows || bare }' "$log" || fail "a row that is not zero-copy has no reason"
+}
 
 # Sets $small_bins to the options that send all but tiny calls to the large algorithms.
 shrink_small_bins() {
     local collective
     small_bins=()
     for collective in bcast gather gatherv scatter scatterv allgather allgatherv alltoall \
-        alltoallv alltoallw reduce allreduce reduce_scatter reduce_scatter_block scan exscan; do
+        alltoallv alltoallw reduce allreduce reduce_scatter reduce_scatter_block scan exscan \
+        neighbor_{allgather{,v},alltoall{,v,w}}; do
         small_bins+=(--mca "coll_gpu_${collective}_small_max" 256)
     done
 }
@@ -185,11 +203,12 @@ property() {
 }
 
 # expect_share WORDS PERCENT: at least so many of the last property run's cases were counted so.
-# A run of under 100 leaves too much to chance.
+# WORDS is a regular expression. A run of under 100 leaves too much to chance.
 expect_share() {
     local cases count
     cases=$(sed -n 's/.* \([0-9]*\) cases passed:.*/\1/p' "$log")
-    count=$(sed -n "s/.*cases passed:.* \([0-9]*\) $1.*/\1/p" "$log")
+    count=$(awk -F '[:,] ' -v tally="^[0-9]+ ($1)\$" \
+        '/cases passed:/ { for (i = 1; i <= NF; i++) if ($i ~ tally) sum += $i } END { print sum }' "$log")
     ((cases < 100 || 100 * ${count:-0} >= $2 * cases)) ||
         fail "$1: only ${count:-0} of $cases cases, under $2%"
 }

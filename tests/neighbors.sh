@@ -24,10 +24,9 @@ expect_share zero_copy 20
 expect_share banked 20
 
 # The large bin, in many rounds of the banks.
-scarce=(--mca coll_gpu_bank_size 64k --mca coll_gpu_host_bank_size 4k --mca coll_gpu_slots 2)
-for collective in allgather allgatherv alltoall alltoallv alltoallw; do
-    scarce+=(--mca "coll_gpu_neighbor_${collective}_small_max" 256)
-done
+shrink_small_bins
+scarce=("${small_bins[@]}" --mca coll_gpu_bank_size 64k --mca coll_gpu_host_bank_size 4k
+    --mca coll_gpu_slots 2)
 property 6 101000 150 "${scarce[@]}" -- --neighbors --spread
 expect_share zero_copy 20
 expect_share banked 20

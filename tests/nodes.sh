@@ -32,7 +32,8 @@ for pml in "${transports[@]}"; do
     launch 4 --mca coll_gpu_fragment_size 64k --mca coll_gpu_report 1 \
         tests/mpi/directed network-fallbacks network-bytes
     expect_row 2 allreduce 1 "$n" large network direct strip_mine "(pinned|device) fragments"
-    ! simulated || expect_row 3 allreduce 1 "$n" large network direct strip_mine - # under MPS it would lead too
+    # Under MPS it would lead too.
+    ! simulated || expect_row 3 allreduce 1 "$n" large network direct strip_mine "several nodes"
     expect_row 0 allreduce "$n" "$n" stock staged - - "several nodes"
 
     use_transport "$pml" --nodes nodea:3,nodeb:1,nodec:2

@@ -15,7 +15,7 @@ expect_row 1 scan large 1 "$ms" "$ms" -
 # The counters need no report, and neither do the ranges.
 launch 2 -x "NVTX_INJECTION64_PATH=$PWD/tests/.libs/profiler.so" tests/mpi/directed timed-calls
 reject_line '^\[coll/gpu'
-expect_line '^push allgather 560008'
+expect_line '^push allgather 720008'
 expect_line '^start iallreduce as [0-9]+'
 [ "$(grep -c ^push "$log")" = "$(grep -c ^pop "$log")" ] || fail "a range is left open"
 [ "$(sed -n 's/^start .* as //p' "$log" | sort)" = "$(sed -n 's/^end //p' "$log" | sort)" ] ||

@@ -3,6 +3,9 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
+# With it, Open MPI 5.0.11 crashes in the second session, even without the component.
+forgo_cuda_support
+
 [ "$major" -ge 5 ] || skip "MPI Sessions need Open MPI 5.0 or later"
 use_transport ob1 # 5.0 has no sessions over UCX
 
@@ -31,5 +34,7 @@ expect_three_lives
 echo "== Rank 2 lacks the component in every life"
 launch 1 --mca coll_gpu_report 1 tests/mpi/sessions : -n 1 tests/mpi/sessions \
     : -n 1 env OMPI_MCA_coll=^gpu tests/mpi/sessions --host
-[ "$(grep -cE "^\[coll/gpu 0\] iallreduce +2 .* staged .* not on every rank" "$log")" = 3 ] ||
-    fail "not three lives have staged their calls"
+for memory in "" "$pool"; do
+    [ "$(grep -cE "^\[coll/gpu 0\] iallreduce +1 .* staged .* not on every rank$memory\$" "$log")" = 3 ] ||
+        fail "not three lives have staged their calls"
+done

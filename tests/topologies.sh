@@ -21,10 +21,11 @@ for rank in 0 1 2; do
     expect_row $rank allreduce 1 "$n" large network direct strip_mine "pinned fragments"
     expect_row $rank bcast 1 "$n" large_known network direct strip_mine "pinned fragments"
 done
-! simulated || expect_row 3 allreduce 1 "$n" large network direct strip_mine - # under MPS it would lead too
+# Under MPS it would lead too.
+! simulated || expect_row 3 allreduce 1 "$n" large network direct strip_mine "several nodes"
 expect_row 0 allreduce "$n" "$n" stock staged - - "several nodes"
 expect_row 0 scan 1 "$n" stock staged - - "several nodes"
-expect_row 0 allgather 1 "$n" stock staged - - "host buffer"
+expect_row 0 allgather 1 "$n" stock "staged|stock" - - "host buffer"
 expect_row 0 reduce 1 "$n" stock staged - - "not mappable"
 
 launch 4 --mca coll_gpu_reproducible 1 --mca coll_gpu_topology 0,1,2 \

@@ -41,7 +41,7 @@ reduce,1000,blocking,managed,contiguous,job,world,user,float \
 allreduce,1000,blocking,device,contiguous,after-barrier,world,sum,float" ] || fail "not the listed points"
 lines 3 '\] allreduce .* banked .* large allocation$'
 lines 1 'gpu 2\] bcast .* staged '
-lines 3 '\] reduce .* staged .* user op$'
+lines 3 '\] reduce .* staged .* user op \(managed memory\)$'
 lines 3 '\] ialltoall .* intercommunicator$'
 
 # Stale offsets, swapped neighbors and a write before the result are caught, in slow points and quick.

@@ -45,6 +45,11 @@ HOME=$scratch launch 2 "${flags[@]}" tools/coll-gpu-bench "${quick[@]}" --sizes 
 expect_line "^\[coll/gpu 0\] bcast .* small_sequential +[a-z-]+ +direct "
 expect_line "^\[coll/gpu 0\] bcast .* large_known +[a-z-]+ +single_elected "
 
+# From `auto` it takes the boundary of two ranks on one GPU, 512 KiB, and finds a better one.
+launch 2 tests/bench/rigged-tune "${quick[@]}" --sizes 64,1k,4k --output "$scratch/auto.conf"
+expect_line "bcast_small_max, .* against 524288"
+grep -qx "coll_gpu_bcast_small_max=1024" "$scratch/auto.conf" || fail "$(cat "$scratch/auto.conf")"
+
 # No failure harms the file that is there, or leaves another.
 before=$(cat "$file")
 refused "it exists" tools/coll-gpu-tune --output "$file"

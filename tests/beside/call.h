@@ -8,10 +8,10 @@
 #include "spinner.h"
 #include "tests/mpi/trial.h"
 
-/* Ints in a block, for either side of the default limit between the size bins. */
+/* Ints in a block, for either side of the default limit between the bins of 3 ranks or more. */
 enum {
     SMALL_COUNT = 100,
-    LARGE_COUNT = 70001
+    LARGE_COUNT = 90001
 };
 
 typedef struct call {

@@ -144,7 +144,7 @@ static void stage(int ints, bool strided)
     CHECK_MPI(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
     CHECK_MPI(MPI_Type_free(&type));
     spinner_stop();
-    paths_expect(&before, root ? PATH_HOST : PATH_STAGED, 2);
+    paths_expect_movement(&before, root ? PATH_HOST : PATH_STAGED, 2);
     for (int i = 0; i < 2; i++) {
         expect_ints(buffers[i], strided ? is_even : is_any);
     }

@@ -30,7 +30,7 @@ setting_t setting;
 
 int bin_count(bin_t bin)
 {
-    return bin == SMALL ? 3 * getpagesize() / (int)sizeof(int) : 70001;
+    return bin == SMALL ? 3 * getpagesize() / (int)sizeof(int) : 90001;
 }
 
 path_t device_path(bin_t bin)

@@ -93,7 +93,7 @@ static void run_long_receive(const long_receive_t *call, MPI_Comm line)
     const path_counts_t before = paths_read();
     call_long_receive(call, send->data, receive->data, receives ? ROOM : SENT,
                       receives && call->stride > 1 ? strided : MPI_INT, line);
-    paths_expect_one(&before, PATH_SET(memory_is_host(memory) ? PATH_HOST : PATH_STAGED));
+    paths_expect_one(&before, paths_for_movement(memory_is_host(memory) ? PATH_HOST : PATH_STAGED));
 
     int values[MOST_INTS];
     buffer_read(receive, values);
@@ -198,7 +198,7 @@ static void run_absent_neighbors(MPI_Comm grid, form_t form, bool alltoall)
     }
     /* The buffers are new each time, and so are soon banked. */
     paths_expect_one(&before, setting == TWO_NODES
-                                  ? PATH_SET(PATH_STAGED)
+                                  ? paths_for_movement(PATH_STAGED)
                                   : PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED));
 
     for (int block = first; block <= last; block++) {

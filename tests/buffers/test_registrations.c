@@ -47,7 +47,7 @@ static void run_partly_registered(scenario_t scenario, int host_rank, int sides,
     }
     trial_settle(trial);
     trial_load(trial);
-    trial_complete(trial, PATH_SET(expected_path(&scenario, host_rank, sides)));
+    trial_complete(trial, model_paths_for(&scenario, expected_path(&scenario, host_rank, sides)));
     trial_destroy(trial);
     while (moved > 0) {
         pages_destroy(&pages[--moved]);

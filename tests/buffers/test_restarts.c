@@ -44,7 +44,8 @@ typedef struct host_case {
 static path_set_t host_paths(const host_case_t *host, registration_t registration)
 {
     const bool is_host = world_rank() == host->rank && host->only_host;
-    const path_set_t stock = PATH_SET(is_host ? PATH_HOST : PATH_STAGED);
+    const scenario_t scenario = persistent_scenario(host->bin);
+    const path_set_t stock = model_paths_for(&scenario, is_host ? PATH_HOST : PATH_STAGED);
     const bool pinned_counts = host->bin == LARGE || !host->only_host;
 
     if (!host->init_pinned || !pinned_counts) {

@@ -3,6 +3,9 @@
 # shellcheck source=tests/faults/routes.sh
 . "$(dirname "$0")/routes.sh"
 
+# The program must be the first to start CUDA.
+forgo_cuda_support
+
 # These parts of hwloc would start CUDA in MPI_Init.
 export HWLOC_COMPONENTS=-opencl,-cuda,-nvml,-gl
 

@@ -10,12 +10,12 @@ launch 3 tests/faults/life sleepers,synchronous-send on-host
 use_simulator
 any='[a-z_-]+'
 launch 3 --mca coll_gpu_report 1 tests/faults/life plain one-gpu
-expect_row 0 allreduce 1 "$n" large banked "$any" "$any" -
-expect_row 0 reduce 1 "$n" small banked "$any" "$any" "host bank, as MPS is off"
+expect_row 0 allreduce 1 "$n" large banked "$any" "$any" "not mappable$pool"
+expect_row 0 reduce 1 "$n" small banked "$any" "$any" "host bank, as MPS is off$pool"
 expect_row 2 bcast 1 "$n" small_unknown zero-copy "$any" "$any" -
 expect_row 2 bcast 1 "$n" large_unknown zero-copy "$any" "$any" -
-expect_row 2 bcast 1 "$n" small_unknown staged - - "no IPC"
+expect_row 2 bcast 1 "$n" small_unknown staged - - "no IPC$pool"
 expect_row 0 allreduce 1 "$n" large_extra_topo staged - - "user op"
-expect_row 0 scatter 1 "$n" stock staged - - "host buffer"
-expect_row 2 scatter 1 12000 small_known banked direct "$any" -
-expect_row 2 gather 1 4800 large banked "$any" "$any" "host bank, as MPS is off"
+expect_row 0 scatter 1 "$n" stock "staged|stock" - - "host buffer"
+expect_row 2 scatter 1 12000 small_known banked direct "$any" "not mappable$pool"
+expect_row 2 gather 1 4800 large banked "$any" "$any" "host bank, as MPS is off$pool"

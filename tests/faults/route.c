@@ -116,7 +116,8 @@ trial_t *route_trial(const route_t *route, form_t form, MPI_Comm comm)
 
 static path_set_t own_path(const route_t *route)
 {
-    return PATH_SET(route->last_on_host && world_rank() == LAST_RANK ? PATH_HOST : route->path);
+    const path_t path = route->last_on_host && world_rank() == LAST_RANK ? PATH_HOST : route->path;
+    return collective_reduces(route->collective) ? PATH_SET(path) : paths_for_movement(path);
 }
 
 void route_expect_path(const route_t *route, const path_counts_t *before)

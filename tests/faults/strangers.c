@@ -102,7 +102,7 @@ static void broadcast(int root, int count, const bool *gpus)
     check_case("a bcast of %d from rank %d", count, root);
     const path_counts_t before = load(world_rank());
     CHECK_MPI(MPI_Bcast(input, count, MPI_INT, root, MPI_COMM_WORLD));
-    paths_expect_one(&before, PATH_SET(broadcast_path(root, gpus)));
+    paths_expect_one(&before, paths_for_movement(broadcast_path(root, gpus)));
     unload();
     for (int i = 0; i < WORDS; i++) {
         CHECK(host[0][i] == word(i < count ? root : world_rank(), i));

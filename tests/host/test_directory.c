@@ -43,7 +43,8 @@ static void move_on(form_t form, bool warm, MPI_Comm fast_ranks)
         flag_await(&gone[0], 1);
     }
     for (int i = 0; i < 3; i++) {
-        CHECK(trial_run(&scenario, comm, rank) == (rank == LAST ? PATH_STAGED : PATH_HOST));
+        CHECK(PATH_SET(trial_run(&scenario, comm, rank)) &
+              paths_for_movement(rank == LAST ? PATH_STAGED : PATH_HOST));
     }
     CHECK_MPI(MPI_Comm_free(&comm));
     if (rank != LAST) {

@@ -1,15 +1,14 @@
 /* A node has 4,096 System V segments by default, for all of its users. */
 #include "teams.h"
+#include "tests/mpi/segments.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
 enum {
-    ANY_MAKER = 0,
     HOST_COMMUNICATORS = 2000,
     DEVICE_USERS = 100,
     CHILDS_SEGMENTS = 3, /* its directory, its heap and its host bank */
@@ -17,31 +16,9 @@ enum {
     MOST_FOR_DEVICE = 4 * RANKS
 };
 
-/* Those that this process has attached and that one has made. The maps give an id as the inode. */
-static int count_segments(pid_t maker)
-{
-    FILE *maps = fopen("/proc/self/maps", "r");
-    char *line = NULL;
-    size_t size = 0;
-    int count = 0;
-    CHECK(maps != NULL);
-    while (getline(&line, &size, maps) > 0) {
-        struct shmid_ds status;
-        int inode_at = 0;
-        if (strstr(line, " /SYSV") && sscanf(line, "%*s %*s %*s %*s %n", &inode_at) == 0) {
-            const int id = (int)strtol(line + inode_at, NULL, 10);
-            count += maker == ANY_MAKER ||
-                     (shmctl(id, IPC_STAT, &status) == 0 && status.shm_cpid == maker);
-        }
-    }
-    free(line);
-    fclose(maps);
-    return count;
-}
-
 static void expect_at_most(int most)
 {
-    const int count = count_segments(ANY_MAKER);
+    const int count = segments_count(ANY_MAKER);
     if (count == 0 || count > most) {
         FAIL("the process has %d segments, not 1 to %d", count, most);
     }
@@ -63,7 +40,7 @@ static void hold_communicators(int count, memory_t memory, int most)
 
 void test_host_segments(void)
 {
-    hold_communicators(HOST_COMMUNICATORS, MEMORY_PAGEABLE, count_segments(ANY_MAKER));
+    hold_communicators(HOST_COMMUNICATORS, MEMORY_PAGEABLE, segments_count(ANY_MAKER));
 }
 
 void test_device_segments(void)
@@ -100,7 +77,7 @@ static pid_t sum_with(MPI_Comm inter, bool is_child)
     for (int attached = 0; attached != CHILDS_SEGMENTS;) {
         usleep(is_child ? 0 : 10000);
         CHECK(trial_run(&scenario, both, !is_child) == PATH_BANKED);
-        attached = count_segments(child);
+        attached = segments_count(child);
         CHECK_MPI(MPI_Bcast(&attached, 1, MPI_INT, 1, both));
     }
     CHECK_MPI(MPI_Comm_free(&both));
@@ -134,7 +111,7 @@ void test_ended_children(void)
         usleep(1000);
     }
     sum_with(children[1], false);
-    const int left = count_segments(first);
+    const int left = segments_count(first);
     if (left != 0) {
         FAIL("the process still has %d segments of a child that has ended", left);
     }

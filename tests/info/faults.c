@@ -7,7 +7,7 @@ int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm com
     return PMPI_Bcast(buffer, count - 1, type, root, comm);
 }
 
-/* Gives the right values, by way of the host: the kernels have no neighborhood collectives. */
+/* Gives the right values, by way of the host: stock code alone serves a receive that is longer. */
 int MPI_Alltoall(const void *in, int in_count, MPI_Datatype in_type, void *out, int out_count,
                  MPI_Datatype out_type, MPI_Comm comm)
 {
@@ -16,7 +16,9 @@ int MPI_Alltoall(const void *in, int in_count, MPI_Datatype in_type, void *out, 
 
     MPI_Dist_graph_create_adjacent(comm, 2, both, weights, 2, both, weights, MPI_INFO_NULL, 0,
                                    &graph);
-    int error = MPI_Neighbor_alltoall(in, in_count, in_type, out, out_count, out_type, graph);
+    int error = MPI_Neighbor_alltoallv(in, (int[]){in_count, in_count}, (int[]){0, in_count},
+                                       in_type, out, (int[]){out_count + 1, out_count},
+                                       (int[]){0, out_count}, out_type, graph);
     MPI_Comm_free(&graph);
     return error;
 }

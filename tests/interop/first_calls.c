@@ -87,7 +87,9 @@ static void check_call(collective_t collective, memory_t memory, MPI_Comm comm)
     const path_counts_t before = paths_read();
     const bool on_device = memory == MEMORY_DEVICE && collective != BARRIER;
     CHECK_MPI(call(collective, in->data, out->data, comm));
-    paths_expect_one(&before, PATH_SET(on_device ? device_path : PATH_HOST));
+    const path_t path = on_device ? device_path : PATH_HOST;
+    const bool reduces = collective == ALLREDUCE || collective == REDUCE;
+    paths_expect_one(&before, reduces ? PATH_SET(path) : paths_for_movement(path));
     buffer_read(out, words);
     for (int i = 0; i < MOST_RANKS; i++) {
         CHECK(words[i] == expected(collective, i));

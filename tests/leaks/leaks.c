@@ -132,7 +132,7 @@ int main(int argc, char **argv)
     const int ranks = world_size();
     CHECK_MPI(MPI_Finalize());
     CHECK(spy.mappings == 0 && spy.device_bytes == 0);
-    CHECK(spy.pinned_regions == 0);
+    CHECK(spy.pinned_regions == 0 && spy.managed_bytes == 0);
     /* Its liveness segment and the directories last as long as the process does. */
     CHECK(spy.segments <= 1 + ranks);
     while (count_reapers() > 0) { /* /proc lists a thread for a moment after it is joined */

@@ -3,6 +3,10 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+# UCX would put its own shmat in place of the one that refuses.
+use_transport ob1
+export OMPI_MCA_osc=^ucx
+
 launch 3 tests/leaks/leaks running-out no-persistent-segment
 launch 2 tests/leaks/leaks no-host-bank bounded-staging tables sparse-staging
 timeout --kill-after 10 "$seconds" "${run[@]}" tests/leaks/scratch

@@ -34,6 +34,19 @@ static bool refuses(resource_t resource)
     return lacking;
 }
 
+spy_place_t spy_place_of(unsigned long long address)
+{
+    CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                        CU_POINTER_ATTRIBUTE_IS_MANAGED};
+    unsigned type = 0;
+    unsigned managed = 0;
+    cuPointerGetAttributes(2, attributes, (void *[]){&type, &managed}, address);
+    if (managed || type == 0) {
+        return managed ? IN_MANAGED : IN_PAGEABLE;
+    }
+    return type == CU_MEMORYTYPE_HOST ? IN_PINNED : IN_DEVICE;
+}
+
 void *dlopen(const char *file, int mode)
 {
     const bool driver = file && strcmp(file, "libcuda.so.1") == 0 && FROM_COMPONENT;
@@ -71,7 +84,7 @@ void spy_forget_context(void)
 {
     pthread_mutex_lock(&reset_lock);
     resets++;
-    spy.mappings = spy.device_bytes = spy.pinned_regions = 0;
+    spy.mappings = spy.device_bytes = spy.managed_bytes = spy.pinned_regions = 0;
     pthread_mutex_unlock(&reset_lock);
 }
 
@@ -96,6 +109,7 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
 
 CUresult cuMemFree(CUdeviceptr dptr)
 {
+    atomic_long *held = spy_place_of(dptr) == IN_MANAGED ? &spy.managed_bytes : &spy.device_bytes;
     size_t bytes = 0;
     if (FROM_COMPONENT) {
         cuMemGetAddressRange(NULL, &bytes, dptr);
@@ -103,7 +117,7 @@ CUresult cuMemFree(CUdeviceptr dptr)
         spy.before_free((void *)dptr);
     }
     const CUresult result = REAL(cuMemFree)(dptr);
-    spy.device_bytes -= result == CUDA_SUCCESS ? (long)bytes : 0;
+    *held -= result == CUDA_SUCCESS ? (long)bytes : 0;
     return result;
 }
 
@@ -139,35 +153,46 @@ CUresult cuMemHostUnregister(void *p)
     return result;
 }
 
-CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
+CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned flags)
 {
-    const CUresult result = REAL(cuMemHostAlloc)(pp, bytesize, Flags);
-    spy.pinned_regions += result == CUDA_SUCCESS && FROM_COMPONENT;
+    const CUresult result = REAL(cuMemAllocManaged)(dptr, bytesize, flags);
+    spy.managed_bytes += result == CUDA_SUCCESS && FROM_COMPONENT ? (long)bytesize : 0;
     return result;
 }
 
-CUresult cuMemFreeHost(void *p)
+static void watch_copy(CUdeviceptr to, CUdeviceptr from, atomic_long *uploads)
 {
-    const CUresult result = REAL(cuMemFreeHost)(p);
-    spy.pinned_regions -= result == CUDA_SUCCESS && FROM_COMPONENT;
-    return result;
-}
-
-unsigned spy_memory_type(unsigned long long address)
-{
-    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-    unsigned type = 0;
-    cuPointerGetAttributes(1, &attribute, &(void *){&type}, address);
-    return type;
+    const spy_place_t source = spy_place_of(from);
+    const spy_place_t target = spy_place_of(to);
+    spy.copies++;
+    spy.host_copies += source <= IN_PINNED || target <= IN_PINNED;
+    spy.managed_copies += source == IN_MANAGED || target == IN_MANAGED;
+    *uploads += source <= IN_PINNED && target > IN_PINNED;
+    spy.last_upload = source == IN_PAGEABLE ? to : spy.last_upload;
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
 {
     if (FROM_COMPONENT) {
-        spy.copies++;
-        spy.last_upload = spy_memory_type(src) == 0 ? dst : spy.last_upload;
+        watch_copy(dst, src, &spy.plain_uploads);
     }
     return REAL(cuMemcpyAsync)(dst, src, ByteCount, hStream);
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
+{
+    if (FROM_COMPONENT) {
+        watch_copy(pCopy->dstDevice, pCopy->srcDevice,
+                   pCopy->Height == 2 ? &spy.two_row_uploads : &spy.plain_uploads);
+    }
+    return REAL(cuMemcpy2DAsync)(pCopy, hStream);
+}
+
+/* The component launches each kernel as a graph. */
+CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
+{
+    spy.kernels += FROM_COMPONENT;
+    return REAL(cuGraphLaunch)(hGraphExec, hStream);
 }
 
 int shmget(key_t key, size_t size, int shmflg)

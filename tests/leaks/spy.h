@@ -29,10 +29,16 @@ typedef struct spy {
     atomic_long mappings; /* that are open now */
     atomic_long device_bytes;
     atomic_long most_device_bytes;
+    atomic_long managed_bytes;
     atomic_long pinned_regions;
     atomic_long last_pinned_bytes;
     atomic_long pushes; /* of contexts, by the main thread */
+    atomic_long kernels;
     atomic_long copies;
+    atomic_long host_copies; /* those of them with a side in host memory */
+    atomic_long managed_copies;
+    atomic_long plain_uploads;
+    atomic_long two_row_uploads;
     atomic_ullong last_upload; /* where the latest copy from pageable memory went */
     atomic_long segments;      /* that are attached now */
     atomic_int created;
@@ -53,7 +59,13 @@ extern spy_t spy;
 /* After a reset, which has taken the mappings, the device memory and the pins with it. */
 void spy_forget_context(void);
 
-/* A CUmemorytype, or 0 for pageable memory. */
-unsigned spy_memory_type(unsigned long long address);
+typedef enum spy_place {
+    IN_PAGEABLE,
+    IN_PINNED,
+    IN_DEVICE,
+    IN_MANAGED
+} spy_place_t;
+
+spy_place_t spy_place_of(unsigned long long address);
 
 #endif

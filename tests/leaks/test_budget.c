@@ -53,7 +53,7 @@ void test_no_cache(void)
     spy.job_mappings = job_mappings;
     for (int i = 0; i < LENGTH(collectives) * FORMS * 2; i++) {
         const scenario_t scenario = scenario_plain(collectives[i / (2 * FORMS)], i / 2 % FORMS,
-                                                   i % 2 ? 70001 : 100, MEMORY_DEVICE);
+                                                   i % 2 ? 90001 : 100, MEMORY_DEVICE);
         check_case("%s", scenario_describe(&scenario));
         trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
         for (int starts = 0; starts < 2; starts++) {

@@ -27,17 +27,17 @@ static void bcast_pieces(MPI_Datatype type, int pieces, path_t path)
 }
 
 /* Uses the type, and returns the kind of memory that its table went to. */
-static CUmemorytype use_type(MPI_Datatype type, int pieces)
+static spy_place_t use_type(MPI_Datatype type, int pieces)
 {
     spy.last_upload = 0;
     bcast_pieces(type, pieces, PATH_BANKED);
-    return spy_memory_type(spy.last_upload);
+    return spy_place_of(spy.last_upload);
 }
 
-static CUmemorytype use_new_type(int pieces)
+static spy_place_t use_new_type(int pieces)
 {
     MPI_Datatype type = irregular_type(pieces);
-    const CUmemorytype place = use_type(type, pieces);
+    const spy_place_t place = use_type(type, pieces);
     CHECK_MPI(MPI_Type_free(&type));
     return place;
 }
@@ -54,24 +54,24 @@ void test_tables(void)
 
     check_case("no device memory for a table");
     spy.lacking = DEVICE_MEMORY;
-    CHECK(use_new_type(FEW) == CU_MEMORYTYPE_HOST);
+    CHECK(use_new_type(FEW) == IN_MANAGED);
     spy.lacking = NO_RESOURCE;
     CHECK(spy.refusals > refusals);
 
-    for (long round = 0, pinned = 0; round < 3; round++) {
+    for (long round = 0, managed = 0; round < 3; round++) {
         check_case("a table lies on the device, but two do not fit 2 MiB; round %ld", round);
         MPI_Datatype type = irregular_type(FEW);
-        CHECK(use_type(type, FEW) == CU_MEMORYTYPE_DEVICE);
-        CHECK(use_new_type(FEW) == CU_MEMORYTYPE_HOST);
+        CHECK(use_type(type, FEW) == IN_DEVICE);
+        CHECK(use_new_type(FEW) == IN_MANAGED);
         CHECK_MPI(MPI_Type_free(&type));
 
         check_case("nor does one that is longer; round %ld", round);
-        CHECK(use_new_type(MANY) == CU_MEMORYTYPE_HOST);
+        CHECK(use_new_type(MANY) == IN_MANAGED);
 
         check_case("the tables of freed types have made room; round %ld", round);
         CHECK(spy.device_bytes == device_bytes + 2 * (long)MIB);
-        CHECK(round == 0 || spy.pinned_regions == pinned);
-        pinned = spy.pinned_regions;
+        CHECK(round == 0 || spy.managed_bytes == managed);
+        managed = spy.managed_bytes;
     }
 }
 

@@ -107,7 +107,7 @@ static void start_staged(collective_t collective, int starts)
     trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
     for (int start = 0; start < starts; start++) {
         trial_load(trial);
-        trial_complete(trial, PATH_SET(PATH_STAGED));
+        trial_complete(trial, model_paths_for(&scenario, PATH_STAGED));
     }
     trial_destroy(trial);
     CHECK(world_total(spy.refusals - refusals) > 0);

@@ -72,6 +72,8 @@ static const named_test_t tests[] = {
     {"new-buffers", test_new_buffers},
     {"settings-differ", test_settings_differ},
     {"bad-value-written", test_bad_value_written},
+    {"bin-boundaries", test_bin_boundaries},
+    {"kinds-for-report", test_kinds_for_report},
     {"calls-for-report", test_calls_for_report},
     {NULL, NULL},
 };

@@ -9,10 +9,10 @@
 #include "job.h"
 #include "trial.h"
 
-/* Ints in a block, for either side of the default limit between the size bins. */
+/* Ints in a block, for either side of the default limit between the bins of 3 ranks or more. */
 enum {
     SMALL_COUNT = 100,
-    LARGE_COUNT = 70001
+    LARGE_COUNT = 90001
 };
 
 /* Runs a scenario that spans the job on a communicator of its own, and returns the path. */
@@ -107,6 +107,8 @@ void test_foreign_context(void);
 void test_own_context(void);
 
 /* test_report.c */
+void test_bin_boundaries(void);
+void test_kinds_for_report(void);
 void test_calls_for_report(void);
 void test_timed_calls(void);
 

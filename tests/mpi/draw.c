@@ -5,7 +5,7 @@
 #include "random.h"
 
 enum {
-    SMALL_BIN_BYTES = 256 * 1024,
+    LONG_BLOCK_BYTES = MODEL_SHORT_PINNED, /* past the default small bin from four ranks on */
     DERIVED_GRANULE = 12
 };
 
@@ -55,7 +55,7 @@ static void draw_count(scenario_t *scenario, uint64_t *random)
     size_t count = 0;
     if (dice < 6 && size * 2 >= scenario->ranks) {
         /* The reference works element by element, so many ranks get only wide elements. */
-        count = (SMALL_BIN_BYTES + random_below(random, SMALL_BIN_BYTES / 4)) / size + 1;
+        count = (LONG_BLOCK_BYTES + random_below(random, LONG_BLOCK_BYTES / 4)) / size + 1;
     } else if (dice < 25) {
         count = 1 + random_below(random, 40000 / size);
     } else if (dice < 60) {
@@ -80,9 +80,14 @@ static void draw_memory(scenario_t *scenario, uint64_t *random)
         odd_one->memory = 1 + random_below(random, MEMORY_KINDS - 1);
     } else {
         const int kinds = dice < 88 ? MEMORY_PAGEABLE : MEMORY_KINDS;
-        for (int rank = 0; rank < scenario->ranks; rank++) {
-            scenario->placements[rank][SEND].memory = random_below(random, kinds);
-            scenario->placements[rank][RECEIVE].memory = random_below(random, kinds);
+        /* One short managed buffer may keep the whole call from the banks. */
+        const bool managed =
+            scenario->count * element_size(scenario->element) > MODEL_SHORT_MANAGED ||
+            random_percent(random, 25);
+        for (int i = 0; i < 2 * scenario->ranks; i++) {
+            const memory_t memory = random_below(random, kinds);
+            scenario->placements[i / 2][i % 2].memory =
+                memory == MEMORY_MANAGED && !managed ? MEMORY_POOL : memory;
         }
     }
 }

@@ -11,6 +11,12 @@
 #include "paths.h"
 #include "scenario.h"
 
+/* In bytes. */
+enum {
+    MODEL_SHORT_PINNED = 256 * 1024, /* the longest block with which pinned memory opts out */
+    MODEL_SHORT_MANAGED = 32 * 1024  /* the longest managed buffer that is left to the CPU */
+};
+
 typedef struct content {
     int first_rank;
     int ranks;
@@ -39,6 +45,10 @@ side_t model_side(const scenario_t *scenario, int rank, direction_t direction);
 
 /* How many elements of a reduce_scatter's result go to `rank`. */
 size_t model_share(const scenario_t *scenario, int rank);
+
+/* The largest block of a call in the small bin, in bytes: by default, and under the parameter. */
+size_t model_default_small_max(const scenario_t *scenario);
+size_t model_small_max(const scenario_t *scenario);
 
 /* The paths that a test accepts of the call where it expects this one. */
 path_set_t model_paths_for(const scenario_t *scenario, path_t path);

@@ -12,7 +12,9 @@ typedef struct census {
     unsigned everyone; /* kinds of memory */
     unsigned own;
     bool irregular;
-    bool opts_out;    /* a rank has only pinned memory, and little */
+    bool opts_out; /* a rank has only pinned memory, and little */
+    bool short_managed;
+    rank_set_t on_device;
     bool doubtful;    /* a rank with others on its node has one that they may be unable to reach */
     bool unreachable; /* a leader needs one that it cannot map */
 } census_t;
@@ -36,23 +38,59 @@ static bool blocks_may_differ(const scenario_t *scenario)
     return collective_is_uneven(scenario->collective) || scenario_is_neighborhood(scenario);
 }
 
-/* Where blocks may differ in size, the bin goes by the larger of the rank's buffers. */
+static bool has_no_kernel(const scenario_t *scenario)
+{
+    return scenario->op == OP_USER || scenario->op == OP_USER_ORDERED ||
+           (scenario->op != OP_NONE && element_is_long_double(scenario->element));
+}
+
+size_t model_default_small_max(const scenario_t *scenario)
+{
+    const collective_t collective = scenario->collective;
+    const bool all_pairs = (ALLGATHER <= collective && collective <= ALLTOALLW) ||
+                           collective == REDUCE_SCATTER || collective == REDUCE_SCATTER_BLOCK;
+    const size_t ranks = scenario->ranks;
+    const size_t blocks_of_rank = all_pairs ? ranks : 1;
+    const size_t kib = 1024;
+    if (scenario->site.nodes > 1) {
+        return blocks_of_rank < 128 ? 256 * kib / blocks_of_rank : 2 * kib;
+    }
+    if (has_no_kernel(scenario)) {
+        return 16 * kib / ranks;
+    }
+    return (scenario->site.gpus > 1 ? 256 : 1024) * kib / (ranks * blocks_of_rank);
+}
+
+size_t model_small_max(const scenario_t *scenario)
+{
+    return scenario->small_max == SITE_AUTOMATIC ? model_default_small_max(scenario)
+                                                 : scenario->small_max;
+}
+
+static size_t buffer_count(const side_t *side, bool with_idle)
+{
+    size_t count = 0;
+    for (int i = 0; i < side->block_count; i++) {
+        count += has_a_say(&side->blocks[i], with_idle) ? side->blocks[i].count : 0;
+    }
+    return count;
+}
+
+/* Where blocks may differ in size, this goes by the larger of the rank's buffers. */
 static bool is_short_and_pinned(const scenario_t *scenario, int rank, bool with_idle)
 {
     unsigned kinds = 0;
     size_t most = 0;
     for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
         const side_t side = model_side(scenario, rank, direction);
-        size_t count = 0;
-        for (int i = 0; i < side.block_count; i++) {
-            count += has_a_say(&side.blocks[i], with_idle) ? side.blocks[i].count : 0;
-        }
+        const size_t count = buffer_count(&side, with_idle);
         kinds |= count > 0 ? MEMORY_SET(scenario->placements[rank][direction].memory) : 0;
         most = count > most ? count : most;
     }
     const size_t block = blocks_may_differ(scenario) ? most : scenario->count;
-    return kinds == MEMORY_SET(MEMORY_PINNED) &&
-           block * element_size(scenario->element) <= scenario->small_max;
+    const size_t longest =
+        scenario->small_max == SITE_AUTOMATIC ? MODEL_SHORT_PINNED : scenario->small_max;
+    return kinds == MEMORY_SET(MEMORY_PINNED) && block * element_size(scenario->element) <= longest;
 }
 
 static census_t take_census(const scenario_t *scenario, int own_rank, bool with_idle)
@@ -68,23 +106,39 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
         for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
             const placement_t *placement = &scenario->placements[rank][direction];
             const side_t side = model_side(scenario, rank, direction);
-            for (int i = 0; i < side.block_count; i++) {
-                if (has_a_say(&side.blocks[i], with_idle)) {
-                    census.everyone |= MEMORY_SET(placement->memory);
-                    census.own |= rank == own_rank ? MEMORY_SET(placement->memory) : 0;
-                    census.irregular |= is_irregular(scenario, placement->shape);
-
-                    const bool unmappable = scenario->site.members[rank] > 1 &&
-                                            (placement->memory != MEMORY_DEVICE ||
-                                             is_irregular(scenario, placement->shape));
-                    census.doubtful |= unmappable;
-                    census.unreachable |= unmappable && placement->memory != MEMORY_DEVICE &&
-                                          !scenario->site.is_leader[rank];
-                }
+            const size_t bytes = buffer_count(&side, with_idle) * element_size(scenario->element);
+            if (bytes == 0) {
+                continue;
             }
+            census.everyone |= MEMORY_SET(placement->memory);
+            census.own |= rank == own_rank ? MEMORY_SET(placement->memory) : 0;
+            census.irregular |= is_irregular(scenario, placement->shape);
+            census.short_managed |=
+                placement->memory == MEMORY_MANAGED && bytes <= MODEL_SHORT_MANAGED;
+            census.on_device |= memory_is_host(placement->memory) ? 0 : RANK_SET(rank);
+
+            const bool unmappable =
+                scenario->site.members[rank] > 1 &&
+                (placement->memory != MEMORY_DEVICE || is_irregular(scenario, placement->shape));
+            census.doubtful |= unmappable;
+            census.unreachable |=
+                unmappable && placement->memory != MEMORY_DEVICE && !scenario->site.is_leader[rank];
         }
     }
     return census;
+}
+
+static bool some_take_turns(const site_t *site, rank_set_t ranks)
+{
+    rank_set_t gpus = 0;
+    bool turns = false;
+    for (int rank = 0; rank < MAX_RANKS; rank++) {
+        if (ranks & RANK_SET(rank)) {
+            turns |= site->takes_turns[rank] && (gpus & RANK_SET(site->gpu_of[rank]));
+            gpus |= RANK_SET(site->gpu_of[rank]);
+        }
+    }
+    return turns;
 }
 
 static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
@@ -125,7 +179,7 @@ static bool worth_crossing(const scenario_t *scenario, size_t bytes)
     const collective_t collective = scenario->collective;
     const bool chunked = collective == ALLREDUCE || collective == REDUCE || collective == BCAST;
     const site_t *site = &scenario->site;
-    return bytes > scenario->small_max &&
+    return bytes > model_small_max(scenario) &&
            (!chunked || bytes / site->nodes / site->most_leaders >= 2048);
 }
 
@@ -171,8 +225,6 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
 {
     const path_set_t stock =
         model_paths_for(scenario, census.own & ~HOST_MEMORY ? PATH_STAGED : PATH_HOST);
-    const bool no_kernel = scenario->op == OP_USER || scenario->op == OP_USER_ORDERED ||
-                           (scenario->op != OP_NONE && element_is_long_double(scenario->element));
     if (!census.everyone) {
         return collective_is_uneven(scenario->collective) || scenario->count ||
                        scenario->topology != INTRA
@@ -185,7 +237,8 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
     if (scenario->fallback == FALLBACK_UNKNOWN) {
         return stock | FAST;
     }
-    if (no_kernel || census.opts_out || (census.everyone & MEMORY_SET(MEMORY_PAGEABLE))) {
+    if (has_no_kernel(scenario) || census.opts_out ||
+        (census.everyone & MEMORY_SET(MEMORY_PAGEABLE))) {
         return stock;
     }
     if (scenario->site.nodes > 1) {
@@ -194,8 +247,13 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
     if (census.everyone == MEMORY_SET(MEMORY_PINNED)) {
         return scenario->ranks == 1 ? stock | FAST : stock;
     }
+    const bool by_cpu = census.short_managed && some_take_turns(&scenario->site, census.on_device);
     if (scenario->fallback == FALLBACK_NO_IPC) {
-        return paths_without_ipc(scenario, fast_paths(scenario, &census), stock);
+        return paths_without_ipc(scenario, fast_paths(scenario, &census), stock) |
+               (by_cpu ? stock : 0);
+    }
+    if (by_cpu) {
+        return stock;
     }
     return fast_paths(scenario, &census) | (scenario->fallback == FALLBACK_POSSIBLE ? stock : 0);
 }

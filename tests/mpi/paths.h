@@ -37,10 +37,13 @@ unsigned long long paths_network_bytes(void);
 /*
  * Checks that one call has finished since `before`, on an allowed path, and returns that path.
  * Open MPI's own calls count as host too, so host is the answer only if no other counter moved.
+ * Given device memory, coll/inter and coll/han pass it on in calls of their own, which count too.
  */
 path_t paths_expect_one(const path_counts_t *before, path_set_t allowed);
 
 /* Checks that `calls` calls have taken `path` since `before`, and none another path but host. */
 void paths_expect(const path_counts_t *before, path_t path, int calls);
+/* The same for calls that do not reduce, on the paths of paths_for_movement. */
+void paths_expect_movement(const path_counts_t *before, path_t path, int calls);
 
 #endif

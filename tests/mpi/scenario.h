@@ -98,7 +98,7 @@ typedef struct scenario {
     graph_t graph;
     fallback_t fallback;
     site_t site;      /* all zeros for one node */
-    size_t small_max; /* from scenario_locate */
+    size_t small_max; /* the parameter, from scenario_locate */
     int ranks;
     int split;
     int root;

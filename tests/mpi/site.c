@@ -3,6 +3,7 @@
 #include "buffer.h"
 #include "check.h"
 
+#include <ctype.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,16 +79,18 @@ site_t site_of(int ranks, const int *world_ranks)
     free(reproducible);
     for (int rank = 0; rank < ranks; rank++) {
         const place_t *own = &places[world_ranks[rank]];
-        bool first_on_gpu = true;
         for (int other = ranks - 1; other >= 0; other--) {
             const place_t *theirs = &places[world_ranks[other]];
             if (strcmp(own->node, theirs->node) == 0) {
                 site.node_of[rank] = other;
                 site.members[rank]++;
-                first_on_gpu &=
-                    other >= rank || memcmp(&own->gpu, &theirs->gpu, sizeof own->gpu) != 0;
+                if (memcmp(&own->gpu, &theirs->gpu, sizeof own->gpu) == 0) {
+                    site.gpu_of[rank] = other;
+                }
             }
         }
+        const bool first_on_gpu = site.gpu_of[rank] == rank;
+        site.takes_turns[rank] = !own->under_mps;
         site.is_leader[rank] = first_on_gpu || own->under_mps;
         site.nodes += site.node_of[rank] == rank;
         site.gpus += first_on_gpu;
@@ -118,8 +121,9 @@ size_t site_small_max(const char *collective)
     if (strcmp(text, "auto") == 0) {
         bytes = SITE_AUTOMATIC;
     } else {
-        CHECK(*unit == '\0' || *unit == 'k' || *unit == 'm');
-        bytes <<= *unit == 'k' ? 10 : *unit == 'm' ? 20 : 0;
+        const int letter = tolower((unsigned char)*unit);
+        CHECK(letter == '\0' || letter == 'k' || letter == 'm');
+        bytes <<= letter == 'k' ? 10 : letter == 'm' ? 20 : 0;
     }
     free(text);
     return bytes;

@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     MAX_RANKS = 9
@@ -18,7 +19,9 @@ typedef struct site {
     int most_leaders;       /* on one */
     int node_of[MAX_RANKS]; /* named by its lowest rank */
     int members[MAX_RANKS]; /* on the rank's node */
+    int gpu_of[MAX_RANKS];  /* named by its lowest rank */
     bool is_leader[MAX_RANKS];
+    bool takes_turns[MAX_RANKS]; /* with any other rank on its GPU, as MPS is off */
     bool reproducible;
 } site_t;
 
@@ -29,8 +32,9 @@ void site_open(void);
 site_t site_of(int ranks, const int *world_ranks);
 site_t site_of_world(void);
 
-/* The value of coll_gpu_COLLECTIVE_small_max. */
-#define SITE_AUTOMATIC ((size_t)1 << 62)
+#define SITE_AUTOMATIC SIZE_MAX
+
+/* The value of coll_gpu_COLLECTIVE_small_max: a size, or SITE_AUTOMATIC. */
 size_t site_small_max(const char *collective);
 
 #endif

@@ -5,9 +5,7 @@
 #include "directed.h"
 #include "flags.h"
 #include "neighbors.h"
-
-#include <stdio.h>
-#include <string.h>
+#include "segments.h"
 
 enum {
     RANKS = 5,
@@ -203,18 +201,6 @@ void test_neighbors_in_flight(void)
     }
 }
 
-static int count_segments(void)
-{
-    FILE *maps = fopen("/proc/self/maps", "r");
-    int count = 0;
-    CHECK(maps != NULL);
-    for (char line[4096]; fgets(line, sizeof line, maps);) {
-        count += strstr(line, " /SYSV") != NULL;
-    }
-    fclose(maps);
-    return count;
-}
-
 /*
  * The last rank of a line stays outside MPI until all but its neighbor are through. This must be
  * the job's first test, as later ones would cut what they need from a segment that they have.
@@ -222,7 +208,7 @@ static int count_segments(void)
 void test_host_neighbors(void)
 {
     static const char line[] = "01 10 12 21 23 32 34 43";
-    const int segments = count_segments();
+    const int segments = segments_count(ANY_MAKER);
     for (form_t form = 0; form < FORMS; form++) {
         const scenario_t scenario = on_graph(line, ALLTOALL, form, MEMORY_PAGEABLE);
         atomic_int *through = flags_create();
@@ -233,7 +219,7 @@ void test_host_neighbors(void)
         trial_complete(trial, PATH_SET(PATH_HOST));
         trial_destroy(trial);
         atomic_store(&through[world_rank()], 1);
-        CHECK(count_segments() == segments);
+        CHECK(segments_count(ANY_MAKER) == segments);
         CHECK_MPI(MPI_Comm_free(&comm));
         flags_destroy(through);
     }

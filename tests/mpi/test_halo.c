@@ -68,7 +68,8 @@ static void fill_ghosts(const domain_t *domain, const scenario_t *scenario, doub
     }
 }
 
-static void exchange(const domain_t *domain, const scenario_t *scenario, MPI_Comm comm, path_t path)
+static void exchange(const domain_t *domain, const scenario_t *scenario, MPI_Comm comm,
+                     path_set_t paths)
 {
     static const int ones[FACES] = {1, 1, 1, 1, 1, 1};
     const size_t bytes = domain->cells * sizeof(double);
@@ -96,7 +97,7 @@ static void exchange(const domain_t *domain, const scenario_t *scenario, MPI_Com
     const path_counts_t before = paths_read();
     RUN_IN_FORM(scenario->form, Neighbor_alltoallw, neighbor_alltoallw, base, ones, places,
                 types[SEND], base, ones, places, types[RECEIVE], comm);
-    paths_expect_one(&before, PATH_SET(path));
+    paths_expect_one(&before, paths);
     buffer_read(array, actual);
     fill_ghosts(domain, scenario, expected);
     for (int cell = 0; cell < domain->cells; cell++) {
@@ -117,6 +118,7 @@ static void exchange(const domain_t *domain, const scenario_t *scenario, MPI_Com
 void test_halo(void)
 {
     static const int sizes[][AXES] = {{7, 6, 9}, {4, 200, 181}};
+    const bool across_nodes = site_of_world().nodes > 1;
     for (int periodic = 0; periodic <= 1; periodic++) {
         scenario_t scenario = scenario_plain(ALLTOALLW, BLOCKING, 1, MEMORY_DEVICE);
         scenario.topology = CARTESIAN;
@@ -130,7 +132,10 @@ void test_halo(void)
             domain.cells = domain.sizes[0] * domain.sizes[1] * domain.sizes[2];
             scenario.form = i / 2 % FORMS;
             scenario_set_memory(&scenario, pooled ? MEMORY_POOL : MEMORY_DEVICE);
-            exchange(&domain, &scenario, comm, pooled ? PATH_BANKED : PATH_ZERO_COPY);
+            exchange(&domain, &scenario, comm,
+                     paths_for_movement(across_nodes ? PATH_STAGED
+                                        : pooled     ? PATH_BANKED
+                                                     : PATH_ZERO_COPY));
         }
         CHECK_MPI(MPI_Comm_free(&comm));
     }

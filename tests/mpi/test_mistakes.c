@@ -95,7 +95,10 @@ static void overrun(bool pooled, bool strided, bool first_on_host)
     CHECK(class == (first_on_host && !is_last() ? MPI_ERR_OTHER : MPI_ERR_BUFFER));
 
     CHECK_CUDA(cuMemcpyDtoH(host, device[0], own_bytes));
-    for (size_t i = 0; i < own_bytes; i++) {
+    /* Open MPI may have received the void result in place. */
+    const bool passed =
+        first_on_host && !is_last() && paths_for_movement(PATH_STAGED) != PATH_SET(PATH_STAGED);
+    for (size_t i = 0; i < own_bytes && !passed; i++) {
         CHECK(((const char *)host)[i] == world_rank());
     }
     if (strided) {

@@ -1,4 +1,5 @@
-/* Calls whose rows report.sh and observing.sh look for in the report. Change them together. */
+/* Calls whose rows bins.sh, report.sh and observing.sh look for in the report. Change them
+ * together. */
 #include "directed.h"
 #include "flags.h"
 
@@ -8,6 +9,70 @@ static void run_plain(collective_t collective, form_t form, size_t count, memory
 {
     const scenario_t scenario = scenario_plain(collective, form, count, memory);
     run_on_world(&scenario);
+}
+
+/* One call with blocks of at most so many bytes, and one with an element more. */
+static void run_on_both_sides(scenario_t scenario, size_t bytes)
+{
+    scenario.full_blocks = true;
+    scenario.count = bytes / element_size(scenario.element);
+    run_on_world(&scenario);
+    scenario.count++;
+    run_on_world(&scenario);
+}
+
+static scenario_t located(scenario_t scenario)
+{
+    const site_t site = site_of_world();
+    scenario_locate(&scenario, &site);
+    return scenario;
+}
+
+static void run_at_boundary(scenario_t scenario)
+{
+    scenario = located(scenario);
+    run_on_both_sides(scenario, model_default_small_max(&scenario));
+}
+
+void test_bin_boundaries(void)
+{
+    for (collective_t collective = 0; collective <= EXSCAN; collective++) {
+        run_at_boundary(scenario_plain(collective, BLOCKING, 0, MEMORY_DEVICE));
+    }
+    scenario_t scenario = scenario_plain(ALLREDUCE, NONBLOCKING, 0, MEMORY_DEVICE);
+    scenario.element = element_of(MPI_UINT64_T);
+    scenario.op = OP_USER;
+    run_at_boundary(scenario);
+
+    scenario = scenario_plain(BCAST, NONBLOCKING, 0, MEMORY_DEVICE);
+    scenario_set_rank_memory(&scenario, 1, MEMORY_PINNED);
+    run_on_both_sides(located(scenario), MODEL_SHORT_PINNED);
+}
+
+/* A collective for each kind of memory, in their order, and one for each cause of a bank. */
+void test_kinds_for_report(void)
+{
+    static const collective_t collectives[MEMORY_KINDS] = {BCAST,     GATHER, SCATTER, ALLGATHER,
+                                                           ALLREDUCE, REDUCE, SCAN};
+    for (memory_t memory = 0; memory < MEMORY_KINDS; memory++) {
+        scenario_t scenario = scenario_plain(collectives[memory], BLOCKING, LARGE_COUNT, memory);
+        if (memory == MEMORY_PINNED) {
+            scenario_set_rank_memory(&scenario, 1, MEMORY_DEVICE);
+        }
+        run_on_world(&scenario);
+    }
+    scenario_t scenario = scenario_plain(ALLTOALL, BLOCKING, 1200, MEMORY_DEVICE);
+    scenario.seed = 1; /* its indexed types are irregular */
+    scenario.placements[0][SEND].shape = scenario.placements[1][SEND].shape = SHAPE_INDEXED;
+    CHECK(run_on_world(&scenario) == PATH_BANKED);
+
+    scenario = scenario_plain(REDUCE_SCATTER, BLOCKING, SMALL_COUNT, MEMORY_DEVICE);
+    scenario.in_place = true;
+    while (model_share(&scenario, 0) == 0 ||
+           model_share(&scenario, 1) <= model_share(&scenario, 0)) {
+        scenario.seed++;
+    }
+    CHECK(run_on_world(&scenario) == PATH_BANKED);
 }
 
 static void run_fallbacks(void)
@@ -39,10 +104,7 @@ void test_calls_for_report(void)
 {
     static const collective_t six[] = {BCAST, SCATTER, GATHER, ALLGATHER, ALLTOALL, ALLREDUCE};
     for (int i = 0; i < LENGTH(six); i++) {
-        const size_t most_in_small_bin =
-            (size_t)(six[i] == ALLTOALL ? 64 : 256) * 1024 / sizeof(int);
-        run_plain(six[i], BLOCKING, most_in_small_bin, MEMORY_DEVICE);
-        run_plain(six[i], BLOCKING, most_in_small_bin + 1, MEMORY_DEVICE);
+        run_at_boundary(scenario_plain(six[i], BLOCKING, 0, MEMORY_DEVICE));
     }
     for (int i = 0; i < 10; i++) {
         run_plain(ALLREDUCE, NONBLOCKING, 4, MEMORY_DEVICE);
@@ -93,7 +155,7 @@ void test_timed_calls(void)
     }
 
     MPI_Comm comm = duplicate_world();
-    const scenario_t on_host = scenario_plain(SCAN, BLOCKING, LARGE_COUNT, MEMORY_PAGEABLE);
+    const scenario_t on_host = scenario_plain(SCAN, BLOCKING, 2 * LARGE_COUNT, MEMORY_PAGEABLE);
     trial_run(&on_host, comm, world_rank());
     CHECK_MPI(MPI_Comm_set_name(comm, "a \"b\"\\\n\1\xc3\xa9\xff\xc3%s"));
     arrive_late(comm);

@@ -127,11 +127,15 @@ static void call_from_new_thread(trial_t *trial)
 /* Runs an allreduce in each form on each path, leaving the call itself to `call`. */
 static void on_every_path(void (*call)(trial_t *trial), memory_t last_memory)
 {
+    const site_t site = site_of_world();
     for (form_t form = 0; form < FORMS; form++) {
         for (memory_t memory = 0; memory <= last_memory; memory++) {
-            for (int staged = 0; staged < 2; staged++) {
-                scenario_t scenario = scenario_plain(ALLREDUCE, form, SMALL_COUNT, memory);
-                scenario.element = element_of(staged ? MPI_LONG_DOUBLE : MPI_INT);
+            /* With no kernel, with one, and for managed memory with too much for the CPU. */
+            for (int kind = 0; kind < (memory == MEMORY_MANAGED ? 3 : 2); kind++) {
+                scenario_t scenario =
+                    scenario_plain(ALLREDUCE, form, kind == 2 ? LARGE_COUNT : SMALL_COUNT, memory);
+                scenario.element = element_of(kind == 0 ? MPI_LONG_DOUBLE : MPI_INT);
+                scenario_locate(&scenario, &site);
                 check_case("%s", scenario_describe(&scenario));
                 trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
                 trial_load(trial);

@@ -6,7 +6,7 @@
 #include "tests/mpi/check.h"
 #include "tests/mpi/random.h"
 
-/* In words. The last two are just past the default small bins. */
+/* In words. The last two are past the default small bins of four ranks or more. */
 enum {
     SHORT = 64,
     MEDIUM = 4096,
@@ -25,7 +25,7 @@ static const struct mix {
     {20, MEMORY_VIRTUAL, MEMORY_VIRTUAL, PATH_BANKED},
     {20, MEMORY_DEVICE, MEMORY_POOL, PATH_BANKED},
     {20, MEMORY_DEVICE, MEMORY_PINNED, PATH_BANKED}, /* in the large bin */
-    {1, MEMORY_DEVICE, MEMORY_MANAGED, PATH_BANKED},
+    {1, MEMORY_DEVICE, MEMORY_MANAGED, PATH_BANKED}, /* unless it is left to the CPU */
     {20, MEMORY_DEVICE, MEMORY_PAGEABLE, PATH_STAGED},
     {79, MEMORY_PAGEABLE, MEMORY_PAGEABLE, PATH_HOST},
 };
@@ -102,6 +102,15 @@ static scenario_t draw_scenario(uint64_t *random, int ranks, bool persistent, bo
     return scenario;
 }
 
+/* Whether short managed buffers keep the call from the banks. The ranks share one GPU. */
+static bool is_left_to_cpu(const scenario_t *scenario)
+{
+    scenario_t located = *scenario;
+
+    located.site = site_of(scenario->ranks, (const int[MAX_RANKS]){0});
+    return !(model_paths(&located, 0) & PATH_SET(PATH_BANKED));
+}
+
 static void describe(argument_t *argument, const trial_t *trial, direction_t direction)
 {
     static layout_t plain = {.length = 1};
@@ -147,7 +156,8 @@ void soak_draw(soak_call_t *call, uint64_t seed, bool persistent, bool large,
     const bool fleeting = own == MEMORY_DEVICE && !persistent && random_at(seed, trial->rank) % 2;
     call->arena = fleeting ? FLEETING : (int)own;
     const bool opts_out = mix->one == MEMORY_PINNED && !large;
-    call->path = scenario->op == OP_USER || opts_out ? PATH_STAGED : mix->path;
+    const bool by_cpu = mix->one == MEMORY_MANAGED && is_left_to_cpu(scenario);
+    call->path = scenario->op == OP_USER || opts_out || by_cpu ? PATH_STAGED : mix->path;
     if (scenario->collective == BARRIER || (call->path == PATH_STAGED && memory_is_host(own))) {
         call->path = PATH_HOST;
     }

@@ -148,11 +148,20 @@ static void make_calls(void)
     }
 }
 
-/* Open MPI's own calls count as host too. */
+/* Open MPI's own calls count as host too. A call that only moves data may be spared its staging. */
 static void expect_paths(const path_counts_t *before)
 {
-    const path_counts_t now = paths_read();
+    path_counts_t now = paths_read();
+    const unsigned long long passed = now.calls[PATH_STOCK] - before->calls[PATH_STOCK];
+    unsigned long long may_pass = 0;
 
+    for (int i = 0; i < BATCH_CALLS; i++) {
+        may_pass +=
+            (model_paths_for(&calls[i].trial.scenario, calls[i].path) & PATH_SET(PATH_STOCK)) != 0;
+    }
+    CHECK(passed <= may_pass);
+    now.calls[PATH_STOCK] -= passed;
+    now.calls[PATH_STAGED] += passed;
     for (path_t path = 0; path < PATH_UNCOUNTED; path++) {
         const unsigned long long counted = now.calls[path] - before->calls[path];
         unsigned long long expected = 0;
@@ -245,6 +254,7 @@ int main(int argc, char **argv)
     CHECK(4 <= world_size() && world_size() <= MAX_RANKS);
     gpu_open(0);
     paths_open();
+    site_open();
     own_dice = random_at(~seed, world_rank());
     communicators[0] = MPI_COMM_WORLD;
     communicators[1] = duplicate_world();

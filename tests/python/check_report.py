@@ -22,6 +22,7 @@ def check(rank: int, path: Path) -> None:
     late = find(report, communicator=NAME, collective="iallreduce")
     assert (late["calls"], late["bytes"], late["bin"]) == (1, 400, "small")
     assert (late["path"], late["algorithm"], late["reason"]) == ("zero-copy", "small", None)
+    assert late["memory"] == "device"
     assert late["time_ns"] > late["waiting_ns"]
     if rank == 0:
         assert late["waiting_ns"] >= LATE_NS
@@ -29,6 +30,8 @@ def check(rank: int, path: Path) -> None:
         assert late["waiting_ns"] == 0
 
     find(report, communicator="MPI_COMM_WORLD", collective="allgather", bin="large", path="banked")
+    find(report, collective="allgather", path="banked", memory="pool")
+    find(report, collective="barrier", reason="no data", memory=None)
     find(report, communicator="", collective="scan", path="host", waiting_ns=None, strategy=None)
 
 

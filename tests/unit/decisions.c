@@ -207,6 +207,87 @@ static void test_bins(void)
     EXPECT(decision->gpus == 2 && !decision->taking_turns);
 }
 
+static void begin_automatic(const coll_gpu_collective_t *collective, const char *gpus,
+                            uint64_t bytes)
+{
+    begin(collective, collective == &coll_gpu_allreduce, gpus, bytes);
+    settings.small_max[collective->id] = COLL_GPU_AUTOMATIC;
+}
+
+static coll_gpu_bin_t bin_among(int ranks, coll_gpu_span_t span, uint64_t block)
+{
+    coll_gpu_call_t own = call;
+
+    own.members = &(coll_gpu_members_t){0, ranks, .peers = ranks};
+    return coll_gpu_algorithm_for(&settings, &own, span, block)->bin;
+}
+
+static void test_automatic_bins(void)
+{
+    static const struct {
+        const coll_gpu_collective_t *collective;
+        bool by_user;
+        int ranks;
+        coll_gpu_span_t span;
+        uint64_t most;
+    } rows[] = {{&coll_gpu_bcast, false, 4, COLL_GPU_ONE_GPU, 256 * KIB},
+                {&coll_gpu_bcast, false, 8, COLL_GPU_ONE_NODE, 32 * KIB},
+                {&coll_gpu_bcast, false, 4096, COLL_GPU_NODES, 256 * KIB},
+                {&coll_gpu_allgather, false, 8, COLL_GPU_ONE_GPU, 16 * KIB},
+                {&coll_gpu_allgather, false, 8, COLL_GPU_ONE_NODE, 4 * KIB},
+                {&coll_gpu_alltoall, false, 16, COLL_GPU_NODES, 16 * KIB},
+                {&coll_gpu_alltoall, false, 4096, COLL_GPU_NODES, 2 * KIB},
+                {&coll_gpu_neighbor_alltoallw, false, 4, COLL_GPU_ONE_GPU, 64 * KIB},
+                {&coll_gpu_allreduce, true, 4, COLL_GPU_ONE_GPU, 4 * KIB},
+                {&coll_gpu_allreduce, true, 8, COLL_GPU_ONE_NODE, 2 * KIB},
+                {&coll_gpu_allreduce, true, 8, COLL_GPU_NODES, 256 * KIB}};
+
+    for (size_t i = 0; i < COLL_GPU_LENGTH(rows); i++) {
+        CASE("the boundary of row %zu, and a user's own", i);
+        begin_automatic(rows[i].collective, "", 0);
+        call.arithmetic.op = rows[i].by_user ? COLL_GPU_USER_OP : call.arithmetic.op;
+        EXPECT(bin_among(rows[i].ranks, rows[i].span, rows[i].most) == COLL_GPU_SMALL);
+        EXPECT(bin_among(rows[i].ranks, rows[i].span, rows[i].most + 1) == COLL_GPU_LARGE);
+        settings.small_max[call.collective->id] = 100 * KIB;
+        EXPECT(bin_among(rows[i].ranks, rows[i].span, 100 * KIB) == COLL_GPU_SMALL);
+        EXPECT(bin_among(rows[i].ranks, rows[i].span, 100 * KIB + 1) == COLL_GPU_LARGE);
+    }
+
+    CASE("an alltoall of 256 MiB a rank is large, though its blocks are short");
+    begin_automatic(&coll_gpu_alltoall, "", 0);
+    EXPECT(bin_among(4096, COLL_GPU_NODES, 64 * KIB) == COLL_GPU_LARGE);
+
+    CASE("a long allgather on 8 GPUs has an executor for each");
+    begin_automatic(&coll_gpu_allgather, "abcdefgh", 256 * KIB);
+    expect_zero_copy("large", "01234567");
+
+    CASE("the ranks learn only from each other that they span GPUs");
+    begin_automatic(&coll_gpu_allgather, "aaaaaaaa", 16 * KIB);
+    expect_zero_copy("small", "00000000");
+    begin_automatic(&coll_gpu_allgather, "aaaaaaab", 16 * KIB);
+    expect_zero_copy("large", "00000001");
+}
+
+static void test_managed(void)
+{
+    CASE("one short managed buffer leaves the call to the CPU, if the ranks take turns");
+    begin(&coll_gpu_allreduce, true, "aab", KIB);
+    bank_all(1, false);
+    attributes[2].allocator = COLL_GPU_FROM_MANAGED;
+    attributes[2].why_banked = COLL_GPU_TOUCHED_BY_CPU;
+    EXPECT(decide() == COLL_GPU_TOUCHED_BY_CPU);
+    bank_all(1, true);
+    expect_decision("small", "012", COLL_GPU_PATH_BANKED, COLL_GPU_NOT_MAPPABLE);
+
+    CASE("a longer one never has the host's banks");
+    bank_all(1, false);
+    attributes[2].why_banked = COLL_GPU_NOT_MAPPABLE;
+    expect_decision("small", "000", COLL_GPU_PATH_BANKED, COLL_GPU_NOT_MAPPABLE);
+    EXPECT(!decision->host_banks && decision->outcome.allocator == COLL_GPU_FROM_MANAGED);
+    attributes[2].allocator = COLL_GPU_FROM_POOL;
+    expect_decision("small", "000", COLL_GPU_PATH_BANKED, COLL_GPU_TAKING_TURNS);
+}
+
 static void test_by_gpu(void)
 {
     static const struct {
@@ -444,6 +525,8 @@ static void test_seeded(subject_t subject)
 int main(void)
 {
     test_bins();
+    test_automatic_bins();
+    test_managed();
     test_by_gpu();
     test_pull_or_relay();
     test_bank_sizes();

@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Which calls give device memory to Open MPI. None does, unless that is CUDA-aware.
+# shellcheck source=tests/common.sh
+. "$(dirname "$0")/../common.sh"
+
+nodes=(--mca coll_gpu_topology "0,0,1")
+given=("${transport[@]}")
+
+use_transport ob1
+launch 3 --mca opal_cuda_support 0 tests/staging/staging derived-types plain-types kinds-of-memory
+if [[ $("${run[@]}" "${OMPI_INFO:-ompi_info}" --parsable --all) != *mpi_built_with_cuda_support:value:true* ]]; then
+    launch 3 "${nodes[@]}" tests/staging/staging faces
+    echo "This Open MPI is not CUDA-aware, so only that is tested."
+    exit
+fi
+
+# UCX has CUDA only on a real GPU.
+if [[ ${given[*]} == *opal_cuda_support* ]]; then
+    transport=("${given[@]}")
+    staging=(tests/staging/staging --pass-all)
+else
+    transport+=(--mca opal_cuda_support 1)
+    staging=(tests/staging/staging --pass-plain)
+fi
+
+launch 3 --mca coll_gpu_report 1 "${staging[@]}" derived-types plain-types kinds-of-memory reductions
+expect_row 1 ialltoallv 4 "$n" stock stock - - intercommunicator
+expect_row 1 bcast_init 2 "$n" stock stock - - "host buffer"
+launch 3 "${nodes[@]}" "${staging[@]}" faces
+launch 2 --mca coll_gpu_bank_size 2m "${staging[@]}" past-the-bank
+
+launch 3 --mca coll_gpu_network_memory host tests/staging/staging derived-types plain-types
+launch 3 --mca coll_gpu_verify 1 tests/staging/staging plain-types
+
+launch 6 --mca coll_gpu_report 1 "${nodes[@]}" tests/mpi/directed halo
+for call in neighbor_alltoallw ineighbor_alltoallw neighbor_alltoallw_init; do
+    expect_row 5 $call 4 "$n" stock stock - - "several nodes"
+done
+reject_line " staged .* several nodes$"
+
+launch 3 --mca coll_gpu_report 1 "${nodes[@]}" tests/buffers/buffers --nodes long-receives absent-neighbors
+for call in bcast iscatter neighbor_allgather_init neighbor_alltoall; do
+    expect_row 1 $call "$n" "$n" stock stock - - "several nodes"
+done
+reject_line " staged "
+
+property 5 120000 200
+expect_share stock 1
+property 4 121000 150 --mca coll_gpu_report 1 "${nodes[@]}"
+expect_share stock 10
+expect_reasons
+
+# Buffers that Open MPI is not safe with, though it takes their kind of memory.
+launch 3 "${staging[@]}" self-edges
+launch 3 tests/buffers/buffers partly-registered
+launch 3 tests/faults/life reset mixed-short inter-indexed

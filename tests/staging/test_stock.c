@@ -1,0 +1,161 @@
+/* A call that only moves data gives its device memory to an Open MPI that is safe with it. */
+#include "staging.h"
+#include "tests/mpi/neighbors.h"
+
+enum {
+    SHORT = 120,  /* ints in a block */
+    LONG = 12000, /* more than an eager message */
+    BANK_BYTES = 2 << 20
+};
+
+static path_t movement_path(memory_t memory)
+{
+    return passing >= (memory == MEMORY_DEVICE ? PASS_PLAIN : PASS_ALL) ? PATH_STOCK : PATH_STAGED;
+}
+
+/* Two groups, of which the first has the root alone. */
+static scenario_t between_groups(collective_t collective, form_t form, size_t count,
+                                 memory_t memory)
+{
+    scenario_t scenario = scenario_plain(collective, form, count, memory);
+    scenario.topology = INTER;
+    scenario.split = 1;
+    scenario.full_blocks = true;
+    return scenario;
+}
+
+static void set_shape(scenario_t *scenario, shape_t shape)
+{
+    scenario->granule = 12;
+    for (int rank = 0; rank < scenario->ranks; rank++) {
+        scenario->placements[rank][SEND].shape = scenario->placements[rank][RECEIVE].shape = shape;
+    }
+}
+
+/* Buffers that pass need no work at all, unless coll/inter makes a call within each group. */
+static void expect_plain(const scenario_t *scenario, path_t path)
+{
+    const work_t work = watch(scenario, PATH_SET(path));
+    const bool nests = scenario->topology == INTER && scenario->form == BLOCKING &&
+                       scenario->collective <= ALLGATHERV;
+    if (path != PATH_STOCK || !nests) {
+        CHECK(work.kernels == 0 && (work.host_copies > 0) == (path == PATH_STAGED));
+    }
+}
+
+void test_plain_types(void)
+{
+    const path_t path = movement_path(MEMORY_DEVICE);
+    for (form_t form = 0; form < FORMS; form++) {
+        for (collective_t collective = 0; collective <= ALLTOALLW; collective++) {
+            const size_t count = (form + collective) % 2 ? LONG : SHORT;
+            const scenario_t scenario = between_groups(collective, form, count, MEMORY_DEVICE);
+            expect_plain(&scenario, path);
+        }
+        for (int i = 0; i < 3; i++) {
+            const collective_t rooted[] = {BCAST, GATHER, SCATTER};
+            scenario_t scenario = scenario_plain(rooted[i], form, LONG, MEMORY_DEVICE);
+            scenario_set_rank_memory(&scenario, scenario.root, MEMORY_PAGEABLE);
+            expect_plain(&scenario, world_rank() == scenario.root ? PATH_HOST : path);
+        }
+    }
+}
+
+/* A kernel packs into pinned or into device memory. So the job must have pinned nothing so far. */
+static void expect_packed(const scenario_t *scenario)
+{
+    const path_t path = movement_path(MEMORY_DEVICE);
+    const work_t work = watch(scenario, PATH_SET(path));
+    if (path == PATH_STOCK) {
+        CHECK(work.host_copies == 0 && spy.pinned_regions == 0);
+        CHECK(world_total(work.kernels) > 0 && world_total(spy.device_bytes) > 0);
+    } else {
+        CHECK(spy.pinned_regions > 0);
+    }
+}
+
+void test_derived_types(void)
+{
+    static const shape_t shapes[] = {SHAPE_VECTOR, SHAPE_SUBARRAY, SHAPE_INDEXED};
+    static const collective_t collectives[] = {ALLTOALL, ALLTOALLV, ALLTOALLW};
+    for (int i = 0; i < LENGTH(collectives) * FORMS; i++) {
+        scenario_t scenario =
+            between_groups(collectives[i / FORMS], i % FORMS, i % 2 ? LONG : SHORT, MEMORY_DEVICE);
+        set_shape(&scenario, shapes[(i + i / FORMS) % LENGTH(shapes)]);
+        expect_packed(&scenario);
+    }
+}
+
+/* Across nodes, on a line whose buffers have no room for the blocks of MPI_PROC_NULL. */
+void test_faces(void)
+{
+    CHECK(site_of_world().nodes > 1);
+    for (collective_t collective = ALLGATHER; collective <= ALLTOALLW; collective++) {
+        for (form_t form = 0; form < FORMS; form++) {
+            scenario_t scenario =
+                scenario_plain(collective, form, form % 2 ? SHORT : LONG, MEMORY_DEVICE);
+            scenario.topology = CARTESIAN;
+            scenario.grid = (grid_t){.dimensions = 1, .sizes = {world_size()}, .tight = true};
+            scenario.full_blocks = true;
+            expect_plain(&scenario, movement_path(MEMORY_DEVICE));
+            set_shape(&scenario, SHAPE_SUBARRAY);
+            expect_packed(&scenario);
+        }
+    }
+}
+
+/* With a coll_gpu_bank_size of BANK_BYTES, which holds one packed buffer, and no longer one. */
+void test_past_the_bank(void)
+{
+    const bool root = world_rank() == 0;
+    for (form_t form = 0; form < FORMS; form++) {
+        scenario_t scenario = scenario_plain(BCAST, form, BANK_BYTES / sizeof(int), MEMORY_DEVICE);
+        /* Unlike a vector, no such type is drawn as one run of bytes. */
+        scenario.placements[1][SEND].shape = SHAPE_NEGATIVE_EXTENT;
+        scenario.placements[1][RECEIVE].shape = SHAPE_NEGATIVE_EXTENT;
+        scenario_set_rank_memory(&scenario, 0, MEMORY_PAGEABLE);
+        watch(&scenario, PATH_SET(root ? PATH_HOST : PATH_STOCK));
+        scenario.count++;
+        watch(&scenario, PATH_SET(root ? PATH_HOST : PATH_STAGED));
+        CHECK(root || (spy.most_device_bytes == BANK_BYTES && spy.pinned_regions > 0));
+    }
+}
+
+void test_kinds_of_memory(void)
+{
+    for (memory_t memory = 0; memory <= MEMORY_MANAGED; memory++) {
+        const scenario_t scenario = between_groups(ALLTOALL, memory % FORMS, LONG, memory);
+        const path_t path = movement_path(memory);
+
+        /* Which other kinds Open MPI's datatype engine knows for device memory depends on its
+         * release. */
+        watch(&scenario, memory != MEMORY_DEVICE && path == PATH_STOCK
+                             ? paths_for_movement(PATH_STAGED)
+                             : PATH_SET(path));
+    }
+}
+
+/* On three ranks. ob1 copies a long message from the host to its own rank with the CPU. */
+void test_self_edges(void)
+{
+    for (int i = 0; i < 2 * FORMS; i++) {
+        scenario_t scenario = scenario_plain(ALLTOALL, i / 2, LONG, MEMORY_DEVICE);
+        neighbors_connect(&scenario, DIST_GRAPH, "00 11 22 01 12 20");
+        for (int rank = 0; rank < scenario.ranks; rank++) {
+            scenario.placements[rank][i % 2].memory = MEMORY_PAGEABLE;
+        }
+        watch(&scenario, paths_for_movement(PATH_STAGED));
+    }
+}
+
+/* Stock code would read device memory with the CPU. */
+void test_reductions(void)
+{
+    for (form_t form = 0; form < FORMS; form++) {
+        scenario_t scenario = between_groups(ALLREDUCE, form, SHORT, MEMORY_DEVICE);
+        expect_plain(&scenario, PATH_STAGED);
+        scenario = scenario_plain(REDUCE, form, LONG, MEMORY_DEVICE);
+        scenario_set_rank_memory(&scenario, 1, MEMORY_PAGEABLE);
+        expect_plain(&scenario, world_rank() == 1 ? PATH_HOST : PATH_STAGED);
+    }
+}
