@@ -14,6 +14,7 @@ typedef struct census {
     bool irregular;
     bool opts_out; /* a rank has only pinned memory, and little */
     bool short_managed;
+    size_t largest; /* elements in a block */
     rank_set_t on_device;
     bool doubtful;    /* a rank with others on its node has one that they may be unable to reach */
     bool unreachable; /* a leader needs one that it cannot map */
@@ -53,7 +54,7 @@ size_t model_default_small_max(const scenario_t *scenario)
     const size_t blocks_of_rank = all_pairs ? ranks : 1;
     const size_t kib = 1024;
     if (scenario->site.nodes > 1) {
-        return blocks_of_rank < 128 ? 256 * kib / blocks_of_rank : 2 * kib;
+        return (all_pairs ? 64 : 256) * kib; /* on up to 16 ranks */
     }
     if (has_no_kernel(scenario)) {
         return 16 * kib / ranks;
@@ -93,6 +94,24 @@ static bool is_short_and_pinned(const scenario_t *scenario, int rank, bool with_
     return kinds == MEMORY_SET(MEMORY_PINNED) && block * element_size(scenario->element) <= longest;
 }
 
+/* A reduce_scatter's input is a block for each share. */
+static size_t largest_block(const scenario_t *scenario, int rank, bool with_idle)
+{
+    size_t largest = 0;
+    if (scenario->collective == REDUCE_SCATTER || scenario->collective == REDUCE_SCATTER_BLOCK) {
+        return model_share(scenario, rank);
+    }
+    for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
+        const side_t side = model_side(scenario, rank, direction);
+        for (int i = 0; i < side.block_count; i++) {
+            if (has_a_say(&side.blocks[i], with_idle) && side.blocks[i].count > largest) {
+                largest = side.blocks[i].count;
+            }
+        }
+    }
+    return largest;
+}
+
 static census_t take_census(const scenario_t *scenario, int own_rank, bool with_idle)
 {
     const rank_set_t members =
@@ -102,6 +121,8 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
         if (!(members & RANK_SET(rank))) {
             continue;
         }
+        const size_t largest = largest_block(scenario, rank, with_idle);
+        census.largest = largest > census.largest ? largest : census.largest;
         census.opts_out |= is_short_and_pinned(scenario, rank, with_idle);
         for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
             const placement_t *placement = &scenario->placements[rank][direction];
@@ -157,23 +178,6 @@ static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
     return census->irregular || overwrites_input ? FAST : PATH_SET(PATH_ZERO_COPY);
 }
 
-static size_t largest_block(const scenario_t *scenario)
-{
-    const bool scatters =
-        scenario->collective == REDUCE_SCATTER || scenario->collective == REDUCE_SCATTER_BLOCK;
-    size_t largest = 0;
-    for (int rank = 0; rank < scenario->ranks; rank++) {
-        for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
-            const side_t side = model_side(scenario, rank, direction);
-            for (int i = 0; i < side.block_count; i++) {
-                const size_t count = scatters ? model_share(scenario, rank) : side.blocks[i].count;
-                largest = count > largest ? count : largest;
-            }
-        }
-    }
-    return largest;
-}
-
 static bool worth_crossing(const scenario_t *scenario, size_t bytes)
 {
     const collective_t collective = scenario->collective;
@@ -191,7 +195,7 @@ static path_set_t network_paths(const scenario_t *scenario, const census_t *cens
         return stock;
     }
     const element_t *element = scenario->element;
-    const size_t count = largest_block(scenario);
+    const size_t count = census->largest;
     const bool ordered = scenario->site.reproducible && collective_reduces(scenario->collective);
     const bool rounds = (scenario->op == OP_SUM || scenario->op == OP_PROD) &&
                         element->fields[0].number == NUMBER_REAL;
@@ -247,13 +251,18 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
     if (census.everyone == MEMORY_SET(MEMORY_PINNED)) {
         return scenario->ranks == 1 ? stock | FAST : stock;
     }
-    const bool by_cpu = census.short_managed && some_take_turns(&scenario->site, census.on_device);
+    const bool by_cpu = census.short_managed &&
+                        census.largest * element_size(scenario->element) <= MODEL_SHORT_MANAGED &&
+                        some_take_turns(&scenario->site, census.on_device);
     if (scenario->fallback == FALLBACK_NO_IPC) {
         return paths_without_ipc(scenario, fast_paths(scenario, &census), stock) |
                (by_cpu ? stock : 0);
     }
     if (by_cpu) {
-        return stock;
+        /* Whether an element's padding counts is left open. */
+        return census.largest * scenario->element->extent <= MODEL_SHORT_MANAGED
+                   ? stock
+                   : stock | fast_paths(scenario, &census);
     }
     return fast_paths(scenario, &census) | (scenario->fallback == FALLBACK_POSSIBLE ? stock : 0);
 }

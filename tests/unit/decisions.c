@@ -235,8 +235,9 @@ static void test_automatic_bins(void)
                 {&coll_gpu_bcast, false, 4096, COLL_GPU_NODES, 256 * KIB},
                 {&coll_gpu_allgather, false, 8, COLL_GPU_ONE_GPU, 16 * KIB},
                 {&coll_gpu_allgather, false, 8, COLL_GPU_ONE_NODE, 4 * KIB},
-                {&coll_gpu_alltoall, false, 16, COLL_GPU_NODES, 16 * KIB},
-                {&coll_gpu_alltoall, false, 4096, COLL_GPU_NODES, 2 * KIB},
+                {&coll_gpu_alltoall, false, 4, COLL_GPU_NODES, 64 * KIB},
+                {&coll_gpu_alltoall, false, 32, COLL_GPU_NODES, 32 * KIB},
+                {&coll_gpu_alltoall, false, 4096, COLL_GPU_NODES, 8 * KIB},
                 {&coll_gpu_neighbor_alltoallw, false, 4, COLL_GPU_ONE_GPU, 64 * KIB},
                 {&coll_gpu_allreduce, true, 4, COLL_GPU_ONE_GPU, 4 * KIB},
                 {&coll_gpu_allreduce, true, 8, COLL_GPU_ONE_NODE, 2 * KIB},
@@ -274,14 +275,17 @@ static void test_managed(void)
     begin(&coll_gpu_allreduce, true, "aab", KIB);
     bank_all(1, false);
     attributes[2].allocator = COLL_GPU_FROM_MANAGED;
-    attributes[2].why_banked = COLL_GPU_TOUCHED_BY_CPU;
+    attributes[2].why_banked = COLL_GPU_NOT_MAPPABLE;
+    attributes[2].suits_cpu = true;
     EXPECT(decide() == COLL_GPU_TOUCHED_BY_CPU);
     bank_all(1, true);
     expect_decision("small", "012", COLL_GPU_PATH_BANKED, COLL_GPU_NOT_MAPPABLE);
 
-    CASE("a longer one never has the host's banks");
+    CASE("not if another rank has a long block; and managed memory never has the host's banks");
     bank_all(1, false);
-    attributes[2].why_banked = COLL_GPU_NOT_MAPPABLE;
+    attributes[0].largest_block = 32 * KIB;
+    EXPECT(decide() == COLL_GPU_TOUCHED_BY_CPU);
+    attributes[0].largest_block++;
     expect_decision("small", "000", COLL_GPU_PATH_BANKED, COLL_GPU_NOT_MAPPABLE);
     EXPECT(!decision->host_banks && decision->outcome.allocator == COLL_GPU_FROM_MANAGED);
     attributes[2].allocator = COLL_GPU_FROM_POOL;

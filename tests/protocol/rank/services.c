@@ -63,7 +63,7 @@ static int stock(coll_gpu_comm_t *comm, const coll_gpu_call_t *call, MPI_Request
     return MPI_SUCCESS;
 }
 
-static void skip_stock_call(coll_gpu_comm_t *comm)
+static void skip_stock_tag(coll_gpu_comm_t *comm)
 {
     (void)comm;
     require(current->call->action == SPREAD, "a call on all ranks skips the stock component's");
@@ -116,7 +116,7 @@ const coll_gpu_services_t fake_services = {.card = card,
                                            .send = send,
                                            .receive = receive,
                                            .stock = stock,
-                                           .skip_stock_call = skip_stock_call,
+                                           .skip_stock_tag = skip_stock_tag,
                                            .stock_takes_device_memory = stock_takes_device_memory,
                                            .request_start = request_start,
                                            .request_test = request_test,
