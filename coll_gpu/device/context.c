@@ -81,6 +81,11 @@ coll_gpu_status_t coll_gpu_context_find(CUcontext handle, CUdevice device,
     return COLL_GPU_DONE;
 }
 
+bool coll_gpu_context_is_only(const coll_gpu_context_t *context)
+{
+    return contexts == context && context->next == NULL;
+}
+
 bool coll_gpu_context_is_alive(const coll_gpu_context_t *context)
 {
     unsigned long long id = 0;

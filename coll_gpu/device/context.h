@@ -63,6 +63,9 @@ coll_gpu_status_t coll_gpu_context_find(CUcontext handle, CUdevice device,
 /* The record of the thread's context, or NULL. */
 coll_gpu_context_t *coll_gpu_context_current(void);
 
+/* Whether no other has been seen, nor this one before a reset. */
+bool coll_gpu_context_is_only(const coll_gpu_context_t *context);
+
 /* The reaper calls this and the next two without the lock. */
 bool coll_gpu_context_is_alive(const coll_gpu_context_t *context);
 

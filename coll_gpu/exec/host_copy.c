@@ -128,9 +128,10 @@ bool coll_gpu_host_copy_prepare(coll_gpu_host_copy_t *host_copy, const coll_gpu_
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         coll_gpu_buffer_copy_t *copy = &host_copy->copy[i];
 
-        copy->passes = rules->passes[i] &&
-                       (i == COLL_GPU_SEND || rules->uploads || memory[COLL_GPU_SEND].bytes == 0 ||
-                        host_copy->copy[COLL_GPU_SEND].passes);
+        /* ob1 delivers a message to itself from the host with memcpy. */
+        copy->passes =
+            rules->passes[i] && (i == COLL_GPU_SEND || memory[COLL_GPU_SEND].bytes == 0 ||
+                                 host_copy->copy[COLL_GPU_SEND].passes);
         if ((copy->passes ? memory[i].derived : memory[i].kind >= rules->least) &&
             !prepare_buffer(copy, &host_copy->call.buffer[i], &memory[i], rules,
                             call->op != NULL)) {

@@ -34,7 +34,6 @@ typedef struct coll_gpu_host_copy {
 typedef struct coll_gpu_copy_rules {
     coll_gpu_kind_t least; /* kinds from this one on are copied, unless they pass */
     bool passes[COLL_GPU_BUFFERS];
-    bool uploads; /* the receive buffer may pass even if the send buffer ends up on the host */
     coll_gpu_context_t *context; /* which is current, if any passes */
     uint64_t device_bytes;       /* for the copies of all calls */
 } coll_gpu_copy_rules_t;

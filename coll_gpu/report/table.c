@@ -33,8 +33,10 @@ static cell_t thousandths(uint64_t value)
 /* It names the kind of memory, unless that is the one which the path implies. */
 static void explain(coll_gpu_row_key_t key, char *text, size_t size)
 {
-    snprintf(text, size, key.allocator > COLL_GPU_FROM_DEVICE ? "%s (%s memory)" : "%s",
-             coll_gpu_reason_words(key.reason), coll_gpu_allocator_name(key.allocator));
+    bool names = key.reason != COLL_GPU_NO_REASON && key.allocator > COLL_GPU_FROM_DEVICE;
+
+    snprintf(text, size, names ? "%s (%s memory)" : "%s", coll_gpu_reason_words(key.reason),
+             coll_gpu_allocator_name(key.allocator));
 }
 
 static void print_paths(FILE *stream, const coll_gpu_rows_t *rows)

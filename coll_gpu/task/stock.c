@@ -25,13 +25,24 @@ static bool suits_transport(const coll_gpu_task_t *task, const coll_gpu_memory_t
            task->reason != COLL_GPU_NO_IPC && task->reason != COLL_GPU_OUT_OF_MEMORY;
 }
 
+/*
+ * Open MPI's streams are of the first context. And its copy between a rank's two buffers fails if
+ * one is partly registered, which pageable memory may be without a sign.
+ */
+static bool stock_can_copy(const coll_gpu_task_t *task, const coll_gpu_memory_t *other)
+{
+    return coll_gpu_context_is_only(task->work.context) && other->kind != COLL_GPU_PAGEABLE;
+}
+
 /* The messages are the same either way, so each rank may choose for itself. */
 static bool may_pass(const coll_gpu_task_t *task, int buffer)
 {
     const coll_gpu_memory_t *memory = &task->memory[buffer];
 
     return task->call.op == NULL && task->team->settings.network_memory != COLL_GPU_NETWORK_HOST &&
-           suits_transport(task, memory) && !is_packed(&task->call.buffer[buffer]) &&
+           suits_transport(task, memory) &&
+           stock_can_copy(task, &task->memory[COLL_GPU_BUFFERS - 1 - buffer]) &&
+           !is_packed(&task->call.buffer[buffer]) &&
            coll_gpu_services.stock_takes_device_memory(task->team->comm, &task->call,
                                                        (const void *)(uintptr_t)memory->low,
                                                        memory->allocator);
@@ -49,8 +60,6 @@ bool coll_gpu_task_prepare_host_copy(coll_gpu_task_t *task, bool reserve)
         rules.passes[i] = may_pass(task, i);
     }
 
-    /* UCX can, but ob1 delivers a message to itself from the host with memcpy. */
-    rules.uploads = rules.passes[COLL_GPU_RECV] && coll_gpu_services.takes_device_memory();
     if (!coll_gpu_host_copy_prepare(&task->host_copy, &task->call, task->memory, &rules)) {
         coll_gpu_task_log(task, "there is no host memory for a copy of the device buffers. Free "
                                 "some, or make the call in parts.");
