@@ -1,11 +1,13 @@
 #include "coll_gpu/memory/pool.h"
 
+#define PART_UNIT 256          /* as CUDA aligns its allocations */
 #define SMALLEST_SCRATCH 65536 /* whole pages on any host */
 /* Bounds on the host scratch that is pinned only to make copies quicker: for each, and for all. */
 #define LARGEST_PINNED (64 * COLL_GPU_MIB)
 #define ALL_PINNED (256 * COLL_GPU_MIB)
 
 static coll_gpu_staging_t *buffers; /* all, but for host scratch that is in use */
+static coll_gpu_staging_t *parts;   /* the device copies that are in use, by rising address */
 static uint64_t pinned_bytes;       /* of host scratch */
 
 static coll_gpu_staging_t **link_to(coll_gpu_purpose_t purpose, const coll_gpu_context_t *context,
@@ -141,27 +143,31 @@ coll_gpu_staging_t *coll_gpu_pool_take(size_t bytes)
     return staging;
 }
 
+/* The first gap that holds it. Contexts share one address space, and so one list. */
 coll_gpu_staging_t *coll_gpu_pool_take_on_device(coll_gpu_context_t *context, size_t bytes,
                                                  uint64_t limit)
 {
-    coll_gpu_staging_t *best = NULL;
-    uint64_t size = coll_gpu_round_up(bytes, COLL_GPU_ALLOCATION_BLOCK);
-    uint64_t total = size;
+    coll_gpu_staging_t **link = &parts;
+    coll_gpu_staging_t *whole = NULL;
+    uint64_t size = coll_gpu_round_up(bytes, PART_UNIT);
 
-    for (coll_gpu_staging_t *copy = buffers; copy != NULL; copy = copy->next) {
-        if (copy->purpose == COLL_GPU_DEVICE_COPY && copy->context == context) {
-            total += copy->bytes;
-            best = copy->holder == NULL && copy->bytes >= size &&
-                           (best == NULL || copy->bytes < best->bytes)
-                       ? copy
-                       : best;
-        }
-    }
-    if (best == NULL &&
-        (total > limit || add(COLL_GPU_DEVICE_COPY, context, size, &best) != COLL_GPU_NO_REASON)) {
+    if (size > limit ||
+        coll_gpu_pool_find(COLL_GPU_DEVICE_COPIES, context, limit, &whole) != COLL_GPU_NO_REASON) {
         return NULL;
     }
-    return best->holder = best;
+
+    uint64_t start = whole->address;
+    for (; *link != NULL && (*link)->address < start + size; link = &(*link)->next) {
+        start = coll_gpu_max(start, (*link)->address + (*link)->bytes);
+    }
+
+    coll_gpu_staging_t *part =
+        start + size <= whole->address + whole->bytes ? malloc(sizeof *part) : NULL;
+    if (part != NULL) {
+        *part = (coll_gpu_staging_t){*link, COLL_GPU_DEVICE_COPY, context, size, .address = start};
+        *link = part;
+    }
+    return part;
 }
 
 uint64_t coll_gpu_pool_pin(coll_gpu_staging_t *staging, bool needed)
@@ -184,6 +190,14 @@ void coll_gpu_pool_give_back(coll_gpu_staging_t *staging)
     staging->holder = NULL;
     if (staging->purpose == COLL_GPU_HOST_SCRATCH) {
         (staging->region.was_pinned ? keep : destroy)(staging);
+    } else if (staging->purpose == COLL_GPU_DEVICE_COPY) {
+        coll_gpu_staging_t **link = &parts;
+
+        while (*link != staging) {
+            link = &(*link)->next;
+        }
+        *link = staging->next;
+        free(staging);
     }
 }
 

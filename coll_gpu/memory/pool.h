@@ -14,9 +14,10 @@ typedef enum coll_gpu_purpose {
     COLL_GPU_DEVICE_BANK,    /* device memory that peers can map */
     COLL_GPU_HOST_BANK,      /* pinned memory that peers can attach, for all contexts */
     COLL_GPU_DEVICE_SCRATCH, /* device memory for fragments */
+    COLL_GPU_DEVICE_COPIES,  /* which is shared out, and so has no holder */
     /* Of these it has as many as calls need at once. */
     COLL_GPU_HOST_SCRATCH,
-    COLL_GPU_DEVICE_COPY /* a buffer without its gaps, for a transport that takes device memory */
+    COLL_GPU_DEVICE_COPY /* a part of that, for a buffer without its gaps */
 } coll_gpu_purpose_t;
 
 typedef struct coll_gpu_staging {
@@ -39,7 +40,7 @@ coll_gpu_region_t *coll_gpu_pool_attach(const coll_gpu_export_t *exported);
 
 /* Host scratch of at least this size, or NULL. Its pages cost nothing until they are used. */
 coll_gpu_staging_t *coll_gpu_pool_take(size_t bytes);
-/* The same on the device, where all of them together stay within `limit`. */
+/* A part of the `limit` bytes that the context has for such copies, or NULL. */
 coll_gpu_staging_t *coll_gpu_pool_take_on_device(coll_gpu_context_t *context, size_t bytes,
                                                  uint64_t limit);
 

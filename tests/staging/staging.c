@@ -10,6 +10,7 @@ static const named_test_t tests[] = {
     {"past-the-bank", test_past_the_bank},
     {"kinds-of-memory", test_kinds_of_memory},
     {"self-edges", test_self_edges},
+    {"packed-type", test_packed_type},
     {"reductions", test_reductions},
     {"managed", test_managed},
     {"uploads", test_uploads},

@@ -38,6 +38,7 @@ void test_faces(void);
 void test_past_the_bank(void);
 void test_kinds_of_memory(void);
 void test_self_edges(void);
+void test_packed_type(void);
 void test_reductions(void);
 
 /* test_turns.c */

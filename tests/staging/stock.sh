@@ -27,7 +27,7 @@ launch 3 --mca coll_gpu_report 1 "${staging[@]}" derived-types plain-types kinds
 expect_row 1 ialltoallv 4 "$n" stock stock - - intercommunicator
 expect_row 1 bcast_init 2 "$n" stock stock - - "host buffer"
 launch 3 "${nodes[@]}" "${staging[@]}" faces
-launch 2 --mca coll_gpu_bank_size 2m "${staging[@]}" past-the-bank
+launch 2 --mca coll_gpu_bank_size 4m "${staging[@]}" past-the-bank
 
 launch 3 --mca coll_gpu_network_memory host tests/staging/staging derived-types plain-types
 launch 3 --mca coll_gpu_verify 1 tests/staging/staging plain-types
@@ -51,6 +51,6 @@ expect_share stock 10
 expect_reasons
 
 # Buffers that Open MPI is not safe with, though it takes their kind of memory.
-launch 3 "${staging[@]}" self-edges
+launch 3 "${staging[@]}" self-edges packed-type
 launch 3 tests/buffers/buffers partly-registered
 launch 3 tests/faults/life reset mixed-short inter-indexed

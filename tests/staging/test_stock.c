@@ -5,7 +5,7 @@
 enum {
     SHORT = 120,  /* ints in a block */
     LONG = 12000, /* more than an eager message */
-    BANK_BYTES = 2 << 20
+    BANK_BYTES = 4 << 20
 };
 
 static path_t movement_path(memory_t memory)
@@ -114,6 +114,10 @@ void test_past_the_bank(void)
         scenario.placements[1][SEND].shape = SHAPE_NEGATIVE_EXTENT;
         scenario.placements[1][RECEIVE].shape = SHAPE_NEGATIVE_EXTENT;
         scenario_set_rank_memory(&scenario, 0, MEMORY_PAGEABLE);
+        /* A shorter one before it leaves its room behind. */
+        scenario.count /= 2;
+        watch(&scenario, PATH_SET(root ? PATH_HOST : PATH_STOCK));
+        scenario.count *= 2;
         watch(&scenario, PATH_SET(root ? PATH_HOST : PATH_STOCK));
         scenario.count++;
         watch(&scenario, PATH_SET(root ? PATH_HOST : PATH_STAGED));
@@ -142,10 +146,33 @@ void test_self_edges(void)
         scenario_t scenario = scenario_plain(ALLTOALL, i / 2, LONG, MEMORY_DEVICE);
         neighbors_connect(&scenario, DIST_GRAPH, "00 11 22 01 12 20");
         for (int rank = 0; rank < scenario.ranks; rank++) {
-            scenario.placements[rank][i % 2].memory = MEMORY_PAGEABLE;
+            scenario.placements[rank][i % 2].memory = rank == 0 ? MEMORY_PAGEABLE : MEMORY_PINNED;
         }
-        watch(&scenario, paths_for_movement(PATH_STAGED));
+        /* A pinned buffer lets the other pass only if it is the one that receives. */
+        watch(&scenario,
+              PATH_SET(i % 2 == RECEIVE && world_rank() > 0 ? movement_path(MEMORY_DEVICE)
+                                                            : PATH_STAGED));
     }
+}
+
+/* Open MPI reads such a buffer with the CPU when it copies a rank's own block. */
+void test_packed_type(void)
+{
+    int value = world_rank() == 0 ? 7 : 0;
+    CUdeviceptr device;
+
+    check_case("a bcast of MPI_PACKED from the host");
+    CHECK_CUDA(cuMemAlloc(&device, sizeof value));
+
+    const path_counts_t before = paths_read();
+    CHECK_MPI(MPI_Bcast(world_rank() == 0 ? &value : (void *)device, sizeof value, MPI_PACKED, 0,
+                        MPI_COMM_WORLD));
+    paths_expect_one(&before, PATH_SET(world_rank() == 0 ? PATH_HOST : PATH_STAGED));
+    if (world_rank() > 0) {
+        CHECK_CUDA(cuMemcpyDtoH(&value, device, sizeof value));
+    }
+    CHECK(value == 7);
+    CHECK_CUDA(cuMemFree(device));
 }
 
 /* Stock code would read device memory with the CPU. */
