@@ -49,6 +49,8 @@ expect_line "^\[coll/gpu 0\] bcast .* large_known +[a-z-]+ +single_elected "
 launch 2 tests/bench/rigged-tune "${quick[@]}" --sizes 64,1k,4k --output "$scratch/auto.conf"
 expect_line "bcast_small_max, .* against 524288"
 grep -qx "coll_gpu_bcast_small_max=1024" "$scratch/auto.conf" || fail "$(cat "$scratch/auto.conf")"
+launch 2 tests/bench/rigged-tune "${quick[@]}" --sizes 64,1k --output "$scratch/kept.conf"
+grep -qx "coll_gpu_bcast_small_max=auto" "$scratch/kept.conf" || fail "$(cat "$scratch/kept.conf")"
 
 # No failure harms the file that is there, or leaves another.
 before=$(cat "$file")

@@ -23,6 +23,7 @@ typedef struct sweep {
     bench_point_t calls[BENCH_COLLECTIVES + EXTRA_CALLS]; /* as yet without a size */
     size_t call_count;
     FILE *page;
+    bool was_auto[BENCH_COLLECTIVES]; /* its small_max */
 } sweep_t;
 
 typedef void visit_t(sweep_t *sweep, tune_setting_t *setting, const bench_point_t *calls,
@@ -41,16 +42,18 @@ static size_t find_boundary(bench_collective_t collective, bench_parameter_t *pa
 }
 
 /* The contests need a boundary that is a number, so `auto` becomes what it is on one GPU. */
-static void fix_boundary(const bench_point_t *call)
+static void fix_boundary(sweep_t *sweep, const bench_point_t *call)
 {
+    const bench_shape_t *shape = &bench_shapes[call->collective];
     bench_parameter_t parameter;
     char value[BENCH_MAX_VALUE];
 
     tune_parameter_find(call->collective, "small_max", &parameter);
     if (strcasecmp(parameter.initial, "auto") == 0) {
-        bool all_pairs = strstr(parameter.name, "_allgather") ||
-                         strstr(parameter.name, "_alltoall") ||
-                         strstr(parameter.name, "_reduce_scatter");
+        bool all_pairs = (shape->gathers && shape->receivers != BENCH_ROOT) ||
+                         (shape->scatters && shape->senders != BENCH_ROOT);
+
+        sweep->was_auto[call->collective] = true;
         snprintf(value, sizeof value, "%" PRIu64,
                  coll_gpu_default_small_max(all_pairs, call->ranks, COLL_GPU_ONE_GPU));
         bench_parameter_write(&parameter, value);
@@ -191,7 +194,11 @@ static void choose_boundary(sweep_t *sweep, bench_point_t call)
                          small > 1 ? sizes[small - 2] : 0, &boundary)) {
         small--;
     }
-    fprintf(sweep->page, "%s=%zu\n", parameter.name, boundary);
+    if (small == start && sweep->was_auto[call.collective]) {
+        fprintf(sweep->page, "%s=auto\n", parameter.name); /* which suits other communicators too */
+    } else {
+        fprintf(sweep->page, "%s=%zu\n", parameter.name, boundary);
+    }
 }
 
 static void add_call(sweep_t *sweep, bench_collective_t collective, bench_layout_t layout)
@@ -199,7 +206,7 @@ static void add_call(sweep_t *sweep, bench_collective_t collective, bench_layout
     bench_point_t *call = &sweep->calls[sweep->call_count++];
     *call = (bench_point_t){.collective = collective, .layout = layout};
     MPI_Comm_size(MPI_COMM_WORLD, &call->ranks);
-    fix_boundary(call);
+    fix_boundary(sweep, call);
 }
 
 /* Buffers that fit every call at every size. */
