@@ -40,14 +40,12 @@ SUITES = {
         "six collectives as jobs call them, against the peers and NCCL",
         ("gpu", *ALL_PEERS),
         {"time": "20ms"},
-        optional=("ob1",),
         cases=draws.jobs,
     ),
     "frameworks": Suite(
         "the same on pool, virtual and arena memory",
         ("gpu", *ALL_PEERS),
         {"time": "10ms"},
-        optional=("ob1",),
         cases=draws.framework_jobs,
     ),
     "halo": Suite(

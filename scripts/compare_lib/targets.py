@@ -12,6 +12,7 @@ from .results import Row
 from .suites import ALL_PEERS
 
 MIB = 1 << 20
+NEAR = 0.95  # of the time allowed; if only misses were measured again, lucky passes would stand
 EXPECTED_LEAD = {"off": 12.5, "on": 2.4}  # over the best peer, in the geometric mean
 
 
@@ -269,18 +270,18 @@ def judge(target: Target, times: Times, mps: str) -> tuple[list[Verdict], int]:
 
 
 def doubtful(times: Times, suite: str, mps: str, reach: float) -> set[Timing]:
-    """Both sides of each miss that takes at most `reach` times what is allowed."""
+    """Both sides of each near miss or near pass, up to `reach` times what is allowed."""
     found: set[Timing] = set()
     for target in TARGETS:
         if target.suite != suite or not isinstance(target.reference, Quickest):
             continue
         for v in judge(target, times, mps)[0]:
-            if v.allowed < v.measured <= reach * v.allowed:
+            if NEAR * v.allowed < v.measured <= reach * v.allowed:
                 found.add(("gpu", v.point))
                 found.update(
                     timing
                     for timing in target.reference.timings(times, v.point)
-                    if (time := times.of(*timing)) and v.measured > target.allowed(time)
+                    if (time := times.of(*timing)) and v.measured > NEAR * target.allowed(time)
                 )
     return found
 

@@ -68,12 +68,14 @@ ucx|^alltoall [0-9]{1,2} |hang
 ucc|^bcast [0-9]{8} |crash
 ucx||800
 ucc||800
+ob1||850
 END
 lines 1 'in suite jobs, MPS on: 4.00× in the geometric mean of 10 points'
 lines 1 '^FAILED jobs ucx, MPS on: no row for 2 s, at alltoall [0-9]+ blocking device'
 lines 1 '^FAILED jobs ucc, MPS on: exit status 139, at bcast'
 lines 9 '^ucx,' run.csv
 lines 9 '^ucc,' run.csv
+lines 10 '^ob1,' run.csv
 ucx=$(grep -m1 '^ucx' "$work/log" | grep -o -- '-n 4 .*cuda_ipc')
 lines 1 "^gpu 10 $ucx --mca coll gpu .*OMPI_MCA_coll_gpu_verbose=1" log
 lines 1 'OMPI_MCA_coll_gpu' log
@@ -97,8 +99,8 @@ END
 lines 0 'MISS .* (gather|alltoall)[, ]'
 misses=$(grep -E '^sample|MISS' "$work/summary" | awk '{ print $1 == "MISS" ? $2 $3 : $1 }' | uniq | xargs)
 [ "$misses" = "sample 3.00×scatter, 1.14×bcast, sample 1.50×allgather," ] || fail "listed: $misses"
-[ "$(grep -o ' of [0-9]* points' "$work/summary" | awk '{ n += $2 } END { print n }')" = 320 ] ||
-    fail "not 320 points were judged"
+[ "$(grep -o ' of [0-9]* points' "$work/summary" | awk '{ n += $2 } END { print n }')" = 520 ] ||
+    fail "not 520 points were judged"
 lines 3 '^ucx ' log
 lines 0 '^ucx,on,(all)?reduce,.*,(nonblocking|persistent),(device|pool|mixed),' run.csv
 sample=$(head -n 50 "$work/run.csv")

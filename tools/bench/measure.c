@@ -22,6 +22,7 @@ static double sample(bench_runner_t *runner, bench_gate_t *gate, int turns, bool
     /* A job has no barrier, after which a shared GPU goes to whichever rank is first. */
     if (runner->call.point->loop == BENCH_JOB && leads_in) {
         bench_runner_turn(runner);
+        runner->turn--; /* so that the timed turns have every offset, however many they are */
     }
     double start = bench_now();
     for (int turn = 0; turn < turns; turn++) {

@@ -87,7 +87,7 @@ void bench_pair_free(const bench_gpu_t *gpu, const bench_pair_t *pair)
 void bench_pair_shift(bench_pair_t *pair, const bench_point_t *point, uint64_t turn)
 {
     uint64_t bits = bench_hash(bench_hash(point->seed) + turn);
-    bool aligned = turn % ALIGNED_EVERY == ALIGNED_EVERY - 1;
+    bool aligned = turn % ALIGNED_EVERY == 1; /* so that even a slow point has one */
     size_t unit = aligned ? ALIGNED_BYTES : bench_type_size(point->type);
     pair->send_offset = (bits >> 48) % OFFSET_BYTES / unit * unit;
     pair->receive_offset = (bits >> 32) % OFFSET_BYTES / unit * unit;
