@@ -2,9 +2,10 @@
 #include "buffers.h"
 #include "forms.h"
 
+/* coll/tuned picks one tree for both sizes. With two, a rank would send what nobody receives. */
 enum {
     SENT = 10,
-    ROOM = 100,
+    ROOM = 60,
     MOST_INTS = 2 * RANKS * ROOM
 };
 
@@ -23,7 +24,7 @@ typedef struct long_receive {
     int stride;      /* of its receive type, in ints */
 } long_receive_t;
 
-/* The rank that expects ROOM ints in a block. In no tree does it pass on what it receives. */
+/* The rank that expects ROOM ints in a block. It does not pass on what it receives. */
 static int receiver_of(const long_receive_t *call)
 {
     return call->collective == GATHER ? 0 : 1;
