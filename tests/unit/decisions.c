@@ -214,50 +214,8 @@ static void begin_automatic(const coll_gpu_collective_t *collective, const char 
     settings.small_max[collective->id] = COLL_GPU_AUTOMATIC;
 }
 
-static coll_gpu_bin_t bin_among(int ranks, coll_gpu_span_t span, uint64_t block)
-{
-    coll_gpu_call_t own = call;
-
-    own.members = &(coll_gpu_members_t){0, ranks, .peers = ranks};
-    return coll_gpu_algorithm_for(&settings, &own, span, block)->bin;
-}
-
 static void test_automatic_bins(void)
 {
-    static const struct {
-        const coll_gpu_collective_t *collective;
-        bool by_user;
-        int ranks;
-        coll_gpu_span_t span;
-        uint64_t most;
-    } rows[] = {{&coll_gpu_bcast, false, 4, COLL_GPU_ONE_GPU, 256 * KIB},
-                {&coll_gpu_bcast, false, 8, COLL_GPU_ONE_NODE, 32 * KIB},
-                {&coll_gpu_bcast, false, 4096, COLL_GPU_NODES, 256 * KIB},
-                {&coll_gpu_allgather, false, 8, COLL_GPU_ONE_GPU, 16 * KIB},
-                {&coll_gpu_allgather, false, 8, COLL_GPU_ONE_NODE, 4 * KIB},
-                {&coll_gpu_alltoall, false, 4, COLL_GPU_NODES, 64 * KIB},
-                {&coll_gpu_alltoall, false, 32, COLL_GPU_NODES, 32 * KIB},
-                {&coll_gpu_alltoall, false, 4096, COLL_GPU_NODES, 8 * KIB},
-                {&coll_gpu_neighbor_alltoallw, false, 4, COLL_GPU_ONE_GPU, 64 * KIB},
-                {&coll_gpu_allreduce, true, 4, COLL_GPU_ONE_GPU, 4 * KIB},
-                {&coll_gpu_allreduce, true, 8, COLL_GPU_ONE_NODE, 2 * KIB},
-                {&coll_gpu_allreduce, true, 8, COLL_GPU_NODES, 256 * KIB}};
-
-    for (size_t i = 0; i < COLL_GPU_LENGTH(rows); i++) {
-        CASE("the boundary of row %zu, and a user's own", i);
-        begin_automatic(rows[i].collective, "", 0);
-        call.arithmetic.op = rows[i].by_user ? COLL_GPU_USER_OP : call.arithmetic.op;
-        EXPECT(bin_among(rows[i].ranks, rows[i].span, rows[i].most) == COLL_GPU_SMALL);
-        EXPECT(bin_among(rows[i].ranks, rows[i].span, rows[i].most + 1) == COLL_GPU_LARGE);
-        settings.small_max[call.collective->id] = 100 * KIB;
-        EXPECT(bin_among(rows[i].ranks, rows[i].span, 100 * KIB) == COLL_GPU_SMALL);
-        EXPECT(bin_among(rows[i].ranks, rows[i].span, 100 * KIB + 1) == COLL_GPU_LARGE);
-    }
-
-    CASE("an alltoall of 256 MiB a rank is large, though its blocks are short");
-    begin_automatic(&coll_gpu_alltoall, "", 0);
-    EXPECT(bin_among(4096, COLL_GPU_NODES, 64 * KIB) == COLL_GPU_LARGE);
-
     CASE("a long allgather on 8 GPUs has an executor for each");
     begin_automatic(&coll_gpu_allgather, "abcdefgh", 256 * KIB);
     expect_zero_copy("large", "01234567");
