@@ -46,9 +46,7 @@ int main(int argc, char **argv)
     paths_open();
     site_open();
     spinner_open();
-    for (char **name = names; *name; name++) {
-        menu_run(tests, *name);
-    }
+    menu_run_all(tests, names);
     check_case("shutdown");
     spinner_close();
     paths_close();

@@ -187,9 +187,7 @@ int main(int argc, char **argv)
         paths_open();
         gpu_open(0);
     }
-    for (; *names; names++) {
-        menu_run(tests, *names);
-    }
+    menu_run_all(tests, names);
 
     check_case("shutdown");
     if (is_served(world_rank())) {

@@ -43,9 +43,7 @@ int main(int argc, char **argv)
         run_child(parent);
     } else {
         CHECK(world_size() == RANKS);
-        for (char **name = argv + 1; *name; name++) {
-            menu_run(tests, *name);
-        }
+        menu_run_all(tests, argv + 1);
     }
 
     check_case("shutdown");

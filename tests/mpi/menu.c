@@ -43,6 +43,13 @@ void menu_run(const named_test_t *tests, const char *name)
     say("%s passed on rank 0 in %.1f s", name, MPI_Wtime() - start);
 }
 
+void menu_run_all(const named_test_t *tests, char **names)
+{
+    for (char **name = names; *name; name++) {
+        menu_run(tests, *name);
+    }
+}
+
 int menu_index(const char *const *choices, const char *word)
 {
     for (int i = 0; choices[i]; i++) {

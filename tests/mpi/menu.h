@@ -11,8 +11,9 @@ typedef struct named_test {
 /* Exits with the usage and the table's names, unless there are names and the table has them all. */
 void menu_require(const named_test_t *tests, char **names, const char *usage);
 
-/* Runs one of the tests as a case, and says how long it took. */
+/* These run each named test as a case, and say how long it took. */
 void menu_run(const named_test_t *tests, const char *name);
+void menu_run_all(const named_test_t *tests, char **names);
 
 /* Where the word is among the choices, which end with NULL; or -1. */
 int menu_index(const char *const *choices, const char *word);

@@ -54,9 +54,7 @@ int main(int argc, char **argv)
     CHECK(world_size() >= 2 && world_size() <= MAX_RANKS);
     gpu_open(0);
     paths_open();
-    for (char **name = names; *name; name++) {
-        menu_run(tests, *name);
-    }
+    menu_run_all(tests, names);
     check_case("shutdown");
     paths_close();
     CHECK_MPI(MPI_Finalize());
