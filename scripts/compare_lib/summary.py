@@ -22,6 +22,7 @@ from .targets import (
 )
 
 NEAR_MISSES = 3
+WITH_LEADS = "jobs", "frameworks", "halo", "main"  # suites that are set beside the best peer
 
 
 def size(count: int) -> str:
@@ -88,7 +89,7 @@ def standings(times: Times) -> Iterator[tuple[Target, str, list[Verdict], str]]:
 
 
 def lead_lines(times: Times, *suites: str) -> Iterator[str]:
-    for suite in suites or ("jobs", "frameworks", "halo", "main"):
+    for suite in suites or WITH_LEADS:
         for mps in MPS_MODES:
             if ratios := leads(times, mps, suite):
                 where = "" if suite == "main" else f" in suite {suite}"
@@ -231,7 +232,7 @@ def markdown(results: Results) -> Iterator[str]:
                 yield "coll/gpu, and in brackets the reference. A miss is bold.\n"
                 yield from grid(verdicts)
 
-    for suite, mps in product(("jobs", "frameworks", "halo", "main"), MPS_MODES):
+    for suite, mps in product(WITH_LEADS, MPS_MODES):
         points = [p for p in times.points(suite) if p.mps == mps and times.best_peer(p)]
         peers = PEERS if suite == "main" else ALL_PEERS
         if points:
