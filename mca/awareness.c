@@ -62,6 +62,16 @@ static bool transport_takes(coll_gpu_allocator_t allocator)
                : mca_coll_gpu_ucx_takes_device_memory();
 }
 
+/* A module may build its collective from these, which may be another's. */
+static bool parts_leave_data_to_transport(const mca_coll_base_comm_coll_t *stock)
+{
+    return leaves_data_to_transport(stock->coll_bcast_module) &&
+           leaves_data_to_transport(stock->coll_gather_module) &&
+           leaves_data_to_transport(stock->coll_gatherv_module) &&
+           leaves_data_to_transport(stock->coll_scatter_module) &&
+           leaves_data_to_transport(stock->coll_scatterv_module);
+}
+
 bool mca_coll_gpu_stock_takes_device_memory(mca_coll_gpu_module_t *module,
                                             const coll_gpu_call_t *call, const void *address,
                                             coll_gpu_allocator_t allocator)
@@ -69,16 +79,15 @@ bool mca_coll_gpu_stock_takes_device_memory(mca_coll_gpu_module_t *module,
     /* Bits by allocator, under the engine's lock: the convertor takes microseconds to say. */
     static unsigned asked;
     static unsigned taken;
-    const mca_coll_base_comm_coll_t *stock = &module->stock;
+    const mca_coll_gpu_module_t *local =
+        call->form == COLL_GPU_BLOCKING ? mca_coll_gpu_local_module(module) : NULL;
     unsigned bit = 1U << allocator;
 
     if ((asked & bit) == 0) {
         asked |= bit;
         taken |= convertor_sees_device(address) && transport_takes(allocator) ? bit : 0;
     }
-    /* A module may build its collective from a gather and a broadcast of another's. */
-    return (taken & bit) != 0 && leaves_data_to_transport(stock_module(stock, call)) &&
-           leaves_data_to_transport(stock->coll_bcast_module) &&
-           leaves_data_to_transport(stock->coll_gather_module) &&
-           leaves_data_to_transport(stock->coll_gatherv_module);
+    return (taken & bit) != 0 && leaves_data_to_transport(stock_module(&module->stock, call)) &&
+           parts_leave_data_to_transport(&module->stock) &&
+           (local == NULL || parts_leave_data_to_transport(&local->stock));
 }

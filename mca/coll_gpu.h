@@ -68,6 +68,20 @@ int mca_coll_gpu_open_siblings(void);
 /* module.c */
 mca_coll_base_module_t *mca_coll_gpu_comm_query(ompi_communicator_t *comm, int *priority);
 
+/*
+ * Ours on an intercommunicator's local group, unless another stands in front of it; or NULL. Only
+ * for a blocking call: MPI_Comm_free frees that communicator even while requests are pending.
+ */
+static inline mca_coll_gpu_module_t *mca_coll_gpu_local_module(const mca_coll_gpu_module_t *module)
+{
+    if (!OMPI_COMM_IS_INTER(module->comm)) {
+        return NULL;
+    }
+    mca_coll_base_module_t *first = module->comm->c_local_comm->c_coll->coll_bcast_module;
+    return first->super.obj_class == module->super.super.obj_class ? (mca_coll_gpu_module_t *)first
+                                                                   : NULL;
+}
+
 /* entry.c */
 void mca_coll_gpu_install_entry_points(mca_coll_gpu_module_t *module);
 /* Takes the references to the stock modules, for 1, or gives them back, for -1. */

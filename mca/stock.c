@@ -6,6 +6,9 @@
  * slot. If that held us, the call would come back to han for ever. So stock code sees the slots as
  * they would be without us, and what it leaves in them is what we call from then on.
  *
+ * coll/inter makes its calls out of blocking ones on the local group's communicator, which nothing
+ * else uses meanwhile. Its slots are lent too, since we have readied the buffers already.
+ *
  * No other thread reads these slots meanwhile, as a communicator has one blocking call at a time.
  * The nonblocking slots stay ours: progress may use them for an MPI_Comm_idup, which must come
  * through us on all ranks or on none. No stock component calls one of them from the same slot.
@@ -49,8 +52,12 @@ static void hold_instead(mca_coll_base_module_t **held, mca_coll_base_module_t *
     *held = successor;
 }
 
-static int dispatch_with_slots_lent(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call)
+/* The slots are `module`'s, and the call is `owner`'s. */
+/* NOLINTNEXTLINE(misc-no-recursion): one level */
+static int dispatch_with_slots_lent(mca_coll_gpu_module_t *module, mca_coll_gpu_module_t *owner,
+                                    const coll_gpu_call_t *call)
 {
+    mca_coll_gpu_module_t *local = mca_coll_gpu_local_module(module);
     mca_coll_base_comm_coll_t *table = module->comm->c_coll;
     mca_coll_base_comm_coll_t ours;
 
@@ -69,7 +76,8 @@ static int dispatch_with_slots_lent(mca_coll_gpu_module_t *module, const coll_gp
         table->coll_##name##_module = &module->super;                                              \
     }
     COLL_GPU_COLLECTIVES(LEND, SKIP)
-    int error = dispatch(module, call, NULL);
+    int error =
+        local != NULL ? dispatch_with_slots_lent(local, owner, call) : dispatch(owner, call, NULL);
     COLL_GPU_COLLECTIVES(RECLAIM, SKIP)
     return error;
 }
@@ -79,8 +87,9 @@ int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t
 {
     if (call->form == COLL_GPU_BLOCKING) {
         /* Threads may use a communicator of one rank at once, as MPI_Reduce_local does. */
-        return ompi_comm_size(module->comm) == 1 ? dispatch(module, call, NULL)
-                                                 : dispatch_with_slots_lent(module, call);
+        return ompi_comm_size(module->comm) == 1 && !OMPI_COMM_IS_INTER(module->comm)
+                   ? dispatch(module, call, NULL)
+                   : dispatch_with_slots_lent(module, module, call);
     }
     /*
      * libnbc draws no tag on a rank that has nothing to do in an in-place v or w call, and so falls

@@ -37,7 +37,7 @@ unsigned long long paths_network_bytes(void);
 /*
  * Checks that one call has finished since `before`, on an allowed path, and returns that path.
  * Open MPI's own calls count as host too, so host is the answer only if no other counter moved.
- * Given device memory, coll/inter and coll/han pass it on in calls of their own, which count too.
+ * Given device memory, coll/han passes it on in calls of its own, which count too.
  */
 path_t paths_expect_one(const path_counts_t *before, path_set_t allowed);
 

@@ -32,15 +32,11 @@ static void set_shape(scenario_t *scenario, shape_t shape)
     }
 }
 
-/* Buffers that pass need no work at all, unless coll/inter makes a call within each group. */
+/* Buffers that pass need no work at all, even where coll/inter makes a call within each group. */
 static void expect_plain(const scenario_t *scenario, path_t path)
 {
     const work_t work = watch(scenario, PATH_SET(path));
-    const bool nests = scenario->topology == INTER && scenario->form == BLOCKING &&
-                       scenario->collective <= ALLGATHERV;
-    if (path != PATH_STOCK || !nests) {
-        CHECK(work.kernels == 0 && (work.host_copies > 0) == (path == PATH_STAGED));
-    }
+    CHECK(work.kernels == 0 && (work.host_copies > 0) == (path == PATH_STAGED));
 }
 
 void test_plain_types(void)
