@@ -50,7 +50,7 @@ static int next_block_for(const coll_gpu_plan_t *plan, int to, coll_gpu_ref_t so
 }
 
 /* Repeated edges match in order, as messages do. Each GPU pulls the blocks of its own ranks. */
-static void exchange(coll_gpu_plan_t *plan)
+static void follow_edges(coll_gpu_plan_t *plan, bool one_block)
 {
     for (int to = 0; to < plan->size; to++) {
         int matched[plan->size]; /* by sender: its blocks below this are done with */
@@ -59,7 +59,8 @@ static void exchange(coll_gpu_plan_t *plan)
         for (int block = 0; block < blocks_of(plan, to, COLL_GPU_TARGET); block++) {
             int from = neighbor_of(plan, COLL_GPU_TARGET_OF(to, block));
             if (from >= 0) {
-                int sent = plan->by_direction
+                int sent = one_block ? 0
+                           : plan->by_direction
                                ? block ^ 1
                                : next_block_for(plan, to, COLL_GPU_SOURCE_OF(from, matched[from]));
 
@@ -70,16 +71,14 @@ static void exchange(coll_gpu_plan_t *plan)
     }
 }
 
+static void exchange(coll_gpu_plan_t *plan)
+{
+    follow_edges(plan, false);
+}
+
 static void spread(coll_gpu_plan_t *plan)
 {
-    for (int to = 0; to < plan->size; to++) {
-        for (int block = 0; block < blocks_of(plan, to, COLL_GPU_TARGET); block++) {
-            int from = neighbor_of(plan, COLL_GPU_TARGET_OF(to, block));
-            if (from >= 0) {
-                coll_gpu_plan_copy(plan, from, 0, to, block, to);
-            }
-        }
-    }
+    follow_edges(plan, true);
 }
 
 static const coll_gpu_algorithm_t alltoalls[] = COLL_GPU_SMALL_AND_LARGE(exchange);
