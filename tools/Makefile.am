@@ -68,7 +68,7 @@ tools_libtune_la_SOURCES = \
     tools/tune/sweep.h
 
 tools_coll_gpu_tune_SOURCES = tools/tune/main.c
-tools_coll_gpu_tune_LDADD = tools/libtune.la $(tools_coll_gpu_bench_LDADD) -lm
+tools_coll_gpu_tune_LDADD = tools/libtune.la coll_gpu/libengine.la $(tools_coll_gpu_bench_LDADD) -lm
 
 tools_coll_gpu_limit_SOURCES = tools/limit/job.h tools/limit/main.c
 nodist_tools_coll_gpu_limit_SOURCES = tools/limit/limit_kernels.image.c

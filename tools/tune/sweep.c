@@ -5,6 +5,7 @@
 #include "../bench/fail.h"
 #include "../bench/geometry.h"
 #include "coll_gpu/call/bins.h"
+#include "coll_gpu/call/collective.h"
 #include "setting.h"
 
 #include <inttypes.h>
@@ -41,17 +42,28 @@ static size_t find_boundary(bench_collective_t collective, bench_parameter_t *pa
     return (size_t)bytes;
 }
 
+static const coll_gpu_collective_t *collective_named(const char *name)
+{
+#define X(name, family) &coll_gpu_##name,
+    static const coll_gpu_collective_t *const all[] = {COLL_GPU_COLLECTIVES(X, X)};
+#undef X
+    const coll_gpu_collective_t *const *found = all;
+
+    while (strcmp(coll_gpu_collective_name((*found)->id), name) != 0) {
+        found++;
+    }
+    return *found;
+}
+
 /* The contests need a boundary that is a number, so `auto` becomes what it is on one GPU. */
 static void fix_boundary(sweep_t *sweep, const bench_point_t *call)
 {
-    const bench_shape_t *shape = &bench_shapes[call->collective];
     bench_parameter_t parameter;
     char value[BENCH_MAX_VALUE];
 
     tune_parameter_find(call->collective, "small_max", &parameter);
     if (strcasecmp(parameter.initial, "auto") == 0) {
-        bool all_pairs = (shape->gathers && shape->receivers != BENCH_ROOT) ||
-                         (shape->scatters && shape->senders != BENCH_ROOT);
+        bool all_pairs = collective_named(bench_shapes[call->collective].name)->all_pairs;
 
         sweep->was_auto[call->collective] = true;
         snprintf(value, sizeof value, "%" PRIu64,
