@@ -15,18 +15,25 @@ enum {
 static const double WARM_UP_SHARE = 0.2;
 static const double SLOW_CALL = 0.1; /* seconds; such a call is its own warm-up */
 
+/* The measurement of one point. */
+typedef struct trial {
+    bench_runner_t runner;
+    bench_gate_t *gate;
+    bool leads_in; /* a sample begins with an untimed turn */
+    bool wrong;    /* on this rank */
+} trial_t;
+
 /* This rank's mean time for a turn of the loop. */
-static double sample(bench_runner_t *runner, bench_gate_t *gate, int turns, bool leads_in)
+static double sample(trial_t *trial, int turns)
 {
-    bench_gate_pass(gate);
-    /* A job has no barrier, after which a shared GPU goes to whichever rank is first. */
-    if (runner->call.point->loop == BENCH_JOB && leads_in) {
-        bench_runner_turn(runner);
-        runner->turn--; /* so that the timed turns have every offset, however many they are */
+    bench_gate_pass(trial->gate);
+    if (trial->leads_in) {
+        bench_runner_turn(&trial->runner);
+        trial->runner.turn--; /* so that the timed turns have every offset, however many they are */
     }
     double start = bench_now();
     for (int turn = 0; turn < turns; turn++) {
-        bench_runner_turn(runner);
+        bench_runner_turn(&trial->runner);
     }
     return (bench_now() - start) / turns;
 }
@@ -42,7 +49,7 @@ static double clamp(double value, double least, double most)
 }
 
 /* The median of the slowest rank's samples. They come in rounds, after which all agree to stop. */
-static double median_within(double budget, bench_runner_t *runner, bench_gate_t *gate, int turns)
+static double median_within(trial_t *trial, double budget, int turns)
 {
     double *samples = bench_calloc(BENCH_MAX_SAMPLES + 1, sizeof *samples);
     double start = bench_now(), spent = 0;
@@ -50,7 +57,7 @@ static double median_within(double budget, bench_runner_t *runner, bench_gate_t 
     for (size_t round = 1; !bench_enough(count, spent, budget);) {
         double *fresh = samples + count;
         for (size_t i = 0; i < round; i++) {
-            fresh[i] = sample(runner, gate, turns, true);
+            fresh[i] = sample(trial, turns);
         }
         fresh[round] = bench_now() - start;
         keep_largest(fresh, round + 1);
@@ -67,91 +74,90 @@ static double median_within(double budget, bench_runner_t *runner, bench_gate_t 
     return median;
 }
 
-/* Ends the runner, and tells every rank whether all were right. */
-static bench_result_t conclude(bench_runner_t *runner, double seconds, int right)
+/* The seconds of one call on new data, and of the kernel before it if it `computes`. */
+static double checked_call(trial_t *trial, bool computes)
 {
-    MPI_Allreduce(MPI_IN_PLACE, &right, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
-    bench_result_t result = {.seconds = seconds, .calls = runner->call.made, .right = right};
-    bench_runner_destroy(runner);
-    return result;
-}
-
-/* The seconds of one call on new data, and in the job loop of the kernel before it. */
-static double checked_call(bench_runner_t *runner, bench_gate_t *gate, bool *right)
-{
+    bench_runner_t *runner = &trial->runner;
     bench_data_fill(runner->data, runner->call.point);
-    bench_gate_pass(gate);
+    bench_gate_pass(trial->gate);
     double start = bench_now();
-    if (runner->call.point->loop == BENCH_JOB) {
+    if (computes) {
         bench_data_compute(runner->data, runner->call.point);
     }
     bench_call_run(&runner->call);
     double seconds = bench_now() - start;
     keep_largest(&seconds, 1);
-    *right &= bench_data_check(runner->data, runner->call.point);
+    trial->wrong |= !bench_data_check(runner->data, runner->call.point);
     return seconds;
 }
 
-/*
- * Whether two turns each take over the budget, as one alone may hold a stack's set-up. The second
- * is checked, so that such a point ends after three calls in all, with the quicker turn as its
- * time.
- */
-static bool is_slow(double budget, bench_runner_t *runner, bench_gate_t *gate, double *seconds,
-                    bool *right)
+static double time_and_check(trial_t *trial, double budget, double turns)
 {
-    double first = sample(runner, gate, 1, false);
-    keep_largest(&first, 1);
-    *seconds = first;
-    if (first <= budget) {
-        return false;
+    double seconds = median_within(trial, budget, (int)clamp(turns, 1, MAX_TURNS));
+    trial->wrong |= !bench_runner_check(&trial->runner);
+    return seconds;
+}
+
+/* In these two, the first call is checked apart from the rest, as it maps buffers and builds plans.
+ */
+static double time_loop(trial_t *trial, double budget)
+{
+    bench_loop_t loop = trial->runner.call.point->loop;
+    double seconds = checked_call(trial, false);
+    if (loop == BENCH_FIRST_CALL) {
+        return seconds;
     }
-    bench_runner_advance(runner);
-    double second = checked_call(runner, gate, right);
-    *seconds = first < second ? first : second;
-    return second > budget;
+    bench_runner_prepare(&trial->runner);
+    if (loop != BENCH_AFTER_BARRIER || seconds < SLOW_CALL) {
+        seconds = median_within(trial, budget * WARM_UP_SHARE, 1);
+    }
+    return time_and_check(trial, budget,
+                          loop == BENCH_AFTER_BARRIER ? 1 : budget / TRAINS / seconds);
+}
+
+static double time_job(trial_t *trial, double budget)
+{
+    checked_call(trial, true);
+    double seconds = sample(trial, 1);
+    keep_largest(&seconds, 1);
+    /* One slow turn may hold a stack's set-up. After a second the point ends, with the quicker. */
+    if (seconds > budget) {
+        bench_runner_advance(&trial->runner);
+        double second = checked_call(trial, true);
+        seconds = second < seconds ? second : seconds;
+        if (second > budget) {
+            return seconds;
+        }
+    }
+    /* A job has no barrier, after which a shared GPU goes to whichever rank is first. */
+    trial->leads_in = true;
+    if (seconds <= budget * WARM_UP_SHARE) { /* or else that turn has been the warm-up */
+        seconds = median_within(trial, budget * WARM_UP_SHARE, 1);
+    }
+    trial->runner.turn = 0; /* so that every stack is timed at the same offsets */
+    return time_and_check(trial, budget, budget / TRAINS / seconds);
 }
 
 bench_result_t bench_measure(const bench_point_t *point, MPI_Comm comm, double budget,
                              bench_gate_t *gate, bench_data_t *data)
 {
-    bench_runner_t runner;
-    bench_runner_create(point, data, comm, &runner);
-    /* The first call maps buffers and builds plans, so it is checked apart from the rest. */
-    bool right = true;
-    double seconds = checked_call(&runner, gate, &right);
-    if (point->loop == BENCH_FIRST_CALL ||
-        (point->loop == BENCH_JOB && is_slow(budget, &runner, gate, &seconds, &right))) {
-        return conclude(&runner, seconds, right);
-    }
-
-    if (point->loop != BENCH_JOB) {
-        bench_runner_prepare(&runner);
-    }
-    /* In the job loop, a turn that fills the warm-up's share has been its own warm-up. */
-    bool warm = point->loop == BENCH_JOB
-                    ? seconds > budget * WARM_UP_SHARE
-                    : point->loop == BENCH_AFTER_BARRIER && seconds >= SLOW_CALL;
-    if (!warm) {
-        seconds = median_within(budget * WARM_UP_SHARE, &runner, gate, 1);
-    }
-    runner.turn = 0; /* so that every stack is timed at the same offsets */
-    int turns = 1;
-    if (point->loop != BENCH_AFTER_BARRIER) {
-        turns = (int)clamp(budget / TRAINS / seconds, 1, MAX_TURNS);
-    }
-    seconds = median_within(budget, &runner, gate, turns);
-    right &= bench_runner_check(&runner);
-    return conclude(&runner, seconds, right);
+    trial_t trial = {.gate = gate};
+    bench_runner_create(point, data, comm, &trial.runner);
+    double seconds = (point->loop == BENCH_JOB ? time_job : time_loop)(&trial, budget);
+    int right = !trial.wrong;
+    MPI_Allreduce(MPI_IN_PLACE, &right, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+    bench_result_t result = {.seconds = seconds, .calls = trial.runner.call.made, .right = right};
+    bench_runner_destroy(&trial.runner);
+    return result;
 }
 
 double bench_time(const bench_point_t *point, MPI_Comm comm, double budget, bench_gate_t *gate,
                   bench_data_t *data)
 {
-    bench_runner_t runner;
-    bench_runner_create(point, data, comm, &runner);
-    median_within(budget * WARM_UP_SHARE, &runner, gate, 1);
-    double seconds = median_within(budget, &runner, gate, 1);
-    bench_runner_destroy(&runner);
+    trial_t trial = {.gate = gate};
+    bench_runner_create(point, data, comm, &trial.runner);
+    median_within(&trial, budget * WARM_UP_SHARE, 1);
+    double seconds = median_within(&trial, budget, 1);
+    bench_runner_destroy(&trial.runner);
     return seconds;
 }
