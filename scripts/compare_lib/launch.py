@@ -74,6 +74,7 @@ class Run:
     ranks: int
     reports: bool = True  # so that its paths can be checked
     cases: tuple[Case, ...] = ()  # in place of the product of the suite's lists
+    again: bool = False  # it measures close calls again
 
     def __str__(self) -> str:
         several = len(SUITES[self.suite].ranks) > 1
@@ -170,7 +171,8 @@ class Launcher:
 
     def command(self, job: Run, folder: str) -> list[str]:
         suite, stack = SUITES[job.suite], job.stack
-        options = suite.options | suite.stack_options.get(stack, {}) | self.overrides
+        options = suite.options | suite.stack_options.get(stack, {})
+        options |= (suite.remeasuring if job.again else {}) | self.overrides
         if job.cases:
             options = {name: options[name] for name in ("time", "seed")}
         else:

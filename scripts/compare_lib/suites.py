@@ -32,6 +32,7 @@ class Suite:
     repeats: int = 1
     bind_to: str = "none"
     two_nodes: bool = False  # needs a build for a CUDA-aware Open MPI 5, so `all` leaves it out
+    remeasuring: dict[str, str] = field(default_factory=dict)  # options for its close calls
     cases: Callable[[draws.Draw], list[Case]] | None = None  # in place of lists in the options
 
 
@@ -59,6 +60,7 @@ SUITES = {
         "random calls of every kind against the same Open MPI without the component",
         ("gpu", *ALL_PEERS),
         {"time": "5ms"},
+        remeasuring={"time": "32ms"},
         optional=("ob1", "ucc", "nccl"),
         timeout=120,
         cases=draws.sample,
@@ -67,6 +69,7 @@ SUITES = {
         "ladders of sizes, on which no call may get much quicker",
         ("gpu",),
         {"time": "4ms"},
+        remeasuring={"time": "32ms"},
         timeout=120,
         cases=draws.growth,
     ),

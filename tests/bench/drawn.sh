@@ -102,6 +102,8 @@ misses=$(grep -E '^sample|MISS' "$work/summary" | awk '{ print $1 == "MISS" ? $2
 [ "$(grep -o ' of [0-9]* points' "$work/summary" | awk '{ n += $2 } END { print n }')" = 520 ] ||
     fail "not 520 points were judged"
 lines 3 '^ucx ' log
+lines 2 ' --time=5ms ' log
+lines 4 ' --time=32ms ' log
 lines 0 '^ucx,on,(all)?reduce,.*,(nonblocking|persistent),(device|pool|mixed),' run.csv
 sample=$(head -n 50 "$work/run.csv")
 pretend 0 --suites sample --seed 4 </dev/null

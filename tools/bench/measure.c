@@ -9,7 +9,10 @@
 enum {
     MAX_ROUND = 128, /* samples between two looks at the budget */
     MAX_TURNS = 100, /* calls in one sample of the loops that have no barrier between calls */
-    TRAINS = 10      /* samples of those loops that the budget should hold */
+    TRAINS = 10,     /* samples of those loops that the budget should hold */
+    /* Where ranks take turns on a GPU, one turn may be a time slice off, and only a mean is steady.
+     */
+    JOB_TRAINS = 4
 };
 
 static const double WARM_UP_SHARE = 0.2;
@@ -135,7 +138,7 @@ static double time_job(trial_t *trial, double budget)
         seconds = median_within(trial, budget * WARM_UP_SHARE, 1);
     }
     trial->runner.turn = 0; /* so that every stack is timed at the same offsets */
-    return time_and_check(trial, budget, budget / TRAINS / seconds);
+    return time_and_check(trial, budget, budget / JOB_TRAINS / seconds);
 }
 
 bench_result_t bench_measure(const bench_point_t *point, MPI_Comm comm, double budget,
