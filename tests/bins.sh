@@ -19,8 +19,7 @@ on_one_node() {
     done
     expect_row 0 allreduce 1 $(($1 / 4)) small zero-copy direct strip_mine -
     expect_row 0 alltoall 1 $(($1 / 4)) small zero-copy direct strip_mine -
-    expect_row 0 iallreduce 1 4096 small_extra_topo staged - - "user op"
-    expect_row 0 iallreduce 1 4104 large_extra_topo staged - - "user op"
+    expect_row 0 iallreduce 1 8 large_extra_topo staged - - "user op"
     expect_row 0 ibcast 1 262144 stock "staged|stock" - - "host buffer"
     expect_row 0 ibcast 1 262148 large_known banked "$any" "$any" ".* \(pinned memory\)"
 }

@@ -29,7 +29,7 @@ static inline coll_gpu_bin_t coll_gpu_bin_for(const coll_gpu_settings_t *setting
 
     if (small_max == COLL_GPU_AUTOMATIC && span != COLL_GPU_NODES &&
         coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
-        small_max = COLL_GPU_SMALL_ON_CPU / (uint64_t)call->members->size;
+        small_max = 0; /* the CPUs reduce in the host banks more quickly than stock code does */
     } else if (small_max == COLL_GPU_AUTOMATIC) {
         small_max =
             coll_gpu_default_small_max(call->collective->all_pairs, call->members->size, span);

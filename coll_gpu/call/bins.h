@@ -19,9 +19,6 @@ typedef enum coll_gpu_span {
 #define COLL_GPU_SMALL_ON_GPU (UINT64_C(1) << 20)
 #define COLL_GPU_SMALL_ON_NODE (UINT64_C(256) << 10)
 
-/* The same where the CPUs reduce. Stock code is as quick only while its messages are eager. */
-#define COLL_GPU_SMALL_ON_CPU (UINT64_C(16) << 10)
-
 /*
  * Across nodes even a host call first agrees on its path if it is large, which must cost little
  * beside it. With a block for each rank, they add up to 1 MiB, but stay between the last two sizes.

@@ -57,7 +57,7 @@ size_t model_default_small_max(const scenario_t *scenario)
         return (all_pairs ? 64 : 256) * kib; /* on up to 16 ranks */
     }
     if (has_no_kernel(scenario)) {
-        return 16 * kib / ranks;
+        return 0;
     }
     return (scenario->site.gpus > 1 ? 256 : 1024) * kib / (ranks * blocks_of_rank);
 }

@@ -43,8 +43,8 @@ int main(void)
                 {&coll_gpu_alltoall, false, 32, COLL_GPU_NODES, 32 * KIB},
                 {&coll_gpu_alltoall, false, 4096, COLL_GPU_NODES, 8 * KIB},
                 {&coll_gpu_neighbor_alltoallw, false, 4, COLL_GPU_ONE_GPU, 64 * KIB},
-                {&coll_gpu_allreduce, true, 4, COLL_GPU_ONE_GPU, 4 * KIB},
-                {&coll_gpu_allreduce, true, 8, COLL_GPU_ONE_NODE, 2 * KIB},
+                {&coll_gpu_allreduce, true, 4, COLL_GPU_ONE_GPU, 0},
+                {&coll_gpu_allreduce, true, 8, COLL_GPU_ONE_NODE, 0},
                 {&coll_gpu_allreduce, true, 8, COLL_GPU_NODES, 256 * KIB}};
 
     for (size_t i = 0; i < COLL_GPU_LENGTH(rows); i++) {
