@@ -51,7 +51,8 @@ static bool host_is_quicker(const coll_gpu_attributes_t *const *attributes,
     uint64_t crossings = 0;
 
     for (int rank = 0; rank < plan->size; rank++) {
-        if (attributes[rank]->allocator == COLL_GPU_FROM_MANAGED) {
+        if (attributes[rank]->allocator == COLL_GPU_FROM_MANAGED ||
+            attributes[rank]->why_banked == COLL_GPU_IRREGULAR_TYPE) {
             return false; /* its copies need turns too */
         }
         for (int side = 0; side < COLL_GPU_SIDES; side++) {
