@@ -2,6 +2,11 @@
 
 #include "coll_gpu/plan/fragment.h"
 
+/* Measured: up to where staging beats UCX. The first two are of a block, the last of a buffer. */
+#define SHORT_EDGE (UINT64_C(8) << 10)
+#define SHORT_PAIR (UINT64_C(16) << 10)
+#define SHORT_IN_TURNS (UINT64_C(1152) << 10)
+
 /* Open MPI copies such a buffer to or from the rank's other one with the CPU. */
 static bool is_packed(const coll_gpu_buffer_t *buffer)
 {
@@ -34,13 +39,31 @@ static bool stock_can_copy(const coll_gpu_task_t *task, const coll_gpu_memory_t 
     return coll_gpu_context_is_only(task->work.context) && other->kind != COLL_GPU_PAGEABLE;
 }
 
+/*
+ * Beside a rank with host buffers the transport uploads and downloads each message by itself, and a
+ * short upload takes a turn on a shared GPU. Staging copies a whole buffer, and takes none.
+ */
+static bool staging_is_quicker(const coll_gpu_task_t *task)
+{
+    const coll_gpu_collective_t *collective = task->call.collective;
+
+    if (task->reason != COLL_GPU_HOST_BUFFER) {
+        return false;
+    }
+    if (task->work.context->sharers > 1 && !task->work.context->under_mps) {
+        return coll_gpu_call_bytes(task->memory) <= SHORT_IN_TURNS;
+    }
+    return collective->all_pairs && coll_gpu_block_bytes(&task->call, task->memory) <=
+                                        (collective->neighborhood ? SHORT_EDGE : SHORT_PAIR);
+}
+
 /* The messages are the same either way, so each rank may choose for itself. */
 static bool may_pass(const coll_gpu_task_t *task, int buffer)
 {
     const coll_gpu_memory_t *memory = &task->memory[buffer];
 
     return task->call.op == NULL && task->team->settings.network_memory != COLL_GPU_NETWORK_HOST &&
-           suits_transport(task, memory) &&
+           suits_transport(task, memory) && !staging_is_quicker(task) &&
            stock_can_copy(task, &task->memory[COLL_GPU_BUFFERS - 1 - buffer]) &&
            !is_packed(&task->call.buffer[buffer]) &&
            coll_gpu_services.stock_takes_device_memory(task->team->comm, &task->call,

@@ -5,6 +5,7 @@
 
 static const named_test_t tests[] = {
     {"plain-types", test_plain_types},
+    {"beside-host", test_beside_host},
     {"derived-types", test_derived_types},
     {"faces", test_faces},
     {"past-the-bank", test_past_the_bank},

@@ -33,6 +33,7 @@ work_t watch(const scenario_t *scenario, path_set_t allowed);
 
 /* test_stock.c */
 void test_plain_types(void);
+void test_beside_host(void);
 void test_derived_types(void);
 void test_faces(void);
 void test_past_the_bank(void);

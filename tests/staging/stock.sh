@@ -26,6 +26,8 @@ fi
 launch 3 --mca coll_gpu_report 1 "${staging[@]}" derived-types plain-types kinds-of-memory reductions
 expect_row 1 ialltoallv 4 "$n" stock stock - - intercommunicator
 expect_row 1 bcast_init 2 "$n" stock stock - - "host buffer"
+launch 3 "${staging[@]}" beside-host
+CUDA_SIM_MPS=1 launch 3 "${staging[@]}" beside-host
 launch 3 "${nodes[@]}" "${staging[@]}" faces
 launch 2 --mca coll_gpu_bank_size 4m "${staging[@]}" past-the-bank
 
@@ -44,7 +46,7 @@ for call in bcast iscatter neighbor_allgather_init neighbor_alltoall; do
 done
 reject_line " staged "
 
-property 5 120000 200
+property 5 120400 200
 expect_share stock 1
 property 4 121000 150 --mca coll_gpu_report 1 "${nodes[@]}"
 expect_share stock 10

@@ -57,6 +57,29 @@ void test_plain_types(void)
     }
 }
 
+/* Blocks of up to `most` bytes are staged, and longer ones pass. Rank 0 has host buffers. */
+static void expect_staged_up_to(collective_t collective, size_t most)
+{
+    for (int i = most == 0 ? FORMS : 0; i < 2 * FORMS; i++) {
+        const size_t count = most / sizeof(int) + (size_t)(i / FORMS);
+        const path_t path = i < FORMS ? PATH_STAGED : movement_path(MEMORY_DEVICE);
+        scenario_t scenario = scenario_plain(collective, i % FORMS, count, MEMORY_DEVICE);
+        scenario_set_rank_memory(&scenario, 0, MEMORY_PAGEABLE);
+        expect_plain(&scenario, world_rank() == 0 ? PATH_HOST : path);
+    }
+}
+
+/* It must be the job's first test, as a rank learns from a direct call that it shares its GPU. */
+void test_beside_host(void)
+{
+    expect_staged_up_to(ALLTOALL, 16 << 10);
+    expect_staged_up_to(BCAST, 0);
+
+    const scenario_t direct = scenario_plain(ALLREDUCE, PERSISTENT, LONG, MEMORY_DEVICE);
+    watch(&direct, PATH_SET(PATH_ZERO_COPY));
+    expect_staged_up_to(BCAST, site_of_world().takes_turns[1] ? 1152 << 10 : 0);
+}
+
 /* A kernel packs into pinned or into device memory. So the job must have pinned nothing so far. */
 static void expect_packed(const scenario_t *scenario)
 {
