@@ -71,6 +71,16 @@ void sim_backing_disown(void)
     holder = -1;
 }
 
+CUdevice sim_device_of(int card, CUdevice otherwise)
+{
+    for (CUdevice device = 0; device < sim_settings.device_count; device++) {
+        if (sim_settings.card[device] == card) {
+            return device;
+        }
+    }
+    return otherwise;
+}
+
 static int64_t card_start(int card)
 {
     return (job * SIM_MAX_DEVICES + card) * CARD_UNITS;

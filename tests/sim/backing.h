@@ -43,6 +43,8 @@ CUresult sim_backing_import(const sim_backing_name_t *name, sim_backing_t **resu
 void sim_backing_release(sim_backing_t *backing);
 CUresult sim_backing_map(const sim_backing_t *backing, void *at, uint64_t bytes);
 
+/* The device that is `card` here, or `otherwise` if this process cannot see it. */
+CUdevice sim_device_of(int card, CUdevice otherwise);
 /* What all the processes of this job leave free. */
 uint64_t sim_card_free_bytes(int card);
 

@@ -40,8 +40,18 @@ static bool counts(const char *name)
     return true;
 }
 
+/* No reset could give back what these would leave behind. */
+static bool never_fails(const char *name)
+{
+    return !strcmp(name, "cuMemUnmap") || !strcmp(name, "cuMemRelease") ||
+           !strcmp(name, "cuMemAddressFree");
+}
+
 CUresult sim_fault_call(const char *name, CUcontext context)
 {
+    if (never_fails(name)) {
+        return CUDA_SUCCESS;
+    }
     if (armed.fault == CUDA_SIM_STICKY && armed.struck) {
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     }

@@ -35,17 +35,6 @@ static sim_range_t *find_import(const ticket_t *ticket, CUdevice device)
     return NULL;
 }
 
-/* The device that is `card` here, or `otherwise` if this process cannot see it. */
-static CUdevice device_of(int card, CUdevice otherwise)
-{
-    for (CUdevice device = 0; device < sim_settings.device_count; device++) {
-        if (sim_settings.card[device] == card) {
-            return device;
-        }
-    }
-    return otherwise;
-}
-
 CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned Flags)
 {
     SIM_ENTER_UNSAFE(SIM_NEED_CONTEXT);
@@ -75,7 +64,7 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned 
     sim_range_t model = {.size = ticket.size,
                          .kind = SIM_IMPORTED,
                          .context = call.context,
-                         .device = device_of(ticket.name.card, device),
+                         .device = sim_device_of(ticket.name.card, device),
                          .opens = 1};
     SIM_TRY(sim_backing_import(&ticket.name, &model.backing));
     return sim_space_place(&model, SIM_UNIT, pdptr);

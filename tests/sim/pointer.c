@@ -18,6 +18,9 @@ typedef struct facts {
     size_t range_size;
     unsigned mapped;
     void *pool;
+    CUdeviceptr mapping_start;
+    size_t mapping_size;
+    unsigned handle_types;
 } facts_t;
 
 /* Only their addresses matter: they are the handles of the devices' default pools. */
@@ -44,6 +47,9 @@ static facts_t describe(CUdeviceptr address)
         .range_size = range->size,
         .mapped = 1,
         .pool = range->kind == SIM_POOL ? &pools[range->device] : NULL,
+        .mapping_start = mapping ? mapping->base : range->base,
+        .mapping_size = mapping ? mapping->size : range->size,
+        .handle_types = mapping ? mapping->handle_types : 0,
     };
 }
 
@@ -68,6 +74,9 @@ static const struct {
     [CU_POINTER_ATTRIBUTE_RANGE_SIZE] = FIELD(range_size),
     [CU_POINTER_ATTRIBUTE_MAPPED] = FIELD(mapped),
     [CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE] = FIELD(pool),
+    [CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR] = FIELD(mapping_start),
+    [CU_POINTER_ATTRIBUTE_MAPPING_SIZE] = FIELD(mapping_size),
+    [CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES] = FIELD(handle_types),
 };
 
 static CUresult report(const facts_t *facts, CUpointer_attribute attribute, void *data)

@@ -25,6 +25,7 @@ typedef struct sim_mapping {
     uint64_t size;
     unsigned long long id;
     CUdevice device;
+    unsigned handle_types;
     unsigned accessors; /* a bit for each device */
     sim_backing_t *backing;
     struct sim_mapping *next;

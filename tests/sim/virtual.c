@@ -2,12 +2,15 @@
 #include "space.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define GRANULARITY ((uint64_t)2 << 20)
 
 typedef struct physical {
     CUmemGenericAllocationHandle handle;
     CUdevice device;
+    unsigned handle_types; /* as which it can be exported */
     sim_backing_t *backing;
     struct physical *next;
 } physical_t;
@@ -24,10 +27,11 @@ static physical_t **link_to(CUmemGenericAllocationHandle handle)
 }
 
 /* Takes over a reference to the backing. */
-static CUmemGenericAllocationHandle add_handle(CUdevice device, sim_backing_t *backing)
+static CUmemGenericAllocationHandle add_handle(CUdevice device, unsigned handle_types,
+                                               sim_backing_t *backing)
 {
     physical_t *physical = sim_calloc(sizeof *physical);
-    *physical = (physical_t){sim_space_new_id(), device, backing, physicals};
+    *physical = (physical_t){sim_space_new_id(), device, handle_types, backing, physicals};
     physicals = physical;
     return physical->handle;
 }
@@ -103,7 +107,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     SIM_TRY(check_location(&prop->location));
     sim_backing_t *backing;
     SIM_TRY(sim_backing_create(sim_settings.card[prop->location.id], size, &backing));
-    *handle = add_handle(prop->location.id, backing);
+    *handle = add_handle(prop->location.id, prop->requestedHandleTypes, backing);
     return CUDA_SUCCESS;
 }
 
@@ -113,7 +117,7 @@ CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void 
     const sim_mapping_t *mapping = mapping_at((CUdeviceptr)addr);
     SIM_REQUIRE(handle && mapping);
     mapping->backing->references++;
-    *handle = add_handle(mapping->device, mapping->backing);
+    *handle = add_handle(mapping->device, mapping->handle_types, mapping->backing);
     return CUDA_SUCCESS;
 }
 
@@ -124,7 +128,48 @@ CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop,
     const physical_t *physical = *link_to(handle);
     SIM_REQUIRE(prop && physical);
     *prop = (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                  .requestedHandleTypes = physical->handle_types,
                                   .location = {CU_MEM_LOCATION_TYPE_DEVICE, physical->device}};
+    return CUDA_SUCCESS;
+}
+
+/* The file only names the memory. Unlike the real driver's, it does not keep it. */
+CUresult cuMemExportToShareableHandle(void *shareableHandle, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType handleType,
+                                      unsigned long long flags)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    const physical_t *physical = *link_to(handle);
+    SIM_REQUIRE(shareableHandle && physical && flags == 0);
+    SIM_REQUIRE(handleType == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR &&
+                physical->handle_types & handleType);
+    const sim_backing_name_t *name = &physical->backing->name;
+    int file = memfd_create("cuda-sim-piece", MFD_CLOEXEC);
+    if (file < 0) {
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    }
+    if (write(file, name, sizeof *name) != sizeof *name) {
+        close(file);
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    }
+    *(int *)shareableHandle = file;
+    return CUDA_SUCCESS;
+}
+
+/* What is imported cannot be exported again. */
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *osHandle,
+                                        CUmemAllocationHandleType shHandleType)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    sim_backing_name_t name;
+    SIM_REQUIRE(handle && shHandleType == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    SIM_REQUIRE(pread((int)(intptr_t)osHandle, &name, sizeof name, 0) == sizeof name);
+    if (name.pid == sim_process() || !sim_settings.ipc) {
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+    sim_backing_t *backing;
+    SIM_TRY(sim_backing_import(&name, &backing));
+    *handle = add_handle(sim_device_of(name.card, 0), CU_MEM_HANDLE_TYPE_NONE, backing);
     return CUDA_SUCCESS;
 }
 
@@ -147,7 +192,9 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
     const physical_t *physical = *link_to(handle);
     sim_range_t *range = sim_space_find(ptr);
     SIM_REQUIRE(physical && is_granular(ptr) && is_granular(size) && offset == 0 && flags == 0);
-    SIM_REQUIRE(size <= (uint64_t)physical->backing->name.units * SIM_UNIT);
+    if (size != (uint64_t)physical->backing->name.units * SIM_UNIT) {
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
     SIM_REQUIRE(range && range->kind == SIM_RESERVED && size <= range->base + range->size - ptr);
     for (const sim_mapping_t *other = range->mappings; other; other = other->next) {
         SIM_REQUIRE(other->base >= ptr + size || other->base + other->size <= ptr);
@@ -159,6 +206,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
                                .size = size,
                                .id = sim_space_new_id(),
                                .device = physical->device,
+                               .handle_types = physical->handle_types,
                                .backing = physical->backing,
                                .next = range->mappings};
     mapping->backing->references++;
@@ -180,7 +228,8 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
             }
             if (desc[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE) {
                 mapping->accessors &= ~(1U << device);
-            } else if (device == mapping->device || sim_settings.peer_access) {
+            } else if (sim_settings.card[device] == mapping->backing->name.card ||
+                       sim_settings.peer_access) {
                 mapping->accessors |= 1U << device;
             } else {
                 return CUDA_ERROR_INVALID_DEVICE;
