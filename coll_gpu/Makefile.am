@@ -29,6 +29,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/device/stream.c \
     coll_gpu/device/table.c \
     coll_gpu/device/table.h \
+    coll_gpu/device/virtual.c \
+    coll_gpu/device/virtual.h \
     coll_gpu/engine/buffers.c \
     coll_gpu/engine/compare.c \
     coll_gpu/engine/compare.h \
@@ -70,10 +72,13 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/memory/query.c \
     coll_gpu/memory/query.h \
     coll_gpu/memory/quota.c \
+    coll_gpu/memory/quota.h \
     coll_gpu/memory/reaper.c \
     coll_gpu/memory/reaper.h \
     coll_gpu/memory/region.c \
     coll_gpu/memory/region.h \
+    coll_gpu/memory/socket.c \
+    coll_gpu/memory/socket.h \
     coll_gpu/plan/arithmetic.h \
     coll_gpu/plan/batch.h \
     coll_gpu/plan/blocks.c \

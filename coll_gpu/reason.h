@@ -26,6 +26,7 @@
     X(IRREGULAR_TYPE, "irregular datatype")                                                        \
     X(IN_PLACE, "overlap in place")                                                                \
     X(NOT_MAPPABLE, "not mappable")                                                                \
+    X(NO_SOCKET, "virtual memory not shared")                                                      \
     X(NO_IPC, "no IPC")                                                                            \
     X(NO_KERNELS, "no kernels for this GPU")                                                       \
     X(OUT_OF_MEMORY, "out of memory")                                                              \

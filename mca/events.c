@@ -19,7 +19,7 @@ static void before_free(ucm_event_type_t type, ucm_event_t *event, void *unused)
 {
     (void)type;
     (void)unused;
-    coll_gpu_exports_recall((uintptr_t)event->mem_type.address);
+    coll_gpu_exports_recall((uintptr_t)event->mem_type.address, event->mem_type.size);
 }
 
 void mca_coll_gpu_events_start(void)
@@ -29,7 +29,8 @@ void mca_coll_gpu_events_start(void)
         int events = UCM_EVENT_MEM_TYPE_FREE | UCM_EVENT_FLAG_NO_INSTALL;
 
         /* If UCX refuses, as under UCX_MEM_EVENTS=no, the reaper finds the frees a little later. */
-        FIND(library, ucm_set_event_handler)(events, PRIORITY, before_free, NULL);
+        coll_gpu_exports_may_be_hooked =
+            FIND(library, ucm_set_event_handler)(events, PRIORITY, before_free, NULL) == UCS_OK;
     }
 }
 
@@ -38,6 +39,7 @@ void mca_coll_gpu_events_stop(void)
     if (library != NULL) {
         /* This waits for any thread that is in the handler. */
         FIND(library, ucm_unset_event_handler)(UCM_EVENT_MEM_TYPE_FREE, before_free, NULL);
+        coll_gpu_exports_may_be_hooked = false;
         dlclose(library);
         library = NULL;
     }

@@ -32,7 +32,7 @@ static const mca_coll_gpu_parameter_t common[] = {
     {"bank_size", "48m", SIZE, FIELD(bank_bytes), .least = 4096, .most = UINT64_MAX,
      .wanted = "a size of 4k or more, such as 64m or 64MiB",
      .help = "Device memory, in each process that needs it, through which buffers pass that peers "
-             "cannot map: pool, virtual, managed and pinned memory, and irregular datatypes. As "
+             "cannot map, such as pool, managed and pinned memory, and irregular datatypes. As "
              "much again may hold packed datatypes for a CUDA-aware Open MPI"},
     {"host_bank_size", "32m", SIZE, FIELD(host_bank_bytes), .most = 1024 * COLL_GPU_MIB,
      .wanted = "a size from 0 to 1g, such as 8m or 8MiB",
@@ -44,7 +44,7 @@ static const mca_coll_gpu_parameter_t common[] = {
     {"ipc_cache", "auto", BUDGET, FIELD(ipc_cache_bytes),
      .wanted = "auto, 0, or a size such as 4g or 4GiB",
      .help = "How much of its peers' device memory a process keeps mapped between calls. auto is "
-             "an eighth of the device. 0 keeps no mapping past its call, as CUDA's documentation "
+             "an eighth of each GPU. 0 keeps no mapping past its call, as CUDA's documentation "
              "asks, and is slower"},
     {"fragment_size", "1m", SIZE, FIELD(fragment_bytes), .least = 4096, .most = 64 * COLL_GPU_MIB,
      .wanted = "a size from 4k to 64m, such as 1m or 1MiB", .writable = true,

@@ -37,7 +37,8 @@ for row in bcast:device gather:pool scatter:virtual allreduce:managed reduce:pin
 done
 any='[a-z_-]+'
 expect_row 0 bcast 1 "$n" "$any" zero-copy direct strip_mine -
-for row in gather:pool scatter:virtual allgather:virtual allreduce:managed reduce:pinned; do
+expect_row 0 allgather 1 "$n" "$any" zero-copy direct strip_mine -
+for row in gather:pool scatter:virtual allreduce:managed reduce:pinned; do
     expect_row 0 "${row%:*}" 1 "$n" "$any" banked "$any" "$any" "not mappable \(${row#*:} memory\)"
 done
 expect_row 0 scan 1 "$n" stock host - - "host buffer"

@@ -49,7 +49,8 @@ coll_gpu_reason_t coll_gpu_executor_map(coll_gpu_executor_t *executor, coll_gpu_
 
         coll_gpu_executor_place(executor, rank, space, coll_gpu_ipc_address(*mapping, base));
     }
-    return coll_gpu_driver_reason(status, COLL_GPU_NO_IPC);
+    return coll_gpu_driver_reason(
+        status, coll_gpu_is_span(&exported->allocation) ? COLL_GPU_NO_SOCKET : COLL_GPU_NO_IPC);
 }
 
 void coll_gpu_executor_unmap(coll_gpu_executor_t *executor)

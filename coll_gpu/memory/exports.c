@@ -12,6 +12,16 @@
 
 #define SUBSCRIBERS 256 /* any more are not woken, and find out in their next round */
 #define RECALL_NANOSECONDS 100000000
+#define LONG_RECALL_NANOSECONDS 2000000000 /* for memory that is outside the budget */
+#define EMPTY_ADDRESS 4096                 /* below any that Linux maps */
+
+typedef struct entry {
+    _Atomic uint64_t id; /* or 0; written after the base and the size */
+    _Atomic uint64_t base;
+    _Atomic uint64_t size;
+    _Atomic uint32_t mappings;
+    _Atomic coll_gpu_caching_t caching;
+} entry_t;
 
 /* Its atomics are sequentially consistent: whoever is woken sees what was struck out before. */
 struct coll_gpu_exports {
@@ -23,19 +33,17 @@ struct coll_gpu_exports {
     atomic_bool overdue; /* a peer has waited in vain, so none waits until the next answer */
     _Atomic uint64_t subscriber[SUBSCRIBERS]; /* the names of their own tables, or 0 */
 
-    _Atomic uint32_t mappings[COLL_GPU_EXPORTS_ENTRIES];
-    _Atomic uint64_t buffer_id[COLL_GPU_EXPORTS_ENTRIES]; /* or 0; written after the base */
-    _Atomic uint64_t base[COLL_GPU_EXPORTS_ENTRIES];
+    _Atomic uint64_t room;
+    _Atomic size_t entries; /* no later one has been used */
+    entry_t entry[COLL_GPU_EXPORTS_ENTRIES];
 };
+
+bool coll_gpu_exports_may_be_hooked;
 
 /* Stored after the table is filled in, for threads that recall without the lock. */
 static coll_gpu_exports_t *_Atomic own;
-static coll_gpu_export_t known[COLL_GPU_EXPORTS_ENTRIES]; /* making a handle is slow */
-
-static size_t entry_of(uint64_t buffer_id)
-{
-    return buffer_id % COLL_GPU_EXPORTS_ENTRIES;
-}
+static atomic_bool has_news; /* set after the striking out */
+static _Thread_local bool heard_probe;
 
 static coll_gpu_exports_t *attach(uint64_t name)
 {
@@ -73,49 +81,89 @@ void coll_gpu_exports_destroy(void)
     shmdt(atomic_exchange(&own, NULL));
 }
 
-uint64_t coll_gpu_exports_entry(const coll_gpu_exports_t *table, uint64_t buffer_id)
+uint64_t coll_gpu_exports_name(void)
 {
-    return table->buffer_id[entry_of(buffer_id)];
+    return own->name;
 }
 
-coll_gpu_status_t coll_gpu_exports_add(const coll_gpu_allocation_t *allocation,
-                                       coll_gpu_export_t *exported)
+void coll_gpu_exports_list(const coll_gpu_export_t *exported)
 {
-    size_t i = entry_of(allocation->id);
+    entry_t *entry = &own->entry[exported->entry];
 
-    if (own->buffer_id[i] != allocation->id) {
-        coll_gpu_ipc_handle_t handle;
+    entry->id = 0;
+    entry->caching = COLL_GPU_UNCACHED;
+    entry->base = exported->allocation.base;
+    entry->size = exported->allocation.size;
+    entry->id = exported->allocation.id;
+    own->entries = coll_gpu_max(own->entries, exported->entry + 1);
+}
 
-        COLL_GPU_TRY(coll_gpu_handle_export(allocation->base, &handle));
-        known[i] = (coll_gpu_export_t){own->name, *allocation,
-                                       coll_gpu_pointer_block_id(allocation->base), handle};
-        own->base[i] = allocation->base;
-        own->buffer_id[i] = allocation->id;
+bool coll_gpu_exports_has(const coll_gpu_exports_t *table, size_t entry, uint64_t id)
+{
+    return table->entry[entry].id == id;
+}
+
+bool coll_gpu_exports_lists(const coll_gpu_export_t *exported)
+{
+    return coll_gpu_exports_has(own, exported->entry, exported->allocation.id);
+}
+
+void coll_gpu_exports_set_caching(size_t entry, coll_gpu_caching_t caching)
+{
+    own->entry[entry].caching = caching;
+}
+
+coll_gpu_caching_t coll_gpu_exports_caching(const coll_gpu_exports_t *table, size_t entry)
+{
+    return table->entry[entry].caching;
+}
+
+void coll_gpu_exports_set_room(uint64_t bytes)
+{
+    own->room = bytes;
+}
+
+uint64_t coll_gpu_exports_room(const coll_gpu_exports_t *table)
+{
+    return table->room;
+}
+
+bool coll_gpu_exports_is_mapped(size_t entry)
+{
+    return own->entry[entry].mappings > 0;
+}
+
+bool coll_gpu_exports_take_news(void)
+{
+    return has_news && atomic_exchange(&has_news, false);
+}
+
+/*
+ * Strikes the entry out if it reaches into the range, and is freed or `doomed` to be. The engine
+ * may be rewriting it, but has then changed its id.
+ */
+static bool strike_out(entry_t *entry, uint64_t address, uint64_t bytes, bool doomed)
+{
+    coll_gpu_allocation_t listed = {.id = entry->id};
+
+    listed.base = entry->base;
+    listed.size = entry->size;
+    if (listed.id == 0 ||
+        (listed.base - address >= bytes && address - listed.base >= listed.size) ||
+        (!doomed && coll_gpu_allocation_exists(&listed)) ||
+        !atomic_compare_exchange_strong(&entry->id, &listed.id, 0)) {
+        return false;
     }
-    *exported = known[i];
-    return COLL_GPU_DONE;
+    has_news = true;
+    return true;
 }
 
-static bool strike_out(coll_gpu_exports_t *table, uint64_t buffer_id)
-{
-    return atomic_compare_exchange_strong(&table->buffer_id[entry_of(buffer_id)], &buffer_id, 0);
-}
-
-bool coll_gpu_exports_withdraw(uint64_t buffer_id)
-{
-    return strike_out(own, buffer_id) && own->mappings[entry_of(buffer_id)] > 0;
-}
-
-void coll_gpu_exports_audit(void)
+void coll_gpu_exports_audit(uint64_t address, uint64_t bytes)
 {
     coll_gpu_exports_t *table = own;
 
-    for (size_t i = 0; i < COLL_GPU_EXPORTS_ENTRIES; i++) {
-        uint64_t buffer_id = table->mappings[i] > 0 ? table->buffer_id[i] : 0;
-
-        if (buffer_id != 0 && coll_gpu_pointer_buffer_id(table->base[i]) != buffer_id) {
-            strike_out(table, buffer_id);
-        }
+    for (size_t i = 0; i < table->entries; i++) {
+        strike_out(&table->entry[i], address, bytes, false);
     }
 }
 
@@ -132,7 +180,7 @@ static void sleep_on(_Atomic uint32_t *word, uint32_t value, int64_t until)
     syscall(SYS_futex, word, FUTEX_WAIT_BITSET, value, &end, NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
-static uint32_t wake_reaper(coll_gpu_exports_t *table)
+uint32_t coll_gpu_exports_wake_owner(coll_gpu_exports_t *table)
 {
     uint32_t wakeups = ++table->wakeups;
 
@@ -142,7 +190,7 @@ static uint32_t wake_reaper(coll_gpu_exports_t *table)
 
 void coll_gpu_exports_wake(void)
 {
-    wake_reaper(own);
+    coll_gpu_exports_wake_owner(own);
 }
 
 uint32_t coll_gpu_exports_answer_and_sleep(uint32_t wakeups, int64_t until)
@@ -166,7 +214,7 @@ static void call_on(uint64_t name, int64_t until)
     if (table == NULL) {
         return;
     }
-    uint32_t wakeups = wake_reaper(table);
+    uint32_t wakeups = coll_gpu_exports_wake_owner(table);
     while (until != 0 && !table->overdue && !coll_gpu_exports_is_abandoned(table)) {
         uint32_t answered = table->answered;
 
@@ -182,27 +230,48 @@ static void call_on(uint64_t name, int64_t until)
     shmdt(table);
 }
 
-void coll_gpu_exports_wake_subscribers(void)
+/* Memory outside the budget must be back when its free returns, so an answer is not enough. */
+static void recall(coll_gpu_exports_t *table, entry_t *entry, int64_t began)
 {
-    for (size_t i = 0; i < SUBSCRIBERS; i++) {
-        call_on(own->subscriber[i], 0);
+    bool insists = entry->caching == COLL_GPU_UNTIL_RECALL;
+    int64_t until = began + (insists ? LONG_RECALL_NANOSECONDS : RECALL_NANOSECONDS);
+
+    for (size_t i = 0; i < SUBSCRIBERS && entry->mappings > 0; i++) {
+        call_on(table->subscriber[i], insists ? 0 : until);
+    }
+    for (uint32_t left = 0;
+         insists && (left = entry->mappings) > 0 && coll_gpu_nanoseconds() < until;) {
+        sleep_on(&entry->mappings, left, until);
     }
 }
 
-void coll_gpu_exports_recall(uint64_t address)
+void coll_gpu_exports_recall(uint64_t address, uint64_t bytes)
 {
     coll_gpu_exports_t *table = own;
-    uint64_t buffer_id = table != NULL ? coll_gpu_pointer_buffer_id(address) : 0;
+    int64_t began = 0;
 
-    /* One that was withdrawn before may still be mapped. */
-    if (buffer_id == 0 ||
-        !(strike_out(table, buffer_id) || coll_gpu_exports_entry(table, buffer_id) == 0)) {
-        return;
+    heard_probe |= address == EMPTY_ADDRESS;
+    for (size_t i = 0; table != NULL && i < table->entries; i++) {
+        if (strike_out(&table->entry[i], address, bytes, true)) {
+            began = began != 0 ? began : coll_gpu_nanoseconds();
+            recall(table, &table->entry[i], began);
+        }
     }
-    int64_t until = coll_gpu_nanoseconds() + RECALL_NANOSECONDS;
-    for (size_t i = 0; i < SUBSCRIBERS && table->mappings[entry_of(buffer_id)] > 0; i++) {
-        call_on(table->subscriber[i], until);
+}
+
+/* UCX cannot be asked whether its hooks are in place. They announce a free before they try it. */
+bool coll_gpu_exports_hears_frees(bool of_spans)
+{
+    static bool probed[2];
+    static bool hears[2];
+
+    if (coll_gpu_exports_may_be_hooked && !probed[of_spans]) {
+        heard_probe = false;
+        coll_gpu_free_in_vain(EMPTY_ADDRESS, of_spans);
+        hears[of_spans] = heard_probe;
+        probed[of_spans] = true;
     }
+    return coll_gpu_exports_may_be_hooked && hears[of_spans];
 }
 
 static void replace_subscriber(coll_gpu_exports_t *table, uint64_t from, uint64_t to)
@@ -230,9 +299,11 @@ void coll_gpu_exports_unsubscribe(coll_gpu_exports_t *table)
     shmdt(table);
 }
 
-void coll_gpu_exports_count(coll_gpu_exports_t *table, uint64_t buffer_id, int change)
+void coll_gpu_exports_count(coll_gpu_exports_t *table, size_t entry, int change)
 {
-    table->mappings[entry_of(buffer_id)] += (uint32_t)change;
+    if ((table->entry[entry].mappings += (uint32_t)change) == 0) {
+        wake(&table->entry[entry].mappings);
+    }
 }
 
 bool coll_gpu_exports_is_abandoned(const coll_gpu_exports_t *table)

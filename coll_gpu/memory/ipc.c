@@ -1,22 +1,24 @@
 /*
- * The cache's tables belong to the engine. The reaper has its own list of the mappings, and may
+ * The cache's tables belong to the engine. The reaper shares the list of all mappings, and may
  * close one that has no user, but leaves its record for the engine to drop. So a hit takes no lock.
  */
 #include "coll_gpu/memory/ipc.h"
 
 #include "coll_gpu/memory/reaper.h"
-#include "coll_gpu/settings.h"
+#include "coll_gpu/memory/socket.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 
 #define BUCKETS 1024
-#define MAX_MAPPINGS 4096
-#define DEVICE_FRACTION 8
 #define CLOSED (-1)
 /* Closing a mapping waits for all kernels, and stalls launches. So this much may stay. */
 #define STALE_BYTES (64 * COLL_GPU_MIB)
+/* In milliseconds, for the owner of a span. Its driver is held up while any of its threads frees.
+ */
+#define SHORT_PATIENCE 20
+#define LONG_PATIENCE 5000
 
 /* A peer that has had memory mapped here. */
 typedef struct exporter {
@@ -31,10 +33,10 @@ typedef struct exporter {
 
 struct coll_gpu_mapping {
     LIST_ENTRY(coll_gpu_mapping) in_bucket;
-    TAILQ_ENTRY(coll_gpu_mapping) by_age;
     coll_gpu_mapping_t *_Atomic earlier;
     coll_gpu_context_t *context;
     exporter_t *exporter;
+    size_t entry;
     coll_gpu_allocation_t allocation;
     uint64_t block_id;
     bool serves_block; /* the driver has refused to map another allocation in it */
@@ -44,17 +46,14 @@ struct coll_gpu_mapping {
     bool unwanted;
 };
 
-uint64_t coll_gpu_ipc_cache_bytes = COLL_GPU_AUTOMATIC;
-
 static bool has_reaper; /* and an export table */
 static exporter_t *exporters;
 static LIST_HEAD(bucket, coll_gpu_mapping) buckets[BUCKETS];
-static TAILQ_HEAD(, coll_gpu_mapping) oldest_first = TAILQ_HEAD_INITIALIZER(oldest_first);
 static size_t records;
 static bool needs_trim;
 
 /*
- * The reaper's list. The engine adds at its head at any time, by a store that releases the record,
+ * All mappings. The engine adds at its head at any time, by a store that releases the record,
  * and removes only while it holds `closing`.
  */
 static coll_gpu_mapping_t *_Atomic latest;
@@ -69,17 +68,30 @@ static bool close_if_unused(coll_gpu_mapping_t *mapping)
     if (!atomic_compare_exchange_strong(&mapping->users, &users, CLOSED)) {
         return users == CLOSED;
     }
-    if (coll_gpu_context_is_alive(mapping->context)) {
+    if (coll_gpu_is_span(&mapping->allocation)) {
+        coll_gpu_span_close(mapping->base, mapping->allocation.size, mapping->allocation.size);
+    } else if (coll_gpu_context_is_alive(mapping->context)) {
         coll_gpu_scope_t scope = coll_gpu_context_enter(mapping->context->handle);
         coll_gpu_handle_close(mapping->base);
         coll_gpu_context_leave(scope);
     }
-    mapping->context->mapped_bytes -= mapping->allocation.size;
-    coll_gpu_exports_count(mapping->exporter->table, mapping->allocation.id, -1);
+    coll_gpu_exports_count(mapping->exporter->table, mapping->entry, -1);
     return true;
 }
 
-/* Of memory that its owner has freed or withdrawn. What is in use now is for a later round. */
+static bool is_cached(const coll_gpu_exports_t *table, size_t entry, uint64_t id)
+{
+    return coll_gpu_exports_has(table, entry, id) &&
+           coll_gpu_exports_caching(table, entry) != COLL_GPU_UNCACHED;
+}
+
+/* Whether its owner has freed it, or does not let it be kept. */
+static bool is_disowned(const coll_gpu_mapping_t *m)
+{
+    return !is_cached(m->exporter->table, m->entry, m->allocation.id);
+}
+
+/* What is in use now is for a later round. */
 static bool is_stale(const coll_gpu_mapping_t *m, uint64_t round)
 {
     exporter_t *exporter = m->exporter;
@@ -88,9 +100,14 @@ static bool is_stale(const coll_gpu_mapping_t *m, uint64_t round)
         exporter->sweep = round;
         exporter->gone = coll_gpu_exports_is_abandoned(exporter->table);
     }
-    return m->users == 0 &&
-           (exporter->gone ||
-            coll_gpu_exports_entry(exporter->table, m->allocation.id) != m->allocation.id);
+    return m->users == 0 && (exporter->gone || is_disowned(m));
+}
+
+/* Of a stale one: its owner is waiting in a free, and this process may be waiting for its owner. */
+static bool is_recalled(const coll_gpu_mapping_t *m)
+{
+    return !m->exporter->gone &&
+           coll_gpu_exports_caching(m->exporter->table, m->entry) == COLL_GPU_UNTIL_RECALL;
 }
 
 /* The reaper's round. */
@@ -98,19 +115,18 @@ static void sweep(void)
 {
     static uint64_t round;
     uint64_t stale_bytes = 0;
+    bool may_stall = true;
 
     round++;
     pthread_mutex_lock(&closing);
-    for (const coll_gpu_mapping_t *m = latest; m != NULL; m = m->earlier) {
-        stale_bytes += is_stale(m, round)
-                           ? coll_gpu_round_up(m->allocation.size, COLL_GPU_ALLOCATION_BLOCK)
-                           : 0;
+    for (coll_gpu_mapping_t *m = latest; m != NULL; m = m->earlier) {
+        if (is_stale(m, round) && !(is_recalled(m) && close_if_unused(m))) {
+            stale_bytes += coll_gpu_round_up(m->allocation.size, COLL_GPU_ALLOCATION_BLOCK);
+        }
     }
     for (coll_gpu_mapping_t *m = latest; m != NULL && stale_bytes > STALE_BYTES; m = m->earlier) {
-        if (is_stale(m, round)) {
-            if (!coll_gpu_reaper_may_close()) {
-                break;
-            }
+        if (is_stale(m, round) && (coll_gpu_is_span(&m->allocation) ||
+                                   (may_stall = may_stall && coll_gpu_reaper_may_close()))) {
             close_if_unused(m);
         }
     }
@@ -128,21 +144,26 @@ static bool need_reaper(void)
     return has_reaper;
 }
 
-coll_gpu_status_t coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation,
-                                      coll_gpu_export_t *exported)
+coll_gpu_status_t coll_gpu_ipc_offer(coll_gpu_context_t *context, int ranks,
+                                     const coll_gpu_allocation_t *allocation,
+                                     coll_gpu_export_t *exported, bool *cached)
 {
-    return need_reaper() ? coll_gpu_exports_add(allocation, exported) : COLL_GPU_FALLBACK;
-}
-
-uint64_t coll_gpu_ipc_budget(const coll_gpu_context_t *context)
-{
-    return coll_gpu_ipc_cache_bytes != COLL_GPU_AUTOMATIC ? coll_gpu_ipc_cache_bytes
-                                                          : context->memory_bytes / DEVICE_FRACTION;
+    if (!need_reaper() || (coll_gpu_is_span(allocation) && !coll_gpu_reaper_resume())) {
+        return COLL_GPU_FALLBACK;
+    }
+    return coll_gpu_quota_export(context, ranks, allocation, exported, cached);
 }
 
 bool coll_gpu_ipc_is_over_budget(const coll_gpu_context_t *context)
 {
-    return context->mapped_bytes > coll_gpu_ipc_budget(context);
+    return context->unwanted_mappings > 0;
+}
+
+static void set_unwanted(coll_gpu_mapping_t *m, bool unwanted)
+{
+    m->context->unwanted_mappings += unwanted - m->unwanted;
+    m->unwanted = unwanted;
+    needs_trim |= unwanted && m->users <= 0;
 }
 
 static void drop_closed_records(void)
@@ -154,7 +175,7 @@ static void drop_closed_records(void)
         }
         *link = m->earlier;
         LIST_REMOVE(m, in_bucket);
-        TAILQ_REMOVE(&oldest_first, m, by_age);
+        m->context->unwanted_mappings -= m->unwanted;
         m->exporter->records--;
         records--;
         free(m);
@@ -163,22 +184,14 @@ static void drop_closed_records(void)
 
 void coll_gpu_ipc_trim(void)
 {
-    size_t left = records;
-    coll_gpu_mapping_t *m = NULL;
-
     if (!needs_trim) {
         return;
     }
     needs_trim = false;
     pthread_mutex_lock(&closing);
-    TAILQ_FOREACH(m, &oldest_first, by_age)
-    {
-        left -= (m->unwanted || m->users == CLOSED) && close_if_unused(m);
-    }
-    TAILQ_FOREACH(m, &oldest_first, by_age)
-    {
-        if (m->users == 0 && (left > MAX_MAPPINGS || coll_gpu_ipc_is_over_budget(m->context))) {
-            left -= close_if_unused(m);
+    for (coll_gpu_mapping_t *m = latest; m != NULL; m = m->earlier) {
+        if (m->unwanted) {
+            close_if_unused(m);
         }
     }
     drop_closed_records();
@@ -199,20 +212,38 @@ static bool overlap(const coll_gpu_allocation_t *a, const coll_gpu_allocation_t 
  */
 static bool mark_unused(const coll_gpu_export_t *near, uint64_t unit)
 {
-    coll_gpu_mapping_t *m = NULL;
-    bool any = false;
-
-    TAILQ_FOREACH(m, &oldest_first, by_age)
-    {
-        int users = m->users;
-
-        m->unwanted |=
-            users == 0 && (near == NULL || (m->exporter->name == near->owner &&
-                                            overlap(&m->allocation, &near->allocation, unit)));
-        any |= m->unwanted || users == CLOSED;
+    for (coll_gpu_mapping_t *m = latest; m != NULL; m = m->earlier) {
+        if (m->users == CLOSED ||
+            (m->users == 0 &&
+             (near == NULL || (m->exporter->name == near->owner &&
+                               overlap(&m->allocation, &near->allocation, unit))))) {
+            set_unwanted(m, true);
+        }
     }
-    needs_trim |= any;
-    return any;
+    return needs_trim;
+}
+
+/*
+ * The reaper may not keep up with an owner that goes on passing new allocations. So after each new
+ * mapping, those that the owner has disowned must fit in what its quota leaves.
+ */
+static void mark_excess(const exporter_t *exporter)
+{
+    uint64_t bytes = 0;
+
+    for (const coll_gpu_mapping_t *m = latest; m != NULL; m = m->earlier) {
+        if (m->exporter == exporter && m->users != CLOSED && is_disowned(m)) {
+            bytes += m->allocation.size;
+        }
+    }
+    if (bytes <= coll_gpu_exports_room(exporter->table) && records <= COLL_GPU_MAX_MAPPINGS) {
+        return;
+    }
+    for (coll_gpu_mapping_t *m = latest; m != NULL; m = m->earlier) {
+        if (m->exporter == exporter && is_disowned(m)) {
+            set_unwanted(m, true);
+        }
+    }
 }
 
 /* Forgets the exporters of which nothing is mapped: all of them, or those that have gone. */
@@ -301,7 +332,7 @@ static coll_gpu_mapping_t *use_cached(const coll_gpu_context_t *context,
 
     LIST_FOREACH(m, bucket_of(exported), in_bucket)
     {
-        bool same = m->allocation.id == exported->allocation.id;
+        bool same = m->allocation.id == exported->allocation.id && m->entry == exported->entry;
         bool serves =
             (m->serves_block || refused) && m->block_id != 0 && m->block_id == exported->block_id &&
             ((flags & COLL_GPU_FOR_ENGINE) == 0 || holds(&m->allocation, &exported->allocation));
@@ -309,9 +340,10 @@ static coll_gpu_mapping_t *use_cached(const coll_gpu_context_t *context,
         if ((same || serves) && m->exporter->name == exported->owner && m->context == context &&
             add_user(m)) {
             m->serves_block |= !same;
-            m->unwanted = false;
-            TAILQ_REMOVE(&oldest_first, m, by_age);
-            TAILQ_INSERT_TAIL(&oldest_first, m, by_age);
+            if (m->unwanted &&
+                is_cached(m->exporter->table, exported->entry, exported->allocation.id)) {
+                set_unwanted(m, false);
+            }
             break;
         }
     }
@@ -324,14 +356,13 @@ static void add_record(coll_gpu_mapping_t *m, const coll_gpu_export_t *exported)
         drop_closed_records();
         pthread_mutex_unlock(&closing);
     }
-    coll_gpu_exports_count(m->exporter->table, m->allocation.id, 1);
-    m->context->mapped_bytes += m->allocation.size;
+    coll_gpu_exports_count(m->exporter->table, m->entry, 1);
     m->exporter->records++;
     records++;
     LIST_INSERT_HEAD(bucket_of(exported), m, in_bucket);
-    TAILQ_INSERT_TAIL(&oldest_first, m, by_age);
     m->earlier = latest;
     latest = m;
+    mark_excess(m->exporter);
 }
 
 coll_gpu_status_t coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
@@ -349,15 +380,21 @@ coll_gpu_status_t coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_e
     }
     *m = (coll_gpu_mapping_t){.context = context,
                               .exporter = exporter,
+                              .entry = exported->entry,
                               .allocation = exported->allocation,
                               .block_id = exported->block_id,
                               .users = 1};
-    coll_gpu_status_t result = coll_gpu_handle_open(&exported->handle, &m->base, &overlaps);
+    bool is_span = coll_gpu_is_span(&m->allocation);
+    bool may_wait = (flags & COLL_GPU_MAY_CLOSE) != 0;
+    coll_gpu_status_t result =
+        is_span ? coll_gpu_socket_import(exporter->table, exported, context->device,
+                                         may_wait ? LONG_PATIENCE : SHORT_PATIENCE, &m->base)
+                : coll_gpu_handle_open(&exported->handle, &m->base, &overlaps);
     if (overlaps && (*mapping = use_cached(context, exported, flags, true)) != NULL) {
         free(m);
         return COLL_GPU_DONE;
     }
-    if ((flags & COLL_GPU_MAY_CLOSE) != 0) {
+    if (may_wait && !is_span) {
         result = make_way_and_open(exported, result, &m->base);
     }
     if (result == COLL_GPU_DONE) {
@@ -378,12 +415,12 @@ void coll_gpu_ipc_release(coll_gpu_mapping_t *mapping)
 {
     int users = atomic_load_explicit(&mapping->users, memory_order_relaxed);
 
-    needs_trim |= records > MAX_MAPPINGS || coll_gpu_ipc_is_over_budget(mapping->context);
+    needs_trim |= mapping->unwanted;
     /* Orders the mapping's use before the reaper's close. */
     atomic_store_explicit(&mapping->users, users - 1, memory_order_release);
     /* The reaper has passed over one that was struck out while in use. */
     if (!mapping->serves_block &&
-        coll_gpu_exports_entry(mapping->exporter->table, mapping->allocation.id) == 0) {
+        !coll_gpu_exports_has(mapping->exporter->table, mapping->entry, mapping->allocation.id)) {
         coll_gpu_exports_wake();
     }
 }
@@ -400,6 +437,8 @@ void coll_gpu_ipc_close_all(void)
     mark_unused(NULL, 0);
     coll_gpu_ipc_trim();
     forget_exporters(true);
+    coll_gpu_socket_close();
+    coll_gpu_quota_forget_all();
     coll_gpu_exports_destroy();
     has_reaper = false;
 }

@@ -1,94 +1,312 @@
 /*
- * Bounds how much of a GPU's memory stays mapped by peers. Each peer's cache has a budget, but
- * several executors may hold different allocations. So under the default budget each owner has a
- * part: what one executor could keep of each of its peers on the GPU. Once the owners have exported
- * more than their parts together, each withdraws its oldest exports beyond its own.
+ * A working set that is over the quota keeps what it has, for replacing the oldest allocation would
+ * miss in every call of a cycle. An allocation loses its place only when it seems to have been
+ * given up. Time is counted in exports, so ranks that make the same calls keep the same buffers.
  */
-#include "coll_gpu/memory/ipc.h"
+#include "coll_gpu/memory/quota.h"
+
+#include "coll_gpu/memory/socket.h"
 #include "coll_gpu/settings.h"
 
 #include <sys/queue.h>
 
-#define AUDIT_NANOSECONDS 10000000
+#define BUCKETS 1024
+#define DEVICE_FRACTION 8
+#define SHORTEST_PERIOD 16
+#define LONGEST_PERIOD 16384
 
 /* One for each entry of the export table. */
-typedef struct charge {
-    TAILQ_ENTRY(charge) by_age;
-    coll_gpu_context_t *context; /* or NULL, while it is in no list */
-    coll_gpu_allocation_t allocation;
-} charge_t;
+typedef struct record {
+    LIST_ENTRY(record) in_bucket;
+    coll_gpu_caching_t caching;
+    uint64_t used_at;
+    uint64_t period;            /* the longest time between two uses */
+    coll_gpu_export_t exported; /* with no owner, while it is in no list */
+    TAILQ_ENTRY(record) by_address;
+    coll_gpu_quota_t *quota;
+} record_t;
 
-static charge_t charges[COLL_GPU_EXPORTS_ENTRIES];
-static TAILQ_HEAD(, charge) oldest_first = TAILQ_HEAD_INITIALIZER(oldest_first);
+uint64_t coll_gpu_ipc_cache_bytes = COLL_GPU_AUTOMATIC;
 
-static void drop(charge_t *charge)
+static record_t records[COLL_GPU_EXPORTS_ENTRIES];
+static LIST_HEAD(, record) buckets[BUCKETS];
+static TAILQ_HEAD(, record) lowest_first = TAILQ_HEAD_INITIALIZER(lowest_first);
+static uint64_t now;
+static size_t cached_count;
+static coll_gpu_quota_t unlimited; /* for the component's own memory */
+static int node_ranks;             /* the most ranks that a call has found on this node */
+
+uint64_t coll_gpu_ipc_budget(const coll_gpu_context_t *context)
 {
-    TAILQ_REMOVE(&oldest_first, charge, by_age);
-    charge->context->exported_bytes -= charge->allocation.size;
-    charge->context = NULL;
+    return coll_gpu_ipc_cache_bytes != COLL_GPU_AUTOMATIC ? coll_gpu_ipc_cache_bytes
+                                                          : context->memory_bytes / DEVICE_FRACTION;
 }
 
-void coll_gpu_quota_charge(coll_gpu_context_t *context, const coll_gpu_allocation_t *allocation)
+/* Of what one rank keeps of the others. Until a call has counted the ranks, they are `guessed`. */
+static uint64_t part_of(uint64_t whole, int counted, int guessed)
 {
-    charge_t *charge = &charges[allocation->id % COLL_GPU_EXPORTS_ENTRIES];
+    return whole / (coll_gpu_max(counted > 0 ? counted : guessed, 2) - 1);
+}
 
-    if (charge->context != NULL) {
-        drop(charge);
+static uint64_t quota_of(const coll_gpu_context_t *context, int ranks)
+{
+    int counted = coll_gpu_ipc_cache_bytes == COLL_GPU_AUTOMATIC ? context->sharers : node_ranks;
+
+    return coll_gpu_max(part_of(coll_gpu_ipc_budget(context), counted, ranks),
+                        context->quota.granted);
+}
+
+/* The bytes of the allocation that lie beyond `*end`, which it then moves. Spans may overlap. */
+static uint64_t extend(uint64_t *end, const coll_gpu_allocation_t *allocation)
+{
+    uint64_t from = coll_gpu_max(*end, allocation->base);
+
+    *end = coll_gpu_max(*end, allocation->base + allocation->size);
+    return *end - from;
+}
+
+/* Allocations of different contexts never overlap. */
+static void recount(void)
+{
+    uint64_t wanted_end = 0;
+    uint64_t charged_end = 0;
+    const record_t *record = NULL;
+
+    cached_count = 0;
+    TAILQ_FOREACH(record, &lowest_first, by_address)
+    {
+        *record->quota = (coll_gpu_quota_t){.granted = record->quota->granted};
     }
-    *charge = (charge_t){.context = context, .allocation = *allocation};
-    context->exported_bytes += charge->allocation.size;
-    TAILQ_INSERT_TAIL(&oldest_first, charge, by_age);
-}
-
-/* Returns whether peers have a mapping of it to close. */
-static bool withdraw(charge_t *charge)
-{
-    drop(charge);
-    return coll_gpu_exports_withdraw(charge->allocation.id);
-}
-
-/* The same for all that are freed. It asks the driver about each, and so is not done every time. */
-static bool withdraw_freed(void)
-{
-    static int64_t next_audit;
-    int64_t now = coll_gpu_nanoseconds();
-    bool any_mapped = false;
-
-    if (now < next_audit) {
-        return false;
-    }
-    next_audit = now + AUDIT_NANOSECONDS;
-    for (charge_t *next = TAILQ_FIRST(&oldest_first), *charge = NULL; (charge = next) != NULL;) {
-        next = TAILQ_NEXT(charge, by_age);
-        if (coll_gpu_pointer_buffer_id(charge->allocation.base) != charge->allocation.id) {
-            any_mapped |= withdraw(charge);
+    TAILQ_FOREACH(record, &lowest_first, by_address)
+    {
+        cached_count += record->caching != COLL_GPU_UNCACHED;
+        record->quota->wanted += extend(&wanted_end, &record->exported.allocation);
+        if (record->caching == COLL_GPU_CACHED) {
+            record->quota->charged += extend(&charged_end, &record->exported.allocation);
         }
     }
-    return any_mapped;
 }
 
-void coll_gpu_quota_enforce(coll_gpu_context_t *context, int ranks, uint64_t exported_bytes,
-                            const coll_gpu_memory_t *buffers)
+static void set_caching(record_t *record, coll_gpu_caching_t caching)
 {
-    /* The ranks that are not in this call are taken to be like those that are. */
-    context->sharers = (int)coll_gpu_max(context->sharers, ranks);
-    uint64_t part = coll_gpu_ipc_budget(context) / coll_gpu_max(context->sharers - 1, 1);
+    record->caching = caching;
+    coll_gpu_exports_set_caching(record->exported.entry, caching);
+}
 
-    if (coll_gpu_ipc_cache_bytes != COLL_GPU_AUTOMATIC || exported_bytes <= part * ranks) {
+/* A recount must follow. */
+static void forget(record_t *record)
+{
+    LIST_REMOVE(record, in_bucket);
+    TAILQ_REMOVE(&lowest_first, record, by_address);
+    *record->quota = (coll_gpu_quota_t){.granted = record->quota->granted};
+    *record = (record_t){0};
+}
+
+static void forget_freed(void)
+{
+    if (!coll_gpu_exports_take_news()) {
         return;
     }
-    bool any_mapped = withdraw_freed();
-    for (charge_t *next = TAILQ_FIRST(&oldest_first);
-         next != NULL && context->exported_bytes > part;) {
-        charge_t *oldest = next;
-
-        next = TAILQ_NEXT(oldest, by_age);
-        if (oldest->context == context && oldest->allocation.id != buffers[0].allocation.id &&
-            oldest->allocation.id != buffers[1].allocation.id) {
-            any_mapped |= withdraw(oldest);
+    for (record_t *next = TAILQ_FIRST(&lowest_first), *record = NULL; (record = next) != NULL;) {
+        next = TAILQ_NEXT(record, by_address);
+        if (!coll_gpu_exports_lists(&record->exported)) {
+            forget(record);
         }
     }
-    if (any_mapped) {
-        coll_gpu_exports_wake_subscribers();
+    recount();
+}
+
+void coll_gpu_quota_forget_all(void)
+{
+    while (!TAILQ_EMPTY(&lowest_first)) {
+        forget(TAILQ_FIRST(&lowest_first));
+    }
+    recount();
+}
+
+/* An entry that nobody has a use for, or else the oldest of the many that are not cached. */
+static record_t *find_entry(void)
+{
+    record_t *oldest = NULL;
+
+    for (size_t i = 0; i < COLL_GPU_EXPORTS_ENTRIES; i++) {
+        record_t *record = &records[i];
+
+        if (record->exported.owner == 0 && !coll_gpu_exports_is_mapped(i)) {
+            return record;
+        }
+        if (oldest == NULL || oldest->caching != COLL_GPU_UNCACHED ||
+            (record->caching == COLL_GPU_UNCACHED && record->used_at < oldest->used_at)) {
+            oldest = record;
+        }
+    }
+    if (oldest->exported.owner != 0) {
+        forget(oldest);
+    }
+    return oldest;
+}
+
+static void insert(record_t *record)
+{
+    const coll_gpu_allocation_t *allocation = &record->exported.allocation;
+    record_t *above = TAILQ_FIRST(&lowest_first);
+
+    LIST_INSERT_HEAD(&buckets[allocation->id % BUCKETS], record, in_bucket);
+    while (above != NULL && above->exported.allocation.base < allocation->base) {
+        above = TAILQ_NEXT(above, by_address);
+    }
+    if (above != NULL) {
+        TAILQ_INSERT_BEFORE(above, record, by_address);
+    } else {
+        TAILQ_INSERT_TAIL(&lowest_first, record, by_address);
+    }
+    recount();
+}
+
+static bool has_entries_left(int ranks)
+{
+    return cached_count < part_of(COLL_GPU_MAX_MAPPINGS, node_ranks, ranks);
+}
+
+static bool fits(const coll_gpu_context_t *context, int ranks, uint64_t bytes)
+{
+    return has_entries_left(ranks) && context->quota.charged + bytes <= quota_of(context, ranks);
+}
+
+static coll_gpu_status_t add(coll_gpu_context_t *context, int ranks,
+                             const coll_gpu_allocation_t *allocation, record_t **record)
+{
+    coll_gpu_export_t exported = {.owner = coll_gpu_exports_name(), .allocation = *allocation};
+
+    if (!coll_gpu_is_span(allocation)) {
+        COLL_GPU_TRY(coll_gpu_handle_export(allocation->base, &exported.handle));
+        exported.block_id = coll_gpu_pointer_block_id(allocation->base);
+    } else if (!coll_gpu_socket_listen(exported.owner)) {
+        return COLL_GPU_FAILED;
+    }
+    /* A freed one at the same addresses would hide this one's charge. Any other may make room. */
+    if (context == NULL || fits(context, ranks, allocation->size)) {
+        coll_gpu_exports_audit(allocation->base, allocation->size);
+    } else {
+        coll_gpu_exports_audit(0, UINT64_MAX);
+    }
+    forget_freed();
+    *record = find_entry();
+    exported.entry = (uint64_t)(*record - records);
+    coll_gpu_exports_list(&exported);
+    **record = (record_t){.used_at = now,
+                          .period = SHORTEST_PERIOD,
+                          .exported = exported,
+                          .quota = context != NULL ? &context->quota : &unlimited};
+    insert(*record);
+    return COLL_GPU_DONE;
+}
+
+/* Whether it has missed two turns, and has not been used since the time of the rival's last use. */
+static bool yields_to(const record_t *record, const record_t *rival)
+{
+    return record->caching != COLL_GPU_UNCACHED && record->used_at < rival->used_at &&
+           now - record->used_at > 2 * coll_gpu_min(record->period, LONGEST_PERIOD);
+}
+
+/* Uncaches so many bytes: of allocations that yield to the rival, or of any if there is none. */
+static void evict(const coll_gpu_quota_t *quota, uint64_t bytes, const record_t *rival)
+{
+    uint64_t evicted = 0;
+
+    for (record_t *record = TAILQ_FIRST(&lowest_first); record != NULL && evicted < bytes;
+         record = TAILQ_NEXT(record, by_address)) {
+        if (record->quota == quota &&
+            (rival != NULL ? yields_to(record, rival) : record->caching == COLL_GPU_CACHED)) {
+            set_caching(record, COLL_GPU_UNCACHED);
+            evicted += record->exported.allocation.size;
+        }
+    }
+    if (evicted > 0) {
+        recount();
+    }
+}
+
+static coll_gpu_caching_t find_place(const record_t *record, coll_gpu_context_t *context, int ranks)
+{
+    const coll_gpu_allocation_t *allocation = &record->exported.allocation;
+
+    if (context == NULL || coll_gpu_ipc_cache_bytes == 0) {
+        return coll_gpu_ipc_cache_bytes == 0 ? COLL_GPU_UNCACHED : COLL_GPU_CACHED;
+    }
+    if (fits(context, ranks, allocation->size)) {
+        return COLL_GPU_CACHED;
+    }
+    if (coll_gpu_ipc_cache_bytes == COLL_GPU_AUTOMATIC && has_entries_left(ranks) &&
+        coll_gpu_exports_hears_frees(coll_gpu_is_span(allocation))) {
+        return COLL_GPU_UNTIL_RECALL;
+    }
+    /* One use may be its only one. */
+    if (record->used_at != now && allocation->size <= quota_of(context, ranks)) {
+        evict(&context->quota, allocation->size, record);
+    }
+    return fits(context, ranks, allocation->size) ? COLL_GPU_CACHED : COLL_GPU_UNCACHED;
+}
+
+static void admit(record_t *record, coll_gpu_context_t *context, int ranks)
+{
+    coll_gpu_caching_t caching = find_place(record, context, ranks);
+
+    if (caching != COLL_GPU_UNCACHED) {
+        set_caching(record, caching);
+        recount();
+    }
+    if (context != NULL) {
+        uint64_t quota = quota_of(context, ranks);
+
+        coll_gpu_exports_set_room(quota - coll_gpu_min(quota, context->quota.charged));
+    }
+}
+
+coll_gpu_status_t coll_gpu_quota_export(coll_gpu_context_t *context, int ranks,
+                                        const coll_gpu_allocation_t *allocation,
+                                        coll_gpu_export_t *exported, bool *cached)
+{
+    record_t *record = NULL;
+
+    now++;
+    forget_freed();
+    LIST_FOREACH(record, &buckets[allocation->id % BUCKETS], in_bucket)
+    {
+        if (record->exported.allocation.id == allocation->id) {
+            break;
+        }
+    }
+    COLL_GPU_TRY(record != NULL ? COLL_GPU_DONE : add(context, ranks, allocation, &record));
+    if (record->caching == COLL_GPU_UNCACHED) {
+        admit(record, context, ranks);
+    }
+    record->period = coll_gpu_max(record->period, now - record->used_at);
+    record->used_at = now;
+    *exported = record->exported;
+    *cached = record->caching != COLL_GPU_UNCACHED;
+    return COLL_GPU_DONE;
+}
+
+/*
+ * A rank is granted what the others leave of the budget, but no more than it has told them that it
+ * wants. So they cannot all take the same spare room at once.
+ */
+void coll_gpu_quota_divide(coll_gpu_context_t *context, uint64_t own_bytes,
+                           coll_gpu_demand_t on_gpu, coll_gpu_demand_t on_node)
+{
+    coll_gpu_quota_t *quota = &context->quota;
+    bool by_gpu = coll_gpu_ipc_cache_bytes == COLL_GPU_AUTOMATIC;
+    uint64_t budget = coll_gpu_ipc_budget(context);
+
+    context->sharers = (int)coll_gpu_max(context->sharers, on_gpu.ranks);
+    node_ranks = (int)coll_gpu_max(node_ranks, on_node.ranks);
+    if (by_gpu ? on_gpu.ranks == context->sharers : on_node.ranks == node_ranks) {
+        uint64_t others = (by_gpu ? on_gpu : on_node).bytes - own_bytes;
+
+        quota->granted = coll_gpu_min(own_bytes, budget - coll_gpu_min(budget, others));
+    }
+    if (quota->charged > quota->granted && quota->charged > quota_of(context, 0)) {
+        evict(quota, quota->charged - quota_of(context, 0), NULL);
     }
 }

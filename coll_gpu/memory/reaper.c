@@ -1,6 +1,6 @@
 #include "coll_gpu/memory/reaper.h"
 
-#include "coll_gpu/memory/exports.h"
+#include "coll_gpu/memory/socket.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -26,6 +26,7 @@ static struct {
     atomic_uint calls; /* in flight */
     atomic_int turn;
     bool stops_at_exit;
+    atomic_bool stopped_at_exit; /* set after the thread is joined */
     void (*sweep)(void);
 } reaper;
 
@@ -34,9 +35,11 @@ static void *reap(void *unused)
     int64_t next_audit = coll_gpu_nanoseconds() + ROUND_NANOSECONDS;
 
     pthread_setname_np(pthread_self(), "coll_gpu_reaper");
+    coll_gpu_thread_spare_captures();
     for (uint32_t wakeups = 0; !reaper.stopping;) {
+        coll_gpu_socket_serve();
         if (coll_gpu_nanoseconds() >= next_audit) {
-            coll_gpu_exports_audit();
+            coll_gpu_exports_audit(0, UINT64_MAX);
             next_audit = coll_gpu_nanoseconds() + ROUND_NANOSECONDS;
         }
         reaper.sweep();
@@ -92,8 +95,12 @@ static bool dismiss(void)
  */
 static void stop_at_exit(void)
 {
-    if (dismiss() &&
-        pthread_timedjoin_np(reaper.thread, NULL, &(struct timespec){time(NULL) + 2, 0}) != 0) {
+    if (!dismiss()) {
+        return;
+    }
+    if (pthread_timedjoin_np(reaper.thread, NULL, &(struct timespec){time(NULL) + 2, 0}) == 0) {
+        reaper.stopped_at_exit = true;
+    } else {
         reaper.process = getpid(); /* for MPI_Finalize in a later handler */
     }
 }
@@ -113,6 +120,16 @@ bool coll_gpu_reaper_start(void (*sweep)(void))
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
     reaper.process = started ? getpid() : 0;
     return started;
+}
+
+/* A handler that is registered during the exit runs as soon as the present one returns. */
+bool coll_gpu_reaper_resume(void)
+{
+    if (reaper.stopped_at_exit) {
+        reaper.stopped_at_exit = reaper.stops_at_exit = false;
+        coll_gpu_reaper_start(reaper.sweep);
+    }
+    return reaper.process != 0;
 }
 
 void coll_gpu_reaper_stop(void)

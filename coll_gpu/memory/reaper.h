@@ -1,8 +1,8 @@
 /*
  * The reaper is the process's one service thread. It gives freed memory back while the application
  * is away from MPI: ten times a second it audits the export table, and then, as it does when a peer
- * wakes it, it sweeps the mappings. It takes no signal and makes no MPI call. Callers hold the
- * engine's lock.
+ * wakes it, it sweeps the mappings. It also answers importers on the socket. It takes no signal and
+ * makes no MPI call. Callers hold the engine's lock.
  */
 #ifndef COLL_GPU_REAPER_H
 #define COLL_GPU_REAPER_H
@@ -11,6 +11,8 @@
 
 /* It needs a new export table, until it is stopped. Fails if no thread can be made. */
 bool coll_gpu_reaper_start(void (*sweep)(void));
+/* An exit stops it, and a later handler may still make calls. Returns whether it is running. */
+bool coll_gpu_reaper_resume(void);
 void coll_gpu_reaper_stop(void);
 
 /*

@@ -3,36 +3,65 @@
  */
 #include "coll_gpu/task/slot.h"
 
-/* `reason` is one for which the side is known to need the bank. */
-static void expose_or_bank(coll_gpu_task_t *task, int side, coll_gpu_reason_t reason)
+/* What peers would map to reach a buffer, and whether they will. */
+typedef struct offer {
+    coll_gpu_allocation_t allocation;
+    coll_gpu_reason_t why_banked;      /* whatever its datatypes */
+    const coll_gpu_export_t *exported; /* by an earlier side */
+} offer_t;
+
+/* Whether a buffer that is not mapped can go through a bank, at little cost. */
+static bool has_banks(const coll_gpu_task_t *task)
 {
-    const coll_gpu_allocation_t *allocation =
-        &task->memory[task->call.view[side].buffer].allocation;
+    return task->team->members.size > 1 && task->team->bootstrap.reason == COLL_GPU_NO_REASON &&
+           !coll_gpu_task_runs(task, COLL_GPU_PAIRWISE);
+}
+
+/* Returns why not. Mapping an allocation for each call costs more than the bank. */
+static coll_gpu_reason_t expose(coll_gpu_task_t *task, offer_t *offer, coll_gpu_export_t *exported)
+{
+    coll_gpu_context_t *context = task->work.context;
+    bool cached = false;
+
+    if (offer->exported != NULL) {
+        *exported = *offer->exported;
+    } else if (coll_gpu_ipc_offer(context, task->team->members.size, &offer->allocation, exported,
+                                  &cached) != COLL_GPU_DONE) {
+        offer->why_banked = COLL_GPU_NOT_MAPPABLE;
+    } else if (!cached && coll_gpu_ipc_budget(context) > 0 && has_banks(task)) {
+        offer->why_banked = COLL_GPU_LARGE_ALLOCATION;
+        exported->owner = 0;
+    } else {
+        offer->exported = exported;
+    }
+    return offer->why_banked;
+}
+
+/* `reason` is one for which the side is known to need the bank. */
+static void expose_or_bank(coll_gpu_task_t *task, int side, offer_t *offer,
+                           coll_gpu_reason_t reason)
+{
     coll_gpu_description_t *own = &task->own;
 
-    if (reason == COLL_GPU_NO_REASON &&
-        coll_gpu_ipc_export(allocation, &own->exported[side]) == COLL_GPU_DONE) {
+    reason = reason != COLL_GPU_NO_REASON ? reason : expose(task, offer, &own->exported[side]);
+    if (reason == COLL_GPU_NO_REASON) {
         own->attributes.exposed = true;
-        coll_gpu_quota_charge(task->work.context, allocation);
     } else {
-        own->attributes.why_banked =
-            coll_gpu_max(own->attributes.why_banked,
-                         reason != COLL_GPU_NO_REASON ? reason : COLL_GPU_NOT_MAPPABLE);
+        own->attributes.why_banked = coll_gpu_max(own->attributes.why_banked, reason);
         own->attributes.banked_blocks[side] =
             (uint8_t)coll_gpu_min(own->layout->side[side].blocks, UINT8_MAX);
     }
 }
 
-static bool describe_side(coll_gpu_task_t *task, int index, const coll_gpu_reason_t *why_banked)
+static bool describe_side(coll_gpu_task_t *task, int index, offer_t *offer)
 {
     const coll_gpu_call_t *call = &task->call;
     coll_gpu_description_t *own = &task->own;
     const coll_gpu_neighbors_t *neighbors = call->members->neighbors;
     coll_gpu_view_t view = call->view[index];
     coll_gpu_side_t *side = &own->layout->side[index];
-    coll_gpu_reason_t reason =
-        coll_gpu_max(why_banked[view.buffer],
-                     index == COLL_GPU_TARGET && call->banks_target ? COLL_GPU_IN_PLACE : 0);
+    coll_gpu_reason_t reason = coll_gpu_max(
+        offer->why_banked, index == COLL_GPU_TARGET && call->banks_target ? COLL_GPU_IN_PLACE : 0);
     uint64_t largest = 0;
 
     *side =
@@ -61,71 +90,71 @@ static bool describe_side(coll_gpu_task_t *task, int index, const coll_gpu_reaso
     own->layout->rows = (int)coll_gpu_max(own->layout->rows, rows);
     own->attributes.largest_block = coll_gpu_max(own->attributes.largest_block, largest);
     if (largest > 0 && call->members->size > 1) {
-        expose_or_bank(task, index, reason);
+        expose_or_bank(task, index, offer, reason);
     }
     return true;
 }
 
-/* Whether a buffer that is not mapped can go through a bank, at little cost. */
-static bool has_banks(const coll_gpu_task_t *task)
-{
-    return task->team->members.size > 1 && task->team->bootstrap.reason == COLL_GPU_NO_REASON &&
-           !coll_gpu_task_runs(task, COLL_GPU_PAIRWISE);
-}
-
-/* Whether peers should be spared mapping the buffer. A persistent call will use it again. */
-static bool is_short_lived(const coll_gpu_task_t *task, int buffer)
+/* Sets all but whether it is new. */
+static void make_offer(const coll_gpu_task_t *task, int buffer, offer_t *offer)
 {
     const coll_gpu_memory_t *memory = &task->memory[buffer];
 
-    return memory->exportable && memory->bytes <= task->team->settings.new_buffer_max &&
-           task->call.form != COLL_GPU_PERSISTENT && task->team->members.size > 1 &&
-           coll_gpu_task_runs(task, COLL_GPU_TOGETHER) &&
-           coll_gpu_churn_expects_one_use(memory->allocation.id) && has_banks(task);
-}
-
-/* Peers could not keep it mapped, and mapping it for each call costs more than the bank. */
-static bool outgrows_cache(const coll_gpu_task_t *task, int buffer)
-{
-    const coll_gpu_memory_t *memory = &task->memory[buffer];
-    uint64_t budget = memory->exportable ? coll_gpu_ipc_budget(task->work.context) : 0;
-
-    return budget > 0 && memory->allocation.size > budget && has_banks(task);
-}
-
-/* Why peers will not map a buffer, whatever its datatypes. `is_new` is as for is_short_lived. */
-static coll_gpu_reason_t why_private(const coll_gpu_task_t *task, int buffer, bool is_new)
-{
-    const coll_gpu_memory_t *memory = &task->memory[buffer];
-
+    *offer = (offer_t){.allocation = memory->allocation};
     if (task->own.attributes.no_ipc || coll_gpu_task_runs(task, COLL_GPU_ON_HOST)) {
-        return task->own.attributes.no_ipc ? COLL_GPU_NO_IPC : COLL_GPU_BY_REQUEST;
+        offer->why_banked = task->own.attributes.no_ipc ? COLL_GPU_NO_IPC : COLL_GPU_BY_REQUEST;
+    } else if (memory->allocator != COLL_GPU_FROM_VIRTUAL || memory->kind != COLL_GPU_DEVICE) {
+        offer->why_banked = memory->exportable ? COLL_GPU_NO_REASON : COLL_GPU_NOT_MAPPABLE;
+    } else if (!coll_gpu_span_find(memory->low, memory->high, &offer->allocation)) {
+        offer->why_banked = COLL_GPU_NOT_MAPPABLE;
+    } else if (task->team->socket_failed) {
+        offer->why_banked = COLL_GPU_NO_SOCKET;
     }
-    if (!memory->exportable) {
-        return COLL_GPU_NOT_MAPPABLE;
+}
+
+/* Whether peers might be spared mapping the buffer. A persistent call will use it again. */
+static bool may_be_short_lived(const coll_gpu_task_t *task, int buffer, const offer_t *offer)
+{
+    return offer->why_banked == COLL_GPU_NO_REASON &&
+           task->memory[buffer].bytes <= task->team->settings.new_buffer_max &&
+           task->call.form != COLL_GPU_PERSISTENT && task->team->members.size > 1 &&
+           coll_gpu_task_runs(task, COLL_GPU_TOGETHER);
+}
+
+/* Two buffers in one allocation share an offer, so that the call counts as one use of it. */
+static void make_offers(const coll_gpu_task_t *task, offer_t *storage, offer_t **offer)
+{
+    const coll_gpu_memory_t *memory = task->memory;
+    uint64_t counted = 0;
+    bool is_new = false;
+
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        make_offer(task, i, offer[i] = &storage[i]);
+        if (!may_be_short_lived(task, i, offer[i])) {
+            continue;
+        }
+        if (memory[i].allocation.id != counted) {
+            counted = memory[i].allocation.id;
+            is_new = coll_gpu_churn_expects_one_use(counted) && has_banks(task);
+        }
+        offer[i]->why_banked = is_new ? COLL_GPU_NEW_BUFFER : COLL_GPU_NO_REASON;
     }
-    if (outgrows_cache(task, buffer)) {
-        return COLL_GPU_LARGE_ALLOCATION;
+    if (storage[0].allocation.id == storage[1].allocation.id &&
+        storage[0].why_banked == storage[1].why_banked) {
+        offer[1] = offer[0];
     }
-    return is_new ? COLL_GPU_NEW_BUFFER : COLL_GPU_NO_REASON;
 }
 
 static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
 {
     const coll_gpu_memory_t *memory = task->memory;
+    const coll_gpu_view_t *view = task->call.view;
     coll_gpu_attributes_t *attributes = &task->own.attributes;
+    offer_t storage[COLL_GPU_BUFFERS];
+    offer_t *offer[COLL_GPU_BUFFERS];
 
     attributes->no_ipc = task->team->ipc_failed && has_banks(task);
-
-    bool together = memory[COLL_GPU_SEND].exportable && memory[COLL_GPU_RECV].exportable &&
-                    memory[COLL_GPU_SEND].allocation.id == memory[COLL_GPU_RECV].allocation.id;
-    bool new_send = is_short_lived(task, COLL_GPU_SEND);
-    bool new_recv =
-        together ? new_send && memory[COLL_GPU_RECV].bytes <= task->team->settings.new_buffer_max
-                 : is_short_lived(task, COLL_GPU_RECV);
-    const coll_gpu_reason_t why_banked[COLL_GPU_BUFFERS] = {
-        why_private(task, COLL_GPU_SEND, new_send), why_private(task, COLL_GPU_RECV, new_recv)};
-
+    make_offers(task, storage, offer);
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         attributes->suits_cpu |= coll_gpu_host_copy_suits_cpu(&memory[i], task->work.context);
     }
@@ -133,8 +162,8 @@ static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
     if (coll_gpu_any_is(memory, COLL_GPU_PARTLY_FOREIGN)) {
         return COLL_GPU_SEVERAL_CONTEXTS;
     }
-    return describe_side(task, COLL_GPU_SOURCE, why_banked) &&
-                   describe_side(task, COLL_GPU_TARGET, why_banked)
+    return describe_side(task, COLL_GPU_SOURCE, offer[view[COLL_GPU_SOURCE].buffer]) &&
+                   describe_side(task, COLL_GPU_TARGET, offer[view[COLL_GPU_TARGET].buffer])
                ? COLL_GPU_NO_REASON
                : COLL_GPU_OUT_OF_MEMORY;
 }
@@ -178,6 +207,29 @@ void coll_gpu_task_describe(coll_gpu_task_t *task)
     if (context != NULL) {
         attributes->gpu = context->gpu + coll_gpu_placement.gpu;
         attributes->under_mps = context->under_mps;
-        attributes->exported_mib = (uint32_t)(context->exported_bytes / COLL_GPU_MIB);
+        attributes->wanted_mib = (uint32_t)coll_gpu_divide_up(context->quota.wanted, COLL_GPU_MIB);
     }
+}
+
+void coll_gpu_task_divide_budget(const coll_gpu_task_t *task)
+{
+    const coll_gpu_attributes_t *own = &task->own.attributes;
+    coll_gpu_demand_t on_gpu = {0};
+    coll_gpu_demand_t on_node = {0};
+
+    if (!own->has_gpu) {
+        return;
+    }
+    for (int rank = 0; rank < task->slot.ring->size; rank++) {
+        const coll_gpu_attributes_t *theirs = coll_gpu_task_attributes(task, rank);
+        uint64_t bytes = theirs->wanted_mib * COLL_GPU_MIB;
+
+        if (theirs->has_gpu) {
+            on_node = (coll_gpu_demand_t){on_node.ranks + 1, on_node.bytes + bytes};
+        }
+        if (theirs->has_gpu && theirs->gpu == own->gpu) {
+            on_gpu = (coll_gpu_demand_t){on_gpu.ranks + 1, on_gpu.bytes + bytes};
+        }
+    }
+    coll_gpu_quota_divide(task->work.context, own->wanted_mib * COLL_GPU_MIB, on_gpu, on_node);
 }

@@ -29,9 +29,9 @@ typedef struct coll_gpu_attributes {
     bool no_ipc;                           /* it has seen IPC fail on this communicator */
     uint8_t why_banked;                    /* a reason, if a side is banked */
     uint64_t largest_block;
-    uint32_t item_bytes;   /* of a datatype that the host reduces */
-    uint32_t exported_mib; /* in all, for the quota */
-    uint64_t gpu;          /* equal for ranks on one GPU */
+    uint32_t item_bytes; /* of a datatype that the host reduces */
+    uint32_t wanted_mib; /* that it would have its peers keep mapped */
+    uint64_t gpu;        /* equal for ranks on one GPU */
     uint8_t allocator;
     bool suits_cpu; /* it has a buffer that the CPU had better copy, if ranks take turns */
 } coll_gpu_attributes_t;

@@ -61,6 +61,7 @@ typedef struct coll_gpu_team {
     bool in_stock; /* a blocking stock call is under way, and may call collectives of its own */
     bool awaits_message; /* some call does, on the team's channel, so no other may */
     bool ipc_failed;     /* in an earlier call, so the later ones use the host banks */
+    bool socket_failed;  /* likewise, so they do not export virtual memory */
 
     uint64_t calls[2]; /* that have drawn a number: the blocking ones, and the others */
     struct coll_gpu_poison *poison; /* that has come, for calls that have not ended */

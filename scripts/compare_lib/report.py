@@ -39,7 +39,9 @@ def allowed_paths(row: Row) -> Paths:
     if row.layout == "irregular":
         return ("zero-copy", "banked")
     alone = row.ranks == 1 or row.collective == "reduce_local"
-    return ("zero-copy",) if row.memory == "device" or alone else ("banked",)
+    if row.memory == "arena" and not alone:
+        return ("zero-copy", "banked")  # it is mapped only where UCX announces frees
+    return ("zero-copy",) if row.memory in ("device", "virtual") or alone else ("banked",)
 
 
 def reported_name(row: Row) -> str:

@@ -13,6 +13,7 @@ enum {
 static const route_t routes[] = {
     {"small", "one-gpu", ALLREDUCE, SHORT, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
     {"large", "one-gpu", ALLTOALL, LONG, MEMORY_DEVICE, PATH_ZERO_COPY, .in_place = true},
+    {"spans", "one-gpu", ALLREDUCE, SHORT, MEMORY_TWO_MAPPINGS, .path = PATH_ZERO_COPY},
     {"device-banks", "one-gpu", ALLREDUCE, LONG, MEMORY_POOL, .path = PATH_BANKED},
     {"host-banks", "one-gpu", REDUCE, SHORT, MEMORY_POOL, .path = PATH_BANKED},
     {"pulled-banks", "one-gpu", SCATTER, SHORT, MEMORY_POOL, .path = PATH_BANKED},

@@ -25,6 +25,14 @@ static const named_test_t tests[] = {
     {"refill", test_refill},
     {"shared-budget", test_shared_budget},
     {"kept-within-budget", test_kept_within_budget},
+    {"working-set", test_working_set},
+    {"overlapping-spans", test_overlapping_spans},
+    {"own-gpus", test_own_gpus},
+    {"arenas", test_arenas},
+    {"pieces", test_pieces},
+    {"unmapped", test_unmapped},
+    {"absent-owner", test_absent_owner},
+    {"no-socket", test_no_socket},
     {"any-namespace", test_any_namespace},
     {"cycles", test_cycles},
     {"live-communicators", test_live_communicators},
@@ -43,7 +51,7 @@ static const char usage[] =
     "usage: mpirun -n RANKS --mca coll gpu leaks [--alone] [--hook] TEST...\n"
     "       leaks --count-segments ID...\n"
     "  --alone  nothing else uses the GPU, so its free memory is checked too\n"
-    "  --hook   announce each cuMemFree to libucm, as UCX's own hook would\n";
+    "  --hook   announce each cuMemFree and cuMemUnmap to libucm, as UCX's own hook would\n";
 
 static int count_reapers(void)
 {
@@ -65,12 +73,12 @@ static int count_reapers(void)
 static void (*dispatch_event)(int type, void *event);
 
 /* What UCX's hook on cuMemFree does, for a UCX without CUDA support. */
-static void announce_free(void *address)
+static void announce_free(void *address, size_t bytes)
 {
     enum {
         UCM_EVENT_MEM_TYPE_FREE = 1 << 21
     };
-    void *event[8] = {address};
+    void *event[8] = {address, (void *)bytes};
     dispatch_event(UCM_EVENT_MEM_TYPE_FREE, event);
 }
 

@@ -30,6 +30,15 @@ size_t free_device_bytes(void);
 CUdeviceptr allocate(size_t bytes);
 CUdeviceptr allocate_from_pool(size_t bytes); /* which IPC cannot export */
 
+/* Virtual memory. Only its mapping keeps a piece. */
+CUdeviceptr reserve(size_t bytes);
+void map_piece(CUdeviceptr address, size_t bytes, bool exportable);
+CUdeviceptr allocate_virtual(size_t bytes); /* in one piece, which can be exported */
+void free_virtual(CUdeviceptr buffer, size_t bytes);
+
+#define ZERO_COPY PATH_SET(PATH_ZERO_COPY)
+#define BANKED PATH_SET(PATH_BANKED)
+
 /* Sums the ints in this many bytes in place, and checks them. All ranks must take the same path. */
 path_t sum(CUdeviceptr buffer, size_t bytes, MPI_Comm comm, path_set_t allowed);
 /*
@@ -56,6 +65,9 @@ void test_no_cache(void);
 void test_own_mapping(void);
 void test_shared_budget(void);
 void test_kept_within_budget(void);
+void test_working_set(void);
+void test_overlapping_spans(void);
+void test_own_gpus(void);
 
 /* test_cache.c */
 void test_freed(void);
@@ -67,6 +79,7 @@ void test_resets(void);
 void test_empty_after_reset(void);
 void test_recalled(void);
 void test_refill(void);
+void test_arenas(void);
 void test_any_namespace(void);
 
 /* test_communicators.c */
@@ -84,5 +97,11 @@ void test_running_out(void);
 void test_no_host_bank(void);
 void test_no_persistent_segment(void);
 void test_full_device(void);
+
+/* test_virtual.c */
+void test_pieces(void);
+void test_unmapped(void);
+void test_absent_owner(void);
+void test_no_socket(void);
 
 #endif

@@ -78,7 +78,7 @@ static _Noreturn void serve(int socket)
         } else if (order == FREE) {
             CU(cuMemFree(base));
         } else if (order == RECALL) {
-            coll_gpu_exports_recall(base);
+            coll_gpu_exports_recall(base, BYTES);
             DONE(coll_gpu_ipc_export(&memory.allocation, &exported));
         } else if (order == FINALIZE) {
             coll_gpu_ipc_close_all();
@@ -130,7 +130,7 @@ static uint64_t map_new(exporter_t exporter, const char *step)
     const uint64_t address = coll_gpu_ipc_address(mapping, exported.allocation.base);
     coll_gpu_ipc_release(mapping);
     usleep(350000);
-    EXPECT(context->mapped_bytes == BYTES && is_mapped(address));
+    EXPECT(is_mapped(address));
     return address;
 }
 
@@ -148,10 +148,10 @@ static CUresult close_if_relaxed(CUdeviceptr base)
 
 static void await_close(uint64_t address)
 {
-    while (context->mapped_bytes != 0) {
+    while (is_mapped(address)) {
         usleep(1000);
     }
-    EXPECT(!is_mapped(address) && atomic_exchange(&closes, 0) > 0);
+    EXPECT(atomic_exchange(&closes, 0) > 0);
 }
 
 static atomic_bool inspected;

@@ -29,6 +29,43 @@ CUdeviceptr allocate_from_pool(size_t bytes)
     return buffer;
 }
 
+CUdeviceptr reserve(size_t bytes)
+{
+    CUdeviceptr base;
+    CHECK_CUDA(cuMemAddressReserve(&base, bytes, 0, 0, 0));
+    return base;
+}
+
+void map_piece(CUdeviceptr address, size_t bytes, bool exportable)
+{
+    CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CHECK_CUDA(cuCtxGetDevice(&location.id));
+    const CUmemAllocationProp properties = {
+        .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+        .requestedHandleTypes =
+            exportable ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE,
+        .location = location};
+    const CUmemAccessDesc access = {location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemGenericAllocationHandle handle;
+    CHECK_CUDA(cuMemCreate(&handle, bytes, &properties, 0));
+    CHECK_CUDA(cuMemMap(address, bytes, 0, handle, 0));
+    CHECK_CUDA(cuMemRelease(handle));
+    CHECK_CUDA(cuMemSetAccess(address, bytes, &access, 1));
+}
+
+CUdeviceptr allocate_virtual(size_t bytes)
+{
+    const CUdeviceptr buffer = reserve(bytes);
+    map_piece(buffer, bytes, true);
+    return buffer;
+}
+
+void free_virtual(CUdeviceptr buffer, size_t bytes)
+{
+    CHECK_CUDA(cuMemUnmap(buffer, bytes));
+    CHECK_CUDA(cuMemAddressFree(buffer, bytes));
+}
+
 path_t sum(CUdeviceptr buffer, size_t bytes, MPI_Comm comm, path_set_t allowed)
 {
     static int calls;

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <string.h>
 #include <sys/shm.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* cuda.h renames many calls to a versioned symbol; this spells the name after that. */
@@ -80,6 +81,67 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)
     return result;
 }
 
+CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr,
+                             unsigned long long flags)
+{
+    const CUresult result = REAL(cuMemAddressReserve)(ptr, size, alignment, addr, flags);
+    if (result == CUDA_SUCCESS && FROM_COMPONENT) {
+        spy.opens++;
+        spy.mappings++;
+    }
+    return result;
+}
+
+CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size)
+{
+    const CUresult result = REAL(cuMemAddressFree)(ptr, size);
+    spy.mappings -= result == CUDA_SUCCESS && FROM_COMPONENT;
+    return result;
+}
+
+CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)
+{
+    if (spy.before_free) {
+        spy.before_free((void *)ptr, size);
+    }
+    return REAL(cuMemUnmap)(ptr, size);
+}
+
+CUresult cuMemExportToShareableHandle(void *shareableHandle, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType handleType,
+                                      unsigned long long flags)
+{
+    return FROM_COMPONENT && refuses(OWN_PIECE)
+               ? CUDA_ERROR_OPERATING_SYSTEM
+               : REAL(cuMemExportToShareableHandle)(shareableHandle, handle, handleType, flags);
+}
+
+CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count)
+{
+    return FROM_COMPONENT && refuses(PEERS_PIECE) ? CUDA_ERROR_INVALID_DEVICE
+                                                  : REAL(cuMemSetAccess)(ptr, size, desc, count);
+}
+
+/* The component's listener does not block, and its other sockets do. */
+int socket(int domain, int type, int protocol)
+{
+    if (FROM_COMPONENT && refuses(type & SOCK_NONBLOCK ? OWN_SOCKET : PEERS_SOCKET)) {
+        errno = EMFILE;
+        return -1;
+    }
+    return REAL(socket)(domain, type, protocol);
+}
+
+int getsockopt(int fd, int level, int optname, void *optval, socklen_t *optlen)
+{
+    const int result = REAL(getsockopt)(fd, level, optname, optval, optlen);
+    if (FROM_COMPONENT && optname == SO_PEERCRED &&
+        refuses(gettid() == getpid() ? OWN_TRUST : PEERS_TRUST)) {
+        ((struct ucred *)optval)->uid++;
+    }
+    return result;
+}
+
 void spy_forget_context(void)
 {
     pthread_mutex_lock(&reset_lock);
@@ -113,8 +175,9 @@ CUresult cuMemFree(CUdeviceptr dptr)
     size_t bytes = 0;
     if (FROM_COMPONENT) {
         cuMemGetAddressRange(NULL, &bytes, dptr);
-    } else if (spy.before_free) {
-        spy.before_free((void *)dptr);
+    }
+    if (spy.before_free) {
+        spy.before_free((void *)dptr, 1);
     }
     const CUresult result = REAL(cuMemFree)(dptr);
     *held -= result == CUDA_SUCCESS ? (long)bytes : 0;

@@ -9,6 +9,7 @@
 #define TESTS_SPY_H
 
 #include <stdatomic.h>
+#include <stddef.h>
 
 typedef enum resource {
     NO_RESOURCE,
@@ -17,7 +18,14 @@ typedef enum resource {
     PINNED_MEMORY,
     NEW_SEGMENT,
     PEERS_SEGMENT,
-    RESOURCES
+    RESOURCES,
+    /* These only virtual memory needs. */
+    OWN_SOCKET,
+    PEERS_SOCKET,
+    PEERS_TRUST, /* the peer seems to be another user's, to the one that serves */
+    OWN_TRUST,   /* and to the one that asks */
+    OWN_PIECE,
+    PEERS_PIECE
 } resource_t;
 
 enum {
@@ -25,7 +33,7 @@ enum {
 };
 
 typedef struct spy {
-    atomic_long opens;    /* of peers' allocations, in all */
+    atomic_long opens;    /* of peers' allocations and spans, in all */
     atomic_long mappings; /* that are open now */
     atomic_long device_bytes;
     atomic_long most_device_bytes;
@@ -50,8 +58,8 @@ typedef struct spy {
     /* If set, it counts the whole job's mappings, and closes are slow enough to be caught late. */
     atomic_int *_Atomic job_mappings;
 
-    /* Called before each of the program's own frees, as a hook in the driver would be. */
-    void (*before_free)(void *address);
+    /* Called before each free or unmapping, as a hook in the driver would be. */
+    void (*before_free)(void *address, size_t bytes);
 } spy_t;
 
 extern spy_t spy;

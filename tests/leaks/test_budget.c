@@ -8,15 +8,20 @@
 /* What cache.sh sets coll_gpu_ipc_cache to. */
 #define BUDGET_BYTES (32 * MIB)
 
-/* Passes more buffers than the budget has room for, and returns the most mappings after any. */
+/*
+ * Passes more buffers than the budget has room for, each so often that it takes an earlier one's
+ * place. Returns the most mappings after any call.
+ */
 static long overfill_cache(void)
 {
-    CUdeviceptr buffers[4 * BUDGET_BYTES / BUFFER_BYTES];
+    CUdeviceptr buffers[BUDGET_BYTES / BUFFER_BYTES + 2];
     long most = 0;
     for (int i = 0; i < LENGTH(buffers); i++) {
         buffers[i] = allocate(BUFFER_BYTES);
-        share(buffers[i]);
-        most = spy.mappings > most ? spy.mappings : most;
+        for (int use = 0; use < 12; use++) {
+            sum(buffers[i], KIB, MPI_COMM_WORLD, use < 2 ? ZERO_COPY | BANKED : ZERO_COPY);
+            most = spy.mappings > most ? spy.mappings : most;
+        }
     }
     CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
     for (int i = 0; i < LENGTH(buffers); i++) {
@@ -25,17 +30,22 @@ static long overfill_cache(void)
     return most;
 }
 
+/* The peers' banks are mapped besides. */
 void test_budget(void)
 {
     const long room = BUDGET_BYTES / BUFFER_BYTES;
+    const long banks = world_size() - 1;
     const long most = overfill_cache();
-    CHECK(most <= room && world_total(most == room) > 0);
+    CHECK(most <= room + banks && world_most(most) >= room);
 
     check_case("a persistent request whose mappings are evicted between its runs");
     trial_t *trial = make_persistent();
     overfill_cache();
-    run_again(trial);
-    CHECK(spy.mappings <= room + 2L * (world_size() - 1));
+    for (int run = 0; run < 2; run++) {
+        trial_load(trial);
+        trial_complete(trial, ZERO_COPY | BANKED);
+    }
+    CHECK(spy.mappings <= room + banks + 2L * (world_size() - 1));
     trial_destroy(trial);
     buffer_free_unused();
 
@@ -123,17 +133,28 @@ static size_t sevenths_of_part(int sevenths)
     return device_bytes / 8 / (world_size() - 1) * sevenths / 7;
 }
 
-static void sum_all_at_once(const CUdeviceptr *buffers, int count, MPI_Comm comm)
+static void allocate_all(CUdeviceptr *buffers, int count, size_t bytes)
 {
-    MPI_Request *requests = checked_calloc(count, sizeof(MPI_Request));
-    const path_counts_t before = paths_read();
     for (int i = 0; i < count; i++) {
-        CHECK_MPI(MPI_Iallreduce(MPI_IN_PLACE, (void *)buffers[i], 1, MPI_INT, MPI_SUM, comm,
-                                 &requests[i]));
+        buffers[i] = allocate(bytes);
     }
-    CHECK_MPI(MPI_Waitall(count, requests, MPI_STATUSES_IGNORE));
-    paths_expect(&before, PATH_ZERO_COPY, count);
-    free(requests);
+}
+
+static void free_all(const CUdeviceptr *buffers, int count)
+{
+    for (int i = 0; i < count; i++) {
+        CHECK_CUDA(cuMemFree(buffers[i]));
+    }
+}
+
+/* Sums each buffer in turn, so many times running. Returns how many of the calls were zero-copy. */
+static int run_lap(const CUdeviceptr *buffers, int count, int uses, MPI_Comm comm)
+{
+    int mapped = 0;
+    for (int i = 0; i < count * uses; i++) {
+        mapped += sum(buffers[i / uses], KIB, comm, ZERO_COPY | BANKED) == PATH_ZERO_COPY;
+    }
+    return mapped;
 }
 
 /* Each pair of ranks has its own executor, whose budget has room for all its peer's buffers. */
@@ -146,71 +167,104 @@ void test_shared_budget(void)
     CHECK_CUDA(cuMemFree(share_new(OVER_ALLOWANCE)));
     await_mappings(0);
 
-    for (int i = 0; i < LENGTH(buffers); i++) {
-        buffers[i] = allocate(sevenths_of_part(2));
-        share_on(buffers[i], pair);
-    }
-    await_mappings(3);
-    let_reapers_work();
-    CHECK(world_total(spy.mappings) >= 3L * world_size() / 2);
-
-    check_case("buffers that were withdrawn, in calls that overlap");
-    sum_all_at_once(buffers, LENGTH(buffers), pair);
-    await_mappings(4);
-    for (int i = 0; i < LENGTH(buffers); i++) {
-        CHECK_CUDA(cuMemFree(buffers[i]));
-    }
+    allocate_all(buffers, LENGTH(buffers), sevenths_of_part(2));
+    CHECK(run_lap(buffers, LENGTH(buffers), 1, pair) == 3);
+    CHECK(run_lap(buffers, LENGTH(buffers), 1, pair) == 3);
+    CHECK(spy.mappings <= 3 + 1); /* and a bank */
+    free_all(buffers, LENGTH(buffers));
     CHECK_MPI(MPI_Comm_free(&pair));
 }
 
-/* Once two buffers that take turns have settled, only a new executor maps them. */
-static void expect_kept(size_t first_bytes, size_t second_bytes)
+/*
+ * After so many laps, so many buffers stay zero-copy, and no rank maps one a second time. Any rank
+ * may become the executor, and then maps each once, and the banks.
+ */
+static void expect_kept(const CUdeviceptr *buffers, int count, int uses, int laps, int kept)
 {
-    const CUdeviceptr buffers[] = {allocate(first_bytes), allocate(second_bytes)};
-    long opens = 0;
-    for (int i = -10; i < 40; i++) {
-        opens = i == 0 ? spy.opens : opens;
-        share(buffers[i & 1]);
-        usleep(2000); /* for a reaper that was woken */
+    for (int lap = 0; lap < laps; lap++) {
+        run_lap(buffers, count, uses, MPI_COMM_WORLD);
     }
-    CHECK(spy.opens - opens <= 2L * (world_size() - 1));
-    CHECK_CUDA(cuMemFree(buffers[0]));
-    CHECK_CUDA(cuMemFree(buffers[1]));
-}
-
-/* A banked request releases its mappings after each run. Its receive buffer is exported. */
-static void expect_kept_again(void)
-{
-    scenario_t scenario = scenario_plain(ALLREDUCE, PERSISTENT, 1000, MEMORY_DEVICE);
-    for (int rank = 0; rank < world_size(); rank++) {
-        scenario.placements[rank][SEND].memory = MEMORY_POOL;
-    }
-    trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
-    const CUdeviceptr large = allocate(sevenths_of_part(8));
-    share(large);
-    CHECK_CUDA(cuMemFree(large));
-
-    const CUdeviceptr small = allocate(KIB);
     const long opens = spy.opens;
-    for (int start = 0; start < 20; start++) {
-        trial_load(trial);
-        trial_complete(trial, PATH_SET(PATH_BANKED));
-        share(small); /* whose end trims the cache */
+    for (int lap = 0; lap < 5; lap++) {
+        CHECK(run_lap(buffers, count, uses, MPI_COMM_WORLD) == kept * uses);
     }
-    CHECK(spy.opens - opens <= 3L * (world_size() - 1));
-    trial_destroy(trial);
-    buffer_free_unused();
-    CHECK_CUDA(cuMemFree(small));
+    CHECK(spy.opens - opens <= (kept + 1L) * (world_size() - 1));
 }
 
 /* What one executor's cache can hold stays mapped. */
 void test_kept_within_budget(void)
 {
+    CUdeviceptr buffers[] = {allocate(sevenths_of_part(6)), allocate(KIB)};
     check_case("each rank has nearly all of its part");
-    expect_kept(sevenths_of_part(6), KIB);
+    expect_kept(buffers, 2, 1, 0, 2);
+    free_all(buffers, 2);
+
     check_case("one has more than its part, and the others have freed theirs");
-    const size_t own = world_rank() == 0 ? sevenths_of_part(6) : KIB;
-    expect_kept(own, own);
-    check_case("a persistent request whose buffer was withdrawn");
-    expect_kept_again();
+    let_reapers_work();
+    allocate_all(buffers, 2, world_rank() == 0 ? sevenths_of_part(9) : KIB);
+    expect_kept(buffers, 2, 1, 1, 2);
+
+    check_case("the others want their parts back");
+    const CUdeviceptr more = allocate(world_rank() == 0 ? KIB : sevenths_of_part(6));
+    expect_kept(&more, 1, 1, 2, 1);
+    CHECK(run_lap(buffers, 2, 1, MPI_COMM_WORLD) == 0);
+    free_all(buffers, 2);
+    CHECK_CUDA(cuMemFree(more));
+}
+
+void test_working_set(void)
+{
+    CUdeviceptr buffers[2][12];
+    allocate_all(buffers[0], 12, sevenths_of_part(2));
+    allocate_all(buffers[1], 3, sevenths_of_part(2));
+
+    check_case("a cycle that is over the budget");
+    expect_kept(buffers[0], 12, 1, 0, 3);
+    check_case("it moves on");
+    expect_kept(buffers[1], 3, 1, 20, 3);
+    check_case("a cycle in which each buffer is used several times running");
+    expect_kept(buffers[0], 12, 4, 6, 3);
+    check_case("buffers that are freed make room at once");
+    free_all(buffers[0], 12);
+    free_all(buffers[1], 3);
+    allocate_all(buffers[0], 3, sevenths_of_part(2));
+    expect_kept(buffers[0], 3, 1, 0, 3);
+    free_all(buffers[0], 3);
+}
+
+/* A piece is charged once, though it holds the end of one buffer and the start of the next. */
+void test_overlapping_spans(void)
+{
+    enum {
+        PIECES = 6
+    };
+    const size_t piece = sevenths_of_part(1) / BLOCK_BYTES * BLOCK_BYTES;
+    const CUdeviceptr base = reserve(PIECES * piece);
+    CUdeviceptr buffers[PIECES - 1];
+    for (int i = 0; i < PIECES; i++) {
+        map_piece(base + i * piece, piece, true);
+    }
+    for (int i = 0; i < LENGTH(buffers); i++) {
+        buffers[i] = base + (i + 1) * piece - KIB / 2;
+    }
+    expect_kept(buffers, LENGTH(buffers), 1, 0, LENGTH(buffers));
+    free_virtual(base, PIECES * piece);
+}
+
+/* With a GPU for each rank, each may have its peers keep nearly an eighth of it. */
+void test_own_gpus(void)
+{
+    CUdeviceptr buffers[2];
+    gpu_switch(world_rank());
+    allocate_all(buffers, 2, sevenths_of_part(3) * (world_size() - 1));
+    for (int call = 0; call < 4; call++) {
+        sum(buffers[call % 2], MIB, MPI_COMM_WORLD, call == 0 ? BANKED : ZERO_COPY);
+    }
+    const long opens = spy.opens;
+    for (int call = 0; call < 4; call++) {
+        sum(buffers[call % 2], MIB, MPI_COMM_WORLD, ZERO_COPY);
+    }
+    let_reapers_work();
+    CHECK(spy.opens == opens && spy.mappings >= 2L * (world_size() - 1));
+    free_all(buffers, 2);
 }

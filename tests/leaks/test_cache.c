@@ -241,6 +241,8 @@ void test_refill(void)
     CHECK(gpu_is_ours && world_size() == 2);
     CHECK_CUDA(cuMemFree(share_new(OVER_ALLOWANCE))); /* the kernels take their memory first */
     const size_t each = (size_t)world_total((long)free_device_bytes()) / 2 / 100 * 35;
+    size_t device_bytes;
+    CHECK_CUDA(cuMemGetInfo(&(size_t){0}, &device_bytes));
 
     for (int round = 0; round < 6; round++) {
         CUdeviceptr buffers[16];
@@ -250,14 +252,38 @@ void test_refill(void)
             buffers[i] = allocate(each / pieces);
         }
         for (int i = 0; i < pieces; i++) {
-            if (pieces == 1) {
-                sum(buffers[i], KIB, MPI_COMM_WORLD, PATH_SET(PATH_BANKED));
-            } else {
-                share(buffers[i]);
+            const bool fits = each / pieces * (i + 1) <= device_bytes / 8;
+            for (int use = 0; use < 2; use++) {
+                sum(buffers[i], KIB, MPI_COMM_WORLD, fits ? ZERO_COPY : BANKED);
             }
         }
         for (int i = 0; i < pieces; i++) {
             CHECK_CUDA(cuMemFree(buffers[i]));
+        }
+    }
+}
+
+/*
+ * Where frees are announced, arenas of 35% of the device are mapped, and are back when their free
+ * returns. One rank frees late, when its peer is waiting for it in the next call.
+ */
+void test_arenas(void)
+{
+    CHECK(gpu_is_ours && world_size() == 2);
+    CHECK_CUDA(cuMemFree(share_new(OVER_ALLOWANCE))); /* the kernels take their memory first */
+    const size_t each =
+        (size_t)world_total((long)free_device_bytes()) / 2 / 100 * 35 / BLOCK_BYTES * BLOCK_BYTES;
+
+    for (int round = 0; round < 12; round++) {
+        const bool is_virtual = round % 4 >= 2;
+        const CUdeviceptr arena = is_virtual ? allocate_virtual(each) : allocate(each);
+        check_case("round %d", round);
+        share(arena + each / 2);
+        usleep(world_rank() == round % 2 ? 10000 : 0);
+        if (is_virtual) {
+            free_virtual(arena, each);
+        } else {
+            CHECK_CUDA(cuMemFree(arena));
         }
     }
 }

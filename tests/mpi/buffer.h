@@ -15,8 +15,8 @@
 typedef enum memory {
     MEMORY_DEVICE,
     MEMORY_POOL,
-    MEMORY_VIRTUAL,
-    MEMORY_TWO_MAPPINGS, /* virtual, with the seam in the middle of the buffer */
+    MEMORY_VIRTUAL,      /* that cannot be exported */
+    MEMORY_TWO_MAPPINGS, /* virtual memory that can, with the seam in the middle of the buffer */
     MEMORY_MANAGED,
     MEMORY_PINNED,
     MEMORY_PAGEABLE,
@@ -55,6 +55,11 @@ void buffer_read(const buffer_t *buffer, void *destination);
 static inline bool memory_is_host(memory_t memory)
 {
     return memory == MEMORY_PINNED || memory == MEMORY_PAGEABLE;
+}
+
+static inline bool memory_is_mappable(memory_t memory)
+{
+    return memory == MEMORY_DEVICE || memory == MEMORY_TWO_MAPPINGS;
 }
 
 #endif

@@ -5,6 +5,7 @@
 
 #define FAST (PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED))
 #define MEMORY_SET(memory) (1U << (memory))
+#define MAPPABLE_MEMORY (MEMORY_SET(MEMORY_DEVICE) | MEMORY_SET(MEMORY_TWO_MAPPINGS))
 #define HOST_MEMORY (MEMORY_SET(MEMORY_PINNED) | MEMORY_SET(MEMORY_PAGEABLE))
 
 /* What the non-empty buffers are like, among the ranks that meet in a call. */
@@ -139,11 +140,11 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
             census.on_device |= memory_is_host(placement->memory) ? 0 : RANK_SET(rank);
 
             const bool unmappable =
-                scenario->site.members[rank] > 1 &&
-                (placement->memory != MEMORY_DEVICE || is_irregular(scenario, placement->shape));
+                scenario->site.members[rank] > 1 && (!memory_is_mappable(placement->memory) ||
+                                                     is_irregular(scenario, placement->shape));
             census.doubtful |= unmappable;
-            census.unreachable |=
-                unmappable && placement->memory != MEMORY_DEVICE && !scenario->site.is_leader[rank];
+            census.unreachable |= unmappable && !memory_is_mappable(placement->memory) &&
+                                  !scenario->site.is_leader[rank];
         }
     }
     return census;
@@ -168,7 +169,7 @@ static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
         scenario->in_place &&
         (scenario->collective == REDUCE_SCATTER || scenario->collective == REDUCE_SCATTER_BLOCK);
     const bool used_once = scenario->new_buffers && scenario->form != PERSISTENT;
-    if (scenario->ranks > 1 && census->everyone != MEMORY_SET(MEMORY_DEVICE)) {
+    if (scenario->ranks > 1 && (census->everyone & ~MAPPABLE_MEMORY)) {
         return PATH_SET(PATH_BANKED);
     }
     if (scenario->ranks > 1 && used_once) {

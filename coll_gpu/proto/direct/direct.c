@@ -50,13 +50,14 @@ static coll_gpu_status_t withdraw(coll_gpu_task_t *task, coll_gpu_reason_t reaso
                : COLL_GPU_FAILED;
 }
 
-/* If IPC has failed, a call that has its ring to itself can begin again, through the host banks. */
+/* If mapping has failed, a call that has its ring to itself can begin again, through banks. */
 static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     COLL_GPU_TRY(coll_gpu_task_await_leavers(task));
     task->team->ipc_failed |= task->reason == COLL_GPU_NO_IPC;
-    if (task->reason != COLL_GPU_NO_IPC || task->call.form == COLL_GPU_NONBLOCKING ||
-        direct->decision.no_ipc) {
+    task->team->socket_failed |= task->reason == COLL_GPU_NO_SOCKET;
+    if ((task->reason != COLL_GPU_NO_IPC && task->reason != COLL_GPU_NO_SOCKET) ||
+        task->call.form == COLL_GPU_NONBLOCKING || direct->decision.no_ipc) {
         return COLL_GPU_FALLBACK;
     }
     task->reason = COLL_GPU_NO_REASON;
@@ -89,24 +90,6 @@ static coll_gpu_status_t fall_back_unless_empty(coll_gpu_task_t *task)
     }
     task->outcome = (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST};
     return COLL_GPU_DONE;
-}
-
-/* This decides nothing about the call. */
-static void enforce_quota(const coll_gpu_task_t *task,
-                          const coll_gpu_attributes_t *const *attributes)
-{
-    const coll_gpu_plan_t *plan = &task->executor.plan;
-    uint64_t exported_mib = 0;
-    int ranks = 0;
-
-    for (int rank = 0; rank < plan->size; rank++) {
-        if (attributes[rank]->has_gpu &&
-            plan->gpu_of[rank] == plan->gpu_of[task->team->members.rank]) {
-            exported_mib += attributes[rank]->exported_mib;
-            ranks++;
-        }
-    }
-    coll_gpu_quota_enforce(task->work.context, ranks, exported_mib * COLL_GPU_MIB, task->memory);
 }
 
 static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
@@ -149,9 +132,7 @@ static coll_gpu_status_t decide(coll_gpu_task_t *task, coll_gpu_direct_t *direct
     }
     coll_gpu_reason_t reason =
         coll_gpu_decide(&question, &task->executor.plan, direct->banked, &direct->decision);
-    if (task->own.attributes.exposed) {
-        enforce_quota(task, attributes);
-    }
+    coll_gpu_task_divide_budget(task);
     return reason != COLL_GPU_NO_REASON ? coll_gpu_task_give_up(task, reason)
                                         : adopt_decision(task, direct);
 }

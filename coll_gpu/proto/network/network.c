@@ -186,6 +186,9 @@ static coll_gpu_status_t drain(coll_gpu_task_t *task)
 static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline,
                                  uint64_t largest_block)
 {
+    if (coll_gpu_slot_attendance(&task->slot) == COLL_GPU_DONE) {
+        coll_gpu_task_divide_budget(task);
+    }
     task->outcome = (coll_gpu_outcome_t){COLL_GPU_PATH_NETWORK, task->algorithm->name,
                                          choose_policy(task), .reason = COLL_GPU_SEVERAL_NODES};
     if (!task->network->is_leader) {

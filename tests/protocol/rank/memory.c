@@ -27,9 +27,12 @@ void coll_gpu_query_buffer(const coll_gpu_call_t *call, int buffer, coll_gpu_mem
     }
 }
 
-coll_gpu_status_t coll_gpu_ipc_export(const coll_gpu_allocation_t *allocation,
-                                      coll_gpu_export_t *exported)
+coll_gpu_status_t coll_gpu_ipc_offer(coll_gpu_context_t *context, int ranks,
+                                     const coll_gpu_allocation_t *allocation,
+                                     coll_gpu_export_t *exported, bool *cached)
 {
+    (void)context, (void)ranks;
+    *cached = true;
     *exported = (coll_gpu_export_t){.owner = 1 + (uint64_t)self, .allocation = *allocation};
     return COLL_GPU_DONE;
 }
@@ -81,15 +84,11 @@ void coll_gpu_ipc_trim(void)
     }
 }
 
-void coll_gpu_quota_charge(coll_gpu_context_t *context, const coll_gpu_allocation_t *allocation)
+void coll_gpu_quota_divide(coll_gpu_context_t *context, uint64_t own_bytes,
+                           coll_gpu_demand_t on_gpu, coll_gpu_demand_t on_node)
 {
-    (void)context, (void)allocation;
-}
-
-void coll_gpu_quota_enforce(coll_gpu_context_t *context, int ranks, uint64_t exported_bytes,
-                            const coll_gpu_memory_t *buffers)
-{
-    (void)context, (void)ranks, (void)exported_bytes, (void)buffers;
+    (void)own_bytes, (void)on_node;
+    context->sharers = (int)coll_gpu_max(context->sharers, on_gpu.ranks);
 }
 
 coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_context_t *context,
