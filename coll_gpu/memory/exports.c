@@ -301,7 +301,7 @@ void coll_gpu_exports_unsubscribe(coll_gpu_exports_t *table)
 
 void coll_gpu_exports_count(coll_gpu_exports_t *table, size_t entry, int change)
 {
-    if ((table->entry[entry].mappings += (uint32_t)change) == 0) {
+    if (atomic_fetch_add(&table->entry[entry].mappings, (uint32_t)change) == 1 && change < 0) {
         wake(&table->entry[entry].mappings);
     }
 }

@@ -13,6 +13,7 @@ typedef enum cuda_sim_fault {
 
 /*
  * Has the fault strike the calling thread's nth call from now, or its nth kernel, counting from 1.
+ * Calls that give virtual memory back are never struck.
  * A call that polls or that loads a kernel counts only the first time in a run of such calls, so
  * the count does not grow with the time that a program waits.
  */

@@ -1,11 +1,14 @@
 /* Memory across processes. The case's own process exports, and a peer imports. */
 #include "harness.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define LAZY CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS
+#define AS_FILE CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 #define SIZE (8 * MIB)
 
 static int channel;
@@ -214,10 +217,65 @@ static void ipc_can_be_turned_off(void)
     CHECK(succeeds(peer));
 }
 
+static CUdeviceptr map_piece(CUmemGenericAllocationHandle handle)
+{
+    CUdeviceptr base;
+    OK(cuMemAddressReserve(&base, SIZE, 0, 0, 0));
+    GIVES(cuMemMap(base, SIZE / 2, 0, handle, 0), CUDA_ERROR_NOT_SUPPORTED);
+    OK(cuMemMap(base, SIZE, 0, handle, 0));
+    OK(cuMemRelease(handle));
+    grant_access(base, SIZE);
+    return base;
+}
+
+/* It takes the file through /proc, which is as good as a socket for the simulator's. */
+static void import_piece(void)
+{
+    CUmemGenericAllocationHandle handle;
+    char path[64];
+    int file;
+    start(0);
+    CHECK(read(channel, &file, sizeof file) == sizeof file);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getppid(), file);
+    OK(cuMemImportFromShareableHandle(&handle, (void *)(intptr_t)open(path, O_RDONLY), AS_FILE));
+    GIVES(cuMemExportToShareableHandle(&file, handle, AS_FILE, 0), CUDA_ERROR_INVALID_VALUE);
+    CUdeviceptr base = map_piece(handle);
+    meet();
+    meet();
+    CHECK(read_word(base) == 11);
+    OK(cuMemUnmap(base, SIZE));
+    meet();
+}
+
+static void an_unmapped_piece_stays_taken_until_its_importer_unmaps(void)
+{
+    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                            .requestedHandleTypes = AS_FILE,
+                                            .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemGenericAllocationHandle handle;
+    int file;
+    pid_t peer = spawn_peer(import_piece);
+    start(0);
+    size_t before = free_bytes();
+    OK(cuMemCreate(&handle, SIZE, &properties, 0));
+    OK(cuMemExportToShareableHandle(&file, handle, AS_FILE, 0));
+    CUdeviceptr base = map_piece(handle);
+    OK(cuMemsetD32(base, 11, 1));
+    OK(cuCtxSynchronize());
+    CHECK(write(channel, &file, sizeof file) == sizeof file);
+    meet();
+    OK(cuMemUnmap(base, SIZE));
+    CHECK(free_bytes() == before - SIZE);
+    meet();
+    meet();
+    CHECK(free_bytes() == before && succeeds(peer));
+}
+
 const test_case_t cases[] = {
     {NAMED(peers_share_bytes_and_opens_are_counted)},
     {NAMED(closing_waits_for_queued_work)},
     {NAMED(freed_memory_stays_taken_until_closed)},
+    {NAMED(an_unmapped_piece_stays_taken_until_its_importer_unmaps)},
     {NAMED(a_reset_closes_mappings)},
     {NAMED(a_killed_process_gives_its_memory_back)},
     {NAMED(other_jobs_are_not_counted)},
