@@ -95,9 +95,12 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/plan/plan.h \
     coll_gpu/plan/rank_set.h \
     coll_gpu/plan/schedules.h \
+    coll_gpu/plan/shots.c \
+    coll_gpu/plan/shots.h \
     coll_gpu/plan/topology.c \
     coll_gpu/plan/topology.h \
     coll_gpu/plan/vectors.c \
+    coll_gpu/proto/concurrent/concurrent.c \
     coll_gpu/proto/direct/decision.c \
     coll_gpu/proto/direct/decision.h \
     coll_gpu/proto/direct/direct.c \

@@ -17,6 +17,12 @@ typedef enum coll_gpu_network_memory {
     COLL_GPU_NETWORK_HOST
 } coll_gpu_network_memory_t;
 
+typedef enum coll_gpu_protocol {
+    COLL_GPU_PROTOCOL_AUTO,
+    COLL_GPU_PROTOCOL_DIRECT,
+    COLL_GPU_PROTOCOL_CONCURRENT
+} coll_gpu_protocol_t;
+
 /* A pretended node, and a pretended GPU on it. */
 typedef struct coll_gpu_placement {
     uint32_t node;
@@ -42,6 +48,7 @@ typedef struct coll_gpu_settings {
     uint8_t strategy[COLL_GPU_BINS];
     uint8_t mapping[COLL_GPU_BINS];
     uint8_t coalesce[COLL_GPU_BINS];
+    uint8_t protocol;
     uint8_t network_memory;
     bool wait_default_stream;
     bool reproducible;

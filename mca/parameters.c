@@ -16,9 +16,16 @@
 #define FOR_EACH_BIN "Give one value for both size bins, or SMALL,LARGE"
 #define ANY_SIZE .most = UINT64_MAX, .wanted = "a size such as 65536, 64k or 64KiB"
 
+static const char *const protocols[] = {"auto", "direct", "concurrent"};
 static const char *const network_memories[] = {"auto", "device", "host"};
 
 static const mca_coll_gpu_parameter_t common[] = {
+    {"protocol", "auto", NAME, FIELD(protocol), .writable = true,
+     .choices = {NULL, protocols, COLL_GPU_LENGTH(protocols)},
+     .wanted = "auto, direct or concurrent",
+     .help = "How a blocking call runs within a node: as one kernel for each GPU on all ranks' "
+             "buffers (direct), or as a kernel for each rank on its own (concurrent). auto is "
+             "concurrent for memory that is not mapped, where the ranks' kernels can run together"},
     {"copy_strategy", "direct", PER_BIN, FIELD(strategy), .writable = true,
      .choices = {NULL, coll_gpu_strategy_names, COLL_GPU_NO_STRATEGY},
      .help = "How the GPU moves data: by loads into registers (direct), by cuMemcpyAsync (engine), "

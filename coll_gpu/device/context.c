@@ -38,6 +38,8 @@ static coll_gpu_status_t identify(coll_gpu_context_t *context)
     CU_TRY(cuCtxGetDevice, &context->device);
     CU_TRY(cuDeviceGetUuid, &uuid, context->device);
     context->gpu = coll_gpu_hash(&uuid, sizeof uuid, 0);
+    CU_TRY(cuDeviceGetAttribute, &context->multiprocessors,
+           CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, context->device);
     CU_TRY(cuDeviceGetAttribute, &context->cache_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
            context->device);
     CU_TRY(cuDeviceGetAttribute, &context->shares_managed,

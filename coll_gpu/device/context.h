@@ -37,6 +37,7 @@ typedef struct coll_gpu_context {
     CUdevice device;
     uint64_t gpu; /* a hash of its UUID */
     size_t memory_bytes;
+    int multiprocessors;
     int cache_bytes;
     int under_mps;
     int shares_managed; /* the CPU may touch managed memory while kernels run */
@@ -118,7 +119,8 @@ coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned ke
 void coll_gpu_context_unload(const coll_gpu_context_t *context);
 /* The batch names the stream by its counter. */
 coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_kernel_t *kernel, unsigned blocks,
-                                         coll_gpu_batch_t *batch, CUstream stream);
+                                         unsigned threads, coll_gpu_batch_t *batch,
+                                         CUstream stream);
 
 static inline coll_gpu_status_t coll_gpu_context_need_kernels(coll_gpu_context_t *context,
                                                               coll_gpu_policy_t policy)

@@ -9,13 +9,14 @@
 
 extern const unsigned long long kernels_image[], policies_image[];
 
-static CUDA_KERNEL_NODE_PARAMS node_of(CUfunction function, unsigned blocks, void **arguments)
+static CUDA_KERNEL_NODE_PARAMS node_of(CUfunction function, unsigned blocks, unsigned threads,
+                                       void **arguments)
 {
     return (CUDA_KERNEL_NODE_PARAMS){.func = function,
                                      .gridDimX = blocks,
                                      .gridDimY = 1,
                                      .gridDimZ = 1,
-                                     .blockDimX = COLL_GPU_THREADS,
+                                     .blockDimX = threads,
                                      .blockDimY = 1,
                                      .blockDimZ = 1,
                                      .kernelParams = arguments};
@@ -45,7 +46,7 @@ static coll_gpu_status_t load(coll_gpu_kernel_t *kernel, CUmodule module, const 
            0);
     kernel->resident_blocks = (unsigned)(blocks * multiprocessors);
 
-    CUDA_KERNEL_NODE_PARAMS node = node_of(kernel->function, 1, arguments);
+    CUDA_KERNEL_NODE_PARAMS node = node_of(kernel->function, 1, COLL_GPU_THREADS, arguments);
     CU_TRY(cuGraphCreate, &kernel->graph, 0);
     CU_TRY(cuGraphAddKernelNode, &kernel->node, kernel->graph, NULL, 0, &node);
     for (int i = 0; i < COLL_GPU_STREAMS; i++) {
@@ -58,20 +59,17 @@ static coll_gpu_status_t load(coll_gpu_kernel_t *kernel, CUmodule module, const 
 static coll_gpu_status_t load_set(coll_gpu_context_t *context, int set)
 {
 #define X(name, strategy, mapping, slots, Arithmetic) "coll_gpu_" #name,
-    static const char *const names[] = {COLL_GPU_DEFAULT_KERNELS COLL_GPU_POLICY_KERNELS};
+    static const char *const names[] = {COLL_GPU_KERNELS};
 #undef X
     CUmodule *module = &context->module[set != COLL_GPU_DEFAULT_SET];
-    int multiprocessors = 0;
 
     COLL_GPU_TRY(coll_gpu_context_need_stream(context));
-    CU_TRY(cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-           context->device);
     if (*module == NULL) {
         CU_TRY(cuModuleLoadData, module,
                set == COLL_GPU_DEFAULT_SET ? kernels_image : policies_image);
     }
     for (int i = coll_gpu_first_kernel(set); i < coll_gpu_first_kernel(set + 1); i++) {
-        COLL_GPU_TRY(load(&context->kernel[i], *module, names[i], multiprocessors));
+        COLL_GPU_TRY(load(&context->kernel[i], *module, names[i], context->multiprocessors));
     }
     return COLL_GPU_DONE;
 }
@@ -112,10 +110,10 @@ void coll_gpu_context_unload(const coll_gpu_context_t *context)
 }
 
 coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_kernel_t *kernel, unsigned blocks,
-                                         coll_gpu_batch_t *batch, CUstream stream)
+                                         unsigned threads, coll_gpu_batch_t *batch, CUstream stream)
 {
     void *arguments[] = {batch};
-    CUDA_KERNEL_NODE_PARAMS node = node_of(kernel->function, blocks, arguments);
+    CUDA_KERNEL_NODE_PARAMS node = node_of(kernel->function, blocks, threads, arguments);
     CUgraphExec instance = kernel->instance[batch->counter];
 
     CU_TRY(cuGraphExecKernelNodeSetParams, instance, kernel->node, &node);

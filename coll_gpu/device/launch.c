@@ -12,6 +12,8 @@
 #define MOST_WAVES 512
 #define LEAST_BLOCK_BYTES 30000 /* read and written, to pay for the block's start and fence */
 
+#define LONGEST_SHALLOW_WINDOW 2048
+
 _Static_assert(COLL_GPU_KERNEL_direct_copy == 0, "a family's first kernel is its offset");
 
 static bool is_plain_copy(coll_gpu_arithmetic_t arithmetic)
@@ -45,6 +47,13 @@ static int choose_kernel(const coll_gpu_launch_t *launch, unsigned slots)
         kernel = COLL_GPU_KERNEL_direct_sum_float;
     } else if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_DOUBLE) {
         kernel = COLL_GPU_KERNEL_direct_sum_double;
+    }
+    if (coll_gpu_encoder_is_concurrent(&launch->encoder)) {
+        bool shallow = launch->encoder.batch.shots.window <= LONGEST_SHALLOW_WINDOW;
+
+        return kernel + (!brief    ? COLL_GPU_KERNEL_concurrent_copy
+                         : shallow ? COLL_GPU_KERNEL_small_concurrent_copy
+                                   : COLL_GPU_KERNEL_brief_concurrent_copy);
     }
     if (!brief) {
         return kernel;
@@ -105,27 +114,51 @@ static bool may_queue(coll_gpu_launch_t *launch)
     return launch->result == COLL_GPU_DONE;
 }
 
+/*
+ * Processes share no multiprocessor, so where they share a GPU a block may fill one. Elsewhere it
+ * leaves room for the application's kernels.
+ */
+static unsigned choose_threads(coll_gpu_launch_t *launch)
+{
+    unsigned most = launch->context->sharers > 1 ? COLL_GPU_MOST_THREADS : COLL_GPU_THREADS;
+    unsigned warps = coll_gpu_encode_warps(&launch->encoder, most / COLL_GPU_WARP);
+
+    return coll_gpu_min(most, coll_gpu_max(warps, 1) * COLL_GPU_WARP);
+}
+
 static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
 {
     coll_gpu_batch_t *batch = &launch->encoder.batch;
     unsigned slots = coll_gpu_encode_pack(&launch->encoder);
+    bool concurrent = coll_gpu_encoder_is_concurrent(&launch->encoder);
+    unsigned threads = COLL_GPU_THREADS;
 
     COLL_GPU_TRY(coll_gpu_context_need_kernels(launch->context, launch->policy));
-    coll_gpu_encode_tiles(&launch->encoder, 1);
-
+    if (concurrent) {
+        threads = choose_threads(launch);
+    } else {
+        coll_gpu_encode_tiles(&launch->encoder, 1);
+        coll_gpu_encode_streams(&launch->encoder, (uint64_t)launch->context->cache_bytes);
+    }
     int id = choose_kernel(launch, slots);
-    coll_gpu_encode_streams(&launch->encoder, (uint64_t)launch->context->cache_bytes);
     batch->spans_gpus = launch->spans_gpus;
     batch->counter = launch->stream == launch->context->blocking_stream;
     batch->mapping = launch->policy.mapping;
-    return coll_gpu_kernel_launch(&launch->context->kernel[id], choose_grid(launch, id), batch,
-                                  launch->stream);
+    return coll_gpu_kernel_launch(&launch->context->kernel[id],
+                                  concurrent ? launch->blocks : choose_grid(launch, id), threads,
+                                  batch, launch->stream);
+}
+
+/* A concurrent kernel with no moves still has its flags to raise. */
+static bool has_batch(const coll_gpu_launch_t *launch)
+{
+    return launch->encoder.batch.moves > 0 || coll_gpu_encoder_is_concurrent(&launch->encoder);
 }
 
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
 {
     coll_gpu_copier_flush(launch);
-    if (launch->encoder.batch.moves > 0 && may_queue(launch)) {
+    if (has_batch(launch) && may_queue(launch)) {
         launch->result = launch_batch(launch);
         launch->queued = true;
     }
@@ -208,7 +241,7 @@ coll_gpu_status_t coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_
                                       uint64_t sequence)
 {
     coll_gpu_copier_flush(launch);
-    if (launch->encoder.batch.moves > 0) {
+    if (has_batch(launch)) {
         launch->encoder.batch.flag = flag != NULL ? flag->device : 0;
         launch->encoder.batch.sequence = sequence;
         coll_gpu_launch_fence(launch);

@@ -33,7 +33,8 @@ typedef struct coll_gpu_launch {
     CUstream stream; /* either of the context's */
     coll_gpu_policy_t policy;
     bool spans_gpus;
-    bool from_host; /* the sources are pinned host memory */
+    unsigned blocks; /* of a concurrent kernel */
+    bool from_host;  /* the sources are pinned host memory */
     bool held; /* only encode; the result is COLL_GPU_IN_PROGRESS if more than that is needed */
 
     coll_gpu_status_t result;

@@ -106,7 +106,7 @@ void coll_gpu_run_begin(coll_gpu_request_t *request)
     task->slot = (coll_gpu_slot_t){0};
     task->segment = NULL;
     task->network = &task->team->network[COLL_GPU_SERIAL];
-    task->commitments = 0;
+    task->commitments = task->channel_blocks = 0;
     task->error = MPI_SUCCESS;
     request->safe_at = 0;
     if (request->persistent != NULL && !request->initializing &&
@@ -197,6 +197,12 @@ static bool follow_protocol(coll_gpu_request_t *request, coll_gpu_status_t statu
 {
     coll_gpu_task_t *task = &request->task;
 
+    if (status == COLL_GPU_FALLBACK && task->hands_over) {
+        finish_protocol(request);
+        task->hands_over = false;
+        request->row = coll_gpu_select_protocol(task, false);
+        return go(request, COLL_GPU_START);
+    }
     if (status == COLL_GPU_FALLBACK) {
         finish_protocol(request);
         coll_gpu_verify_destroy(&request->verification);

@@ -95,6 +95,7 @@ static bool runs_pairwise(const coll_gpu_task_t *task)
 
 /* X(name, on_host, whether it serves `task`). The first row that serves a call gets it. */
 #define PROTOCOLS(X)                                                                               \
+    X(concurrent, false, task->channel_blocks > 0)                                                 \
     X(network, false, may_cross_nodes(&task->pending))                                             \
     X(pairwise, false, runs_pairwise(task))                                                        \
     X(direct, false, task->segment != NULL && task->reason == COLL_GPU_NO_REASON)                  \

@@ -136,6 +136,20 @@ void coll_gpu_executor_encode(coll_gpu_executor_t *executor, const coll_gpu_plan
     }
 }
 
+void coll_gpu_executor_encode_shots(coll_gpu_executor_t *executor, coll_gpu_shots_t shots,
+                                    const coll_gpu_channel_t *channel)
+{
+    coll_gpu_encoder_t *encoder = &executor->launch.encoder;
+
+    encoder->batch.shots = shots;
+    coll_gpu_executor_encode(executor, &executor->lowered, 0);
+    for (int stage = 1; stage <= 2; stage++) {
+        encoder->batch.shots.first_move[stage - 1] = (uint8_t)encoder->batch.moves;
+        coll_gpu_executor_encode(executor, &executor->lowered, stage);
+    }
+    coll_gpu_encode_channels(encoder, channel);
+}
+
 static char *on_host(const coll_gpu_executor_t *executor, const coll_gpu_plan_t *plan,
                      coll_gpu_ref_t ref, uint64_t offset)
 {

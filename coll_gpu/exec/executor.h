@@ -42,6 +42,9 @@ void coll_gpu_executor_unmap(coll_gpu_executor_t *executor);
 /* Adds the moves of one stage to its launch, which has begun. */
 void coll_gpu_executor_encode(coll_gpu_executor_t *executor, const coll_gpu_plan_t *plan,
                               int stage);
+/* The same for all stages of the `lowered` shots, as the one batch of a concurrent kernel. */
+void coll_gpu_executor_encode_shots(coll_gpu_executor_t *executor, coll_gpu_shots_t shots,
+                                    const coll_gpu_channel_t *channel);
 /* Makes them at once, with the call's op. A move overwrites its sources, but for the first. */
 void coll_gpu_executor_run_on_cpu(const coll_gpu_executor_t *executor, const coll_gpu_plan_t *plan,
                                   int stage, const coll_gpu_call_t *call);

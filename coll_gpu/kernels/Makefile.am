@@ -12,12 +12,14 @@ kernel_headers = \
     coll_gpu/kernels/tile.cuh \
     coll_gpu/plan/arithmetic.h \
     coll_gpu/plan/batch.h \
+    coll_gpu/plan/channel.h \
     coll_gpu/plan/layout.h
-coll_gpu/kernels/kernels.fatbin: $(kernel_headers)
+concurrent_headers = coll_gpu/kernels/concurrent.cuh coll_gpu/kernels/shots.cuh
+coll_gpu/kernels/kernels.fatbin: $(kernel_headers) $(concurrent_headers)
 coll_gpu/kernels/policies.fatbin: $(kernel_headers) coll_gpu/kernels/strategies.cuh
 EXTRA_DIST += \
     coll_gpu/kernels/kernels.cu coll_gpu/kernels/policies.cu coll_gpu/kernels/strategies.cuh \
-    $(kernel_headers)
+    $(kernel_headers) $(concurrent_headers)
 CLEANFILES += \
     coll_gpu/kernels/kernels.fatbin coll_gpu/kernels/kernels.image.c \
     coll_gpu/kernels/policies.fatbin coll_gpu/kernels/policies.image.c

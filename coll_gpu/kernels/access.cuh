@@ -11,24 +11,32 @@
 
 namespace coll_gpu
 {
-constexpr uint32_t WARP = 32;
+constexpr uint32_t WARP = COLL_GPU_WARP;
 
 template <int DEPTH>
 struct Words {
     Word at[DEPTH];
 };
 
-/* A stretch of a move, as one thread sees it: the block's threads take its words in turn. */
+/* A stretch of a move, as one thread sees it: some threads take its words in turn. */
 struct Tile {
     uint64_t start; /* bytes from the start of the move */
     uint32_t bytes;
     uint32_t thread;
+    uint32_t threads = COLL_GPU_THREADS;
 
     COLL_GPU_INLINE uint32_t offset(int nth, uint32_t word) const
     {
-        return (nth * COLL_GPU_THREADS + thread) * word;
+        return (nth * threads + thread) * word;
     }
 };
+
+/* The address that an operand stands for. Only a concurrent kernel's memory has another idea. */
+template <class Memory>
+COLL_GPU_INLINE uint64_t resolve(const Memory &, uint64_t operand)
+{
+    return operand;
+}
 
 namespace strategy
 {
@@ -45,7 +53,7 @@ struct Direct {
     COLL_GPU_INLINE void fetch(const uint64_t *source, int index, int, const Tile &tile,
                                Words<DEPTH> &words)
     {
-        const uint64_t address = source[index] + tile.start;
+        const uint64_t address = resolve(memory, source[index]) + tile.start;
 
         COLL_GPU_UNROLL
         for (int i = 0; i < DEPTH; i++) {
@@ -75,12 +83,13 @@ struct WideAccess {
     template <int DEPTH>
     COLL_GPU_INLINE void write(int index, const Words<DEPTH> &words) const
     {
+        const uint64_t start = resolve(fetcher.memory, operand[index]) + tile.start;
         const auto each_word = [&](auto put) {
             COLL_GPU_UNROLL
             for (int i = 0; i < DEPTH; i++) {
                 const uint32_t offset = tile.offset(i, sizeof(Word));
                 if (offset < tile.bytes) {
-                    put(operand[index] + tile.start + offset, words.at[i]);
+                    put(start + offset, words.at[i]);
                 }
             }
         };
@@ -106,7 +115,7 @@ COLL_GPU_INLINE uint64_t locate(const Memory &memory, const coll_gpu_strided_t &
                                 uint64_t offset)
 {
     const uint64_t index = operand.skip + offset;
-    uint64_t address = operand.address + index;
+    uint64_t address = resolve(memory, operand.address) + index;
 
     COLL_GPU_ROLLED
     for (uint32_t l = 0; l < operand.levels; l++) {
@@ -167,7 +176,7 @@ COLL_GPU_INLINE void with_width(uint32_t bytes, Action action)
 
 /*
  * Contiguous operands that are aligned differently. A word is made of several grains, so that as
- * many bytes are in flight as with whole words. They lie a block apart, so that a warp's adjoin.
+ * many bytes are in flight as with whole words. The threads take them in turn, so that they adjoin.
  */
 template <class Memory, class Grain>
 struct GatheredAccess {
@@ -181,14 +190,15 @@ struct GatheredAccess {
     template <int DEPTH, class Action>
     COLL_GPU_INLINE void for_each_grain(int index, Action action) const
     {
-        constexpr int STEP = COLL_GPU_THREADS * sizeof(Grain);
-        const uint64_t first = operand[index] + tile.start + tile.offset(0, sizeof(Grain));
+        const int step = int(tile.threads * sizeof(Grain));
+        const uint64_t first =
+            resolve(memory, operand[index]) + tile.start + tile.offset(0, sizeof(Grain));
         const int left = int(tile.bytes - tile.offset(0, sizeof(Grain)));
 
         COLL_GPU_UNROLL
         for (int i = 0; i < DEPTH * GRAINS; i++) {
-            if (i * STEP < left) {
-                action(i, first + uint64_t(i) * STEP);
+            if (i * step < left) {
+                action(i, first + uint64_t(i) * step);
             }
         }
     }
@@ -293,7 +303,7 @@ struct ElementAccess {
             COLL_GPU_ROLLED
             for (uint32_t at = 0; at < bytes; at += sizeof value) {
                 if ((data_bytes >> at & 1) != 0) {
-                    action(at, operand[index] + start + at, value);
+                    action(at, resolve(memory, operand[index]) + start + at, value);
                 }
             }
         });

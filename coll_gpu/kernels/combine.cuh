@@ -215,6 +215,18 @@ struct SumOrAny {
     }
 };
 
+/* For moves that have nothing to combine. */
+template <class Arithmetic>
+struct OneSource : Arithmetic {
+    static constexpr int AHEAD = 0;
+};
+
+/* For a concurrent kernel, which has half as many threads on a multiprocessor. */
+template <class Arithmetic>
+struct Deeper : Arithmetic {
+    static constexpr int DEPTH = 2 * Arithmetic::DEPTH;
+};
+
 template <class Arithmetic>
 using Deep = Arithmetic;
 

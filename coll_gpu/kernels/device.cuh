@@ -8,6 +8,7 @@
 #include "coll_gpu/kernels/kernels.h"
 #include "coll_gpu/kernels/mappings.cuh"
 #include "coll_gpu/kernels/tile.cuh"
+#include "coll_gpu/plan/channel.h"
 
 #include <cuda/atomic>
 
@@ -71,15 +72,18 @@ struct Grid {
     uint32_t blocks, block;
 };
 
-/* A stream runs its kernels in turn, so one counter serves them all. The last block resets it. */
-__device__ unsigned finished_blocks[COLL_GPU_STREAMS];
+/*
+ * A stream runs its kernels in turn, so one counter serves them all. The last block resets it. Its
+ * upper half counts the blocks that have paused.
+ */
+__device__ uint64_t finished_blocks[COLL_GPU_STREAMS];
 
 /*
  * Each block fences its writes before it is counted, and the last block releases the flag at system
  * scope. Fences are cumulative, so whoever sees the sequence sees every write. Blocks that write to
  * other GPUs do not lean on that, and pay a microsecond for a fence at system scope of their own.
  */
-COLL_GPU_INLINE void signal_completion(const coll_gpu_batch_t &batch)
+COLL_GPU_INLINE void signal_completion(const coll_gpu_batch_t &batch, bool paused = false)
 {
     if (batch.flag == 0) {
         return;
@@ -88,19 +92,22 @@ COLL_GPU_INLINE void signal_completion(const coll_gpu_batch_t &batch)
     if (threadIdx.x != 0) {
         return;
     }
-    cuda::atomic_ref<unsigned, cuda::thread_scope_device> finished(finished_blocks[batch.counter]);
+    cuda::atomic_ref<uint64_t, cuda::thread_scope_device> finished(finished_blocks[batch.counter]);
 
     if (gridDim.x > 1) {
         if (batch.spans_gpus != 0) {
             cuda::atomic_thread_fence(cuda::memory_order_acq_rel, cuda::thread_scope_system);
         }
-        if (finished.fetch_add(1, cuda::memory_order_release) != gridDim.x - 1) {
+        const uint64_t before =
+            finished.fetch_add(uint64_t(paused) << 32 | 1, cuda::memory_order_release);
+        if (uint32_t(before) != gridDim.x - 1) {
             return;
         }
+        paused |= before >> 32 != 0;
     }
     cuda::atomic_thread_fence(cuda::memory_order_acq_rel, cuda::thread_scope_system);
     cuda::atomic_ref<uint64_t, cuda::thread_scope_system>(*GlobalMemory::at<uint64_t>(batch.flag))
-        .store(batch.sequence, cuda::memory_order_relaxed);
+        .store(batch.sequence | (paused ? COLL_GPU_PAUSED : 0), cuda::memory_order_relaxed);
     finished.store(0, cuda::memory_order_relaxed);
 }
 

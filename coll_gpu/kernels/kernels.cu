@@ -1,7 +1,7 @@
 /*
  * The module of the default policy.
  */
-#include "coll_gpu/kernels/device.cuh"
+#include "coll_gpu/kernels/concurrent.cuh"
 
 namespace coll_gpu
 {
@@ -11,6 +11,10 @@ using Blocks = Grid;
 
 #define X COLL_GPU_DEFINE_KERNEL
 COLL_GPU_DEFAULT_KERNELS
+#undef X
+
+#define X COLL_GPU_DEFINE_CONCURRENT_KERNEL
+COLL_GPU_CONCURRENT_KERNELS
 #undef X
 
 } // namespace coll_gpu

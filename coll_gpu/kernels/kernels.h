@@ -27,6 +27,12 @@
     X(direct_merge, direct, strip_mine, COLL_GPU_BATCH_SLOTS, MergingCopy)                         \
     X(brief_merge, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, MergingCopy)
 
+/* These are in the default module too. They wait for each other: see shots.cuh. */
+#define COLL_GPU_CONCURRENT_KERNELS                                                                \
+    COLL_GPU_FAMILY(concurrent, COLL_GPU_BATCH_SLOTS, Deeper)                                      \
+    COLL_GPU_FAMILY(brief_concurrent, COLL_GPU_BRIEF_SLOTS, Deeper)                                \
+    COLL_GPU_FAMILY(small_concurrent, COLL_GPU_BRIEF_SLOTS, Shallow)
+
 #define COLL_GPU_STAGED_PAIR(constant, name)                                                       \
     X(name##_copy, name, any, COLL_GPU_BATCH_SLOTS, MergingCopy)                                   \
     X(name##_reduce, name, any, COLL_GPU_BATCH_SLOTS, SumOrAny<1>)
@@ -36,9 +42,12 @@
     X(mapped_reduce, direct, any, COLL_GPU_BATCH_SLOTS, SumOrAny<3>)                               \
     COLL_GPU_SHARED_STRATEGIES(COLL_GPU_STAGED_PAIR)
 
+#define COLL_GPU_KERNELS                                                                           \
+    COLL_GPU_DEFAULT_KERNELS COLL_GPU_CONCURRENT_KERNELS COLL_GPU_POLICY_KERNELS
+
 typedef enum coll_gpu_kernel_id {
 #define X(name, strategy, mapping, slots, Arithmetic) COLL_GPU_KERNEL_##name,
-    COLL_GPU_DEFAULT_KERNELS COLL_GPU_POLICY_KERNELS COLL_GPU_KERNEL_COUNT
+    COLL_GPU_KERNELS COLL_GPU_KERNEL_COUNT
 #undef X
 } coll_gpu_kernel_id_t;
 

@@ -31,23 +31,25 @@ COLL_GPU_INLINE void run_move(const coll_gpu_batch_t &batch, const coll_gpu_batc
     Words<DEPTH> total{};
 
     access.read(0, total);
-    COLL_GPU_ROLLED
-    for (int source = 1; source < sources; source += AHEAD) {
-        Words<DEPTH> next[AHEAD]{};
+    if constexpr (AHEAD > 0) {
+        COLL_GPU_ROLLED
+        for (int source = 1; source < sources; source += AHEAD) {
+            Words<DEPTH> next[AHEAD]{};
 
-        COLL_GPU_UNROLL
-        for (int i = 0; i < AHEAD; i++) {
-            if (source + i < sources) {
-                access.read(source + i, next[i]);
-            }
-        }
-        COLL_GPU_UNROLL
-        for (int i = 0; i < AHEAD; i++) {
-            if (source + i < sources) {
-                if (move.shape == COLL_GPU_CHAIN) {
-                    access.write(target++, total);
+            COLL_GPU_UNROLL
+            for (int i = 0; i < AHEAD; i++) {
+                if (source + i < sources) {
+                    access.read(source + i, next[i]);
                 }
-                fold<Arithmetic>(batch, total, next[i]);
+            }
+            COLL_GPU_UNROLL
+            for (int i = 0; i < AHEAD; i++) {
+                if (source + i < sources) {
+                    if (move.shape == COLL_GPU_CHAIN) {
+                        access.write(target++, total);
+                    }
+                    fold<Arithmetic>(batch, total, next[i]);
+                }
             }
         }
     }
@@ -79,7 +81,7 @@ template <class Arithmetic, class Memory>
 COLL_GPU_OUTLINE void run_strided(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
                                   Memory memory, Tile tile)
 {
-    run_move<Arithmetic, Arithmetic::DEPTH, 1>(
+    run_move<Arithmetic, Arithmetic::DEPTH, (Arithmetic::AHEAD > 0)>(
         batch, move, StridedAccess<Memory>{memory, &batch.slot[move.operands], tile, move.word});
 }
 
@@ -89,12 +91,21 @@ COLL_GPU_INLINE void run_gathered(const coll_gpu_batch_t &batch, const coll_gpu_
                                   const Memory &memory, Tile tile)
 {
     with_grain(move.grain, [&](auto grain) {
-        constexpr int AHEAD = sizeof grain >= sizeof(float) ? Arithmetic::AHEAD : 1;
+        constexpr int AHEAD =
+            sizeof grain >= sizeof(float) ? Arithmetic::AHEAD : Arithmetic::AHEAD > 0;
 
         run_move<Arithmetic, Arithmetic::DEPTH, AHEAD>(
             batch, move,
             GatheredAccess<Memory, decltype(grain)>{memory, &batch.slot[move.operands], tile});
     });
+}
+
+/* Two sources' grains at full depth would not fit the registers that the common cases leave. */
+template <class Arithmetic, class Memory>
+COLL_GPU_OUTLINE void run_gathered_swap(const coll_gpu_batch_t &batch,
+                                        const coll_gpu_batch_move_t &move, Memory memory, Tile tile)
+{
+    run_gathered<Arithmetic>(batch, move, memory, tile);
 }
 
 COLL_GPU_INLINE Tile cut_tile(const coll_gpu_batch_t &batch, const coll_gpu_batch_move_t &move,
@@ -134,15 +145,37 @@ COLL_GPU_INLINE void run_transposed(const coll_gpu_batch_t &batch, uint32_t m, F
         0, words);
 }
 
+/* A tile of a contiguous move's body, by the access that suits its operands. */
+template <class Arithmetic, class Fetcher>
+COLL_GPU_INLINE void run_contiguous(const coll_gpu_batch_t &batch,
+                                    const coll_gpu_batch_move_t &move, Fetcher &fetcher, Tile tile)
+{
+    constexpr bool COPIES = std::is_base_of_v<Copy, Arithmetic>;
+
+    if (move.grain == sizeof(Word)) {
+        run_move<Arithmetic, Arithmetic::DEPTH, Arithmetic::AHEAD>(
+            batch, move,
+            WideAccess<Fetcher>{fetcher, &batch.slot[move.operands], move.sources, tile,
+                                COPIES && move.streams != 0});
+    } else if (move.grain < batch.element_bytes) {
+        run_elements<Arithmetic>(batch, move, fetcher.memory, tile);
+    } else if constexpr (!COPIES || Arithmetic::AHEAD == 0) {
+        run_gathered<Arithmetic>(batch, move, fetcher.memory, tile);
+    } else if (move.sources == 1) {
+        run_gathered<OneSource<Arithmetic>>(batch, move, fetcher.memory, tile);
+    } else {
+        run_gathered_swap<Arithmetic>(batch, move, fetcher.memory, tile);
+    }
+}
+
 /* `nth` counts tiles within move `m`. */
 template <class Arithmetic, class Fetcher>
 COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, uint32_t m, Fetcher &fetcher,
                               uint32_t nth, uint32_t thread)
 {
-    constexpr bool COPIES = std::is_base_of_v<Copy, Arithmetic>;
     const coll_gpu_batch_move_t &move = batch.move[m];
 
-    if constexpr (COPIES) {
+    if constexpr (std::is_base_of_v<Copy, Arithmetic>) {
         if (move.shape == COLL_GPU_TRANSPOSE) {
             run_transposed<Arithmetic::DEPTH>(batch, m, fetcher, nth, thread);
             return;
@@ -156,17 +189,10 @@ COLL_GPU_INLINE void run_tile(const coll_gpu_batch_t &batch, uint32_t m, Fetcher
             return;
         }
     }
-    if (move.grain == sizeof(Word) && move.strided == 0) {
-        run_move<Arithmetic, Arithmetic::DEPTH, Arithmetic::AHEAD>(
-            batch, move,
-            WideAccess<Fetcher>{fetcher, &batch.slot[move.operands], move.sources, tile,
-                                COPIES && move.streams != 0});
-    } else if (move.strided != 0) {
+    if (move.strided != 0) {
         run_strided<Arithmetic>(batch, move, fetcher.memory, tile);
-    } else if (move.grain >= batch.element_bytes) {
-        run_gathered<Arithmetic>(batch, move, fetcher.memory, tile);
     } else {
-        run_elements<Arithmetic>(batch, move, fetcher.memory, tile);
+        run_contiguous<Arithmetic>(batch, move, fetcher, tile);
     }
     if (nth == 0 && (move.head | move.tail) != 0) {
         /* The first warp takes the head, the others the tail. */

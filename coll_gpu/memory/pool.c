@@ -1,5 +1,7 @@
 #include "coll_gpu/memory/pool.h"
 
+#include "coll_gpu/plan/channel.h"
+
 #define PART_UNIT 256          /* as CUDA aligns its allocations */
 #define SMALLEST_SCRATCH 65536 /* whole pages on any host */
 /* Bounds on the host scratch that is pinned only to make copies quicker: for each, and for all. */
@@ -73,6 +75,18 @@ static coll_gpu_reason_t export_bank(coll_gpu_staging_t *bank)
                : COLL_GPU_NO_IPC;
 }
 
+static coll_gpu_reason_t clear_flags(coll_gpu_staging_t *channel)
+{
+    static const char zeros[COLL_GPU_FLAGS_BYTES];
+    coll_gpu_stream_t stream = channel->context->stream;
+    coll_gpu_status_t status =
+        coll_gpu_stream_copy(stream, channel->address, (uintptr_t)zeros, sizeof zeros);
+
+    channel->epoch =
+        coll_gpu_stream_synchronize(stream) == COLL_GPU_DONE && status == COLL_GPU_DONE;
+    return channel->epoch != 0 ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
+}
+
 coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_context_t *context,
                                      uint64_t bytes, coll_gpu_staging_t **staging)
 {
@@ -82,6 +96,9 @@ coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_contex
     coll_gpu_staging_t *found = *link_to(purpose, context, bytes);
     coll_gpu_reason_t reason =
         found == NULL ? add(purpose, context, bytes, &found) : COLL_GPU_NO_REASON;
+    if (reason == COLL_GPU_NO_REASON && purpose == COLL_GPU_CHANNEL && found->epoch == 0) {
+        reason = clear_flags(found);
+    }
     if (reason != COLL_GPU_NO_REASON) {
         return reason;
     }
@@ -92,7 +109,7 @@ coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_contex
         found->address = address != 0 ? address : found->address; /* its holder may be using it */
         return address != 0 ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
     }
-    return purpose == COLL_GPU_DEVICE_BANK ? export_bank(found) : COLL_GPU_NO_REASON;
+    return purpose <= COLL_GPU_CHANNEL ? export_bank(found) : COLL_GPU_NO_REASON;
 }
 
 static void destroy(coll_gpu_staging_t *staging)

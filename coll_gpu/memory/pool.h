@@ -12,6 +12,7 @@
 typedef enum coll_gpu_purpose {
     /* Of these the process has one for each size and context, and calls take turns with it. */
     COLL_GPU_DEVICE_BANK,    /* device memory that peers can map */
+    COLL_GPU_CHANNEL,        /* the same, for concurrent kernels */
     COLL_GPU_HOST_BANK,      /* pinned memory that peers can attach, for all contexts */
     COLL_GPU_DEVICE_SCRATCH, /* device memory for fragments */
     COLL_GPU_DEVICE_COPIES,  /* which is shared out, and so has no holder */
@@ -28,6 +29,7 @@ typedef struct coll_gpu_staging {
     uint64_t address;           /* for the GPU, as of the latest find or pin */
     coll_gpu_region_t region;   /* if it is on the host */
     coll_gpu_export_t exported; /* of a bank. On the host it has only the region's id. */
+    uint64_t epoch;             /* of a channel; 0 until its flags are cleared */
     void *holder;               /* for the caller to set and clear */
 } coll_gpu_staging_t;
 

@@ -9,7 +9,8 @@
 
 #include <stdint.h>
 
-#define COLL_GPU_THREADS 256   /* in a block */
+#define COLL_GPU_THREADS 256 /* in a block */
+#define COLL_GPU_WARP 32
 #define COLL_GPU_WIDEST 16     /* bytes that a thread moves in one access */
 #define COLL_GPU_MOST_GRAINS 4 /* in a word of operands that are aligned differently */
 #define COLL_GPU_STREAMS 2     /* that may run kernels at once */
@@ -68,6 +69,22 @@ typedef struct coll_gpu_batch_move {
     uint8_t streams; /* the cache lets go of its writes first */
 } coll_gpu_batch_move_t;
 
+/*
+ * For a concurrent kernel: see channel.h. Its moves are in the order of their stages, and it has
+ * a tile for each warp that works on a move.
+ */
+typedef struct coll_gpu_shots {
+    uint32_t windows;
+    uint32_t window;       /* bytes of each move */
+    uint32_t half;         /* bytes */
+    uint16_t channels;     /* the slot of the first rank's */
+    uint8_t ranks;         /* that have a kernel */
+    uint8_t own;           /* among those */
+    uint8_t last_stage;    /* 1 or 2 */
+    uint8_t first_move[2]; /* of those stages */
+    uint8_t resumes;
+} coll_gpu_shots_t;
+
 typedef struct coll_gpu_batch {
     uint64_t flag; /* device address that gets `sequence` when all is written, or 0 */
     uint64_t sequence;
@@ -82,6 +99,7 @@ typedef struct coll_gpu_batch {
     uint8_t spans_gpus; /* it writes to the memory of other GPUs */
     uint8_t counter;    /* of finished blocks, and of drawn tiles: one for each stream */
     uint8_t mapping;
+    coll_gpu_shots_t shots;
 
     union { /* the moves, then their operands */
         coll_gpu_batch_move_t

@@ -51,9 +51,10 @@ static uint8_t width_of(uint64_t bits)
  * Cuts a contiguous move that is all body. `first` is the address of its first target, and
  * `differences` has each address less any one of them, or-ed.
  */
-static inline void choose_accesses(const coll_gpu_batch_t *batch, coll_gpu_batch_move_t *move,
+static inline void choose_accesses(const coll_gpu_encoder_t *encoder, coll_gpu_batch_move_t *move,
                                    uint64_t first, uint64_t differences)
 {
+    const coll_gpu_batch_t *batch = &encoder->batch;
     uint64_t bytes = move->body;
 
     if (batch->data_bytes != UINT16_MAX || width_of(first | differences) < batch->element_bytes) {
@@ -63,8 +64,9 @@ static inline void choose_accesses(const coll_gpu_batch_t *batch, coll_gpu_batch
         return;
     }
 
-    bool whole =
-        bytes <= SHORT_MOVE_BYTES || width_of(first | differences | bytes) == COLL_GPU_WIDEST;
+    /* A concurrent kernel has no head or tail, since all ranks must cut the same windows. */
+    bool whole = bytes <= SHORT_MOVE_BYTES || coll_gpu_encoder_is_concurrent(encoder) ||
+                 width_of(first | differences | bytes) == COLL_GPU_WIDEST;
     move->grain = width_of(whole ? first | differences | bytes : differences);
     move->word =
         (uint8_t)coll_gpu_min(COLL_GPU_WIDEST, (uint64_t)COLL_GPU_MOST_GRAINS * move->grain);
@@ -73,17 +75,17 @@ static inline void choose_accesses(const coll_gpu_batch_t *batch, coll_gpu_batch
     move->body -= move->head + move->tail;
 }
 
-static void encode_contiguous(const coll_gpu_transfer_t *transfer, coll_gpu_batch_t *batch,
+static void encode_contiguous(const coll_gpu_transfer_t *transfer, coll_gpu_encoder_t *encoder,
                               coll_gpu_batch_move_t *move)
 {
-    uint64_t *slot = &batch->slot[move->operands];
+    uint64_t *slot = &encoder->batch.slot[move->operands];
     uint64_t differences = 0;
 
     for (int i = 0; i < transfer->sources + transfer->targets; i++) {
         slot[i] = coll_gpu_operand_start(coll_gpu_transfer_operand(transfer, i));
         differences |= slot[i] - slot[0];
     }
-    choose_accesses(batch, move, slot[move->sources], differences);
+    choose_accesses(encoder, move, slot[move->sources], differences);
 }
 
 static void encode_strided(const coll_gpu_transfer_t *transfer, coll_gpu_batch_move_t *move,
@@ -164,7 +166,7 @@ bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transf
     if (strided) {
         encode_strided(transfer, move, &batch->slot[move->operands]);
     } else {
-        encode_contiguous(transfer, batch, move);
+        encode_contiguous(transfer, encoder, move);
     }
     return true;
 }
@@ -195,7 +197,7 @@ bool coll_gpu_encode_extend(coll_gpu_encoder_t *encoder, const coll_gpu_transfer
     encoder->footprint += transfer->bytes * (uint64_t)operands;
     move->head = move->tail = 0;
     move->body = before + transfer->bytes;
-    choose_accesses(batch, move, slot[move->sources], differences);
+    choose_accesses(encoder, move, slot[move->sources], differences);
     return true;
 }
 
@@ -245,6 +247,14 @@ void coll_gpu_encode_streams(coll_gpu_encoder_t *encoder, uint64_t cache_bytes)
     }
 }
 
+void coll_gpu_encode_channels(coll_gpu_encoder_t *encoder, const coll_gpu_channel_t *channel)
+{
+    size_t ranks = encoder->batch.shots.ranks;
+
+    encoder->first_used_slot -= ranks * SLOTS_OF(*channel);
+    memcpy(&encoder->batch.slot[encoder->first_used_slot], channel, ranks * sizeof *channel);
+}
+
 unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder)
 {
     coll_gpu_batch_t *batch = &encoder->batch;
@@ -255,7 +265,40 @@ unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder)
     for (unsigned m = 0; m < batch->moves; m++) {
         batch->move[m].operands -= encoder->first_used_slot - first;
     }
+    batch->shots.channels = (uint16_t)first;
     return first + count;
+}
+
+static void note_tiles(coll_gpu_batch_t *batch)
+{
+    batch->moves_per_tile =
+        (uint32_t)((((uint64_t)batch->moves << 32) - 1) / coll_gpu_max(batch->tiles, 1));
+}
+
+/* A warp has as many bytes in flight in a copy as in a sum of four. That reads twice as many. */
+static uint32_t weight_of(const coll_gpu_batch_move_t *move)
+{
+    return (move->sources + 1U) / 2;
+}
+
+uint32_t coll_gpu_encode_warps(coll_gpu_encoder_t *encoder, uint32_t most)
+{
+    coll_gpu_batch_t *batch = &encoder->batch;
+    uint32_t weight = 0;
+
+    for (unsigned m = 0; m < batch->moves; m++) {
+        weight += weight_of(&batch->move[m]);
+    }
+    for (unsigned m = 0; m < batch->moves; m++) {
+        coll_gpu_batch_move_t *move = &batch->move[m];
+        uint64_t useful =
+            coll_gpu_divide_up(batch->shots.window, (uint64_t)COLL_GPU_WARP * move->word);
+
+        batch->tiles += coll_gpu_min(useful, coll_gpu_max(most * weight_of(move) / weight, 1));
+        move->end_tile = batch->tiles;
+    }
+    note_tiles(batch);
+    return batch->tiles;
 }
 
 uint32_t coll_gpu_encode_tiles(coll_gpu_encoder_t *encoder, unsigned depth)
@@ -273,7 +316,6 @@ uint32_t coll_gpu_encode_tiles(coll_gpu_encoder_t *encoder, unsigned depth)
             ((uint32_t)((coll_gpu_max(move->body, 1) - 1) >> tile_bits) + 1) * copies_of(move);
         move->end_tile = batch->tiles;
     }
-    batch->moves_per_tile =
-        (uint32_t)((((uint64_t)batch->moves << 32) - 1) / coll_gpu_max(batch->tiles, 1));
+    note_tiles(batch);
     return batch->tiles;
 }

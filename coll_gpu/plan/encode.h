@@ -5,7 +5,7 @@
 #define COLL_GPU_ENCODE_H
 
 #include "coll_gpu/plan/arithmetic.h"
-#include "coll_gpu/plan/batch.h"
+#include "coll_gpu/plan/channel.h"
 
 /* An empty batch holds any move with at most this many sources and as many targets... */
 #define COLL_GPU_MAX_FAN 240
@@ -132,6 +132,18 @@ static inline bool coll_gpu_encode_words(coll_gpu_encoder_t *encoder, uint64_t f
  * yet to be read. Beyond the cache's size that pays only where a source has several targets.
  */
 void coll_gpu_encode_streams(coll_gpu_encoder_t *encoder, uint64_t cache_bytes);
+
+/* The caller makes it so by setting the batch's `shots`, before the first move. */
+static inline bool coll_gpu_encoder_is_concurrent(const coll_gpu_encoder_t *encoder)
+{
+    return encoder->batch.shots.ranks > 0;
+}
+
+/* After the moves of such a batch, which leave room for them. */
+void coll_gpu_encode_channels(coll_gpu_encoder_t *encoder, const coll_gpu_channel_t *channel);
+
+/* Shares out up to `most` warps, and at least one for each move. Returns how many have work. */
+uint32_t coll_gpu_encode_warps(coll_gpu_encoder_t *encoder, uint32_t most);
 
 /* Puts the operands right after the moves; none can be added then. Returns the slots in use. */
 unsigned coll_gpu_encode_pack(coll_gpu_encoder_t *encoder);

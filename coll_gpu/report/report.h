@@ -16,6 +16,7 @@
 #define COLL_GPU_PATHS(X)                                                                          \
     X(ZERO_COPY, "zero-copy", "zero_copy", "that the GPU ran in place on the ranks' buffers")      \
     X(BANKED, "banked", "banked", "that the GPU ran through the component's banks")                \
+    X(CONCURRENT, "concurrent", "concurrent", "that a kernel of each rank ran, through channels")  \
     X(NETWORK, "network", "network", "that the GPUs of several nodes ran together")                \
     X(STAGED, "staged", "staged", "whose device buffers were copied through host memory")          \
     X(STOCK, "stock", "stock", "whose device buffers the stock component took as they are")        \

@@ -28,7 +28,6 @@ static void find_layouts(coll_gpu_task_t *task)
 {
     coll_gpu_plan_t *plan = &task->executor.plan;
 
-    __builtin_prefetch(&coll_gpu_task_partition(task)->done);
     for (int rank = 0; rank < plan->size; rank++) {
         coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, rank);
 
@@ -43,13 +42,14 @@ static void find_layouts(coll_gpu_task_t *task)
     }
 }
 
-static coll_gpu_reason_t build_plan(coll_gpu_task_t *task)
+coll_gpu_reason_t coll_gpu_execution_plan(coll_gpu_task_t *task)
 {
     static const char *const verbs[COLL_GPU_SIDES] = {"sends", "receives"};
     coll_gpu_plan_t *plan = &task->executor.plan;
     const coll_gpu_neighbors_t *neighbors = task->team->members.neighbors;
     const coll_gpu_ref_t *ref = plan->mismatch;
 
+    find_layouts(task);
     plan->root = task->call.root;
     plan->alone = task->algorithm->bin == COLL_GPU_SMALL;
     plan->reduces = task->call.op != NULL;
@@ -102,14 +102,14 @@ static coll_gpu_reason_t prepare(coll_gpu_task_t *task, coll_gpu_execution_t *ex
     const coll_gpu_plan_t *plan = &task->executor.plan;
 
     coll_gpu_executor_unmap(&task->executor);
-    find_layouts(task);
+    __builtin_prefetch(&coll_gpu_task_partition(task)->done);
 
     /* A rank that pulls no bytes has no context, and will have no moves. */
     coll_gpu_reason_t reason = task->work.context != NULL
                                    ? coll_gpu_execution_warm_up(task, execution)
                                    : COLL_GPU_NO_REASON;
     if (reason == COLL_GPU_NO_REASON) {
-        reason = build_plan(task);
+        reason = coll_gpu_execution_plan(task);
     }
     for (size_t i = 0; reason == COLL_GPU_NO_REASON && i < plan->refs; i++) {
         int space = coll_gpu_lower_space(&execution->rounds, plan->ref[i]);
@@ -207,8 +207,7 @@ static coll_gpu_status_t end_launch(coll_gpu_task_t *task, const coll_gpu_execut
                                     coll_gpu_flag_t *flag)
 {
     coll_gpu_launch_t *launch = &task->executor.launch;
-    coll_gpu_signal_t signal = {flag, execution->segment_address +
-                                          (uint64_t)((char *)flag - task->segment->block.data)};
+    coll_gpu_signal_t signal = coll_gpu_execution_signal(task, execution, flag);
     /* After a copy by the engine, a look at the stream is microseconds quicker than a flag. */
     bool by_host = execution->host_banks && launch->queued && !launch->used_kernel;
 

@@ -29,6 +29,8 @@ coll_gpu_reason_t coll_gpu_execution_warm_up(coll_gpu_task_t *task,
 /* Whether it can launch without loading, pinning or uploading, which a start must not do. */
 bool coll_gpu_execution_is_warm(const coll_gpu_task_t *task);
 
+/* Builds the executor's plan from the ranks' layouts, and explains a mismatch that it finds. */
+coll_gpu_reason_t coll_gpu_execution_plan(coll_gpu_task_t *task);
 /* Plans and maps, unless it has. With no reason and `prepared` still unset, call it again later. */
 coll_gpu_reason_t coll_gpu_execution_prepare(coll_gpu_task_t *task,
                                              coll_gpu_execution_t *execution);
@@ -52,6 +54,15 @@ bool coll_gpu_partition_has_evicted(const coll_gpu_slot_t *slot, coll_gpu_partit
 void coll_gpu_partition_tell(coll_gpu_partition_t *partition, coll_gpu_policy_t policy,
                              bool evicts);
 coll_gpu_policy_t coll_gpu_partition_policy(coll_gpu_partition_t *partition);
+
+/* A flag of the task's slot, for the GPU to release. */
+static inline coll_gpu_signal_t coll_gpu_execution_signal(const coll_gpu_task_t *task,
+                                                          const coll_gpu_execution_t *execution,
+                                                          coll_gpu_flag_t *flag)
+{
+    return (coll_gpu_signal_t){flag, execution->segment_address +
+                                         (uint64_t)((char *)flag - task->segment->block.data)};
+}
 
 static inline coll_gpu_partition_t *coll_gpu_task_partition(const coll_gpu_task_t *task)
 {

@@ -128,6 +128,50 @@ coll_gpu_status_t coll_gpu_task_await_leavers(coll_gpu_task_t *task)
     return coll_gpu_slot_all_have_left(&task->slot) ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
 }
 
+bool coll_gpu_task_begin_without_ipc(coll_gpu_task_t *task, bool tried)
+{
+    task->team->ipc_failed |= task->reason == COLL_GPU_NO_IPC;
+    task->team->socket_failed |= task->reason == COLL_GPU_NO_SOCKET;
+    if ((task->reason != COLL_GPU_NO_IPC && task->reason != COLL_GPU_NO_SOCKET) ||
+        task->call.form == COLL_GPU_NONBLOCKING || tried) {
+        return false;
+    }
+    task->reason = COLL_GPU_NO_REASON;
+    coll_gpu_slot_take(&task->slot, task->slot.ring);
+    return true;
+}
+
+/*
+ * Calls on different communicators may reach the banks in a different order on each rank. Until a
+ * call has the banks of all its ranks, it yields them to a call that precedes it. So the first call
+ * in that order gets all of its own, and no cycle of waits can last.
+ */
+bool coll_gpu_task_hold(coll_gpu_task_t *task, coll_gpu_staging_t *staging)
+{
+    coll_gpu_slot_t *slot = &task->slot;
+    coll_gpu_descriptor_t *descriptor = coll_gpu_slot_own_descriptor(slot);
+
+    if (staging->holder == slot) {
+        return true;
+    }
+    if (staging->holder != NULL && !(coll_gpu_slot_precedes(slot, staging->holder) &&
+                                     coll_gpu_slot_withdraw(staging->holder))) {
+        return false;
+    }
+    staging->holder = slot;
+    update(&descriptor->bank, &staging->exported, sizeof descriptor->bank);
+    descriptor->epoch = staging->epoch;
+    coll_gpu_slot_hold(slot);
+    return true;
+}
+
+void coll_gpu_task_let_go(coll_gpu_task_t *task, coll_gpu_staging_t *staging)
+{
+    if (staging != NULL && staging->holder == &task->slot) {
+        coll_gpu_pool_give_back(staging);
+    }
+}
+
 /* A persistent request on one node has a segment of its own, but ends with its team. */
 static const coll_gpu_abort_flag_t *abort_flag(const coll_gpu_task_t *task)
 {

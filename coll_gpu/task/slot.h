@@ -40,6 +40,20 @@ coll_gpu_status_t coll_gpu_task_opt_out(coll_gpu_task_t *task);
  */
 coll_gpu_status_t coll_gpu_task_await_leavers(coll_gpu_task_t *task);
 
+/*
+ * After that, if mapping has failed: a call that has its ring to itself takes another slot, to
+ * begin again without it, unless it has `tried` the host banks. Returns whether it has done so.
+ */
+bool coll_gpu_task_begin_without_ipc(coll_gpu_task_t *task, bool tried);
+
+/*
+ * Polled until all holders are counted. Returns whether the call holds the process's bank or
+ * channel for now, in which case it has counted itself among them.
+ */
+bool coll_gpu_task_hold(coll_gpu_task_t *task, coll_gpu_staging_t *staging);
+/* Harmless if it does not hold it, or that is NULL. */
+void coll_gpu_task_let_go(coll_gpu_task_t *task, coll_gpu_staging_t *staging);
+
 /* Says how this rank's call differs from that rank's. */
 void coll_gpu_task_explain_difference(const coll_gpu_task_t *task, int rank);
 

@@ -61,8 +61,10 @@ typedef struct coll_gpu_task {
     bool alone;    /* no other task was under way when it began */
 
     /* For the runner. */
-    bool advanced;            /* it can take another step at once */
-    int commitments;          /* to messages; while there are any it is not cancelled */
+    bool advanced;      /* it can take another step at once */
+    bool hands_over;    /* it falls back to whichever protocol serves it now */
+    int channel_blocks; /* if not 0, the ranks have decided on concurrent kernels of so many */
+    int commitments;    /* to messages; while there are any it is not cancelled */
     coll_gpu_reason_t reason; /* for which it falls back */
     int error;                /* with which it has failed */
     coll_gpu_outcome_t outcome;
@@ -109,6 +111,14 @@ static inline coll_gpu_status_t coll_gpu_task_give_up(coll_gpu_task_t *task,
     task->reason = reason;
     return coll_gpu_is_error(reason) ? coll_gpu_task_end(task, coll_gpu_error_of(reason))
                                      : COLL_GPU_FALLBACK;
+}
+
+/* Has the selector look at the task again. It keeps its slot. */
+static inline coll_gpu_status_t coll_gpu_task_hand_over(coll_gpu_task_t *task, int channel_blocks)
+{
+    task->hands_over = true;
+    task->channel_blocks = channel_blocks;
+    return COLL_GPU_FALLBACK;
 }
 
 #define coll_gpu_task_log(task, ...)                                                               \

@@ -34,6 +34,8 @@ typedef struct coll_gpu_attributes {
     uint64_t gpu;        /* equal for ranks on one GPU */
     uint8_t allocator;
     bool suits_cpu; /* it has a buffer that the CPU had better copy, if ranks take turns */
+    /* For a concurrent kernel, or 0 if it can have none; and the most ranks seen on its GPU. */
+    uint8_t multiprocessors, sharers;
 } coll_gpu_attributes_t;
 
 static inline bool coll_gpu_needs_bank(const coll_gpu_attributes_t *rank)
@@ -55,6 +57,9 @@ typedef struct coll_gpu_descriptor {
     bool gives_way; /* to a rank that comes late */
     /* Released by the rank's own copy between its buffers and its bank. */
     coll_gpu_flag_t copied;
+    /* Released by its concurrent kernels in turn, so that each stays until all have seen it. */
+    coll_gpu_flag_t ended[2];
+    uint64_t epoch; /* of its channel, which it posts as its `bank` */
 
     COLL_GPU_OWN_LINE coll_gpu_export_t exported[COLL_GPU_SIDES];
     coll_gpu_export_t bank;

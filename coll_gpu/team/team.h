@@ -63,6 +63,10 @@ typedef struct coll_gpu_team {
     bool ipc_failed;     /* in an earlier call, so the later ones use the host banks */
     bool socket_failed;  /* likewise, so they do not export virtual memory */
 
+    /* All ranks see their concurrent kernels pause, and so count these alike. */
+    unsigned pauses; /* since the last call that had none */
+    unsigned rest;   /* calls that are to do without such kernels */
+
     uint64_t calls[2]; /* that have drawn a number: the blocking ones, and the others */
     struct coll_gpu_poison *poison; /* that has come, for calls that have not ended */
     size_t poison_count;

@@ -4,8 +4,11 @@
  */
 #include "coll_gpu/kernels/kernels.h"
 #include "coll_gpu/kernels/mappings.cuh"
-#include "coll_gpu/kernels/tile.cuh"
+#include "coll_gpu/kernels/shots.cuh"
 #include "tests/twin/block.hpp"
+
+#include <chrono>
+#include <thread>
 
 namespace coll_gpu::twin
 {
@@ -73,7 +76,88 @@ void run_kernel(const cuda_sim_launch_t *launch)
                       !std::is_same_v<Strategy, strategy::direct>);
 }
 
+/* The blocks run in turn, in the same order on all ranks, as on a GPU with room for one. */
+struct ConcurrentBlock {
+    using Clock = std::chrono::steady_clock;
+    static constexpr int YIELDS = 200; /* before it sleeps */
+
+    Block *block;
+    uint32_t warps;
+    Clock::duration patience;
+
+    template <class Action>
+    void each_thread(Action action) const
+    {
+        for (uint32_t thread = warps * WARP; thread-- > 0;) {
+            action(Memory{block}, Share{warps, thread / WARP, thread % WARP});
+        }
+    }
+
+    uint64_t peek(uint64_t flag) const
+    {
+        return __atomic_load_n(Memory{block}.at<uint64_t>(flag), __ATOMIC_ACQUIRE);
+    }
+
+    void note(uint64_t flag, uint64_t value) const
+    {
+        __atomic_store_n(Memory{block}.at<uint64_t>(flag), value, __ATOMIC_RELEASE);
+    }
+
+    template <class Action>
+    void release(uint32_t count, Action action) const
+    {
+        for (uint32_t i = 0; i < count; i++) {
+            action(i, [&](uint64_t flag, uint64_t value) { note(flag, value); });
+        }
+    }
+
+    template <class Flag>
+    bool acquire(uint32_t count, Flag flag, uint64_t value) const
+    {
+        const auto until = Clock::now() + patience;
+
+        for (uint32_t i = 0, polls = 0; i < count; polls++) {
+            if (has_reached(peek(flag(i)), value)) {
+                i++;
+            } else if (Clock::now() >= until) {
+                return false;
+            } else if (polls < YIELDS) {
+                std::this_thread::yield();
+            } else {
+                block->launch->pause();
+            }
+        }
+        return true;
+    }
+};
+
+/* Simulated ranks are far slower to come than a GPU's kernels, and so they wait for longer. */
+template <class Arithmetic>
+void run_concurrent(const cuda_sim_launch_t *launch)
+{
+    static thread_local Block block;
+    static const char *const text = getenv("CUDA_SIM_PATIENCE_US");
+    const auto &batch = *static_cast<const coll_gpu_batch_t *>(launch->params[0]);
+    std::chrono::microseconds patience(text != nullptr ? strtol(text, nullptr, 10) : 100000);
+    bool paused = false;
+
+    block.launch = launch;
+    for (uint32_t index = launch->grid[0]; index-- > 0;) {
+        paused |= !run_shots<Arithmetic>(
+            batch, Position{index, launch->grid[0]},
+            ConcurrentBlock{&block, launch->block[0] / WARP, paused ? patience.zero() : patience});
+    }
+    __atomic_store_n(Memory{&block}.at<uint64_t>(batch.flag),
+                     batch.sequence | (paused ? COLL_GPU_PAUSED : 0), __ATOMIC_RELEASE);
+}
+
 } // namespace
+
+#define X(name, how, which, slots, Arithmetic)                                                     \
+    extern "C" const cuda_sim_kernel_t cuda_sim_kernel_coll_gpu_##name = {                         \
+        run_concurrent<Arithmetic>, {COLL_GPU_BATCH_BYTES(slots)}};
+COLL_GPU_CONCURRENT_KERNELS
+#undef X
 
 #define X(name, how, which, slots, Arithmetic)                                                     \
     extern "C" const cuda_sim_kernel_t cuda_sim_kernel_coll_gpu_##name = {                         \

@@ -40,6 +40,63 @@ static bool find_gpus(const coll_gpu_attributes_t *const *attributes, coll_gpu_p
     return shared;
 }
 
+static int ranks_on_gpu(const coll_gpu_attributes_t *const *attributes, int size, int rank)
+{
+    int ranks = 0;
+
+    for (int other = 0; other < size; other++) {
+        ranks += attributes[other]->has_gpu && attributes[other]->gpu == attributes[rank]->gpu;
+    }
+    return ranks;
+}
+
+/*
+ * The blocks that each rank's concurrent kernel may have, or 0. Each gets a multiprocessor to
+ * itself, even while other communicators' ranks on the GPU have theirs.
+ */
+static int count_channel_blocks(const coll_gpu_question_t *question, int size, bool forced)
+{
+    uint64_t blocks = COLL_GPU_CHANNEL_BLOCKS;
+    int kernels = 0;
+
+    for (int rank = 0; rank < size && blocks > 0; rank++) {
+        const coll_gpu_attributes_t *attributes = question->attributes[rank];
+
+        if (attributes->has_gpu || attributes->largest_block > 0) {
+            uint64_t sharers = coll_gpu_max(coll_gpu_max(attributes->sharers, 1),
+                                            ranks_on_gpu(question->attributes, size, rank));
+            bool takes_turns = sharers > 1 && !attributes->under_mps && !forced;
+
+            blocks = coll_gpu_min(blocks, takes_turns ? 0 : attributes->multiprocessors / sharers);
+            kernels++;
+        }
+    }
+    return 1 < kernels && kernels <= COLL_GPU_CHANNEL_RANKS ? (int)blocks : 0;
+}
+
+/* A copy strategy or a grid mapping that the user has chosen is for the executor's kernels. */
+static bool suits_channels(const coll_gpu_question_t *question, coll_gpu_plan_t *plan,
+                           coll_gpu_decision_t *decision)
+{
+    const coll_gpu_settings_t *settings = question->settings;
+    bool forced = settings->protocol == COLL_GPU_PROTOCOL_CONCURRENT;
+
+    if (!forced &&
+        (decision->rounds.banked == NULL || settings->protocol != COLL_GPU_PROTOCOL_AUTO ||
+         settings->strategy[decision->algorithm->bin] != COLL_GPU_DIRECT ||
+         settings->mapping[decision->algorithm->bin] != COLL_GPU_STRIP_MINE)) {
+        return false;
+    }
+    if (question->call->form != COLL_GPU_BLOCKING || decision->no_ipc ||
+        decision->algorithm->schedule != COLL_GPU_TOGETHER) {
+        return false;
+    }
+    int blocks = count_channel_blocks(question, plan->size, forced);
+    decision->rests = blocks > 0 && question->rests;
+    decision->channel_blocks = decision->rests && !forced ? 0 : blocks;
+    return decision->channel_blocks > 0;
+}
+
 /*
  * Ranks that take turns on a GPU each need a turn to fill a device bank, and another to empty it.
  * Copies to and from the host need none, and so are quicker for a call with few bytes a turn.
@@ -187,6 +244,13 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
                                decision->gpus > 1 ? COLL_GPU_ONE_NODE : COLL_GPU_ONE_GPU, largest);
     algorithm = decision->algorithm =
         algorithm->schedule == question->algorithm->schedule ? algorithm : question->algorithm;
+
+    if (suits_channels(question, plan, decision)) {
+        decision->outcome = (coll_gpu_outcome_t){
+            COLL_GPU_PATH_CONCURRENT, algorithm->name, .allocator = allocator,
+            .reason = why_banked != COLL_GPU_NO_REASON ? why_banked : COLL_GPU_BY_REQUEST};
+        return COLL_GPU_NO_REASON;
+    }
 
     /* Pulling saves a copy. But in a reduction every rank reads every source, with a kernel. */
     bool cheap_reduction = algorithm->schedule == COLL_GPU_TOGETHER &&

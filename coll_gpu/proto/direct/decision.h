@@ -17,17 +17,21 @@ typedef struct coll_gpu_question {
     const coll_gpu_algorithm_t *algorithm;
     const coll_gpu_attributes_t *const *attributes; /* by rank */
     coll_gpu_rank_set_t absent;                     /* whose attributes are zeros */
+    bool rests; /* concurrent kernels have paused too often of late */
 } coll_gpu_question_t;
 
 typedef struct coll_gpu_decision {
     const coll_gpu_algorithm_t *algorithm;
     coll_gpu_rounds_t rounds;
     int gpus;
-    bool taking_turns; /* some ranks share a GPU without MPS */
-    bool no_ipc;       /* some rank knows that it fails */
-    bool all_execute;  /* each rank has a partition of its own */
-    bool host_banks;   /* the banks are those on the host */
-    int bank_holders;  /* ranks that use theirs */
+    int channel_blocks; /* if not 0, the call is for concurrent kernels of so many, and no more is
+                           set */
+    bool rests;         /* it would have been, but for the rest */
+    bool taking_turns;  /* some ranks share a GPU without MPS */
+    bool no_ipc;        /* some rank knows that it fails */
+    bool all_execute;   /* each rank has a partition of its own */
+    bool host_banks;    /* the banks are those on the host */
+    int bank_holders;   /* ranks that use theirs */
     uint64_t bank_bytes;
     coll_gpu_outcome_t outcome;
 } coll_gpu_decision_t;

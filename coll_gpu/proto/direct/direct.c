@@ -26,17 +26,22 @@ enum {
 
 static void finish(coll_gpu_task_t *task)
 {
-    coll_gpu_staging_t *bank = ((coll_gpu_direct_t *)task->state)->execution.bank;
-
-    if (bank != NULL && bank->holder == &task->slot) {
-        coll_gpu_pool_give_back(bank);
-    }
+    coll_gpu_task_let_go(task, ((coll_gpu_direct_t *)task->state)->execution.bank);
 }
 
 static coll_gpu_status_t start(coll_gpu_task_t *task)
 {
     *(coll_gpu_direct_t *)task->state = (coll_gpu_direct_t){0};
     coll_gpu_task_describe(task);
+
+    /* Windows of one block would overwrite what another has yet to read. */
+    if (task->own.attributes.has_gpu && !task->call.banks_target) {
+        const coll_gpu_context_t *context = task->work.context;
+
+        task->own.attributes.multiprocessors =
+            (uint8_t)coll_gpu_min(context->multiprocessors, UINT8_MAX);
+        task->own.attributes.sharers = (uint8_t)context->sharers;
+    }
     return coll_gpu_task_go(task, POST);
 }
 
@@ -50,19 +55,11 @@ static coll_gpu_status_t withdraw(coll_gpu_task_t *task, coll_gpu_reason_t reaso
                : COLL_GPU_FAILED;
 }
 
-/* If mapping has failed, a call that has its ring to itself can begin again, through banks. */
 static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     COLL_GPU_TRY(coll_gpu_task_await_leavers(task));
-    task->team->ipc_failed |= task->reason == COLL_GPU_NO_IPC;
-    task->team->socket_failed |= task->reason == COLL_GPU_NO_SOCKET;
-    if ((task->reason != COLL_GPU_NO_IPC && task->reason != COLL_GPU_NO_SOCKET) ||
-        task->call.form == COLL_GPU_NONBLOCKING || direct->decision.no_ipc) {
-        return COLL_GPU_FALLBACK;
-    }
-    task->reason = COLL_GPU_NO_REASON;
-    coll_gpu_slot_take(&task->slot, task->slot.ring);
-    return start(task);
+    return coll_gpu_task_begin_without_ipc(task, direct->decision.no_ipc) ? start(task)
+                                                                          : COLL_GPU_FALLBACK;
 }
 
 /* Such a rank has nothing to do before the round, whatever the others bring. */
@@ -99,6 +96,10 @@ static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, coll_gpu_direct_t
 
     task->algorithm = decision->algorithm;
     task->outcome = decision->outcome;
+    task->team->rest -= decision->rests;
+    if (decision->channel_blocks > 0) {
+        return coll_gpu_task_hand_over(task, decision->channel_blocks);
+    }
     task->slot.holders_needed = decision->bank_holders;
     direct->execution.rounds = decision->rounds;
     direct->execution.spans_gpus = decision->gpus > 1;
@@ -114,8 +115,9 @@ static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, coll_gpu_direct_t
 static coll_gpu_status_t decide(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     const coll_gpu_attributes_t *attributes[COLL_GPU_MAX_FAN];
-    coll_gpu_question_t question = {&task->team->settings, &task->call, task->algorithm, attributes,
-                                    task->slot.ring->absent};
+    coll_gpu_question_t question = {&task->team->settings,   &task->call,
+                                    task->algorithm,         attributes,
+                                    task->slot.ring->absent, task->team->rest > 0};
 
     /* Ready early, so that the last rank waits for no answer. A fault stays for the round. */
     if (is_zero_copy(task)) {
@@ -147,29 +149,7 @@ static coll_gpu_reason_t find_bank(coll_gpu_task_t *task, coll_gpu_direct_t *dir
             coll_gpu_pool_find(execution->host_banks ? COLL_GPU_HOST_BANK : COLL_GPU_DEVICE_BANK,
                                task->work.context, direct->decision.bank_bytes, &execution->bank);
     }
-    if (reason == COLL_GPU_NO_REASON) {
-        coll_gpu_slot_own_descriptor(&task->slot)->bank = execution->bank->exported;
-    }
     return reason;
-}
-
-/*
- * Calls on different communicators may reach the banks in a different order on each rank. Until a
- * call has the banks of all its ranks, it yields them to a call that precedes it. So the first call
- * in that order gets all of its own, and no cycle of waits can last.
- */
-static bool take_bank(coll_gpu_slot_t *slot, coll_gpu_staging_t *bank)
-{
-    if (bank->holder == slot) {
-        return true;
-    }
-    if (bank->holder != NULL &&
-        !(coll_gpu_slot_precedes(slot, bank->holder) && coll_gpu_slot_withdraw(bank->holder))) {
-        return false;
-    }
-    bank->holder = slot;
-    coll_gpu_slot_hold(slot);
-    return true;
 }
 
 static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
@@ -193,7 +173,7 @@ static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, coll_gpu_direct_t *dir
     if (reason != COLL_GPU_NO_REASON) {
         return withdraw(task, reason);
     }
-    return take_bank(&task->slot, direct->execution.bank) && coll_gpu_slot_all_hold(&task->slot)
+    return coll_gpu_task_hold(task, direct->execution.bank) && coll_gpu_slot_all_hold(&task->slot)
                ? coll_gpu_task_go(task, COPY)
                : COLL_GPU_IN_PROGRESS;
 }
