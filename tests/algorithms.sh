@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
+use_banks
 launch 4 --mca coll_gpu_report 1 tests/mpi/directed new-buffers
 expect_row 0 allreduce 32 128 small banked direct strip_mine "new buffer"
 

@@ -37,7 +37,7 @@ launch_failing 1 tests/mpi/directed mismatched-calls : \
 expect_line "coll_gpu_strict differs from rank 0's"
 expect_line "MPI_ERR_ARG"
 
-launch 3 --mca coll_gpu_strict 1 tests/mpi/directed strictness
+launch 3 --mca coll_gpu_strict 1 --mca coll_gpu_protocol direct tests/mpi/directed strictness
 expect_line "rank 1 .*: allreduce: the data went through the host \(host buffer\)"
 
 # No right result is taken for wrong, not even sums that round. stops/steps.sh has wrong ones.
@@ -45,5 +45,5 @@ verify=(--mca coll_gpu_verify 1)
 launch 4 "${verify[@]}" tests/mpi/directed reproducible-sums
 property 4 90000 150 "${verify[@]}" -- --may-stage
 expect_share zero_copy 20
-expect_share banked 20
+expect_share "$unmapped" 20
 property 4 91000 40 "${verify[@]}" --mca coll_gpu_bcast_algorithm unknown -- --any-path --only bcast

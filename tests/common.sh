@@ -87,6 +87,11 @@ use_simulator() {
     echo "This test always uses the simulated driver."
 }
 
+# For what must go through the banks even under MPS, or with a GPU for each rank.
+use_banks() {
+    export OMPI_MCA_coll_gpu_protocol=direct
+}
+
 # Keeps a CUDA-aware Open MPI from starting CUDA itself.
 forgo_cuda_support() {
     [[ ${transport[*]} != *opal_cuda_support* ]] || use_transport ob1
@@ -164,6 +169,8 @@ expect_row() {
 
 # shellcheck disable=SC2034 # for the scripts that source this
 n='[0-9]+'
+# shellcheck disable=SC2034 # the paths of a blocking call on memory that peers do not map
+unmapped='banked|concurrent'
 # shellcheck disable=SC2034 # what the report appends to a reason
 pool=' \(pool memory\)'
 

@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
+use_banks
 launch 3 tests/mpi/directed every-type-and-op every-collective intercommunicators neighborhoods \
     reused-address default-stream reproducible-sums foreign-context empty-calls \
     mismatched-calls own-context repeated-calls

@@ -13,5 +13,5 @@ for collective in bcast scatter gather allgather alltoall allreduce; do
     expect_row 2 $collective "$n" "$n" "large(_known)?" zero-copy direct strip_mine -
 done
 expect_row 2 iallreduce 2 "$n" small zero-copy direct strip_mine -
-expect_row 2 scan 1 "$n" small banked direct strip_mine "(not mappable|host bank, as MPS is off)$pool"
+expect_row 2 scan 1 "$n" small "$unmapped" direct strip_mine "(not mappable|host bank, as MPS is off)$pool"
 reject_line " staged | stock +stock "

@@ -21,19 +21,19 @@ done
 
 property 8 100000 300 -- --neighbors
 expect_share zero_copy 20
-expect_share banked 20
+expect_share "$unmapped" 20
 
 # The large bin, in many rounds of the banks.
 shrink_small_bins
 scarce=("${small_bins[@]}" --mca coll_gpu_bank_size 64k --mca coll_gpu_host_bank_size 4k
-    --mca coll_gpu_slots 2)
+    --mca coll_gpu_slots 2 --mca coll_gpu_protocol direct)
 property 6 101000 150 "${scarce[@]}" -- --neighbors --spread
 expect_share zero_copy 20
 expect_share banked 20
 
 property 4 102000 100 --mca coll_gpu_verify 1 -- --neighbors --may-stage
 expect_share zero_copy 20
-expect_share banked 15
+expect_share "$unmapped" 15
 launch 4 --mca coll_gpu_verify 1 tests/mpi/directed halo
 
 property 4 103000 60 --mca coll_gpu_report 1 --mca coll_gpu_topology 0,0,1 -- --neighbors

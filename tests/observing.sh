@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
+use_banks
 file="$scratch/a report.json"
 launch 2 --mca coll_gpu_report 1 --mca coll_gpu_report_file "$file" tests/mpi/directed timed-calls
 ms='[0-9]+\.[0-9]{3}'

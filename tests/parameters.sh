@@ -6,7 +6,7 @@
 env -u OMPI_MCA_coll_gpu_new_buffer_max timeout "$seconds" "${run[@]}" "${OMPI_INFO:-ompi_info}" \
     --param coll gpu --level 9 --parsable >"$log"
 for name in priority report copy_strategy grid_mapping coalesce bank_size host_bank_size slots \
-    exclude new_buffer_max \
+    exclude new_buffer_max protocol \
     fragment_size network_memory topology reproducible \
     {bcast,gather{,v},scatter{,v},allgather{,v},alltoall{,v,w}}_{small_max,algorithm} \
     {reduce,allreduce,reduce_scatter{,_block},scan,exscan}_{small_max,algorithm}; do
@@ -56,6 +56,8 @@ refuses timeout 5days
 refuses fragment_size 4095
 refuses network_memory pinned
 expect_line "auto, device or host"
+refuses protocol together
+expect_line "auto, direct or concurrent"
 refuses reproducible mostly
 for list in nodea 0,,1 0:1:2 0:-1; do
     refuses topology "$list"

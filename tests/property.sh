@@ -5,7 +5,7 @@
 
 property 9 0 700 -- --churn
 expect_share zero_copy 20
-expect_share banked 20
+expect_share "$unmapped" 20
 expect_share "staged|stock" 10
 expect_share host 10
 expect_share "new buffer" 1

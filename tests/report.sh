@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
+use_banks
 report() {
     launch 2 --mca coll_gpu_report 1 "$@" tests/mpi/directed calls-for-report
 }

@@ -3,4 +3,5 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
+use_banks
 launch 3 tests/mpi/directed no-current-context concurrent-threads

@@ -30,18 +30,19 @@ def allowed_paths(row: Row) -> Paths:
         return ("network",) if row.bytes >= 1 << 20 else ("network", "staged", "stock")
     if row.memory == "mixed" or row.communicator == "inter" or row.op == "user":
         return ("staged", "stock")
+    unmapped = ("concurrent", "banked") if row.form == "blocking" else ("banked",)
     if row.memory == "managed" and row.mps == "off":
-        return ("banked", "staged", "stock")
+        return (*unmapped, "staged", "stock")
     if row.setting.endswith("extra_topo"):
-        return ("banked", "staged")
+        return (*unmapped, "staged")
     if row.setting.startswith("algorithm=") or row.loop in ("rotating-buffers", "fresh-buffers"):
-        return ("zero-copy", "banked")
+        return ("zero-copy", *unmapped)
     if row.layout == "irregular":
-        return ("zero-copy", "banked")
+        return ("zero-copy", *unmapped)
     alone = row.ranks == 1 or row.collective == "reduce_local"
     if row.memory == "arena" and not alone:
-        return ("zero-copy", "banked")  # it is mapped only where UCX announces frees
-    return ("zero-copy",) if row.memory in ("device", "virtual") or alone else ("banked",)
+        return ("zero-copy", *unmapped)  # it is mapped only where UCX announces frees
+    return ("zero-copy",) if row.memory in ("device", "virtual") or alone else unmapped
 
 
 def reported_name(row: Row) -> str:

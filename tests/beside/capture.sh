@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+use_banks
 # A job's first call, which sets everything up, meets each way of capturing.
 launch 3 tests/beside/beside capture-non-blocking
 launch 3 tests/beside/beside capture-ordinary capture-per-thread

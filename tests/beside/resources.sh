@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+use_banks
 launch 3 tests/beside/beside --cuda-first first-call
 launch 3 tests/beside/beside new-executors communicators requests small-tables large-tables
 launch 3 --mca coll_gpu_topology 0,1,0 tests/beside/beside --cuda-first \

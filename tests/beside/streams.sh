@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+use_banks
 beside_streams() {
     launch 3 "$@" tests/beside/beside \
         ordinary-stream per-thread-stream non-blocking-stream legacy-awaited

@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+use_banks
 launch 3 tests/buffers/buffers failed-calls failed-behind-work kept-apart kept-in-rotation \
     kept-in-burst
 

@@ -197,10 +197,9 @@ static void run_absent_neighbors(MPI_Comm grid, form_t form, bool alltoall)
         RUN_IN_FORM(form, Neighbor_allgather, neighbor_allgather, send.address, BLOCK, MPI_INT,
                     receive.address, BLOCK, MPI_INT, grid);
     }
-    /* The buffers are new each time, and so are soon banked. */
-    paths_expect_one(&before, setting == TWO_NODES
-                                  ? paths_for_movement(PATH_STAGED)
-                                  : PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED));
+    /* The buffers are new each time, and so are soon not mapped. */
+    paths_expect_one(&before, setting == TWO_NODES ? paths_for_movement(PATH_STAGED)
+                                                   : PATH_SET(PATH_ZERO_COPY) | UNMAPPED_PATHS);
 
     for (int block = first; block <= last; block++) {
         const int sent_block = alltoall ? block ^ 1 : 0;

@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 
+use_banks
 export OMPI_MCA_coll_gpu_bank_size=8k OMPI_MCA_coll_gpu_host_bank_size=16k \
     OMPI_MCA_coll_gpu_fragment_size=4k OMPI_MCA_coll_gpu_bcast_algorithm=unknown
 for collective in allreduce alltoall bcast gather reduce; do

@@ -38,7 +38,7 @@ static void run_call(scenario_t scenario, MPI_Comm comm, int first)
         return;
     }
     scenario.fallback = FALLBACK_UNKNOWN;
-    const path_set_t fast = PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED);
+    const path_set_t fast = PATH_SET(PATH_ZERO_COPY) | UNMAPPED_PATHS;
     const path_set_t allowed =
         (model_paths(&scenario, rank) & ~fast) | (scenario.count == 0 ? PATH_SET(PATH_HOST) : 0);
 

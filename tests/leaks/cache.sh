@@ -3,5 +3,6 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+use_banks
 launch 3 --mca coll_gpu_ipc_cache 32m tests/leaks/leaks own-mapping budget
 launch 3 --mca coll_gpu_ipc_cache 0 tests/leaks/leaks no-cache own-mapping

@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+use_banks
 # UCX would put its own shmat in place of the one that refuses.
 use_transport ob1
 export OMPI_MCA_osc=^ucx

@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+use_banks
 launch_failing 3 tests/leaks/leaks segments
 expect_line "all segments are private"
 mapfile -t ids < <(sed -n 's/^segment //p' "$log")

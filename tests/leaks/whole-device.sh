@@ -4,6 +4,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+use_banks
 [ "${COLL_GPU_TEST_ALONE:-0}" = 1 ] || use_simulator
 
 launch 2 tests/leaks/leaks --alone freed unmapped refill

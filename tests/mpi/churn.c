@@ -26,7 +26,7 @@ void churn_begin(void)
         const bool may_trust = 2 * i < CHURN_PATIENCE;
         CHECK_CUDA(cuMemAlloc(&pairs[i][0], sizeof(int)));
         CHECK_CUDA(cuMemAlloc(&pairs[i][1], sizeof(int)));
-        sum_ranks(pairs[i], PATH_SET(PATH_BANKED) | (may_trust ? PATH_SET(PATH_ZERO_COPY) : 0));
+        sum_ranks(pairs[i], UNMAPPED_PATHS | (may_trust ? PATH_SET(PATH_ZERO_COPY) : 0));
     }
 }
 

@@ -12,7 +12,7 @@ enum {
     CHURN_PATIENCE = 16
 };
 
-/* From here on every new allocation is banked, so long as none is used twice. */
+/* From here on no new allocation is mapped, so long as none is used twice. */
 void churn_begin(void);
 /* The count is 0 again. */
 void churn_end(void);

@@ -16,6 +16,7 @@ typedef struct census {
     bool opts_out; /* a rank has only pinned memory, and little */
     bool short_managed;
     size_t largest; /* elements in a block */
+    rank_set_t with_bytes;
     rank_set_t on_device;
     bool doubtful;    /* a rank with others on its node has one that they may be unable to reach */
     bool unreachable; /* a leader needs one that it cannot map */
@@ -137,6 +138,7 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
             census.irregular |= is_irregular(scenario, placement->shape);
             census.short_managed |=
                 placement->memory == MEMORY_MANAGED && bytes <= MODEL_SHORT_MANAGED;
+            census.with_bytes |= RANK_SET(rank);
             census.on_device |= memory_is_host(placement->memory) ? 0 : RANK_SET(rank);
 
             const bool unmappable =
@@ -163,7 +165,7 @@ static bool some_take_turns(const site_t *site, rank_set_t ranks)
     return turns;
 }
 
-static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
+static path_set_t direct_paths(const scenario_t *scenario, const census_t *census)
 {
     const bool overwrites_input =
         scenario->in_place &&
@@ -177,6 +179,41 @@ static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
         return scenario_is_neighborhood(scenario) ? FAST : PATH_SET(PATH_BANKED);
     }
     return census->irregular || overwrites_input ? FAST : PATH_SET(PATH_ZERO_COPY);
+}
+
+/* In place, a rank's result then covers more of its input than the first share. */
+static bool outgrows_first_share(const scenario_t *scenario)
+{
+    bool outgrows = false;
+    for (int rank = 0; rank < scenario->ranks; rank++) {
+        outgrows |= scenario->in_place && scenario->collective == REDUCE_SCATTER &&
+                    model_share(scenario, rank) > model_share(scenario, 0);
+    }
+    return outgrows;
+}
+
+static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
+{
+    const site_t *site = &scenario->site;
+    const path_set_t direct = direct_paths(scenario, census);
+
+    if (scenario->form != BLOCKING || scenario->protocol == PROTOCOL_DIRECT ||
+        census->on_device != census->with_bytes || __builtin_popcount(census->on_device) < 2 ||
+        outgrows_first_share(scenario)) {
+        return direct;
+    }
+    if (scenario->protocol == PROTOCOL_CONCURRENT) {
+        return PATH_SET(PATH_CONCURRENT);
+    }
+    if (!(direct & PATH_SET(PATH_BANKED)) || some_take_turns(site, census->on_device)) {
+        return direct;
+    }
+    /* A process remembers that it has shared its GPU, from any communicator's call. */
+    bool doubtful = scenario->protocol == PROTOCOL_UNKNOWN || site->may_rest;
+    for (int rank = 0; rank < scenario->ranks; rank++) {
+        doubtful |= site->crowded[rank] && (census->on_device & RANK_SET(rank));
+    }
+    return PATH_SET(PATH_CONCURRENT) | (doubtful ? direct : direct & ~PATH_SET(PATH_BANKED));
 }
 
 static bool worth_crossing(const scenario_t *scenario, size_t bytes)
@@ -205,10 +242,7 @@ static path_set_t network_paths(const scenario_t *scenario, const census_t *cens
         return stock;
     }
     bool certain = (ordered && rounds) || worth_crossing(scenario, count * element_size(element));
-    for (int rank = 0; rank < scenario->ranks; rank++) {
-        certain &= !scenario->in_place || scenario->collective != REDUCE_SCATTER ||
-                   model_share(scenario, rank) <= model_share(scenario, 0);
-    }
+    certain &= !outgrows_first_share(scenario);
     /* A rank needs some device memory to name its GPU, but the rest may be pinned. */
     certain &= !census->doubtful && !(census->everyone & HOST_MEMORY);
     return PATH_SET(PATH_NETWORK) | (certain ? 0 : stock);
@@ -240,7 +274,7 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
         return census.own ? stock : stock | PATH_SET(PATH_UNCOUNTED);
     }
     if (scenario->fallback == FALLBACK_UNKNOWN) {
-        return stock | FAST;
+        return stock | FAST | PATH_SET(PATH_CONCURRENT);
     }
     if (has_no_kernel(scenario) || census.opts_out ||
         (census.everyone & MEMORY_SET(MEMORY_PAGEABLE))) {

@@ -8,8 +8,8 @@
 
 #include <mpi-ext.h>
 
-const char *const path_names[PATHS] = {"zero_copy", "banked", "staged",   "network",
-                                       "stock",     "host",   "uncounted"};
+const char *const path_names[PATHS] = {"zero_copy", "banked", "concurrent", "staged",
+                                       "network",   "stock",  "host",       "uncounted"};
 
 static MPI_T_pvar_session session;
 static MPI_T_pvar_handle handles[PATH_UNCOUNTED];

@@ -5,6 +5,7 @@
 typedef enum path {
     PATH_ZERO_COPY,
     PATH_BANKED,
+    PATH_CONCURRENT,
     PATH_STAGED,
     PATH_NETWORK,
     PATH_STOCK,
@@ -15,6 +16,8 @@ typedef enum path {
 
 typedef unsigned path_set_t;
 #define PATH_SET(path) (1U << (path))
+/* What a blocking call on memory that peers do not map may take, on one node. */
+#define UNMAPPED_PATHS (PATH_SET(PATH_BANKED) | PATH_SET(PATH_CONCURRENT))
 
 typedef struct path_counts {
     unsigned long long calls[PATH_UNCOUNTED];

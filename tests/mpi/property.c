@@ -51,8 +51,8 @@ enum {
 
 /* The tally has a place for each path, and these. */
 enum {
-    BANKED_AS_NEW = PATHS, /* which would be zero-copy on buffers that are kept */
-    ELSEWHERE,             /* another rank counts the case */
+    UNMAPPED_AS_NEW = PATHS, /* which would be zero-copy on buffers that are kept */
+    ELSEWHERE,               /* another rank counts the case */
     PLACES
 };
 
@@ -248,9 +248,9 @@ static int run_case(const options_t *options, uint64_t number, int max_ranks, co
         CHECK_MPI(MPI_Comm_free(&comm));
     }
     scenario.new_buffers = false;
-    const bool for_novelty =
-        path == PATH_BANKED && model_paths(&scenario, rank) == PATH_SET(PATH_ZERO_COPY);
-    return rank != 0 ? ELSEWHERE : for_novelty ? BANKED_AS_NEW : (int)path;
+    const bool for_novelty = (PATH_SET(path) & UNMAPPED_PATHS) &&
+                             model_paths(&scenario, rank) == PATH_SET(PATH_ZERO_COPY);
+    return rank != 0 ? ELSEWHERE : for_novelty ? UNMAPPED_AS_NEW : (int)path;
 }
 
 static void summarize(const options_t *options, const int *own_tally)
@@ -263,7 +263,7 @@ static void summarize(const options_t *options, const int *own_tally)
         for (int path = 0; path < PATHS; path++) {
             printf(" %d %s,", tally[path], path_names[path]);
         }
-        printf(" %d new buffer\n", tally[BANKED_AS_NEW]);
+        printf(" %d new buffer\n", tally[UNMAPPED_AS_NEW]);
     }
 }
 

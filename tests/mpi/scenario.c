@@ -86,6 +86,7 @@ void scenario_locate(scenario_t *scenario, const site_t *site)
         snprintf(name, sizeof name, "%s%s", scenario_is_neighborhood(scenario) ? "neighbor_" : "",
                  collective_names[scenario->collective]);
         scenario->small_max = site_small_max(name);
+        scenario->protocol = site_protocol(name);
     }
 }
 

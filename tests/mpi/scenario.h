@@ -97,8 +97,9 @@ typedef struct scenario {
     grid_t grid;
     graph_t graph;
     fallback_t fallback;
-    site_t site;      /* all zeros for one node */
-    size_t small_max; /* the parameter, from scenario_locate */
+    site_t site;         /* all zeros for one node */
+    size_t small_max;    /* the parameter, from scenario_locate */
+    protocol_t protocol; /* likewise */
     int ranks;
     int split;
     int root;

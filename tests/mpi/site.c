@@ -34,6 +34,14 @@ static char *read_parameter(const char *name, const char *suffix)
     return value;
 }
 
+static bool parameter_has(const char *name, const char *suffix, const char *text)
+{
+    char *value = read_parameter(name, suffix);
+    const bool found = strstr(value, text) != NULL;
+    free(value);
+    return found;
+}
+
 /* Puts this rank's entry of a list such as 0:0,0:1,1 in place of the truth. */
 static void pretend(const char *list, place_t *place)
 {
@@ -71,12 +79,29 @@ void site_open(void)
         MPI_Allgather(&own, sizeof own, MPI_BYTE, places, sizeof own, MPI_BYTE, MPI_COMM_WORLD));
 }
 
+/* The simulator's are patient enough, unless the test has said otherwise. */
+static bool kernels_may_pause(void)
+{
+    char name[64];
+    CHECK_CUDA(cuDeviceGetName(name, sizeof name, 0));
+    return strcmp(name, "Simulated GPU") != 0 || getenv("CUDA_SIM_PATIENCE_US") != NULL;
+}
+
+static bool shares_gpu(const place_t *own)
+{
+    int sharers = 0;
+    for (const place_t *other = places; other < places + world_size(); other++) {
+        sharers += strcmp(own->node, other->node) == 0 &&
+                   memcmp(&own->gpu, &other->gpu, sizeof own->gpu) == 0;
+    }
+    return sharers > 1;
+}
+
 site_t site_of(int ranks, const int *world_ranks)
 {
-    char *reproducible = read_parameter("reproducible", "");
-    site_t site = {.reproducible = strcmp(reproducible, "1") == 0};
+    site_t site = {.may_rest = kernels_may_pause(),
+                   .reproducible = parameter_has("reproducible", "", "1")};
     int leaders[MAX_RANKS] = {0};
-    free(reproducible);
     for (int rank = 0; rank < ranks; rank++) {
         const place_t *own = &places[world_ranks[rank]];
         for (int other = ranks - 1; other >= 0; other--) {
@@ -91,6 +116,7 @@ site_t site_of(int ranks, const int *world_ranks)
         }
         const bool first_on_gpu = site.gpu_of[rank] == rank;
         site.takes_turns[rank] = !own->under_mps;
+        site.crowded[rank] = !own->under_mps && shares_gpu(own);
         site.is_leader[rank] = first_on_gpu || own->under_mps;
         site.nodes += site.node_of[rank] == rank;
         site.gpus += first_on_gpu;
@@ -127,4 +153,24 @@ size_t site_small_max(const char *collective)
     }
     free(text);
     return bytes;
+}
+
+protocol_t site_protocol(const char *collective)
+{
+    if (parameter_has("protocol", "", "direct")) {
+        return PROTOCOL_DIRECT;
+    }
+    if (!parameter_has(collective, "_algorithm", "auto")) {
+        return PROTOCOL_UNKNOWN;
+    }
+    if (parameter_has("protocol", "", "concurrent")) {
+        return PROTOCOL_CONCURRENT;
+    }
+    if (parameter_has("copy_strategy", "", ",") || parameter_has("grid_mapping", "", ",")) {
+        return PROTOCOL_UNKNOWN;
+    }
+    return parameter_has("copy_strategy", "", "direct") &&
+                   parameter_has("grid_mapping", "", "strip_mine")
+               ? PROTOCOL_AUTO
+               : PROTOCOL_DIRECT;
 }

@@ -13,6 +13,14 @@ enum {
     MAX_RANKS = 9
 };
 
+/* What the parameters say of a blocking call within a node. */
+typedef enum protocol {
+    PROTOCOL_UNKNOWN, /* as where it depends on the bin */
+    PROTOCOL_AUTO,
+    PROTOCOL_DIRECT,
+    PROTOCOL_CONCURRENT
+} protocol_t;
+
 typedef struct site {
     int nodes;
     int gpus;               /* on all of them */
@@ -22,6 +30,8 @@ typedef struct site {
     int gpu_of[MAX_RANKS];  /* named by its lowest rank */
     bool is_leader[MAX_RANKS];
     bool takes_turns[MAX_RANKS]; /* with any other rank on its GPU, as MPS is off */
+    bool crowded[MAX_RANKS]; /* and the job has another there, if only outside the communicator */
+    bool may_rest;           /* on banks, since concurrent kernels may pause */
     bool reproducible;
 } site_t;
 
@@ -36,5 +46,6 @@ site_t site_of_world(void);
 
 /* The value of coll_gpu_COLLECTIVE_small_max: a size, or SITE_AUTOMATIC. */
 size_t site_small_max(const char *collective);
+protocol_t site_protocol(const char *collective);
 
 #endif

@@ -133,9 +133,10 @@ void test_halo(void)
             scenario.form = i / 2 % FORMS;
             scenario_set_memory(&scenario, pooled ? MEMORY_POOL : MEMORY_DEVICE);
             exchange(&domain, &scenario, comm,
-                     paths_for_movement(across_nodes ? PATH_STAGED
-                                        : pooled     ? PATH_BANKED
-                                                     : PATH_ZERO_COPY));
+                     across_nodes                ? paths_for_movement(PATH_STAGED)
+                     : !pooled                   ? PATH_SET(PATH_ZERO_COPY)
+                     : scenario.form == BLOCKING ? UNMAPPED_PATHS
+                                                 : PATH_SET(PATH_BANKED));
         }
         CHECK_MPI(MPI_Comm_free(&comm));
     }

@@ -6,6 +6,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+use_banks
 [ $# -gt 0 ] || use_simulator
 launch 8 "${@:2}" tests/protocol/soak "${1:-5000}" "${COLL_GPU_TEST_SEED:-1}"
 some='[1-9][0-9]*'

@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+use_banks
 launch 3 tests/protocol/yield
 expect_line "every wait yields"
 
