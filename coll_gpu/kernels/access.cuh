@@ -44,6 +44,27 @@ struct direct {
 }; /* the others are in strategies.cuh */
 } // namespace strategy
 
+/* Calls `action` with the number and the address of each of a thread's items in a contiguous tile.
+ */
+template <int COUNT, class Item, class Memory, class Action>
+COLL_GPU_INLINE void for_each_item(const Memory &memory, uint64_t operand, const Tile &tile,
+                                   Action action)
+{
+    const int step = int(tile.threads * sizeof(Item));
+    const int left = int(tile.bytes - tile.offset(0, sizeof(Item)));
+    uint64_t first = resolve(memory, operand) + tile.start + tile.offset(0, sizeof(Item));
+
+#ifdef __CUDACC__
+    asm volatile("" : "+l"(first)); /* or it is added up again for each item */
+#endif
+    COLL_GPU_UNROLL
+    for (int i = 0; i < COUNT; i++) {
+        if (i * step < left) {
+            action(i, first + uint64_t(i) * step);
+        }
+    }
+}
+
 /* Fetches by 16-byte loads straight into registers. */
 template <class Memory>
 struct Direct {
@@ -53,15 +74,9 @@ struct Direct {
     COLL_GPU_INLINE void fetch(const uint64_t *source, int index, int, const Tile &tile,
                                Words<DEPTH> &words)
     {
-        const uint64_t address = resolve(memory, source[index]) + tile.start;
-
-        COLL_GPU_UNROLL
-        for (int i = 0; i < DEPTH; i++) {
-            const uint32_t offset = tile.offset(i, sizeof(Word));
-            if (offset < tile.bytes) {
-                words.at[i] = memory.template load<Word>(address + offset);
-            }
-        }
+        for_each_item<DEPTH, Word>(memory, source[index], tile, [&](int i, uint64_t address) {
+            words.at[i] = memory.template load<Word>(address);
+        });
     }
 };
 
@@ -83,15 +98,9 @@ struct WideAccess {
     template <int DEPTH>
     COLL_GPU_INLINE void write(int index, const Words<DEPTH> &words) const
     {
-        const uint64_t start = resolve(fetcher.memory, operand[index]) + tile.start;
         const auto each_word = [&](auto put) {
-            COLL_GPU_UNROLL
-            for (int i = 0; i < DEPTH; i++) {
-                const uint32_t offset = tile.offset(i, sizeof(Word));
-                if (offset < tile.bytes) {
-                    put(start + offset, words.at[i]);
-                }
-            }
+            for_each_item<DEPTH, Word>(fetcher.memory, operand[index], tile,
+                                       [&](int i, uint64_t address) { put(address, words.at[i]); });
         };
 
         if (streams) {
@@ -186,32 +195,15 @@ struct GatheredAccess {
     const uint64_t *operand;
     Tile tile;
 
-    /* Calls `action` with the number and the address of each grain that the thread has. */
-    template <int DEPTH, class Action>
-    COLL_GPU_INLINE void for_each_grain(int index, Action action) const
-    {
-        const int step = int(tile.threads * sizeof(Grain));
-        const uint64_t first =
-            resolve(memory, operand[index]) + tile.start + tile.offset(0, sizeof(Grain));
-        const int left = int(tile.bytes - tile.offset(0, sizeof(Grain)));
-
-        COLL_GPU_UNROLL
-        for (int i = 0; i < DEPTH * GRAINS; i++) {
-            if (i * step < left) {
-                action(i, first + uint64_t(i) * step);
-            }
-        }
-    }
-
     /* Packs only after the last load, or each would wait for the one before. */
     template <int DEPTH>
     COLL_GPU_INLINE void read(int index, Words<DEPTH> &words) const
     {
         Grain grains[DEPTH * GRAINS]{};
 
-        for_each_grain<DEPTH>(index, [&](int i, uint64_t address) {
-            grains[i] = memory.template load<Grain>(address);
-        });
+        for_each_item<DEPTH * GRAINS, Grain>(
+            memory, operand[index], tile,
+            [&](int i, uint64_t address) { grains[i] = memory.template load<Grain>(address); });
         words = {};
         COLL_GPU_UNROLL
         for (int i = 0; i < DEPTH * GRAINS; i++) {
@@ -222,9 +214,11 @@ struct GatheredAccess {
     template <int DEPTH>
     COLL_GPU_INLINE void write(int index, const Words<DEPTH> &words) const
     {
-        for_each_grain<DEPTH>(index, [&](int i, uint64_t address) {
-            memory.store(address, Grain(extract(words.at[i / GRAINS], i % GRAINS * sizeof(Grain))));
-        });
+        for_each_item<DEPTH * GRAINS, Grain>(
+            memory, operand[index], tile, [&](int i, uint64_t address) {
+                memory.store(address,
+                             Grain(extract(words.at[i / GRAINS], i % GRAINS * sizeof(Grain))));
+            });
     }
 };
 
