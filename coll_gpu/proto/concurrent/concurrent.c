@@ -182,9 +182,10 @@ static coll_gpu_status_t launch(coll_gpu_task_t *task, concurrent_t *state)
     coll_gpu_work_begin(&task->work, &executor->launch);
     executor->launch.blocks = coll_gpu_min(state->shots.windows, state->group.blocks);
     executor->launch.spans_gpus = state->group.gpus > 1;
-    coll_gpu_executor_encode_shots(executor, state->shots, state->channel);
     if (executor->lowered.out_of_memory) {
         executor->launch.result = COLL_GPU_FALLBACK;
+    } else {
+        coll_gpu_executor_encode_shots(executor, state->shots, state->channel);
     }
 
     coll_gpu_signal_t signal = coll_gpu_execution_signal(task, &state->execution, flag);
