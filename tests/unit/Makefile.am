@@ -1,20 +1,24 @@
 # Tests of the engine's pure parts. They need no mpirun, GPU or simulator.
 unit_tests = \
-    tests/unit/bins tests/unit/decisions tests/unit/encoding tests/unit/fragments \
-    tests/unit/halves tests/unit/layouts tests/unit/links tests/unit/lowering tests/unit/plans \
-    tests/unit/schedules tests/unit/settings tests/unit/traffic
+    tests/unit/bins tests/unit/channels tests/unit/decisions tests/unit/encoding \
+    tests/unit/fragments tests/unit/halves tests/unit/layouts tests/unit/links tests/unit/lowering \
+    tests/unit/plans tests/unit/schedules tests/unit/settings tests/unit/shots tests/unit/traffic
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests) tests/unit/layers.sh
 EXTRA_DIST += scripts/check-layers tests/unit/layers.sh
 
 check_LTLIBRARIES += tests/unit/libmodel.la
 tests_unit_libmodel_la_SOURCES = \
-    tests/unit/expect.h tests/unit/interpreter.c tests/unit/interpreter.h tests/unit/model.c \
-    tests/unit/model.h tests/unit/planner.c tests/unit/planner.h
+    tests/unit/expect.h tests/unit/group.c tests/unit/group.h tests/unit/interpreter.c \
+    tests/unit/interpreter.h tests/unit/model.c tests/unit/model.h tests/unit/planner.c \
+    tests/unit/planner.h
 model_libs = tests/unit/libmodel.la coll_gpu/libengine.la
 
 tests_unit_bins_SOURCES = tests/unit/bins.c
 tests_unit_bins_LDADD = coll_gpu/libengine.la
+
+tests_unit_channels_SOURCES = tests/unit/channels.c
+tests_unit_channels_LDADD = coll_gpu/libengine.la
 
 tests_unit_decisions_SOURCES = tests/unit/decisions.c
 tests_unit_decisions_LDADD = $(model_libs)
@@ -45,6 +49,9 @@ tests_unit_schedules_LDADD = $(model_libs)
 
 tests_unit_settings_SOURCES = tests/unit/settings.c
 tests_unit_settings_LDADD = coll_gpu/libengine.la
+
+tests_unit_shots_SOURCES = tests/unit/shots.c
+tests_unit_shots_LDADD = $(model_libs)
 
 tests_unit_traffic_SOURCES = tests/unit/traffic.c
 tests_unit_traffic_LDADD = coll_gpu/libengine.la

@@ -9,7 +9,7 @@
 #include "coll_gpu/plan/plan.h"
 
 enum {
-    MAX_RANKS = 18, /* enough to make a plan's arrays grow */
+    MAX_RANKS = 24, /* as many as may have concurrent kernels */
     MAX_BLOCK = 9
 };
 
