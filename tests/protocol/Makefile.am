@@ -57,6 +57,13 @@ tests_protocol_threads_LDFLAGS = -export-dynamic
 tests_protocol_threads_LDADD = -ldl
 EXTRA_tests_protocol_threads_DEPENDENCIES = tests/protocol/rank-tsan.la
 
+check_PROGRAMS += tests/protocol/flags
+TESTS += tests/protocol/flags
+tests_protocol_flags_SOURCES = \
+    tests/protocol/block.cpp tests/protocol/block.h tests/protocol/flags.c tests/protocol/table.c \
+    tests/protocol/table.h
+tests_protocol_flags_LDADD = $(model_libs)
+
 check_PROGRAMS += tests/protocol/soak tests/protocol/yield
 tests_protocol_soak_SOURCES = \
     tests/protocol/batch.c tests/protocol/batch.h tests/protocol/draw.c tests/protocol/soak.c

@@ -1,5 +1,7 @@
 #include "snapshot.h"
 
+#include <string.h>
+
 #define STRIDE 32 /* words that are compared at once */
 
 void space_clear(space_t *space)

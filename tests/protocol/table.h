@@ -4,8 +4,11 @@
 #ifndef TESTS_PROTOCOL_TABLE_H
 #define TESTS_PROTOCOL_TABLE_H
 
+#include "coll_gpu/util.h"
 #include "tests/mpi/random.h"
-#include "world.h"
+
+/* For what the test itself lacks. Each program has its own. */
+_Noreturn void give_up(const char *why);
 
 #define ARRAY(type)                                                                                \
     struct {                                                                                       \

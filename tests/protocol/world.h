@@ -12,6 +12,7 @@
 #include "atomic.h"
 #include "coll_gpu/team/ring.h"
 #include "gpu.h"
+#include "table.h"
 
 enum {
     ACTORS = 2 * MOST_RANKS, /* the ranks, and then their GPUs */
@@ -100,8 +101,5 @@ static inline void require(bool condition, const char *otherwise)
         broken(otherwise);
     }
 }
-
-/* For what the test itself lacks. */
-_Noreturn void give_up(const char *why);
 
 #endif
