@@ -156,6 +156,36 @@ static void run_move(int call, const uint64_t *address, int sources, int operand
     }
 }
 
+/* All ranks have such a kernel. Returns false if it has paused. */
+static bool run_shot(const kernel_t *kernel)
+{
+    const coll_gpu_channel_t *channel = kernel->channel;
+    int own = kernel->shots.own;
+    int call = kernel->call;
+    uint64_t address[MOST_RANKS + 1];
+    int sources = 0;
+
+    if (!kernel->shots.resumes && (senders_of(call) & RANK(own))) {
+        run_move(call, (uint64_t[]){source_of(call, own), channel[own].address}, 1, 2, 0);
+    }
+    for (int rank = 0; !kernel->shots.resumes && rank < scenario->ranks; rank++) {
+        if (rank != own) {
+            release(&shared->gpu[rank].raised[own], channel[rank].epoch + 1);
+        }
+    }
+    for (int rank = 0; rank < scenario->ranks; rank++) {
+        if (rank != own && acquire(&shared->gpu[own].raised[rank]) <= channel[own].epoch) {
+            return false;
+        }
+        if (senders_of(call) & RANK(rank)) {
+            address[sources++] = channel[rank].address;
+        }
+    }
+    address[sources] = address_of(call, own, COLL_GPU_RECV);
+    run_move(call, address, sources, sources + 1, 0);
+    return true;
+}
+
 void gpu_step(gpu_t *gpu)
 {
     uint64_t next = peek(&gpu->ended);
@@ -166,7 +196,8 @@ void gpu_step(gpu_t *gpu)
     }
     gpu->started = next + 1; /* so that a kernel is a move even if it changes no cell */
     require(kernel->flag == NULL || peek(kernel->flag) != kernel->sequence, "not one executor");
-    if (kernel->moves == 0) {
+    bool paused = kernel->shots.ranks > 0 && !run_shot(kernel);
+    if (kernel->moves == 0 && kernel->flag == NULL) {
         payload_fill(kernel->call, (int)(gpu - shared->gpu));
     }
     for (int i = 0; i < kernel->moves; i++) {
@@ -176,7 +207,7 @@ void gpu_step(gpu_t *gpu)
         }
     }
     if (kernel->flag != NULL) {
-        release(kernel->flag, kernel->sequence);
+        release(kernel->flag, kernel->sequence | (paused ? COLL_GPU_PAUSED : 0));
     }
     __atomic_store_n(&gpu->ended, next + 1, __ATOMIC_RELEASE); /* in the same move */
 }

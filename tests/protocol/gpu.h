@@ -1,6 +1,7 @@
 /*
  * A rank's fake GPU, and the payload. The GPU runs its queue of kernels in order. A kernel is two
- * moves: it touches plain memory, and it releases its flag.
+ * moves: it touches plain memory, and it releases its flag. A concurrent one fires one shot, with
+ * the device bank for its channel, and pauses unless it finds every flag raised at the first look.
  *
  * Each unit of a buffer is one cell. A value names its call and its unit, and an address names its
  * call and its buffer. So a kernel can tell when it has been given something stale.
@@ -8,6 +9,7 @@
 #ifndef TESTS_PROTOCOL_GPU_H
 #define TESTS_PROTOCOL_GPU_H
 
+#include "coll_gpu/plan/channel.h"
 #include "scenario.h"
 
 enum {
@@ -34,6 +36,8 @@ typedef struct kernel {
         int operands;
         uint64_t address[2 * MOST_RANKS];
     } move[KERNEL_MOVES];
+    coll_gpu_shots_t shots; /* of a concurrent kernel, which has no moves */
+    coll_gpu_channel_t channel[MOST_RANKS];
     uint64_t *flag;
     uint64_t sequence;
 } kernel_t;
@@ -41,6 +45,7 @@ typedef struct kernel {
 typedef struct gpu {
     buffer_t buffer[2][COLL_GPU_BUFFERS]; /* calls take the two in turn */
     uint64_t bank[2][BANK_UNITS];         /* on the device, and on the host */
+    uint64_t raised[MOST_RANKS];          /* the flags of its channel */
     uint64_t queued;
     uint64_t started;
     uint64_t ended;

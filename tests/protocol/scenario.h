@@ -76,6 +76,7 @@ typedef struct scenario {
     int gpu[MOST_RANKS];
     bool mps;
     bool pairwise;
+    bool channels;           /* the GPUs have room for concurrent kernels */
     unsigned no_segment;     /* they cannot join one */
     unsigned other_settings; /* than the rest */
     bool is_long;            /* its prelude is, so it is not for many runs */

@@ -7,6 +7,8 @@
 #define NONBLOCKING .form = COLL_GPU_NONBLOCKING
 #define TICKS .ticks = true
 #define BANKED .path = COLL_GPU_PATH_BANKED
+#define CONCURRENT .pooled = ALL_RANKS, .path = COLL_GPU_PATH_CONCURRENT
+#define CHANNELS .mps = true, .channels = true
 #define STAGED .path = COLL_GPU_PATH_STAGED
 
 /* clang-format off */
@@ -76,6 +78,28 @@ const scenario_t scenarios[] = {
                 .pooled = RANK(0) | RANK(1), BANKED},
                {BCAST, 1, NONBLOCKING, .prelude = STARTS_IN_PRELUDE, .overlaps = ALL_RANKS,
                 .pooled = RANK(0) | RANK(1), BANKED}}},
+
+    /* Concurrent kernels. Whatever becomes of a call, the next finds the channels fit for use. */
+    {"pauses", 3, CHANNELS, .calls = {WARM(0), {ALLREDUCE, CONCURRENT}}},
+    {"epochs", 2, CHANNELS,
+     .calls = {WARM(0), {ALLREDUCE, .busy = RANK(1), CONCURRENT}, {BCAST, CONCURRENT},
+               {ALLREDUCE, CONCURRENT}}},
+    {"refusal", 2, CHANNELS,
+     .calls = {WARM(0), {ALLREDUCE, .pooled = ALL_RANKS, .starved = RANK(1), STAGED},
+               {ALLREDUCE, CONCURRENT}}},
+    {"no-channels", 2, CHANNELS,
+     .calls = {WARM(0), {ALLREDUCE, .pooled = ALL_RANKS, .no_ipc = RANK(1), BANKED}}},
+    {"no-launch", 2, CHANNELS,
+     .calls = {WARM(0), {ALLREDUCE, .pooled = ALL_RANKS, .failing = RANK(1), .fails = true},
+               {ALLREDUCE, CONCURRENT}}},
+    {"aborted-kernels", 2, CHANNELS,
+     .calls = {WARM(0), WARM(1), {ALLREDUCE, CONCURRENT, .may_fail = true},
+               {ABORT, .overlaps = RANK(1), .failing = RANK(1), .fails = true},
+               {ALLREDUCE, 1, CONCURRENT}}},
+    /* As two threads would. */
+    {"shared-channels", 2, CHANNELS,
+     .calls = {WARM(0), WARM(1), {ALLREDUCE, 0, CONCURRENT},
+               {ALLREDUCE, 1, .overlaps = ALL_RANKS, CONCURRENT}}},
 
     /* The pairwise protocol. With four ranks, two can borrow from one. */
     {"pushes", 3, .pairwise = true, .calls = {WARM(0), {BCAST}, {BCAST}}},

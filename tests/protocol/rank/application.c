@@ -292,6 +292,7 @@ static void begin(int rank)
     coll_gpu_services = fake_services;
     coll_gpu_cuda.present = true;
     fake_context.under_mps = scenario->mps;
+    fake_context.multiprocessors = scenario->channels ? MOST_RANKS : 0;
     fake_context.gpu = (uint64_t)scenario->gpu[rank];
     coll_gpu_directory_make_card(&shared->card[rank]);
 }

@@ -158,6 +158,15 @@ void coll_gpu_launch_copy(coll_gpu_launch_t *launch, const coll_gpu_operand_t *s
     coll_gpu_launch_add(launch, &(coll_gpu_transfer_t){COLL_GPU_FAN, bytes, 1, 1, source, target});
 }
 
+/* A fake kernel needs none of the moves. */
+void coll_gpu_executor_encode_shots(coll_gpu_executor_t *executor, coll_gpu_shots_t shots,
+                                    const coll_gpu_channel_t *channel)
+{
+    (void)executor;
+    current->kernel.shots = shots;
+    memcpy(current->kernel.channel, channel, shots.ranks * sizeof *channel);
+}
+
 /* A kernel makes its moves in order. */
 void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
 {
@@ -174,7 +183,7 @@ coll_gpu_status_t coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_
     }
     kernel->flag = flag != NULL ? (uint64_t *)(uintptr_t)flag->device : NULL;
     kernel->sequence = sequence;
-    if (kernel->moves > 0) {
+    if (kernel->moves > 0 || kernel->shots.ranks > 0) {
         launch->queued = true;
         enqueue(kernel);
     } else if (flag != NULL) {
