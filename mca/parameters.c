@@ -36,7 +36,7 @@ static const mca_coll_gpu_parameter_t common[] = {
              "queue. " FOR_EACH_BIN},
     {"coalesce", "1", PER_BIN, FIELD(coalesce), .writable = true,
      .help = "Whether moves that adjoin in both source and target merge into one. " FOR_EACH_BIN},
-    {"bank_size", "48m", SIZE, FIELD(bank_bytes), .least = 4096, .most = UINT64_MAX,
+    {"bank_size", "44m", SIZE, FIELD(bank_bytes), .least = 4096, .most = UINT64_MAX,
      .wanted = "a size of 4k or more, such as 64m or 64MiB",
      .help = "Device memory, in each process that needs it, through which buffers pass that peers "
              "cannot map, such as pool, managed and pinned memory, and irregular datatypes. As "

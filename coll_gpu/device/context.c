@@ -131,13 +131,11 @@ coll_gpu_context_t *coll_gpu_context_current(void)
 
 static void release(const coll_gpu_context_t *context)
 {
+    const CUstream streams[] = {context->stream, context->blocking_stream, context->side_stream};
     coll_gpu_scope_t scope = coll_gpu_context_use(context);
 
-    if (context->stream != NULL) {
-        CU_CALL(cuStreamDestroy, context->stream);
-    }
-    if (context->blocking_stream != NULL) {
-        CU_CALL(cuStreamDestroy, context->blocking_stream);
+    for (int i = 0; i < COLL_GPU_STREAMS && streams[i] != NULL; i++) {
+        CU_CALL(cuStreamDestroy, streams[i]);
     }
     for (int i = 0; i < context->spare_count; i++) {
         CU_CALL(cuEventDestroy, context->spare_events[i]);
@@ -152,7 +150,7 @@ void coll_gpu_context_release_all(void)
         if (coll_gpu_context_is_alive(context)) {
             release(context);
         }
-        context->stream = context->blocking_stream = NULL;
+        context->stream = context->blocking_stream = context->side_stream = NULL;
         context->spare_count = 0;
         context->module[0] = context->module[1] = NULL;
         context->kernels_tried = context->kernels_loaded = 0;

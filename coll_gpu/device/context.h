@@ -1,5 +1,5 @@
 /*
- * What the process holds in each of the application's CUDA contexts: two streams, some events and
+ * What the process holds in each of the application's CUDA contexts: three streams, some events and
  * the kernels. The component makes no context of its own. Callers hold the engine's lock.
  *
  * Records are keyed by the context's id. A reset gives the context a new id, and so a new record;
@@ -44,6 +44,7 @@ typedef struct coll_gpu_context {
 
     CUstream stream;          /* waits for none of the application's work */
     CUstream blocking_stream; /* waits for the legacy default stream, and for no other */
+    CUstream side_stream;     /* like the first, for copies that overlap its work */
     CUevent spare_events[COLL_GPU_SPARE_EVENTS]; /* making one takes microseconds */
     int spare_count;
     CUmodule module[2];     /* of the default policy, and of the others */

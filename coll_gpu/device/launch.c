@@ -142,7 +142,9 @@ static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
     }
     int id = choose_kernel(launch, slots);
     batch->spans_gpus = launch->spans_gpus;
-    batch->counter = launch->stream == launch->context->blocking_stream;
+    batch->counter = launch->stream == launch->context->side_stream
+                         ? 2
+                         : launch->stream == launch->context->blocking_stream;
     batch->mapping = launch->policy.mapping;
     return coll_gpu_kernel_launch(&launch->context->kernel[id],
                                   concurrent ? launch->blocks : choose_grid(launch, id), threads,

@@ -30,7 +30,7 @@ typedef struct coll_gpu_launch {
     coll_gpu_arithmetic_t arithmetic;
     coll_gpu_bin_t bin;
     /* The caller may change these before the first transfer. */
-    CUstream stream; /* either of the context's */
+    CUstream stream; /* any of the context's */
     coll_gpu_policy_t policy;
     bool spans_gpus;
     unsigned blocks; /* of a concurrent kernel */

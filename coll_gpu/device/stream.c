@@ -11,6 +11,9 @@ coll_gpu_status_t coll_gpu_context_need_stream(coll_gpu_context_t *context)
     if (context->blocking_stream == NULL) {
         CU_TRY(cuStreamCreate, &context->blocking_stream, CU_STREAM_DEFAULT);
     }
+    if (context->side_stream == NULL) {
+        CU_TRY(cuStreamCreate, &context->side_stream, CU_STREAM_NON_BLOCKING);
+    }
     return COLL_GPU_DONE;
 }
 

@@ -144,6 +144,30 @@ coll_gpu_status_t coll_gpu_work_watch(coll_gpu_work_t *work, _Atomic uint64_t *w
     return coll_gpu_went_wrong(status) ? status : COLL_GPU_IN_PROGRESS;
 }
 
+/* Both leave the stream idle if they go wrong. */
+coll_gpu_status_t coll_gpu_work_end_aside(coll_gpu_work_t *work, coll_gpu_launch_t *launch)
+{
+    COLL_GPU_TRY(coll_gpu_launch_end(launch, NULL, 0));
+
+    coll_gpu_status_t status =
+        coll_gpu_event_record(work->context, launch->stream, &work->side_event);
+    return status == COLL_GPU_DONE ? status : coll_gpu_stream_synchronize(launch->stream);
+}
+
+coll_gpu_status_t coll_gpu_work_watch_aside(coll_gpu_work_t *work)
+{
+    coll_gpu_status_t status =
+        work->side_event != NULL ? coll_gpu_event_query(work->side_event) : COLL_GPU_DONE;
+
+    if (coll_gpu_went_wrong(status)) {
+        status = coll_gpu_stream_synchronize(work->context->side_stream);
+    }
+    if (status != COLL_GPU_IN_PROGRESS) {
+        coll_gpu_event_release(work->context, &work->side_event);
+    }
+    return status;
+}
+
 coll_gpu_status_t coll_gpu_work_track(coll_gpu_work_t *work, coll_gpu_status_t status)
 {
     if (work->context != NULL && status == COLL_GPU_DONE) {
@@ -156,6 +180,9 @@ coll_gpu_status_t coll_gpu_work_track(coll_gpu_work_t *work, coll_gpu_status_t s
 
 coll_gpu_status_t coll_gpu_work_poll(coll_gpu_work_t *work)
 {
+    if (coll_gpu_work_watch_aside(work) == COLL_GPU_IN_PROGRESS) {
+        return COLL_GPU_IN_PROGRESS;
+    }
     if (!work->launched || work->context == NULL) {
         return COLL_GPU_DONE;
     }

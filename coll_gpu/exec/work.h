@@ -20,6 +20,8 @@ typedef struct coll_gpu_work {
     bool polls_stream; /* no kernel tells of the end */
     coll_gpu_event_t end_event;
     int64_t watched_at;
+
+    coll_gpu_event_t side_event; /* NULL unless it has a launch in flight on the side stream */
 } coll_gpu_work_t;
 
 /* What it knew of other contexts' streams is forgotten. */
@@ -41,6 +43,10 @@ coll_gpu_status_t coll_gpu_work_end(coll_gpu_work_t *work, coll_gpu_launch_t *la
 /* Polled until the word has the number. Goes wrong only once the work is over, unsignaled. */
 coll_gpu_status_t coll_gpu_work_watch(coll_gpu_work_t *work, _Atomic uint64_t *word,
                                       uint64_t sequence);
+
+/* The same two for a launch on the side stream, which may be in flight beside the other. */
+coll_gpu_status_t coll_gpu_work_end_aside(coll_gpu_work_t *work, coll_gpu_launch_t *launch);
+coll_gpu_status_t coll_gpu_work_watch_aside(coll_gpu_work_t *work);
 
 /* For copies that the caller has put on the context's stream, with that status. */
 coll_gpu_status_t coll_gpu_work_track(coll_gpu_work_t *work, coll_gpu_status_t status);

@@ -13,7 +13,7 @@
 #define COLL_GPU_WARP 32
 #define COLL_GPU_WIDEST 16     /* bytes that a thread moves in one access */
 #define COLL_GPU_MOST_GRAINS 4 /* in a word of operands that are aligned differently */
-#define COLL_GPU_STREAMS 2     /* that may run kernels at once */
+#define COLL_GPU_STREAMS 3     /* that may run kernels at once */
 
 /* The most words that a thread takes from one tile. A reduction holds several sources at once. */
 #define COLL_GPU_COPY_DEPTH 4

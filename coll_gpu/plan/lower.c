@@ -11,9 +11,10 @@ static coll_gpu_ref_t locate(const coll_gpu_rounds_t *rounds, uint64_t round, co
         return ref;
     }
     int before = ref.side == COLL_GPU_TARGET ? rounds->banked[ref.rank][COLL_GPU_SOURCE] : 0;
+    uint64_t block = (uint64_t)before + (uint64_t)ref.block;
+    uint64_t place = rounds->overlap ? 2 * block + round % 2 : block;
 
-    return (coll_gpu_ref_t){ref.rank, COLL_GPU_STAGING, 0,
-                            ((uint64_t)(before + ref.block) - round) * rounds->window + skip};
+    return (coll_gpu_ref_t){ref.rank, COLL_GPU_STAGING, 0, (place - round) * rounds->window + skip};
 }
 
 static void lower_move(const coll_gpu_plan_t *plan, const coll_gpu_move_t *move,

@@ -4,6 +4,7 @@
  * are pure rewrites.
  *
  * A bank is cut into equal windows: one for each banked source block, then for each banked target.
+ * If copies overlap the rounds, each of those has a second window, and rounds use the two in turn.
  */
 #ifndef COLL_GPU_LOWER_H
 #define COLL_GPU_LOWER_H
@@ -14,6 +15,7 @@ typedef struct coll_gpu_rounds {
     uint64_t count;  /* each is a window of every block, or a stage if the plan is by GPU */
     uint64_t window; /* bytes */
     uint64_t unit;   /* of which windows and slices are multiples */
+    bool overlap;
     int partitions;
     int rank;       /* the executor's own */
     int kept_block; /* a source block of its own that needs no bank; or -1 */

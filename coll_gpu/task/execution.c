@@ -244,34 +244,64 @@ coll_gpu_status_t coll_gpu_execution_run(coll_gpu_task_t *task, coll_gpu_executi
     return end_launch(task, execution, &partition->done);
 }
 
+/* The element type matters only for its padding. */
+static coll_gpu_launch_t *begin_copies(coll_gpu_task_t *task)
+{
+    coll_gpu_element_t element = kernel_arithmetic(task).element;
+
+    task->executor.plan.layout[task->team->members.rank] = task->own.layout;
+    return begin_launch(
+        task, (coll_gpu_arithmetic_t){
+                  coll_gpu_element_is_padded(element) ? element : COLL_GPU_UINT8, COLL_GPU_COPY});
+}
+
 /*
- * In place, the bytes that go out lie before those that come in, so one launch does both. The
- * element type matters only for its padding.
+ * Fills the bank for a round, and takes out what an earlier one has left in those windows. In
+ * place, the bytes that go out lie before those that come in, so one launch does both.
  */
+static void encode_copies(coll_gpu_task_t *task, const coll_gpu_execution_t *execution,
+                          uint64_t round)
+{
+    coll_gpu_executor_t *executor = &task->executor;
+    uint64_t lag = execution->rounds.overlap ? 2 : 1;
+
+    if (round >= lag) {
+        read_banks(execution, &executor->launch);
+        coll_gpu_lower_bank_copies(&executor->plan, &execution->rounds, COLL_GPU_TARGET,
+                                   round - lag, &executor->lowered);
+    } else if (execution->host_banks) {
+        executor->launch.policy.strategy = COLL_GPU_ENGINE;
+    }
+    coll_gpu_lower_bank_copies(&executor->plan, &execution->rounds, COLL_GPU_SOURCE, round,
+                               &executor->lowered);
+    encode_lowered(task, execution, false);
+}
+
 coll_gpu_status_t coll_gpu_execution_copy(coll_gpu_task_t *task, coll_gpu_execution_t *execution)
 {
     coll_gpu_flag_t *copied = &coll_gpu_slot_own_descriptor(&task->slot)->copied;
-    coll_gpu_executor_t *executor = &task->executor;
-    coll_gpu_element_t element = kernel_arithmetic(task).element;
 
     if (task->work.launched) {
         return watch(task, execution, copied);
     }
-    coll_gpu_launch_t *launch = begin_launch(
-        task, (coll_gpu_arithmetic_t){
-                  coll_gpu_element_is_padded(element) ? element : COLL_GPU_UINT8, COLL_GPU_COPY});
-    executor->plan.layout[execution->rounds.rank] = task->own.layout;
-    if (execution->round > 0) {
-        read_banks(execution, launch);
-        coll_gpu_lower_bank_copies(&executor->plan, &execution->rounds, COLL_GPU_TARGET,
-                                   execution->round - 1, &executor->lowered);
-    } else if (execution->host_banks) {
-        launch->policy.strategy = COLL_GPU_ENGINE;
-    }
-    coll_gpu_lower_bank_copies(&executor->plan, &execution->rounds, COLL_GPU_SOURCE,
-                               execution->round, &executor->lowered);
-    encode_lowered(task, execution, false);
+    begin_copies(task);
+    encode_copies(task, execution,
+                  execution->round + (execution->rounds.overlap && execution->round > 0));
     return end_launch(task, execution, copied);
+}
+
+coll_gpu_status_t coll_gpu_execution_copy_ahead(coll_gpu_task_t *task,
+                                                coll_gpu_execution_t *execution)
+{
+    if (execution->copied_to <= execution->round) {
+        coll_gpu_launch_t *launch = begin_copies(task);
+
+        launch->stream = task->work.context->side_stream;
+        execution->copied_to = execution->round + 1;
+        encode_copies(task, execution, execution->copied_to);
+        COLL_GPU_TRY(coll_gpu_work_end_aside(&task->work, launch));
+    }
+    return coll_gpu_work_watch_aside(&task->work);
 }
 
 bool coll_gpu_execution_evict(coll_gpu_task_t *task, coll_gpu_execution_t *execution)

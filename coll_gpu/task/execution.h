@@ -21,6 +21,7 @@ typedef struct coll_gpu_execution {
     uint64_t segment_address; /* for the GPU, once it is warm */
     bool encoded;             /* the launch holds this round already */
     bool evicts;              /* it has said that it will close its mappings */
+    uint64_t copied_to;       /* the latest round whose copies it has launched ahead */
 } coll_gpu_execution_t;
 
 /* Makes sure of the kernels, and pins the segment. Returns why that cannot be. */
@@ -41,6 +42,10 @@ void coll_gpu_execution_encode(coll_gpu_task_t *task, coll_gpu_execution_t *exec
 coll_gpu_status_t coll_gpu_execution_run(coll_gpu_task_t *task, coll_gpu_execution_t *execution);
 /* The same for its copies: the last round's targets out of its bank, and this one's sources in. */
 coll_gpu_status_t coll_gpu_execution_copy(coll_gpu_task_t *task, coll_gpu_execution_t *execution);
+/* If they overlap the rounds, the above serves before the first and after the last, and this in
+ * each. */
+coll_gpu_status_t coll_gpu_execution_copy_ahead(coll_gpu_task_t *task,
+                                                coll_gpu_execution_t *execution);
 
 /*
  * An executor whose cache of mappings is over its budget evicts them before the call ends. Their

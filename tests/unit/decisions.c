@@ -320,12 +320,18 @@ static void test_bank_sizes(void)
     EXPECT(decision->bank_bytes == LITTLE_BANK && rounds->count == 1);
     attributes[1].largest_block++;
     expect_device_banks("large", "01", false);
-    EXPECT(decision->bank_bytes == 48 * MIB && rounds->count == 1);
+    EXPECT(decision->bank_bytes == 48 * MIB && rounds->count == 1 && !rounds->overlap);
 
-    CASE("a call that outgrows the bank takes rounds");
+    CASE("a call that outgrows the bank takes rounds, which its copies overlap");
     attributes[1].largest_block = 48 * MIB + 1;
     expect_device_banks("large", "01", false);
-    EXPECT(rounds->window == 24 * MIB && rounds->count == 3);
+    EXPECT(rounds->window == 12 * MIB && rounds->count == 5 && rounds->overlap);
+
+    CASE("ranks that take turns on a GPU keep the rounds few");
+    begin(&coll_gpu_allreduce, true, "aa", 48 * MIB + 1);
+    bank_all(1, false);
+    expect_device_banks("large", "00", false);
+    EXPECT(rounds->window == 24 * MIB && rounds->count == 3 && !rounds->overlap);
 
     CASE("a frugal algorithm keeps to the little bank");
     begin(&coll_gpu_bcast, false, "ab", 7 * MIB);
@@ -333,7 +339,7 @@ static void test_bank_sizes(void)
     bank(0, 0, 1);
     bank(ROOT, 1, 0);
     expect_device_banks("large_sequential", "01", true);
-    EXPECT(decision->bank_bytes == LITTLE_BANK && rounds->count == 4);
+    EXPECT(decision->bank_bytes == LITTLE_BANK && rounds->count == 7);
 
     CASE("a bank that cannot hold a unit of each block");
     begin(&coll_gpu_alltoall, false, "abcd", MIB);
@@ -392,7 +398,7 @@ static void test_host_banks(void)
     attributes[0].item_bytes = attributes[1].item_bytes = attributes[2].item_bytes = 24;
     expect_decision("large_extra_topo", "012", COLL_GPU_PATH_STAGED, COLL_GPU_USER_OP_REASON);
     EXPECT(decision->host_banks && decision->all_execute && !plan->pulling);
-    EXPECT(rounds->unit == 24 && rounds->window == 16 * MIB / 24 * 24 && rounds->count == 2);
+    EXPECT(rounds->unit == 24 && rounds->window == 8 * MIB / 24 * 24 && rounds->count == 4);
     settings.host_bank_bytes = 2 * 24 - 1;
     EXPECT(decide() == COLL_GPU_USER_OP_REASON);
 }

@@ -46,6 +46,7 @@ static uint64_t test_seeded(subject_t subject, int seed, bool pulling)
     coll_gpu_rounds_t rounds = whole_window(partitions, 1 + random_below(&random, 2));
     rounds.window = coll_gpu_min(rounds.window, rounds.unit * (1 + random_below(&random, 5)));
     rounds.count = coll_gpu_divide_up(model.largest, rounds.window);
+    rounds.overlap = seed % 2 == 1;
     bank_what_must_be(&rounds, pulling);
     if (!pulling) {
         draw_banks(&rounds, &random);

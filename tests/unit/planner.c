@@ -81,17 +81,18 @@ static coll_gpu_rounds_t as_seen_by(const coll_gpu_rounds_t *rounds, int rank, b
     return own;
 }
 
-/* One launch on each rank takes the round before out of its bank, and puts this round in. */
+/* One launch on each rank takes an earlier round out of its bank, and puts this round in. */
 static void run_bank_copies(const coll_gpu_rounds_t *rounds, uint64_t round, bool pulling)
 {
+    uint64_t lag = rounds->overlap ? 2 : 1;
     executor_t executors[MAX_RANKS];
 
     for (int rank = 0; rank < model.size; rank++) {
         coll_gpu_rounds_t own = as_seen_by(rounds, rank, pulling);
 
         coll_gpu_plan_clear(&lowered[rank]);
-        if (round > 0) {
-            coll_gpu_lower_bank_copies(&plan, &own, COLL_GPU_TARGET, round - 1, &lowered[rank]);
+        if (round >= lag) {
+            coll_gpu_lower_bank_copies(&plan, &own, COLL_GPU_TARGET, round - lag, &lowered[rank]);
         }
         coll_gpu_lower_bank_copies(&plan, &own, COLL_GPU_SOURCE, round, &lowered[rank]);
         for (size_t i = 0; i < lowered[rank].refs; i++) {
@@ -153,11 +154,15 @@ void run_rounds(const coll_gpu_rounds_t *rounds, int first, bool pulling)
         windows =
             coll_gpu_max(windows, banked[rank][COLL_GPU_SOURCE] + banked[rank][COLL_GPU_TARGET]);
     }
-    interpreter_open(&model, windows * rounds->window);
+    interpreter_open(&model, windows * rounds->window * (rounds->overlap ? 2 : 1));
     build(first, pulling);
+    /* Copies that overlap a round may come before it or after it. */
+    uint64_t copied = 0;
     for (uint64_t round = 0; round <= rounds->count; round++) {
-        if (rounds->banked != NULL) {
-            run_bank_copies(rounds, round, pulling);
+        bool ahead = rounds->overlap && (round == rounds->count || (round + first) % 3 > 0);
+
+        while (rounds->banked != NULL && copied <= round + ahead) {
+            run_bank_copies(rounds, copied++, pulling);
         }
         if (round < rounds->count) {
             run_round(rounds, round, first, pulling);

@@ -150,8 +150,12 @@ static void choose_banks(const coll_gpu_question_t *question, const coll_gpu_pla
          host_is_quicker(question->attributes, plan, rounds->window));
     decision->bank_bytes =
         coll_gpu_min(most, decision->host_banks ? settings->host_bank_bytes : settings->bank_bytes);
+
+    /* Overlap doubles the rounds, each of which may cost every rank a turn on the GPU. */
+    uint64_t units = decision->bank_bytes / windows / rounds->unit;
+    rounds->overlap = wanted > decision->bank_bytes && units > 1 && !decision->taking_turns;
     rounds->window =
-        coll_gpu_min(rounds->window, decision->bank_bytes / windows / rounds->unit * rounds->unit);
+        coll_gpu_min(rounds->window, (rounds->overlap ? units / 2 : units) * rounds->unit);
     if (plan->pulling && coll_gpu_call_keeps_block(question->call)) {
         rounds->kept_block = question->call->kept_block;
     }

@@ -3,6 +3,7 @@
  *
  *     POST -> DECIDE -> ROUND* -> LEAVE                             zero-copy
  *                    -> HOLD_BANK -> (COPY -> ROUND)* -> [COPY]     this rank has a bank
+ *                    -> HOLD_BANK -> COPY -> ROUND* -> [COPY]       ... and copies in each round
  *     any of these, before a byte is written -> WITHDRAW, and then fall back or POST again
  *
  * Each rank writes `posted`, `ready` and `copied` in its own descriptor. An executor writes its
@@ -256,17 +257,23 @@ static bool round_is_over(const coll_gpu_task_t *task, const coll_gpu_execution_
     return true;
 }
 
+/* After the last round the others have their results, and may have left. */
+static coll_gpu_status_t fail_to_copy(coll_gpu_task_t *task, const coll_gpu_execution_t *execution,
+                                      coll_gpu_reason_t failure)
+{
+    task->work.launched = false;
+    return execution->round == execution->rounds.count ? coll_gpu_task_give_up(task, failure)
+                                                       : withdraw(task, failure);
+}
+
 static coll_gpu_status_t copy(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_execution_t *execution = &direct->execution;
-    bool last = execution->round == execution->rounds.count;
     coll_gpu_status_t status = coll_gpu_execution_copy(task, execution);
     coll_gpu_reason_t failure = coll_gpu_task_check(task, "copying through the bank", status);
 
     if (failure != COLL_GPU_NO_REASON) {
-        /* After the last round the others have their results, and may have left. */
-        task->work.launched = false;
-        return last ? coll_gpu_task_give_up(task, failure) : withdraw(task, failure);
+        return fail_to_copy(task, execution, failure);
     }
     /* A rank that pulls has time for this now. It acts on a refusal after its copy. */
     if (task->executor.plan.pulling &&
@@ -275,7 +282,8 @@ static coll_gpu_status_t copy(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
     }
     COLL_GPU_TRY(status);
     task->work.launched = false;
-    return last ? COLL_GPU_DONE : coll_gpu_task_go(task, ROUND);
+    return execution->round == execution->rounds.count ? COLL_GPU_DONE
+                                                       : coll_gpu_task_go(task, ROUND);
 }
 
 static coll_gpu_status_t next_round(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
@@ -289,23 +297,43 @@ static coll_gpu_status_t next_round(coll_gpu_task_t *task, coll_gpu_direct_t *di
     bool more = ++execution->round < execution->rounds.count;
     direct->said_ready = false;
     task->work.launched = false;
+    if (direct->copy_failure != COLL_GPU_NO_REASON) {
+        return fail_to_copy(task, execution, direct->copy_failure);
+    }
     /* A rank that pulls has nothing to copy after the last round. */
-    if (execution->bank != NULL && (more || !task->executor.plan.pulling)) {
+    if (execution->bank != NULL &&
+        (more ? !execution->rounds.overlap : !task->executor.plan.pulling)) {
         return coll_gpu_task_go(task, COPY);
     }
     return coll_gpu_task_go(task, more ? ROUND : LEAVE);
+}
+
+/* Returns whether that copy is in flight, which keeps the rank in the round. */
+static bool copy_ahead(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
+{
+    coll_gpu_execution_t *execution = &direct->execution;
+
+    if (!execution->rounds.overlap || execution->bank == NULL || !direct->said_ready) {
+        return false;
+    }
+    coll_gpu_status_t status = coll_gpu_execution_copy_ahead(task, execution);
+    if (coll_gpu_went_wrong(status)) {
+        direct->copy_failure = coll_gpu_task_check(task, "copying through the bank", status);
+    }
+    return status == COLL_GPU_IN_PROGRESS;
 }
 
 static coll_gpu_status_t run_round(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_execution_t *execution = &direct->execution;
     coll_gpu_reason_t reason = coll_gpu_election_run(task, direct);
+    bool copying = copy_ahead(task, direct);
 
-    if (reason != COLL_GPU_NO_REASON) {
-        return withdraw(task, reason);
-    }
-    if (direct->role == COLL_GPU_EXECUTOR && execution->prepared) {
+    if (reason == COLL_GPU_NO_REASON && direct->role == COLL_GPU_EXECUTOR && execution->prepared) {
         execute(task, execution, direct->said_ready);
+    }
+    if (copying || reason != COLL_GPU_NO_REASON) {
+        return copying ? COLL_GPU_IN_PROGRESS : withdraw(task, reason);
     }
     if (round_is_over(task, execution, &reason)) {
         return reason != COLL_GPU_NO_REASON ? coll_gpu_task_give_up(task, reason)

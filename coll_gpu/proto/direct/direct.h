@@ -17,6 +17,7 @@ typedef enum coll_gpu_role {
 typedef struct coll_gpu_direct {
     coll_gpu_decision_t decision;
     coll_gpu_execution_t execution;
+    coll_gpu_reason_t copy_failure; /* of a copy ahead, to act on after the round */
 
     /* The election's. */
     coll_gpu_role_t role;
