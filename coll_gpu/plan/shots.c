@@ -12,8 +12,8 @@
 
 #define MOVE_SLOTS (sizeof(coll_gpu_batch_move_t) / sizeof(uint64_t))
 
-    /* What a rank has so far in the round. */
-    typedef struct load {
+/* What a rank has so far in the round. */
+typedef struct load {
     int slots;  /* of its batch, at most */
     int places; /* in a half of its channel, each for one window */
 } load_t;
@@ -181,8 +181,15 @@ static bool reserve_slots(const lowering_t *lowering, const coll_gpu_move_t *mov
         coll_gpu_ref_t ref = lowering->plan->ref[move->first_ref + i];
         size_t others =
             i < move->sources ? coll_gpu_min(move->targets, group->gpus) : (size_t)move->sources;
-        size_t each =
-            is_strided(lowering->plan, ref) ? sizeof(coll_gpu_strided_t) / sizeof(uint64_t) : 1;
+        bool strided = is_strided(lowering->plan, ref);
+
+        /* A target is made straight from its rank's own source, and takes on that one's format. */
+        for (int k = 0; i >= move->sources && k < move->sources; k++) {
+            coll_gpu_ref_t source = lowering->plan->ref[move->first_ref + k];
+
+            strided |= source.rank == ref.rank && is_strided(lowering->plan, source);
+        }
+        size_t each = strided ? sizeof(coll_gpu_strided_t) / sizeof(uint64_t) : 1;
 
         most = (int)coll_gpu_max(most, lowering->load[ref.rank].slots +=
                                        (int)(MOVE_SLOTS + (1 + others) * each));

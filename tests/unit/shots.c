@@ -196,7 +196,7 @@ static void draw(subject_t subject, int size, int gpus, bool in_place, uint64_t 
     model_describe(&model);
 }
 
-/* The first seeds have the most ranks, each on its own GPU, with and without strides. */
+/* The first seeds have the most ranks, each on its own GPU, and each way to stride their sides. */
 static void test_seeded(subject_t subject, int seed)
 {
     uint64_t random = random_at(subject.collective->id, seed);
@@ -213,7 +213,7 @@ static void test_seeded(subject_t subject, int seed)
          coll_gpu_collective_name(subject.collective->id), model.in_place ? " in place" : "", seed,
          size, gpus, blocks);
     for (int rank = 0; rank < size; rank++) {
-        int sides = widest ? seed % 2 * 3 : random_below(&random, 4) * (seed % 2);
+        int sides = widest ? seed : random_below(&random, 4) * (seed % 2);
 
         for (int side = 0; side < COLL_GPU_SIDES; side++) {
             if (subject.family < ALLREDUCE && (sides >> side & 1) != 0) {
