@@ -44,8 +44,7 @@ struct direct {
 }; /* the others are in strategies.cuh */
 } // namespace strategy
 
-/* Calls `action` with the number and the address of each of a thread's items in a contiguous tile.
- */
+/* Calls `action` with the index and address of each of a thread's items in a contiguous tile. */
 template <int COUNT, class Item, class Memory, class Action>
 COLL_GPU_INLINE void for_each_item(const Memory &memory, uint64_t operand, const Tile &tile,
                                    Action action)

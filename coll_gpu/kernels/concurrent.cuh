@@ -33,7 +33,6 @@ struct ConcurrentBlock {
     template <class Action>
     COLL_GPU_INLINE void each_thread(Action action) const
     {
-
         action(GlobalMemory{}, Share{blockDim.x / WARP, threadIdx.x / WARP, threadIdx.x % WARP});
     }
 

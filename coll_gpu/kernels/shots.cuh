@@ -61,7 +61,7 @@ COLL_GPU_INLINE void for_each_tile(const coll_gpu_batch_move_t &move, Tile windo
     }
 }
 
-/* Only copies are strided. Their addresses take so many registers that they are less deep. */
+/* Only copies are strided. Their addresses take too many registers for a deeper tile. */
 struct StridedCopy : OneSource<Copy> {
     static constexpr int DEPTH = COLL_GPU_COPY_DEPTH;
 };

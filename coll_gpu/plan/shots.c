@@ -222,7 +222,6 @@ static void cut_windows(const lowering_t *lowering, uint64_t longest, coll_gpu_s
     uint64_t places = 1;
 
     for (int i = 0; i < group->count; i++) {
-
         places = coll_gpu_max(places, lowering->load[group->member[i]].places);
     }
     shots->half = (uint32_t)coll_gpu_min(area / 2 / SLICE_UNIT * SLICE_UNIT, LARGEST_HALF);

@@ -18,8 +18,7 @@
 #include "coll_gpu/task/execution.h"
 
 #define MORE_ROUNDS 0x40 /* a note in `ended`, beside COLL_GPU_PAUSED */
-/* A busy default stream makes one pause in a call, but only in a call that follows one with none.
- */
+/* A busy default stream alone never makes so many in a row. */
 #define PAUSES_BEFORE_REST 4
 #define LONGEST_REST_BITS 16
 

@@ -24,8 +24,7 @@ typedef struct coll_gpu_decision {
     const coll_gpu_algorithm_t *algorithm;
     coll_gpu_rounds_t rounds;
     int gpus;
-    int channel_blocks; /* if not 0, the call is for concurrent kernels of so many, and no more is
-                           set */
+    int channel_blocks; /* of concurrent kernels. If not 0, only `outcome` is set besides. */
     bool rests;         /* it would have been, but for the rest */
     bool taking_turns;  /* some ranks share a GPU without MPS */
     bool no_ipc;        /* some rank knows that it fails */
