@@ -37,6 +37,7 @@ include tests/mismatch/Makefile.am
 include tests/Makefile.am
 include tests/buffers/Makefile.am
 include tests/beside/Makefile.am
+include tests/concurrent/Makefile.am
 include tests/faults/Makefile.am
 include tests/host/Makefile.am
 include tests/install/Makefile.am

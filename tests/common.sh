@@ -92,6 +92,16 @@ use_banks() {
     export OMPI_MCA_coll_gpu_protocol=direct
 }
 
+# For the concurrent protocol on any device memory, even where the ranks take turns on a GPU.
+use_channels() {
+    export OMPI_MCA_coll_gpu_protocol=concurrent
+}
+
+# Whether this is a real GPU, and under MPS.
+under_mps() {
+    ! simulated && tests/find-gpu --mps
+}
+
 # Keeps a CUDA-aware Open MPI from starting CUDA itself.
 forgo_cuda_support() {
     [[ ${transport[*]} != *opal_cuda_support* ]] || use_transport ob1

@@ -13,6 +13,10 @@ for shape in 2:5 4:6 8:8; do
     property "${shape#*:}" "$first" 100 "${small_bins[@]}" -- --spread --churn
     expect_share zero_copy 10
     expect_share banked 10
+    # The concurrent protocol needs MPS where a GPU is shared.
+    CUDA_SIM_MPS=$((CUDA_SIM_DEVICES < 8)) property "${shape#*:}" $((first + 200)) 100 \
+        "${small_bins[@]}" -- --spread --blocking
+    expect_share concurrent 15
     property "${shape#*:}" $((first + 500)) 50 -x CUDA_SIM_PEER_ACCESS=0 "${small_bins[@]}" \
         -- --spread --no-ipc
 done

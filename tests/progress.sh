@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
+use_banks
 orders=(tests/mpi/directed
     start-ignores-peers start-ignores-gpu many-outstanding persistent-orders mixed-traffic
     idup-in-flight later-work-is-not-awaited start-uploads-no-table sleeping-executor)

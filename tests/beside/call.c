@@ -30,9 +30,19 @@ static const call_t across_nodes[] = {
     {0},
 };
 
+/* Under coll_gpu_protocol=concurrent. In their other forms they are banked. */
+static const call_t on_channels[] = {
+    {ALLREDUCE, LARGE_COUNT, MEMORY_POOL, .path = PATH_CONCURRENT},
+    {ALLGATHER, SMALL_COUNT, MEMORY_DEVICE, PATH_CONCURRENT, .shape = SHAPE_INDEXED},
+    {0},
+};
+
 const call_t *calls_of_job(void)
 {
-    return site_of_world().nodes > 1 ? across_nodes : on_one_node;
+    if (site_of_world().nodes > 1) {
+        return across_nodes;
+    }
+    return site_protocol("allreduce") == PROTOCOL_CONCURRENT ? on_channels : on_one_node;
 }
 
 trial_t *call_prepare(const call_t *call, form_t form)
@@ -66,7 +76,7 @@ void call_make(const call_t *call, trial_t *trial)
 {
     const path_counts_t before = paths_read();
     CHECK_MPI(trial_try(trial));
-    paths_expect_one(&before, PATH_SET(call->path));
+    paths_expect_one(&before, PATH_SET(model_path_in_form(call->path, trial->scenario.form)));
     trial_free_request(trial);
 }
 

@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 enum {
-    LIMIT_MS = 10000
+    LIMIT_MS = 10000,
+    FILLING_THREADS = 512
 };
 
 extern const unsigned long long spin_kernel_image[];
@@ -47,12 +48,12 @@ CUstream spinner_stream(stream_kind_t kind)
     return streams[kind];
 }
 
-static void launch(spin_t *shared, stream_kind_t kind, unsigned milliseconds)
+static void launch(spin_t *shared, stream_kind_t kind, unsigned milliseconds, unsigned blocks)
 {
     uint64_t limit_ns = milliseconds * UINT64_C(1000000);
     *shared = (spin_t){.state = SPIN_QUEUED};
-    CHECK_CUDA(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, streams[kind],
-                              (void *[]){&shared, &limit_ns}, NULL));
+    CHECK_CUDA(cuLaunchKernel(kernel, blocks, 1, 1, blocks > 1 ? FILLING_THREADS : 1, 1, 1, 0,
+                              streams[kind], (void *[]){&shared, &limit_ns}, NULL));
 }
 
 static uint32_t state(void)
@@ -62,7 +63,7 @@ static uint32_t state(void)
 
 void spinner_launch(stream_kind_t kind)
 {
-    launch(&pinned->spinner, kind, LIMIT_MS);
+    launch(&pinned->spinner, kind, LIMIT_MS, 1);
 }
 
 void spinner_start(stream_kind_t kind)
@@ -85,5 +86,18 @@ void spinner_stop(void)
 
 void spinner_delay(stream_kind_t kind, unsigned milliseconds)
 {
-    launch(&pinned->delay, kind, milliseconds);
+    launch(&pinned->delay, kind, milliseconds, 1);
+}
+
+void spinner_fill_gpu(unsigned milliseconds)
+{
+    CUdevice device;
+    int multiprocessors;
+    int blocks;
+
+    CHECK_CUDA(cuCtxGetDevice(&device));
+    CHECK_CUDA(
+        cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
+    CHECK_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, FILLING_THREADS, 0));
+    launch(&pinned->delay, STREAM_NON_BLOCKING, milliseconds, multiprocessors * blocks);
 }

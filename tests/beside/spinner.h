@@ -31,5 +31,7 @@ void spinner_stop(void);
 
 /* Queues another kernel, which ends by itself after this time. */
 void spinner_delay(stream_kind_t kind, unsigned milliseconds);
+/* The same on the non-blocking stream, with as many threads as the GPU holds. */
+void spinner_fill_gpu(unsigned milliseconds);
 
 #endif

@@ -63,3 +63,19 @@ void test_legacy_awaited(void)
         }
     }
 }
+
+/* One rank's kernel takes all multiprocessors for a while, as the call's kernels begin to come. */
+void test_full_gpu(void)
+{
+    for (const call_t *call = calls_of_job(); call->count; call++) {
+        for (int filler = 0; filler < world_size(); filler++) {
+            trial_t *trial = call_prepare(call, BLOCKING);
+            CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
+            if (world_rank() == filler) {
+                spinner_fill_gpu(20);
+            }
+            call_make(call, trial);
+            call_finish(trial);
+        }
+    }
+}

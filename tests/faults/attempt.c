@@ -75,7 +75,7 @@ static trial_t *prepare(const attempt_t *attempt, MPI_Comm comm)
         prefer_executor(0);
         const path_counts_t before = paths_read();
         CHECK_MPI(route_try(trial));
-        route_expect_path(attempt->route, &before);
+        route_expect_path(attempt->route, attempt->form, &before);
         trial_load(trial);
         CHECK_CUDA(cuCtxSynchronize());
     }
@@ -191,7 +191,7 @@ ending_t attempt_run(const attempt_t *attempt)
     const ending_t ending = !any[0] ? UNSTRUCK : any[1] ? FAILED : SURVIVED;
     CHECK(any[0] || !any[1]);
     if (ending == UNSTRUCK) {
-        route_expect_path(attempt->route, &before);
+        route_expect_path(attempt->route, attempt->form, &before);
     }
     judge_snapshot(&snapshots[RECEIVE], trial->round, error != MPI_SUCCESS);
     judge_snapshot(&snapshots[SEND], trial->round, error != MPI_SUCCESS);

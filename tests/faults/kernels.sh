@@ -12,5 +12,5 @@ done
 
 # An executor asks about its stream only when a launch has lasted a millisecond.
 export CUDA_SIM_DELAY_US=1500
-launch 3 tests/faults/sweep once warm small host-banks pushed pulled
+launch 3 tests/faults/sweep once warm small host-banks pushed pulled concurrent
 launch 3 "${two_gpus[@]}" tests/faults/sweep once warm by-gpu

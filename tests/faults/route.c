@@ -20,6 +20,9 @@ static const route_t routes[] = {
     {"pulled-rounds", "one-gpu", SCATTER, LONG, MEMORY_POOL, .path = PATH_BANKED},
     {"long-host-banks", "one-gpu", GATHER, BANKFUL, MEMORY_POOL, .path = PATH_BANKED},
     {"irregular", "one-gpu", ALLGATHER, SHORT, MEMORY_DEVICE, PATH_BANKED, .shape = SHAPE_INDEXED},
+    {"concurrent", "one-gpu", ALLREDUCE, LONG, MEMORY_POOL, .path = PATH_CONCURRENT},
+    {"concurrent-irregular", "one-gpu", ALLGATHER, SHORT, MEMORY_DEVICE, PATH_CONCURRENT,
+     .shape = SHAPE_INDEXED},
     {"pushed", "one-gpu", BCAST, SHORT, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
     {"pulled", "one-gpu", BCAST, LONG, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
     {"sent", "one-gpu", BCAST, SHORT, MEMORY_POOL, .path = PATH_STAGED},
@@ -36,6 +39,8 @@ static const route_t routes[] = {
     /* Rank 1 has a GPU of its own. */
     {"by-gpu", "two-gpus", ALLREDUCE, LONG, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
     {"banks-of-gpus", "two-gpus", REDUCE, LONG, MEMORY_POOL, .path = PATH_BANKED},
+    {"concurrent-rounds", "two-gpus", REDUCE_SCATTER_BLOCK, LONG, MEMORY_POOL, PATH_CONCURRENT,
+     .in_place = true},
     /* Rank 1 has a node of its own. */
     {"network-sum", "two-nodes", ALLREDUCE, LONG, MEMORY_DEVICE, .path = PATH_NETWORK},
     {"network-copy", "two-nodes", GATHER, LONG, MEMORY_DEVICE, .path = PATH_NETWORK},
@@ -71,6 +76,11 @@ route_t route_on_host(const route_t *route)
     return on_host;
 }
 
+bool route_has_form(const route_t *route, form_t form)
+{
+    return model_path_in_form(route->path, form) == route->path;
+}
+
 scenario_t route_scenario(const route_t *route, form_t form)
 {
     scenario_t scenario = scenario_plain(route->collective, form, route->count, route->memory);
@@ -99,7 +109,9 @@ scenario_t route_scenario(const route_t *route, form_t form)
 MPI_Comm route_communicator(const route_t *route)
 {
     const scenario_t scenario = route_scenario(route, BLOCKING);
-    MPI_Comm comm = scenario_communicator(&scenario, MPI_COMM_WORLD);
+    MPI_Comm comm = route->path == PATH_CONCURRENT
+                        ? communicator_with(&scenario, "protocol", "concurrent")
+                        : scenario_communicator(&scenario, MPI_COMM_WORLD);
     CHECK_MPI(MPI_Barrier(comm));
     return comm;
 }
@@ -115,20 +127,22 @@ trial_t *route_trial(const route_t *route, form_t form, MPI_Comm comm)
     return trial;
 }
 
-static path_set_t own_path(const route_t *route)
+static path_set_t own_path(const route_t *route, form_t form)
 {
-    const path_t path = route->last_on_host && world_rank() == LAST_RANK ? PATH_HOST : route->path;
+    const path_t path = route->last_on_host && world_rank() == LAST_RANK
+                            ? PATH_HOST
+                            : model_path_in_form(route->path, form);
     return collective_reduces(route->collective) ? PATH_SET(path) : paths_for_movement(path);
 }
 
-void route_expect_path(const route_t *route, const path_counts_t *before)
+void route_expect_path(const route_t *route, form_t form, const path_counts_t *before)
 {
-    paths_expect_one(before, own_path(route));
+    paths_expect_one(before, own_path(route, form));
 }
 
 void route_complete(const route_t *route, trial_t *trial)
 {
-    trial_complete(trial, own_path(route));
+    trial_complete(trial, own_path(route, trial->scenario.form));
 }
 
 void route_run(const route_t *route, form_t form, MPI_Comm comm)

@@ -34,6 +34,9 @@ const route_t **routes_named(char **words);
 /* The same call on host buffers. */
 route_t route_on_host(const route_t *route);
 
+/* If not, its call is banked in that form, which other routes cover. */
+bool route_has_form(const route_t *route, form_t form);
+
 scenario_t route_scenario(const route_t *route, form_t form);
 
 /* Collective. The communicator has had its first collective. */
@@ -43,7 +46,7 @@ MPI_Comm route_communicator(const route_t *route);
 trial_t *route_trial(const route_t *route, form_t form, MPI_Comm comm);
 
 /* Checks that one call has taken the route's path since `before`. */
-void route_expect_path(const route_t *route, const path_counts_t *before);
+void route_expect_path(const route_t *route, form_t form, const path_counts_t *before);
 
 /* Starts a loaded trial and waits for it, and checks its path and its result. */
 void route_complete(const route_t *route, trial_t *trial);

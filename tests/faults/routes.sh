@@ -3,7 +3,9 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 
+# The concurrent routes choose their protocol themselves. Their kernels soon give up on a victim.
 use_banks
+export CUDA_SIM_PATIENCE_US=2000
 export OMPI_MCA_coll_gpu_bank_size=8k OMPI_MCA_coll_gpu_host_bank_size=16k \
     OMPI_MCA_coll_gpu_fragment_size=4k OMPI_MCA_coll_gpu_bcast_algorithm=unknown
 for collective in allreduce alltoall bcast gather reduce; do

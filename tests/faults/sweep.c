@@ -26,7 +26,8 @@ static void sweep_route(attempt_t attempt, int only_form, int *totals)
     int endings[ENDINGS] = {0};
 
     for (attempt.form = BLOCKING; attempt.form < FORMS; attempt.form++) {
-        if (only_form >= 0 && (int)attempt.form != only_form) {
+        if ((only_form >= 0 && (int)attempt.form != only_form) ||
+            !route_has_form(attempt.route, attempt.form)) {
             continue;
         }
         for (attempt.victim = 0; attempt.victim <= LAST_RANK; attempt.victim += LAST_RANK) {
@@ -64,7 +65,9 @@ int main(int argc, char **argv)
     renew_context(attempt.cold);
     for (const route_t **route = routes_named(argv + 3 + (only_form >= 0)); *route; route++) {
         attempt.route = *route;
-        sweep_route(attempt, only_form, totals);
+        if (only_form < 0 || route_has_form(*route, only_form)) {
+            sweep_route(attempt, only_form, totals);
+        }
     }
     check_case("shutdown");
     CHECK(totals[FAILED] > 0);

@@ -62,7 +62,7 @@ void test_other_device(const route_t *route, MPI_Comm comm)
     trial_start(behind);
     gpu_switch(1);
     trial_wait(behind);
-    route_expect_path(route, &before);
+    route_expect_path(route, NONBLOCKING, &before);
     for (form_t form = BLOCKING; form < FORMS; form++) {
         route_run(route, form, comm);
     }
@@ -84,7 +84,7 @@ static void complete_around(const route_t *route, trial_t *trial, void (*meanwhi
     meanwhile(trial);
     atomic_store(&flags[world_rank()], 1);
     trial_wait(trial);
-    route_expect_path(route, &before);
+    route_expect_path(route, trial->scenario.form, &before);
     trial_verify(trial);
     flags_destroy(flags);
 }

@@ -107,7 +107,7 @@ void test_sleepers(const route_t *route, MPI_Comm comm)
             for (int rank = 0; rank < ROUTE_RANKS; rank++) {
                 flag_await(&flags[rank], turn);
             }
-            route_expect_path(route, &before);
+            route_expect_path(route, form, &before);
             trial_verify(trial);
         }
         trial_destroy(trial);

@@ -3,6 +3,7 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/../common.sh"
 
+use_banks
 timeout --kill-after 10 "$seconds" "${run[@]}" tests/leaks/reaper
 launch 3 tests/leaks/leaks freed freed-under-request resets many-allocations
 launch 2 tests/leaks/leaks allowance

@@ -3,8 +3,6 @@
 
 #include "menu.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const named_test_t tests[] = {
@@ -42,6 +40,7 @@ static const named_test_t tests[] = {
     {"past-4-gib", test_past_4_gib},
     {"reproducible-sums", test_reproducible_sums},
     {"sums-ignore-size", test_sums_ignore_size},
+    {"sums-ignore-protocol", test_sums_ignore_protocol},
     {"network-collectives", test_network_collectives},
     {"network-fallbacks", test_network_fallbacks},
     {"network-bytes", test_network_bytes},
@@ -59,6 +58,7 @@ static const named_test_t tests[] = {
     {"start-uploads-no-table", test_start_uploads_no_table},
     {"sleeping-executor", test_sleeping_executor},
     {"concurrent-threads", test_concurrent_threads},
+    {"threads-on-channels", test_threads_on_channels},
     {"no-current-context", test_no_current_context},
     {"own-context", test_own_context},
     {"foreign-context", test_foreign_context},
@@ -78,31 +78,6 @@ static const named_test_t tests[] = {
     {NULL, NULL},
 };
 
-MPI_Comm communicator_with(const scenario_t *scenario, const char *name, const char *value)
-{
-    char full_name[80];
-    int index;
-    int length;
-    MPI_T_cvar_handle handle;
-    snprintf(full_name, sizeof full_name, "coll_gpu_%s", name);
-    CHECK_MPI(MPI_T_cvar_get_index(full_name, &index));
-    CHECK_MPI(MPI_T_cvar_handle_alloc(index, NULL, &handle, &length));
-
-    char *before = checked_calloc(length + 1, 1);
-    CHECK_MPI(MPI_T_cvar_read(handle, before));
-    CHECK_MPI(MPI_T_cvar_write(handle, value));
-    MPI_Comm comm = scenario_communicator(scenario, MPI_COMM_WORLD);
-    CHECK_MPI(MPI_T_cvar_write(handle, before));
-    CHECK_MPI(MPI_T_cvar_handle_free(&handle));
-    free(before);
-    return comm;
-}
-
-MPI_Comm duplicate_world_with(const char *name, const char *value)
-{
-    return communicator_with(&(scenario_t){.topology = INTRA}, name, value);
-}
-
 path_t run_on_world(const scenario_t *scenario)
 {
     check_case("%s", scenario_describe(scenario));
@@ -120,7 +95,8 @@ static const char usage[] = "usage: mpirun -n RANKS --mca coll gpu directed [--s
 
 static int thread_level(char **names)
 {
-    static const char *const threaded[] = {"concurrent-threads", "no-current-context", NULL};
+    static const char *const threaded[] = {"concurrent-threads", "threads-on-channels",
+                                           "no-current-context", NULL};
     while (*names && menu_index(threaded, *names) < 0) {
         names++;
     }

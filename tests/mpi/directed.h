@@ -18,11 +18,6 @@ enum {
 /* Runs a scenario that spans the job on a communicator of its own, and returns the path. */
 path_t run_on_world(const scenario_t *scenario);
 
-/* A scenario's communicator, or a duplicate of the world, made while coll_gpu_NAME has this value.
- */
-MPI_Comm communicator_with(const scenario_t *scenario, const char *name, const char *value);
-MPI_Comm duplicate_world_with(const char *name, const char *value);
-
 /* test_algorithms.c */
 void test_late_receiver(void);
 void test_pairwise_routes(void);
@@ -88,6 +83,7 @@ void test_no_ipc(void);
 /* test_sums.c */
 void test_reproducible_sums(void);
 void test_sums_ignore_size(void);
+void test_sums_ignore_protocol(void);
 
 /* test_progress.c */
 void test_start_ignores_peers(void);
@@ -102,6 +98,7 @@ void test_sleeping_executor(void);
 
 /* test_threads.c */
 void test_concurrent_threads(void);
+void test_threads_on_channels(void);
 void test_no_current_context(void);
 void test_foreign_context(void);
 void test_own_context(void);

@@ -53,6 +53,12 @@ size_t model_small_max(const scenario_t *scenario);
 /* The paths that a test accepts of the call where it expects this one. */
 path_set_t model_paths_for(const scenario_t *scenario, path_t path);
 
+/* The path of a call on unmapped memory whose blocking form takes this one. */
+static inline path_t model_path_in_form(path_t path, form_t form)
+{
+    return path == PATH_CONCURRENT && form != BLOCKING ? PATH_BANKED : path;
+}
+
 path_set_t model_paths(const scenario_t *scenario, int rank);
 bool model_may_use_stock(const scenario_t *scenario);
 

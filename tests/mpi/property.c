@@ -28,6 +28,7 @@ static const char usage[] =
     "  --any-path   accept every path, as under algorithms that choose one for each rank\n"
     "  --only NAME  draw only this collective; may be given again\n"
     "  --neighbors  draw only cases that begin with a neighborhood collective\n"
+    "  --blocking   draw only cases that begin with a blocking call\n"
     "  --stock      use pageable memory and ask for no path, to check the reference itself\n";
 
 typedef struct options {
@@ -42,6 +43,7 @@ typedef struct options {
     int any_path;
     unsigned only; /* a bit for each collective, or 0 for all */
     int neighbors;
+    int blocking;
     int stock;
 } options_t;
 
@@ -100,6 +102,7 @@ static options_t parse_options(int argc, char **argv)
                                    {"any-path", no_argument, &options.any_path, 1},
                                    {"only", required_argument, NULL, 'o'},
                                    {"neighbors", no_argument, &options.neighbors, 1},
+                                   {"blocking", no_argument, &options.blocking, 1},
                                    {"stock", no_argument, &options.stock, 1},
                                    {0}};
     int letter;
@@ -158,6 +161,7 @@ static scenario_t draw_case(const options_t *options, uint64_t number, int max_r
         locate(options, &scenario);
         if ((!options->only || options->only & 1U << scenario.collective) &&
             (!options->neighbors || scenario_is_neighborhood(&scenario)) &&
+            (!options->blocking || scenario.form == BLOCKING) &&
             (!options->network || number % 3 == 0 ||
              model_paths(&scenario, 0) & PATH_SET(PATH_NETWORK))) {
             return scenario;

@@ -5,6 +5,7 @@
 #include "random.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 const char *const collective_names[COLLECTIVES] = {"bcast",          "gather",
                                                    "gatherv",        "scatter",
@@ -153,4 +154,29 @@ MPI_Comm scenario_communicator(const scenario_t *scenario, MPI_Comm parent)
     default:
         return neighbors_communicator(scenario, parent);
     }
+}
+
+MPI_Comm communicator_with(const scenario_t *scenario, const char *name, const char *value)
+{
+    char full_name[80];
+    int index;
+    int length;
+    MPI_T_cvar_handle handle;
+    snprintf(full_name, sizeof full_name, "coll_gpu_%s", name);
+    CHECK_MPI(MPI_T_cvar_get_index(full_name, &index));
+    CHECK_MPI(MPI_T_cvar_handle_alloc(index, NULL, &handle, &length));
+
+    char *before = checked_calloc(length + 1, 1);
+    CHECK_MPI(MPI_T_cvar_read(handle, before));
+    CHECK_MPI(MPI_T_cvar_write(handle, value));
+    MPI_Comm comm = scenario_communicator(scenario, MPI_COMM_WORLD);
+    CHECK_MPI(MPI_T_cvar_write(handle, before));
+    CHECK_MPI(MPI_T_cvar_handle_free(&handle));
+    free(before);
+    return comm;
+}
+
+MPI_Comm duplicate_world_with(const char *name, const char *value)
+{
+    return communicator_with(&(scenario_t){.topology = INTRA}, name, value);
 }

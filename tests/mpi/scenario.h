@@ -150,5 +150,8 @@ int scenario_peers(const scenario_t *scenario, int rank, direction_t direction, 
 
 /* The communicator for the call, made from one of `ranks` ranks. The caller frees it. */
 MPI_Comm scenario_communicator(const scenario_t *scenario, MPI_Comm parent);
+/* That of the world, or its duplicate, made while coll_gpu_NAME has this value. */
+MPI_Comm communicator_with(const scenario_t *scenario, const char *name, const char *value);
+MPI_Comm duplicate_world_with(const char *name, const char *value);
 
 #endif

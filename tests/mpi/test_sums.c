@@ -108,30 +108,31 @@ void test_reproducible_sums(void)
     }
 }
 
-static void invoke_sum(const scenario_t *scenario, const void *in, void *out)
+static void invoke_sum(const scenario_t *scenario, const void *in, void *out, MPI_Comm comm)
 {
     const int count = (int)scenario->count;
     const bool blocking = scenario->form == BLOCKING;
     const int root = scenario->root;
-    MPI_Comm world = MPI_COMM_WORLD;
     MPI_Request request = MPI_REQUEST_NULL;
     if (scenario->collective == ALLREDUCE) {
-        CHECK_MPI(blocking ? MPI_Allreduce(in, out, count, MPI_FLOAT, MPI_SUM, world)
-                           : MPI_Iallreduce(in, out, count, MPI_FLOAT, MPI_SUM, world, &request));
+        CHECK_MPI(blocking ? MPI_Allreduce(in, out, count, MPI_FLOAT, MPI_SUM, comm)
+                           : MPI_Iallreduce(in, out, count, MPI_FLOAT, MPI_SUM, comm, &request));
     } else if (scenario->collective == REDUCE) {
-        CHECK_MPI(blocking
-                      ? MPI_Reduce(in, out, count, MPI_FLOAT, MPI_SUM, root, world)
-                      : MPI_Ireduce(in, out, count, MPI_FLOAT, MPI_SUM, root, world, &request));
+        CHECK_MPI(blocking ? MPI_Reduce(in, out, count, MPI_FLOAT, MPI_SUM, root, comm)
+                           : MPI_Ireduce(in, out, count, MPI_FLOAT, MPI_SUM, root, comm, &request));
+    } else if (scenario->collective == SCAN) {
+        CHECK_MPI(blocking ? MPI_Scan(in, out, count, MPI_FLOAT, MPI_SUM, comm)
+                           : MPI_Iscan(in, out, count, MPI_FLOAT, MPI_SUM, comm, &request));
     } else {
-        CHECK_MPI(blocking ? MPI_Reduce_scatter_block(in, out, count, MPI_FLOAT, MPI_SUM, world)
-                           : MPI_Ireduce_scatter_block(in, out, count, MPI_FLOAT, MPI_SUM, world,
+        CHECK_MPI(blocking ? MPI_Reduce_scatter_block(in, out, count, MPI_FLOAT, MPI_SUM, comm)
+                           : MPI_Ireduce_scatter_block(in, out, count, MPI_FLOAT, MPI_SUM, comm,
                                                        &request));
     }
     CHECK_MPI(MPI_Wait(&request, MPI_STATUS_IGNORE));
 }
 
 /* All blocks of a reduce_scatter hold the same addends. A rank with no result gets zeros. */
-static uint32_t *sum_as(const scenario_t *scenario)
+static uint32_t *sum_as(const scenario_t *scenario, MPI_Comm comm)
 {
     const size_t count = scenario->count;
     const size_t total = count * (scenario->collective == REDUCE_SCATTER_BLOCK ? world_size() : 1);
@@ -148,7 +149,7 @@ static uint32_t *sum_as(const scenario_t *scenario)
     buffer_write(out, bits);
 
     const path_counts_t before = paths_read();
-    invoke_sum(scenario, in->data, out->data);
+    invoke_sum(scenario, in->data, out->data, comm);
     paths_expect_one(&before, model_paths(scenario, world_rank()));
     buffer_read(out, bits);
     buffer_release(in);
@@ -162,13 +163,13 @@ static void compare_sizes(scenario_t *scenario)
     /* Stock Open MPI changes its algorithm between these, and coll/gpu its path or its bin. */
     static const size_t counts[] = {1, 30, 5000, LARGE_COUNT};
     scenario->count = PERIOD;
-    uint32_t *first = sum_as(scenario);
+    uint32_t *first = sum_as(scenario, MPI_COMM_WORLD);
     if (scenario->collective != REDUCE || world_rank() == scenario->root) {
         expect_near_exact_sums(first);
     }
     for (int i = 0; i < LENGTH(counts); i++) {
         scenario->count = counts[i];
-        uint32_t *bits = sum_as(scenario);
+        uint32_t *bits = sum_as(scenario, MPI_COMM_WORLD);
         expect_bits(bits, counts[i], first);
         free(bits);
     }
@@ -196,4 +197,28 @@ void test_sums_ignore_size(void)
             }
         }
     }
+}
+
+/* A concurrent sum of either bin has the tree of the direct protocol's small one. */
+void test_sums_ignore_protocol(void)
+{
+    static const collective_t collectives[] = {ALLREDUCE, REDUCE, REDUCE_SCATTER_BLOCK, SCAN};
+    MPI_Comm direct = duplicate_world_with("protocol", "direct");
+    MPI_Comm concurrent = duplicate_world_with("protocol", "concurrent");
+
+    for (int i = 0; i < 2 * LENGTH(collectives); i++) {
+        scenario_t scenario = scenario_plain(collectives[i / 2], BLOCKING, PERIOD, MEMORY_DEVICE);
+        scenario.element = element_of(MPI_FLOAT);
+        scenario.root = 1;
+        uint32_t *first = sum_as(&scenario, direct);
+
+        scenario.protocol = PROTOCOL_CONCURRENT;
+        scenario.count = i % 2 ? 3 * LARGE_COUNT : PERIOD;
+        uint32_t *bits = sum_as(&scenario, concurrent);
+        expect_bits(bits, scenario.count, first);
+        free(bits);
+        free(first);
+    }
+    CHECK_MPI(MPI_Comm_free(&direct));
+    CHECK_MPI(MPI_Comm_free(&concurrent));
 }

@@ -21,6 +21,7 @@ typedef struct worker {
     CUcontext context;
     MPI_Comm comm;
     memory_t memory;
+    int forms; /* the first so many */
 } worker_t;
 
 static void *work(void *argument)
@@ -30,8 +31,9 @@ static void *work(void *argument)
     CHECK_CUDA(cuCtxSetCurrent(worker->context));
     for (int call = 0; call < CALLS_PER_THREAD; call++) {
         const int step = call + worker->number;
-        scenario_t scenario = scenario_plain(collectives[step % LENGTH(collectives)], step % FORMS,
-                                             step % 7 ? SMALL_COUNT : LARGE_COUNT, worker->memory);
+        scenario_t scenario =
+            scenario_plain(collectives[step % LENGTH(collectives)], step % worker->forms,
+                           step % 7 ? SMALL_COUNT : LARGE_COUNT, worker->memory);
         scenario.seed += call * THREADS + worker->number;
         scenario.root = call % world_size();
         trial_t *trial = trial_create(&scenario, worker->comm, world_rank());
@@ -47,10 +49,15 @@ static void *work(void *argument)
 
 static void run_workers(memory_t memory, path_t path)
 {
+    const bool on_channels = path == PATH_CONCURRENT;
     worker_t workers[THREADS];
     for (int i = 0; i < THREADS; i++) {
-        workers[i] = (worker_t){
-            .number = i, .context = current_context(), .comm = duplicate_world(), .memory = memory};
+        workers[i] = (worker_t){.number = i,
+                                .context = current_context(),
+                                .comm = on_channels ? duplicate_world_with("protocol", "concurrent")
+                                                    : duplicate_world(),
+                                .memory = memory,
+                                .forms = on_channels ? 1 : FORMS};
     }
     const path_counts_t before = paths_read();
     for (int i = 0; i < THREADS; i++) {
@@ -105,6 +112,12 @@ void test_concurrent_threads(void)
     reduce_in_threads();
     run_workers(MEMORY_DEVICE, PATH_ZERO_COPY);
     run_workers(MEMORY_POOL, PATH_BANKED);
+}
+
+/* The calls reach the processes' one channel each in any order. */
+void test_threads_on_channels(void)
+{
+    run_workers(MEMORY_POOL, PATH_CONCURRENT);
 }
 
 static void *call_without_context(void *trial)

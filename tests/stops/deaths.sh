@@ -25,6 +25,10 @@ die nonblocking 9 device-banks
 die blocking 6 pulled-rounds
 die persistent 5 pushed
 
+echo "== It dies before the concurrent kernels are launched, and among them"
+die blocking 6 concurrent
+die blocking 10 concurrent-rounds
+
 echo "== A dead rank's buffer cannot be mapped, which is no reason to go to the stock component"
 for form in blocking nonblocking persistent; do
     OMPI_MCA_coll_gpu_ipc_cache=0 die $form 0 small

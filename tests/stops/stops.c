@@ -141,7 +141,7 @@ static void sweep(const route_t *route)
     int errors = 0;
     int attempts = 0;
 
-    for (form_t form = BLOCKING; form < FORMS; form++) {
+    for (form_t form = BLOCKING; form < FORMS && route_has_form(route, form); form++) {
         for (int victim = 0; victim <= LAST_RANK; victim += LAST_RANK) {
             const bool has_result = route->collective == BCAST ? victim > 0 : victim == 0;
             if (plot.blow == CORRUPT) {
@@ -153,7 +153,7 @@ static void sweep(const route_t *route)
             }
         }
     }
-    CHECK(attempts >= FORMS && errors > 0);
+    CHECK(attempts >= (route_has_form(route, PERSISTENT) ? FORMS : 1) && errors > 0);
     say("%s: %d blows gave %d errors", route->name, attempts, errors);
 }
 
