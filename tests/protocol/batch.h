@@ -19,6 +19,7 @@ enum {
 typedef struct soak_call {
     trial_t trial; /* its arguments have no buffers of their own */
     path_t path;
+    path_set_t unmapped; /* if that is PATH_BANKED, which of UNMAPPED_PATHS it may really be */
     int arena;
     size_t start[2]; /* by direction, in words of the arena */
 } soak_call_t;

@@ -20,7 +20,8 @@ static const struct mix {
     memory_t one;
     path_t path;
 } mixes[] = {
-    {810, MEMORY_DEVICE, MEMORY_DEVICE, PATH_ZERO_COPY},
+    {790, MEMORY_DEVICE, MEMORY_DEVICE, PATH_ZERO_COPY},
+    {20, MEMORY_DEVICE, MEMORY_TWO_MAPPINGS, PATH_ZERO_COPY},
     {30, MEMORY_POOL, MEMORY_POOL, PATH_BANKED},
     {20, MEMORY_VIRTUAL, MEMORY_VIRTUAL, PATH_BANKED},
     {20, MEMORY_DEVICE, MEMORY_POOL, PATH_BANKED},
@@ -53,14 +54,27 @@ static bool is_alltoall(collective_t collective)
     return ALLTOALL <= collective && collective <= ALLTOALLW;
 }
 
+/* The ranks share one GPU. */
+static const site_t *site_among(int ranks)
+{
+    static site_t sites[MAX_RANKS + 1];
+
+    if (sites[ranks].nodes == 0) {
+        sites[ranks] = site_of(ranks, (const int[MAX_RANKS]){0});
+    }
+    return &sites[ranks];
+}
+
+/* Under MPS unmapped memory is not slow, so most of the first mix's share goes to the others. */
 static const struct mix *draw_mix(const scenario_t *scenario, uint64_t *random)
 {
     const collective_t collective = scenario->collective;
     const bool one_block = collective == BCAST || collective == REDUCE || collective == ALLREDUCE ||
                            collective == SCAN || collective == EXSCAN;
     const struct mix *mix = mixes;
+    const int least = site_among(scenario->ranks)->takes_turns[0] ? 0 : 700;
 
-    for (int dice = random_below(random, 1000); dice >= mix->per_mille; mix++) {
+    for (int dice = least + random_below(random, 1000 - least); dice >= mix->per_mille; mix++) {
         dice -= mix->per_mille;
     }
     /* The odd rank of a v form may have no bytes, and then no say in the path. */
@@ -102,13 +116,14 @@ static scenario_t draw_scenario(uint64_t *random, int ranks, bool persistent, bo
     return scenario;
 }
 
-/* Whether short managed buffers keep the call from the banks. The ranks share one GPU. */
-static bool is_left_to_cpu(const scenario_t *scenario)
+/* There are none if short managed buffers leave the call to the CPU. */
+static path_set_t unmapped_paths(const scenario_t *scenario)
 {
     scenario_t located = *scenario;
 
-    located.site = site_of(scenario->ranks, (const int[MAX_RANKS]){0});
-    return !(model_paths(&located, 0) & PATH_SET(PATH_BANKED));
+    located.site = *site_among(scenario->ranks);
+    located.protocol = PROTOCOL_AUTO;
+    return model_paths(&located, 0) & UNMAPPED_PATHS;
 }
 
 static void describe(argument_t *argument, const trial_t *trial, direction_t direction)
@@ -156,7 +171,8 @@ void soak_draw(soak_call_t *call, uint64_t seed, bool persistent, bool large,
     const bool fleeting = own == MEMORY_DEVICE && !persistent && random_at(seed, trial->rank) % 2;
     call->arena = fleeting ? FLEETING : (int)own;
     const bool opts_out = mix->one == MEMORY_PINNED && !large;
-    const bool by_cpu = mix->one == MEMORY_MANAGED && is_left_to_cpu(scenario);
+    call->unmapped = mix->path == PATH_BANKED ? unmapped_paths(scenario) : 0;
+    const bool by_cpu = mix->one == MEMORY_MANAGED && call->unmapped == 0;
     call->path = scenario->op == OP_USER || opts_out || by_cpu ? PATH_STAGED : mix->path;
     if (scenario->collective == BARRIER || (call->path == PATH_STAGED && memory_is_host(own))) {
         call->path = PATH_HOST;

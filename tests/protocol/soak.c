@@ -47,7 +47,8 @@ static const struct {
 static soak_call_t calls[BATCH_CALLS];
 static MPI_Comm communicators[COMMUNICATORS];
 static unsigned long long taken[PATH_UNCOUNTED];
-static uint64_t own_dice; /* for what each rank does differently */
+static unsigned long long suited; /* to the concurrent path, whether or not they took it */
+static uint64_t own_dice;         /* for what each rank does differently */
 
 static long status_field(const char *name)
 {
@@ -114,13 +115,23 @@ static void expect_flat(const long *before, long *growth)
     CHECK(flat);
 }
 
-/* Most delays are about as long as the election's time limits. A few give up the CPU. */
+static void dawdle(void *microseconds)
+{
+    usleep((uintptr_t)microseconds);
+}
+
+/*
+ * Most delays are about as long as the election's time limits. A few give up the CPU, and a few
+ * hold up the default stream, for which the peers' concurrent kernels pause.
+ */
 static void maybe_delay(void)
 {
     const int dice = random_below(&own_dice, 5000);
 
     if (dice == 0) {
         usleep(random_below(&own_dice, 1000));
+    } else if (dice < 3) {
+        CHECK_CUDA(cuLaunchHostFunc(NULL, dawdle, (void *)(uintptr_t)random_below(&own_dice, 500)));
     } else if (dice < 50) {
         const double until = MPI_Wtime() + 1e-6 * random_below(&own_dice, 100);
 
@@ -148,11 +159,32 @@ static void make_calls(void)
     }
 }
 
+/* Returns how many of the calls that the direct protocol would bank were concurrent. */
+static unsigned long long count_concurrent(const path_counts_t *before, const path_counts_t *now)
+{
+    const unsigned long long counted = now->calls[PATH_CONCURRENT] - before->calls[PATH_CONCURRENT];
+    unsigned long long least = 0;
+    unsigned long long most = 0;
+
+    for (int i = 0; i < BATCH_CALLS; i++) {
+        if (calls[i].path == PATH_BANKED) {
+            least += calls[i].unmapped == PATH_SET(PATH_CONCURRENT);
+            most += (calls[i].unmapped & PATH_SET(PATH_CONCURRENT)) != 0;
+        }
+    }
+    if (counted < least || counted > most) {
+        FAIL("%llu calls were counted as concurrent, not %llu to %llu", counted, least, most);
+    }
+    suited += most;
+    return counted;
+}
+
 /* Open MPI's own calls count as host too. A call that only moves data may be spared its staging. */
 static void expect_paths(const path_counts_t *before)
 {
     path_counts_t now = paths_read();
     const unsigned long long passed = now.calls[PATH_STOCK] - before->calls[PATH_STOCK];
+    const unsigned long long concurrent = count_concurrent(before, &now);
     unsigned long long may_pass = 0;
 
     for (int i = 0; i < BATCH_CALLS; i++) {
@@ -164,11 +196,12 @@ static void expect_paths(const path_counts_t *before)
     now.calls[PATH_STAGED] += passed;
     for (path_t path = 0; path < PATH_UNCOUNTED; path++) {
         const unsigned long long counted = now.calls[path] - before->calls[path];
-        unsigned long long expected = 0;
+        unsigned long long expected = path == PATH_CONCURRENT ? concurrent : 0;
 
         for (int i = 0; i < BATCH_CALLS; i++) {
             expected += calls[i].path == path;
         }
+        expected -= path == PATH_BANKED ? concurrent : 0;
         if (path == PATH_HOST ? counted < expected : counted != expected) {
             FAIL("%llu calls were counted as %s, not %llu", counted, path_names[path], expected);
         }
@@ -226,7 +259,8 @@ static void report(long count, double seconds)
     for (path_t path = 0; path < PATH_UNCOUNTED; path++) {
         printf(" %s %llu", path_names[path], taken[path]);
     }
-    printf("\n");
+    printf("\n%llu calls suited the concurrent path\n", suited);
+    fflush(stdout);
 }
 
 static bool parse(const char *text, unsigned long long *number)
@@ -276,6 +310,7 @@ int main(int argc, char **argv)
         report((long)count, MPI_Wtime() - start);
     }
     expect_flat(held, at_end);
+    CHECK(2 * taken[PATH_CONCURRENT] >= suited); /* the others came during rests */
 
     CHECK_MPI(MPI_Comm_free(&communicators[1]));
     CHECK_MPI(MPI_Comm_free(&communicators[2]));
