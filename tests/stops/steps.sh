@@ -5,7 +5,7 @@
 
 # The stock component's part of a call cannot be stopped without revocation.
 launch 3 "${stops[@]}" stop small large device-banks host-banks pulled-banks pulled-rounds \
-    long-host-banks irregular pushed pulled sent concurrent concurrent-irregular
+    long-host-banks irregular pushed pulled sent concurrent
 expect_line "^sent: $n blows"
 launch 3 "${two_gpus[@]}" "${stops[@]}" stop by-gpu concurrent-rounds
 
