@@ -23,13 +23,6 @@ typedef struct coll_gpu_kernel {
     CUgraphExec instance[COLL_GPU_STREAMS];
 } coll_gpu_kernel_t;
 
-/* In bytes, of the process's allocations in a context. See memory/quota.h. */
-typedef struct coll_gpu_quota {
-    uint64_t wanted;  /* all that calls would have peers map */
-    uint64_t charged; /* those that peers may keep mapped */
-    uint64_t granted; /* the rank may charge this much, even if its part is less */
-} coll_gpu_quota_t;
-
 typedef struct coll_gpu_context {
     struct coll_gpu_context *next;
     CUcontext handle;
@@ -52,7 +45,6 @@ typedef struct coll_gpu_context {
     unsigned kernels_loaded;
     CUresult kernels_result[COLL_GPU_KERNEL_SETS];
     coll_gpu_kernel_t kernel[COLL_GPU_KERNEL_COUNT];
-    coll_gpu_quota_t quota;
     int unwanted_mappings; /* of peers' memory, which must close as soon as they are unused */
     int sharers;           /* the most ranks that a call has found on this GPU */
 

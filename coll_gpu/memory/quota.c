@@ -8,12 +8,21 @@
 #include "coll_gpu/memory/socket.h"
 #include "coll_gpu/settings.h"
 
+#include <string.h>
 #include <sys/queue.h>
 
 #define BUCKETS 1024
+#define DEVICES 64 /* any more share quotas */
 #define DEVICE_FRACTION 8
 #define SHORTEST_PERIOD 16
 #define LONGEST_PERIOD 16384
+
+/* In bytes, for one GPU. It is not a context's, since virtual memory outlives those. */
+typedef struct quota {
+    uint64_t wanted;  /* all that calls would have peers map */
+    uint64_t charged; /* that peers may keep mapped */
+    uint64_t granted; /* the rank may charge this much, even if its part is less */
+} quota_t;
 
 /* One for each entry of the export table. */
 typedef struct record {
@@ -23,7 +32,7 @@ typedef struct record {
     uint64_t period;            /* the longest time between two uses */
     coll_gpu_export_t exported; /* with no owner, while it is in no list */
     TAILQ_ENTRY(record) by_address;
-    coll_gpu_quota_t *quota;
+    quota_t *quota;
 } record_t;
 
 uint64_t coll_gpu_ipc_cache_bytes = COLL_GPU_AUTOMATIC;
@@ -33,13 +42,23 @@ static LIST_HEAD(, record) buckets[BUCKETS];
 static TAILQ_HEAD(, record) lowest_first = TAILQ_HEAD_INITIALIZER(lowest_first);
 static uint64_t now;
 static size_t cached_count;
-static coll_gpu_quota_t unlimited; /* for the component's own memory */
-static int node_ranks;             /* the most ranks that a call has found on this node */
+static quota_t quotas[DEVICES + 1]; /* the last is for the component's own memory, and no limit */
+static int node_ranks;              /* the most ranks that a call has found on this node */
 
 uint64_t coll_gpu_ipc_budget(const coll_gpu_context_t *context)
 {
     return coll_gpu_ipc_cache_bytes != COLL_GPU_AUTOMATIC ? coll_gpu_ipc_cache_bytes
                                                           : context->memory_bytes / DEVICE_FRACTION;
+}
+
+static quota_t *quota_of(const coll_gpu_context_t *context)
+{
+    return &quotas[context != NULL ? context->device % DEVICES : DEVICES];
+}
+
+uint64_t coll_gpu_quota_wanted(const coll_gpu_context_t *context)
+{
+    return quota_of(context)->wanted;
 }
 
 /* Of what one rank keeps of the others. Until a call has counted the ranks, they are `guessed`. */
@@ -48,12 +67,12 @@ static uint64_t part_of(uint64_t whole, int counted, int guessed)
     return whole / (coll_gpu_max(counted > 0 ? counted : guessed, 2) - 1);
 }
 
-static uint64_t quota_of(const coll_gpu_context_t *context, int ranks)
+static uint64_t limit_of(const coll_gpu_context_t *context, int ranks)
 {
     int counted = coll_gpu_ipc_cache_bytes == COLL_GPU_AUTOMATIC ? context->sharers : node_ranks;
 
     return coll_gpu_max(part_of(coll_gpu_ipc_budget(context), counted, ranks),
-                        context->quota.granted);
+                        quota_of(context)->granted);
 }
 
 /* The bytes of the allocation that lie beyond `*end`, which it then moves. Spans may overlap. */
@@ -65,7 +84,7 @@ static uint64_t extend(uint64_t *end, const coll_gpu_allocation_t *allocation)
     return *end - from;
 }
 
-/* Allocations of different contexts never overlap. */
+/* Allocations of different GPUs never overlap. */
 static void recount(void)
 {
     uint64_t wanted_end = 0;
@@ -73,9 +92,8 @@ static void recount(void)
     const record_t *record = NULL;
 
     cached_count = 0;
-    TAILQ_FOREACH(record, &lowest_first, by_address)
-    {
-        *record->quota = (coll_gpu_quota_t){.granted = record->quota->granted};
+    for (size_t i = 0; i < COLL_GPU_LENGTH(quotas); i++) {
+        quotas[i].wanted = quotas[i].charged = 0;
     }
     TAILQ_FOREACH(record, &lowest_first, by_address)
     {
@@ -98,7 +116,6 @@ static void forget(record_t *record)
 {
     LIST_REMOVE(record, in_bucket);
     TAILQ_REMOVE(&lowest_first, record, by_address);
-    *record->quota = (coll_gpu_quota_t){.granted = record->quota->granted};
     *record = (record_t){0};
 }
 
@@ -121,7 +138,8 @@ void coll_gpu_quota_forget_all(void)
     while (!TAILQ_EMPTY(&lowest_first)) {
         forget(TAILQ_FIRST(&lowest_first));
     }
-    recount();
+    memset(quotas, 0, sizeof quotas);
+    cached_count = 0;
 }
 
 /* An entry that nobody has a use for, or else the oldest of the many that are not cached. */
@@ -170,7 +188,8 @@ static bool has_entries_left(int ranks)
 
 static bool fits(const coll_gpu_context_t *context, int ranks, uint64_t bytes)
 {
-    return has_entries_left(ranks) && context->quota.charged + bytes <= quota_of(context, ranks);
+    return context == NULL || (has_entries_left(ranks) &&
+                               quota_of(context)->charged + bytes <= limit_of(context, ranks));
 }
 
 static coll_gpu_status_t add(coll_gpu_context_t *context, int ranks,
@@ -185,7 +204,7 @@ static coll_gpu_status_t add(coll_gpu_context_t *context, int ranks,
         return COLL_GPU_FAILED;
     }
     /* A freed one at the same addresses would hide this one's charge. Any other may make room. */
-    if (context == NULL || fits(context, ranks, allocation->size)) {
+    if (fits(context, ranks, allocation->size)) {
         coll_gpu_exports_audit(allocation->base, allocation->size);
     } else {
         coll_gpu_exports_audit(0, UINT64_MAX);
@@ -197,7 +216,7 @@ static coll_gpu_status_t add(coll_gpu_context_t *context, int ranks,
     **record = (record_t){.used_at = now,
                           .period = SHORTEST_PERIOD,
                           .exported = exported,
-                          .quota = context != NULL ? &context->quota : &unlimited};
+                          .quota = quota_of(context)};
     insert(*record);
     return COLL_GPU_DONE;
 }
@@ -210,7 +229,7 @@ static bool yields_to(const record_t *record, const record_t *rival)
 }
 
 /* Uncaches so many bytes: of allocations that yield to the rival, or of any if there is none. */
-static void evict(const coll_gpu_quota_t *quota, uint64_t bytes, const record_t *rival)
+static void evict(const quota_t *quota, uint64_t bytes, const record_t *rival)
 {
     uint64_t evicted = 0;
 
@@ -231,8 +250,8 @@ static coll_gpu_caching_t find_place(const record_t *record, coll_gpu_context_t 
 {
     const coll_gpu_allocation_t *allocation = &record->exported.allocation;
 
-    if (context == NULL || coll_gpu_ipc_cache_bytes == 0) {
-        return coll_gpu_ipc_cache_bytes == 0 ? COLL_GPU_UNCACHED : COLL_GPU_CACHED;
+    if (coll_gpu_ipc_cache_bytes == 0) {
+        return COLL_GPU_UNCACHED;
     }
     if (fits(context, ranks, allocation->size)) {
         return COLL_GPU_CACHED;
@@ -242,8 +261,8 @@ static coll_gpu_caching_t find_place(const record_t *record, coll_gpu_context_t 
         return COLL_GPU_UNTIL_RECALL;
     }
     /* One use may be its only one. */
-    if (record->used_at != now && allocation->size <= quota_of(context, ranks)) {
-        evict(&context->quota, allocation->size, record);
+    if (record->used_at != now && allocation->size <= limit_of(context, ranks)) {
+        evict(record->quota, allocation->size, record);
     }
     return fits(context, ranks, allocation->size) ? COLL_GPU_CACHED : COLL_GPU_UNCACHED;
 }
@@ -257,9 +276,9 @@ static void admit(record_t *record, coll_gpu_context_t *context, int ranks)
         recount();
     }
     if (context != NULL) {
-        uint64_t quota = quota_of(context, ranks);
+        uint64_t limit = limit_of(context, ranks);
 
-        coll_gpu_exports_set_room(quota - coll_gpu_min(quota, context->quota.charged));
+        coll_gpu_exports_set_room(limit - coll_gpu_min(limit, record->quota->charged));
     }
 }
 
@@ -295,7 +314,7 @@ coll_gpu_status_t coll_gpu_quota_export(coll_gpu_context_t *context, int ranks,
 void coll_gpu_quota_divide(coll_gpu_context_t *context, uint64_t own_bytes,
                            coll_gpu_demand_t on_gpu, coll_gpu_demand_t on_node)
 {
-    coll_gpu_quota_t *quota = &context->quota;
+    quota_t *quota = quota_of(context);
     bool by_gpu = coll_gpu_ipc_cache_bytes == COLL_GPU_AUTOMATIC;
     uint64_t budget = coll_gpu_ipc_budget(context);
 
@@ -306,7 +325,7 @@ void coll_gpu_quota_divide(coll_gpu_context_t *context, uint64_t own_bytes,
 
         quota->granted = coll_gpu_min(own_bytes, budget - coll_gpu_min(budget, others));
     }
-    if (quota->charged > quota->granted && quota->charged > quota_of(context, 0)) {
-        evict(quota, quota->charged - quota_of(context, 0), NULL);
+    if (quota->charged > quota->granted && quota->charged > limit_of(context, 0)) {
+        evict(quota, quota->charged - limit_of(context, 0), NULL);
     }
 }

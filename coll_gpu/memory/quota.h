@@ -1,6 +1,6 @@
 /*
  * Which of its allocations a process lets its peers keep mapped. Memory that is freed stays taken
- * while it is mapped, so each owner keeps to a quota in each context: its part of the budget.
+ * while it is mapped, so each owner keeps to a quota for each GPU: its part of the budget.
  * Callers hold the engine's lock and have the context current.
  */
 #ifndef COLL_GPU_QUOTA_H
@@ -27,13 +27,16 @@ coll_gpu_status_t coll_gpu_quota_export(coll_gpu_context_t *context, int ranks,
                                         const coll_gpu_allocation_t *allocation,
                                         coll_gpu_export_t *exported, bool *cached);
 
+/* How much of the context's GPU the process's calls would have peers map. */
+uint64_t coll_gpu_quota_wanted(const coll_gpu_context_t *context);
+
 /* Some ranks of a call that have device memory, this one included. */
 typedef struct coll_gpu_demand {
     int ranks;
     uint64_t bytes; /* the sum of what they have posted as wanted */
 } coll_gpu_demand_t;
 
-/* Sets the context's `sharers`, and its quota. It waits for nobody. */
+/* Sets the context's `sharers`, and its GPU's quota. It waits for nobody. */
 void coll_gpu_quota_divide(coll_gpu_context_t *context, uint64_t own_bytes,
                            coll_gpu_demand_t on_gpu, coll_gpu_demand_t on_node);
 

@@ -207,7 +207,8 @@ void coll_gpu_task_describe(coll_gpu_task_t *task)
     if (context != NULL) {
         attributes->gpu = context->gpu + coll_gpu_placement.gpu;
         attributes->under_mps = context->under_mps;
-        attributes->wanted_mib = (uint32_t)coll_gpu_divide_up(context->quota.wanted, COLL_GPU_MIB);
+        attributes->wanted_mib =
+            (uint32_t)coll_gpu_divide_up(coll_gpu_quota_wanted(context), COLL_GPU_MIB);
     }
 }
 

@@ -27,6 +27,7 @@ static const named_test_t tests[] = {
     {"kept-within-budget", test_kept_within_budget},
     {"working-set", test_working_set},
     {"overlapping-spans", test_overlapping_spans},
+    {"spans-after-reset", test_spans_after_reset},
     {"own-gpus", test_own_gpus},
     {"arenas", test_arenas},
     {"pieces", test_pieces},

@@ -67,6 +67,7 @@ void test_shared_budget(void);
 void test_kept_within_budget(void);
 void test_working_set(void);
 void test_overlapping_spans(void);
+void test_spans_after_reset(void);
 void test_own_gpus(void);
 
 /* test_cache.c */

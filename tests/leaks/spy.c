@@ -20,6 +20,7 @@ spy_t spy;
 
 /* The reaper may close a mapping just before a reset, and count that after it. */
 static atomic_int resets;
+static long spans; /* the mappings that outlast a reset */
 static pthread_mutex_t reset_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool is_in_component(const void *code)
@@ -81,13 +82,21 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)
     return result;
 }
 
+static void count_span(int change)
+{
+    pthread_mutex_lock(&reset_lock);
+    spy.mappings += change;
+    spans += change;
+    pthread_mutex_unlock(&reset_lock);
+}
+
 CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr,
                              unsigned long long flags)
 {
     const CUresult result = REAL(cuMemAddressReserve)(ptr, size, alignment, addr, flags);
     if (result == CUDA_SUCCESS && FROM_COMPONENT) {
         spy.opens++;
-        spy.mappings++;
+        count_span(1);
     }
     return result;
 }
@@ -95,7 +104,9 @@ CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CU
 CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size)
 {
     const CUresult result = REAL(cuMemAddressFree)(ptr, size);
-    spy.mappings -= result == CUDA_SUCCESS && FROM_COMPONENT;
+    if (result == CUDA_SUCCESS && FROM_COMPONENT) {
+        count_span(-1);
+    }
     return result;
 }
 
@@ -146,7 +157,8 @@ void spy_forget_context(void)
 {
     pthread_mutex_lock(&reset_lock);
     resets++;
-    spy.mappings = spy.device_bytes = spy.managed_bytes = spy.pinned_regions = 0;
+    spy.mappings = spans;
+    spy.device_bytes = spy.managed_bytes = spy.pinned_regions = 0;
     pthread_mutex_unlock(&reset_lock);
 }
 

@@ -251,6 +251,24 @@ void test_overlapping_spans(void)
     free_virtual(base, PIECES * piece);
 }
 
+/* Virtual memory belongs to no context, so a new one brings no new quota. */
+void test_spans_after_reset(void)
+{
+    const size_t piece = sevenths_of_part(2) / BLOCK_BYTES * BLOCK_BYTES;
+    CUdeviceptr buffers[6];
+    for (int i = 0; i < LENGTH(buffers); i++) {
+        buffers[i] = allocate_virtual(piece);
+    }
+    expect_kept(buffers, LENGTH(buffers), 1, 0, 3);
+    CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
+    gpu_reset();
+    spy_forget_context();
+    expect_kept(buffers, LENGTH(buffers), 1, 0, 3);
+    for (int i = 0; i < LENGTH(buffers); i++) {
+        free_virtual(buffers[i], piece);
+    }
+}
+
 /* With a GPU for each rank, each may have its peers keep nearly an eighth of it. */
 void test_own_gpus(void)
 {

@@ -10,7 +10,7 @@ use_banks
 launch 2 tests/leaks/leaks --alone freed unmapped refill
 launch 6 tests/leaks/leaks --alone shared-budget
 launch 4 tests/leaks/leaks --alone kept-within-budget
-launch 3 tests/leaks/leaks --alone working-set overlapping-spans
+launch 3 tests/leaks/leaks --alone working-set overlapping-spans spans-after-reset
 launch 3 tests/leaks/leaks --alone full-device
 launch 2 tests/leaks/leaks --alone live-communicators
 ! simulated || launch 8 -x CUDA_SIM_DEVICES=8 tests/leaks/leaks --alone own-gpus

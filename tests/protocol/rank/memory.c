@@ -71,6 +71,12 @@ uint64_t coll_gpu_ipc_budget(const coll_gpu_context_t *context)
     return UINT64_MAX;
 }
 
+uint64_t coll_gpu_quota_wanted(const coll_gpu_context_t *context)
+{
+    (void)context;
+    return 0;
+}
+
 bool coll_gpu_ipc_is_over_budget(const coll_gpu_context_t *context)
 {
     (void)context;
