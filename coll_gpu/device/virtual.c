@@ -2,6 +2,8 @@
 
 #include "coll_gpu/util.h"
 
+#include <unistd.h>
+
 #define FILE_HANDLE CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 
 /* False if there is none, or it cannot be exported. */
@@ -74,21 +76,25 @@ coll_gpu_status_t coll_gpu_span_reserve(uint64_t bytes, uint64_t *base)
     return CU_CALL(cuMemAddressReserve, (CUdeviceptr *)base, bytes, 0, 0, 0);
 }
 
-coll_gpu_status_t coll_gpu_piece_import(int file, uint64_t address, uint64_t bytes, int device)
+coll_gpu_status_t coll_gpu_piece_import(int file, uint64_t address, uint64_t bytes)
+{
+    CUmemGenericAllocationHandle handle = 0;
+    coll_gpu_status_t status =
+        CU_CALL(cuMemImportFromShareableHandle, &handle, (void *)(intptr_t)file, FILE_HANDLE);
+
+    close(file);
+    COLL_GPU_TRY(status);
+    status = CU_CALL(cuMemMap, address, bytes, 0, handle, 0);
+    CU_CALL(cuMemRelease, handle); /* the mapping keeps the memory */
+    return status;
+}
+
+coll_gpu_status_t coll_gpu_span_grant(uint64_t base, uint64_t bytes, int device)
 {
     CUmemAccessDesc access = {{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device},
                               CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    CUmemGenericAllocationHandle handle = 0;
 
-    CU_TRY(cuMemImportFromShareableHandle, &handle, (void *)(intptr_t)file, FILE_HANDLE);
-
-    coll_gpu_status_t status = CU_CALL(cuMemMap, address, bytes, 0, handle, 0);
-    CU_CALL(cuMemRelease, handle); /* the mapping keeps the memory */
-    if (status == COLL_GPU_DONE &&
-        (status = CU_CALL(cuMemSetAccess, address, bytes, &access, 1)) != COLL_GPU_DONE) {
-        CU_CALL(cuMemUnmap, address, bytes);
-    }
-    return status;
+    return CU_CALL(cuMemSetAccess, base, bytes, &access, 1);
 }
 
 void coll_gpu_span_close(uint64_t base, uint64_t imported_bytes, uint64_t reserved_bytes)

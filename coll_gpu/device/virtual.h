@@ -27,9 +27,13 @@ bool coll_gpu_allocation_exists(const coll_gpu_allocation_t *allocation);
 /* Of the piece that starts at the address. The file keeps its memory until the caller closes it. */
 coll_gpu_status_t coll_gpu_piece_export(uint64_t address, uint64_t *bytes, int *file);
 
-/* A peer's span is mapped by reserving its addresses, and then importing its pieces in order. */
+/*
+ * A peer's span is mapped by reserving its addresses, importing its pieces in order, which closes
+ * their files, and granting a device access.
+ */
 coll_gpu_status_t coll_gpu_span_reserve(uint64_t bytes, uint64_t *base);
-coll_gpu_status_t coll_gpu_piece_import(int file, uint64_t address, uint64_t bytes, int device);
+coll_gpu_status_t coll_gpu_piece_import(int file, uint64_t address, uint64_t bytes);
+coll_gpu_status_t coll_gpu_span_grant(uint64_t base, uint64_t bytes, int device);
 void coll_gpu_span_close(uint64_t base, uint64_t imported_bytes, uint64_t reserved_bytes);
 
 /* For a thread of our own, which has no context: its calls will spoil no other's graph capture. */

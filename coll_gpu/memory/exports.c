@@ -30,9 +30,10 @@ struct coll_gpu_exports {
     atomic_bool destroyed;
     _Atomic uint32_t wakeups;
     _Atomic uint32_t answered;
-    atomic_bool overdue; /* a peer has waited in vain, so none waits until the next answer */
+    _Atomic int64_t asked_at; /* when a peer first called on it since its last answer, or 0 */
     _Atomic uint64_t subscriber[SUBSCRIBERS]; /* the names of their own tables, or 0 */
 
+    atomic_bool has_news; /* set after the striking out, which a forked child may do too */
     _Atomic uint64_t room;
     _Atomic size_t entries; /* no later one has been used */
     entry_t entry[COLL_GPU_EXPORTS_ENTRIES];
@@ -42,7 +43,6 @@ bool coll_gpu_exports_may_be_hooked;
 
 /* Stored after the table is filled in, for threads that recall without the lock. */
 static coll_gpu_exports_t *_Atomic own;
-static atomic_bool has_news; /* set after the striking out */
 static _Thread_local bool heard_probe;
 
 static coll_gpu_exports_t *attach(uint64_t name)
@@ -135,7 +135,7 @@ bool coll_gpu_exports_is_mapped(size_t entry)
 
 bool coll_gpu_exports_take_news(void)
 {
-    return has_news && atomic_exchange(&has_news, false);
+    return own->has_news && atomic_exchange(&own->has_news, false);
 }
 
 /*
@@ -154,7 +154,7 @@ static bool strike_out(entry_t *entry, uint64_t address, uint64_t bytes, bool do
         !atomic_compare_exchange_strong(&entry->id, &listed.id, 0)) {
         return false;
     }
-    has_news = true;
+    own->has_news = true;
     return true;
 }
 
@@ -193,68 +193,63 @@ void coll_gpu_exports_wake(void)
     coll_gpu_exports_wake_owner(own);
 }
 
-uint32_t coll_gpu_exports_answer_and_sleep(uint32_t wakeups, int64_t until)
+void coll_gpu_exports_answer(uint32_t wakeups)
 {
-    own->overdue = false;
+    own->asked_at = 0;
     if (atomic_exchange(&own->answered, wakeups) != wakeups) {
         wake(&own->answered);
     }
+}
+
+uint32_t coll_gpu_exports_sleep(uint32_t wakeups, int64_t until)
+{
     sleep_on(&own->wakeups, wakeups, until);
     return own->wakeups;
 }
 
 /*
- * Has a subscriber's reaper make a round, and awaits its answer unless `until` is 0. An answer does
- * not mean that it could close anything.
+ * Has a subscriber's reaper make a round, and awaits its answer. Patience counts from the first
+ * call that it has not answered, so a reaper that is stuck holds up one free and not each.
  */
-static void call_on(uint64_t name, int64_t until)
+static void call_on(uint64_t name, int64_t began, int64_t patience)
 {
     coll_gpu_exports_t *table = attach(name);
+    int64_t asked_at = 0;
 
     if (table == NULL) {
         return;
     }
+    if (!atomic_compare_exchange_strong(&table->asked_at, &asked_at, coll_gpu_nanoseconds())) {
+        began = asked_at < began ? asked_at : began;
+    }
     uint32_t wakeups = coll_gpu_exports_wake_owner(table);
-    while (until != 0 && !table->overdue && !coll_gpu_exports_is_abandoned(table)) {
-        uint32_t answered = table->answered;
-
-        if ((int32_t)(answered - wakeups) >= 0) {
-            break;
-        }
-        if (coll_gpu_nanoseconds() < until) {
-            sleep_on(&table->answered, answered, until);
-        } else {
-            table->overdue = true;
-        }
+    for (uint32_t answered = 0; (int32_t)((answered = table->answered) - wakeups) < 0 &&
+                                coll_gpu_nanoseconds() < began + patience &&
+                                !coll_gpu_exports_is_abandoned(table);) {
+        sleep_on(&table->answered, answered, began + patience);
     }
     shmdt(table);
 }
 
-/* Memory outside the budget must be back when its free returns, so an answer is not enough. */
-static void recall(coll_gpu_exports_t *table, entry_t *entry, int64_t began)
+static void recall(const coll_gpu_exports_t *table, const entry_t *entry)
 {
-    bool insists = entry->caching == COLL_GPU_UNTIL_RECALL;
-    int64_t until = began + (insists ? LONG_RECALL_NANOSECONDS : RECALL_NANOSECONDS);
+    int64_t began = coll_gpu_nanoseconds();
 
     for (size_t i = 0; i < SUBSCRIBERS && entry->mappings > 0; i++) {
-        call_on(table->subscriber[i], insists ? 0 : until);
-    }
-    for (uint32_t left = 0;
-         insists && (left = entry->mappings) > 0 && coll_gpu_nanoseconds() < until;) {
-        sleep_on(&entry->mappings, left, until);
+        call_on(table->subscriber[i], began,
+                entry->caching == COLL_GPU_UNTIL_RECALL ? LONG_RECALL_NANOSECONDS
+                                                        : RECALL_NANOSECONDS);
     }
 }
 
 void coll_gpu_exports_recall(uint64_t address, uint64_t bytes)
 {
     coll_gpu_exports_t *table = own;
-    int64_t began = 0;
 
     heard_probe |= address == EMPTY_ADDRESS;
     for (size_t i = 0; table != NULL && i < table->entries; i++) {
         if (strike_out(&table->entry[i], address, bytes, true)) {
-            began = began != 0 ? began : coll_gpu_nanoseconds();
-            recall(table, &table->entry[i], began);
+            recall(table, &table->entry[i]);
         }
     }
 }
@@ -301,9 +296,7 @@ void coll_gpu_exports_unsubscribe(coll_gpu_exports_t *table)
 
 void coll_gpu_exports_count(coll_gpu_exports_t *table, size_t entry, int change)
 {
-    if (atomic_fetch_add(&table->entry[entry].mappings, (uint32_t)change) == 1 && change < 0) {
-        wake(&table->entry[entry].mappings);
-    }
+    atomic_fetch_add(&table->entry[entry].mappings, (uint32_t)change);
 }
 
 bool coll_gpu_exports_is_abandoned(const coll_gpu_exports_t *table)

@@ -66,8 +66,9 @@ void coll_gpu_exports_recall(uint64_t address, uint64_t bytes);
 
 /* Wakes the reaper. */
 void coll_gpu_exports_wake(void);
-/* After a round of the reaper, with the count of wake-ups that it began with. Returns the next. */
-uint32_t coll_gpu_exports_answer_and_sleep(uint32_t wakeups, int64_t until);
+/* These take the count of wake-ups that the reaper's round began with. The sleep gives the next. */
+void coll_gpu_exports_answer(uint32_t wakeups);
+uint32_t coll_gpu_exports_sleep(uint32_t wakeups, int64_t until);
 
 /* A peer's table, for any thread of a process that has its own. */
 

@@ -15,8 +15,7 @@
 #define CLOSED (-1)
 /* Closing a mapping waits for all kernels, and stalls launches. So this much may stay. */
 #define STALE_BYTES (64 * COLL_GPU_MIB)
-/* In milliseconds, for the owner of a span. Its driver is held up while any of its threads frees.
- */
+/* In milliseconds, for a span's owner, whose driver is held up while any of its threads frees. */
 #define SHORT_PATIENCE 20
 #define LONG_PATIENCE 5000
 
@@ -79,6 +78,11 @@ static bool close_if_unused(coll_gpu_mapping_t *mapping)
     return true;
 }
 
+static bool is_listed(const coll_gpu_mapping_t *m)
+{
+    return coll_gpu_exports_has(m->exporter->table, m->entry, m->allocation.id);
+}
+
 static bool is_cached(const coll_gpu_exports_t *table, size_t entry, uint64_t id)
 {
     return coll_gpu_exports_has(table, entry, id) &&
@@ -103,24 +107,29 @@ static bool is_stale(const coll_gpu_mapping_t *m, uint64_t round)
     return m->users == 0 && (exporter->gone || is_disowned(m));
 }
 
-/* Of a stale one: its owner is waiting in a free, and this process may be waiting for its owner. */
+/* Its owner is waiting in a free, and this process may be waiting for its owner. */
 static bool is_recalled(const coll_gpu_mapping_t *m)
 {
-    return !m->exporter->gone &&
+    return !m->exporter->gone && !is_listed(m) &&
            coll_gpu_exports_caching(m->exporter->table, m->entry) == COLL_GPU_UNTIL_RECALL;
 }
 
-/* The reaper's round. */
-static void sweep(void)
+/* The reaper's round. Returns whether all that is recalled is closed. */
+static bool sweep(void)
 {
     static uint64_t round;
     uint64_t stale_bytes = 0;
+    bool all_closed = true;
     bool may_stall = true;
 
     round++;
     pthread_mutex_lock(&closing);
     for (coll_gpu_mapping_t *m = latest; m != NULL; m = m->earlier) {
-        if (is_stale(m, round) && !(is_recalled(m) && close_if_unused(m))) {
+        bool stale = is_stale(m, round);
+
+        if (is_recalled(m)) {
+            all_closed &= close_if_unused(m);
+        } else if (stale) {
             stale_bytes += coll_gpu_round_up(m->allocation.size, COLL_GPU_ALLOCATION_BLOCK);
         }
     }
@@ -131,6 +140,7 @@ static void sweep(void)
         }
     }
     pthread_mutex_unlock(&closing);
+    return all_closed;
 }
 
 static bool need_reaper(void)
@@ -419,8 +429,7 @@ void coll_gpu_ipc_release(coll_gpu_mapping_t *mapping)
     /* Orders the mapping's use before the reaper's close. */
     atomic_store_explicit(&mapping->users, users - 1, memory_order_release);
     /* The reaper has passed over one that was struck out while in use. */
-    if (!mapping->serves_block &&
-        !coll_gpu_exports_has(mapping->exporter->table, mapping->entry, mapping->allocation.id)) {
+    if (!mapping->serves_block && !is_listed(mapping)) {
         coll_gpu_exports_wake();
     }
 }

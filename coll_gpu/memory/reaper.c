@@ -27,7 +27,7 @@ static struct {
     atomic_int turn;
     bool stops_at_exit;
     atomic_bool stopped_at_exit; /* set after the thread is joined */
-    void (*sweep)(void);
+    bool (*sweep)(void);
 } reaper;
 
 static void *reap(void *unused)
@@ -42,9 +42,12 @@ static void *reap(void *unused)
             coll_gpu_exports_audit(0, UINT64_MAX);
             next_audit = coll_gpu_nanoseconds() + ROUND_NANOSECONDS;
         }
-        reaper.sweep();
+        bool answers = reaper.sweep();
         atomic_compare_exchange_strong(&reaper.turn, &(int){GIVEN}, NOT_WANTED);
-        wakeups = coll_gpu_exports_answer_and_sleep(wakeups, next_audit);
+        if (answers) {
+            coll_gpu_exports_answer(wakeups);
+        }
+        wakeups = coll_gpu_exports_sleep(wakeups, next_audit);
     }
     return unused;
 }
@@ -105,7 +108,7 @@ static void stop_at_exit(void)
     }
 }
 
-bool coll_gpu_reaper_start(void (*sweep)(void))
+bool coll_gpu_reaper_start(bool (*sweep)(void))
 {
     sigset_t all;
     sigset_t callers;

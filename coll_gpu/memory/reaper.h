@@ -9,8 +9,11 @@
 
 #include <stdbool.h>
 
-/* It needs a new export table, until it is stopped. Fails if no thread can be made. */
-bool coll_gpu_reaper_start(void (*sweep)(void));
+/*
+ * It needs a new export table, until it is stopped. Fails if no thread can be made. The sweep says
+ * whether the peers that are waiting in a free may go on.
+ */
+bool coll_gpu_reaper_start(bool (*sweep)(void));
 /* An exit stops it, and a later handler may still make calls. Returns whether it is running. */
 bool coll_gpu_reaper_resume(void);
 void coll_gpu_reaper_stop(void);

@@ -133,50 +133,42 @@ void coll_gpu_socket_serve(void)
     }
 }
 
-/* Maps the next piece at `*imported` bytes from the base, and adds its size to that. */
-static coll_gpu_status_t receive_piece(int connection, int device, uint64_t base, uint64_t size,
-                                       uint64_t *imported)
+/* Returns the next piece's file, or -1. Each signal would start the socket's timeout anew. */
+static int receive_piece(int connection, int patience, uint64_t *bytes)
 {
+    int64_t until = coll_gpu_nanoseconds() + patience * INT64_C(1000000);
     message_t message;
     const struct cmsghdr *control = prepare(&message);
+    ssize_t length = 0;
     int file = -1;
 
+    do {
+        length = recvmsg(connection, &message.header, MSG_CMSG_CLOEXEC);
+    } while (length < 0 && errno == EINTR && coll_gpu_nanoseconds() < until);
     /* A process that has too many files open gets the message without its file. */
-    if (TEMP_FAILURE_RETRY(recvmsg(connection, &message.header, MSG_CMSG_CLOEXEC)) <= 0 ||
-        CMSG_FIRSTHDR(&message.header) == NULL || control->cmsg_type != SCM_RIGHTS) {
-        return COLL_GPU_FAILED;
+    if (length > 0 && CMSG_FIRSTHDR(&message.header) != NULL && control->cmsg_type == SCM_RIGHTS) {
+        memcpy(&file, CMSG_DATA(control), sizeof file);
     }
-    memcpy(&file, CMSG_DATA(control), sizeof file);
-
-    coll_gpu_status_t status =
-        message.bytes <= size - *imported
-            ? coll_gpu_piece_import(file, base + *imported, message.bytes, device)
-            : COLL_GPU_FAILED;
-    close(file);
-    *imported += status == COLL_GPU_DONE ? message.bytes : 0;
-    return status;
+    *bytes = message.bytes;
+    return file;
 }
 
-static bool ask(int connection, const coll_gpu_export_t *exported, int patience)
+static coll_gpu_status_t receive_span(int connection, int patience, int device, uint64_t size,
+                                      uint64_t *base)
 {
-    struct sockaddr_un address;
-    socklen_t length = address_of(exported->owner, &address);
-
-    return set_limits(connection, patience) &&
-           TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *)&address, length)) == 0 &&
-           is_same_user(connection) &&
-           send(connection, &exported->allocation, sizeof exported->allocation, MSG_NOSIGNAL) > 0;
-}
-
-static coll_gpu_status_t receive_span(int connection, int device, uint64_t size, uint64_t *base)
-{
-    coll_gpu_status_t status = COLL_GPU_DONE;
     uint64_t imported = 0;
 
     COLL_GPU_TRY(coll_gpu_span_reserve(size, base));
+    coll_gpu_status_t status = COLL_GPU_DONE;
     while (status == COLL_GPU_DONE && imported < size) {
-        status = receive_piece(connection, device, *base, size, &imported);
+        uint64_t bytes = 0;
+        int file = receive_piece(connection, patience, &bytes);
+
+        bytes = coll_gpu_min(bytes, size - imported);
+        status = file >= 0 ? coll_gpu_piece_import(file, *base + imported, bytes) : COLL_GPU_FAILED;
+        imported += status == COLL_GPU_DONE ? bytes : 0;
     }
+    status = status == COLL_GPU_DONE ? coll_gpu_span_grant(*base, size, device) : status;
     if (status != COLL_GPU_DONE) {
         coll_gpu_span_close(*base, imported, size);
     }
@@ -187,15 +179,20 @@ coll_gpu_status_t coll_gpu_socket_import(coll_gpu_exports_t *table,
                                          const coll_gpu_export_t *exported, int device,
                                          int patience, uint64_t *base)
 {
+    const coll_gpu_allocation_t *span = &exported->allocation;
+    struct sockaddr_un address;
+    socklen_t length = address_of(exported->owner, &address);
     int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     coll_gpu_status_t status = COLL_GPU_FAILED;
 
     if (connection < 0) {
         return status;
     }
-    if (ask(connection, exported, patience)) {
+    if (set_limits(connection, patience) &&
+        connect(connection, (struct sockaddr *)&address, length) == 0 && is_same_user(connection) &&
+        send(connection, span, sizeof *span, MSG_NOSIGNAL) > 0) {
         coll_gpu_exports_wake_owner(table);
-        status = receive_span(connection, device, exported->allocation.size, base);
+        status = receive_span(connection, patience, device, span->size, base);
     }
     close(connection);
     return status;
