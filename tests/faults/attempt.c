@@ -134,8 +134,9 @@ static void expect_no_leak(void)
     const cuda_sim_holdings_t held = cuSimHoldings();
     const char *cache = getenv("OMPI_MCA_coll_gpu_ipc_cache");
 
-    if (held.events > 1) {
-        FAIL("%d events are left, where one may be kept for reuse", held.events);
+    if (held.events > 2) {
+        FAIL("%d events are left, where one for each of two streams may be kept for reuse",
+             held.events);
     }
     if (cache && strcmp(cache, "0") == 0 && held.mappings > 0) {
         FAIL("%d mappings are left, though none may be cached", held.mappings);

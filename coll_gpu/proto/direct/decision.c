@@ -153,7 +153,8 @@ static void choose_banks(const coll_gpu_question_t *question, const coll_gpu_pla
 
     /* Overlap doubles the rounds, each of which may cost every rank a turn on the GPU. */
     uint64_t units = decision->bank_bytes / windows / rounds->unit;
-    rounds->overlap = wanted > decision->bank_bytes && units > 1 && !decision->taking_turns;
+    rounds->overlap = wanted > decision->bank_bytes && units > 1 &&
+                      (!decision->taking_turns || schedule == COLL_GPU_ON_HOST);
     rounds->window =
         coll_gpu_min(rounds->window, (rounds->overlap ? units / 2 : units) * rounds->unit);
     if (plan->pulling && coll_gpu_call_keeps_block(question->call)) {
