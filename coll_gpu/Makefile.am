@@ -21,6 +21,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/device/copier.c \
     coll_gpu/device/driver.c \
     coll_gpu/device/driver.h \
+    coll_gpu/device/early.c \
+    coll_gpu/device/early.h \
     coll_gpu/device/kernel.c \
     coll_gpu/device/launch.c \
     coll_gpu/device/launch.h \

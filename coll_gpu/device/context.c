@@ -140,7 +140,10 @@ static void release(const coll_gpu_context_t *context)
     for (int i = 0; i < context->spare_count; i++) {
         CU_CALL(cuEventDestroy, context->spare_events[i]);
     }
-    coll_gpu_context_unload(context);
+    coll_gpu_context_unload(context); /* which waits for any kernel that polls the mailbox */
+    if (context->ticket.mailbox != 0) {
+        CU_CALL(cuMemHostUnregister, context->mailbox);
+    }
     coll_gpu_context_leave(scope);
 }
 
@@ -152,6 +155,9 @@ void coll_gpu_context_release_all(void)
         }
         context->stream = context->blocking_stream = context->side_stream = NULL;
         context->spare_count = 0;
+        free(context->mailbox);
+        context->mailbox = NULL;
+        context->ticket.mailbox = 0;
         context->module[0] = context->module[1] = NULL;
         context->kernels_tried = context->kernels_loaded = 0;
         memset(context->kernel, 0, sizeof context->kernel);

@@ -11,7 +11,7 @@
 
 #include "coll_gpu/device/driver.h"
 #include "coll_gpu/kernels/kernels.h"
-#include "coll_gpu/plan/batch.h"
+#include "coll_gpu/plan/mailbox.h"
 
 #define COLL_GPU_SPARE_EVENTS 4
 
@@ -45,8 +45,10 @@ typedef struct coll_gpu_context {
     unsigned kernels_loaded;
     CUresult kernels_result[COLL_GPU_KERNEL_SETS];
     coll_gpu_kernel_t kernel[COLL_GPU_KERNEL_COUNT];
-    int unwanted_mappings; /* of peers' memory, which must close as soon as they are unused */
-    int sharers;           /* the most ranks that a call has found on this GPU */
+    coll_gpu_mailbox_t *mailbox; /* from the first early launch */
+    coll_gpu_ticket_t ticket;    /* of the latest */
+    int unwanted_mappings;       /* of peers' memory, which must close as soon as they are unused */
+    int sharers;                 /* the most ranks that a call has found on this GPU */
 
     bool executed_last;   /* this process ran the latest plan that it had a part in */
     int calls_until_calm; /* counts down from a call to which some rank came late */
@@ -110,10 +112,13 @@ coll_gpu_status_t coll_gpu_stream_copy(coll_gpu_stream_t stream, uint64_t to, ui
 /* Loading kernels waits for all that run in the context. */
 coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets);
 void coll_gpu_context_unload(const coll_gpu_context_t *context);
-/* The batch names the stream by its counter. */
-coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_kernel_t *kernel, unsigned blocks,
-                                         unsigned threads, coll_gpu_batch_t *batch,
-                                         CUstream stream);
+coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_context_t *context, int id, unsigned blocks,
+                                         unsigned threads, void *argument, CUstream stream);
+
+static inline uint8_t coll_gpu_stream_index(const coll_gpu_context_t *context, CUstream stream)
+{
+    return stream == context->side_stream ? 2 : stream == context->blocking_stream;
+}
 
 static inline coll_gpu_status_t coll_gpu_context_need_kernels(coll_gpu_context_t *context,
                                                               coll_gpu_policy_t policy)

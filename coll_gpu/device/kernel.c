@@ -109,12 +109,13 @@ void coll_gpu_context_unload(const coll_gpu_context_t *context)
     }
 }
 
-coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_kernel_t *kernel, unsigned blocks,
-                                         unsigned threads, coll_gpu_batch_t *batch, CUstream stream)
+coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_context_t *context, int id, unsigned blocks,
+                                         unsigned threads, void *argument, CUstream stream)
 {
-    void *arguments[] = {batch};
+    const coll_gpu_kernel_t *kernel = &context->kernel[id];
+    void *arguments[] = {argument};
     CUDA_KERNEL_NODE_PARAMS node = node_of(kernel->function, blocks, threads, arguments);
-    CUgraphExec instance = kernel->instance[batch->counter];
+    CUgraphExec instance = kernel->instance[coll_gpu_stream_index(context, stream)];
 
     CU_TRY(cuGraphExecKernelNodeSetParams, instance, kernel->node, &node);
     return CU_CALL(cuGraphLaunch, instance, stream);

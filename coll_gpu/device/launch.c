@@ -18,7 +18,7 @@ _Static_assert(COLL_GPU_KERNEL_direct_copy == 0, "a family's first kernel is its
 
 static bool is_plain_copy(coll_gpu_arithmetic_t arithmetic)
 {
-    return arithmetic.op == COLL_GPU_COPY && arithmetic.element == COLL_GPU_UINT8;
+    return coll_gpu_kernel_in_family(arithmetic) == COLL_GPU_KERNEL_direct_copy;
 }
 
 /* Tiles stay shallow, which spreads the work, until they fill half of the card. */
@@ -33,20 +33,13 @@ static int choose_kernel(const coll_gpu_launch_t *launch, unsigned slots)
     int set = coll_gpu_kernel_set(launch->policy);
     bool brief = slots <= COLL_GPU_BRIEF_SLOTS;
     coll_gpu_arithmetic_t arithmetic = launch->arithmetic;
-    int kernel = COLL_GPU_KERNEL_direct_reduce;
+    int kernel = coll_gpu_kernel_in_family(arithmetic);
 
     if (set != COLL_GPU_DEFAULT_SET) {
         return coll_gpu_first_kernel(set) + !is_plain_copy(arithmetic);
     }
     if (launch->encoder.lanes_merge) {
         return brief ? COLL_GPU_KERNEL_brief_merge : COLL_GPU_KERNEL_direct_merge;
-    }
-    if (is_plain_copy(arithmetic)) {
-        kernel = COLL_GPU_KERNEL_direct_copy;
-    } else if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_FLOAT) {
-        kernel = COLL_GPU_KERNEL_direct_sum_float;
-    } else if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_DOUBLE) {
-        kernel = COLL_GPU_KERNEL_direct_sum_double;
     }
     if (coll_gpu_encoder_is_concurrent(&launch->encoder)) {
         bool shallow = launch->encoder.batch.shots.window <= LONGEST_SHALLOW_WINDOW;
@@ -126,6 +119,24 @@ static unsigned choose_threads(coll_gpu_launch_t *launch)
     return coll_gpu_min(most, coll_gpu_max(warps, 1) * COLL_GPU_WARP);
 }
 
+/* An early kernel serves a launch of one batch. */
+static bool deliver(coll_gpu_launch_t *launch, unsigned slots)
+{
+    coll_gpu_early_t *early = launch->early;
+    coll_gpu_batch_t *batch = &launch->encoder.batch;
+
+    if (early == NULL || early->context == NULL) {
+        return false;
+    }
+    batch->counter = coll_gpu_stream_index(launch->context, early->stream);
+    if (batch->flag == 0 || !coll_gpu_early_deliver(early, &launch->encoder, slots)) {
+        coll_gpu_early_dismiss(early);
+        return false;
+    }
+    launch->stream = early->stream;
+    return true;
+}
+
 static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
 {
     coll_gpu_batch_t *batch = &launch->encoder.batch;
@@ -140,13 +151,14 @@ static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
         coll_gpu_encode_tiles(&launch->encoder, 1);
         coll_gpu_encode_streams(&launch->encoder, (uint64_t)launch->context->cache_bytes);
     }
-    int id = choose_kernel(launch, slots);
     batch->spans_gpus = launch->spans_gpus;
-    batch->counter = launch->stream == launch->context->side_stream
-                         ? 2
-                         : launch->stream == launch->context->blocking_stream;
     batch->mapping = launch->policy.mapping;
-    return coll_gpu_kernel_launch(&launch->context->kernel[id],
+    if (deliver(launch, slots)) {
+        return COLL_GPU_DONE;
+    }
+    int id = choose_kernel(launch, slots);
+    batch->counter = coll_gpu_stream_index(launch->context, launch->stream);
+    return coll_gpu_kernel_launch(launch->context, id,
                                   concurrent ? launch->blocks : choose_grid(launch, id), threads,
                                   batch, launch->stream);
 }

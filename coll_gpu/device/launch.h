@@ -7,8 +7,7 @@
 #ifndef COLL_GPU_LAUNCH_H
 #define COLL_GPU_LAUNCH_H
 
-#include "coll_gpu/device/context.h"
-#include "coll_gpu/plan/encode.h"
+#include "coll_gpu/device/early.h"
 
 #include <stdatomic.h>
 
@@ -32,6 +31,7 @@ typedef struct coll_gpu_launch {
     /* The caller may change these before the first transfer. */
     CUstream stream; /* any of the context's */
     coll_gpu_policy_t policy;
+    coll_gpu_early_t *early; /* gets the batch if it can, and is dismissed otherwise */
     bool spans_gpus;
     unsigned blocks; /* of a concurrent kernel */
     bool from_host;  /* the sources are pinned host memory */

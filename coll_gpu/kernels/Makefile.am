@@ -14,12 +14,16 @@ kernel_headers = \
     coll_gpu/plan/batch.h \
     coll_gpu/plan/channel.h \
     coll_gpu/plan/layout.h
-concurrent_headers = coll_gpu/kernels/concurrent.cuh coll_gpu/kernels/shots.cuh
-coll_gpu/kernels/kernels.fatbin: $(kernel_headers) $(concurrent_headers)
+waiting_headers = \
+    coll_gpu/kernels/concurrent.cuh \
+    coll_gpu/kernels/early.cuh \
+    coll_gpu/kernels/shots.cuh \
+    coll_gpu/plan/mailbox.h
+coll_gpu/kernels/kernels.fatbin: $(kernel_headers) $(waiting_headers)
 coll_gpu/kernels/policies.fatbin: $(kernel_headers) coll_gpu/kernels/strategies.cuh
 EXTRA_DIST += \
     coll_gpu/kernels/kernels.cu coll_gpu/kernels/policies.cu coll_gpu/kernels/strategies.cuh \
-    $(kernel_headers) $(concurrent_headers)
+    $(kernel_headers) $(waiting_headers)
 CLEANFILES += \
     coll_gpu/kernels/kernels.fatbin coll_gpu/kernels/kernels.image.c \
     coll_gpu/kernels/policies.fatbin coll_gpu/kernels/policies.image.c

@@ -11,12 +11,6 @@
 
 namespace coll_gpu
 {
-/*
- * A peer's kernel may not be running: its stream is busy, or it waits for the multiprocessors or
- * the time slice that this one has. So a block waits only this long, and then makes room.
- */
-constexpr long PATIENCE_MICROSECONDS = 100;
-
 /* The first warp has a thread for each rank. A barrier extends its fences to the whole block. */
 struct ConcurrentBlock {
     bool spans_gpus;
@@ -66,7 +60,7 @@ struct ConcurrentBlock {
         bool reached = threadIdx.x >= count || has_reached(peek(flag(threadIdx.x)), value);
 
         if (!reached) {
-            const auto until = system_clock::now() + microseconds(PATIENCE_MICROSECONDS);
+            const auto until = system_clock::now() + nanoseconds(COLL_GPU_PATIENCE_NS);
             do {
                 reached = has_reached(peek(flag(threadIdx.x)), value);
             } while (!reached && system_clock::now() < until);

@@ -10,6 +10,7 @@
 #define COLL_GPU_KERNELS_H
 
 #include "coll_gpu/kernels/policy.h"
+#include "coll_gpu/plan/arithmetic.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): Depth is a template */
 #define COLL_GPU_FAMILY(family, slots, Depth)                                                      \
@@ -33,6 +34,9 @@
     COLL_GPU_FAMILY(brief_concurrent, COLL_GPU_BRIEF_SLOTS, Deeper)                                \
     COLL_GPU_FAMILY(small_concurrent, COLL_GPU_BRIEF_SLOTS, Shallow)
 
+/* And these, which wait for their batch: see early.cuh. */
+#define COLL_GPU_EARLY_KERNELS COLL_GPU_FAMILY(early, 0, Shallow)
+
 #define COLL_GPU_STAGED_PAIR(constant, name)                                                       \
     X(name##_copy, name, any, COLL_GPU_BATCH_SLOTS, MergingCopy)                                   \
     X(name##_reduce, name, any, COLL_GPU_BATCH_SLOTS, SumOrAny<1>)
@@ -43,13 +47,28 @@
     COLL_GPU_SHARED_STRATEGIES(COLL_GPU_STAGED_PAIR)
 
 #define COLL_GPU_KERNELS                                                                           \
-    COLL_GPU_DEFAULT_KERNELS COLL_GPU_CONCURRENT_KERNELS COLL_GPU_POLICY_KERNELS
+    COLL_GPU_DEFAULT_KERNELS COLL_GPU_CONCURRENT_KERNELS COLL_GPU_EARLY_KERNELS                    \
+        COLL_GPU_POLICY_KERNELS
 
 typedef enum coll_gpu_kernel_id {
 #define X(name, strategy, mapping, slots, Arithmetic) COLL_GPU_KERNEL_##name,
     COLL_GPU_KERNELS COLL_GPU_KERNEL_COUNT
 #undef X
 } coll_gpu_kernel_id_t;
+
+/* The offset from a family's first kernel. The first family begins at 0. */
+static inline int coll_gpu_kernel_in_family(coll_gpu_arithmetic_t arithmetic)
+{
+    if (arithmetic.op == COLL_GPU_COPY && arithmetic.element == COLL_GPU_UINT8) {
+        return COLL_GPU_KERNEL_direct_copy;
+    }
+    if (arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_FLOAT) {
+        return COLL_GPU_KERNEL_direct_sum_float;
+    }
+    return arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_DOUBLE
+               ? COLL_GPU_KERNEL_direct_sum_double
+               : COLL_GPU_KERNEL_direct_reduce;
+}
 
 /* Whether its threads take only one word of a tile. */
 static inline int coll_gpu_kernel_is_shallow(int id)

@@ -43,11 +43,6 @@ template <class Arithmetic>
 using CopyBeside =
     OneSource<std::conditional_t<Arithmetic::DEPTH == 1, Shallow<Copy>, Deeper<Copy>>>;
 
-/* Some warps share a move's window, and take its tiles in turn. */
-struct Share {
-    uint32_t warps, warp, lane;
-};
-
 template <int DEPTH, class Action>
 COLL_GPU_INLINE void for_each_tile(const coll_gpu_batch_move_t &move, Tile window, Share share,
                                    Action action)

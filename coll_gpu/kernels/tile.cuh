@@ -217,6 +217,26 @@ COLL_GPU_INLINE uint32_t find_move(const coll_gpu_batch_t &batch, uint32_t tile)
     return m;
 }
 
+/* A thread's place among some warps that take pieces of work in turn. */
+struct Share {
+    uint32_t warps, warp, lane;
+};
+
+/* For a grid that was sized before its batch was known. Only `busy` warps of a tile have work. */
+template <class Arithmetic, class Fetcher>
+COLL_GPU_INLINE void run_by_warps(const coll_gpu_batch_t &batch, Fetcher &fetcher, uint32_t busy,
+                                  Share share)
+{
+    COLL_GPU_ROLLED
+    for (uint32_t piece = share.warp; piece < batch.tiles * busy; piece += share.warps) {
+        const uint32_t tile = piece / busy;
+        const uint32_t m = find_move(batch, tile);
+
+        run_tile<Arithmetic>(batch, m, fetcher, tile - first_tile(batch, m),
+                             piece % busy * WARP + share.lane);
+    }
+}
+
 } // namespace coll_gpu
 
 #endif

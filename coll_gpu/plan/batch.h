@@ -19,6 +19,9 @@
 #define COLL_GPU_COPY_DEPTH 4
 #define COLL_GPU_REDUCE_DEPTH 2
 
+/* The longest that a kernel waits for anything, since others may need its place on the GPU. */
+#define COLL_GPU_PATIENCE_NS 100000
+
 #define COLL_GPU_BATCH_SLOTS 504 /* keeps a batch within the 4 KiB that any GPU takes */
 /* Each KiB of arguments costs a launch half a microsecond, so some kernels take fewer slots. */
 #define COLL_GPU_BRIEF_SLOTS 96

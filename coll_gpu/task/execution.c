@@ -230,13 +230,14 @@ coll_gpu_status_t coll_gpu_execution_run(coll_gpu_task_t *task, coll_gpu_executi
     coll_gpu_partition_t *partition = coll_gpu_task_partition(task);
     coll_gpu_launch_t *launch = &task->executor.launch;
 
-    if (task->work.launched) {
+    if (task->work.launched && !coll_gpu_early_has_left(&execution->early)) {
         return watch(task, execution, &partition->done);
     }
     if (!execution->encoded || launch->result != COLL_GPU_DONE) {
         encode_round(task, execution, false);
     }
     execution->encoded = launch->held = false;
+    launch->early = &execution->early;
     execution->evicts =
         task->work.context != NULL && coll_gpu_ipc_is_over_budget(task->work.context);
     coll_gpu_partition_tell(partition, coll_gpu_launch_policy(launch), execution->evicts);

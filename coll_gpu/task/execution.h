@@ -16,6 +16,7 @@ typedef struct coll_gpu_execution {
     bool host_banks;
     coll_gpu_staging_t *bank; /* its own, if it has one */
 
+    coll_gpu_early_t early; /* the protocol launches it, and dismisses it before it ends */
     bool prepared;
     coll_gpu_reason_t reason; /* that it found while preparing */
     uint64_t segment_address; /* for the GPU, once it is warm */

@@ -44,7 +44,8 @@ coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_
     }
     coll_gpu_descriptor_t *descriptor = coll_gpu_slot_own_descriptor(&task->slot);
     descriptor->attributes = own->attributes;
-    descriptor->arrived_at = task->pending.times.started_at;
+    int64_t started_at = task->pending.times.started_at;
+    descriptor->arrived_at = started_at != 0 ? started_at : coll_gpu_nanoseconds();
     update(descriptor->exported, own->exported, sizeof descriptor->exported);
     update(coll_gpu_descriptor_layout(descriptor), own->layout,
            coll_gpu_buffer_layout_bytes(own->layout->rows));

@@ -48,7 +48,7 @@ typedef struct coll_gpu_descriptor {
     /* Released after the attributes, the exports, the segment's name and the layout. */
     COLL_GPU_OWN_LINE coll_gpu_flag_t posted;
     coll_gpu_attributes_t attributes;
-    int64_t arrived_at; /* 0 unless the rank times its calls */
+    int64_t arrived_at;
 
     /* Released when kernels may touch the rank's memory; after these three, in round 0. */
     COLL_GPU_OWN_LINE coll_gpu_flag_t ready;

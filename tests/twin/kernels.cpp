@@ -5,6 +5,7 @@
 #include "coll_gpu/kernels/kernels.h"
 #include "coll_gpu/kernels/mappings.cuh"
 #include "coll_gpu/kernels/shots.cuh"
+#include "coll_gpu/plan/mailbox.h"
 #include "tests/twin/block.hpp"
 
 #include <chrono>
@@ -132,13 +133,19 @@ struct ConcurrentBlock {
 };
 
 /* Simulated ranks are far slower to come than a GPU's kernels, and so they wait for longer. */
+std::chrono::microseconds find_patience()
+{
+    static const char *const text = getenv("CUDA_SIM_PATIENCE_US");
+
+    return std::chrono::microseconds(text != nullptr ? strtol(text, nullptr, 10) : 100000);
+}
+
 template <class Arithmetic>
 void run_concurrent(const cuda_sim_launch_t *launch)
 {
     static thread_local Block block;
-    static const char *const text = getenv("CUDA_SIM_PATIENCE_US");
     const auto &batch = *static_cast<const coll_gpu_batch_t *>(launch->params[0]);
-    std::chrono::microseconds patience(text != nullptr ? strtol(text, nullptr, 10) : 100000);
+    const auto patience = find_patience();
     bool paused = false;
 
     block.launch = launch;
@@ -151,7 +158,61 @@ void run_concurrent(const cuda_sim_launch_t *launch)
                      batch.sequence | (paused ? COLL_GPU_PAUSED : 0), __ATOMIC_RELEASE);
 }
 
+/* One thread reads the mailbox for the whole grid. */
+bool await_mail(Block &block, coll_gpu_ticket_t ticket, coll_gpu_mail_t &mail)
+{
+    const auto until = std::chrono::steady_clock::now() + find_patience();
+
+    for (size_t i = 0; i < COLL_GPU_POLLED_WORDS || i < mail.words;) {
+        const uint64_t word = __atomic_load_n(
+            Memory{&block}.at<uint64_t>(ticket.mailbox + i * sizeof word), __ATOMIC_ACQUIRE);
+        const auto ahead = int32_t((word >> 32) - ticket.number);
+        const auto data = uint32_t(word);
+
+        require(ahead == 0 || i < COLL_GPU_POLLED_WORDS, "the rest of the mail is not there");
+        if (ahead == 0) {
+            memcpy(reinterpret_cast<char *>(&mail) + i++ * sizeof data, &data, sizeof data);
+        } else if (ahead > 0 || std::chrono::steady_clock::now() >= until) {
+            return false;
+        } else {
+            block.launch->pause();
+        }
+    }
+    return true;
+}
+
+template <class Arithmetic>
+void run_early(const cuda_sim_launch_t *launch)
+{
+    static thread_local Block block;
+    static thread_local coll_gpu_mail_t mail;
+    const auto ticket = *static_cast<const coll_gpu_ticket_t *>(launch->params[0]);
+    const uint32_t warps = launch->grid[0] * COLL_GPU_EARLY_WARPS;
+    Direct<Memory> fetcher{{&block}};
+
+    require(launch->block[0] == COLL_GPU_EARLY_THREADS, "a block of the wrong size");
+    block.launch = launch;
+    if (!await_mail(block, ticket, mail)) {
+        __atomic_store_n(
+            Memory{&block}.at<uint64_t>(ticket.mailbox + offsetof(coll_gpu_mailbox_t, left)),
+            ticket.number, __ATOMIC_RELAXED);
+        return;
+    }
+    for (uint32_t thread = warps * WARP; thread-- > 0;) {
+        run_by_warps<Arithmetic>(mail.batch, fetcher, mail.warps,
+                                 Share{warps, thread / WARP, thread % WARP});
+    }
+    __atomic_store_n(Memory{&block}.at<uint64_t>(mail.batch.flag), mail.batch.sequence,
+                     __ATOMIC_RELEASE);
+}
+
 } // namespace
+
+#define X(name, how, which, slots, Arithmetic)                                                     \
+    extern "C" const cuda_sim_kernel_t cuda_sim_kernel_coll_gpu_##name = {                         \
+        run_early<Arithmetic>, {sizeof(coll_gpu_ticket_t)}};
+COLL_GPU_EARLY_KERNELS
+#undef X
 
 #define X(name, how, which, slots, Arithmetic)                                                     \
     extern "C" const cuda_sim_kernel_t cuda_sim_kernel_coll_gpu_##name = {                         \

@@ -27,7 +27,10 @@ enum {
 
 static void finish(coll_gpu_task_t *task)
 {
-    coll_gpu_task_let_go(task, ((coll_gpu_direct_t *)task->state)->execution.bank);
+    coll_gpu_execution_t *execution = &((coll_gpu_direct_t *)task->state)->execution;
+
+    coll_gpu_early_dismiss(&execution->early);
+    coll_gpu_task_let_go(task, execution->bank);
 }
 
 static coll_gpu_status_t start(coll_gpu_task_t *task)
@@ -72,8 +75,11 @@ static bool is_zero_copy(const coll_gpu_task_t *task)
 static coll_gpu_status_t post(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     COLL_GPU_TRY(coll_gpu_task_post(task, NULL));
+
+    bool staggered = task->call.form == COLL_GPU_BLOCKING && task->team->staggered;
+    task->team->staggered &= !staggered; /* until this call has ended as zero-copy too */
     if (is_zero_copy(task)) {
-        coll_gpu_election_try_to_lead(task, direct);
+        coll_gpu_election_try_to_lead(task, direct, staggered);
     }
     return coll_gpu_task_go(task, DECIDE);
 }

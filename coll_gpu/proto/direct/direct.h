@@ -21,9 +21,10 @@ typedef struct coll_gpu_direct {
 
     /* The election's. */
     coll_gpu_role_t role;
-    bool said_ready;     /* for this round */
-    int64_t leads_until; /* 0 if it does not lead */
-    bool contending;     /* it waits out the preferred executor's grace */
+    unsigned early_blocks; /* if not 0, the first rank to come may lead, with a kernel of so many */
+    bool said_ready;       /* for this round */
+    int64_t leads_until;   /* 0 if it does not lead */
+    bool contending;       /* it waits out the preferred executor's grace */
     int64_t grace_ends;
     bool saw_late; /* one rank was ready long after the others */
     int64_t lingers_until;
@@ -32,7 +33,8 @@ typedef struct coll_gpu_direct {
 } coll_gpu_direct_t;
 
 /* Just after the rank has posted a call in which it needs no bank. */
-void coll_gpu_election_try_to_lead(coll_gpu_task_t *task, coll_gpu_direct_t *direct);
+void coll_gpu_election_try_to_lead(coll_gpu_task_t *task, coll_gpu_direct_t *direct,
+                                   bool staggered);
 
 /* Says that this rank is ready, if it is. Goes wrong with a fault of the default stream. */
 coll_gpu_status_t coll_gpu_election_offer_ready(coll_gpu_task_t *task, coll_gpu_direct_t *direct);

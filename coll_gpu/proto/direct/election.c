@@ -10,6 +10,9 @@
  * Asking whether the default stream has drained costs microseconds in a process that launches
  * kernels. So the previous executor first tries to lead: it holds back its `ready`, which keeps all
  * others from executing, prepares while they ask, and lets the GPU do its waiting.
+ *
+ * Where ranks come to their short calls one after another, and take no turns on a GPU, the first to
+ * come leads instead. It launches a kernel at once, which then waits for its batch.
  */
 #include "coll_gpu/proto/direct/direct.h"
 
@@ -21,17 +24,57 @@
 #define GRACE_NS 30000
 /* Long enough for the executor to return and launch its next kernel. */
 #define HEAD_START_NS 8000
+/* Ranks that come closer together lose more by the mailbox than they gain. */
+#define STAGGERED_NS 1000
 
-void coll_gpu_election_try_to_lead(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
+/* Of the kernel that the first rank to come would launch, or 0 if the call is to have none. */
+static unsigned count_early_blocks(const coll_gpu_task_t *task)
+{
+    const coll_gpu_context_t *context = task->work.context;
+    coll_gpu_policy_t policy = coll_gpu_task_policy(task);
+    uint64_t ranks = (uint64_t)task->team->members.size;
+
+    /* A kernel that waits must not keep a late rank's own from their turn. */
+    if (!(context->under_mps || context->sharers == 1) || task->algorithm->bin != COLL_GPU_SMALL ||
+        task->algorithm->schedule != COLL_GPU_TOGETHER || policy.strategy != COLL_GPU_DIRECT ||
+        policy.mapping != COLL_GPU_STRIP_MINE) {
+        return 0;
+    }
+    return coll_gpu_early_blocks(coll_gpu_block_bytes(&task->call, task->memory) * ranks *
+                                 (task->call.collective->all_pairs ? ranks : 1));
+}
+
+/* A failure costs only the head start. If it lasts, the call meets it again. */
+static bool launch_early(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
+{
+    coll_gpu_context_t *context = task->work.context;
+
+    return coll_gpu_execution_warm_up(task, &direct->execution) == COLL_GPU_NO_REASON &&
+           coll_gpu_early_launch(&direct->execution.early, context,
+                                 task->team->settings.wait_default_stream ? context->blocking_stream
+                                                                          : context->stream,
+                                 task->call.arithmetic, direct->early_blocks) == COLL_GPU_DONE;
+}
+
+void coll_gpu_election_try_to_lead(coll_gpu_task_t *task, coll_gpu_direct_t *direct, bool staggered)
 {
     const coll_gpu_context_t *context = task->work.context;
 
+    direct->early_blocks = staggered ? count_early_blocks(task) : 0;
+
+    bool open = direct->early_blocks > 0;
+    bool early = open && coll_gpu_slot_attendance(&task->slot) == COLL_GPU_IN_PROGRESS;
+
     /* An earlier task must not have to queue behind this one's wait for the default stream. */
-    if (!context->executed_last || !coll_gpu_execution_is_warm(task) || !task->alone) {
+    if (!task->alone || !(early || (context->executed_last && coll_gpu_execution_is_warm(task)))) {
         return;
     }
     /* A leader maps before it is chosen. If another is, nobody waits for it to close them. */
-    if (coll_gpu_ipc_budget(context) == 0) {
+    if (coll_gpu_ipc_budget(context) == 0 || (open && !coll_gpu_slot_claim(&task->slot, 0))) {
+        return;
+    }
+    if (early && launch_early(task, direct)) {
+        direct->leads_until = coll_gpu_nanoseconds() + COLL_GPU_PATIENCE_NS;
         return;
     }
     /* Work that the caller queues after a start must not have to wait for the call. */
@@ -51,6 +94,7 @@ coll_gpu_status_t coll_gpu_election_offer_ready(coll_gpu_task_t *task, coll_gpu_
     }
     direct->leads_until = 0;
     direct->execution.encoded = false;
+    coll_gpu_early_dismiss(&direct->execution.early);
     COLL_GPU_TRY(coll_gpu_work_poll_default_stream(&task->work));
     if (direct->execution.round == 0) {
         coll_gpu_descriptor_t *own = coll_gpu_slot_own_descriptor(&task->slot);
@@ -179,6 +223,22 @@ coll_gpu_reason_t coll_gpu_election_run(coll_gpu_task_t *task, coll_gpu_direct_t
                                              : COLL_GPU_NO_REASON;
 }
 
+static bool came_staggered(const coll_gpu_task_t *task)
+{
+    int64_t first = INT64_MAX;
+    int64_t last = INT64_MIN;
+
+    for (int rank = 0; rank < task->slot.ring->size; rank++) {
+        if (coll_gpu_ring_has(task->slot.ring, rank)) {
+            int64_t at = coll_gpu_slot_descriptor(&task->slot, rank)->arrived_at;
+
+            first = at < first ? at : first;
+            last = at > last ? at : last;
+        }
+    }
+    return STAGGERED_NS < last - first && last - first < COLL_GPU_PATIENCE_NS;
+}
+
 void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_context_t *context = task->work.context;
@@ -190,7 +250,13 @@ void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *dir
     if (context == NULL || direct->decision.all_execute) {
         return;
     }
-    context->executed_last = direct->role == COLL_GPU_EXECUTOR;
+    if (task->call.form == COLL_GPU_BLOCKING && direct->decision.rounds.banked == NULL) {
+        task->team->staggered = came_staggered(task);
+    }
+    /* Long calls stay with the rank that has their buffers mapped. */
+    if (direct->early_blocks == 0) {
+        context->executed_last = direct->role == COLL_GPU_EXECUTOR;
+    }
     if (direct->saw_late) {
         context->calls_until_calm = CALLS_UNTIL_CALM;
     } else if (context->calls_until_calm > 0) {
