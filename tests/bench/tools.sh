@@ -30,8 +30,10 @@ expect 0 "${mpi[@]}" --mca coll gpu --mca coll_gpu_ipc_cache 16m --mca coll_gpu_
 lines 3 'allgather .* banked .* large allocation$'
 
 expect 0 "${mpi[@]}" --mca coll gpu tools/coll-gpu-bench "${quick[@]}" \
-    -m all -l after-barrier,back-to-back,after-kernel -c MPI_Allreduce,alltoallw -s "0.5 K"
-lines $((8 * 3 * 2)) ',3,512,.*,ok,-,'
+    -m all -l after-barrier,back-to-back,after-kernel,late -c MPI_Allreduce,alltoallw -s "0.5 K"
+lines $((8 * 4 * 2)) ',3,512,.*,ok,-,'
+lines $((8 * 2)) ',late,'
+lines 0 ',3,512,0\.0*,' # some rank is the late one in every sample
 
 # A persistent call cannot change its buffers. The first call is timed once.
 expect 0 "${mpi[@]}" --mca coll gpu tools/coll-gpu-bench "${quick[@]}" --first-call \
@@ -45,8 +47,8 @@ expect 1 "${mpi[@]}" --mca coll ^gpu tests/bench/faulty-bench "${quick[@]}" \
 lines 1 'after-kernel,.*,ok,-,'
 lines 1 'rotating-buffers,.*,WRONG,-,'
 expect 1 "${mpi[@]}" --mca coll ^gpu tests/bench/faulty-bench "${quick[@]}" \
-    -m host -c alltoall -s 64 -l fresh-buffers
-lines 1 'fresh-buffers,.*,WRONG,-,'
+    -m host -c alltoall -s 64 -l fresh-buffers,late
+lines 2 '(fresh-buffers|late),.*,WRONG,-,'
 
 expect 2 "${mpi[@]}" --mca coll ^gpu tools/coll-gpu-bench --vary all
 grep -q 'coll/gpu is not active' <<<"$output" || fail "--vary ran without the component"

@@ -71,7 +71,7 @@ void bench_runner_turn(bench_runner_t *runner)
     if (loop == BENCH_JOB && runner->call.point->memory == BENCH_MANAGED) {
         /* Its pages stay with whoever touched them last, and in a job that is a kernel. */
         bench_data_fill(runner->data, runner->call.point);
-    } else if (loop != BENCH_AFTER_BARRIER && loop != BENCH_BACK_TO_BACK) {
+    } else if (loop != BENCH_AFTER_BARRIER && loop != BENCH_BACK_TO_BACK && loop != BENCH_LATE) {
         bench_data_compute(runner->data, runner->call.point);
     }
     bench_call_run(&runner->call);

@@ -16,7 +16,8 @@ enum {
 };
 
 static const double WARM_UP_SHARE = 0.2;
-static const double SLOW_CALL = 0.1; /* seconds; such a call is its own warm-up */
+static const double SLOW_CALL = 0.1;  /* seconds; such a call is its own warm-up */
+static const double LATENESS = 40e-6; /* seconds */
 
 /* The measurement of one point. */
 typedef struct trial {
@@ -26,10 +27,25 @@ typedef struct trial {
     bool wrong;    /* on this rank */
 } trial_t;
 
+/* The time of the rank whose turn it is to be late. The others have 0, so its is the largest. */
+static double late_turn(bench_runner_t *runner)
+{
+    bool late = runner->call.made % runner->call.point->ranks == runner->data->rank;
+    double start = bench_now();
+    for (double due = start + LATENESS; late && start < due;) {
+        start = bench_now();
+    }
+    bench_runner_turn(runner);
+    return late ? bench_now() - start : 0;
+}
+
 /* This rank's mean time for a turn of the loop. */
 static double sample(trial_t *trial, int turns)
 {
     bench_gate_pass(trial->gate);
+    if (trial->runner.call.point->loop == BENCH_LATE) {
+        return late_turn(&trial->runner);
+    }
     if (trial->leads_in) {
         bench_runner_turn(&trial->runner);
         trial->runner.turn--; /* so that the timed turns have every offset, however many they are */
@@ -111,11 +127,11 @@ static double time_loop(trial_t *trial, double budget)
         return seconds;
     }
     bench_runner_prepare(&trial->runner);
-    if (loop != BENCH_AFTER_BARRIER || seconds < SLOW_CALL) {
+    bool single = loop == BENCH_AFTER_BARRIER || loop == BENCH_LATE; /* a sample is one call */
+    if (!single || seconds < SLOW_CALL) {
         seconds = median_within(trial, budget * WARM_UP_SHARE, 1);
     }
-    return time_and_check(trial, budget,
-                          loop == BENCH_AFTER_BARRIER ? 1 : budget / TRAINS / seconds);
+    return time_and_check(trial, budget, single ? 1 : budget / TRAINS / seconds);
 }
 
 static double time_job(trial_t *trial, double budget)

@@ -10,9 +10,9 @@ const char *const bench_memory_names[] = {"device", "pool", "virtual", "managed"
                                           "pinned", "host", "arena",   "mixed"};
 const char *const bench_layout_names[] = {"contiguous", "subarray",  "strided", "padded",
                                           "uneven",     "irregular", "halo",    "halo-subarray"};
-const char *const bench_loop_names[] = {"after-barrier",    "back-to-back",  "after-kernel",
-                                        "rotating-buffers", "fresh-buffers", "job",
-                                        "first-call"};
+const char *const bench_loop_names[] = {
+    "after-barrier", "back-to-back", "after-kernel", "rotating-buffers",
+    "fresh-buffers", "job",          "late",         "first-call"};
 const char *const bench_communicator_names[] = {"world", "inter"};
 const char *const bench_op_names[] = {"sum", "user"};
 const char *const bench_type_names[] = {"float", "double", "int32", "int8"};
@@ -66,6 +66,9 @@ const char *bench_point_flaw(const bench_point_t *point)
     }
     if (point->collective == BENCH_REDUCE_LOCAL && point->form != BENCH_BLOCKING) {
         return "reduce_local has only the blocking form";
+    }
+    if (point->collective == BENCH_REDUCE_LOCAL && point->loop == BENCH_LATE) {
+        return "no rank can be late for reduce_local";
     }
     if (bench_loop_changes_buffers(point->loop) &&
         (point->form == BENCH_PERSISTENT || point->memory == BENCH_ARENA)) {

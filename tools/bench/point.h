@@ -45,6 +45,7 @@ typedef enum bench_loop {
     BENCH_ROTATING_BUFFERS,
     BENCH_FRESH_BUFFERS,
     BENCH_JOB,
+    BENCH_LATE,
     BENCH_LOOPS,
     BENCH_FIRST_CALL = BENCH_LOOPS /* cannot be repeated, so it is no loop to ask for */
 } bench_loop_t;
