@@ -16,10 +16,11 @@ layouts=(tools/coll-gpu-bench "${quick[@]}" -c alltoallw --vary coalesce)
 expect 0 "${mpi[@]}" --mca coll gpu "${layouts[@]}" -y padded -s 256,128k,1000,148,4
 lines $((5 * 3)) ',padded,.*,ok,'
 
-# Of all layouts only that one launches a merging kernel, and only with coalescing on.
+# Of all layouts only that one launches a merging kernel, and only with coalescing on. A short
+# blocking call may be served by an early kernel instead.
 twins=$PWD/tests/bench/.libs/idle_merge.so:$PWD/tests/twin/.libs/kernels.so:$CUDA_SIM_KERNELS
 expect 1 "${mpi[@]}" --mca coll gpu -x "CUDA_SIM_KERNELS=$twins" "${layouts[@]}" \
-    -y contiguous,subarray,strided,padded -s 256,128k
+    -y contiguous,subarray,strided,padded -s 256,128k -f nonblocking
 lines 2 ',padded,.*,WRONG,coalesce=1,'
 lines 2 ',padded,.*,ok,coalesce=0,'
 lines $((3 * 2)) ',ok,coalesce=1,'
