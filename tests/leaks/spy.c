@@ -267,6 +267,9 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 {
     spy.kernels += FROM_COMPONENT;
+    if (spy.before_launch && FROM_COMPONENT) {
+        spy.before_launch(hStream);
+    }
     return REAL(cuGraphLaunch)(hGraphExec, hStream);
 }
 

@@ -60,6 +60,8 @@ typedef struct spy {
 
     /* Called before each free or unmapping, as a hook in the driver would be. */
     void (*before_free)(void *address, size_t bytes);
+    /* Called before the component launches a kernel. */
+    void (*before_launch)(void *stream);
 } spy_t;
 
 extern spy_t spy;

@@ -2,10 +2,10 @@
 check_PROGRAMS += tests/staging/staging
 tests_staging_staging_SOURCES = \
     tests/staging/staging.c tests/staging/staging.h tests/staging/test_stock.c \
-    tests/staging/test_turns.c tests/leaks/spy.c
+    tests/staging/test_overlap.c tests/staging/test_turns.c tests/leaks/spy.c tests/mpi/flags.c
 tests_staging_staging_LDFLAGS = -export-dynamic
 tests_staging_staging_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -ldl
 
-staging_tests = tests/staging/stock.sh tests/staging/turns.sh
+staging_tests = tests/staging/overlap.sh tests/staging/stock.sh tests/staging/turns.sh
 TESTS += $(staging_tests)
 EXTRA_DIST += $(staging_tests)

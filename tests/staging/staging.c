@@ -15,6 +15,9 @@ static const named_test_t tests[] = {
     {"reductions", test_reductions},
     {"managed", test_managed},
     {"uploads", test_uploads},
+    {"overlap", test_overlap},
+    {"overlap-on-own-gpus", test_overlap_on_own_gpus},
+    {"overlap-by-default", test_overlap_by_default},
     {NULL, NULL},
 };
 

@@ -31,6 +31,11 @@ typedef struct work {
 /* Runs a scenario that spans the job on a communicator of its own, and checks path and result. */
 work_t watch(const scenario_t *scenario, path_set_t allowed);
 
+/* test_overlap.c */
+void test_overlap(void);
+void test_overlap_on_own_gpus(void);
+void test_overlap_by_default(void);
+
 /* test_stock.c */
 void test_plain_types(void);
 void test_beside_host(void);

@@ -399,6 +399,15 @@ static void test_host_banks(void)
     expect_decision("large_extra_topo", "012", COLL_GPU_PATH_STAGED, COLL_GPU_USER_OP_REASON);
     EXPECT(decision->host_banks && decision->all_execute && !plan->pulling);
     EXPECT(rounds->unit == 24 && rounds->window == 8 * MIB / 24 * 24 && rounds->count == 4);
+
+    CASE("their copies need no turn on the GPU, so they overlap the rounds without MPS too");
+    attributes[0].under_mps = attributes[1].under_mps = attributes[2].under_mps = false;
+    expect_decision("large_extra_topo", "012", COLL_GPU_PATH_STAGED, COLL_GPU_USER_OP_REASON);
+    EXPECT(decision->taking_turns && rounds->overlap && rounds->count == 4);
+
+    CASE("a bank with one item for each block has no halves, and a smaller one is of no use");
+    settings.host_bank_bytes = 4 * 24 - 1;
+    EXPECT(decide() == COLL_GPU_NO_REASON && !rounds->overlap && rounds->window == 24);
     settings.host_bank_bytes = 2 * 24 - 1;
     EXPECT(decide() == COLL_GPU_USER_OP_REASON);
 }
