@@ -132,7 +132,6 @@ coll_gpu_status_t coll_gpu_task_await_leavers(coll_gpu_task_t *task)
 bool coll_gpu_task_begin_without_ipc(coll_gpu_task_t *task, bool tried)
 {
     task->team->ipc_failed |= task->reason == COLL_GPU_NO_IPC;
-    task->team->socket_failed |= task->reason == COLL_GPU_NO_SOCKET;
     if ((task->reason != COLL_GPU_NO_IPC && task->reason != COLL_GPU_NO_SOCKET) ||
         task->call.form == COLL_GPU_NONBLOCKING || tried) {
         return false;

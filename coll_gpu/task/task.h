@@ -104,11 +104,18 @@ static inline coll_gpu_status_t coll_gpu_task_end(coll_gpu_task_t *task, int err
     return error == MPI_SUCCESS ? COLL_GPU_DONE : COLL_GPU_FAILED;
 }
 
+/* An import may take seconds to fail. This changes only what the rank posts in later calls. */
+static inline void coll_gpu_task_remember(const coll_gpu_task_t *task, coll_gpu_reason_t reason)
+{
+    task->team->socket_failed |= reason == COLL_GPU_NO_SOCKET;
+}
+
 /* Falls back, or fails if the reason is an error. */
 static inline coll_gpu_status_t coll_gpu_task_give_up(coll_gpu_task_t *task,
                                                       coll_gpu_reason_t reason)
 {
     task->reason = reason;
+    coll_gpu_task_remember(task, reason);
     return coll_gpu_is_error(reason) ? coll_gpu_task_end(task, coll_gpu_error_of(reason))
                                      : COLL_GPU_FALLBACK;
 }

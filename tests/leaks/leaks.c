@@ -34,6 +34,7 @@ static const named_test_t tests[] = {
     {"unmapped", test_unmapped},
     {"absent-owner", test_absent_owner},
     {"no-socket", test_no_socket},
+    {"no-socket-once", test_no_socket_once},
     {"any-namespace", test_any_namespace},
     {"cycles", test_cycles},
     {"live-communicators", test_live_communicators},

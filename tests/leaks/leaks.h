@@ -104,5 +104,6 @@ void test_pieces(void);
 void test_unmapped(void);
 void test_absent_owner(void);
 void test_no_socket(void);
+void test_no_socket_once(void);
 
 #endif

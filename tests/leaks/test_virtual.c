@@ -153,3 +153,22 @@ void test_no_socket(void)
     }
     CHECK_CUDA(cuMemFree(plain));
 }
+
+/* For the protocols that have no banks. An attempt may take seconds, so there is no second. */
+void test_no_socket_once(void)
+{
+    const scenario_t scenario =
+        scenario_plain(BCAST, BLOCKING, MIB / sizeof(int), MEMORY_TWO_MAPPINGS);
+    trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+
+    spy.lacking = PEERS_SOCKET;
+    for (int call = 0; call < 2; call++) {
+        const long refusals = spy.refusals;
+        check_case("call %d", call);
+        trial_load(trial);
+        trial_complete(trial, paths_for_movement(PATH_STAGED));
+        CHECK((world_total(spy.refusals - refusals) > 0) == (call == 0));
+    }
+    spy.lacking = NO_RESOURCE;
+    trial_destroy(trial);
+}

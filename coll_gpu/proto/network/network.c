@@ -110,6 +110,9 @@ static coll_gpu_reason_t reach(coll_gpu_task_t *task, int member, int side,
     if (member == task->network->member) {
         return COLL_GPU_NO_REASON;
     }
+    if (descriptor->attributes.why_banked == COLL_GPU_NO_SOCKET) {
+        return COLL_GPU_NO_SOCKET;
+    }
     if (descriptor->exported[side].owner == 0) {
         return descriptor->attributes.banked_blocks[side] == 0 ? COLL_GPU_NO_REASON
                                                                : COLL_GPU_NOT_MAPPABLE;

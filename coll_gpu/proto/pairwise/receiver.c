@@ -118,6 +118,7 @@ static coll_gpu_status_t turn_to_message(coll_gpu_task_t *task, coll_gpu_reason_
     task->outcome.path =
         coll_gpu_any_on_device(task->memory) ? COLL_GPU_PATH_STAGED : COLL_GPU_PATH_HOST;
     task->outcome.reason = reason;
+    coll_gpu_task_remember(task, reason);
     return coll_gpu_task_go(task, ASK);
 }
 
@@ -175,7 +176,9 @@ static bool takes_part_in_loans(const coll_gpu_task_t *task)
 /* A rank on this GPU that is still in the call is nearer than a root on another. */
 static bool borrow(coll_gpu_task_t *task)
 {
-    if (!takes_part_in_loans(task) || coll_gpu_pair_shares_gpu(task, task->call.root)) {
+    /* A lender never hears that its memory could not be imported, and goes on offering it. */
+    if (!takes_part_in_loans(task) || coll_gpu_pair_shares_gpu(task, task->call.root) ||
+        task->team->socket_failed) {
         return false;
     }
     /* Only from a lower rank, so that no two wait for each other. */
@@ -200,7 +203,9 @@ static coll_gpu_status_t begin_delivery(coll_gpu_task_t *task)
         return coll_gpu_task_go(task, AWAIT_PUSH);
     }
     if (delivery == COLL_GPU_SENT) {
-        coll_gpu_reason_t otherwise = own->has_gpu ? COLL_GPU_NO_IPC : COLL_GPU_HOST_BUFFER;
+        coll_gpu_reason_t otherwise = !own->has_gpu                           ? COLL_GPU_HOST_BUFFER
+                                      : own->why_banked == COLL_GPU_NO_SOCKET ? COLL_GPU_NO_SOCKET
+                                                                              : COLL_GPU_NO_IPC;
         return turn_to_message(task, own->reason != COLL_GPU_NO_REASON ? own->reason : otherwise);
     }
     plan->partition = task->team->members.rank;

@@ -88,6 +88,7 @@ static void send_block(coll_gpu_task_t *task, coll_gpu_pair_t *pair, int rank)
                                        &pair->receiver[rank].message);
     task->outcome.reason =
         coll_gpu_slot_note(&task->slot, &coll_gpu_slot_partition(&task->slot, rank)->asks);
+    coll_gpu_task_remember(task, task->outcome.reason);
     release_receiver(task, pair, rank,
                      error == MPI_SUCCESS ? COLL_GPU_NO_REASON : COLL_GPU_HOST_FAILED);
     if (error == MPI_SUCCESS) {
