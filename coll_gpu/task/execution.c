@@ -285,9 +285,13 @@ coll_gpu_status_t coll_gpu_execution_copy(coll_gpu_task_t *task, coll_gpu_execut
     if (task->work.launched) {
         return watch(task, execution, copied);
     }
+    bool after_overlap = execution->rounds.overlap && execution->round > 0;
+    if (after_overlap) {
+        /* It still holds round 0, to which the rounds may have wrapped. The launch orders this. */
+        atomic_store_explicit(copied, 0, memory_order_relaxed);
+    }
     begin_copies(task);
-    encode_copies(task, execution,
-                  execution->round + (execution->rounds.overlap && execution->round > 0));
+    encode_copies(task, execution, execution->round + after_overlap);
     return end_launch(task, execution, copied);
 }
 
