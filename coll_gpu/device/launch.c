@@ -196,7 +196,7 @@ static void add_strided(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *tr
         const coll_gpu_pattern_t *pattern = coll_gpu_transfer_operand(transfer, i)->pattern;
 
         if (pattern != NULL && pattern->table != NULL && launch->result == COLL_GPU_DONE) {
-            launch->result = coll_gpu_table_upload(pattern->table, launch->context);
+            launch->result = coll_gpu_table_upload(pattern->table, launch->context, launch->stream);
         }
     }
     for (int done = 0; done < transfer->targets; done += part.targets) {

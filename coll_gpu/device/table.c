@@ -88,25 +88,36 @@ static coll_gpu_status_t allocate(coll_gpu_table_t *table, coll_gpu_context_t *c
     return COLL_GPU_DONE;
 }
 
-/* A kernel in the table's former context may still be reading it. */
+/* A kernel in the table's former context may still be reading it, on any of its readers. */
 static void move_out(coll_gpu_table_t *table)
 {
     const coll_gpu_context_t *former = table->context;
 
     if (former != NULL && coll_gpu_context_is_alive(former)) {
         coll_gpu_scope_t scope = coll_gpu_context_enter(former->handle);
-        CU_CALL(cuStreamSynchronize, former->stream);
+        const CUstream streams[] = {former->stream, former->blocking_stream, former->side_stream};
+
+        for (int i = 0; i < COLL_GPU_STREAMS; i++) {
+            if ((table->readers >> coll_gpu_stream_index(former, streams[i]) & 1) != 0) {
+                CU_CALL(cuStreamSynchronize, streams[i]);
+            }
+        }
         coll_gpu_context_leave(scope);
     }
     coll_gpu_table_evict(table);
 }
 
-coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context)
+coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context,
+                                        CUstream reader)
 {
+    unsigned readers = 1U << coll_gpu_stream_index(context, reader);
+
     if (table->context == context) {
+        table->readers |= readers;
         return COLL_GPU_DONE;
     }
     move_out(table);
+    table->readers = readers | 1U << coll_gpu_stream_index(context, context->stream);
     COLL_GPU_TRY(allocate(table, context));
 
     coll_gpu_status_t result = CU_CALL(cuMemcpyAsync, table->device_runs, (uintptr_t)table->runs,

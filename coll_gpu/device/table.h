@@ -8,8 +8,9 @@
 
 #include "coll_gpu/device/context.h"
 
-/* The context is current. The copy is ordered before later work on its stream. */
-coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context);
+/* The context is current. The copy is complete on return, for a kernel on the stream `reader`. */
+coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context,
+                                        CUstream reader);
 
 /* No kernel is reading it. Its room serves other tables. */
 void coll_gpu_table_evict(coll_gpu_table_t *table);

@@ -35,6 +35,7 @@ typedef struct coll_gpu_table {
     /* The copy on a GPU: see device/table.h. */
     struct coll_gpu_context *context;
     uint64_t device_runs;
+    unsigned readers; /* a bit for each of the context's streams that has used it */
     struct coll_gpu_table_arena *arena;
     struct coll_gpu_table *next; /* in that */
 } coll_gpu_table_t;
