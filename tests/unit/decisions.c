@@ -405,6 +405,11 @@ static void test_host_banks(void)
     expect_decision("large_extra_topo", "012", COLL_GPU_PATH_STAGED, COLL_GPU_USER_OP_REASON);
     EXPECT(decision->taking_turns && rounds->overlap && rounds->count == 4);
 
+    CASE("but those of managed memory do");
+    attributes[2].allocator = COLL_GPU_FROM_MANAGED;
+    EXPECT(decide() == COLL_GPU_NO_REASON && !rounds->overlap && rounds->count == 2);
+    attributes[2].allocator = attributes[0].allocator;
+
     CASE("a bank with one item for each block has no halves, and a smaller one is of no use");
     settings.host_bank_bytes = 4 * 24 - 1;
     EXPECT(decide() == COLL_GPU_NO_REASON && !rounds->overlap && rounds->window == 24);

@@ -97,6 +97,18 @@ static bool suits_channels(const coll_gpu_question_t *question, coll_gpu_plan_t 
     return decision->channel_blocks > 0;
 }
 
+/* The copy engine needs no turn on a shared GPU, but it cannot serve these ranks' buffers. */
+static bool host_copies_need_turns(const coll_gpu_attributes_t *const *attributes, int size)
+{
+    bool need = false;
+
+    for (int rank = 0; rank < size; rank++) {
+        need |= attributes[rank]->allocator == COLL_GPU_FROM_MANAGED ||
+                attributes[rank]->why_banked == COLL_GPU_IRREGULAR_TYPE;
+    }
+    return need;
+}
+
 /*
  * Ranks that take turns on a GPU each need a turn to fill a device bank, and another to empty it.
  * Copies to and from the host need none, and so are quicker for a call with few bytes a turn.
@@ -108,10 +120,6 @@ static bool host_is_quicker(const coll_gpu_attributes_t *const *attributes,
     uint64_t crossings = 0;
 
     for (int rank = 0; rank < plan->size; rank++) {
-        if (attributes[rank]->allocator == COLL_GPU_FROM_MANAGED ||
-            attributes[rank]->why_banked == COLL_GPU_IRREGULAR_TYPE) {
-            return false; /* its copies need turns too */
-        }
         for (int side = 0; side < COLL_GPU_SIDES; side++) {
             uint64_t blocks = attributes[rank]->banked_blocks[side];
 
@@ -120,7 +128,8 @@ static bool host_is_quicker(const coll_gpu_attributes_t *const *attributes,
             crossings += blocks * (plan->pulling ? 1 : 2);
         }
     }
-    return crossings * window <= turns * BYTES_PER_TURN;
+    return !host_copies_need_turns(attributes, plan->size) &&
+           crossings * window <= turns * BYTES_PER_TURN;
 }
 
 /* Chooses the banks, and cuts the window to what they hold. A rank that pulls banks no target. */
@@ -153,8 +162,10 @@ static void choose_banks(const coll_gpu_question_t *question, const coll_gpu_pla
 
     /* Overlap doubles the rounds, each of which may cost every rank a turn on the GPU. */
     uint64_t units = decision->bank_bytes / windows / rounds->unit;
-    rounds->overlap = wanted > decision->bank_bytes && units > 1 &&
-                      (!decision->taking_turns || schedule == COLL_GPU_ON_HOST);
+    rounds->overlap =
+        wanted > decision->bank_bytes && units > 1 &&
+        (!decision->taking_turns || (schedule == COLL_GPU_ON_HOST &&
+                                     !host_copies_need_turns(question->attributes, plan->size)));
     rounds->window =
         coll_gpu_min(rounds->window, (rounds->overlap ? units / 2 : units) * rounds->unit);
     if (plan->pulling && coll_gpu_call_keeps_block(question->call)) {
