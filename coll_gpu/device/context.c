@@ -134,16 +134,17 @@ static void release(const coll_gpu_context_t *context)
     const CUstream streams[] = {context->stream, context->blocking_stream, context->side_stream};
     coll_gpu_scope_t scope = coll_gpu_context_use(context);
 
+    if (context->mailbox_stream != NULL) {
+        CU_CALL(cuStreamSynchronize, context->mailbox_stream); /* a dismissed kernel may be there */
+        CU_CALL(cuMemHostUnregister, context->mailbox);
+    }
     for (int i = 0; i < COLL_GPU_STREAMS && streams[i] != NULL; i++) {
         CU_CALL(cuStreamDestroy, streams[i]);
     }
     for (int i = 0; i < context->spare_count; i++) {
         CU_CALL(cuEventDestroy, context->spare_events[i]);
     }
-    coll_gpu_context_unload(context); /* which waits for any kernel that polls the mailbox */
-    if (context->ticket.mailbox != 0) {
-        CU_CALL(cuMemHostUnregister, context->mailbox);
-    }
+    coll_gpu_context_unload(context);
     coll_gpu_context_leave(scope);
 }
 
@@ -157,6 +158,7 @@ void coll_gpu_context_release_all(void)
         context->spare_count = 0;
         free(context->mailbox);
         context->mailbox = NULL;
+        context->mailbox_stream = NULL;
         context->ticket.mailbox = 0;
         context->module[0] = context->module[1] = NULL;
         context->kernels_tried = context->kernels_loaded = 0;

@@ -46,6 +46,7 @@ typedef struct coll_gpu_context {
     CUresult kernels_result[COLL_GPU_KERNEL_SETS];
     coll_gpu_kernel_t kernel[COLL_GPU_KERNEL_COUNT];
     coll_gpu_mailbox_t *mailbox; /* from the first early launch */
+    CUstream mailbox_stream;     /* of all those launches, once the mailbox is pinned */
     coll_gpu_ticket_t ticket;    /* of the latest */
     int unwanted_mappings;       /* of peers' memory, which must close as soon as they are unused */
     int sharers;                 /* the most ranks that a call has found on this GPU */

@@ -14,7 +14,7 @@
 /* Of each warp. With more, a launch of the right size is quicker. */
 #define MOST_PIECES 4
 
-static bool open_mailbox(coll_gpu_context_t *context)
+static bool open_mailbox(coll_gpu_context_t *context, coll_gpu_stream_t stream)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t bytes = coll_gpu_round_up(sizeof *context->mailbox, page);
@@ -22,6 +22,7 @@ static bool open_mailbox(coll_gpu_context_t *context)
     if (context->mailbox == NULL && (context->mailbox = aligned_alloc(page, bytes)) != NULL &&
         coll_gpu_host_pin(memset(context->mailbox, 0, bytes), bytes) == COLL_GPU_DONE) {
         context->ticket = (coll_gpu_ticket_t){coll_gpu_host_address(context->mailbox), 0};
+        context->mailbox_stream = stream;
     }
     return context->ticket.mailbox != 0;
 }
@@ -37,7 +38,7 @@ coll_gpu_status_t coll_gpu_early_launch(coll_gpu_early_t *early, coll_gpu_contex
                                         coll_gpu_stream_t stream, coll_gpu_arithmetic_t arithmetic,
                                         unsigned blocks)
 {
-    if (!open_mailbox(context)) {
+    if (!open_mailbox(context, stream)) {
         return COLL_GPU_FALLBACK;
     }
     context->ticket.number += 2;

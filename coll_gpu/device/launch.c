@@ -119,7 +119,7 @@ static unsigned choose_threads(coll_gpu_launch_t *launch)
     return coll_gpu_min(most, coll_gpu_max(warps, 1) * COLL_GPU_WARP);
 }
 
-/* An early kernel serves a launch of one batch. */
+/* An early kernel is ahead of the launch's other work, so it serves only a launch of one batch. */
 static bool deliver(coll_gpu_launch_t *launch, unsigned slots)
 {
     coll_gpu_early_t *early = launch->early;
@@ -129,7 +129,9 @@ static bool deliver(coll_gpu_launch_t *launch, unsigned slots)
         return false;
     }
     batch->counter = coll_gpu_stream_index(launch->context, early->stream);
-    if (batch->flag == 0 || !coll_gpu_early_deliver(early, &launch->encoder, slots)) {
+    if (batch->flag == 0 || launch->queued ||
+        coll_gpu_kernel_set(launch->policy) != COLL_GPU_DEFAULT_SET ||
+        !coll_gpu_early_deliver(early, &launch->encoder, slots)) {
         coll_gpu_early_dismiss(early);
         return false;
     }
@@ -267,6 +269,10 @@ coll_gpu_status_t coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_
         } else {
             atomic_store_explicit(flag->host, sequence, memory_order_release);
         }
+    }
+    /* Its leaving would pass for a launch that has yet to be made. */
+    if (launch->early != NULL && !launch->early->delivered) {
+        coll_gpu_early_dismiss(launch->early);
     }
     if (launch->result != COLL_GPU_DONE) {
         /* The caller will give the buffers back, so nothing may still be touching them. */

@@ -308,8 +308,8 @@ uint32_t coll_gpu_encode_busy_warps(const coll_gpu_encoder_t *encoder)
     for (unsigned m = 0; m < encoder->batch.moves; m++) {
         const coll_gpu_batch_move_t *move = &encoder->batch.move[m];
 
-        /* Only a move of many tiles has a head or a tail. */
-        threads = coll_gpu_max(threads, (move->body + move->word - 1) >> __builtin_ctz(move->word));
+        /* Threads take a tile's grains in turn. Only a move of many tiles has a head or a tail. */
+        threads = coll_gpu_max(threads, move->body >> __builtin_ctz(move->grain));
     }
     return (uint32_t)coll_gpu_divide_up(coll_gpu_min(threads, COLL_GPU_THREADS), COLL_GPU_WARP);
 }

@@ -176,12 +176,13 @@ static void encode_lowered(coll_gpu_task_t *task, const coll_gpu_execution_t *ex
     }
 }
 
-static void encode_round(coll_gpu_task_t *task, const coll_gpu_execution_t *execution, bool held)
+static void encode_round(coll_gpu_task_t *task, coll_gpu_execution_t *execution, bool held)
 {
     coll_gpu_executor_t *executor = &task->executor;
     coll_gpu_launch_t *launch = begin_launch(task, kernel_arithmetic(task));
 
     launch->held = held;
+    launch->early = &execution->early;
     launch->spans_gpus = execution->spans_gpus;
     if (executor->plan.pulling) {
         read_banks(execution, launch);
@@ -237,7 +238,6 @@ coll_gpu_status_t coll_gpu_execution_run(coll_gpu_task_t *task, coll_gpu_executi
         encode_round(task, execution, false);
     }
     execution->encoded = launch->held = false;
-    launch->early = &execution->early;
     execution->evicts =
         task->work.context != NULL && coll_gpu_ipc_is_over_budget(task->work.context);
     coll_gpu_partition_tell(partition, coll_gpu_launch_policy(launch), execution->evicts);

@@ -69,6 +69,10 @@ void coll_gpu_election_try_to_lead(coll_gpu_task_t *task, coll_gpu_direct_t *dir
     if (!task->alone || !(early || (context->executed_last && coll_gpu_execution_is_warm(task)))) {
         return;
     }
+    /* A leader's launch waits for the default stream of one context only. */
+    if (task->work.other_context != NULL) {
+        return;
+    }
     /* A leader maps before it is chosen. If another is, nobody waits for it to close them. */
     if (coll_gpu_ipc_budget(context) == 0 || (open && !coll_gpu_slot_claim(&task->slot, 0))) {
         return;
