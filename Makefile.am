@@ -38,6 +38,7 @@ include tests/Makefile.am
 include tests/buffers/Makefile.am
 include tests/beside/Makefile.am
 include tests/concurrent/Makefile.am
+include tests/early/Makefile.am
 include tests/faults/Makefile.am
 include tests/host/Makefile.am
 include tests/install/Makefile.am

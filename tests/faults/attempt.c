@@ -1,5 +1,7 @@
 #include "attempt.h"
 
+#include "tests/early/arrival.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,14 +69,26 @@ static bool has_late_input(const attempt_t *attempt)
            (attempt->cold || attempt->form != BLOCKING);
 }
 
+/* Rank 0 is to execute the next call. arrival_end follows that. */
+static void line_up(const route_t *route, bool apart)
+{
+    if (route->early) {
+        arrival_begin(0, apart ? ARRIVAL_APART_NS : 0, NULL);
+    } else {
+        prefer_executor(0);
+    }
+}
+
+/* An early launch needs a call that sets the communicator up, and one to which ranks come apart. */
 static trial_t *prepare(const attempt_t *attempt, MPI_Comm comm)
 {
     trial_t *trial = create_trial(attempt->route, attempt->form, comm);
     CHECK_CUDA(cuCtxSynchronize());
-    if (!attempt->cold) {
-        prefer_executor(0);
+    for (int calls = attempt->route->early ? 2 : !attempt->cold; calls > 0; calls--) {
+        line_up(attempt->route, calls == 1);
         const path_counts_t before = paths_read();
         CHECK_MPI(route_try(trial));
+        arrival_end();
         route_expect_path(attempt->route, attempt->form, &before);
         trial_load(trial);
         CHECK_CUDA(cuCtxSynchronize());
@@ -173,11 +187,16 @@ ending_t attempt_run(const attempt_t *attempt)
     trial_t *trial = prepare(attempt, comm);
 
     name_case(attempt, NULL, "in the call");
-    prefer_executor(0);
+    line_up(attempt->route, true);
     const path_counts_t before = paths_read();
     cuSimArm(attempt->fault, is_victim ? attempt->nth : 0);
     const int error = route_try(trial);
     const char *struck = cuSimDisarm();
+    arrival_end();
+    if (attempt->route->early && attempt->fault == CUDA_SIM_KERNEL && attempt->nth == 1 &&
+        is_victim && world_rank() == 0) {
+        CHECK(struck && strstr(struck, "early"));
+    }
     if (error != MPI_SUCCESS && has_late_input(attempt)) {
         CHECK_CUDA(cuStreamSynchronize(NULL));
     }

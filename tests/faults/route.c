@@ -35,6 +35,8 @@ static const route_t routes[] = {
      .shape = SHAPE_INDEXED, .topology = INTER},
     {"host", "on-host", ALLREDUCE, SHORT, MEMORY_PAGEABLE, .path = PATH_HOST},
     {"barrier", "on-host", BARRIER, 0, MEMORY_PAGEABLE, .path = PATH_HOST},
+    {"early", "mps", ALLREDUCE, SHORT, MEMORY_DEVICE, PATH_ZERO_COPY, .in_place = true,
+     .early = true},
     /* Rank 1 has a GPU of its own. */
     {"by-gpu", "two-gpus", ALLREDUCE, LONG, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
     {"banks-of-gpus", "two-gpus", REDUCE, LONG, MEMORY_POOL, .path = PATH_BANKED},
@@ -77,7 +79,8 @@ route_t route_on_host(const route_t *route)
 
 bool route_has_form(const route_t *route, form_t form)
 {
-    return model_path_in_form(route->path, form) == route->path;
+    return model_path_in_form(route->path, form) == route->path &&
+           (!route->early || form == BLOCKING);
 }
 
 scenario_t route_scenario(const route_t *route, form_t form)

@@ -26,6 +26,7 @@ typedef struct route {
     bool user_op;
     bool in_place;
     bool last_on_host;
+    bool early; /* rank 0 comes first, and launches its kernel while it waits */
 } route_t;
 
 /* The routes that these words name, singly or by group. Both lists end with NULL. */

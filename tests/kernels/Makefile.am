@@ -1,8 +1,10 @@
 # The kernel policies, in one process and without MPI.
 check_PROGRAMS += tests/kernels/matrix tests/kernels/policies
-TESTS += tests/kernels/policies tests/kernels/matrix.sh tests/kernels/disassembly.sh
+TESTS += \
+    tests/kernels/policies tests/kernels/matrix.sh tests/kernels/early.sh tests/kernels/disassembly.sh
 EXTRA_DIST += \
-    tests/kernels/disassembly.sh tests/kernels/matrix.sh tests/kernels/sanitize.sh
+    tests/kernels/disassembly.sh tests/kernels/early.sh tests/kernels/matrix.sh \
+    tests/kernels/sanitize.sh
 
 tests_kernels_matrix_SOURCES = \
     tests/half.h tests/kernels/matrix.c tests/kernels/rig.c tests/kernels/rig.h

@@ -2,7 +2,9 @@
  * Every copy strategy with every grid mapping and alignment, through the engine's launch code.
  *
  * usage: matrix [--short] [STRATEGY]...
- * --short has fewer and shorter cases, for compute-sanitizer.
+ *        matrix --early
+ * --short has fewer and shorter cases, for compute-sanitizer. --early has the kernels that are
+ * launched early. On the simulator it needs CUDA_SIM_PATIENCE_US.
  */
 #include "coll_gpu/device/table.h"
 #include "coll_gpu/util.h"
@@ -14,6 +16,7 @@
 #define FEW_BLOCKS 3     /* so that a block has several tiles, on any card, with little data */
 #define SHORT_MOVE 65536 /* bytes */
 #define SECTOR 32
+#define MOST_TRIES 200
 #define DEEPEST_TILE (COLL_GPU_COPY_DEPTH * COLL_GPU_THREADS) /* words */
 
 #define X(constant, name) #name,
@@ -36,10 +39,24 @@ static const struct {
 
 static bool is_short;
 static coll_gpu_policy_t policy;
+static unsigned early_blocks; /* if not 0, such a kernel is to serve each case */
 
 static rig_case_t on_few_blocks(coll_gpu_arithmetic_t arithmetic)
 {
-    return (rig_case_t){policy, COLL_GPU_LARGE, arithmetic, .blocks = FEW_BLOCKS};
+    return (rig_case_t){policy, COLL_GPU_LARGE, arithmetic, .blocks = FEW_BLOCKS,
+                        .early_blocks = early_blocks};
+}
+
+/* An early kernel may give up on a slow machine, so that case is run until it has not. */
+static rig_seen_t run_case(void)
+{
+    rig_seen_t seen = rig_run();
+
+    for (int tries = 1; early_blocks > 0 && !seen.served; tries++) {
+        RIG_EXPECT(tries < MOST_TRIES);
+        seen = rig_run();
+    }
+    return seen;
 }
 
 /* A sanitizer follows each byte of each duplicate. */
@@ -76,7 +93,7 @@ static void test_alignment(coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
                   arithmetic.op == COLL_GPU_COPY ? 1 : 2 + (int)i % 2, 1 + (int)i % 2,
                   alignments[row].from, alignments[row].to);
     }
-    rig_seen_t seen = rig_run();
+    rig_seen_t seen = run_case();
     if (seen.kernels > 0 && (bin == COLL_GPU_LARGE || policy.mapping != COLL_GPU_STRIP_MINE)) {
         RIG_EXPECT(seen.blocks == FEW_BLOCKS && seen.tiles > FEW_BLOCKS);
     }
@@ -104,7 +121,7 @@ static void test_distances(coll_gpu_arithmetic_t arithmetic)
             }
             rig_add(COLL_GPU_FAN, bytes, sources, 1, operand);
         }
-        RIG_EXPECT(rig_run().kernels == 1);
+        RIG_EXPECT(run_case().kernels == (early_blocks == 0));
     }
 }
 
@@ -152,7 +169,7 @@ static void test_in_place(coll_gpu_arithmetic_t arithmetic, coll_gpu_shape_t sha
         operand[ranks + i] = buffer[(i + 1) % ranks];
     }
     rig_add(shape, bytes, ranks, targets, operand);
-    rig_run();
+    run_case();
 }
 
 /* It follows another move, so that its tiles are not the first. */
@@ -169,7 +186,7 @@ static void test_transposition(coll_gpu_bin_t bin, int ranks, uint64_t words)
         operand[i] = rig_place(ranks * bytes, 0);
     }
     rig_add(COLL_GPU_TRANSPOSE, bytes, ranks, ranks, operand);
-    rig_run();
+    run_case();
 }
 
 /* `percent` is the cache's size, in hundredths of what the copy reads and writes. */
@@ -286,7 +303,7 @@ static void test_pieces(bool coalesce)
                 place_pieces(&rows[i].to, bytes, rows[i].offset, rows[i].skip)};
             rig_add(COLL_GPU_FAN, bytes, 1, 1, operand);
         }
-        RIG_EXPECT(rig_run().lanes_merge == (coalesce && rows[i].merges));
+        RIG_EXPECT(run_case().lanes_merge == (coalesce && rows[i].merges && early_blocks == 0));
     }
     coll_gpu_table_evict(&table);
 }
@@ -325,6 +342,101 @@ static void test_policy(void)
     }
 }
 
+/* Alone in its batch, a short move decides how many warps of a tile are taken to have work. */
+static void test_short_moves(coll_gpu_arithmetic_t arithmetic)
+{
+    unsigned size = coll_gpu_element_bytes(arithmetic.element);
+
+    for (size_t row = 0; row < COLL_GPU_LENGTH(alignments); row++) {
+        for (unsigned count = 1; count < 2000; count = 3 * count + 1) {
+            rig_begin(on_few_blocks(arithmetic), "%u elements, from offset %u to %u", count,
+                      alignments[row].from, alignments[row].to);
+            add_fresh((uint64_t)count * size, arithmetic.op == COLL_GPU_COPY ? 1 : 3, 2,
+                      alignments[row].from, alignments[row].to);
+            run_case();
+        }
+    }
+}
+
+/*
+ * The delay closes in on the moment at which the kernel gives up, and then stays about it. The sum
+ * is in place, so a block that does it twice shows. Odd turns have long mail.
+ */
+static void test_giving_up(int64_t patience_ns)
+{
+    int64_t delay = patience_ns;
+    int64_t step = patience_ns / 4;
+    int served = 0;
+    int missed = 0;
+    int turn = 0;
+
+    for (; turn < 300 || served == 0 || served == turn; turn++) {
+        rig_case_t setting = on_few_blocks(reductions[0]);
+
+        setting.delay_ns = delay;
+        rig_begin(setting, "a batch after %d ns", (int)delay);
+        RIG_EXPECT(turn < 300 + MOST_TRIES);
+        for (int move = 0; move < 1 + turn % 2 * 8; move++) {
+            const coll_gpu_operand_t pair[] = {rig_place(1000, 0), rig_place(1000, 0)};
+
+            rig_add(COLL_GPU_FAN, 1000, 2, 2,
+                    (coll_gpu_operand_t[]){pair[0], pair[1], pair[0], pair[1]});
+        }
+        rig_seen_t seen = rig_run();
+        served += seen.served;
+        missed += seen.delivered && !seen.served;
+        delay += seen.served ? step : -step;
+        step = (int64_t)coll_gpu_max(step * 7 / 8, patience_ns / 200);
+    }
+    printf("early, %u blocks: %d of %d served, and %d gave up on a batch that was on its way\n",
+           early_blocks, served, turn, missed);
+}
+
+/* Several batches, one that is too long, or another policy's. */
+static void test_dismissal(coll_gpu_strategy_t strategy, int moves, uint64_t bytes)
+{
+    rig_case_t setting = on_few_blocks(copy);
+
+    setting.policy.strategy = strategy;
+    rig_begin(setting, "%d moves that an early kernel must not get", moves);
+    for (int i = 0; i < moves; i++) {
+        add_fresh(bytes, 1, 1, 0, 0);
+    }
+    RIG_EXPECT(!rig_run().delivered);
+}
+
+static void test_early(void)
+{
+    const char *simulated_us = getenv("CUDA_SIM_PATIENCE_US");
+
+    policy = (coll_gpu_policy_t){COLL_GPU_DIRECT, COLL_GPU_STRIP_MINE, true};
+    for (early_blocks = 1; early_blocks <= 5; early_blocks += 4) {
+        test_short_moves(copy);
+        for (size_t i = 0; i < COLL_GPU_LENGTH(reductions); i++) {
+            test_short_moves(reductions[i]);
+        }
+        test_in_place(copy, COLL_GPU_CHAIN, 3);
+        test_in_place(reductions[0], COLL_GPU_FAN, 9);
+        test_in_place(reductions[0], COLL_GPU_CHAIN, 6);
+        test_transposition(COLL_GPU_SMALL, 6, 1);
+        test_dismissal(COLL_GPU_DIRECT, 110, 16);
+        test_dismissal(COLL_GPU_DIRECT, 1, COLL_GPU_MIB);
+        test_dismissal(COLL_GPU_ENGINE, 1, 16);
+        test_dismissal(COLL_GPU_SINGLE_ELECTED, 1, 16);
+        rig_age_tickets();
+        test_giving_up(simulated_us != NULL ? 1000 * strtol(simulated_us, NULL, 10)
+                                            : COLL_GPU_PATIENCE_NS);
+    }
+    early_blocks = 64; /* for the longest of these cases */
+    for (int row = 0; row < (int)COLL_GPU_LENGTH(alignments); row++) {
+        test_alignment(copy, COLL_GPU_SMALL, row);
+    }
+    test_halves();
+    test_grains();
+    test_pieces(true);
+    test_transposition(COLL_GPU_SMALL, 3, DEEPEST_TILE + 5);
+}
+
 /* The default policy loads the first module alone, and another strategy only its own pair. */
 static void test_loading(void)
 {
@@ -361,6 +473,12 @@ static unsigned parse(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    if (argc == 2 && strcmp(argv[1], "--early") == 0) {
+        rig_open();
+        test_early();
+        rig_close();
+        return EXIT_SUCCESS;
+    }
     unsigned chosen = parse(argc, argv);
 
     if (chosen == 0) {

@@ -66,6 +66,9 @@ static CUresult watch_arguments(CUgraphExec instance, CUgraphNode node,
         seen.name = kernel[i].function == launch->func ? kernel[i].name : seen.name;
     }
     seen.blocks = launch->gridDimX;
+    if (launch->blockDimX == COLL_GPU_EARLY_THREADS) { /* its argument is a ticket */
+        return driver.cuGraphExecKernelNodeSetParams(instance, node, launch);
+    }
     seen.tiles = batch->tiles;
     seen.moves = batch->moves;
     seen.mapping = batch->mapping;
@@ -122,6 +125,21 @@ void rig_close(void)
     free(before);
     free(expected);
     free(found);
+}
+
+/* In steps that are short enough for any word's ticket to pass for an earlier one. */
+void rig_age_tickets(void)
+{
+    for (uint64_t quarter = 1; quarter <= 4; quarter++) {
+        coll_gpu_early_t early;
+
+        RIG_EXPECT(coll_gpu_early_launch(&early, context, context->stream, current.arithmetic, 2) ==
+                   COLL_GPU_DONE);
+        coll_gpu_early_dismiss(&early);
+        CU(cuCtxSynchronize());
+        RIG_EXPECT(context->mailbox->left == context->ticket.number);
+        context->ticket.number = (quarter << 30) - 20;
+    }
 }
 
 unsigned rig_most_blocks(void)
@@ -302,7 +320,7 @@ static void predict(const coll_gpu_transfer_t *move)
     }
 }
 
-static void launch_transfers(int first, int step, CUstream stream)
+static void launch_transfers(int first, int step, CUstream stream, coll_gpu_early_t *early)
 {
     static coll_gpu_launch_t launch;
     bool by_kernel = current.policy.strategy != COLL_GPU_ENGINE;
@@ -310,16 +328,48 @@ static void launch_transfers(int first, int step, CUstream stream)
 
     coll_gpu_launch_begin(&launch, context, current.arithmetic, current.bin, current.policy);
     launch.stream = stream;
+    launch.early = early;
     for (int i = first; i < transfers; i += step) {
-        for (int o = 0; o < transfer[i].sources + transfer[i].targets; o++) {
-            operands[i][o].address += arena;
+        coll_gpu_operand_t placed[RIG_MOST_OPERANDS];
+        coll_gpu_transfer_t move = transfer[i];
+
+        for (int o = 0; o < move.sources + move.targets; o++) {
+            placed[o] = operands[i][o];
+            placed[o].address += arena;
         }
-        coll_gpu_launch_add(&launch, &transfer[i]);
+        move.source = placed;
+        move.target = placed + move.sources;
+        coll_gpu_launch_add(&launch, &move);
     }
     coll_gpu_policy_t reported = coll_gpu_launch_policy(&launch);
     RIG_EXPECT(coll_gpu_launch_end(&launch, first == 0 ? &flag : NULL, sequence) == COLL_GPU_DONE);
     RIG_EXPECT(reported.strategy ==
                (by_kernel || seen.kernels == kernels ? current.policy.strategy : COLL_GPU_DIRECT));
+}
+
+/* As a leader does: if the kernel gives up on a batch that is on its way, it is launched anew. */
+static void launch_early(void)
+{
+    coll_gpu_early_t early;
+
+    RIG_EXPECT(coll_gpu_early_launch(&early, context, context->stream, current.arithmetic,
+                                     current.early_blocks) == COLL_GPU_DONE);
+    seen.kernels = 0;
+    for (int64_t until = coll_gpu_nanoseconds() + current.delay_ns;
+         coll_gpu_nanoseconds() < until && !coll_gpu_early_has_left(&early);) {
+        coll_gpu_relax();
+    }
+    launch_transfers(0, 1, context->stream, &early);
+    seen.delivered = early.delivered;
+    CU(cuCtxSynchronize());
+    if (coll_gpu_early_has_left(&early)) {
+        RIG_EXPECT(seen.delivered && atomic_load(flag.host) != sequence);
+        CU(cuMemcpyDtoH(found, arena, used));
+        RIG_EXPECT(memcmp(found, before, used) == 0);
+        launch_transfers(0, 1, context->stream, &early);
+    }
+    seen.served = early.delivered;
+    RIG_EXPECT(seen.served == (seen.kernels + seen.copies == 0));
 }
 
 static bool is_kernel(const char *family, const char *job)
@@ -336,12 +386,12 @@ static void check_policy(void)
     const char *job = current.arithmetic.op == COLL_GPU_COPY ? "copy" : "reduce";
 
     if (policy.strategy != COLL_GPU_ENGINE) {
-        RIG_EXPECT(seen.kernels > 0 && seen.copies == 0);
+        RIG_EXPECT((seen.kernels > 0 || seen.served) && seen.copies == 0);
     } else if (seen.kernels == 0) {
         RIG_EXPECT(seen.copies > 0);
         return;
     }
-    RIG_EXPECT(seen.mapping == policy.mapping);
+    RIG_EXPECT(seen.mapping == policy.mapping || seen.served);
     if (policy.strategy != COLL_GPU_DIRECT && policy.strategy != COLL_GPU_ENGINE) {
         RIG_EXPECT(is_kernel(strategies[policy.strategy], job));
     } else if (policy.mapping != COLL_GPU_STRIP_MINE) {
@@ -352,7 +402,7 @@ static void check_policy(void)
               : current.arithmetic.element == COLL_GPU_DOUBLE ? "sum_double"
                                                               : job;
         RIG_EXPECT(is_kernel("direct", job) || is_kernel("brief", job) || is_kernel("small", job) ||
-                   is_kernel("tiny", job));
+                   is_kernel(seen.served ? "early" : "tiny", job));
     }
 }
 
@@ -376,9 +426,13 @@ rig_seen_t rig_run(void)
     }
     seen = (rig_seen_t){0};
     sequence++;
-    launch_transfers(0, current.two_streams ? 2 : 1, context->stream);
+    if (current.early_blocks > 0) {
+        launch_early();
+    } else {
+        launch_transfers(0, current.two_streams ? 2 : 1, context->stream, NULL);
+    }
     if (current.two_streams) {
-        launch_transfers(1, 2, context->blocking_stream);
+        launch_transfers(1, 2, context->blocking_stream, NULL);
     }
     memcpy(context->kernel, truth, sizeof truth);
     context->cache_bytes = cache_bytes;

@@ -19,6 +19,8 @@ typedef struct rig_case {
     unsigned blocks;  /* pretend that the card holds so many; 0 for the truth */
     bool two_streams; /* every other transfer goes to the blocking stream, in a second launch */
     int cache_bytes;  /* with `blocks`: pretend that too; 0 for a cache that holds anything */
+    unsigned early_blocks; /* if not 0, a kernel of so many is launched before the batch is made */
+    int64_t delay_ns;      /* from that launch to the batch */
 } rig_case_t;
 
 /* What the driver was asked to do in a case. The rest is of its last kernel. */
@@ -27,11 +29,15 @@ typedef struct rig_seen {
     const char *name;
     unsigned blocks, tiles, moves, mapping;
     bool lanes_merge, streams;
+    bool delivered, served; /* the early kernel was sent the batch; and it did not give up */
 } rig_seen_t;
 
 void rig_open(void);
 void rig_close(void);
 _Noreturn void rig_fail(const char *file, int line, const char *condition);
+
+/* Makes the mailbox's tickets wrap after a few more launches. */
+void rig_age_tickets(void);
 
 /* No kernel of the component has more blocks on the card at once. */
 unsigned rig_most_blocks(void);

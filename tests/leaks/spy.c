@@ -1,5 +1,8 @@
 #include "spy.h"
 
+#include "coll_gpu/plan/mailbox.h"
+#include "coll_gpu/util.h"
+
 #include <cuda.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -216,7 +219,9 @@ CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
                                 : REAL(cuMemHostRegister)(p, bytesize, Flags);
     if (result == CUDA_SUCCESS && watched) {
         spy.pinned_regions++;
-        spy.last_pinned_bytes = (long)bytesize;
+        if (bytesize != coll_gpu_round_up(sizeof(coll_gpu_mailbox_t), getpagesize())) {
+            spy.last_pinned_bytes = (long)bytesize;
+        }
     }
     return result;
 }

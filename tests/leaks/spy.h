@@ -39,8 +39,9 @@ typedef struct spy {
     atomic_long most_device_bytes;
     atomic_long managed_bytes;
     atomic_long pinned_regions;
-    atomic_long last_pinned_bytes;
-    atomic_long pushes; /* of contexts, by the main thread */
+    atomic_long
+        last_pinned_bytes; /* but for a mailbox, which is pinned whenever ranks come apart */
+    atomic_long pushes;    /* of contexts, by the main thread */
     atomic_long kernels;
     atomic_long copies;
     atomic_long host_copies; /* those of them with a side in host memory */

@@ -75,7 +75,10 @@ static void expect_flat_device(const holdings_t *before, const holdings_t *now)
     CHECK(!gpu_is_ours || now->free_on_device + 16 * MIB >= before->free_on_device);
 }
 
-/* A control segment stays pinned for the next communicator. A rank pins each when it needs to. */
+/*
+ * A control segment stays pinned for the next communicator. A rank pins each when it needs to,
+ * and its mailbox when it first launches a kernel early.
+ */
 static void expect_flat(const holdings_t *before, long heap_slack, long control_segments)
 {
     const holdings_t now = take_stock();
@@ -83,7 +86,7 @@ static void expect_flat(const holdings_t *before, long heap_slack, long control_
         now.descriptors - before->descriptors);
     expect_flat_device(before, &now);
     CHECK(now.heap_bytes <= before->heap_bytes + heap_slack);
-    CHECK(now.pinned_regions <= before->pinned_regions + control_segments);
+    CHECK(now.pinned_regions <= before->pinned_regions + control_segments + 1);
     CHECK(now.shared_bytes < before->shared_bytes + world_most(spy.last_pinned_bytes));
     CHECK(now.segments < before->segments + world_size());
 }

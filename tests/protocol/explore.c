@@ -23,6 +23,7 @@ static const mutant_t mutants[] = {
     {"stale", "renew_slot", DO_LOAD, 1, .breaks = "a result is wrong"},
     {"opt-outs", "coll_gpu_ring_announce_opt_out", DO_STORE, .breaks = "deadlock"},
     {"claims", "change_note", DO_SWAP, .breaks = "not one executor"},
+    {"early", "change_note", DO_SWAP, .breaks = "two ranks launch early"},
     {"eviction", "coll_gpu_slot_sees", DO_LOAD, 1, FLAG(evicted),
      .breaks = "a call ends before its mappings are closed"},
     {"reasons", "change_note", DO_SWAP, .breaks = "decisions differ"},

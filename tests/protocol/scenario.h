@@ -57,6 +57,7 @@ typedef struct call {
     unsigned busy;     /* a kernel on the default stream is still to fill the source */
     unsigned late;     /* by their clocks */
     unsigned leaders;  /* they have executed the call before */
+    unsigned eager;    /* they take the ranks to be coming apart, and so may launch early */
     unsigned evicting; /* their caches of mappings are over budget */
     unsigned no_ipc;   /* they cannot map a peer's memory */
     unsigned starved;  /* the same, for lack of memory */

@@ -42,6 +42,11 @@ const scenario_t scenarios[] = {
     {"leader", 3,
      .calls = {WARM(0), {ALLREDUCE, TICKS, .leaders = RANK(1), .busy = RANK(1) | RANK(2)}}},
     {"two-leaders", 3, .calls = {WARM(0), {ALLREDUCE, TICKS, .leaders = RANK(0) | RANK(2)}}},
+    {"early", 3, .mps = true,
+     .calls = {WARM(0), {ALLREDUCE, TICKS, .eager = ALL_RANKS, .leaders = RANK(1)}}},
+    /* Rank 0's block may be too long for an early launch. It then leads without a claim. */
+    {"early-and-leader", 2, .mps = true,
+     .calls = {WARM(0), {ALLREDUCE, TICKS, .eager = RANK(1), .leaders = RANK(0)}}},
     {"late", 3, .calls = {WARM(0), {ALLREDUCE, TICKS, .late = RANK(2)}}},
     {"claims", 3, .calls = {WARM(0), {ALLREDUCE, NONBLOCKING, TICKS, .leaders = RANK(1)}}},
     {"eviction", 3, .calls = {WARM(0), {ALLREDUCE, .evicting = ALL_RANKS}}},

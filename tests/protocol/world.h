@@ -33,6 +33,7 @@ typedef struct shared {
     coll_gpu_card_t card[MOST_RANKS];
     uint64_t freed[MOST_RANKS]; /* communicators */
     result_t result[MOST_RANKS][MOST_CALLS];
+    bool launched_early[MOST_CALLS];
     bool has_cause[MOST_CALLS]; /* set by the one rank that will make all fall back or fail */
     bool owes_eviction[MOST_RANKS];
     uint64_t mailbox[MOST_RANKS][CELLS];

@@ -118,6 +118,17 @@ coll_gpu_status_t coll_gpu_stream_copy(coll_gpu_stream_t stream, uint64_t to, ui
     return COLL_GPU_DONE;
 }
 
+/* The kernel is queued only with its moves, so this shows no more than who leads. */
+coll_gpu_status_t coll_gpu_early_launch(coll_gpu_early_t *early, coll_gpu_context_t *context,
+                                        coll_gpu_stream_t stream, coll_gpu_arithmetic_t arithmetic,
+                                        unsigned blocks)
+{
+    (void)early, (void)context, (void)stream, (void)arithmetic, (void)blocks;
+    require(!shared->launched_early[current->index], "two ranks launch early");
+    shared->launched_early[current->index] = true;
+    return COLL_GPU_DONE;
+}
+
 void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *context,
                            coll_gpu_arithmetic_t arithmetic, coll_gpu_bin_t bin,
                            coll_gpu_policy_t policy)
