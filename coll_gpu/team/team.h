@@ -67,7 +67,7 @@ typedef struct coll_gpu_team {
     unsigned pauses; /* since the last call that had none */
     unsigned rest;   /* calls that are to do without such kernels */
 
-    bool staggered; /* its last blocking call was zero-copy, and the ranks came a little apart */
+    bool staggered; /* its last blocking call was one zero-copy launch, and ranks came apart */
 
     uint64_t calls[2]; /* that have drawn a number: the blocking ones, and the others */
     struct coll_gpu_poison *poison; /* that has come, for calls that have not ended */

@@ -255,7 +255,7 @@ void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *dir
         return;
     }
     if (task->call.form == COLL_GPU_BLOCKING && direct->decision.rounds.banked == NULL) {
-        task->team->staggered = came_staggered(task);
+        task->team->staggered = direct->decision.rounds.partitions == 1 && came_staggered(task);
     }
     /* Long calls stay with the rank that has their buffers mapped. */
     if (direct->early_blocks == 0) {
