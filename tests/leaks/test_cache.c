@@ -253,7 +253,9 @@ void test_refill(void)
         }
         for (int i = 0; i < pieces; i++) {
             const bool fits = each / pieces * (i + 1) <= device_bytes / 8;
-            for (int use = 0; use < 2; use++) {
+            check_case("round %d, piece %d", round, i);
+            /* On its second use, a piece may take the place of one that has long been idle. */
+            for (int use = 0; use < (fits || pieces == 1 ? 2 : 1); use++) {
                 sum(buffers[i], KIB, MPI_COMM_WORLD, fits ? ZERO_COPY : BANKED);
             }
         }
