@@ -255,9 +255,9 @@ void test_refill(void)
             const bool fits = each / pieces * (i + 1) <= device_bytes / 8;
             check_case("round %d, piece %d", round, i);
             /* On its second use, a piece may take the place of one that has long been idle. */
-            for (int use = 0; use < (fits || pieces == 1 ? 2 : 1); use++) {
-                sum(buffers[i], KIB, MPI_COMM_WORLD, fits ? ZERO_COPY : BANKED);
-            }
+            const path_set_t first = fits ? ZERO_COPY : BANKED;
+            sum(buffers[i], KIB, MPI_COMM_WORLD, first);
+            sum(buffers[i], KIB, MPI_COMM_WORLD, pieces > 1 ? first | ZERO_COPY : first);
         }
         for (int i = 0; i < pieces; i++) {
             CHECK_CUDA(cuMemFree(buffers[i]));
