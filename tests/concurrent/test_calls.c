@@ -1,6 +1,8 @@
 /* Calls that a draw seldom makes, or only by chance. */
 #include "concurrent.h"
 
+#include "tests/mpi/model.h"
+
 static void set_shapes(scenario_t *scenario, shape_t send, shape_t receive)
 {
     for (int rank = 0; rank < scenario->ranks; rank++) {
@@ -19,6 +21,9 @@ void test_windows(void)
         scenario_t scenario = pooled_call(collective, multiprocessors > 16 ? 4 * LONG : LONG);
 
         scenario.root = (int)collective % world_size();
+        while (model_paths(&scenario, 0) & PATH_SET(PATH_UNCOUNTED)) {
+            scenario.seed++; /* it drew only empty blocks */
+        }
         scenario.placements[1][SEND].offset = scenario.placements[2][RECEIVE].offset = 4;
         run_concurrently(&scenario, MPI_COMM_WORLD);
         scenario.in_place = true;
