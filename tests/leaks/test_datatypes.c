@@ -42,13 +42,25 @@ static spy_place_t use_new_type(int pieces)
     return place;
 }
 
-/* The process has its banks, and has had no table yet. */
+/* Irregular types go through the device's banks, as managed memory does even without MPS. */
+static void make_little_bank(void)
+{
+    CUdeviceptr managed;
+
+    CHECK_CUDA(cuMemAllocManaged(&managed, 64 * KIB, CU_MEM_ATTACH_GLOBAL));
+    sum(managed, 64 * KIB, MPI_COMM_WORLD, PATH_SET(PATH_BANKED));
+    CHECK_CUDA(cuMemFree(managed));
+}
+
+/* The process has its full bank, and has had no table yet. */
 void test_tables(void)
 {
     enum {
         FEW = 100000,
         MANY = 400000
     };
+    make_little_bank();
+
     const long device_bytes = spy.device_bytes;
     const long refusals = spy.refusals;
 
