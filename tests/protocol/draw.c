@@ -25,7 +25,7 @@ static const struct mix {
     {30, MEMORY_POOL, MEMORY_POOL, PATH_BANKED},
     {20, MEMORY_VIRTUAL, MEMORY_VIRTUAL, PATH_BANKED},
     {20, MEMORY_DEVICE, MEMORY_POOL, PATH_BANKED},
-    {20, MEMORY_DEVICE, MEMORY_PINNED, PATH_BANKED}, /* in the large bin */
+    {20, MEMORY_DEVICE, MEMORY_PINNED, PATH_BANKED}, /* with blocks of over 256 KiB */
     {1, MEMORY_DEVICE, MEMORY_MANAGED, PATH_BANKED}, /* unless it is left to the CPU */
     {20, MEMORY_DEVICE, MEMORY_PAGEABLE, PATH_STAGED},
     {79, MEMORY_PAGEABLE, MEMORY_PAGEABLE, PATH_HOST},
@@ -170,7 +170,7 @@ void soak_draw(soak_call_t *call, uint64_t seed, bool persistent, bool large,
     const memory_t own = scenario->placements[trial->rank][SEND].memory;
     const bool fleeting = own == MEMORY_DEVICE && !persistent && random_at(seed, trial->rank) % 2;
     call->arena = fleeting ? FLEETING : (int)own;
-    const bool opts_out = mix->one == MEMORY_PINNED && !large;
+    const bool opts_out = mix->one == MEMORY_PINNED && scenario->count != LARGE;
     call->unmapped = mix->path == PATH_BANKED ? unmapped_paths(scenario) : 0;
     const bool by_cpu = mix->one == MEMORY_MANAGED && call->unmapped == 0;
     call->path = scenario->op == OP_USER || opts_out || by_cpu ? PATH_STAGED : mix->path;
