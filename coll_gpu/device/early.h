@@ -11,7 +11,6 @@
 /* A kernel that waits at the mailbox. It starts as zeros, which stand for none. */
 typedef struct coll_gpu_early {
     coll_gpu_context_t *context;
-    coll_gpu_stream_t stream;
     unsigned blocks;
     bool delivered;
 } coll_gpu_early_t;

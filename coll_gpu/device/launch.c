@@ -128,14 +128,14 @@ static bool deliver(coll_gpu_launch_t *launch, unsigned slots)
     if (early == NULL || early->context == NULL) {
         return false;
     }
-    batch->counter = coll_gpu_stream_index(launch->context, early->stream);
+    batch->counter = coll_gpu_stream_index(launch->context, launch->context->mailbox_stream);
     if (batch->flag == 0 || launch->queued ||
         coll_gpu_kernel_set(launch->policy) != COLL_GPU_DEFAULT_SET ||
         !coll_gpu_early_deliver(early, &launch->encoder, slots)) {
         coll_gpu_early_dismiss(early);
         return false;
     }
-    launch->stream = early->stream;
+    launch->stream = launch->context->mailbox_stream;
     return true;
 }
 
