@@ -43,8 +43,7 @@ void coll_gpu_execution_encode(coll_gpu_task_t *task, coll_gpu_execution_t *exec
 coll_gpu_status_t coll_gpu_execution_run(coll_gpu_task_t *task, coll_gpu_execution_t *execution);
 /* The same for its copies: the last round's targets out of its bank, and this one's sources in. */
 coll_gpu_status_t coll_gpu_execution_copy(coll_gpu_task_t *task, coll_gpu_execution_t *execution);
-/* If they overlap the rounds, the above serves before the first and after the last, and this in
- * each. */
+/* With overlap, that serves before the first round and after the last, and this in each. */
 coll_gpu_status_t coll_gpu_execution_copy_ahead(coll_gpu_task_t *task,
                                                 coll_gpu_execution_t *execution);
 

@@ -10,8 +10,7 @@
 
 /* Fills in the task's `own`. With a fault or a `reason` to fall back, it says only that. */
 void coll_gpu_task_describe(coll_gpu_task_t *task);
-/* Once all have posted: sets the context's `sharers` and quota. It decides nothing about the call.
- */
+/* Once all have posted: sets the context's `sharers` and quota, which are for later calls. */
 void coll_gpu_task_divide_budget(const coll_gpu_task_t *task);
 /* The bytes of one item of a reduction that the CPUs can run in the host banks, or else 0. */
 uint32_t coll_gpu_task_item_on_host(const coll_gpu_task_t *task);
