@@ -8,7 +8,7 @@ tests_sim_libcuda_la_SOURCES = \
     tests/sim/cuda_sim_faults.h tests/sim/fault.c tests/sim/graph.c tests/sim/capture.c \
     tests/sim/launch.c tests/sim/module.c tests/sim/pointer.c tests/sim/queue.c \
     tests/sim/queue.h tests/sim/settings.c tests/sim/space.c tests/sim/space.h \
-    tests/sim/stream.c tests/sim/virtual.c
+    tests/sim/stream.c tests/sim/virtual.c tests/sim/graph.h tests/sim/user_object.c
 tests_sim_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1 -export-symbols-regex '^cu[A-Z]' \
     -Wl,-z,nodelete
 tests_sim_libcuda_la_LIBADD = -ldl
@@ -16,7 +16,7 @@ tests_sim_libcuda_la_LIBADD = -ldl
 # Its own tests. DT_RPATH outranks LD_LIBRARY_PATH, so they never load a real driver.
 sim_checks = tests/sim/check/contexts tests/sim/check/ipc tests/sim/check/kernels \
     tests/sim/check/faults tests/sim/check/memory tests/sim/check/streams \
-    tests/sim/check/capture tests/sim/check/waits
+    tests/sim/check/capture tests/sim/check/waits tests/sim/check/graphs
 sim_check_harness = tests/sim/check/harness.c tests/sim/check/harness.h
 sim_check_ldflags = -no-install -Wl,--disable-new-dtags
 check_PROGRAMS += $(sim_checks)
@@ -33,6 +33,10 @@ tests_sim_check_contexts_LDADD = tests/sim/libcuda.la
 tests_sim_check_faults_SOURCES = tests/sim/check/faults.c $(sim_check_harness)
 tests_sim_check_faults_LDFLAGS = $(sim_check_ldflags) -export-dynamic
 tests_sim_check_faults_LDADD = tests/sim/libcuda.la
+
+tests_sim_check_graphs_SOURCES = tests/sim/check/graphs.c $(sim_check_harness)
+tests_sim_check_graphs_LDFLAGS = $(sim_check_ldflags) -export-dynamic
+tests_sim_check_graphs_LDADD = tests/sim/libcuda.la
 
 tests_sim_check_ipc_SOURCES = tests/sim/check/ipc.c $(sim_check_harness)
 tests_sim_check_ipc_LDFLAGS = $(sim_check_ldflags)

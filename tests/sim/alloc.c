@@ -92,6 +92,7 @@ CUresult cuMemFree(CUdeviceptr dptr)
 CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
 {
     SIM_ENTER(SIM_NEED_INIT);
+    sim_count_costly_call();
     SIM_REQUIRE(dptr);
     SIM_TRY(sim_stream_resolve(&hStream));
     *dptr = 0;

@@ -1,6 +1,5 @@
 /* Stream capture: which calls a capture forbids, and spoils itself over. */
-#include "kernel.h"
-#include "queue.h"
+#include "graph.h"
 
 #include <stdlib.h>
 
@@ -8,12 +7,14 @@ typedef struct capture {
     CUstream stream;
     CUstreamCaptureMode mode;
     uint64_t thread;
+    cuuint64_t id;
     CUgraph graph;
     bool spoiled;
     struct capture *next;
 } capture_t;
 
 static capture_t *captures;
+static cuuint64_t last_id;
 static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 static capture_t **link_to(CUstream stream)
@@ -115,6 +116,7 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)
     **link = (capture_t){.stream = hStream,
                          .mode = mode,
                          .thread = sim_thread(),
+                         .id = ++last_id,
                          .graph = sim_graph_new(hStream->head.context)};
     return CUDA_SUCCESS;
 }
@@ -143,19 +145,63 @@ CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+static CUresult describe(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                         CUgraph *graph)
 {
-    SIM_ENTER(SIM_NEED_INIT);
-    SIM_REQUIRE(captureStatus);
-    SIM_TRY(sim_stream_find(&hStream));
-    if (any(is_awaited_by, hStream, false)) {
+    SIM_REQUIRE(status);
+    SIM_TRY(sim_stream_find(&stream));
+    if (any(is_awaited_by, stream, false)) {
         return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     }
-    const capture_t *capture = *link_to(hStream);
-    *captureStatus = CU_STREAM_CAPTURE_STATUS_NONE;
-    if (capture) {
-        *captureStatus = capture->spoiled ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                          : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    const capture_t *capture = *link_to(stream);
+    if (!capture || capture->spoiled) {
+        *status = capture ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_NONE;
+        return CUDA_SUCCESS;
+    }
+    *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    if (id) {
+        *id = capture->id;
+    }
+    if (graph) {
+        *graph = capture->graph;
     }
     return CUDA_SUCCESS;
 }
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    return describe(hStream, captureStatus, NULL, NULL);
+}
+
+/* cuda.h gives the plain name to this version in CUDA 12, and to the next in 13. */
+#if CUDA_VERSION >= 13000
+CUresult cuStreamGetCaptureInfo_v2(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+                                   cuuint64_t *id_out, CUgraph *graph_out,
+                                   const CUgraphNode **dependencies_out,
+                                   size_t *numDependencies_out);
+#endif
+
+/* NOLINTBEGIN(readability-non-const-parameter): cuda.h's signatures */
+CUresult cuStreamGetCaptureInfo_v2(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+                                   cuuint64_t *id_out, CUgraph *graph_out,
+                                   const CUgraphNode **dependencies_out,
+                                   size_t *numDependencies_out)
+{
+    return cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out,
+                                     dependencies_out, NULL, numDependencies_out);
+}
+
+CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+                                   cuuint64_t *id_out, CUgraph *graph_out,
+                                   const CUgraphNode **dependencies_out,
+                                   const CUgraphEdgeData **edgeData_out,
+                                   size_t *numDependencies_out)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    if (dependencies_out || edgeData_out || numDependencies_out) {
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+    return describe(hStream, captureStatus_out, id_out, graph_out);
+}
+/* NOLINTEND(readability-non-const-parameter) */

@@ -1,4 +1,5 @@
 /* Copies and fills. Each returns as early as the real driver's documentation allows. */
+#include "graph.h"
 #include "queue.h"
 #include "space.h"
 
@@ -74,14 +75,13 @@ static CUresult run_copy(sim_work_t *work)
     return CUDA_SUCCESS;
 }
 
-static sim_mark_t submit_copy(CUstream stream, CUdeviceptr to, CUdeviceptr from, size_t size,
-                              bool stage)
+static sim_work_t *new_copy(CUdeviceptr to, CUdeviceptr from, size_t size, bool stage)
 {
     copy_work_t *item = sim_work_new(run_copy, sizeof *item + (stage ? size : 0));
     item->to = to;
     item->from = stage ? (uintptr_t)memcpy(item->staged, sim_pointer(from), size) : from;
     item->size = size;
-    return sim_stream_submit(stream, &item->work);
+    return &item->work;
 }
 
 /* On return the source has been read, but its end has not reached the device. */
@@ -89,11 +89,11 @@ static CUresult upload(CUstream stream, CUdeviceptr to, CUdeviceptr from, size_t
 {
     size_t early = size > STAGING_BYTES ? size - STAGING_BYTES : 0;
     if (early) {
-        SIM_TRY(sim_mark_wait(submit_copy(stream, to, from, early, false)));
+        SIM_TRY(sim_mark_wait(sim_stream_submit(stream, new_copy(to, from, early, false))));
     } else if (!async) {
         SIM_TRY(sim_mark_wait(sim_stream_fence(stream)));
     }
-    submit_copy(stream, to + early, from + early, size - early, true);
+    sim_stream_submit(stream, new_copy(to + early, from + early, size - early, true));
     return CUDA_SUCCESS;
 }
 
@@ -105,7 +105,7 @@ enum {
 
 static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream, unsigned form)
 {
-    SIM_TRY(sim_stream_resolve(&stream));
+    SIM_TRY(sim_stream_resolve_recordable(&stream));
     if (!size) {
         return CUDA_SUCCESS;
     }
@@ -115,11 +115,14 @@ static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream str
     SIM_TRY(classify(stream->head.context, from, size, &source));
     SIM_REQUIRE(target != PAGEABLE || !(form & TO_DEVICE));
     SIM_REQUIRE(source != PAGEABLE || !(form & FROM_DEVICE));
+    if (sim_capture_graph(stream)) {
+        return sim_stream_add(stream, new_copy(to, from, size, false));
+    }
     if (source == PAGEABLE && target == DEVICE) {
         return upload(stream, to, from, size, form & ASYNC);
     }
 
-    sim_mark_t done = submit_copy(stream, to, from, size, false);
+    sim_mark_t done = sim_stream_submit(stream, new_copy(to, from, size, false));
     bool deferred = source == DEVICE && target == DEVICE;
     if (form & ASYNC) {
         deferred =
@@ -145,7 +148,7 @@ static CUresult run_fill(sim_work_t *work)
 static CUresult fill(CUdeviceptr to, const void *pattern, size_t width, size_t count,
                      CUstream stream, unsigned form)
 {
-    SIM_TRY(sim_stream_resolve(&stream));
+    SIM_TRY(sim_stream_resolve_recordable(&stream));
     if (!count) {
         return CUDA_SUCCESS;
     }
@@ -158,8 +161,8 @@ static CUresult fill(CUdeviceptr to, const void *pattern, size_t width, size_t c
     item->size = count * width;
     item->width = width;
     memcpy(item->pattern, pattern, width);
-    sim_mark_t done = sim_stream_submit(stream, &item->work);
-    return form & ASYNC || target != PINNED ? CUDA_SUCCESS : sim_mark_wait(done);
+    SIM_TRY(sim_stream_add(stream, &item->work));
+    return form & ASYNC || target != PINNED ? CUDA_SUCCESS : sim_mark_wait(sim_stream_end(stream));
 }
 
 CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)

@@ -28,6 +28,12 @@ void cuSimRevive(void);
 /* Where the CPU finds the bytes of any address, with no wait and whatever its context's state. */
 void *cuSimLocate(const void *address);
 
+/*
+ * Grows whenever the calling thread allocates, frees, registers or maps memory, opens or closes a
+ * handle, loads a module or a kernel, or queries or waits for queued work.
+ */
+unsigned long cuSimCostlyCalls(void);
+
 /* What the process holds in the contexts that exist. */
 typedef struct cuda_sim_holdings {
     int events;

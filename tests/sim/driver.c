@@ -6,7 +6,9 @@
 #include "space.h"
 
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,14 +81,39 @@ void sim_log(const char *format, ...)
     fprintf(stderr, "[cuda-sim %d] %s\n", (int)getpid(), text);
 }
 
-void *sim_calloc(size_t size)
+void *sim_calloc_aligned(size_t alignment, size_t size)
 {
-    void *memory = calloc(1, size);
-    if (!memory) {
+    void *memory;
+    if (posix_memalign(&memory, alignment, size)) {
         sim_log("out of host memory");
         abort();
     }
-    return memory;
+    return memset(memory, 0, size);
+}
+
+void *sim_calloc(size_t size)
+{
+    return sim_calloc_aligned(_Alignof(max_align_t), size);
+}
+
+/* The application's signals are not for this thread, but a twin's own crash is. */
+void sim_start_thread(void *(*run)(void *argument), void *argument)
+{
+    sigset_t blocked;
+    sigset_t saved;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
+    pthread_sigmask(SIG_SETMASK, &blocked, &saved);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    if (error) {
+        sim_log("cannot start a thread: %s", strerror(error));
+        abort();
+    }
+    pthread_detach(thread);
 }
 
 void sim_stall(CUcontext context)
@@ -188,6 +215,9 @@ static int signature_version(const char *symbol)
     if (!strcmp(symbol, "cuCtxGetDevice_v2") || !strcmp(symbol, "cuCtxSynchronize_v2")) {
         return 13000;
     }
+    if (!strcmp(symbol, "cuStreamGetCaptureInfo_v3")) {
+        return 12030;
+    }
     return strcmp(symbol, "cuCtxCreate_v4") ? 0 : 12050;
 }
 
@@ -204,7 +234,7 @@ CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuin
         return CUDA_ERROR_OPERATING_SYSTEM;
     }
 
-    static const char *const suffixes[] = {"_v4", "_v2", ""};
+    static const char *const suffixes[] = {"_v4", "_v3", "_v2", ""};
     *pfn = NULL;
     for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes && !*pfn; i++) {
         char name[128];

@@ -63,6 +63,7 @@ typedef struct sim_object {
     unsigned long long context_id;
     bool destroyed;
     bool is_event;
+    bool is_stream;
     bool is_implicit; /* a default stream, which the program did not make */
     struct sim_object *next;
 } sim_object_t;
@@ -75,6 +76,8 @@ const sim_object_t *sim_objects(void);
 /* These count a call or a launch towards the fault that the thread has armed, if any. */
 CUresult sim_fault_call(const char *name, CUcontext context);
 bool sim_fault_kernel(const char *name);
+/* For cuSimCostlyCalls. */
+void sim_count_costly_call(void);
 
 typedef enum sim_need {
     SIM_NEED_NOTHING,
@@ -108,6 +111,7 @@ void sim_leave(const sim_call_t *call);
 /* Opens an entry point that a stream capture may forbid, as cuda.h's "potentially unsafe" ones. */
 #define SIM_ENTER_UNSAFE(need)                                                                     \
     SIM_ENTER(need);                                                                               \
+    sim_count_costly_call();                                                                       \
     SIM_TRY(sim_capture_check_unsafe())
 
 /* These spoil the captures that forbid the call, and fail if there are any. */
@@ -132,7 +136,9 @@ uint64_t sim_thread(void);
 /* Runs the application's function without the lock, and refuses its driver calls. */
 void sim_call_host(CUhostFn function, void *argument);
 
-/* The next two need no lock. sim_calloc aborts if it fails. */
+/* The rest need no lock, and abort if they fail. */
+void sim_start_thread(void *(*run)(void *argument), void *argument);
+void *sim_calloc_aligned(size_t alignment, size_t size) __attribute__((returns_nonnull));
 void *sim_calloc(size_t size) __attribute__((returns_nonnull));
 void sim_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

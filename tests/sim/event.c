@@ -100,9 +100,6 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)
     SIM_REQUIRE(Flags == 0);
     SIM_TRY(sim_object_status(hEvent));
     SIM_TRY(sim_stream_resolve(&hStream));
-    sim_work_t *marker = sim_work_new(NULL, sizeof *marker);
-    marker->is_marker = true;
-    sim_work_after(marker, hEvent->mark);
-    sim_stream_submit(hStream, marker);
+    sim_stream_await(hStream, hEvent->mark);
     return CUDA_SUCCESS;
 }

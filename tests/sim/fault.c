@@ -12,6 +12,8 @@ static _Thread_local struct {
     unsigned repeated; /* a bit for each of `repetitive` that the present run has had */
 } armed;
 
+static _Thread_local unsigned long costly_calls;
+
 static const char *const repetitive[] = {"cuCtxGetCurrent",
                                          "cuCtxPushCurrent_v2",
                                          "cuCtxPopCurrent_v2",
@@ -75,6 +77,16 @@ bool sim_fault_kernel(const char *name)
     }
     armed.struck = name;
     return true;
+}
+
+void sim_count_costly_call(void)
+{
+    costly_calls++;
+}
+
+unsigned long cuSimCostlyCalls(void)
+{
+    return costly_calls;
 }
 
 void cuSimArm(cuda_sim_fault_t fault, unsigned nth)

@@ -1,46 +1,57 @@
-/* Graphs of one kernel node. An instance keeps its own copy of the node's arguments. */
+/* Graphs that are chains. An executable copies the graph's nodes, and a launch queues copies. */
+#include "graph.h"
+
 #include "kernel.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct CUgraphNode_st {
-    CUDA_KERNEL_NODE_PARAMS params;
-    void *arguments[CUDA_SIM_MAX_PARAMS];
+    sim_work_t *work;
+    CUgraphNode original; /* in an executable: the graph's node */
+    CUgraphNode next;
 };
+
+typedef struct chain {
+    CUgraphNode first;
+    CUgraphNode last;
+    sim_reference_t *references;
+} chain_t;
 
 struct CUgraph_st {
     sim_object_t head;
-    struct CUgraphNode_st node;
+    chain_t chain;
 };
 
 struct CUgraphExec_st {
     sim_object_t head;
+    chain_t chain;
     CUgraph graph;
-    struct CUgraphNode_st node;
+    sim_mark_t launched; /* the end of the latest launch */
 };
 
-static void clear(CUgraphNode node)
+typedef struct end_work {
+    sim_work_t work;
+    sim_reference_t *references;
+} end_work_t;
+
+static CUgraphNode append(chain_t *chain, sim_work_t *work)
 {
-    for (int i = 0; i < CUDA_SIM_MAX_PARAMS; i++) {
-        free(node->arguments[i]);
-    }
-    *node = (struct CUgraphNode_st){0};
+    CUgraphNode node = sim_calloc(sizeof *node);
+    node->work = work;
+    *(chain->first ? &chain->last->next : &chain->first) = node;
+    chain->last = node;
+    return node;
 }
 
-static CUresult set(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *params)
+static void clear(chain_t *chain)
 {
-    SIM_REQUIRE(params && params->kernelParams);
-    SIM_TRY(sim_object_status(params->func));
-    clear(node);
-    node->params = *params;
-    node->params.kernelParams = node->arguments;
-
-    const size_t *sizes = params->func->twin->param_sizes;
-    for (int i = 0; i < CUDA_SIM_MAX_PARAMS && sizes[i]; i++) {
-        node->arguments[i] = memcpy(sim_calloc(sizes[i]), params->kernelParams[i], sizes[i]);
+    for (CUgraphNode node = chain->first, next; node; node = next) {
+        next = node->next;
+        free(node->work);
+        free(node);
     }
-    return CUDA_SUCCESS;
+    sim_references_release(chain->references);
+    *chain = (chain_t){0};
 }
 
 CUgraph sim_graph_new(CUcontext context)
@@ -48,14 +59,14 @@ CUgraph sim_graph_new(CUcontext context)
     return sim_object_new(context, sizeof(struct CUgraph_st));
 }
 
-CUresult sim_graph_add(CUgraph graph, const CUDA_KERNEL_NODE_PARAMS *params)
+void sim_graph_append(CUgraph graph, sim_work_t *work)
 {
-    return graph->node.params.func ? CUDA_ERROR_NOT_SUPPORTED : set(&graph->node, params);
+    append(&graph->chain, work);
 }
 
 void sim_graph_destroy(CUgraph graph)
 {
-    clear(&graph->node);
+    clear(&graph->chain);
     graph->head.destroyed = true;
 }
 
@@ -82,11 +93,21 @@ CUresult cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     SIM_ENTER(SIM_NEED_CONTEXT);
     SIM_TRY(sim_object_status(hGraph));
     SIM_REQUIRE(phGraphNode);
-    if (dependencies || numDependencies) {
+    if (dependencies || numDependencies || hGraph->chain.first) {
         return CUDA_ERROR_NOT_SUPPORTED;
     }
-    *phGraphNode = &hGraph->node;
-    return sim_graph_add(hGraph, nodeParams);
+    sim_work_t *work;
+    SIM_TRY(sim_kernel_work(nodeParams, &work));
+    *phGraphNode = append(&hGraph->chain, work);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count, unsigned flags)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_TRY(sim_object_status(graph));
+    SIM_REQUIRE(!(flags & ~CU_GRAPH_USER_OBJECT_MOVE));
+    return sim_references_add(&graph->chain.references, object, count, flags != 0);
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
@@ -95,19 +116,24 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
     SIM_ENTER(SIM_NEED_CONTEXT);
     SIM_TRY(sim_object_status(hGraph));
     SIM_REQUIRE(phGraphExec);
-    if (!hGraph->node.params.func || flags) {
+    if (flags) {
         return CUDA_ERROR_NOT_SUPPORTED;
     }
-    *phGraphExec = sim_object_new(call.context, sizeof **phGraphExec);
-    (*phGraphExec)->graph = hGraph;
-    return set(&(*phGraphExec)->node, &hGraph->node.params);
+    CUgraphExec executable = sim_object_new(call.context, sizeof *executable);
+    executable->graph = hGraph;
+    executable->chain.references = sim_references_copy(hGraph->chain.references);
+    for (CUgraphNode node = hGraph->chain.first; node; node = node->next) {
+        append(&executable->chain, sim_work_copy(node->work))->original = node;
+    }
+    *phGraphExec = executable;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)
 {
     SIM_ENTER(SIM_NEED_INIT);
     SIM_TRY(sim_object_status(hGraphExec));
-    clear(&hGraphExec->node);
+    clear(&hGraphExec->chain);
     hGraphExec->head.destroyed = true;
     return CUDA_SUCCESS;
 }
@@ -118,13 +144,41 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNod
     SIM_ENTER(SIM_NEED_CONTEXT);
     SIM_TRY(sim_object_status(hGraphExec));
     SIM_TRY(sim_object_status(hGraphExec->graph));
-    SIM_REQUIRE(hNode == &hGraphExec->graph->node);
-    return set(&hGraphExec->node, nodeParams);
+    CUgraphNode node = hGraphExec->chain.first;
+    while (node && node->original != hNode) {
+        node = node->next;
+    }
+    SIM_REQUIRE(node);
+    sim_work_t *work;
+    SIM_TRY(sim_kernel_work(nodeParams, &work));
+    free(node->work);
+    node->work = work;
+    return CUDA_SUCCESS;
+}
+
+static void end_launch(sim_work_t *work)
+{
+    sim_references_release(((end_work_t *)work)->references);
 }
 
 CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 {
     SIM_ENTER(SIM_NEED_CONTEXT);
     SIM_TRY(sim_object_status(hGraphExec));
-    return sim_kernel_launch(&hGraphExec->node.params, hStream);
+    SIM_TRY(sim_stream_resolve(&hStream));
+    if (hGraphExec->launched.stream && hGraphExec->launched.stream != hStream) {
+        sim_stream_await(hStream, hGraphExec->launched);
+    }
+    for (CUgraphNode node = hGraphExec->chain.first; node; node = node->next) {
+        SIM_TRY(sim_stream_add(hStream, sim_work_copy(node->work)));
+    }
+    if (hGraphExec->chain.references) {
+        end_work_t *end = sim_work_new(NULL, sizeof *end);
+        end->work.is_marker = true;
+        end->work.finish = end_launch;
+        end->references = sim_references_copy(hGraphExec->chain.references);
+        sim_stream_submit(hStream, &end->work);
+    }
+    hGraphExec->launched = sim_stream_end(hStream);
+    return sim_launch_end(hStream);
 }

@@ -3,7 +3,7 @@
 #define SIM_KERNEL_H
 
 #include "cuda_sim.h"
-#include "driver.h"
+#include "queue.h"
 
 struct CUmod_st {
     sim_object_t head;
@@ -18,13 +18,9 @@ struct CUfunc_st {
     char name[];
 };
 
-/* Copies the arguments, and queues the kernel. */
-CUresult sim_kernel_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUstream stream);
-
-/* The graph that the stream is being captured into, or NULL. */
-CUgraph sim_capture_graph(CUstream stream);
-CUgraph sim_graph_new(CUcontext context);
-CUresult sim_graph_add(CUgraph graph, const CUDA_KERNEL_NODE_PARAMS *params);
-void sim_graph_destroy(CUgraph graph);
+/* Makes the work of a launch, with a copy of its arguments. */
+CUresult sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS *params, sim_work_t **work);
+/* Ends a launch into the stream, which waits if CUDA_LAUNCH_BLOCKING says so. */
+CUresult sim_launch_end(CUstream stream);
 
 #endif

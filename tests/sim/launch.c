@@ -1,13 +1,12 @@
 /* Kernel launches: running a host twin, and checking each of its memory accesses. */
+#include "graph.h"
 #include "kernel.h"
-#include "queue.h"
 #include "space.h"
 
 #include <setjmp.h>
 #include <string.h>
 
 #define WINDOWS 32 /* more buffers than a kernel usually has */
-#define PARAM_ALIGNMENT 64
 #define MAX_PARAM_BYTES 32764
 #define ACCESSES_BEFORE_DOOM 8
 #define PAUSE_NS 1000000
@@ -22,8 +21,8 @@ typedef struct launch_work {
     sim_window_t windows[WINDOWS]; /* no memory goes away until the kernel pauses or ends */
     unsigned misses;
     unsigned latest;
-    unsigned accesses; /* of a kernel that is to fault */
-    char values[];
+    unsigned accesses;                          /* of a kernel that is to fault */
+    _Alignas(SIM_WORK_ALIGNMENT) char values[]; /* the arguments, each aligned alike */
 } launch_work_t;
 
 static _Thread_local launch_work_t *running;
@@ -87,12 +86,32 @@ static void pause_kernel(void)
     sim_space_end_access();
     sim_sleep(&never, sim_now() + PAUSE_NS);
     running->misses = running->latest = 0;
+    bool killed = running->work.context->error != CUDA_SUCCESS;
     sim_space_begin_access();
+    if (killed) {
+        longjmp(running->escape, 1);
+    }
+}
+
+static size_t padded(size_t bytes)
+{
+    return bytes + -bytes % SIM_WORK_ALIGNMENT;
+}
+
+static void locate_params(launch_work_t *item)
+{
+    const size_t *sizes = item->function->twin->param_sizes;
+    char *next = item->values;
+    for (int i = 0; i < CUDA_SIM_MAX_PARAMS && sizes[i]; next += padded(sizes[i++])) {
+        item->params[i] = next;
+    }
+    item->launch.params = item->params;
 }
 
 static CUresult run_kernel(sim_work_t *work)
 {
     running = (launch_work_t *)work;
+    locate_params(running);
     sim_space_begin_access();
     if (!setjmp(running->escape)) {
         running->function->twin->run(&running->launch);
@@ -114,14 +133,27 @@ static bool fits_device(const cuda_sim_launch_t *launch)
     return threads && threads <= SIM_THREADS_PER_BLOCK;
 }
 
-CUresult sim_kernel_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUstream stream)
+static CUresult admit_kernel(sim_work_t *work, CUstream stream)
 {
-    CUfunction f = params->func;
+    launch_work_t *item = (launch_work_t *)work;
+    CUfunction f = item->function;
     SIM_TRY(sim_object_status(f));
-    SIM_TRY(sim_stream_resolve(&stream));
     if (f->head.context != stream->head.context) {
         return CUDA_ERROR_INVALID_HANDLE;
     }
+    f->loaded = true;
+    if (sim_fault_kernel(f->name)) {
+        item->launch.memory = doomed_memory;
+        item->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS *params, sim_work_t **work)
+{
+    SIM_REQUIRE(params);
+    CUfunction f = params->func;
+    SIM_TRY(sim_object_status(f));
     if (params->extra) {
         return CUDA_ERROR_NOT_SUPPORTED;
     }
@@ -140,23 +172,32 @@ CUresult sim_kernel_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUstream strea
     }
     SIM_REQUIRE(bytes <= MAX_PARAM_BYTES);
 
-    launch_work_t *item = sim_work_new(run_kernel, sizeof *item + bytes + count * PARAM_ALIGNMENT);
-    f->loaded = true;
+    launch_work_t *item =
+        sim_work_new(run_kernel, sizeof *item + bytes + count * SIM_WORK_ALIGNMENT);
+    item->work.admit = admit_kernel;
     item->function = f;
     item->launch = launch;
-    item->launch.params = item->params;
-    if (sim_fault_kernel(f->name)) {
-        item->launch.memory = doomed_memory;
-        item->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
-    }
-    char *next = item->values;
+    locate_params(item);
     for (size_t i = 0; i < count; i++) {
-        next += -(uintptr_t)next % PARAM_ALIGNMENT;
-        item->params[i] = memcpy(next, params->kernelParams[i], sizes[i]);
-        next += sizes[i];
+        memcpy(item->params[i], params->kernelParams[i], sizes[i]);
     }
-    sim_mark_t done = sim_stream_submit(stream, &item->work);
-    return sim_settings.launch_blocking ? sim_mark_wait(done) : CUDA_SUCCESS;
+    *work = &item->work;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_launch_end(CUstream stream)
+{
+    bool waits = sim_settings.launch_blocking && !sim_capture_graph(stream);
+    return waits ? sim_mark_wait(sim_stream_end(stream)) : CUDA_SUCCESS;
+}
+
+static CUresult launch_kernel(const CUDA_KERNEL_NODE_PARAMS *params, CUstream stream)
+{
+    sim_work_t *work;
+    SIM_TRY(sim_stream_resolve_recordable(&stream));
+    SIM_TRY(sim_kernel_work(params, &work));
+    SIM_TRY(sim_stream_add(stream, work));
+    return sim_launch_end(stream);
 }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
@@ -168,7 +209,33 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     const CUDA_KERNEL_NODE_PARAMS params = {
         f,         gridDimX,       gridDimY,     gridDimZ, blockDimX, blockDimY,
         blockDimZ, sharedMemBytes, kernelParams, extra,    NULL,      NULL};
-    SIM_TRY(sim_stream_find(&hStream));
-    CUgraph graph = sim_capture_graph(hStream);
-    return graph ? sim_graph_add(graph, &params) : sim_kernel_launch(&params, hStream);
+    return launch_kernel(&params, hStream);
+}
+
+/* A kernel that may start before the previous one has ended does not have to. */
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
+                          void **extra)
+{
+    SIM_ENTER(SIM_NEED_CONTEXT);
+    SIM_REQUIRE(config && (config->attrs || !config->numAttrs));
+    for (unsigned i = 0; i < config->numAttrs; i++) {
+        CUlaunchAttributeID id = config->attrs[i].id;
+        if (id != CU_LAUNCH_ATTRIBUTE_IGNORE &&
+            id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+            return CUDA_ERROR_NOT_SUPPORTED;
+        }
+    }
+    const CUDA_KERNEL_NODE_PARAMS params = {f,
+                                            config->gridDimX,
+                                            config->gridDimY,
+                                            config->gridDimZ,
+                                            config->blockDimX,
+                                            config->blockDimY,
+                                            config->blockDimZ,
+                                            config->sharedMemBytes,
+                                            kernelParams,
+                                            extra,
+                                            NULL,
+                                            NULL};
+    return launch_kernel(&params, config->hStream);
 }

@@ -1,6 +1,7 @@
 #include "queue.h"
 
-#include <signal.h>
+#include "graph.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,7 @@ static pthread_cond_t progress = PTHREAD_COND_INITIALIZER; /* some item is done 
 CUstream sim_stream_new(CUcontext context, unsigned flags)
 {
     CUstream stream = sim_object_new(context, sizeof *stream);
+    stream->head.is_stream = true;
     stream->flags = flags;
     pthread_cond_init(&stream->wake, NULL);
     stream->next = context->streams;
@@ -56,7 +58,7 @@ static CUstream per_thread_stream(CUcontext context)
 
 CUresult sim_stream_find(CUstream *stream)
 {
-    if (*stream && *stream != CU_STREAM_LEGACY && *stream != CU_STREAM_PER_THREAD) {
+    if (!sim_stream_is_default(*stream)) {
         return sim_object_status(*stream);
     }
     CUcontext context = sim_context_current();
@@ -71,12 +73,18 @@ CUresult sim_stream_resolve(CUstream *stream)
     return sim_capture_check_stream(*stream);
 }
 
+CUresult sim_stream_resolve_recordable(CUstream *stream)
+{
+    SIM_TRY(sim_stream_find(stream));
+    return sim_capture_graph(*stream) ? CUDA_SUCCESS : sim_capture_check_stream(*stream);
+}
+
 static bool is_reached(sim_mark_t mark)
 {
     return !mark.stream || mark.stream->done >= mark.count;
 }
 
-static sim_mark_t end_of(CUstream stream)
+sim_mark_t sim_stream_end(CUstream stream)
 {
     return (sim_mark_t){stream, stream->submitted};
 }
@@ -103,6 +111,9 @@ static void run_first(CUstream stream)
         if (context->error == CUDA_SUCCESS) {
             context->error = status;
         }
+    }
+    if (work->finish) {
+        work->finish(work);
     }
     stream->running = false;
     stream->first = work->next;
@@ -158,32 +169,17 @@ static void *serve(void *argument)
     return NULL;
 }
 
-/* The application's signals are not for this thread, but a twin's own crash is. */
-static void start_thread(CUstream stream)
-{
-    sigset_t blocked;
-    sigset_t saved;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGFPE);
-    pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, serve, stream);
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
-    if (error) {
-        sim_log("cannot start a stream's thread: %s", strerror(error));
-        abort();
-    }
-    pthread_detach(thread);
-    stream->has_thread = true;
-}
-
 void *sim_work_new(CUresult (*run)(sim_work_t *work), size_t size)
 {
-    sim_work_t *work = sim_calloc(size);
+    sim_work_t *work = sim_calloc_aligned(SIM_WORK_ALIGNMENT, size);
     work->run = run;
+    work->size = size;
     return work;
+}
+
+sim_work_t *sim_work_copy(const sim_work_t *work)
+{
+    return memcpy(sim_work_new(NULL, work->size), work, work->size);
 }
 
 void sim_work_after(sim_work_t *work, sim_mark_t mark)
@@ -218,7 +214,7 @@ sim_mark_t sim_stream_submit(CUstream stream, sim_work_t *work)
     }
     for (CUstream other = context->streams; other; other = other->next) {
         if (sim_stream_waits_for(stream, other)) {
-            sim_work_after(work, end_of(other));
+            sim_work_after(work, sim_stream_end(other));
         }
     }
 
@@ -229,11 +225,36 @@ sim_mark_t sim_stream_submit(CUstream stream, sim_work_t *work)
     if (was_idle && work->is_marker && !work->after_count) {
         run_first(stream);
     } else if (!stream->has_thread) {
-        start_thread(stream);
+        sim_start_thread(serve, stream);
+        stream->has_thread = true;
     } else if (was_idle) {
         pthread_cond_signal(&stream->wake);
     }
-    return end_of(stream);
+    return sim_stream_end(stream);
+}
+
+CUresult sim_stream_add(CUstream stream, sim_work_t *work)
+{
+    CUgraph graph = sim_capture_graph(stream);
+    if (graph) {
+        sim_graph_append(graph, work);
+        return CUDA_SUCCESS;
+    }
+    CUresult status = work->admit ? work->admit(work, stream) : CUDA_SUCCESS;
+    if (status == CUDA_SUCCESS) {
+        sim_stream_submit(stream, work);
+    } else {
+        free(work);
+    }
+    return status;
+}
+
+sim_mark_t sim_stream_await(CUstream stream, sim_mark_t mark)
+{
+    sim_work_t *marker = sim_work_new(NULL, sizeof *marker);
+    marker->is_marker = true;
+    sim_work_after(marker, mark);
+    return sim_stream_submit(stream, marker);
 }
 
 sim_mark_t sim_stream_fence(CUstream stream)
@@ -241,12 +262,10 @@ sim_mark_t sim_stream_fence(CUstream stream)
     CUcontext context = stream->head.context;
     for (CUstream other = context->streams; other; other = other->next) {
         if (stream == context->legacy && other->first && sim_stream_waits_for(stream, other)) {
-            sim_work_t *marker = sim_work_new(NULL, sizeof *marker);
-            marker->is_marker = true;
-            return sim_stream_submit(stream, marker);
+            return sim_stream_await(stream, sim_stream_end(other));
         }
     }
-    return end_of(stream);
+    return sim_stream_end(stream);
 }
 
 static CUresult error_of(sim_mark_t mark)
@@ -256,6 +275,7 @@ static CUresult error_of(sim_mark_t mark)
 
 CUresult sim_mark_wait(sim_mark_t mark)
 {
+    sim_count_costly_call();
     reach(mark);
     return error_of(mark);
 }
@@ -281,10 +301,10 @@ CUresult sim_mark_query(sim_mark_t mark)
 CUresult sim_stream_query(CUstream stream)
 {
     CUcontext context = stream->head.context;
-    SIM_TRY(sim_mark_query(end_of(stream)));
+    SIM_TRY(sim_mark_query(sim_stream_end(stream)));
     for (CUstream other = context->streams; other; other = other->next) {
         if (stream == context->legacy && sim_stream_waits_for(stream, other)) {
-            SIM_TRY(sim_mark_query(end_of(other)));
+            SIM_TRY(sim_mark_query(sim_stream_end(other)));
         }
     }
     return CUDA_SUCCESS;
@@ -293,9 +313,10 @@ CUresult sim_stream_query(CUstream stream)
 /* The list may change during a wait, and work that other threads submit later is not waited for. */
 void sim_context_drain(CUcontext context)
 {
+    sim_count_costly_call();
     sim_work_t all = {0};
     for (CUstream stream = context->streams; stream; stream = stream->next) {
-        sim_work_after(&all, end_of(stream));
+        sim_work_after(&all, sim_stream_end(stream));
     }
     for (size_t i = 0; i < all.after_count; i++) {
         reach(all.after[i]);

@@ -16,10 +16,20 @@ typedef struct sim_mark {
     uint64_t count;
 } sim_mark_t;
 
-/* The head of an item of work. The queue frees the item when it is done. */
+#define SIM_WORK_ALIGNMENT 64
+
+/*
+ * The head of an item of work. The queue frees the item when it is done. An item that a graph can
+ * hold has no pointer into itself, since each launch queues a copy.
+ */
 typedef struct sim_work {
     /* Called with the lock held, or NULL. A failure becomes the context's sticky error. */
     CUresult (*run)(struct sim_work *work);
+    /* Called before it is queued, or NULL. A failure keeps it out of the stream. */
+    CUresult (*admit)(struct sim_work *work, CUstream stream);
+    /* Called when it is done or dropped, or NULL. */
+    void (*finish)(struct sim_work *work);
+    size_t size;
     bool blocks;    /* may wait for the application, so only its stream's thread runs it */
     bool is_marker; /* only orders other work, so it has no delay */
     CUcontext context;
@@ -45,6 +55,11 @@ struct CUstream_st {
     CUstream next;
 };
 
+static inline bool sim_stream_is_default(CUstream handle)
+{
+    return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
+}
+
 CUstream sim_stream_new(CUcontext context, unsigned flags);
 /* Ends the handle. Work that is queued still runs. */
 void sim_stream_destroy(CUstream stream);
@@ -54,12 +69,20 @@ void sim_stream_retire(CUstream stream);
 CUresult sim_stream_find(CUstream *stream);
 /* The same, for a stream that is to be given work or waited for, which a capture may forbid. */
 CUresult sim_stream_resolve(CUstream *stream);
+/* The same, for a stream that is to be given work which a capture can record. */
+CUresult sim_stream_resolve_recordable(CUstream *stream);
 /* Whether work in `stream` waits for the earlier work of `other`, with no event between them. */
 bool sim_stream_waits_for(CUstream stream, CUstream other);
 
 void *sim_work_new(CUresult (*run)(sim_work_t *work), size_t size);
+sim_work_t *sim_work_copy(const sim_work_t *work);
 void sim_work_after(sim_work_t *work, sim_mark_t mark);
 sim_mark_t sim_stream_submit(CUstream stream, sim_work_t *work);
+/* Takes the work: into the stream's capture if it has one, or else into its queue if admitted. */
+CUresult sim_stream_add(CUstream stream, sim_work_t *work);
+/* Has the stream's later work wait for the mark. */
+sim_mark_t sim_stream_await(CUstream stream, sim_mark_t mark);
+sim_mark_t sim_stream_end(CUstream stream);
 /* The point that a synchronize of the stream waits for. */
 sim_mark_t sim_stream_fence(CUstream stream);
 /* The legacy stream is also busy while a blocking one is. A query orders nothing. */

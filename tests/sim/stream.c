@@ -27,7 +27,7 @@ CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int prio
 CUresult cuStreamDestroy(CUstream hStream)
 {
     SIM_ENTER(SIM_NEED_INIT);
-    if (hStream == CU_STREAM_LEGACY || hStream == CU_STREAM_PER_THREAD) {
+    if (sim_stream_is_default(hStream)) {
         return CUDA_ERROR_INVALID_HANDLE;
     }
     SIM_TRY(sim_object_status(hStream));
@@ -41,6 +41,28 @@ CUresult cuStreamGetFlags(CUstream hStream, unsigned *flags)
     SIM_REQUIRE(flags);
     SIM_TRY(sim_stream_find(&hStream));
     *flags = hStream->flags;
+    return CUDA_SUCCESS;
+}
+
+static bool is_stream(const void *handle)
+{
+    const sim_object_t *object = sim_objects();
+    while (object && object != handle) {
+        object = object->next;
+    }
+    return object && object->is_stream;
+}
+
+/* Only this call takes any value for a handle. The real one may crash on what is no stream. */
+CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_REQUIRE(pctx);
+    if (!sim_stream_is_default(hStream) && !is_stream(hStream)) {
+        return CUDA_ERROR_INVALID_HANDLE;
+    }
+    SIM_TRY(sim_stream_find(&hStream));
+    *pctx = hStream->head.context;
     return CUDA_SUCCESS;
 }
 
@@ -75,13 +97,12 @@ CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
 {
     SIM_ENTER(SIM_NEED_INIT);
     SIM_REQUIRE(fn);
-    SIM_TRY(sim_stream_resolve(&hStream));
+    SIM_TRY(sim_stream_resolve_recordable(&hStream));
     host_work_t *item = sim_work_new(run_host, sizeof *item);
     item->work.blocks = true;
     item->function = fn;
     item->argument = userData;
-    sim_stream_submit(hStream, &item->work);
-    return CUDA_SUCCESS;
+    return sim_stream_add(hStream, &item->work);
 }
 
 typedef struct word {
@@ -163,14 +184,13 @@ static CUresult run_wait(sim_work_t *work)
 
 static CUresult submit_word(CUstream stream, CUresult (*run)(sim_work_t *work), word_t word)
 {
-    SIM_TRY(sim_stream_resolve(&stream));
+    SIM_TRY(sim_stream_resolve_recordable(&stream));
     SIM_REQUIRE(word.address % word.size == 0 && locate(stream->head.context, &word));
     SIM_REQUIRE(sim_space_find(word.address)->kind != SIM_MANAGED);
     word_work_t *item = sim_work_new(run, sizeof *item);
     item->work.blocks = run == run_wait;
     item->word = word;
-    sim_stream_submit(stream, &item->work);
-    return CUDA_SUCCESS;
+    return sim_stream_add(stream, &item->work);
 }
 
 CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags)

@@ -102,6 +102,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                      const CUmemAllocationProp *prop, unsigned long long flags)
 {
     SIM_ENTER(SIM_NEED_INIT);
+    sim_count_costly_call();
     SIM_REQUIRE(handle && is_granular(size) && prop && flags == 0);
     SIM_REQUIRE(prop->type == CU_MEM_ALLOCATION_TYPE_PINNED);
     SIM_TRY(check_location(&prop->location));
@@ -189,6 +190,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
                   unsigned long long flags)
 {
     SIM_ENTER(SIM_NEED_INIT);
+    sim_count_costly_call();
     const physical_t *physical = *link_to(handle);
     sim_range_t *range = sim_space_find(ptr);
     SIM_REQUIRE(physical && is_granular(ptr) && is_granular(size) && offset == 0 && flags == 0);
