@@ -46,3 +46,4 @@ include tests/interop/Makefile.am
 include tests/leaks/Makefile.am
 include tests/protocol/Makefile.am
 include tests/stops/Makefile.am
+include tests/stream/Makefile.am

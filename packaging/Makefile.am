@@ -1,3 +1,7 @@
+include_HEADERS = include/mpix_stream.h
+pkgconfigdir = $(datadir)/pkgconfig
+pkgconfig_DATA = packaging/coll-gpu.pc
+
 # Outside Open MPI's own folders the component is found through the environment.
 if NEEDS_ENVIRONMENT
 environmentdir = $(pkgdatadir)
@@ -10,19 +14,25 @@ uninstall-hook:
 endif
 
 fill_in = $(MKDIR_P) $(@D) && sed -e 's|@bindir[@]|$(bindir)|' -e 's|@mandir[@]|$(mandir)|' \
+    -e 's|@includedir[@]|$(includedir)|' -e 's|@pkgconfigdir[@]|$(pkgconfigdir)|' \
     -e 's|@componentdir[@]|$(componentdir)|' -e 's|@MPICC[@]|$(MPICC)|' -e 's|@VERSION[@]|$(VERSION)|'
 packaging/env.sh: packaging/env.sh.in Makefile
 	$(AM_V_GEN)$(fill_in) $(srcdir)/packaging/env.sh.in >$@
 packaging/coll-gpu: packaging/modulefile.in Makefile
 	$(AM_V_GEN)$(fill_in) $(srcdir)/packaging/modulefile.in >$@
-CLEANFILES += packaging/env.sh packaging/coll-gpu
+packaging/coll-gpu.pc packaging/user/coll-gpu.pc: packaging/coll-gpu.pc.in Makefile
+	$(AM_V_GEN)$(fill_in) $(srcdir)/packaging/coll-gpu.pc.in >$@
+CLEANFILES += packaging/env.sh packaging/coll-gpu packaging/coll-gpu.pc packaging/user/coll-gpu.pc
 
 # For this user alone, whatever configure was told.
 .PHONY: install-user uninstall-user
 for_user = prefix="$$HOME/.local" exec_prefix="$$HOME/.local" \
     bindir="$$HOME/.local/bin" mandir="$$HOME/.local/share/man" \
+    includedir="$$HOME/.local/include" pkgconfigdir="$$HOME/.local/share/pkgconfig" \
+    pkgconfig_DATA=packaging/user/coll-gpu.pc \
     componentdir="$$HOME/.openmpi/components" environment_DATA= modulefile_DATA=
 install-user: all
+	@rm -f packaging/user/coll-gpu.pc
 	@$(MAKE) $(AM_MAKEFLAGS) $(for_user) install
 	@echo "The component is in $$HOME/.openmpi/components, and the tools are in $$HOME/.local/bin."
 uninstall-user:
@@ -50,6 +60,7 @@ EXTRA_DIST += \
     debian/copyright \
     debian/rules \
     debian/source/format \
+    packaging/coll-gpu.pc.in \
     packaging/env.sh.in \
     packaging/modulefile.in \
     packaging/spack_repo/coll_gpu/packages/coll_gpu/package.py \
