@@ -48,7 +48,9 @@ tools_libbench_mpi_la_SOURCES = \
     tools/bench/nccl.h \
     tools/bench/nccl_abi.h \
     tools/bench/parameter.c \
-    tools/bench/parameter.h
+    tools/bench/parameter.h \
+    tools/bench/train.c \
+    tools/bench/train.h
 
 tools_coll_gpu_bench_SOURCES = tools/bench/main.c
 tools_coll_gpu_bench_LDADD = tools/libbench_mpi.la tools/libbench.la $(MPI_LIBS) $(CUDA_LIBS) -ldl

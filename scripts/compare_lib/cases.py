@@ -10,6 +10,8 @@ MOVEMENTS = (
 NEIGHBORHOODS = tuple(
     f"neighbor_{name}" for name in ("allgather", "allgatherv", "alltoall", "alltoallv", "alltoallw")
 )
+ORDERED_LOOPS = {"stream": "on a stream", "graph": "in a graph"}
+DRAWN_LOOPS = ("job", *ORDERED_LOOPS)
 FORMS = ("blocking", "nonblocking", "persistent")
 ELEMENT_BYTES = {"float": 4, "double": 8, "int32": 4, "int8": 1}
 FRAMEWORK_MEMORIES = ("pool", "virtual", "arena")

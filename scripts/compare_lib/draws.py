@@ -12,6 +12,7 @@ from .cases import (
     FRAMEWORK_MEMORIES,
     MOVEMENTS,
     NEIGHBORHOODS,
+    ORDERED_LOOPS,
     REDUCTIONS,
     Case,
     cube_edge,
@@ -134,6 +135,10 @@ def jobs(draw: Draw) -> list[Case]:
 
 def framework_jobs(draw: Draw) -> list[Case]:
     return jobs_on(draw, *FRAMEWORK_MEMORIES)
+
+
+def ordered_jobs(draw: Draw) -> list[Case]:
+    return [replace(case, loop=loop) for loop in ORDERED_LOOPS for case in jobs(draw)]
 
 
 def as_alltoall(collective: str, layout: str) -> tuple[str, str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from statistics import geometric_mean
 
+from .cases import DRAWN_LOOPS, ORDERED_LOOPS
 from .results import CompareError, Results
 from .suites import MPS_MODES
 from .summary import (
@@ -24,7 +25,6 @@ from .summary import (
 from .targets import (
     MIB,
     SAME_BYTES,
-    TARGETS,
     Point,
     Times,
     is_neighborhood,
@@ -69,7 +69,7 @@ def in_both_modes(times: Times, point: Point) -> str:
 
 def column(point: Point) -> int:
     """Drawn calls of one volume differ in their blocks, so two digits of that name their column."""
-    return int(float(f"{point.volume:.2g}")) if point.loop == "job" else point.bytes
+    return int(float(f"{point.volume:.2g}")) if point.loop in DRAWN_LOOPS else point.bytes
 
 
 def rough_size(count: int) -> str:
@@ -88,7 +88,7 @@ def grid(
     cells: dict[str, dict[int, str]] = {}
     heading = size
     for point in points:
-        heading = rough_size if point.loop == "job" else size
+        heading = rough_size if point.loop in DRAWN_LOOPS else size
         cells.setdefault(row(point), {})[column(point)] = cell(point)
     if cells:
         yield from by_size(corner, cells, heading)
@@ -202,7 +202,8 @@ def targets(times: Times) -> Lines:
         for target, mps, verdicts, _ in standings(times)
         if verdicts
     }
-    rows = ([str(t), *(met.get((t, mps), "-") for mps in MPS_MODES)] for t in TARGETS)
+    measured = dict.fromkeys(target for target, _ in met)
+    rows = ([str(t), *(met.get((t, mps), "-") for mps in MPS_MODES)] for t in measured)
     yield from table(["Points that meet the target", *(f"MPS {mps}" for mps in MPS_MODES)], rows)
 
 
@@ -217,6 +218,17 @@ def jobs(times: Times) -> Lines:
 
 def frameworks(times: Times) -> Lines:
     yield from beside_peers(times, "frameworks")
+
+
+def stream(times: Times) -> Lines:
+    yield from (f"{line}.\n" for line in lead_lines(times, "stream"))
+    for loop, where in ORDERED_LOOPS.items():
+        yield from grid(
+            where.capitalize(),
+            (point for point in times.points("stream") if point.loop == loop),
+            lambda point: beside(times, point, Times.best_peer),
+            lambda point: point.collective,
+        )
 
 
 def halo(times: Times) -> Lines:
@@ -365,7 +377,7 @@ def fill(pages: list[str], results: Results) -> list[str]:
     times = Times(results.rows)
     brief = headline, gains, idle, idle_gains, collectives, costs
     full = targets, six, loops, first_call, ranks, policies, algorithms, host, others, layouts
-    drawn = jobs, frameworks, halo, sample, growth
+    drawn = jobs, frameworks, stream, halo, sample, growth
     makers = *brief, *drawn, *full, pool, nodes, misses, losses
     regions = {make.__name__: list(make(times)) for make in makers}
     regions["card"] = [f"GPU and driver: {plain('; '.join(results.cards) or 'unknown')}."]

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from .results import CompareError
 
 MPS_CONTROL = "nvidia-cuda-mps-control"
+SIMULATED_MPS = "CUDA_SIM_MPS"
 POLL_SECONDS = 0.1
 
 Environment = dict[str, str]
@@ -91,12 +92,12 @@ def require(command: list[str], env: Environment, text: str = "") -> str:
 
 
 @contextmanager
-def mps(mode: str) -> Iterator[Environment]:
+def mps(mode: str, simulated: bool) -> Iterator[Environment]:
     """A pipe directory of our own, so that no other daemon is used, or told to quit."""
     with tempfile.TemporaryDirectory(prefix="mps-", ignore_cleanup_errors=True) as folder:
         env = {**os.environ, "CUDA_MPS_PIPE_DIRECTORY": folder, "CUDA_MPS_LOG_DIRECTORY": folder}
-        if mode == "off":
-            yield env
+        if mode == "off" or simulated:
+            yield env | ({SIMULATED_MPS: "1"} if mode == "on" else {})
             return
         require([MPS_CONTROL, "-d"], env)
         try:
@@ -110,4 +111,6 @@ def mps(mode: str) -> Iterator[Environment]:
 
 def mps_has_served(env: Environment) -> bool:
     """The daemon starts a server for its first client; a client that finds none runs without."""
+    if SIMULATED_MPS in env:
+        return True
     return bool(re.search(r"\d", execute([MPS_CONTROL], env, 30, "get_server_list\n").output))

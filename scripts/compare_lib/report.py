@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from .cases import ORDERED_LOOPS
 from .results import Row
 from .suites import SUITES
 
@@ -26,6 +27,8 @@ class Entry:
 def allowed_paths(row: Row) -> Paths:
     if row.collective == "barrier" or row.memory == "host":
         return ("host",)
+    if row.loop in ORDERED_LOOPS:
+        return ("enqueued",)
     if SUITES[row.suite].two_nodes:
         return ("network",) if row.bytes >= 1 << 20 else ("network", "staged", "stock")
     if row.memory == "mixed" or row.communicator == "inter" or row.op == "user":

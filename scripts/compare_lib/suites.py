@@ -49,6 +49,13 @@ SUITES = {
         {"time": "10ms"},
         cases=draws.framework_jobs,
     ),
+    "stream": Suite(
+        "the calls of `jobs` in stream order, and in a graph, against NCCL",
+        ("gpu", "nccl"),
+        {"time": "20ms"},
+        mps_modes=("on",),
+        cases=draws.ordered_jobs,
+    ),
     "halo": Suite(
         "neighborhood calls against the alltoallv or alltoallw of the same bytes, and the peers",
         ("gpu", *ALL_PEERS),

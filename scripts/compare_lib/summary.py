@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from statistics import geometric_mean
 
-from .cases import Case
+from .cases import DRAWN_LOOPS, ORDERED_LOOPS, Case
 from .results import Results
 from .suites import ALL_PEERS, MPS_MODES, PEERS, SUITES
 from .targets import (
@@ -16,13 +16,15 @@ from .targets import (
     Times,
     Verdict,
     bare_barrier,
+    is_in,
+    is_steady,
     judge,
     leads,
     on_peers,
 )
 
 NEAR_MISSES = 3
-WITH_LEADS = "jobs", "frameworks", "halo", "main"  # suites that are set beside the best peer
+WITH_LEADS = "jobs", "frameworks", "stream", "halo", "main"  # suites set beside the best peer
 
 
 def size(count: int) -> str:
@@ -46,7 +48,7 @@ def marked(verdict: Verdict) -> str:
 
 def unusual(point: Point) -> Iterator[str]:
     plain = Case(point.collective, point.bytes)
-    for name in "form", "memory", "layout", "communicator", "op", "type":
+    for name in "form", "memory", "layout", "communicator", "op", "type", "loop":
         if (value := getattr(point, name)) != getattr(plain, name):
             yield f"{value} op" if name == "op" else value
 
@@ -54,7 +56,7 @@ def unusual(point: Point) -> Iterator[str]:
 def call(point: Point) -> str:
     details = point.loop.replace("-", " "), point.layout, point.setting
     usual = "after barrier", "after kernel", "contiguous", "-"
-    if point.loop == "job":  # its suites mix calls of every kind
+    if point.loop in DRAWN_LOOPS:  # their suites mix calls of every kind
         return ", ".join([point.collective, *unusual(point)])
     return ", ".join([point.collective, *(detail for detail in details if detail not in usual)])
 
@@ -88,14 +90,20 @@ def standings(times: Times) -> Iterator[tuple[Target, str, list[Verdict], str]]:
                 yield target, mps, verdicts, "; ".join(parts)
 
 
+def contests(suite: str) -> dict[str, Callable[[Point], bool]]:
+    """What the suite's leads are over, and at which points."""
+    if suite == "stream":
+        return {f"NCCL {where}": is_in(loop) for loop, where in ORDERED_LOOPS.items()}
+    return {"the best peer" + f" in suite {suite}" * (suite != "main"): is_steady}
+
+
 def lead_lines(times: Times, *suites: str) -> Iterator[str]:
     for suite in suites or WITH_LEADS:
-        for mps in MPS_MODES:
-            if ratios := leads(times, mps, suite):
-                where = "" if suite == "main" else f" in suite {suite}"
+        for mps, (over, applies) in product(MPS_MODES, contests(suite).items()):
+            if ratios := leads(times, mps, suite, applies):
                 aim = f" (the aim is about {EXPECTED_LEAD[mps]}×)" if suite == "main" else ""
                 yield (
-                    f"Lead over the best peer{where}, MPS {mps}: {geometric_mean(ratios):.2f}× in"
+                    f"Lead over {over}, MPS {mps}: {geometric_mean(ratios):.2f}× in"
                     f" the geometric mean of {len(ratios)} points{aim},"
                     f" from {min(ratios):.2f}× to {max(ratios):.2f}×"
                 )
@@ -234,7 +242,7 @@ def markdown(results: Results) -> Iterator[str]:
 
     for suite, mps in product(WITH_LEADS, MPS_MODES):
         points = [p for p in times.points(suite) if p.mps == mps and times.best_peer(p)]
-        peers = PEERS if suite == "main" else ALL_PEERS
+        peers = tuple(stack for stack in SUITES[suite].stacks if stack in ALL_PEERS)
         if points:
             yield f"### Suite {suite} beside the peers, MPS {mps}\n"
             yield from table(

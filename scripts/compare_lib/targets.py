@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from statistics import median
 
-from .cases import FRAMEWORK_MEMORIES, NEIGHBORHOODS, Case, stock_can
+from .cases import FRAMEWORK_MEMORIES, NEIGHBORHOODS, ORDERED_LOOPS, Case, stock_can
 from .draws import as_alltoall
 from .results import Row
 from .suites import ALL_PEERS
@@ -162,6 +162,10 @@ def is_shortest_turn(point: Point) -> bool:
     return point.loop == "after-kernel" and point.bytes == 16
 
 
+def is_in(loop: str) -> Callable[[Point], bool]:
+    return lambda point: point.loop == loop
+
+
 def reduces_in(loop: str) -> Callable[[Point], bool]:
     return lambda point: point.loop == loop and point.collective != "barrier"
 
@@ -191,6 +195,10 @@ TARGETS = (
     Target("jobs", "calls of a job", 1, 0, "best peer", BEST_PEER),
     Target(
         "frameworks", "the same on pool, virtual and arena memory", 1, 0, "best peer", BEST_PEER
+    ),
+    *(
+        Target("stream", f"calls {where}", 1, 0, "NCCL", BEST_PEER, is_in(loop))
+        for loop, where in ORDERED_LOOPS.items()
     ),
     Target("halo", "halo", 1.1, 2, "alltoallv or alltoallw", SAME_BYTES, is_neighborhood),
     Target(
@@ -286,13 +294,15 @@ def doubtful(times: Times, suite: str, mps: str, reach: float) -> set[Timing]:
     return found
 
 
-def leads(times: Times, mps: str, suite: str = "main") -> list[float]:
+def leads(
+    times: Times, mps: str, suite: str = "main", applies: Callable[[Point], bool] = is_steady
+) -> list[float]:
     """The best peer's time over ours, at each point of the suite that has both."""
     return [
         peer / ours
         for point in times.points(suite)
         if point.mps == mps
-        and is_steady(point)
+        and applies(point)
         and (peer := times.best_peer(point))
         and (ours := times.of("gpu", point))
     ]

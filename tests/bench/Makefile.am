@@ -28,6 +28,7 @@ bench_scripts = \
     tests/bench/compare.sh \
     tests/bench/drawn.sh \
     tests/bench/job.sh \
+    tests/bench/stream.sh \
     tests/bench/tools.sh \
     tests/bench/tune.sh
 TESTS += $(bench_scripts) tests/bench/tuning

@@ -82,6 +82,17 @@ lines 1 'OMPI_MCA_coll_gpu' log
 lines 0 'OMPI_MCA_plm|peer-bench' log
 lines 1 '^nccl 10 .*NCCL_MAX_CTAS=24' log
 
+# Each loop has its own lead over NCCL, and its own misses.
+pretend 0 --suites stream --remeasure 0 <<'END'
+nccl|stream$|300
+nccl|^bcast [0-9]{8} .*graph$|50
+nccl|graph$|200
+END
+lines 1 '^Lead over NCCL on a stream, MPS on: 3.00× in the geometric mean of 30 points'
+lines 1 '^Lead over NCCL in a graph, MPS on: 1.91× .* of 30 points, from 0.50× to 2.00×'
+lines 1 'MISS'
+lines 1 'MISS  2.00× bcast, graph .*; nccl: 50.0'
+
 # When our own job stops, the points before that are run again, for the report.
 pretend 1 --suites jobs --collectives bcast --stacks gpu <<<'gpu|^bcast [0-9]{5} |crash'
 lines 2 ',UNSEEN,' run.csv

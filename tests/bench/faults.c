@@ -76,3 +76,10 @@ int MPI_Neighbor_alltoall(const void *in, int in_count, MPI_Datatype in_type, vo
     }
     return PMPI_Neighbor_alltoall(in, in_count, in_type, out, out_count, out_type, comm);
 }
+
+/* Says that calls are enqueued, though they are made at once. */
+int MPI_Comm_get_info(MPI_Comm comm, MPI_Info *info)
+{
+    PMPI_Comm_get_info(comm, info);
+    return MPI_Info_set(*info, "coll_gpu_stream_mode", "enqueued");
+}

@@ -1,13 +1,14 @@
 /*
- * A stand-in for NCCL on the simulated driver, which takes MPI and CUDA from the benchmark. Data
- * goes through the host. Results are queued on the stream, so a caller that does not wait is
- * caught.
+ * A stand-in for NCCL on the simulated driver, which takes MPI and CUDA from the program. A call
+ * launches a kernel, so it is ordered on its stream and can be captured. The kernel's twin makes
+ * MPI calls, so the program must make none until it has waited for the stream.
  */
+#include "tests/sim/cuda_sim.h"
 #include "tools/bench/nccl_abi.h"
 
+#include <dlfcn.h>
 #include <mpi.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdbool.h>
 
 #define DECLARE(result, name, ...) result nccl##name(__VA_ARGS__);
 NCCL_FUNCTIONS(DECLARE)
@@ -18,20 +19,38 @@ enum {
     INVALID_USAGE = 5
 };
 
-typedef struct transfer {
-    void *host, *destination; /* NULL for a send */
-    size_t bytes;
-    CUstream stream;
-} transfer_t;
+typedef enum kind {
+    SEND,
+    RECEIVE,
+    ALLREDUCE,
+    REDUCE,
+    REDUCE_SCATTER,
+    BROADCAST,
+    ALLGATHER
+} kind_t;
+
+typedef struct call {
+    kind_t kind;
+    const void *in;
+    void *out;
+    size_t count;
+    int type, op, peer; /* or root */
+} call_t;
+
+typedef struct group {
+    call_t calls[MAX_GROUP];
+    int count;
+} group_t;
 
 struct nccl_comm {
     int ranks, rank;
+    CUfunction kernel;
+    bool grouping;
+    group_t group;
+    CUstream stream; /* of the group */
 };
 
 static struct nccl_comm world;
-static transfer_t transfers[MAX_GROUP];
-static MPI_Request requests[MAX_GROUP];
-static int grouped = -1; /* outside a group */
 
 static MPI_Datatype mpi_type(int type)
 {
@@ -41,27 +60,59 @@ static MPI_Datatype mpi_type(int type)
                                   : MPI_DOUBLE;
 }
 
-static size_t bytes_of(size_t count, int type)
+static void *view(const cuda_sim_launch_t *launch, const call_t *call, const void *address,
+                  bool block_for_each_rank)
 {
     int size;
-    MPI_Type_size(mpi_type(type), &size);
-    return count * (size_t)size;
+    MPI_Type_size(mpi_type(call->type), &size);
+    size_t bytes = call->count * (size_t)size * (size_t)(block_for_each_rank ? world.ranks : 1);
+    return address ? launch->memory((uint64_t)address, bytes, (size_t)size) : NULL;
 }
 
-static void *download(const void *device, size_t bytes, size_t room)
+static void start(const cuda_sim_launch_t *launch, const call_t *call, MPI_Request *request)
 {
-    void *host = malloc(room);
-    cuMemcpy((CUdeviceptr)host, (CUdeviceptr)device, bytes);
-    return host;
+    const void *in = view(launch, call, call->in, call->kind == REDUCE_SCATTER);
+    void *out = view(launch, call, call->out, call->kind == ALLGATHER);
+    const int n = (int)call->count;
+    MPI_Datatype type = mpi_type(call->type);
+    MPI_Op op = call->op == NCCL_SUM ? MPI_SUM : MPI_MAX;
+    MPI_Comm comm = MPI_COMM_WORLD;
+
+    switch (call->kind) {
+    case SEND:
+        MPI_Isend(in, n, type, call->peer, 0, comm, request);
+        break;
+    case RECEIVE:
+        MPI_Irecv(out, n, type, call->peer, 0, comm, request);
+        break;
+    case ALLREDUCE:
+        MPI_Iallreduce(in == out ? MPI_IN_PLACE : in, out, n, type, op, comm, request);
+        break;
+    case REDUCE:
+        MPI_Ireduce(in, out, n, type, op, call->peer, comm, request);
+        break;
+    case REDUCE_SCATTER:
+        MPI_Ireduce_scatter_block(in, out, n, type, op, comm, request);
+        break;
+    case BROADCAST:
+        MPI_Ibcast(out, n, type, call->peer, comm, request);
+        break;
+    case ALLGATHER:
+        MPI_Iallgather(in, n, type, out, n, type, comm, request);
+    }
 }
 
-static int upload(void *device, void *host, size_t bytes, CUstream stream)
+static void run_group(const cuda_sim_launch_t *launch)
 {
-    int result =
-        device ? (int)cuMemcpyAsync((CUdeviceptr)device, (CUdeviceptr)host, bytes, stream) : 0;
-    free(host);
-    return result;
+    const group_t *group = launch->params[0];
+    MPI_Request requests[MAX_GROUP];
+    for (int i = 0; i < group->count; i++) {
+        start(launch, &group->calls[i], &requests[i]);
+    }
+    MPI_Waitall(group->count, requests, MPI_STATUSES_IGNORE);
 }
+
+const cuda_sim_kernel_t cuda_sim_kernel_nccl_group = {run_group, {sizeof(group_t)}};
 
 const char *ncclGetErrorString(int result)
 {
@@ -82,9 +133,16 @@ int ncclGetUniqueId(nccl_id_t *id)
 
 int ncclCommInitRank(nccl_comm_t *comm, int ranks, nccl_id_t id, int rank)
 {
-    world = (struct nccl_comm){ranks, rank};
+    world = (struct nccl_comm){.ranks = ranks, .rank = rank};
     *comm = &world;
-    return id.bytes[sizeof id.bytes - 1] == MAGIC ? 0 : INVALID_USAGE;
+
+    /* The simulator looks for the twin among the program's symbols. */
+    Dl_info self;
+    CUmodule module;
+    bool loaded = dladdr(&world, &self) && dlopen(self.dli_fname, RTLD_NOW | RTLD_GLOBAL) &&
+                  cuModuleLoadData(&module, &world) == CUDA_SUCCESS &&
+                  cuModuleGetFunction(&world.kernel, module, "nccl_group") == CUDA_SUCCESS;
+    return loaded && id.bytes[sizeof id.bytes - 1] == MAGIC ? 0 : INVALID_USAGE;
 }
 
 int ncclCommDestroy(nccl_comm_t comm)
@@ -94,88 +152,69 @@ int ncclCommDestroy(nccl_comm_t comm)
 
 int ncclGroupStart(void)
 {
-    grouped = 0;
+    world.grouping = true;
     return 0;
 }
 
 int ncclGroupEnd(void)
 {
-    int result = MPI_Waitall(grouped, requests, MPI_STATUSES_IGNORE);
-    while (grouped-- > 0) {
-        const transfer_t *done = &transfers[grouped];
-        result |= upload(done->destination, done->host, done->bytes, done->stream);
+    void *arguments[] = {&world.group};
+    CUresult result =
+        cuLaunchKernel(world.kernel, 1, 1, 1, 1, 1, 1, 0, world.stream, arguments, NULL);
+    world.grouping = false;
+    world.group.count = 0;
+    return (int)result;
+}
+
+static int add(call_t call, nccl_comm_t comm, CUstream stream)
+{
+    bool needs_group = call.kind == SEND || call.kind == RECEIVE;
+    if (comm != &world || (needs_group && !world.grouping) || world.group.count == MAX_GROUP) {
+        return INVALID_USAGE;
     }
-    return result;
+    world.group.calls[world.group.count++] = call;
+    world.stream = stream;
+    return world.grouping ? 0 : ncclGroupEnd();
 }
 
 int ncclSend(const void *in, size_t count, int type, int peer, nccl_comm_t comm, CUstream stream)
 {
-    if (comm != &world || grouped < 0) {
-        return INVALID_USAGE;
-    }
-    size_t bytes = bytes_of(count, type);
-    transfers[grouped] = (transfer_t){download(in, bytes, bytes), NULL, bytes, stream};
-    void *host = transfers[grouped].host;
-    return MPI_Isend(host, (int)bytes, MPI_BYTE, peer, 0, MPI_COMM_WORLD, &requests[grouped++]);
+    return add((call_t){SEND, in, NULL, count, type, 0, peer}, comm, stream);
 }
 
 int ncclRecv(void *out, size_t count, int type, int peer, nccl_comm_t comm, CUstream stream)
 {
-    if (comm != &world || grouped < 0) {
-        return INVALID_USAGE;
-    }
-    size_t bytes = bytes_of(count, type);
-    transfers[grouped] = (transfer_t){malloc(bytes), out, bytes, stream};
-    void *host = transfers[grouped].host;
-    return MPI_Irecv(host, (int)bytes, MPI_BYTE, peer, 0, MPI_COMM_WORLD, &requests[grouped++]);
-}
-
-/* Sums `count` elements over all ranks, and gives this one `kept` of them from `first` on. */
-static int sum(const void *in, void *out, size_t count, size_t first, size_t kept, int type, int op,
-               CUstream stream)
-{
-    size_t bytes = bytes_of(count, type);
-    char *host = download(in, bytes, bytes);
-    MPI_Allreduce(MPI_IN_PLACE, host, (int)count, mpi_type(type),
-                  op == NCCL_SUM ? MPI_SUM : MPI_MAX, MPI_COMM_WORLD);
-    memmove(host, host + bytes_of(first, type), bytes_of(kept, type));
-    return upload(out, host, bytes_of(kept, type), stream);
+    return add((call_t){RECEIVE, NULL, out, count, type, 0, peer}, comm, stream);
 }
 
 int ncclAllReduce(const void *in, void *out, size_t count, int type, int op, nccl_comm_t comm,
                   CUstream stream)
 {
-    return comm == &world ? sum(in, out, count, 0, count, type, op, stream) : INVALID_USAGE;
+    return add((call_t){ALLREDUCE, in, out, count, type, op, 0}, comm, stream);
 }
 
 int ncclReduce(const void *in, void *out, size_t count, int type, int op, int root,
                nccl_comm_t comm, CUstream stream)
 {
-    return sum(in, comm->rank == root ? out : NULL, count, 0, count, type, op, stream);
+    return add((call_t){REDUCE, in, out, count, type, op, root}, comm, stream);
 }
 
 int ncclReduceScatter(const void *in, void *out, size_t count, int type, int op, nccl_comm_t comm,
                       CUstream stream)
 {
-    return sum(in, out, count * (size_t)comm->ranks, count * (size_t)comm->rank, count, type, op,
-               stream);
+    return add((call_t){REDUCE_SCATTER, in, out, count, type, op, 0}, comm, stream);
 }
 
+/* Only in place. */
 int ncclBroadcast(const void *in, void *out, size_t count, int type, int root, nccl_comm_t comm,
                   CUstream stream)
 {
-    size_t bytes = bytes_of(count, type);
-    void *host = comm->rank == root ? download(in, bytes, bytes) : malloc(bytes);
-    MPI_Bcast(host, (int)bytes, MPI_BYTE, root, MPI_COMM_WORLD);
-    return upload(out, host, bytes, stream);
+    return in == out ? add((call_t){BROADCAST, in, out, count, type, 0, root}, comm, stream)
+                     : INVALID_USAGE;
 }
 
 int ncclAllGather(const void *in, void *out, size_t count, int type, nccl_comm_t comm,
                   CUstream stream)
 {
-    size_t bytes = bytes_of(count, type), all = bytes * (size_t)comm->ranks;
-    char *host = download(in, bytes, all);
-    memmove(host + bytes * (size_t)comm->rank, host, bytes);
-    MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, host, (int)bytes, MPI_BYTE, MPI_COMM_WORLD);
-    return upload(out, host, all, stream);
+    return add((call_t){ALLGATHER, in, out, count, type, 0, 0}, comm, stream);
 }

@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include "communicator.h"
 #include "datatype.h"
 #include "fail.h"
 #include "geometry.h"
@@ -178,6 +179,8 @@ void bench_call_create(const bench_point_t *point, const bench_data_t *data, MPI
                            .wide_displacements = bench_calloc(ranks, sizeof(MPI_Aint)),
                            .types = bench_calloc(ranks, sizeof(MPI_Datatype)),
                            .request = MPI_REQUEST_NULL};
+    call->awaits_stream =
+        bench_loop_is_ordered(point->loop) && bench_stream_mode(comm) == BENCH_UNORDERED;
     describe_blocks(call);
     if (point->form == BENCH_PERSISTENT) {
         issue(call);
@@ -191,6 +194,9 @@ void bench_call_run(bench_call_t *call)
     } else if (call->point->form == BENCH_PERSISTENT) {
         MPI_Start(&call->request);
     } else {
+        if (call->awaits_stream) {
+            BENCH_CUDA(cuStreamSynchronize(call->data->gpu->stream));
+        }
         issue(call);
     }
     if (call->point->form != BENCH_BLOCKING) {

@@ -19,6 +19,7 @@ typedef struct bench_call {
     MPI_Aint *wide_displacements;
     MPI_Datatype *types;
     MPI_Request request;
+    bool awaits_stream; /* first, in the place of an MPI that cannot order a call on it */
     long made;
 } bench_call_t;
 
@@ -30,7 +31,10 @@ void bench_call_create(const bench_point_t *point, const bench_data_t *data, MPI
                        bench_call_t *call);
 void bench_call_destroy(bench_call_t *call);
 
-/* Makes the call once, and waits for it. Unless persistent, it uses the data's present pair. */
+/*
+ * Makes the call once, and waits for it unless the loop is stream-ordered. Unless persistent, it
+ * uses the data's present pair.
+ */
 void bench_call_run(bench_call_t *call);
 
 #endif

@@ -14,13 +14,18 @@ enum {
 
 extern const unsigned long long bench_kernels_image[];
 
+static size_t verdicts_per_check(const bench_point_t *point)
+{
+    return (size_t)point->ranks + 1;
+}
+
 void bench_data_create(const bench_gpu_t *gpu, int rank, const bench_point_t *points, size_t count,
                        bench_data_t *data)
 {
     *data = (bench_data_t){
         .gpu = gpu, .rank = rank, .pair = bench_pair_allocate(gpu, rank, points, count)};
-    data->verdicts =
-        bench_buffer_allocate(gpu, BENCH_PINNED, ((size_t)points->ranks + 1) * sizeof(uint64_t));
+    data->verdicts = bench_buffer_allocate(
+        gpu, BENCH_PINNED, BENCH_MAX_CHECKS * verdicts_per_check(points) * sizeof(uint64_t));
     data->scratch = bench_buffer_allocate(gpu, BENCH_DEVICE, THREADS * sizeof(float));
     BENCH_CUDA(cuModuleLoadData(&data->module, bench_kernels_image));
     BENCH_CUDA(cuModuleGetFunction(&data->kernel, data->module, "bench_pattern"));
@@ -58,8 +63,15 @@ static void start_pass(const bench_data_t *data, const bench_buffer_t *buffer, b
  */
 static void await_passes(const bench_data_t *data, const bench_point_t *point)
 {
-    bool by_stream = data->gpu->syncs_stream_only || point->loop == BENCH_JOB;
+    bool by_stream = data->gpu->syncs_stream_only || bench_loop_is_like_job(point->loop);
     BENCH_CUDA(by_stream ? cuStreamSynchronize(data->gpu->stream) : cuCtxSynchronize());
+}
+
+static void precede_call(const bench_data_t *data, const bench_point_t *point)
+{
+    if (!bench_loop_is_ordered(point->loop)) {
+        await_passes(data, point);
+    }
 }
 
 /* Stacks differ in whether a sum of bytes wraps or saturates, so none may overflow. */
@@ -109,7 +121,7 @@ void bench_data_fill(bench_data_t *data, const bench_point_t *point)
                 NULL);
         }
     }
-    await_passes(data, point);
+    precede_call(data, point);
 }
 
 /* How many ranks' data a block of the result is the sum of. */
@@ -140,31 +152,45 @@ static bench_pass_t result_block(const bench_data_t *data, const bench_point_t *
     return pass;
 }
 
-/* The passes over the blocks leave poison wherever the result was, for the last one to find. */
-static bench_pass_t check_pass(const bench_data_t *data, const bench_point_t *point, int index,
-                               int blocks)
+/* One for each block of the result, and one for all around them. */
+static int check_passes(const bench_point_t *point, int rank)
 {
-    return index < blocks ? result_block(data, point, index) : poison(data, point);
+    if (!bench_receives(point, rank)) {
+        return 0;
+    }
+    return (bench_shapes[point->collective].gathers ? bench_partner_count(point, rank) : 1) + 1;
 }
 
-bool bench_data_check(const bench_data_t *data, const bench_point_t *point)
+/* The passes over the blocks leave poison wherever the result was, for the last one to find. */
+static bench_pass_t check_pass(const bench_data_t *data, const bench_point_t *point, int index)
+{
+    return index + 1 < check_passes(point, data->rank) ? result_block(data, point, index)
+                                                       : poison(data, point);
+}
+
+bench_check_t bench_data_start_check(const bench_data_t *data, const bench_point_t *point,
+                                     int index)
+{
+    uint64_t *verdicts = (uint64_t *)data->verdicts.pointer + index * verdicts_per_check(point);
+    for (int i = 0; i < check_passes(point, data->rank); i++) {
+        verdicts[i] = 0;
+        start_pass(data, &data->pair.receive, check_pass(data, point, i), &verdicts[i]);
+    }
+    return (bench_check_t){*data, verdicts};
+}
+
+bool bench_data_finish_check(const bench_check_t *check, const bench_point_t *point)
 {
     const bench_shape_t *shape = &bench_shapes[point->collective];
-    if (!bench_receives(point, data->rank)) {
-        return true;
+    const bench_data_t *data = &check->data;
+    const uint64_t *verdicts = check->verdicts;
+    const int passes = check_passes(point, data->rank);
+    if (passes > 0 || bench_loop_is_ordered(point->loop)) {
+        await_passes(data, point);
     }
-
-    uint64_t *verdicts = data->verdicts.pointer;
-    int blocks = shape->gathers ? bench_partner_count(point, data->rank) : 1;
-    for (int i = 0; i <= blocks; i++) {
-        verdicts[i] = 0;
-        start_pass(data, &data->pair.receive, check_pass(data, point, i, blocks), &verdicts[i]);
-    }
-    await_passes(data, point);
-
-    for (int i = 0; i <= blocks; i++) {
+    for (int i = 0; i < passes; i++) {
         if (verdicts[i]) {
-            bench_pass_t pass = check_pass(data, point, i, blocks);
+            bench_pass_t pass = check_pass(data, point, i);
             fprintf(stderr, "%s: %s of %zu bytes: %s %" PRIu64 " of rank %d's receive buffer %s\n",
                     bench_program, shape->name, point->bytes, bench_type_names[point->type],
                     pass.start + bench_grid_offset(&pass.grid, verdicts[i] - 1), data->rank,
@@ -175,10 +201,16 @@ bool bench_data_check(const bench_data_t *data, const bench_point_t *point)
     return true;
 }
 
+bool bench_data_check(const bench_data_t *data, const bench_point_t *point)
+{
+    bench_check_t check = bench_data_start_check(data, point, 0);
+    return bench_data_finish_check(&check, point);
+}
+
 void bench_data_compute(const bench_data_t *data, const bench_point_t *point)
 {
     bench_pass_t pass = data_of(data, point, data->rank, 0, THREADS);
     pass.type = BENCH_FLOAT;
     start_pass(data, &data->scratch, pass, NULL);
-    await_passes(data, point);
+    precede_call(data, point);
 }

@@ -47,7 +47,7 @@ void bench_runner_advance(bench_runner_t *runner)
         rotate(runner);
     } else if (point->loop == BENCH_FRESH_BUFFERS) {
         renew(runner);
-    } else if (point->loop == BENCH_JOB && point->form != BENCH_PERSISTENT) {
+    } else if (bench_loop_is_like_job(point->loop) && point->form != BENCH_PERSISTENT) {
         bench_pair_shift(&runner->data->pair, point, runner->turn++);
     }
 }

@@ -20,6 +20,7 @@ typedef struct job {
     bench_pair_t idle[BENCH_MEMORIES]; /* of the kinds that are not in use */
     bench_communicators_t world;
     bool right;
+    bool lacks_graphs;
 } job_t;
 
 static void print_header(const bench_options_t *options, const bench_gpu_t *gpu, const char *nccl)
@@ -31,11 +32,30 @@ static void print_header(const bench_options_t *options, const bench_gpu_t *gpu,
     bench_print_header(options->csv, gpu->name, nccl ? nccl : version);
 }
 
+/* `--loops all` must run on every stack, so a stack that cannot is no error. */
+static bool can_capture(job_t *job, MPI_Comm comm)
+{
+    if (bench_nccl_is_open() || bench_stream_mode(comm) == BENCH_ENQUEUED) {
+        return true;
+    }
+    if (!job->lacks_graphs && job->data.rank == 0) {
+        fprintf(stderr,
+                "%s: the graph loop is left out, as calls are not enqueued. That takes coll/gpu on "
+                "one node, and MPS or a GPU for each rank.\n",
+                bench_program);
+    }
+    job->lacks_graphs = true;
+    return false;
+}
+
 static void measure(job_t *job, const bench_point_t *points, size_t count,
                     bench_communicators_t *communicators, const char *setting)
 {
     for (const bench_point_t *point = points; point < points + count; point++) {
         MPI_Comm comm = bench_communicator_for(communicators, point);
+        if (point->loop == BENCH_GRAPH && !can_capture(job, comm)) {
+            continue;
+        }
         bench_result_t result =
             bench_measure(point, comm, job->options->budget, &job->gate, &job->data);
         job->right &= result.right;
@@ -60,7 +80,7 @@ static void vary(job_t *job, const bench_point_t *points, size_t count, const ch
         MPI_Comm comm;
         bench_parameter_write(&parameter, parameter.names[i]);
         MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-        bench_communicators_t communicators = bench_communicators_over(comm);
+        bench_communicators_t communicators = bench_communicators_over(comm, job->data.gpu->stream);
         measure(job, points, count, &communicators, setting);
         bench_communicators_free(&communicators);
         MPI_Comm_free(&comm);
@@ -148,8 +168,9 @@ static bool measure_all(const bench_options_t *options, const bench_gpu_t *gpu)
     }
 
     const char *nccl = options->nccl ? bench_nccl_open(options->nccl) : NULL;
-    job_t job = {
-        .options = options, .world = bench_communicators_over(MPI_COMM_WORLD), .right = true};
+    job_t job = {.options = options,
+                 .world = bench_communicators_over(MPI_COMM_WORLD, gpu->stream),
+                 .right = true};
     bench_gate_create(&job.gate);
     bench_data_create(gpu, rank, points, count, &job.data);
     if (rank == 0) {

@@ -2,7 +2,7 @@
 
 #include "clock.h"
 #include "fail.h"
-#include "loop.h"
+#include "train.h"
 
 #include <stdlib.h>
 
@@ -22,6 +22,7 @@ static const double LATENESS = 40e-6; /* seconds */
 /* The measurement of one point. */
 typedef struct trial {
     bench_runner_t runner;
+    bench_train_t train; /* a sample of a stream-ordered loop */
     bench_gate_t *gate;
     bool leads_in; /* a sample begins with an untimed turn */
     bool wrong;    /* on this rank */
@@ -51,8 +52,12 @@ static double sample(trial_t *trial, int turns)
         trial->runner.turn--; /* so that the timed turns have every offset, however many they are */
     }
     double start = bench_now();
-    for (int turn = 0; turn < turns; turn++) {
-        bench_runner_turn(&trial->runner);
+    if (bench_loop_is_ordered(trial->runner.call.point->loop)) {
+        bench_train_run(&trial->train);
+    } else {
+        for (int turn = 0; turn < turns; turn++) {
+            bench_runner_turn(&trial->runner);
+        }
     }
     return (bench_now() - start) / turns;
 }
@@ -157,12 +162,34 @@ static double time_job(trial_t *trial, double budget)
     return time_and_check(trial, budget, budget / JOB_TRAINS / seconds);
 }
 
+static double time_trains(trial_t *trial, double budget, int turns, bool captured)
+{
+    trial->train = bench_train_create(&trial->runner, turns, captured);
+    double seconds = median_within(trial, budget, turns);
+    bench_train_destroy(&trial->train);
+    return seconds;
+}
+
+/* The first calls are not captured, as a stack may connect its ranks in them. */
+static double time_ordered(trial_t *trial, double budget)
+{
+    bool captured = trial->runner.call.point->loop == BENCH_GRAPH;
+    trial->wrong |= !bench_train_check(&trial->runner, false);
+    double seconds = time_trains(trial, budget * WARM_UP_SHARE, 1, false);
+    int turns = (int)clamp(budget / JOB_TRAINS / seconds, 1, MAX_TURNS);
+    seconds = time_trains(trial, budget, turns, captured);
+    trial->wrong |= !bench_train_check(&trial->runner, captured);
+    return seconds;
+}
+
 bench_result_t bench_measure(const bench_point_t *point, MPI_Comm comm, double budget,
                              bench_gate_t *gate, bench_data_t *data)
 {
     trial_t trial = {.gate = gate};
     bench_runner_create(point, data, comm, &trial.runner);
-    double seconds = (point->loop == BENCH_JOB ? time_job : time_loop)(&trial, budget);
+    double seconds = bench_loop_is_ordered(point->loop) ? time_ordered(&trial, budget)
+                     : point->loop == BENCH_JOB         ? time_job(&trial, budget)
+                                                        : time_loop(&trial, budget);
     int right = !trial.wrong;
     MPI_Allreduce(MPI_IN_PLACE, &right, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
     bench_result_t result = {.seconds = seconds, .calls = trial.runner.call.made, .right = right};

@@ -138,5 +138,7 @@ void bench_nccl_run(const bench_point_t *point, const bench_data_t *data)
     default:
         exchange(point, data);
     }
-    BENCH_CUDA(cuStreamSynchronize(stream));
+    if (!bench_loop_is_ordered(point->loop)) {
+        BENCH_CUDA(cuStreamSynchronize(stream));
+    }
 }

@@ -15,7 +15,7 @@ bool bench_nccl_is_open(void);
 /* Whether NCCL has a counterpart of the point. */
 bool bench_nccl_has(const bench_point_t *point);
 
-/* Queues the call on the tool's stream, and waits for the stream. */
+/* Queues the call on the tool's stream, and waits for that unless the loop is stream-ordered. */
 void bench_nccl_run(const bench_point_t *point, const bench_data_t *data);
 
 #endif

@@ -51,7 +51,7 @@ bench_pair_t bench_pair_allocate(const bench_gpu_t *gpu, int rank, const bench_p
             bench_geometry_t geometry = bench_geometry(point);
             send = larger(send, geometry.send_span * bench_type_size(point->type));
             receive = larger(receive, geometry.receive_span * bench_type_size(point->type));
-            shifts |= point->loop == BENCH_JOB;
+            shifts |= bench_loop_is_like_job(point->loop);
         }
     }
     /* Peers reach an allocation of whole pages faster, so the guard must not change which it is. */

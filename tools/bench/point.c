@@ -11,8 +11,8 @@ const char *const bench_memory_names[] = {"device", "pool", "virtual", "managed"
 const char *const bench_layout_names[] = {"contiguous", "subarray",  "strided", "padded",
                                           "uneven",     "irregular", "halo",    "halo-subarray"};
 const char *const bench_loop_names[] = {
-    "after-barrier", "back-to-back", "after-kernel", "rotating-buffers",
-    "fresh-buffers", "job",          "late",         "first-call"};
+    "after-barrier", "back-to-back", "after-kernel", "rotating-buffers", "fresh-buffers", "job",
+    "late",          "stream",       "graph",        "first-call"};
 const char *const bench_communicator_names[] = {"world", "inter"};
 const char *const bench_op_names[] = {"sum", "user"};
 const char *const bench_type_names[] = {"float", "double", "int32", "int8"};
@@ -50,6 +50,15 @@ static const char *intercommunicator_flaw(const bench_point_t *point)
     return NULL;
 }
 
+static bool can_be_ordered(const bench_point_t *point)
+{
+    bool on_host = point->memory == BENCH_PINNED || point->memory == BENCH_HOST ||
+                   point->memory == BENCH_MIXED;
+    return !on_host && point->form == BENCH_BLOCKING && point->communicator == BENCH_WORLD &&
+           point->op == BENCH_SUM && point->collective != BENCH_REDUCE_LOCAL &&
+           point->collective != BENCH_BARRIER;
+}
+
 const char *bench_point_flaw(const bench_point_t *point)
 {
     if (!has_layout(point->collective, point->layout)) {
@@ -73,6 +82,9 @@ const char *bench_point_flaw(const bench_point_t *point)
     if (bench_loop_changes_buffers(point->loop) &&
         (point->form == BENCH_PERSISTENT || point->memory == BENCH_ARENA)) {
         return "a persistent call and an arena cannot change their buffers";
+    }
+    if (bench_loop_is_ordered(point->loop) && !can_be_ordered(point)) {
+        return "a stream takes blocking collectives and sums, on GPU memory of all ranks";
     }
     return point->communicator == BENCH_INTER ? intercommunicator_flaw(point) : NULL;
 }

@@ -46,6 +46,8 @@ typedef enum bench_loop {
     BENCH_FRESH_BUFFERS,
     BENCH_JOB,
     BENCH_LATE,
+    BENCH_STREAM,
+    BENCH_GRAPH,
     BENCH_LOOPS,
     BENCH_FIRST_CALL = BENCH_LOOPS /* cannot be repeated, so it is no loop to ask for */
 } bench_loop_t;
@@ -83,6 +85,18 @@ extern const char *const bench_choice_names[BENCH_CHOICES];
 static inline bool bench_loop_changes_buffers(bench_loop_t loop)
 {
     return loop == BENCH_ROTATING_BUFFERS || loop == BENCH_FRESH_BUFFERS;
+}
+
+/* Whether its calls are ordered on the tool's stream, for which no turn waits. */
+static inline bool bench_loop_is_ordered(bench_loop_t loop)
+{
+    return loop == BENCH_STREAM || loop == BENCH_GRAPH;
+}
+
+/* Whether it takes the job loop's offsets, and waits for no more than the tool's stream. */
+static inline bool bench_loop_is_like_job(bench_loop_t loop)
+{
+    return loop == BENCH_JOB || bench_loop_is_ordered(loop);
 }
 
 static inline bool bench_layout_is_halo(bench_layout_t layout)
