@@ -2,9 +2,11 @@ noinst_PROGRAMS += examples/allreduce examples/cg
 examples_allreduce_SOURCES = examples/allreduce.c
 examples_allreduce_LDADD = $(MPI_LIBS) $(CUDA_LIBS)
 
-examples_cg_SOURCES = examples/cg.c examples/cg.h examples/example.c examples/example.h
+cg_sources = examples/cg.c examples/cg_mpi.c examples/cg_nccl.c
+examples_cg_SOURCES = \
+    $(cg_sources) examples/cg.h examples/cg_transport.h examples/example.c examples/example.h
 nodist_examples_cg_SOURCES = examples/cg_kernels.image.c
-examples_cg_LDADD = $(MPI_LIBS) $(CUDA_LIBS) -lm
+examples_cg_LDADD = tools/libbench_mpi.la $(MPI_LIBS) $(CUDA_LIBS) -ldl -lm
 examples/cg_kernels.fatbin: examples/cg.h
 
 if HAVE_CUFFT
@@ -18,7 +20,8 @@ peer_example = OMPI_CC='$(CC)' $(PEER_MPICC) $(CFLAGS) -D_GNU_SOURCE $(CUDA_CPPF
     -o examples/$@ $(srcdir)/examples/example.c
 .PHONY: peer-cg peer-fft
 peer-cg: examples/cg_kernels.image.c
-	$(AM_V_GEN)$(peer_example) $(srcdir)/examples/cg.c examples/cg_kernels.image.c $(CUDA_LIBS) -lm
+	$(AM_V_GEN)$(peer_example) $(cg_sources:%=$(srcdir)/%) $(srcdir)/tools/bench/nccl_library.c \
+	    examples/cg_kernels.image.c $(CUDA_LIBS) -ldl -lm
 peer-fft:
 	$(AM_V_GEN)$(peer_example) $(srcdir)/examples/fft.c $(CUDA_LIBS) $(CUFFT_LIBS) -lm
 

@@ -1,24 +1,31 @@
 /*
  * Solves Poisson's equation on a cube by conjugate gradients: A x = b, where A is the 7-point
  * stencil with zero boundaries. Each rank has a slab of planes. An iteration makes two allreduces
- * of one double in GPU memory, and exchanges the slabs' faces with its neighbors on a Cartesian
- * communicator.
+ * of one double in GPU memory, and exchanges the slabs' faces with its neighbors.
+ *
+ * The modes run the same kernels and calls. In `plain` the host waits before each call. In `stream`
+ * it waits only to look at the residual after each round of iterations. In `graph` it also launches
+ * a whole round at once, if the transport's calls can be captured.
  *
  * The host makes b from a known x, so the answer is checked by code that shares nothing with the
  * kernels or the exchange.
  */
 #include "cg.h"
+#include "cg_transport.h"
 #include "example.h"
 
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum {
-    BLOCKS = 1024,
-    LOOK_EVERY = 10 /* iterations; a look at the residual costs a copy to the host */
-};
+typedef struct solver {
+    slab_t slab;
+    double bb; /* b · b */
+    CUfunction turn, advance;
+    transport_t transport;
+} solver_t;
 
 static const double tolerance = 1e-8; /* of |r| / |b| */
 static int n = 192;
@@ -33,7 +40,7 @@ static int first_plane(int of_rank)
 /* Twice what theory allows for this tolerance. */
 static int most_iterations(void)
 {
-    return 2 * LOOK_EVERY * (n + 1);
+    return 20 * (n + 1);
 }
 
 /* Noise, so that all of A's eigenvectors have a part in it. */
@@ -47,20 +54,26 @@ static double solution(int x, int y, int z)
     return (double)(bits >> 11) / 0x1p52 - 1;
 }
 
-/* Starts from x = 0, so r = p = b. Returns b · b. */
+static double *vector_alloc(int planes)
+{
+    const size_t plane = (size_t)n * n;
+    return (double *)device_alloc((planes + 2) * plane * sizeof(double)) + plane;
+}
+
+/* Starts from x = 0, so r = b. Returns b · b. */
 static double set_up(slab_t *slab)
 {
-    const int plane = n * n, points = plane * (first_plane(rank + 1) - first_plane(rank));
+    const int planes = first_plane(rank + 1) - first_plane(rank);
+    const int plane = n * n, points = plane * planes;
     const size_t bytes = points * sizeof(double);
     *slab = (slab_t){
         .n = n,
-        .points = points,
-        .x = device_alloc(bytes),
-        .r = device_alloc(bytes),
-        .p = (double *)device_alloc(bytes + 2 * sizeof(double) * plane) + plane,
-        .q = device_alloc(bytes),
-        .rr = device_alloc((most_iterations() + 1) * sizeof(double)),
-        .pq = device_alloc(most_iterations() * sizeof(double)),
+        .planes = planes,
+        .x = vector_alloc(planes),
+        .r = vector_alloc(planes),
+        .p = {vector_alloc(planes), vector_alloc(planes)},
+        .rr = device_alloc(CG_ROUND * sizeof(double)),
+        .pap = device_alloc(CG_ROUND * sizeof(double)),
     };
 
     double *b = host_alloc(bytes), bb = 0;
@@ -73,78 +86,93 @@ static double set_up(slab_t *slab)
     }
     bb = global_sum(bb);
     check(cuMemcpyHtoD((CUdeviceptr)slab->r, b, bytes));
-    check(cuMemcpyHtoD((CUdeviceptr)slab->p, b, bytes));
     check(cuMemcpyHtoD((CUdeviceptr)slab->rr, &bb, sizeof bb));
+    check(cuStreamSynchronize(NULL));
     free(b);
     return bb;
 }
 
-/*
- * Fills p's ghost planes from the ranks below and above. At an end of the line one is
- * MPI_PROC_NULL, and that plane stays zero. A collective, as MPI_Sendrecv on GPU memory needs a
- * CUDA-aware MPI.
- */
-static void exchange_faces(const slab_t *slab, MPI_Comm line)
+static void load_kernels(solver_t *solver)
 {
-    const int plane = n * n;
-    const int counts[] = {plane, plane};
-    const int faces[] = {0, slab->points - plane};
-    const int ghosts[] = {0, slab->points + plane};
-    enter_collective();
-    MPI_Neighbor_alltoallv(slab->p, counts, faces, MPI_DOUBLE, slab->p - plane, counts, ghosts,
-                           MPI_DOUBLE, line);
-    leave_collective();
+    CUmodule module;
+    check(cuModuleLoadData(&module, cg_kernels_image));
+    check(cuModuleGetFunction(&solver->turn, module, "cg_turn"));
+    check(cuModuleGetFunction(&solver->advance, module, "cg_advance"));
 }
 
-static void sum_over_ranks(double *on_device)
+/* Libraries connect their ranks in the first calls, so those are made here. Returns the seconds. */
+static double connect_ranks(solver_t *solver, bool ordered, const char *nccl)
 {
-    enter_collective();
-    MPI_Allreduce(MPI_IN_PLACE, on_device, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    leave_collective();
+    const double start = MPI_Wtime();
+    solver->transport = nccl ? open_nccl(nccl) : open_mpi(ordered);
+    solver->transport.exchange_faces(solver->slab.r, n * n, solver->slab.planes);
+    solver->transport.sum_over_ranks(solver->slab.pap); /* still zero */
+    check(cuStreamSynchronize(stream));
+    return MPI_Wtime() - start;
 }
 
 static void launch(CUfunction kernel, slab_t *slab, int k)
 {
+    const int columns = n * n * ((slab->planes + CG_DEPTH - 1) / CG_DEPTH);
     void *arguments[] = {slab, &k};
-    check(cuLaunchKernel(kernel, BLOCKS, 1, 1, CG_THREADS, 1, 1, 0, NULL, arguments, NULL));
+    check(cuLaunchKernel(kernel, (columns + CG_THREADS - 1) / CG_THREADS, 1, 1, CG_THREADS, 1, 1, 0,
+                         stream, arguments, NULL));
+}
+
+static void queue_round(solver_t *solver)
+{
+    slab_t *slab = &solver->slab;
+    for (int k = 0; k < CG_ROUND; k++) {
+        solver->transport.exchange_faces(slab->r, n * n, slab->planes);
+        launch(solver->turn, slab, k);
+        solver->transport.sum_over_ranks(&slab->pap[k]);
+        launch(solver->advance, slab, k);
+        solver->transport.sum_over_ranks(&slab->rr[(k + 1) % CG_ROUND]);
+    }
+}
+
+static CUgraphExec capture_round(solver_t *solver)
+{
+    CUgraph graph;
+    CUgraphExec round;
+    check(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    queue_round(solver);
+    check(cuStreamEndCapture(stream, &graph));
+    check(cuGraphInstantiateWithFlags(&round, graph, 0));
+    check(cuGraphDestroy(graph));
+    return round;
 }
 
 /* Returns the number of iterations. */
-static int solve(slab_t *slab, double bb)
+static int solve(solver_t *solver, bool in_graph)
 {
-    CUmodule module;
-    CUfunction multiply, advance, turn;
-    check(cuModuleLoadData(&module, cg_kernels_image));
-    check(cuModuleGetFunction(&multiply, module, "cg_multiply"));
-    check(cuModuleGetFunction(&advance, module, "cg_advance"));
-    check(cuModuleGetFunction(&turn, module, "cg_turn"));
-
-    MPI_Comm line;
-    MPI_Cart_create(MPI_COMM_WORLD, 1, &ranks, (const int[]){false}, false, &line);
-
-    int k = 0;
+    const double enough = tolerance * tolerance * solver->bb;
+    int iterations = 0;
     start_clock();
-    for (double rr = bb; rr > tolerance * tolerance * bb && k < most_iterations();) {
-        exchange_faces(slab, line);
-        launch(multiply, slab, k);
-        sum_over_ranks(&slab->pq[k]);
-        launch(advance, slab, k);
-        sum_over_ranks(&slab->rr[k + 1]);
-        launch(turn, slab, k);
-        if (++k % LOOK_EVERY == 0) {
-            check(cuMemcpyDtoH(&rr, (CUdeviceptr)&slab->rr[k], sizeof rr));
+    CUgraphExec round = in_graph ? capture_round(solver) : NULL;
+    for (double rr = solver->bb; rr > enough && iterations < most_iterations();
+         iterations += CG_ROUND) {
+        if (round) {
+            check(cuGraphLaunch(round, stream));
+        } else {
+            queue_round(solver);
         }
+        check(cuMemcpyDtoHAsync(&rr, (CUdeviceptr)solver->slab.rr, sizeof rr, stream));
+        check(cuStreamSynchronize(stream));
     }
     stop_clock();
-    MPI_Comm_free(&line);
-    return k;
+    if (round) {
+        check(cuGraphExecDestroy(round));
+    }
+    return iterations;
 }
 
 static double distance_from_solution(const slab_t *slab)
 {
-    double *x = host_alloc(slab->points * sizeof *x), sum = 0;
-    check(cuMemcpyDtoH(x, (CUdeviceptr)slab->x, slab->points * sizeof *x));
-    for (int i = 0; i < slab->points; i++) {
+    const int points = n * n * slab->planes;
+    double *x = host_alloc(points * sizeof *x), sum = 0;
+    check(cuMemcpyDtoH(x, (CUdeviceptr)slab->x, points * sizeof *x));
+    for (int i = 0; i < points; i++) {
         sum += pow(x[i] - solution(i % n, i / n % n, first_plane(rank) + i / (n * n)), 2);
     }
     free(x);
@@ -153,20 +181,44 @@ static double distance_from_solution(const slab_t *slab)
 
 int main(int argc, char **argv)
 {
-    const option_spec_t options[] = {{"--size", "points along an edge of the cube", &n, 1024}, {0}};
+    const char *mode = "plain", *nccl = NULL;
+    const option_spec_t options[] = {
+        {"--size", "points along an edge of the cube", .value = &n, .most = 1024},
+        {"--mode", "plain (the default), stream or graph", .text = &mode},
+        {"--nccl", "a library, such as libnccl.so.2, to use in place of MPI", .text = &nccl},
+        {0}};
     start("cg", options, argc, argv);
+    const bool wants_graph = strcmp(mode, "graph") == 0;
+    const bool ordered = wants_graph || strcmp(mode, "stream") == 0;
+    if (!ordered && strcmp(mode, "plain") != 0) {
+        refuse("--mode is plain, stream or graph, not \"%s\"", mode);
+    }
+    if (nccl && !ordered) {
+        refuse("--nccl needs --mode stream or graph");
+    }
     if (n < ranks) {
         refuse("--size %d leaves some of the %d ranks without a plane", n, ranks);
     }
+    if (ordered) {
+        check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    }
 
-    slab_t slab;
-    const double bb = set_up(&slab);
-    const int iterations = solve(&slab, bb);
+    solver_t solver;
+    load_kernels(&solver);
+    solver.bb = set_up(&solver.slab);
+    const double connecting = connect_ranks(&solver, ordered, nccl);
+    const bool in_graph = wants_graph && solver.transport.enqueues;
+    const int iterations = solve(&solver, in_graph);
+    solver.transport.close();
 
     /* The error is at most the residual over A's least eigenvalue. */
-    const double allowed = tolerance * sqrt(bb) / (6 - 6 * cos(M_PI / (n + 1)));
-    const double error = distance_from_solution(&slab);
+    const double allowed = tolerance * sqrt(solver.bb) / (6 - 6 * cos(M_PI / (n + 1)));
+    const double error = distance_from_solution(&solver.slab);
     if (rank == 0) {
+        printf("cg: connected in %.4f s; calls are %s\n", connecting,
+               in_graph                    ? "in a graph"
+               : solver.transport.enqueues ? "enqueued"
+                                           : "synchronous");
         printf("cg: %d^3 unknowns, %d iterations, error %.1e (allowed: %.1e)\n", n, iterations,
                error, allowed);
     }

@@ -1,7 +1,11 @@
-/* The three steps of iteration k of conjugate gradients. Their scalars never leave the GPU. */
+/*
+ * The two steps of iteration k of a round of conjugate gradients, one for each dot product. Memory
+ * bounds them, so A p is computed in both and never stored. The scalars never leave the GPU: each
+ * kernel adds to one, and clears the one that the other will add to.
+ */
 #include "cg.h"
 
-static __device__ void add_up(double value, double *total)
+static __device__ void add_up(double value, double *total, double *next_total)
 {
     __shared__ double sums[CG_THREADS];
     sums[threadIdx.x] = value;
@@ -14,45 +18,74 @@ static __device__ void add_up(double value, double *total)
     if (threadIdx.x == 0) {
         atomicAdd(total, sums[0]);
     }
+    if (threadIdx.x == 0 && blockIdx.x == 0) {
+        *next_total = 0;
+    }
 }
 
-/* A small system may be solved exactly before the host next looks. */
+/* There is no iteration before the first, and a small system may be solved within a round. */
 static __device__ double ratio(double above, double below)
 {
     return below == 0 ? 0 : above / below;
 }
 
-extern "C" __global__ void cg_multiply(slab_t s, int k)
+/*
+ * Returns the sum of visit(i, v(i), (A v)(i)) over this thread's points. It takes short columns
+ * across the planes, so that the neighbors below and above are in registers.
+ */
+template <typename Vector, typename Visit>
+static __device__ double sweep(const slab_t &s, Vector v, Visit visit)
 {
-    const int n = s.n;
-    double pq = 0;
-    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < s.points; i += gridDim.x * blockDim.x) {
-        const int x = i % n, y = i / n % n;
-        const double *p = s.p + i;
-        const double q = 6 * p[0] - (x > 0 ? p[-1] : 0) - (x < n - 1 ? p[1] : 0) -
-                         (y > 0 ? p[-n] : 0) - (y < n - 1 ? p[n] : 0) - p[-n * n] - p[n * n];
-        s.q[i] = q;
-        pq += p[0] * q;
+    const int n = s.n, plane = n * n, columns = plane * ((s.planes + CG_DEPTH - 1) / CG_DEPTH);
+    double sum = 0;
+    for (int c = blockIdx.x * blockDim.x + threadIdx.x; c < columns; c += gridDim.x * blockDim.x) {
+        const int x = c % n, y = c / n % n, z = c / plane * CG_DEPTH;
+        int i = z * plane + y * n + x;
+        double below = v(i - plane), here = v(i);
+        for (int step = 0; step < CG_DEPTH && z + step < s.planes; step++, i += plane) {
+            const double above = v(i + plane);
+            const double around = (x > 0 ? v(i - 1) : 0) + (x < n - 1 ? v(i + 1) : 0) +
+                                  (y > 0 ? v(i - n) : 0) + (y < n - 1 ? v(i + n) : 0);
+            sum += visit(i, here, 6 * here - around - below - above);
+            below = here;
+            here = above;
+        }
     }
-    add_up(pq, &s.pq[k]);
+    return sum;
 }
 
-extern "C" __global__ void cg_advance(slab_t s, int k)
-{
-    const double alpha = ratio(s.rr[k], s.pq[k]);
-    double rr = 0;
-    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < s.points; i += gridDim.x * blockDim.x) {
-        s.x[i] += alpha * s.p[i];
-        s.r[i] -= alpha * s.q[i];
-        rr += s.r[i] * s.r[i];
-    }
-    add_up(rr, &s.rr[k + 1]);
-}
-
+/* p = r + beta p, and p · A p. Its ghost planes follow from those of r, with no exchange. */
 extern "C" __global__ void cg_turn(slab_t s, int k)
 {
-    const double beta = ratio(s.rr[k + 1], s.rr[k]);
-    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < s.points; i += gridDim.x * blockDim.x) {
-        s.p[i] = s.r[i] + beta * s.p[i];
-    }
+    const double beta = ratio(s.rr[k], s.rr[(k + CG_ROUND - 1) % CG_ROUND]);
+    const double *r = s.r, *before = k % 2 ? s.p[0] : s.p[1];
+    double *p = k % 2 ? s.p[1] : s.p[0];
+    const int plane = s.n * s.n, last_plane = (s.planes - 1) * plane;
+    const auto turned = [=](int i) { return __ldg(r + i) + beta * __ldg(before + i); };
+    const double pap = sweep(s, turned, [=](int i, double value, double product) {
+        p[i] = value;
+        if (i < plane) {
+            p[i - plane] = turned(i - plane);
+        }
+        if (i >= last_plane) {
+            p[i + plane] = turned(i + plane);
+        }
+        return value * product;
+    });
+    add_up(pap, &s.pap[k], &s.rr[(k + 1) % CG_ROUND]);
+}
+
+/* x += alpha p, r -= alpha A p, and r · r. */
+extern "C" __global__ void cg_advance(slab_t s, int k)
+{
+    const double alpha = ratio(s.rr[k], s.pap[k]);
+    const double *p = k % 2 ? s.p[1] : s.p[0];
+    const auto direction = [=](int i) { return __ldg(p + i); };
+    const double rr = sweep(s, direction, [=](int i, double value, double product) {
+        const double x = s.x[i] + alpha * value, r = s.r[i] - alpha * product;
+        s.x[i] = x;
+        s.r[i] = r;
+        return r * r;
+    });
+    add_up(rr, &s.rr[(k + 1) % CG_ROUND], &s.pap[(k + 1) % CG_ROUND]);
 }

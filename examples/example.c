@@ -7,10 +7,12 @@
 
 int rank;
 int ranks;
+CUstream stream;
 
 static const char *program;
 static double seconds;
 static double collective_seconds;
+static bool in_collective;
 
 static void complain(const char *format, va_list arguments)
 {
@@ -68,7 +70,11 @@ static void print_usage(const option_spec_t *options)
 {
     printf("usage: mpirun [...] %s [OPTION]...\n", program);
     for (const option_spec_t *option = options; option->name; option++) {
-        printf("  %s N\n      %s (default: %d)\n", option->name, option->about, *option->value);
+        if (option->text) {
+            printf("  %s TEXT\n      %s\n", option->name, option->about);
+        } else {
+            printf("  %s N\n      %s (default: %d)\n", option->name, option->about, *option->value);
+        }
     }
 }
 
@@ -79,6 +85,10 @@ static void set_option(const option_spec_t *option, const char *name, const char
     }
     if (!option->name) {
         refuse("there is no option \"%s\"; see --help", name);
+    }
+    if (option->text) {
+        *option->text = text;
+        return;
     }
     char *end;
     const long value = strtol(text, &end, 10);
@@ -136,13 +146,14 @@ double global_sum(double value)
 
 static double time_when_all_are_idle(void)
 {
-    check(cuStreamSynchronize(NULL));
+    check(cuStreamSynchronize(stream));
     MPI_Barrier(MPI_COMM_WORLD);
     return MPI_Wtime();
 }
 
 void start_clock(void)
 {
+    collective_seconds = 0;
     seconds -= time_when_all_are_idle();
 }
 
@@ -153,21 +164,26 @@ void stop_clock(void)
 
 void enter_collective(void)
 {
-    check(cuStreamSynchronize(NULL));
+    check(cuStreamSynchronize(stream));
+    in_collective = true;
     collective_seconds -= MPI_Wtime();
 }
 
 void leave_collective(void)
 {
-    collective_seconds += MPI_Wtime();
+    collective_seconds += in_collective ? MPI_Wtime() : 0;
+    in_collective = false;
 }
 
 int finish(bool right)
 {
     const double mean = global_sum(collective_seconds) / ranks;
     if (rank == 0) {
-        printf("%s: %s on %d ranks in %.4f s, %.4f s of it in collectives\n", program,
-               right ? "right" : "WRONG", ranks, seconds, mean);
+        printf("%s: %s on %d ranks in %.4f s", program, right ? "right" : "WRONG", ranks, seconds);
+        if (mean > 0) {
+            printf(", %.4f s of it in collectives", mean);
+        }
+        printf("\n");
         fflush(stdout);
     }
     MPI_Finalize();

@@ -1,6 +1,6 @@
 /*
  * What the conjugate-gradient solver and the FFT share: starting CUDA and MPI, options, errors and
- * the clock. It is plain MPI and CUDA, and all work is on the default stream.
+ * the clock. It is plain MPI and CUDA, and all work is on one stream.
  */
 #ifndef EXAMPLE_H
 #define EXAMPLE_H
@@ -10,16 +10,18 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* `--NAME N`, a whole number from 1 to `most`. */
+/* `--NAME N`, a whole number from 1 to `most`, or else `--NAME TEXT`. */
 typedef struct option_spec {
     const char *name;
     const char *about;
     int *value; /* holds the default */
     int most;
+    const char **text; /* in place of `value` */
 } option_spec_t;
 
 extern int rank;
 extern int ranks;
+extern CUstream stream; /* the default stream, unless the program makes one */
 
 /* `options` ends with a null name. A bad command line ends the program with status 2. */
 void start(const char *name, const option_spec_t *options, int argc, char **argv);
@@ -42,7 +44,10 @@ double global_sum(double value);
 void start_clock(void);
 void stop_clock(void);
 
-/* Around a collective. MPI knows nothing of streams, so entering waits for this rank's kernels. */
+/*
+ * Around a collective. Plain MPI knows nothing of streams, so entering waits for this rank's
+ * kernels. A stream-ordered call is not entered, and its time is not counted.
+ */
 void enter_collective(void);
 void leave_collective(void);
 

@@ -143,8 +143,9 @@ static double relative_error(const void *on_device, double scale, const double c
 int main(int argc, char **argv)
 {
     const option_spec_t options[] = {
-        {"--size", "points along an edge of the cube; a multiple of the ranks", &n, 1000},
-        {"--round-trips", "transforms forward and back", &round_trips, 1000000},
+        {"--size", "points along an edge of the cube; a multiple of the ranks", .value = &n,
+         .most = 1000},
+        {"--round-trips", "transforms forward and back", .value = &round_trips, .most = 1000000},
         {0},
     };
     start("fft", options, argc, argv);

@@ -47,6 +47,8 @@ tools_libbench_mpi_la_SOURCES = \
     tools/bench/nccl.c \
     tools/bench/nccl.h \
     tools/bench/nccl_abi.h \
+    tools/bench/nccl_library.c \
+    tools/bench/nccl_library.h \
     tools/bench/parameter.c \
     tools/bench/parameter.h \
     tools/bench/train.c \

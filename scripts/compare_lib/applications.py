@@ -10,14 +10,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .launch import FLAGS, Launcher
+from .launch import Launcher
 from .process import Environment, execute, mps_has_served
 from .suites import PEERS
 from .summary import ratio, table
 
+# The program of each, and its options.
+APPLICATIONS = {"cg": ["cg"], "cg96": ["cg", "--size", "96"], "fft": ["fft"], "train": ["train"]}
 COLLECTIVES = {"cg": "allreduce", "fft": "alltoall", "train": "iallreduce"}
+ORDERED_FORMS = ("--mode stream", "--mode graph")
 TRAIN = Path(__file__).resolve().parents[2] / "examples/train.py"
-VERDICT = re.compile(r"^\w+: (right|WRONG) on (\d+) ranks in ([\d.]+) s, ([\d.]+) s of it", re.M)
+VERDICT = re.compile(r"^\w+: (right|WRONG) on (\d+) ranks in ([\d.]+) s(?:, ([\d.]+) s of)?", re.M)
 
 # Open MPI's own Iallreduce adds device buffers on the CPU, and crashes.
 TRAINING_FORMS = {"ob1": ["--blocking"], "ucx": ["--blocking"], "ucc": ["", "--blocking"]}
@@ -29,6 +32,10 @@ class Job:
     stack: str
     form: str  # an option of the application, or ""
     ranks: int
+
+    @property
+    def program(self) -> str:
+        return APPLICATIONS[self.application][0]
 
     def __str__(self) -> str:
         return f"{self.stack} {self.form}".strip()
@@ -44,32 +51,41 @@ class Timing:
     collective_seconds: float | None = None
 
 
-def jobs(application: str, stacks: list[str], ranks: int) -> list[Job]:
-    forms = TRAINING_FORMS if application == "train" else {}
+def jobs(application: str, stacks: list[str], ranks: int, mode: str) -> list[Job]:
+    """Without MPS the ranks' kernels take turns, so no call is enqueued and NCCL would crawl."""
+    program = APPLICATIONS[application][0]
+    ordered = list(ORDERED_FORMS) if program == "cg" and mode == "on" else []
+    forms = {"gpu": ["", *ordered], "nccl": ordered} | (
+        TRAINING_FORMS if program == "train" else {}
+    )
     return [Job(application, s, form, ranks) for s in stacks for form in forms.get(s, [""])]
 
 
 def command(launcher: Launcher, job: Job, options: str, report: Path) -> list[str]:
     flags = ["-n", str(job.ranks), "--oversubscribe", "--bind-to", "none"]
-    flags += FLAGS[job.stack].split()
-    if job.stack in PEERS:
-        mpirun, prefix = [f"{launcher.peers}/bin/mpirun"], "peer-"
-        if job.application == "train":  # whichever libmpi mpi4py would find by itself
-            flags += ["-x", f"LD_PRELOAD={launcher.peers}/lib/libmpi.so"]
-    else:
-        mpirun, prefix = [f"{launcher.build}/run", *["--sim"] * launcher.simulated, "mpirun"], ""
+    flags += launcher.on_one_node(job.stack)
+    if job.stack == "gpu":
         flags += ["--mca", "coll_gpu_report_file", str(report)]
-    program = [f"{launcher.build}/examples/{prefix}{job.application}"]
-    if job.application == "train":
+    prefix = "peer-" if job.stack in PEERS and not launcher.shares_peers_mpi else ""
+    program = [f"{launcher.build}/examples/{prefix}{job.program}"]
+    if job.program == "train":
         program = [sys.executable, "-m", "mpi4py", str(TRAIN)]
-    return [*mpirun, *flags, *program, *job.form.split(), *shlex.split(options)]
+        if job.stack in PEERS or launcher.shares_peers_mpi:  # whichever libmpi mpi4py would find
+            flags += ["-x", f"LD_PRELOAD={launcher.peers}/lib/libmpi.so"]
+    program += [*APPLICATIONS[job.application][1:], *job.form.split(), *shlex.split(options)]
+    program += [f"--nccl={launcher.nccl}"] * (job.stack == "nccl")
+    return [*launcher.mpirun(job.stack), *flags, *program]
 
 
-def took_fast_path(application: str, report: Path) -> bool:
+def fast_path(job: Job) -> str:
+    return "enqueued" if job.form in ORDERED_FORMS else "zero-copy"
+
+
+def took_fast_path(job: Job, report: Path) -> bool:
     rows = json.loads(report.read_text())["rows"] if report.exists() else []
     taken = {(row["collective"], row["path"]) for row in rows}
     staged = any(path == "staged" for _, path in taken)
-    return (COLLECTIVES[application], "zero-copy") in taken and not staged
+    return (COLLECTIVES[job.program], fast_path(job)) in taken and not staged
 
 
 def run(launcher: Launcher, job: Job, options: str, mode: str, env: Environment) -> Timing:
@@ -89,15 +105,18 @@ def run(launcher: Launcher, job: Job, options: str, mode: str, env: Environment)
         if not (verdict := VERDICT.search(outcome.output)):
             timing.check = outcome.failure or "no output"
             return timing
-        timing.seconds, timing.collective_seconds = float(verdict[3]), float(verdict[4])
+        timing.seconds, timing.collective_seconds = (
+            float(verdict[3]),
+            float(verdict[4]) if verdict[4] else None,
+        )
         if verdict[1] != "right":
             timing.check = "wrong answer"
         elif outcome.failure:
             timing.check += ", after its answer"
         elif int(verdict[2]) != job.ranks:
             timing.check = f"ran on {verdict[2]} ranks"
-        elif job.stack == "gpu" and not took_fast_path(job.application, report):
-            timing.check = "not on the zero-copy path"
+        elif job.stack == "gpu" and not took_fast_path(job, report):
+            timing.check = f"not on the {fast_path(job)} path"
         elif mode == "on" and not mps_has_served(env):
             timing.check = "no MPS server was started"
     return timing
@@ -113,18 +132,37 @@ def cells(timing: Timing | None) -> list[str]:
     ]
 
 
+def quickest(timings: list[Timing], stacks: tuple[str, ...]) -> Timing | None:
+    chosen = (t for t in timings if t.job.stack in stacks)
+    return min(chosen, key=lambda t: t.seconds or 0, default=None)
+
+
+def ordered_row(sound: list[Timing]) -> list[str]:
+    """Each stack's quickest form is set beside our own."""
+    by_job = {(t.job.stack, t.job.form): t for t in sound}
+    own, peer, nccl = (quickest(sound, stacks) for stacks in (("gpu",), PEERS, ("nccl",)))
+    shown = [peer, by_job.get(("gpu", ""))]
+    shown += [by_job.get((stack, form)) for stack in ("gpu", "nccl") for form in ORDERED_FORMS]
+    gains = (ratio(other.seconds, own.seconds) if own and other else "-" for other in (peer, nccl))
+    return [*(f"{1000 * t.seconds:.1f}" if t and t.seconds else "-" for t in shown), *gains]
+
+
 def markdown(timings: list[Timing]) -> Iterator[str]:
-    rows = []
+    rows, ordered = [], []
     for case in sorted({(t.job.application, t.mps) for t in timings}):
         sound = [t for t in timings if (t.job.application, t.mps) == case and t.check == "ok"]
-        own = next((t for t in sound if t.job.stack == "gpu"), None)
-        peers = (t for t in sound if t.job.stack in PEERS)
-        best = min(peers, key=lambda t: t.seconds or 0, default=None)
+        if any(t.job.form in ORDERED_FORMS for t in sound):
+            ordered.append([case[0], *ordered_row(sound)])
+        own = next((t for t in sound if (t.job.stack, t.job.form) == ("gpu", "")), None)
+        best = quickest(sound, PEERS)
         gain = ratio(best.seconds, own.seconds) if best and own else "-"
         rows.append([*case, *cells(own), str(best.job) if best else "-", *cells(best), gain])
     parts = ["in collectives", "job"]
     header = ["Application", "MPS", "coll/gpu, s", *parts, "Best peer", "its time, s", *parts]
     yield from table([*header, "Speed-up"], rows)
+    if ordered:
+        own_forms = ["coll/gpu, plain", "on a stream", "in a graph"]
+        header = ["Under MPS, ms", "Best MPI peer", *own_forms, "NCCL on a stream", "in a graph"]
+        yield from table([*header, "Speed-up over the peer", "over NCCL"], ordered)
     if failed := [t for t in timings if t.check != "ok"]:
-        yield ""
         yield from (f"- {t.job.application} on {t.job}, MPS {t.mps}: {t.check}" for t in failed)

@@ -25,7 +25,6 @@ PEER = "--mca opal_cuda_support 1 --mca osc sm"
 OWN = "--mca btl self,vader --mca oob_tcp_if_include lo"
 HOST_ONLY = "--mca osc sm --mca pml ob1 --mca btl self,sm"
 FLAGS = {
-    "gpu": f"{OWN} --mca coll gpu",
     "ob1": f"{PEER} --mca pml ob1 --mca btl self,sm,smcuda",
     "ucx": f"{PEER} {UCX}",
     "ucc": f"{PEER} {UCX} --mca coll_ucc_enable 1 --mca coll_ucc_priority 100",
@@ -35,6 +34,7 @@ TWO_NODES = (
     " -x UCX_NET_DEVICES=lo --prtemca plm ssh --prtemca plm_ssh_no_tree_spawn 1"
 )
 NODE_AGENT = Path(__file__).resolve().parents[2] / "tests/node-agent"
+NCCL_LIBRARY = "lib/libnccl.so.2"
 # With its defaults, the kernels of four ranks do not fit on one GPU together, and hang.
 NCCL_SETTINGS = {
     "NCCL_MULTI_RANK_GPU_ENABLE": "1",
@@ -150,6 +150,12 @@ class Launcher:
             env["CUDA_SIM_KERNELS"] = f"{self.build}/tests/bench/.libs/kernels.so"
         return env | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
+    def in_build(self) -> list[str]:
+        return [f"{self.build}/run", *["--sim"] * self.simulated]
+
+    def mpirun(self, stack: str) -> list[str]:
+        return [f"{self.peers}/bin/mpirun"] if stack in PEERS else [*self.in_build(), "mpirun"]
+
     def on_two_nodes(self, job: Run) -> list[str]:
         """This machine under two names. UCX gets no transport that would see through that."""
         each = (job.ranks + 1) // 2
@@ -178,9 +184,13 @@ class Launcher:
         else:
             options.pop("seed", None)
         arguments = ["--csv", "--device=0", *(f"--{k}={v}" for k, v in options.items())]
-        run = [f"{self.build}/run", *(["--sim"] if self.simulated else [])]
         if stack == "limit":
-            return [*run, f"{self.build}/tools/coll-gpu-limit", f"--ranks={job.ranks}", *arguments]
+            return [
+                *self.in_build(),
+                f"{self.build}/tools/coll-gpu-limit",
+                f"--ranks={job.ranks}",
+                *arguments,
+            ]
         arguments += ["--first-call"] * suite.first_call
         arguments += [f"--points={folder}/points"] * bool(job.cases)
         arguments += [f"--nccl={self.nccl}"] * (stack == "nccl")
@@ -194,8 +204,7 @@ class Launcher:
             flags += ["sh", "-c", pin, cores]
         if stack == "gpu":  # on mpirun's own stderr, the ranks' reports cut into each other's lines
             flags += ["sh", "-c", 'exec "$@" 2>"$0/rank-$OMPI_COMM_WORLD_RANK"', folder]
-        mpirun = [f"{self.peers}/bin/mpirun"] if stack in PEERS else [*run, "mpirun"]
-        return [*mpirun, *flags, str(self.benchmark(stack)), *arguments]
+        return [*self.mpirun(stack), *flags, str(self.benchmark(stack)), *arguments]
 
     def check_paths(self, job: Run, mode: str, report: str, attempt: Attempt) -> None:
         where, rows = (job.suite, mode, job.ranks), attempt.rows

@@ -1,7 +1,20 @@
-"""Types of the scripts' options."""
+"""Types and checks of the scripts' options."""
 
 import argparse
 from collections.abc import Callable, Collection
+from pathlib import Path
+
+from .launch import NCCL_LIBRARY
+from .results import CompareError
+
+
+def check_paths(peers: Path | None, nccl: Path | None, output: Path) -> None:
+    if peers and not (peers / "bin/mpirun").exists():
+        raise CompareError(f"--peers: {peers}/bin/mpirun does not exist")
+    if nccl and not (nccl / NCCL_LIBRARY).exists():
+        raise CompareError(f"--nccl: {nccl / NCCL_LIBRARY} does not exist")
+    if output.suffix == ".log":
+        raise CompareError("--output: a name that ends in .log is taken by the log")
 
 
 def names(choices: Collection[str], apart: Collection[str] = ()) -> Callable[[str], list[str]]:

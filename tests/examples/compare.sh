@@ -17,7 +17,7 @@ chmod +x "$scratch/peers/bin/mpirun"
 
 compare() {
     python3 -B "$tests/../scripts/compare-applications" --sim --build . -n 2 --timeout "$seconds" \
-        --cg='--size 2' -o "$scratch/times.csv" "$@" 2>&1 | tee "$log"
+        --cg='--size 2' --mps off -o "$scratch/times.csv" "$@" 2>&1 | tee "$log"
 }
 
 compare --peers "$scratch/peers"

@@ -2,10 +2,13 @@
  * thread. */
 #include "tests/sim/cuda_sim.h"
 
+#include <initializer_list>
+
 #define __global__
 #define __device__
 #define __shared__
 #define __syncthreads()
+#define __ldg(address) (*(address))
 
 namespace
 {
@@ -30,19 +33,17 @@ static void run(const cuda_sim_launch_t *launch)
                                                     count * sizeof(double), sizeof(double)));
     };
     slab_t slab = *static_cast<slab_t *>(launch->params[0]);
-    const int k = *static_cast<int *>(launch->params[1]), plane = slab.n * slab.n;
-    slab.x = view(slab.x, slab.points);
-    slab.r = view(slab.r, slab.points);
-    slab.p = view(slab.p - plane, slab.points + 2 * plane) + plane;
-    slab.q = view(slab.q, slab.points);
-    slab.rr = view(slab.rr, k + 2);
-    slab.pq = view(slab.pq, k + 1);
-    kernel(slab, k);
+    const size_t plane = static_cast<size_t>(slab.n) * slab.n;
+    for (double **vector : {&slab.x, &slab.r, &slab.p[0], &slab.p[1]}) {
+        *vector = view(*vector - plane, (slab.planes + 2) * plane) + plane;
+    }
+    slab.rr = view(slab.rr, CG_ROUND);
+    slab.pap = view(slab.pap, CG_ROUND);
+    kernel(slab, *static_cast<int *>(launch->params[1]));
 }
 
 #define TWIN(kernel)                                                                               \
     extern "C" const cuda_sim_kernel_t cuda_sim_kernel_##kernel = {run<kernel>,                    \
                                                                    {sizeof(slab_t), sizeof(int)}}
-TWIN(cg_multiply);
 TWIN(cg_advance);
 TWIN(cg_turn);

@@ -3,22 +3,14 @@
 #include "datatype.h"
 #include "fail.h"
 #include "geometry.h"
-#include "nccl_abi.h"
+#include "nccl_library.h"
 #include "partner.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
-#include <string.h>
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declaration */
-#define DECLARE(result, name, ...) result (*name)(__VA_ARGS__);
-#define LOAD(result, name, ...) load(handle, "nccl" #name, &nccl.name);
 #define NCCL(name, ...) check(nccl.name(__VA_ARGS__), #name)
 
-static struct {
-    NCCL_FUNCTIONS(DECLARE)
-} nccl;
-
+static nccl_library_t nccl;
 static nccl_comm_t comm;
 
 static const int types[BENCH_TYPES] = {[BENCH_FLOAT] = NCCL_FLOAT32,
@@ -34,33 +26,15 @@ static void check(int result, const char *name)
     }
 }
 
-static void load(void *handle, const char *name, void *function)
-{
-    void *address = dlsym(handle, name);
-    if (!address) {
-        bench_fail(BENCH_EXIT_USAGE, "--nccl: the library has no %s", name);
-    }
-    memcpy(function, &address, sizeof address);
-}
-
 const char *bench_nccl_open(const char *library)
 {
-    void *handle = dlopen(library, RTLD_NOW);
-    if (!handle) {
-        bench_fail(BENCH_EXIT_USAGE, "--nccl: %s", dlerror());
+    const char *problem = nccl_load(library, &nccl);
+    if (problem) {
+        bench_fail(BENCH_EXIT_USAGE, "--nccl: %s", problem);
     }
-    NCCL_FUNCTIONS(LOAD)
+    check(nccl_join(&nccl, &comm), "CommInitRank");
 
-    int rank, ranks, version;
-    nccl_id_t id = {0};
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    if (rank == 0) {
-        NCCL(GetUniqueId, &id);
-    }
-    MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, MPI_COMM_WORLD);
-    NCCL(CommInitRank, &comm, ranks, id, rank);
-
+    int version;
     static char name[32];
     NCCL(GetVersion, &version);
     snprintf(name, sizeof name, "NCCL %d.%d.%d", version / 10000, version / 100 % 100,

@@ -1,6 +1,6 @@
 /*
- * NCCL in place of MPI, for the timed calls. The library is loaded when the tool runs, so building
- * needs none of it. A process has one NCCL communicator, of the ranks of MPI_COMM_WORLD.
+ * NCCL in place of MPI, for the timed calls. A process has one NCCL communicator, of the ranks of
+ * MPI_COMM_WORLD.
  */
 #ifndef BENCH_NCCL_H
 #define BENCH_NCCL_H
