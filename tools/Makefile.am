@@ -98,6 +98,7 @@ CLEANFILES += \
 EXTRA_DIST += \
     scripts/compare \
     scripts/compare_lib/__init__.py \
+    scripts/compare_lib/bandwidth.py \
     scripts/compare_lib/cases.py \
     scripts/compare_lib/draws.py \
     scripts/compare_lib/launch.py \

@@ -86,4 +86,6 @@ def nccl_can(case: Case, _ranks: int) -> bool:
 def runs_on(stack: str, case: Case, ranks: int) -> bool:
     """The halo layouts are only coll/gpu's own reference, so no peer's time goes to them."""
     can = {"nccl": nccl_can, "ucc": ucc_can}.get(stack, stock_can)
+    if case.loop in ORDERED_LOOPS and stack not in ("gpu", "nccl"):
+        return False
     return stack == "gpu" or (not case.layout.startswith("halo") and can(case, ranks))

@@ -1,4 +1,4 @@
-"""The seeded lists of calls that the suites of the job loop run."""
+"""The seeded lists of calls that the drawn suites run."""
 
 import math
 import random
@@ -139,6 +139,19 @@ def framework_jobs(draw: Draw) -> list[Case]:
 
 def ordered_jobs(draw: Draw) -> list[Case]:
     return [replace(case, loop=loop) for loop in ORDERED_LOOPS for case in jobs(draw)]
+
+
+def links(draw: Draw) -> list[Case]:
+    """The collectives of nccl-tests, from 1 KiB up in steps of 16 times."""
+    names = "allreduce", "reduce_scatter_block", "allgather", "alltoall", "bcast", "reduce"
+    volumes = [1 << power for power in range(10, draw.largest.bit_length(), 4)]
+    cases = (
+        Case(name, max(volume // Case(name, 0).blocks(draw.ranks) // 16, 1) * 16, loop=loop)
+        for loop in ("back-to-back", "stream")
+        for name in names
+        for volume in volumes
+    )
+    return list(dict.fromkeys(cases))
 
 
 def as_alltoall(collective: str, layout: str) -> tuple[str, str]:

@@ -19,15 +19,16 @@ from .report import check_report, mark
 from .results import CompareError, Row
 from .suites import PEERS, SUITES
 
-UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
-UCX += " -x UCX_TLS=self,sm,cuda_copy,cuda_ipc"
+ANY_UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
+UCX = f"{ANY_UCX} -x UCX_TLS=self,sm,cuda_copy,cuda_ipc"
+UCC = "--mca coll_ucc_enable 1 --mca coll_ucc_priority 100"
 PEER = "--mca opal_cuda_support 1 --mca osc sm"
 OWN = "--mca btl self,vader --mca oob_tcp_if_include lo"
 HOST_ONLY = "--mca osc sm --mca pml ob1 --mca btl self,sm"
 FLAGS = {
     "ob1": f"{PEER} --mca pml ob1 --mca btl self,sm,smcuda",
     "ucx": f"{PEER} {UCX}",
-    "ucc": f"{PEER} {UCX} --mca coll_ucc_enable 1 --mca coll_ucc_priority 100",
+    "ucc": f"{PEER} {UCX} {UCC}",
 }
 TWO_NODES = (
     "--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any --mca osc sm"
@@ -54,6 +55,16 @@ MOST_RESTARTS = 8
 
 def selection(stack: str) -> str:
     return "--mca coll gpu" if stack == "gpu" else "--mca coll ^gpu"
+
+
+def count_gpus(simulated: bool) -> int:
+    """Of this machine."""
+    if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return len(visible.split(","))
+    if simulated:
+        return int(os.environ.get("CUDA_SIM_DEVICES", "2"))
+    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    return len(require(query, dict(os.environ)).splitlines())
 
 
 def parse_rows(output: str, job: "Run", mode: str) -> list[Row]:
@@ -99,7 +110,8 @@ class Launcher:
     overrides: dict[str, str]
     log: TextIO
     nccl: Path | None = None  # the library
-    stall: float | None = None  # seconds that a listed point may take
+    stall: float | None = None  # in place of the suites' own
+    cluster_flags: str = ""  # of mpirun
     # The collectives, by suite, MPS mode and ranks, whose path a report has shown to be wrong.
     strayed: set[tuple[str, str, int, str]] = field(default_factory=set)
 
@@ -133,8 +145,8 @@ class Launcher:
                 raise
             print(f"compare: cannot rebuild {theirs}, so it runs as it is", file=sys.stderr)
 
-    def environment(self, stack: str, base: Environment) -> Environment:
-        env = NCCL_SETTINGS | base if stack == "nccl" else dict(base)
+    def environment(self, stack: str, base: Environment, shared_gpu: bool = True) -> Environment:
+        env = NCCL_SETTINGS | base if stack == "nccl" and shared_gpu else dict(base)
         if stack in PEERS or self.shares_peers_mpi:
             # These are meant for the system's Open MPI, whose libmpi also has the same soname.
             foreign = ("OMPI_MCA_", "OPAL_", "PMIX_")
@@ -175,7 +187,18 @@ class Launcher:
         transport = HOST_ONLY if stack == "nccl" else FLAGS["ucx"]
         return f"{transport} {selection(stack)}".split()
 
-    def command(self, job: Run, folder: str) -> list[str]:
+    def on_cluster(self, stack: str, env: Environment) -> list[str]:
+        """The network is UCX's or the site's choice. mpirun passes on only its own variables."""
+        flags = ["--map-by", f"ppr:{count_gpus(self.simulated)}:node"]
+        if stack in PEERS or self.shares_peers_mpi:
+            flags += f"{PEER} {ANY_UCX} {UCC if stack == 'ucc' else ''}".split()
+        if stack not in PEERS:
+            flags += selection(stack).split()
+        passed = ("LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", "NCCL_", "UCX_", "UCC_", "CUDA_SIM_")
+        flags += [word for name in env if name.startswith(passed) for word in ("-x", name)]
+        return flags + shlex.split(self.cluster_flags)
+
+    def command(self, job: Run, folder: str, env: Environment) -> list[str]:
         suite, stack = SUITES[job.suite], job.stack
         options = suite.options | suite.stack_options.get(stack, {})
         options |= (suite.remeasuring if job.again else {}) | self.overrides
@@ -183,7 +206,8 @@ class Launcher:
             options = {name: options[name] for name in ("time", "seed")}
         else:
             options.pop("seed", None)
-        arguments = ["--csv", "--device=0", *(f"--{k}={v}" for k, v in options.items())]
+        arguments = ["--csv", *(f"--{k}={v}" for k, v in options.items())]
+        arguments += ["--device=0"] * (not suite.own_gpus)
         if stack == "limit":
             return [
                 *self.in_build(),
@@ -195,7 +219,10 @@ class Launcher:
         arguments += [f"--points={folder}/points"] * bool(job.cases)
         arguments += [f"--nccl={self.nccl}"] * (stack == "nccl")
         flags = ["-n", str(job.ranks), "--oversubscribe", "--bind-to", suite.bind_to]
-        flags += self.on_two_nodes(job) if suite.two_nodes else self.on_one_node(stack)
+        if suite.cluster:
+            flags += self.on_cluster(stack, env)
+        else:
+            flags += self.on_two_nodes(job) if suite.two_nodes else self.on_one_node(stack)
         if stack == "gpu" and job.reports:
             flags += ["--mca", "coll_gpu_report", "1"]
         if suite.two_nodes:  # each node's daemon would bind its ranks to the same cores
@@ -217,12 +244,14 @@ class Launcher:
         attempt.rows = rows
 
     def attempt(self, job: Run, mode: str, env: Environment) -> Attempt:
-        stack, start = job.stack, time.monotonic()
-        timeout = self.timeout or SUITES[job.suite].timeout
-        stall = self.stall and self.stall * (NCCL_PATIENCE if stack == "nccl" else 1)
-        with tempfile.TemporaryDirectory(prefix="ranks-") as folder:
+        suite, stack, start = SUITES[job.suite], job.stack, time.monotonic()
+        timeout = self.timeout or suite.timeout
+        stall = (self.stall or suite.stall) * (NCCL_PATIENCE if stack == "nccl" else 1)
+        place = self.build if suite.cluster else None  # which every node sees
+        with tempfile.TemporaryDirectory(prefix="ranks-", dir=place) as folder:
             Path(folder, "points").write_text("".join(f"{case}\n" for case in job.cases))
-            command, ranks_env = self.command(job, folder), self.environment(stack, env)
+            ranks_env = self.environment(stack, env, not suite.own_gpus)
+            command = self.command(job, folder, ranks_env)
             outcome = execute(command, ranks_env, timeout, stall=stall if job.cases else None)
             report = "".join(f.read_text(errors="replace") for f in Path(folder).glob("rank-*"))
             outcome.errors = report + outcome.errors

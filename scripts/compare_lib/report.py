@@ -27,10 +27,13 @@ class Entry:
 def allowed_paths(row: Row) -> Paths:
     if row.collective == "barrier" or row.memory == "host":
         return ("host",)
+    suite = SUITES[row.suite]
+    if suite.two_nodes or suite.cluster:
+        return ("network",) if row.bytes >= 1 << 20 else ("network", "staged", "stock")
     if row.loop in ORDERED_LOOPS:
         return ("enqueued",)
-    if SUITES[row.suite].two_nodes:
-        return ("network",) if row.bytes >= 1 << 20 else ("network", "staged", "stock")
+    if suite.own_gpus:  # which one depends on the links
+        return ("zero-copy", "concurrent", "banked")
     if row.memory == "mixed" or row.communicator == "inter" or row.op == "user":
         return ("staged", "stock")
     unmapped = ("concurrent", "banked") if row.form == "blocking" else ("banked",)

@@ -1,7 +1,7 @@
 """What each suite runs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from . import draws
 from .cases import Case
@@ -31,10 +31,31 @@ class Suite:
     mps_modes: tuple[str, ...] = MPS_MODES
     repeats: int = 1
     bind_to: str = "none"
-    two_nodes: bool = False  # needs a build for a CUDA-aware Open MPI 5, so `all` leaves it out
+    two_nodes: bool = False  # of one machine, which needs a build for a CUDA-aware Open MPI 5
+    own_gpus: bool = False  # each rank has one
+    cluster: bool = False  # the nodes are those that mpirun is given
+    largest: int = 50_000_000  # bytes in a drawn call's buffers
+    stall: int = 4  # seconds after which a drawn call counts as hung
     remeasuring: dict[str, str] = field(default_factory=dict)  # options for its close calls
     cases: Callable[[draws.Draw], list[Case]] | None = None  # in place of lists in the options
 
+    @property
+    def is_apart(self) -> bool:
+        """Whether it needs more than one GPU and any build, so that `all` leaves it out."""
+        return self.two_nodes or self.own_gpus
+
+
+ON_OWN_GPUS = Suite(
+    "one rank on each GPU of this machine, as bus bandwidth, against UCX, UCC and NCCL",
+    ("gpu", "ucx", "ucc", "nccl"),
+    {"time": "50ms"},
+    timeout=900,
+    mps_modes=("off",),
+    own_gpus=True,
+    largest=1 << 30,
+    stall=60,
+    cases=draws.links,
+)
 
 SUITES = {
     "jobs": Suite(
@@ -184,4 +205,6 @@ SUITES = {
         repeats=7,
         two_nodes=True,
     ),
+    "gpus": ON_OWN_GPUS,
+    "cluster": replace(ON_OWN_GPUS, about="the same on several nodes", cluster=True),
 }

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from statistics import geometric_mean
 
+from .bandwidth import bus_bandwidth
 from .cases import DRAWN_LOOPS, ORDERED_LOOPS, Case
 from .results import Results
 from .suites import ALL_PEERS, MPS_MODES, PEERS, SUITES
@@ -165,9 +166,32 @@ def unjudged(times: Times) -> Iterator[tuple[str, dict[str, dict[int, str]]]]:
                 yield f"Suite {suite}, MPS {mps}" + " (and the limit)" * (suite == "ranks"), cells
 
 
+def bandwidths(times: Times) -> Iterator[str]:
+    def cell(stack: str, point: Point) -> str:
+        time = times.of(stack, point)
+        return f"{micros(time)} ({bus_bandwidth(point, time):,.2f})" if time else "-"
+
+    for name, suite in SUITES.items():
+        if suite.own_gpus and (points := times.points(name)):
+            yield f"Suite {name}: µs a call, and in brackets the bus bandwidth in GB/s.\n"
+            rows = (
+                [
+                    p.collective,
+                    p.loop,
+                    str(p.ranks),
+                    size(p.volume),
+                    *(cell(s, p) for s in suite.stacks),
+                ]
+                for p in points
+            )
+            yield from table(["Call", "Loop", "Ranks", "Size", *suite.stacks], rows)
+
+
 def heading(results: Results) -> str:
     ranks = " or ".join(map(str, sorted({row.ranks for row in results.rows}))) or "No"
-    return f"{'; '.join(results.cards) or 'Unknown card'}. {ranks} ranks on one GPU; µs a call."
+    spread = any(SUITES[row.suite].own_gpus for row in results.rows if row.suite in SUITES)
+    where = "" if spread else " on one GPU"
+    return f"{'; '.join(results.cards) or 'Unknown card'}. {ranks} ranks{where}; µs a call."
 
 
 def text(results: Results) -> Iterator[str]:
@@ -195,6 +219,7 @@ def text(results: Results) -> Iterator[str]:
         yield f"{title}:"
         for name, row in cells.items():
             yield f"  {name}: " + "; ".join(f"{size(count)} {cell}" for count, cell in row.items())
+    yield from bandwidths(times)
     for failure in results.failures:
         yield f"FAILED {failure}"
 
@@ -265,6 +290,7 @@ def markdown(results: Results) -> Iterator[str]:
     for title, cells in unjudged(times):
         yield f"### {title}\n"
         yield from by_size("Call", cells)
+    yield from bandwidths(times)
     if results.failures:
         yield "### Failed runs\n"
         yield from (f"- {failure}" for failure in results.failures)

@@ -93,6 +93,16 @@ lines 1 '^Lead over NCCL in a graph, MPS on: 1.91× .* of 30 points, from 0.50×
 lines 1 'MISS'
 lines 1 'MISS  2.00× bcast, graph .*; nccl: 50.0'
 
+# Bus bandwidth: 100 µs for a call whose largest buffer is 64 MiB, on four ranks.
+NCCL_DEBUG=WARN CUDA_VISIBLE_DEVICES=0,1 pretend 0 --suites cluster --mps off -n 4 \
+    --mpirun='--host a:2,b:2' <<<'nccl|stream$|50'
+lines 1 '^\| allreduce \| back-to-back \| 4 \| 64 MiB (\| 100.0 \(1,006.63\) ){4}\|$'
+lines 3 '\| stream \| 4 \| 64 MiB \| 100.0 \(503.32\) \| - \| - \| 50.0 \(1,006.63\) \|$'
+lines 2 '^\| (bcast|reduce) \| back-to-back \| 4 \| 64 MiB \| 100.0 \(671.09\) '
+lines 4 ' --map-by ppr:2:node .* -x NCCL_DEBUG .*--host a:2,b:2 ' log
+lines 0 'NCCL_MAX_CTAS|UCX_TLS|--device' log
+pretend 2 --suites gpus --mps off </dev/null
+
 # When our own job stops, the points before that are run again, for the report.
 pretend 1 --suites jobs --collectives bcast --stacks gpu <<<'gpu|^bcast [0-9]{5} |crash'
 lines 2 ',UNSEEN,' run.csv
