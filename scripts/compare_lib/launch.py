@@ -47,6 +47,7 @@ NCCL_SETTINGS = {
     "NCCL_SOCKET_IFNAME": "lo",
     "NCCL_IB_DISABLE": "1",
     "NCCL_RAS_ENABLE": "0",
+    "NCCL_GRAPH_MIXING_SUPPORT": "0",  # nothing here needs it, and a captured call gains 3 µs
 }
 # NCCL connects its ranks within a first call, and killing it upsets the MPS server.
 NCCL_PATIENCE = 4
