@@ -31,6 +31,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/device/stream.c \
     coll_gpu/device/table.c \
     coll_gpu/device/table.h \
+    coll_gpu/device/user_stream.c \
+    coll_gpu/device/user_stream.h \
     coll_gpu/device/virtual.c \
     coll_gpu/device/virtual.h \
     coll_gpu/engine/buffers.c \
@@ -46,6 +48,9 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/engine/run.h \
     coll_gpu/engine/select.c \
     coll_gpu/engine/select.h \
+    coll_gpu/engine/stream.c \
+    coll_gpu/engine/stream_init.c \
+    coll_gpu/engine/stream_init.h \
     coll_gpu/engine/verify.c \
     coll_gpu/engine/watchdog.c \
     coll_gpu/exec/executor.c \
@@ -108,6 +113,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/proto/direct/direct.c \
     coll_gpu/proto/direct/direct.h \
     coll_gpu/proto/direct/election.c \
+    coll_gpu/proto/enqueued/enqueued.c \
     coll_gpu/proto/network/agreement.c \
     coll_gpu/proto/network/agreement.h \
     coll_gpu/proto/network/network.c \
@@ -145,10 +151,14 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/team/directory.h \
     coll_gpu/team/members.c \
     coll_gpu/team/members.h \
+    coll_gpu/team/monitor.c \
+    coll_gpu/team/monitor.h \
     coll_gpu/team/network.c \
     coll_gpu/team/network.h \
     coll_gpu/team/oob.c \
     coll_gpu/team/oob.h \
+    coll_gpu/team/ordering.c \
+    coll_gpu/team/ordering.h \
     coll_gpu/team/ring.c \
     coll_gpu/team/ring.h \
     coll_gpu/team/segment.c \

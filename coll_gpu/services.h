@@ -50,6 +50,7 @@ typedef struct coll_gpu_services {
     const coll_gpu_card_t *(*card)(coll_gpu_comm_t *comm, int peer);
     /* A quicker question, which may say false of ranks that are on one node. */
     bool (*surely_on_one_node)(coll_gpu_comm_t *comm);
+    unsigned (*node_processes)(void); /* of this job */
     /* The same on all ranks. It comes again only after they have all freed the communicator. */
     uint64_t (*key)(coll_gpu_comm_t *comm);
 

@@ -3,6 +3,7 @@
 #include "coll_gpu/util.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -74,6 +75,16 @@ bool coll_gpu_parse_size(const char *text, uint64_t *bytes)
     }
     *bytes = (uint64_t)value;
     return true;
+}
+
+bool coll_gpu_parse_handle(const char *text, uint64_t *handle)
+{
+    char *end = NULL;
+
+    text = skip_blanks(text);
+    errno = 0;
+    *handle = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+    return isdigit((unsigned char)*text) && errno == 0 && *skip_blanks(end) == '\0';
 }
 
 bool coll_gpu_parse_switch(const char *text, bool *on)

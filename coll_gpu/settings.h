@@ -63,6 +63,7 @@ extern const char *const coll_gpu_mapping_names[];
 /* The parsers ignore letter case and outer blanks, and return false for text they do not know. */
 
 /* 1, true, yes, on or enabled, and their opposites. */
+bool coll_gpu_parse_handle(const char *text, uint64_t *handle); /* decimal, or hex after 0x */
 bool coll_gpu_parse_switch(const char *text, bool *on);
 /* 65536, 64k, 64 KB, 64KiB or 1.5m; every unit is a power of 1024. */
 bool coll_gpu_parse_size(const char *text, uint64_t *bytes);

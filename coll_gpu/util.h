@@ -4,7 +4,10 @@
 #ifndef COLL_GPU_UTIL_H
 #define COLL_GPU_UTIL_H
 
+#include <pthread.h>
+#include <signal.h>
 #include <stdalign.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -52,6 +55,19 @@ static inline void coll_gpu_relax(void)
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
+}
+
+/* The thread takes none of the application's signals. */
+static inline bool coll_gpu_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all;
+    sigset_t callers;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    return started;
 }
 
 /* FNV-1a. It tells things apart, and guards against nobody. */

@@ -22,6 +22,7 @@ typedef struct coll_gpu_comm {
     ompi_communicator_t *comm;
     mca_coll_base_comm_coll_t stock; /* the functions that ours replaced; their modules are held */
     coll_gpu_team_t *team;
+    bool has_stream;
     struct mca_coll_gpu_neighborhood *neighborhood; /* NULL until the first such call */
 } mca_coll_gpu_module_t;
 
@@ -102,15 +103,18 @@ int mca_coll_gpu_submit(MPI_Comm comm, coll_gpu_team_t *team, coll_gpu_call_t *c
                         MPI_Request *handle);
 
 /* A call of any form. */
-static inline int mca_coll_gpu_hand_over(MPI_Comm comm, coll_gpu_team_t *team,
-                                         coll_gpu_call_t *call, MPI_Request *request)
+static inline int mca_coll_gpu_hand_over(const mca_coll_gpu_module_t *module, MPI_Comm comm,
+                                         coll_gpu_team_t *team, coll_gpu_call_t *call,
+                                         MPI_Request *request)
 {
-    return call->form == COLL_GPU_BLOCKING ? coll_gpu_run(team, call)
-                                           : mca_coll_gpu_submit(comm, team, call, request);
+    if (call->form != COLL_GPU_BLOCKING) {
+        return mca_coll_gpu_submit(comm, team, call, request);
+    }
+    return module->has_stream ? coll_gpu_run_on_stream(team, call) : coll_gpu_run(team, call);
 }
 
 /* neighborhood.c */
-
+bool mca_coll_gpu_need_neighborhood(mca_coll_gpu_module_t *module); /* false without memory */
 int mca_coll_gpu_enter_neighborhood(mca_coll_gpu_module_t *module, coll_gpu_call_t *call,
                                     MPI_Request *request);
 void mca_coll_gpu_forget_neighborhood(mca_coll_gpu_module_t *module);

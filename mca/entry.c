@@ -12,7 +12,7 @@ static int enter(coll_gpu_call_t *call, MPI_Comm comm, MPI_Request *request,
 
     return call->collective->neighborhood
                ? mca_coll_gpu_enter_neighborhood(module, call, request)
-               : mca_coll_gpu_hand_over(comm, module->team, call, request);
+               : mca_coll_gpu_hand_over(module, comm, module->team, call, request);
 }
 
 #define ENTER(name, family, FORM, comm, request)                                                   \

@@ -94,6 +94,11 @@ static neighborhood_t *create(const mca_coll_gpu_module_t *module)
     return made;
 }
 
+bool mca_coll_gpu_need_neighborhood(mca_coll_gpu_module_t *module)
+{
+    return module->neighborhood != NULL || (module->neighborhood = create(module)) != NULL;
+}
+
 void mca_coll_gpu_forget_neighborhood(mca_coll_gpu_module_t *module)
 {
     if (module->neighborhood != NULL) {
@@ -125,11 +130,11 @@ static void hide_absent_blocks(const neighborhood_t *neighborhood, int b, coll_g
 int mca_coll_gpu_enter_neighborhood(mca_coll_gpu_module_t *module, coll_gpu_call_t *call,
                                     MPI_Request *request)
 {
-    if (module->neighborhood == NULL && (module->neighborhood = create(module)) == NULL) {
+    if (!mca_coll_gpu_need_neighborhood(module)) {
         return coll_gpu_forfeit(module->team);
     }
     for (int b = 0; b < COLL_GPU_BUFFERS; b++) {
         hide_absent_blocks(module->neighborhood, b, &call->buffer[b]);
     }
-    return mca_coll_gpu_hand_over(module->comm, module->neighborhood->team, call, request);
+    return mca_coll_gpu_hand_over(module, module->comm, module->neighborhood->team, call, request);
 }

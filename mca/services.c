@@ -117,6 +117,11 @@ static void skip_stock_tag(mca_coll_gpu_module_t *module)
     ompi_coll_base_nbc_reserve_tags(module->comm, 1);
 }
 
+static unsigned node_processes(void)
+{
+    return (unsigned)opal_process_info.num_local_peers + 1;
+}
+
 static int interruption(mca_coll_gpu_module_t *module)
 {
     return MCA_COLL_GPU_INTERRUPTION(module->comm);
@@ -167,6 +172,7 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .takes_device_memory = mca_coll_gpu_ucx_takes_device_memory,
     .stock = mca_coll_gpu_call_stock,
     .skip_stock_tag = skip_stock_tag,
+    .node_processes = node_processes,
     .stock_takes_device_memory = mca_coll_gpu_stock_takes_device_memory,
     .request_start = start_request,
     .request_test = test_request,

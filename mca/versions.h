@@ -172,6 +172,25 @@ static inline void *mca_coll_gpu_modex_recv(const char *key, opal_process_name_t
     ((release) <= 11 ? COLL_GPU_IN_ORDER : COLL_GPU_UNKNOWN_MATCHING)
 #endif
 
+static inline bool mca_coll_gpu_info_get(opal_info_t *info, const char *key,
+                                         char value[MPI_MAX_INFO_VAL + 1])
+{
+    int found = 0;
+
+#if OMPI_MAJOR_VERSION >= 5
+    opal_cstring_t *text = NULL;
+
+    opal_info_get(info, key, &text, &found);
+    if (found) {
+        snprintf(value, MPI_MAX_INFO_VAL + 1, "%s", text->string);
+        OBJ_RELEASE(text);
+    }
+#else
+    opal_info_get(info, key, MPI_MAX_INFO_VAL, value, &found);
+#endif
+    return found;
+}
+
 /* The flag of a convertor whose buffer is in device memory. */
 #if OMPI_MAJOR_VERSION >= 5
 #define MCA_COLL_GPU_CONVERTOR_ON_DEVICE CONVERTOR_ACCELERATOR

@@ -7,6 +7,7 @@
 
 #include "coll_gpu/call/bins.h"
 #include "coll_gpu/call/call.h"
+#include "coll_gpu/kernels/kernels.h"
 #include "coll_gpu/plan/encode.h"
 #include "coll_gpu/reason.h"
 #include "coll_gpu/settings.h"
@@ -63,6 +64,14 @@ static inline coll_gpu_policy_t coll_gpu_policy_for(const coll_gpu_settings_t *s
 {
     return (coll_gpu_policy_t){settings->strategy[bin], settings->mapping[bin],
                                settings->coalesce[bin]};
+}
+
+/* All that a call with these settings may need. */
+static inline unsigned coll_gpu_settings_kernel_sets(const coll_gpu_settings_t *settings)
+{
+    return coll_gpu_kernel_sets((coll_gpu_policy_t){0}) |
+           coll_gpu_kernel_sets(coll_gpu_policy_for(settings, COLL_GPU_SMALL)) |
+           coll_gpu_kernel_sets(coll_gpu_policy_for(settings, COLL_GPU_LARGE));
 }
 
 /* Whether the order of the call's arithmetic matters, and the user has asked for a fixed one. */

@@ -49,6 +49,7 @@ typedef struct coll_gpu_members {
     int peers; /* the size of the remote group, or `size` */
     bool inter;
     const coll_gpu_neighbors_t *neighbors; /* for its neighborhood calls; NULL for the others */
+    bool has_stream;                       /* this rank has asked for stream order */
 } coll_gpu_members_t;
 
 /* The most blocks that a side of a call has. */

@@ -43,6 +43,7 @@ typedef struct coll_gpu_context {
     CUmodule module[2];     /* of the default policy, and of the others */
     unsigned kernels_tried; /* a bit for each set */
     unsigned kernels_loaded;
+    int architecture; /* that they were compiled for, such as 90 */
     CUresult kernels_result[COLL_GPU_KERNEL_SETS];
     coll_gpu_kernel_t kernel[COLL_GPU_KERNEL_COUNT];
     coll_gpu_mailbox_t *mailbox; /* from the first early launch */
@@ -96,6 +97,9 @@ void coll_gpu_context_release_all(void);
 /* The rest need the context to be current. */
 coll_gpu_status_t coll_gpu_context_need_stream(coll_gpu_context_t *context);
 
+/* Waits for the application's work too. */
+coll_gpu_status_t coll_gpu_context_synchronize(void);
+
 /* Makes the event if it is NULL. After a failure it is NULL, so it is never taken as reached. */
 coll_gpu_status_t coll_gpu_event_record(coll_gpu_context_t *context, coll_gpu_stream_t stream,
                                         coll_gpu_event_t *event);
@@ -110,11 +114,19 @@ coll_gpu_status_t coll_gpu_stream_await(coll_gpu_stream_t stream, coll_gpu_event
 coll_gpu_status_t coll_gpu_stream_copy(coll_gpu_stream_t stream, uint64_t to, uint64_t from,
                                        size_t bytes);
 
+/* The same on the context's own stream, and it is complete on return. */
+coll_gpu_status_t coll_gpu_context_copy(const coll_gpu_context_t *context, uint64_t to,
+                                        uint64_t from, size_t bytes);
+
 /* Loading kernels waits for all that run in the context. */
 coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets);
 void coll_gpu_context_unload(const coll_gpu_context_t *context);
 coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_context_t *context, int id, unsigned blocks,
                                          unsigned threads, void *argument, CUstream stream);
+/* The same for a concurrent kernel, on a stream of the application's, which may be capturing. */
+coll_gpu_status_t coll_gpu_kernel_enqueue(const coll_gpu_context_t *context, int id,
+                                          unsigned blocks, unsigned threads, void *argument,
+                                          CUstream stream);
 
 static inline uint8_t coll_gpu_stream_index(const coll_gpu_context_t *context, CUstream stream)
 {

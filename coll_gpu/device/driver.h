@@ -18,6 +18,7 @@
     X(cuCtxGetId)                                                                                  \
     X(cuCtxPopCurrent)                                                                             \
     X(cuCtxPushCurrent)                                                                            \
+    X(cuCtxSynchronize)                                                                            \
     X(cuDeviceGetAttribute)                                                                        \
     X(cuDeviceGetUuid)                                                                             \
     X(cuDevicePrimaryCtxGetState)                                                                  \
@@ -29,6 +30,7 @@
     X(cuEventDestroy)                                                                              \
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
+    X(cuFuncGetAttribute)                                                                          \
     X(cuGetErrorString)                                                                            \
     X(cuGraphAddKernelNode)                                                                        \
     X(cuGraphCreate)                                                                               \
@@ -37,9 +39,11 @@
     X(cuGraphExecKernelNodeSetParams)                                                              \
     X(cuGraphInstantiateWithFlags)                                                                 \
     X(cuGraphLaunch)                                                                               \
+    X(cuGraphRetainUserObject)                                                                     \
     X(cuIpcCloseMemHandle)                                                                         \
     X(cuIpcGetMemHandle)                                                                           \
     X(cuIpcOpenMemHandle)                                                                          \
+    X(cuLaunchKernelEx)                                                                            \
     X(cuMemAddressFree)                                                                            \
     X(cuMemAddressReserve)                                                                         \
     X(cuMemAlloc)                                                                                  \
@@ -64,11 +68,15 @@
     X(cuPointerGetAttributes)                                                                      \
     X(cuStreamCreate)                                                                              \
     X(cuStreamDestroy)                                                                             \
+    X(cuStreamGetCaptureInfo)                                                                      \
+    X(cuStreamGetCtx)                                                                              \
     X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \
     X(cuStreamWaitEvent)                                                                           \
     X(cuStreamWriteValue64)                                                                        \
-    X(cuThreadExchangeStreamCaptureMode)
+    X(cuThreadExchangeStreamCaptureMode)                                                           \
+    X(cuUserObjectCreate)                                                                          \
+    X(cuUserObjectRelease)
 
 typedef struct coll_gpu_driver {
     bool present;

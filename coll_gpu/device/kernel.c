@@ -71,7 +71,8 @@ static coll_gpu_status_t load_set(coll_gpu_context_t *context, int set)
     for (int i = coll_gpu_first_kernel(set); i < coll_gpu_first_kernel(set + 1); i++) {
         COLL_GPU_TRY(load(&context->kernel[i], *module, names[i], context->multiprocessors));
     }
-    return COLL_GPU_DONE;
+    return CU_CALL(cuFuncGetAttribute, &context->architecture, CU_FUNC_ATTRIBUTE_PTX_VERSION,
+                   context->kernel[coll_gpu_first_kernel(set)].function);
 }
 
 coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets)
@@ -119,4 +120,24 @@ coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_context_t *context, int 
 
     CU_TRY(cuGraphExecKernelNodeSetParams, instance, kernel->node, &node);
     return CU_CALL(cuGraphLaunch, instance, stream);
+}
+
+/* From Hopper on, the kernel itself awaits the one before it, and so may begin as that ends. */
+coll_gpu_status_t coll_gpu_kernel_enqueue(const coll_gpu_context_t *context, int id,
+                                          unsigned blocks, unsigned threads, void *argument,
+                                          CUstream stream)
+{
+    CUlaunchAttribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                 .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {blocks,
+                             1,
+                             1,
+                             threads,
+                             1,
+                             1,
+                             .hStream = stream,
+                             .attrs = &overlap,
+                             .numAttrs = context->architecture >= 90};
+
+    return CU_CALL(cuLaunchKernelEx, &config, context->kernel[id].function, &argument, NULL);
 }

@@ -160,9 +160,9 @@ static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
     }
     int id = choose_kernel(launch, slots);
     batch->counter = coll_gpu_stream_index(launch->context, launch->stream);
-    return coll_gpu_kernel_launch(launch->context, id,
-                                  concurrent ? launch->blocks : choose_grid(launch, id), threads,
-                                  batch, launch->stream);
+    return (batch->shots.enqueued ? coll_gpu_kernel_enqueue : coll_gpu_kernel_launch)(
+        launch->context, id, concurrent ? launch->blocks : choose_grid(launch, id), threads, batch,
+        launch->stream);
 }
 
 /* A concurrent kernel with no moves still has its flags to raise. */

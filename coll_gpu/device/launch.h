@@ -29,7 +29,7 @@ typedef struct coll_gpu_launch {
     coll_gpu_arithmetic_t arithmetic;
     coll_gpu_bin_t bin;
     /* The caller may change these before the first transfer. */
-    CUstream stream; /* any of the context's */
+    CUstream stream; /* any of the context's; or the application's, for enqueued shots */
     coll_gpu_policy_t policy;
     coll_gpu_early_t *early; /* gets the batch if it can, and is dismissed otherwise */
     bool spans_gpus;

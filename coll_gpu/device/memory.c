@@ -5,6 +5,10 @@
 
 #include <stdatomic.h>
 
+#include <errno.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
 static atomic_bool expect_known; /* as the latest pointer was; only a hint */
 
 static uint64_t attribute_of(uint64_t address, CUpointer_attribute attribute)
@@ -150,4 +154,13 @@ coll_gpu_status_t coll_gpu_handle_open(const coll_gpu_ipc_handle_t *handle, uint
 void coll_gpu_handle_close(uint64_t base)
 {
     CU_CALL(cuIpcCloseMemHandle, base);
+}
+
+bool coll_gpu_cpu_can_read(uint64_t address)
+{
+    char byte = 0;
+    struct iovec to = {&byte, 1};
+    struct iovec from = {(void *)(uintptr_t)address, 1};
+
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
 }

@@ -34,6 +34,8 @@ bool coll_gpu_pointer_is_surely_pageable(uint64_t address);
 /* Of the allocation, and of the physical block that holds it. 0 if the driver cannot say. */
 uint64_t coll_gpu_pointer_buffer_id(uint64_t address);
 uint64_t coll_gpu_pointer_block_id(uint64_t address);
+/* This is a system call. */
+bool coll_gpu_cpu_can_read(uint64_t address);
 
 coll_gpu_status_t coll_gpu_device_allocate(size_t bytes, uint64_t *address);
 void coll_gpu_device_free(uint64_t address);

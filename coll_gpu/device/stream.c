@@ -68,3 +68,15 @@ coll_gpu_status_t coll_gpu_stream_copy(coll_gpu_stream_t stream, uint64_t to, ui
 {
     return CU_CALL(cuMemcpyAsync, to, from, bytes, stream);
 }
+
+coll_gpu_status_t coll_gpu_context_copy(const coll_gpu_context_t *context, uint64_t to,
+                                        uint64_t from, size_t bytes)
+{
+    COLL_GPU_TRY(coll_gpu_stream_copy(context->stream, to, from, bytes));
+    return coll_gpu_stream_synchronize(context->stream);
+}
+
+coll_gpu_status_t coll_gpu_context_synchronize(void)
+{
+    return coll_gpu_driver_status(coll_gpu_cuda.cuCtxSynchronize());
+}

@@ -63,17 +63,26 @@ static coll_gpu_status_t add_arena(arena_t **link, coll_gpu_context_t *context, 
     return COLL_GPU_DONE;
 }
 
+void coll_gpu_table_reserve(coll_gpu_context_t *context)
+{
+    const arena_t *arena = arenas;
+
+    while (arena != NULL && (arena->context != context || !arena->on_device)) {
+        arena = arena->next;
+    }
+    if (arena == NULL) {
+        add_arena(&arenas, context, true, DEVICE_BYTES);
+    }
+}
+
 /* The ranks have agreed on a path by now, so a full device must not fail the call. */
 static coll_gpu_status_t allocate(coll_gpu_table_t *table, coll_gpu_context_t *context)
 {
     uint64_t bytes = DEVICE_BYTES;
-    arena_t **link = &arenas;
+    arena_t **link = NULL;
 
-    while (*link != NULL && ((*link)->context != context || !(*link)->on_device)) {
-        link = &(*link)->next;
-    }
-    if (*link == NULL && bytes_of(table) <= DEVICE_BYTES) {
-        add_arena(&arenas, context, true, DEVICE_BYTES);
+    if (bytes_of(table) <= DEVICE_BYTES) {
+        coll_gpu_table_reserve(context);
     }
     for (link = &arenas; *link != NULL; link = &(*link)->next) {
         if ((*link)->context == context && place(table, *link)) {
@@ -86,6 +95,19 @@ static coll_gpu_status_t allocate(coll_gpu_table_t *table, coll_gpu_context_t *c
     COLL_GPU_TRY(add_arena(link, context, false, bytes));
     place(table, *link);
     return COLL_GPU_DONE;
+}
+
+void coll_gpu_table_evict(coll_gpu_table_t *table)
+{
+    if (table->context != NULL) {
+        coll_gpu_table_t **link = &table->arena->tables;
+
+        while (*link != table) {
+            link = &(*link)->next;
+        }
+        *link = table->next;
+        table->context = NULL;
+    }
 }
 
 /* A kernel in the table's former context may still be reading it, on any of its readers. */
@@ -116,31 +138,33 @@ coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_contex
         table->readers |= readers;
         return COLL_GPU_DONE;
     }
+    if (table->holds > 0 && table->context != NULL && coll_gpu_context_is_alive(table->context)) {
+        return coll_gpu_driver_status(CUDA_ERROR_CONTEXT_ALREADY_IN_USE);
+    }
     move_out(table);
     table->readers = readers | 1U << coll_gpu_stream_index(context, context->stream);
     COLL_GPU_TRY(allocate(table, context));
 
-    coll_gpu_status_t result = CU_CALL(cuMemcpyAsync, table->device_runs, (uintptr_t)table->runs,
-                                       bytes_of(table), context->stream);
-    if (result == COLL_GPU_DONE) {
-        result = CU_CALL(cuStreamSynchronize, context->stream);
-    }
+    coll_gpu_status_t result =
+        coll_gpu_context_copy(context, table->device_runs, (uintptr_t)table->runs, bytes_of(table));
     if (result != COLL_GPU_DONE) {
         move_out(table);
     }
     return result;
 }
 
-void coll_gpu_table_evict(coll_gpu_table_t *table)
+void coll_gpu_table_retire(coll_gpu_layout_t *layout)
 {
-    if (table->context != NULL) {
-        coll_gpu_table_t **link = &table->arena->tables;
+    layout->pattern.table->orphan = layout;
+    layout->pattern.table->holds++;
+    coll_gpu_table_let_go(layout->pattern.table);
+}
 
-        while (*link != table) {
-            link = &(*link)->next;
-        }
-        *link = table->next;
-        table->context = NULL;
+void coll_gpu_table_let_go(coll_gpu_table_t *table)
+{
+    if (--table->holds == 0 && table->orphan != NULL) {
+        coll_gpu_table_evict(table);
+        coll_gpu_layout_destroy(table->orphan);
     }
 }
 

@@ -15,6 +15,13 @@ coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_contex
 /* No kernel is reading it. Its room serves other tables. */
 void coll_gpu_table_evict(coll_gpu_table_t *table);
 
+/* Makes the room for tables ahead of the first. The context is current. */
+void coll_gpu_table_reserve(coll_gpu_context_t *context);
+
+/* Destroys a layout whose datatype is gone, as soon as its table has no holds. */
+void coll_gpu_table_retire(coll_gpu_layout_t *layout);
+void coll_gpu_table_let_go(coll_gpu_table_t *table);
+
 void coll_gpu_table_free_all(void);
 
 #endif

@@ -5,13 +5,6 @@
 
 #include <inttypes.h>
 
-static unsigned kernel_sets(const coll_gpu_settings_t *settings)
-{
-    return coll_gpu_kernel_sets((coll_gpu_policy_t){0}) |
-           coll_gpu_kernel_sets(coll_gpu_policy_for(settings, COLL_GPU_SMALL)) |
-           coll_gpu_kernel_sets(coll_gpu_policy_for(settings, COLL_GPU_LARGE));
-}
-
 void coll_gpu_buffers_preload(const coll_gpu_settings_t *settings)
 {
     coll_gpu_context_t *context = coll_gpu_context_current();
@@ -19,7 +12,7 @@ void coll_gpu_buffers_preload(const coll_gpu_settings_t *settings)
     if (context != NULL) {
         coll_gpu_scope_t scope = coll_gpu_context_use(context);
         /* The first call that needs them explains a failure. */
-        coll_gpu_context_load(context, kernel_sets(settings));
+        coll_gpu_context_load(context, coll_gpu_settings_kernel_sets(settings));
         coll_gpu_context_leave(scope);
     }
 }
@@ -127,7 +120,8 @@ static void ready_context(coll_gpu_task_t *task, coll_gpu_context_t *context)
     coll_gpu_scope_t scope = coll_gpu_context_use(context);
 
     if (context != NULL && coll_gpu_any_on_device(task->memory) &&
-        coll_gpu_context_load(context, kernel_sets(&task->team->settings)) == COLL_GPU_FAILED) {
+        coll_gpu_context_load(context, coll_gpu_settings_kernel_sets(&task->team->settings)) ==
+            COLL_GPU_FAILED) {
         explain_missing_kernels();
     }
     /* Pinned memory that is not portable, or has another address on the device, is of no use. */
@@ -161,8 +155,8 @@ void coll_gpu_buffers_check(coll_gpu_task_t *task)
     coll_gpu_work_set_contexts(&task->work, context[0], context[1]);
 
     if (coll_gpu_any_is(task->memory, COLL_GPU_PINNED) ||
-        (context[0] != NULL &&
-         (kernel_sets(&task->team->settings) & ~context[0]->kernels_loaded) != 0)) {
+        (context[0] != NULL && (coll_gpu_settings_kernel_sets(&task->team->settings) &
+                                ~context[0]->kernels_loaded) != 0)) {
         ready_context(task, context[0]);
     }
 }

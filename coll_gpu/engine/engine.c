@@ -31,14 +31,19 @@ static struct {
 } engine = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
             .pending = TAILQ_HEAD_INITIALIZER(engine.pending)};
 
-static void lock(void)
+void coll_gpu_engine_lock(void)
 {
     pthread_mutex_lock(&engine.lock);
 }
 
-static void unlock(void)
+void coll_gpu_engine_unlock(void)
 {
     pthread_mutex_unlock(&engine.lock);
+}
+
+bool coll_gpu_engine_is_stepping(void)
+{
+    return engine.stepping;
 }
 
 void coll_gpu_engine_start(const coll_gpu_services_t *services, const coll_gpu_settings_t *settings)
@@ -52,15 +57,16 @@ void coll_gpu_engine_start(const coll_gpu_services_t *services, const coll_gpu_s
 
 void coll_gpu_engine_report(void)
 {
-    lock();
+    coll_gpu_engine_lock();
     coll_gpu_report_flush();
-    unlock();
+    coll_gpu_engine_unlock();
 }
 
 void coll_gpu_engine_stop(void)
 {
     coll_gpu_team_t *team = NULL;
 
+    coll_gpu_ordering_close_all();
     /* A request that was never freed keeps its communicator. Peers must not take us for dead. */
     LIST_FOREACH(team, &engine.teams, among_all)
     {
@@ -208,7 +214,7 @@ int coll_gpu_engine_progress(void)
             TAILQ_INSERT_TAIL(&ended, call, link);
         }
     }
-    unlock();
+    coll_gpu_engine_unlock();
 
     for (coll_gpu_pending_t *call = TAILQ_FIRST(&ended), *next; call != NULL;
          call = next, count++) {
@@ -224,10 +230,10 @@ coll_gpu_team_t *coll_gpu_team_create(coll_gpu_comm_t *comm, coll_gpu_members_t 
     coll_gpu_team_t *team = malloc(sizeof *team);
 
     if (team != NULL) {
-        lock();
+        coll_gpu_engine_lock();
         coll_gpu_team_init(team, comm, members, settings);
         LIST_INSERT_HEAD(&engine.teams, team, among_all);
-        unlock();
+        coll_gpu_engine_unlock();
     }
     return team;
 }
@@ -238,17 +244,17 @@ coll_gpu_team_t *coll_gpu_team_create_neighborhood(coll_gpu_team_t *whole,
     coll_gpu_team_t *team = malloc(sizeof *team);
 
     if (team != NULL) {
-        lock();
+        coll_gpu_engine_lock();
         coll_gpu_team_init_neighborhood(team, whole, neighbors);
         LIST_INSERT_HEAD(&engine.teams, team, among_all);
-        unlock();
+        coll_gpu_engine_unlock();
     }
     return team;
 }
 
 void coll_gpu_team_destroy(coll_gpu_team_t *team)
 {
-    lock();
+    coll_gpu_engine_lock();
     /* Requests hold their communicator, so these were left unfinished at MPI_Finalize. */
     for (coll_gpu_pending_t *call = TAILQ_FIRST(&engine.pending), *next; call != NULL;
          call = next) {
@@ -257,17 +263,20 @@ void coll_gpu_team_destroy(coll_gpu_team_t *team)
             deactivate(call->request);
         }
     }
+    if (team->ordering != NULL) {
+        coll_gpu_ordering_explain(team->ordering, team->comm);
+    }
     LIST_REMOVE(team, among_all);
     coll_gpu_team_release(team);
-    unlock();
+    coll_gpu_engine_unlock();
     free(team);
 }
 
 bool coll_gpu_team_all_have_component(coll_gpu_team_t *team)
 {
-    lock();
+    coll_gpu_engine_lock();
     bool all = coll_gpu_bootstrap_all_have_component(team);
-    unlock();
+    coll_gpu_engine_unlock();
     return all;
 }
 
@@ -299,9 +308,9 @@ static int run_without_task(coll_gpu_pending_t *pending)
     pending->number = coll_gpu_team_draw_number(pending->team, pending->call);
     pending->times = coll_gpu_start_times();
     TAILQ_INSERT_TAIL(&engine.pending, pending, link);
-    unlock();
+    coll_gpu_engine_unlock();
     int error = call_on_host(pending->team, pending->call);
-    lock();
+    coll_gpu_engine_lock();
     TAILQ_REMOVE(&engine.pending, pending, link);
 
     error = coll_gpu_check_poison(pending, error);
@@ -320,7 +329,7 @@ static void wait_until_idle(coll_gpu_request_t *request)
     for (unsigned polled = 0; step(request, polls), request->phase != COLL_GPU_IDLE;) {
         bool calls_stock = task->stock.awaits_caller;
         int error = MPI_SUCCESS;
-        unlock();
+        coll_gpu_engine_unlock();
         if (calls_stock) {
             error = call_on_host(task->team, &task->host_copy.call);
         } else {
@@ -329,12 +338,22 @@ static void wait_until_idle(coll_gpu_request_t *request)
         if ((polled += (unsigned)polls) % POLLS_PER_YIELD == 0) {
             sched_yield();
         }
-        lock();
+        coll_gpu_engine_lock();
         if (calls_stock) {
             task->stock.error = error;
             task->stock.awaits_caller = false;
         }
     }
+}
+
+int coll_gpu_engine_complete(coll_gpu_request_t *request)
+{
+    activate(request);
+    wait_until_idle(request);
+
+    int error = request->task.error;
+    coll_gpu_request_recycle(request);
+    return error;
 }
 
 int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call)
@@ -349,7 +368,7 @@ int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call)
     query_buffers(team, call, memory);
 
     coll_gpu_trace_begin(call, coll_gpu_call_bytes(memory));
-    lock();
+    coll_gpu_engine_lock();
     /* A user's op that runs within a step may call MPI_Reduce_local, which must not wait for it. */
     bool within_op = engine.stepping && call->collective->id == COLL_GPU_ID_reduce_local;
     int error = MPI_SUCCESS;
@@ -365,12 +384,9 @@ int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call)
     } else if ((request = coll_gpu_request_create(team, call, memory)) == NULL) {
         error = coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
     } else {
-        activate(request);
-        wait_until_idle(request);
-        error = request->task.error;
-        coll_gpu_request_recycle(request);
+        error = coll_gpu_engine_complete(request);
     }
-    unlock();
+    coll_gpu_engine_unlock();
     coll_gpu_trace_end(call, 0);
     return error;
 }
@@ -380,7 +396,7 @@ int coll_gpu_submit(coll_gpu_team_t *team, coll_gpu_call_t *call, coll_gpu_reque
     coll_gpu_memory_t memory[COLL_GPU_BUFFERS];
 
     query_buffers(team, call, memory);
-    lock();
+    coll_gpu_engine_lock();
     /* In MPI_Comm_dup, Open MPI 4.1 ignores the error of a request, and tries again for ever. */
     int error = call->form == COLL_GPU_NONBLOCKING ? coll_gpu_team_error(team) : MPI_SUCCESS;
     *request = error == MPI_SUCCESS ? coll_gpu_request_create(team, call, memory) : NULL;
@@ -390,21 +406,21 @@ int coll_gpu_submit(coll_gpu_team_t *team, coll_gpu_call_t *call, coll_gpu_reque
     } else if (*request == NULL && error == MPI_SUCCESS) {
         error = coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
     }
-    unlock();
+    coll_gpu_engine_unlock();
     return error;
 }
 
 int coll_gpu_forfeit(coll_gpu_team_t *team)
 {
-    lock();
+    coll_gpu_engine_lock();
     int error = coll_gpu_team_abandon_call(team, MPI_ERR_NO_MEM);
-    unlock();
+    coll_gpu_engine_unlock();
     return error;
 }
 
 void coll_gpu_request_start(coll_gpu_request_t *request, coll_gpu_done_fn *done, void *owner)
 {
-    lock();
+    coll_gpu_engine_lock();
     request->done = done;
     request->owner = owner;
     request->started = true;
@@ -415,7 +431,7 @@ void coll_gpu_request_start(coll_gpu_request_t *request, coll_gpu_done_fn *done,
     }
     hold_reaper(request, true);
     bool ended = step(request, 0);
-    unlock();
+    coll_gpu_engine_unlock();
     if (ended) {
         tell_owner(request);
     }
@@ -423,18 +439,19 @@ void coll_gpu_request_start(coll_gpu_request_t *request, coll_gpu_done_fn *done,
 
 void coll_gpu_request_destroy(coll_gpu_request_t *request)
 {
-    lock();
+    coll_gpu_engine_lock();
     wait_until_idle(request);
     coll_gpu_request_recycle(request);
-    unlock();
+    coll_gpu_engine_unlock();
 }
 
 void coll_gpu_layout_retire(coll_gpu_layout_t *layout)
 {
-    if (layout->pattern.table != NULL) {
-        lock();
-        coll_gpu_table_evict(layout->pattern.table);
-        unlock();
+    if (layout->pattern.table == NULL) {
+        coll_gpu_layout_destroy(layout);
+        return;
     }
-    coll_gpu_layout_destroy(layout);
+    coll_gpu_engine_lock();
+    coll_gpu_table_retire(layout);
+    coll_gpu_engine_unlock();
 }

@@ -34,8 +34,17 @@ coll_gpu_team_t *coll_gpu_team_create_neighborhood(coll_gpu_team_t *whole,
 void coll_gpu_team_destroy(coll_gpu_team_t *team);
 bool coll_gpu_team_all_have_component(coll_gpu_team_t *team);
 
+/*
+ * For a team whose members say `has_stream`, after its neighborhood team if it has a topology.
+ * `text` is the stream's handle. It waits for the other ranks, and returns the name of the mode; or
+ * NULL if the key is refused.
+ */
+const char *coll_gpu_team_set_stream(coll_gpu_team_t *team, const char *text);
+
 /* Makes a blocking call. */
 int coll_gpu_run(coll_gpu_team_t *team, coll_gpu_call_t *call);
+/* The same on a communicator that has a stream. */
+int coll_gpu_run_on_stream(coll_gpu_team_t *team, coll_gpu_call_t *call);
 
 /*
  * Takes a nonblocking or persistent call, and never waits. The caller starts the request next

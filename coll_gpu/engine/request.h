@@ -38,7 +38,7 @@ struct coll_gpu_request {
     bool is_empty;
     uint64_t number;   /* of the call, or of a persistent one's next run */
     int lasting_error; /* with which every run ends */
-    bool initializing; /* a persistent call's init has not ended */
+    bool initializing; /* a persistent call's init has not ended; or with none, a stream's */
     coll_gpu_persistent_t *persistent;
 
     /* The engine's. */

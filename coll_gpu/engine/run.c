@@ -8,6 +8,7 @@
  */
 #include "coll_gpu/engine/run.h"
 
+#include "coll_gpu/engine/stream_init.h"
 #include "coll_gpu/task/slot.h"
 #include "coll_gpu/task/stock.h"
 
@@ -82,7 +83,8 @@ static coll_gpu_run_phase_t first_phase(coll_gpu_request_t *request)
     }
     request->row = coll_gpu_select_protocol(task, false);
 
-    bool by_kernels = !request->row->on_host && !coll_gpu_task_runs(task, COLL_GPU_ON_HOST);
+    bool by_kernels = !request->row->on_host && !coll_gpu_task_runs(task, COLL_GPU_ON_HOST) &&
+                      !coll_gpu_team_enqueues(task->team, &task->call);
     return task->team->settings.verify && by_kernels ? COLL_GPU_KEEP_SOURCE : COLL_GPU_START;
 }
 
@@ -281,7 +283,9 @@ bool coll_gpu_run_step(coll_gpu_request_t *request)
     task->advanced = false;
     switch (request->phase) {
     case COLL_GPU_INIT:
-        return end_if_over(request, coll_gpu_persistent_init(task, request->persistent));
+        return end_if_over(request, request->persistent != NULL
+                                        ? coll_gpu_persistent_init(task, request->persistent)
+                                        : coll_gpu_stream_init(task));
     case COLL_GPU_KEEP_SOURCE:
         status = coll_gpu_verify_keep_source(task, &request->verification);
         return status == COLL_GPU_DONE ? go(request, COLL_GPU_START) : end_if_over(request, status);

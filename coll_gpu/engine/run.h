@@ -16,6 +16,12 @@ bool coll_gpu_run_step(coll_gpu_request_t *request);
 /* Counts a call that has succeeded. */
 void coll_gpu_run_count(const coll_gpu_pending_t *pending, coll_gpu_outcome_t outcome);
 
+/* engine.c, for stream.c. The last runs a new request as a blocking call, and recycles it. */
+void coll_gpu_engine_lock(void);
+void coll_gpu_engine_unlock(void);
+bool coll_gpu_engine_is_stepping(void);
+int coll_gpu_engine_complete(coll_gpu_request_t *request);
+
 /* buffers.c. Sets the task's contexts and `fault`, which it explains. It may correct a kind. */
 void coll_gpu_buffers_check(coll_gpu_task_t *task);
 /*

@@ -95,6 +95,7 @@ static bool runs_pairwise(const coll_gpu_task_t *task)
 
 /* X(name, on_host, whether it serves `task`). The first row that serves a call gets it. */
 #define PROTOCOLS(X)                                                                               \
+    X(enqueued, false, coll_gpu_team_enqueues(task->team, &task->call))                            \
     X(concurrent, false, task->channel_blocks > 0)                                                 \
     X(network, false, may_cross_nodes(&task->pending))                                             \
     X(pairwise, false, runs_pairwise(task))                                                        \
@@ -175,7 +176,8 @@ bool coll_gpu_select_opt_out(const coll_gpu_pending_t *pending)
     int ring = pending->call->form == COLL_GPU_BLOCKING ? COLL_GPU_SERIAL : COLL_GPU_CONCURRENT;
 
     return coll_gpu_team_error(team) == MPI_SUCCESS && !coll_gpu_any_on_device(pending->memory) &&
-           !coll_gpu_select_is_empty(pending) && find_own_reason(pending) != COLL_GPU_NO_REASON &&
-           !needs_order(pending) && !follows_root(pending) && !may_cross_nodes(pending) &&
+           !coll_gpu_team_enqueues(team, pending->call) && !coll_gpu_select_is_empty(pending) &&
+           find_own_reason(pending) != COLL_GPU_NO_REASON && !needs_order(pending) &&
+           !follows_root(pending) && !may_cross_nodes(pending) &&
            (team->members.inter || coll_gpu_ring_opt_out(&team->segment.ring[ring]));
 }

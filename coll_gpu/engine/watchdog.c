@@ -4,8 +4,6 @@
  */
 #include "coll_gpu/engine/run.h"
 
-#include "coll_gpu/memory/liveness.h"
-
 /* How long a call of an aborted team may stay in the stock component, which cannot be stopped. */
 #define STRANDED_NS INT64_C(5000000000)
 
@@ -49,9 +47,7 @@ static void check_peers(coll_gpu_team_t *team, const coll_gpu_abort_flag_t *flag
         coll_gpu_team_abort(team, coll_gpu_abort_error(flag));
     }
     for (int i = 0; flag->words != NULL && i < flag->members && team->aborted == MPI_SUCCESS; i++) {
-        /* A rank that quits and then ends, between the two looks, has not died. */
-        if (coll_gpu_liveness_has_ended(coll_gpu_abort_liveness(flag, i)) &&
-            coll_gpu_abort_liveness(flag, i) != 0) {
+        if (coll_gpu_abort_has_died(flag, i)) {
             report_death(team, call, ranks != NULL ? ranks[i] : i);
         }
     }

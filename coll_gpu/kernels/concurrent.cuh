@@ -53,30 +53,77 @@ struct ConcurrentBlock {
         }
     }
 
-    template <class Flag>
-    COLL_GPU_INLINE bool acquire(uint32_t count, Flag flag, uint64_t value) const
+    template <class Flag, class Judge>
+    COLL_GPU_INLINE uint32_t acquire(uint32_t count, Flag flag, uint64_t value, Judge judge) const
     {
         using namespace cuda::std::chrono;
-        bool reached = threadIdx.x >= count || has_reached(peek(flag(threadIdx.x)), value);
+        uint32_t found = 0;
 
-        if (!reached) {
-            const auto until = system_clock::now() + nanoseconds(COLL_GPU_PATIENCE_NS);
-            do {
-                reached = has_reached(peek(flag(threadIdx.x)), value);
-            } while (!reached && system_clock::now() < until);
+        if (threadIdx.x < count) {
+            uint64_t word = peek(flag(threadIdx.x));
+
+            if (!has_reached(word, value)) {
+                const auto until = system_clock::now() + nanoseconds(COLL_GPU_PATIENCE_NS);
+                do {
+                    word = peek(flag(threadIdx.x));
+                } while (!has_reached(word, value) && system_clock::now() < until);
+            }
+            found = judge(threadIdx.x, word);
         }
-        return __syncthreads_and(reached) != 0;
+        const auto any = [&](uint32_t bits) { return __syncthreads_or(int(found & bits)) != 0; };
+
+        return !any(UINT32_MAX) ? 0 : !any(LATE | FAILED) ? MORE : any(FAILED) ? FAILED : LATE;
+    }
+
+    COLL_GPU_INLINE coll_gpu_watch_t read_watch(uint64_t address) const
+    {
+        return *GlobalMemory::at<const coll_gpu_watch_t>(address);
+    }
+
+    using HostWord = cuda::atomic_ref<uint32_t, cuda::thread_scope_system>;
+
+    COLL_GPU_INLINE uint32_t load_host(uint64_t address) const
+    {
+        return HostWord(*GlobalMemory::at<uint32_t>(address)).load(cuda::memory_order_acquire);
+    }
+
+    COLL_GPU_INLINE void store_host(uint64_t address, uint32_t value) const
+    {
+        HostWord(*GlobalMemory::at<uint32_t>(address)).store(value, cuda::memory_order_release);
     }
 };
+
+/* Blocks take their rows in rising order, so the ranks' grids need not be of one size. */
+template <class Arithmetic>
+COLL_GPU_INLINE void run_concurrent(const coll_gpu_batch_t &batch)
+{
+    const ConcurrentBlock block{batch.spans_gpus != 0};
+    bool paused = false;
+
+#if __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize(); /* it may have begun before the last kernel has ended */
+#endif
+    COLL_GPU_ROLLED
+    for (uint32_t row = blockIdx.x; row < batch.shots.rows; row += gridDim.x) {
+        paused |= !run_shots<Arithmetic>(batch, row, block);
+    }
+    if (!batch.shots.enqueued) {
+        signal_completion(batch, paused);
+        return;
+    }
+    __syncthreads();
+    if (threadIdx.x == 0 && batch.sequence != 0) {
+        cuda::atomic_ref<uint64_t, cuda::thread_scope_device>(
+            GlobalMemory::at<coll_gpu_watch_t>(batch.flag)->ended)
+            .fetch_add(batch.sequence, cuda::memory_order_relaxed);
+    }
+}
 
 #define COLL_GPU_DEFINE_CONCURRENT_KERNEL(name, how, which, slots, Arithmetic)                     \
     extern "C" __global__ void __launch_bounds__(COLL_GPU_MOST_THREADS, 1)                         \
         coll_gpu_##name(const __grid_constant__ Argument<slots> argument)                          \
     {                                                                                              \
-        const auto &batch = reinterpret_cast<const coll_gpu_batch_t &>(argument);                  \
-        const ConcurrentBlock block{batch.spans_gpus != 0};                                        \
-        signal_completion(batch,                                                                   \
-                          !run_shots<Arithmetic>(batch, Position{blockIdx.x, gridDim.x}, block));  \
+        run_concurrent<Arithmetic>(reinterpret_cast<const coll_gpu_batch_t &>(argument));          \
     }
 
 } // namespace coll_gpu

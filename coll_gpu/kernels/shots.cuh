@@ -2,20 +2,14 @@
  * What one block of a concurrent kernel does: the shots of plan/channel.h. Compiles for the host
  * too.
  *
- * `Block` has these, which all its threads must call:
- *   each_thread(action)          calls action(memory, share), with the thread's share of the block
- *   peek(flag)                   its value
- *   release(count, action)       after all earlier accesses, calls action(i, put) for each i below
- *                                the count. That may call put(flag, value).
- *   acquire(count, flag, value)  waits until each flag(i) has reached the value, or else gives up
- *                                after a while and returns false
- *   note(flag, value)            a store that only a later launch reads
+ * `Block` is as in flags.cuh, and also has each_thread(action). All its threads must call that, and
+ * it calls action(memory, share) with the thread's share of the block.
  */
 #ifndef COLL_GPU_SHOTS_CUH
 #define COLL_GPU_SHOTS_CUH
 
+#include "coll_gpu/kernels/flags.cuh"
 #include "coll_gpu/kernels/tile.cuh"
-#include "coll_gpu/plan/channel.h"
 
 namespace coll_gpu
 {
@@ -31,11 +25,6 @@ COLL_GPU_INLINE uint64_t resolve(const WindowedMemory<Memory> &memory, uint64_t 
     return operand + (operand >= COLL_GPU_INBOUND    ? memory.inbound
                       : operand >= COLL_GPU_OUTBOUND ? memory.outbound
                                                      : 0);
-}
-
-COLL_GPU_INLINE bool has_reached(uint64_t flag, uint64_t value)
-{
-    return int64_t(flag - value) >= 0;
 }
 
 /* The copies of a kernel are shallow if its arithmetic is. */
@@ -86,20 +75,16 @@ COLL_GPU_INLINE void run_window(const coll_gpu_batch_t &batch, const coll_gpu_ba
     run_as(CopyBeside<Arithmetic>{});
 }
 
-/* A block's place in the grid. */
-struct Position {
-    uint32_t block, blocks;
+/* The rows take the windows in turn. */
+COLL_GPU_INLINE uint32_t window_of(const coll_gpu_shots_t &shots, uint32_t row, uint32_t nth)
+{
+    return row + nth * shots.rows;
+}
 
-    COLL_GPU_INLINE uint32_t window(uint32_t nth) const
-    {
-        return block + nth * blocks;
-    }
-};
-
-/* What follows so many shots. Each stage is a window behind the one before it. */
+/* What follows so many shots, and fills that half. Each stage is a window behind the last. */
 template <class Arithmetic, class Memory>
-COLL_GPU_INLINE void run_stages(const coll_gpu_batch_t &batch, Memory base, Position position,
-                                uint32_t shot, Share all)
+COLL_GPU_INLINE void run_stages(const coll_gpu_batch_t &batch, Memory base, uint32_t row,
+                                uint32_t shot, uint32_t half, Share all)
 {
     const coll_gpu_shots_t &shots = batch.shots;
 
@@ -108,7 +93,7 @@ COLL_GPU_INLINE void run_stages(const coll_gpu_batch_t &batch, Memory base, Posi
         const uint32_t m = find_move(batch, tile);
         const coll_gpu_batch_move_t &move = batch.move[m];
         const uint32_t stage = (m >= shots.first_move[0]) + (m >= shots.first_move[1]);
-        const uint64_t start = uint64_t(position.window(shot - stage)) * shots.window;
+        const uint64_t start = uint64_t(window_of(shots, row, shot - stage)) * shots.window;
 
         if (shot < stage || move.body <= start) {
             continue;
@@ -116,8 +101,8 @@ COLL_GPU_INLINE void run_stages(const coll_gpu_batch_t &batch, Memory base, Posi
         const uint32_t first = first_tile(batch, m);
         const uint64_t left = move.body - start;
         const WindowedMemory<Memory> memory{
-            base, (2 * position.block + (shot + 1) % 2) * shots.half - start - COLL_GPU_INBOUND,
-            (2 * position.block + shot % 2) * shots.half - start - COLL_GPU_OUTBOUND};
+            base, (2 * row + 1 - half) * shots.half - start - COLL_GPU_INBOUND,
+            (2 * row + half) * shots.half - start - COLL_GPU_OUTBOUND};
 
         run_window<Arithmetic>(batch, move, memory,
                                Tile{start, left < shots.window ? uint32_t(left) : shots.window, 0},
@@ -126,41 +111,40 @@ COLL_GPU_INLINE void run_stages(const coll_gpu_batch_t &batch, Memory base, Posi
 }
 
 /*
- * Returns false if it has given up waiting. The block's flag in its own channel then says where to
- * go on, and so it is raised once more at the end.
+ * Returns false if it has given up waiting. The ranks of an enqueued call may not know each other's
+ * sizes, so all go on for as long as any asks for more.
  */
 template <class Arithmetic, class Block>
-COLL_GPU_INLINE bool run_shots(const coll_gpu_batch_t &batch, Position position, Block block)
+COLL_GPU_INLINE bool run_shots(const coll_gpu_batch_t &batch, uint32_t row, const Block &block)
 {
     const coll_gpu_shots_t &shots = batch.shots;
-    const auto *channel = reinterpret_cast<const coll_gpu_channel_t *>(&batch.slot[shots.channels]);
-    const auto flag = [&](uint32_t reader, uint32_t writer) {
-        return channel[reader].address + position.block * COLL_GPU_FLAG_ROW_BYTES +
-               writer * sizeof(uint64_t);
+    const auto has_work = [&](uint32_t shot) {
+        return shot <= shots.last_stage ||
+               window_of(shots, row, shot - shots.last_stage) < shots.windows;
     };
-    const auto is_over = [&](uint32_t shot) {
-        return shot > shots.last_stage && position.window(shot - shots.last_stage) >= shots.windows;
-    };
+    Flags<Block> flags{batch, block, row};
     uint32_t shot = 0;
 
-    if (shots.resumes != 0) {
-        shot = uint32_t(block.peek(flag(shots.own, shots.own)) - channel[shots.own].epoch);
+    if (!flags.begin(shot)) {
+        return false;
     }
-    while (!is_over(shot)) {
-        if (shot > 0 && !block.acquire(
-                            shots.ranks, [&](uint32_t rank) { return flag(shots.own, rank); },
-                            channel[shots.own].epoch + shot)) {
-            return false;
+    for (bool more = has_work(shot); more; shot++) {
+        more = has_work(shot + 1);
+        if (shot > 0) {
+            const uint32_t found = flags.await(shot);
+
+            if (found > MORE) {
+                return false;
+            }
+            more |= found == MORE;
         }
         block.each_thread([&](auto memory, Share all) {
-            run_stages<Arithmetic>(batch, memory, position, shot, all);
+            run_stages<Arithmetic>(batch, memory, row, shot, (flags.before + shot) % 2, all);
         });
-        if (is_over(++shot)) {
-            block.note(flag(shots.own, shots.own), channel[shots.own].epoch + shot);
+        if (more) {
+            flags.raise(shot + 1, has_work(shot + 2));
         } else {
-            block.release(shots.ranks, [&](uint32_t rank, auto put) {
-                put(flag(rank, shots.own), channel[rank].epoch + shot);
-            });
+            flags.end(shot);
         }
     }
     return true;

@@ -17,8 +17,9 @@ static coll_gpu_staging_t **link_to(coll_gpu_purpose_t purpose, const coll_gpu_c
 {
     coll_gpu_staging_t **link = &buffers;
 
-    while (*link != NULL && ((*link)->purpose != purpose || (*link)->context != context ||
-                             (*link)->bytes != bytes)) {
+    while (*link != NULL &&
+           ((*link)->purpose != purpose || (*link)->context != context || (*link)->bytes != bytes ||
+            (purpose == COLL_GPU_STREAM_CHANNEL && (*link)->holder != NULL))) {
         link = &(*link)->next;
     }
     return link;
@@ -78,12 +79,9 @@ static coll_gpu_reason_t export_bank(coll_gpu_staging_t *bank)
 static coll_gpu_reason_t clear_flags(coll_gpu_staging_t *channel)
 {
     static const char zeros[COLL_GPU_FLAGS_BYTES];
-    coll_gpu_stream_t stream = channel->context->stream;
-    coll_gpu_status_t status =
-        coll_gpu_stream_copy(stream, channel->address, (uintptr_t)zeros, sizeof zeros);
 
-    channel->epoch =
-        coll_gpu_stream_synchronize(stream) == COLL_GPU_DONE && status == COLL_GPU_DONE;
+    channel->epoch = coll_gpu_context_copy(channel->context, channel->address, (uintptr_t)zeros,
+                                           sizeof zeros) == COLL_GPU_DONE;
     return channel->epoch != 0 ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
 }
 
@@ -96,7 +94,8 @@ coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_contex
     coll_gpu_staging_t *found = *link_to(purpose, context, bytes);
     coll_gpu_reason_t reason =
         found == NULL ? add(purpose, context, bytes, &found) : COLL_GPU_NO_REASON;
-    if (reason == COLL_GPU_NO_REASON && purpose == COLL_GPU_CHANNEL && found->epoch == 0) {
+    if (reason == COLL_GPU_NO_REASON && (purpose == COLL_GPU_STREAM_CHANNEL ||
+                                         (purpose == COLL_GPU_CHANNEL && found->epoch == 0))) {
         reason = clear_flags(found);
     }
     if (reason != COLL_GPU_NO_REASON) {
@@ -109,7 +108,8 @@ coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_contex
         found->address = address != 0 ? address : found->address; /* its holder may be using it */
         return address != 0 ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
     }
-    return purpose <= COLL_GPU_CHANNEL ? export_bank(found) : COLL_GPU_NO_REASON;
+    return purpose <= COLL_GPU_CHANNEL || purpose == COLL_GPU_STREAM_CHANNEL ? export_bank(found)
+                                                                             : COLL_GPU_NO_REASON;
 }
 
 static void destroy(coll_gpu_staging_t *staging)

@@ -18,7 +18,8 @@ typedef enum coll_gpu_purpose {
     COLL_GPU_DEVICE_COPIES,  /* which is shared out, and so has no holder */
     /* Of these it has as many as calls need at once. */
     COLL_GPU_HOST_SCRATCH,
-    COLL_GPU_DEVICE_COPY /* a part of that, for a buffer without its gaps */
+    COLL_GPU_STREAM_CHANNEL, /* which a stream-ordered communicator holds */
+    COLL_GPU_DEVICE_COPY     /* a part of that, for a buffer without its gaps */
 } coll_gpu_purpose_t;
 
 typedef struct coll_gpu_staging {
@@ -33,7 +34,8 @@ typedef struct coll_gpu_staging {
     void *holder;               /* for the caller to set and clear */
 } coll_gpu_staging_t;
 
-/* The one buffer of that purpose and size, made at first use. Returns why there is none. */
+/* The one buffer of that purpose and size, or a free one, made at need. Returns why there is none.
+ */
 coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_context_t *context,
                                      uint64_t bytes, coll_gpu_staging_t **staging);
 

@@ -1,20 +1,7 @@
 #include "coll_gpu/memory/query.h"
 
-#include <errno.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
 #define SMALLEST_PAGE 4096
 #define ALLOCATION_ALIGNMENT 256
-
-static bool cpu_can_read(uint64_t address)
-{
-    char byte = 0;
-    struct iovec to = {&byte, 1};
-    struct iovec from = {(void *)(uintptr_t)address, 1};
-
-    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
-}
 
 bool coll_gpu_query_address(uint64_t address, coll_gpu_memory_t *memory)
 {
@@ -29,7 +16,7 @@ bool coll_gpu_query_address(uint64_t address, coll_gpu_memory_t *memory)
         memory->device = pointer.device;
         memory->allocation = pointer.allocation;
     } else {
-        bool on_host = status != COLL_GPU_FAILED || cpu_can_read(address);
+        bool on_host = status != COLL_GPU_FAILED || coll_gpu_cpu_can_read(address);
 
         memory->kind = on_host ? COLL_GPU_PAGEABLE : COLL_GPU_UNKNOWN;
         memory->allocation =
@@ -90,7 +77,7 @@ static void cross_over(walk_t *walk, uint64_t address, bool runs_on)
         walk->found->kind = COLL_GPU_UNKNOWN;
     } else if ((runs_on && !walk->joins && stands_alone(&before)) ||
                (before.kind == COLL_GPU_DEVICE && walk->latest.kind == COLL_GPU_PAGEABLE &&
-                !cpu_can_read(address))) {
+                !coll_gpu_cpu_can_read(address))) {
         walk->found->kind = COLL_GPU_OVERRUN;
         walk->found->allocation = before.allocation;
     } else {

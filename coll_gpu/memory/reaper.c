@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -110,17 +109,12 @@ static void stop_at_exit(void)
 
 bool coll_gpu_reaper_start(bool (*sweep)(void))
 {
-    sigset_t all;
-    sigset_t callers;
 
     reaper.stops_at_exit = reaper.stops_at_exit || atexit(stop_at_exit) == 0;
     reaper.stopping = false;
     reaper.sweep = sweep;
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
-    bool started = reaper.stops_at_exit && pthread_create(&reaper.thread, NULL, reap, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    bool started = reaper.stops_at_exit && coll_gpu_start_thread(&reaper.thread, reap, NULL);
     reaper.process = started ? getpid() : 0;
     return started;
 }

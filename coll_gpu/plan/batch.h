@@ -83,9 +83,11 @@ typedef struct coll_gpu_shots {
     uint16_t channels;     /* the slot of the first rank's */
     uint8_t ranks;         /* that have a kernel */
     uint8_t own;           /* among those */
-    uint8_t last_stage;    /* 1 or 2 */
-    uint8_t first_move[2]; /* of those stages */
-    uint8_t resumes;
+    uint8_t rows;          /* among which the windows are dealt out */
+    uint8_t first_move[2]; /* of stages 1 and 2 */
+    uint8_t last_stage : 2;
+    uint8_t resumes : 1;
+    uint8_t enqueued : 1; /* then `flag` is the address of its watch: see channel.h */
 } coll_gpu_shots_t;
 
 typedef struct coll_gpu_batch {

@@ -25,6 +25,12 @@ typedef struct coll_gpu_side {
     int64_t step;
 } coll_gpu_side_t;
 
+/* The blocks that it lists. */
+static inline int coll_gpu_side_rows(const coll_gpu_side_t *side)
+{
+    return side->uniform ? side->blocks > 0 : side->blocks;
+}
+
 typedef struct coll_gpu_buffer_layout {
     bool in_place;
     int rows; /* of `block` that are in use */

@@ -291,8 +291,8 @@ uint32_t coll_gpu_encode_warps(coll_gpu_encoder_t *encoder, uint32_t most)
     }
     for (unsigned m = 0; m < batch->moves; m++) {
         coll_gpu_batch_move_t *move = &batch->move[m];
-        uint64_t useful =
-            coll_gpu_divide_up(batch->shots.window, (uint64_t)COLL_GPU_WARP * move->word);
+        uint64_t useful = coll_gpu_divide_up(coll_gpu_min(batch->shots.window, move->body),
+                                             (uint64_t)COLL_GPU_WARP * move->word);
 
         batch->tiles += coll_gpu_min(useful, coll_gpu_max(most * weight_of(move) / weight, 1));
         move->end_tile = batch->tiles;

@@ -37,7 +37,9 @@ typedef struct coll_gpu_table {
     uint64_t device_runs;
     unsigned readers; /* a bit for each of the context's streams that has used it */
     struct coll_gpu_table_arena *arena;
-    struct coll_gpu_table *next; /* in that */
+    struct coll_gpu_table *next;    /* in that */
+    unsigned holds;                 /* by work that may be queued */
+    struct coll_gpu_layout *orphan; /* its layout, once the datatype is gone */
 } coll_gpu_table_t;
 
 /* Some elements of one datatype. With no levels and no table they are contiguous. */

@@ -16,6 +16,15 @@ void coll_gpu_plan_release(coll_gpu_plan_t *plan)
     free(plan->message);
 }
 
+void coll_gpu_plan_take_all(coll_gpu_plan_t *plan)
+{
+    for (int rank = 0; rank < plan->size; rank++) {
+        plan->partition_of[rank] = 0;
+    }
+    plan->partition = 0;
+    plan->pulling = plan->by_gpu = plan->may_transpose = false;
+}
+
 void coll_gpu_plan_add_ref(coll_gpu_plan_t *plan, coll_gpu_ref_t ref, bool writes)
 {
     coll_gpu_ref_t *refs = coll_gpu_grow(plan->ref, plan->refs, sizeof *refs, &plan->ref_capacity);

@@ -95,6 +95,9 @@ typedef struct coll_gpu_plan {
 void coll_gpu_plan_clear(coll_gpu_plan_t *plan);
 void coll_gpu_plan_release(coll_gpu_plan_t *plan);
 
+/* Has it keep all the moves of its algorithm, and in their plainest form. */
+void coll_gpu_plan_take_all(coll_gpu_plan_t *plan);
+
 /* The open move's sources come before its targets. One with no bytes to write is dropped. */
 void coll_gpu_plan_add_ref(coll_gpu_plan_t *plan, coll_gpu_ref_t ref, bool writes);
 void coll_gpu_plan_end_move(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, uint64_t bytes);

@@ -149,33 +149,53 @@ static void lower_slice(const lowering_t *lowering, const part_t *part, int make
 
 static bool is_strided(const coll_gpu_plan_t *plan, coll_gpu_ref_t ref)
 {
-    return !coll_gpu_pattern_is_contiguous(
-        &coll_gpu_buffer_layout_block(plan->layout[ref.rank], ref.side, ref.block)->pattern);
+    return !plan->reduces &&
+           !coll_gpu_pattern_is_contiguous(
+               &coll_gpu_buffer_layout_block(plan->layout[ref.rank], ref.side, ref.block)->pattern);
 }
 
-/* Slices share out the arithmetic, or the traffic on a source's link. */
-static bool takes_two_shots(const lowering_t *lowering, const coll_gpu_move_t *move)
+static int slots_of_operand(bool strided)
 {
-    bool sliced = move->sliced && (move->sources > 1 || lowering->group->gpus > 2);
+    return strided ? sizeof(coll_gpu_strided_t) / sizeof(uint64_t) : 1;
+}
 
-    for (int i = 0; sliced && i < move->sources + move->targets; i++) {
-        sliced = !is_strided(lowering->plan, lowering->plan->ref[move->first_ref + i]);
+static int room_for_moves(const coll_gpu_group_t *group)
+{
+    return COLL_GPU_BATCH_SLOTS -
+           group->count * (int)(sizeof(coll_gpu_channel_t) / sizeof(uint64_t));
+}
+
+/*
+ * Slices share out the arithmetic, or the traffic on a source's link. Returns the most slots that
+ * they take of a rank's batch; or 0 if the move is to stay whole.
+ */
+static int slots_in_slices(const lowering_t *lowering, const coll_gpu_move_t *move)
+{
+    const coll_gpu_group_t *group = lowering->group;
+    bool strided = false;
+
+    if (!move->sliced || (move->sources == 1 && group->gpus <= 2)) {
+        return 0;
     }
-    return sliced;
+    for (int i = 0; i < move->sources + move->targets; i++) {
+        strided |= is_strided(lowering->plan, lowering->plan->ref[move->first_ref + i]);
+    }
+    /* For each slice, a copy in and a copy out, of which a mere copy has one. Then its own move. */
+    int each = slots_of_operand(strided);
+    int copies = lowering->plan->reduces ? 2 : 1;
+    int slots = group->count * (copies * ((int)MOVE_SLOTS + 2 * each) + (2 * copies - 1) * each);
+
+    return slots <= room_for_moves(group) ? slots : 0;
 }
 
 /* Returns whether every rank's batch has room for the move too. */
-static bool reserve_slots(const lowering_t *lowering, const coll_gpu_move_t *move, bool sliced)
+static bool reserve_slots(const lowering_t *lowering, const coll_gpu_move_t *move, int sliced)
 {
     const coll_gpu_group_t *group = lowering->group;
-    int room =
-        COLL_GPU_BATCH_SLOTS - group->count * (int)(sizeof(coll_gpu_channel_t) / sizeof(uint64_t));
     int most = 0;
 
-    /* For each slice, a copy in and a copy out; and two operands of the own slice's move. */
     for (int i = 0; sliced && i < group->count; i++) {
-        most = (int)coll_gpu_max(most, lowering->load[group->member[i]].slots +=
-                                       group->count * (2 * ((int)MOVE_SLOTS + 2) + 3));
+        most = (int)coll_gpu_max(most, lowering->load[group->member[i]].slots += sliced);
     }
     for (int i = 0; !sliced && i < move->sources + move->targets; i++) {
         coll_gpu_ref_t ref = lowering->plan->ref[move->first_ref + i];
@@ -189,12 +209,12 @@ static bool reserve_slots(const lowering_t *lowering, const coll_gpu_move_t *mov
 
             strided |= source.rank == ref.rank && is_strided(lowering->plan, source);
         }
-        size_t each = strided ? sizeof(coll_gpu_strided_t) / sizeof(uint64_t) : 1;
+        size_t each = (size_t)slots_of_operand(strided);
 
         most = (int)coll_gpu_max(most, lowering->load[ref.rank].slots +=
                                        (int)(MOVE_SLOTS + (1 + others) * each));
     }
-    return most <= room;
+    return most <= room_for_moves(group);
 }
 
 /* Returns the longest part. */
@@ -229,12 +249,12 @@ static void cut_windows(const lowering_t *lowering, uint64_t longest, coll_gpu_s
     uint64_t room = shots->half / places;
     uint64_t unit = room >= WINDOW_UNIT ? WINDOW_UNIT : COLL_GPU_WIDEST;
     room = 1UL << (63 - __builtin_clzl(room));
-    shots->window = (uint32_t)coll_gpu_min(
-        room / unit * unit,
-        coll_gpu_round_up(coll_gpu_divide_up(longest, group->blocks), WINDOW_UNIT));
-    shots->window =
-        (uint32_t)coll_gpu_min(shots->window, coll_gpu_round_up(longest, COLL_GPU_WIDEST));
+    uint64_t spread =
+        coll_gpu_min(coll_gpu_round_up(coll_gpu_divide_up(longest, group->blocks), WINDOW_UNIT),
+                     coll_gpu_round_up(longest, COLL_GPU_WIDEST));
+    shots->window = (uint32_t)coll_gpu_min(room / unit * unit, group->varying ? room : spread);
     shots->windows = (uint32_t)coll_gpu_divide_up(longest, shots->window);
+    shots->rows = (uint8_t)coll_gpu_min(group->varying ? UINT8_MAX : shots->windows, group->blocks);
 }
 
 void coll_gpu_lower_shots(const coll_gpu_plan_t *plan, coll_gpu_group_t *group,
@@ -251,13 +271,13 @@ void coll_gpu_lower_shots(const coll_gpu_plan_t *plan, coll_gpu_group_t *group,
     lowered->layout = plan->layout;
     for (size_t first = group->next_move; group->next_move < plan->moves; group->next_move++) {
         const coll_gpu_move_t *move = &plan->move[group->next_move];
-        bool sliced = takes_two_shots(&lowering, move);
+        int sliced = slots_in_slices(&lowering, move);
 
         if ((!reserve_slots(&lowering, move, sliced) || move->fenced) && group->next_move > first) {
             break;
         }
         shots->last_stage = sliced ? 2 : shots->last_stage;
-        longest = coll_gpu_max(longest, lower_move(&lowering, move, sliced));
+        longest = coll_gpu_max(longest, lower_move(&lowering, move, sliced > 0));
     }
     cut_windows(&lowering, longest, shots);
     for (coll_gpu_ref_t *ref = lowered->ref; ref < lowered->ref + lowered->refs; ref++) {

@@ -86,9 +86,7 @@ void coll_gpu_report_timed(coll_gpu_comm_t *comm, const coll_gpu_call_t *call, u
     }
 
     bool on_host = outcome->path == COLL_GPU_PATH_HOST;
-    bool on_gpu =
-        outcome->path == COLL_GPU_PATH_ZERO_COPY || outcome->path == COLL_GPU_PATH_BANKED ||
-        outcome->path == COLL_GPU_PATH_CONCURRENT || outcome->path == COLL_GPU_PATH_NETWORK;
+    bool on_gpu = outcome->path < COLL_GPU_PATH_STAGED;
     bool by_kernel = on_gpu && outcome->policy.strategy != COLL_GPU_ENGINE;
     coll_gpu_reason_t why_on_host = bytes > 0 ? COLL_GPU_HOST_BUFFER : COLL_GPU_NO_DATA;
     coll_gpu_row_key_t key = {.collective = call->collective->id,

@@ -12,11 +12,12 @@
 
 #include <stdio.h>
 
-/* X(constant, name in the report, end of its counters' names, meaning) */
+/* X(constant, name in the report, end of its counters' names, meaning). The GPU's come first. */
 #define COLL_GPU_PATHS(X)                                                                          \
     X(ZERO_COPY, "zero-copy", "zero_copy", "that the GPU ran in place on the ranks' buffers")      \
     X(BANKED, "banked", "banked", "that the GPU ran through the component's banks")                \
     X(CONCURRENT, "concurrent", "concurrent", "that a kernel of each rank ran, through channels")  \
+    X(ENQUEUED, "enqueued", "enqueued", "that were put on the stream of their communicator")       \
     X(NETWORK, "network", "network", "that the GPUs of several nodes ran together")                \
     X(STAGED, "staged", "staged", "whose device buffers were copied through host memory")          \
     X(STOCK, "stock", "stock", "whose device buffers the stock component took as they are")        \

@@ -53,22 +53,18 @@ static void expose_or_bank(coll_gpu_task_t *task, int side, offer_t *offer,
     }
 }
 
-static bool describe_side(coll_gpu_task_t *task, int index, offer_t *offer)
+static bool lay_out_side(coll_gpu_task_t *task, int index)
 {
     const coll_gpu_call_t *call = &task->call;
     coll_gpu_description_t *own = &task->own;
     const coll_gpu_neighbors_t *neighbors = call->members->neighbors;
     coll_gpu_view_t view = call->view[index];
     coll_gpu_side_t *side = &own->layout->side[index];
-    coll_gpu_reason_t reason = coll_gpu_max(
-        offer->why_banked, index == COLL_GPU_TARGET && call->banks_target ? COLL_GPU_IN_PLACE : 0);
-    uint64_t largest = 0;
 
     *side =
         (coll_gpu_side_t){.blocks = view.blocks,
                           .uniform = call->buffer[view.buffer].counts == NULL && neighbors == NULL};
-    int rows = side->uniform ? view.blocks > 0 : view.blocks;
-    for (int row = 0; row < rows; row++) {
+    for (int row = 0; row < coll_gpu_side_rows(side); row++) {
         coll_gpu_block_t *block = &own->layout->block[row][index];
         coll_gpu_elements_t elements;
 
@@ -83,16 +79,38 @@ static bool describe_side(coll_gpu_task_t *task, int index, offer_t *offer)
         }
         block->neighbor = neighbors != NULL ? neighbors->rank[view.buffer][row] : MPI_PROC_NULL;
         side->step = side->uniform ? (int64_t)elements.count * elements.info.extent : 0;
-        reason = coll_gpu_max(reason, block->pattern.table != NULL ? COLL_GPU_IRREGULAR_TYPE : 0);
         own->irregular |= block->pattern.table != NULL;
-        largest = coll_gpu_max(largest, block->bytes);
+        own->attributes.largest_block = coll_gpu_max(own->attributes.largest_block, block->bytes);
     }
-    own->layout->rows = (int)coll_gpu_max(own->layout->rows, rows);
-    own->attributes.largest_block = coll_gpu_max(own->attributes.largest_block, largest);
-    if (largest > 0 && call->members->size > 1) {
+    own->layout->rows = (int)coll_gpu_max(own->layout->rows, coll_gpu_side_rows(side));
+    return true;
+}
+
+bool coll_gpu_task_lay_out(coll_gpu_task_t *task)
+{
+    *task->own.layout = (coll_gpu_buffer_layout_t){.in_place = coll_gpu_call_in_place(&task->call)};
+    task->own.irregular = false;
+    task->own.attributes.largest_block = 0;
+    return lay_out_side(task, COLL_GPU_SOURCE) && lay_out_side(task, COLL_GPU_TARGET);
+}
+
+static void offer_side(coll_gpu_task_t *task, int index, offer_t *offer)
+{
+    const coll_gpu_buffer_layout_t *layout = task->own.layout;
+    coll_gpu_reason_t reason =
+        coll_gpu_max(offer->why_banked,
+                     index == COLL_GPU_TARGET && task->call.banks_target ? COLL_GPU_IN_PLACE : 0);
+    bool has_bytes = false;
+
+    for (int row = 0; row < coll_gpu_side_rows(&layout->side[index]); row++) {
+        const coll_gpu_block_t *block = &layout->block[row][index];
+
+        reason = coll_gpu_max(reason, block->pattern.table != NULL ? COLL_GPU_IRREGULAR_TYPE : 0);
+        has_bytes |= block->bytes > 0;
+    }
+    if (has_bytes && task->call.members->size > 1) {
         expose_or_bank(task, index, offer, reason);
     }
-    return true;
 }
 
 /* Sets all but whether it is new. */
@@ -158,14 +176,16 @@ static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         attributes->suits_cpu |= coll_gpu_host_copy_suits_cpu(&memory[i], task->work.context);
     }
-    task->own.layout->in_place = coll_gpu_call_in_place(&task->call);
     if (coll_gpu_any_is(memory, COLL_GPU_PARTLY_FOREIGN)) {
         return COLL_GPU_SEVERAL_CONTEXTS;
     }
-    return describe_side(task, COLL_GPU_SOURCE, offer[view[COLL_GPU_SOURCE].buffer]) &&
-                   describe_side(task, COLL_GPU_TARGET, offer[view[COLL_GPU_TARGET].buffer])
-               ? COLL_GPU_NO_REASON
-               : COLL_GPU_OUT_OF_MEMORY;
+    if (!coll_gpu_task_lay_out(task)) {
+        return COLL_GPU_OUT_OF_MEMORY;
+    }
+    for (int side = 0; side < COLL_GPU_SIDES; side++) {
+        offer_side(task, side, offer[view[side].buffer]);
+    }
+    return COLL_GPU_NO_REASON;
 }
 
 uint32_t coll_gpu_task_item_on_host(const coll_gpu_task_t *task)
@@ -193,9 +213,7 @@ void coll_gpu_task_describe(coll_gpu_task_t *task)
         .reason = task->fault != COLL_GPU_NO_REASON ? task->fault : task->reason,
         .allocator = coll_gpu_call_allocator(task->memory),
         .has_gpu = task->fault == COLL_GPU_NO_REASON && coll_gpu_any_on_device(task->memory)};
-    if (coll_gpu_task_runs(task, COLL_GPU_PAIRWISE)) {
-        attributes->largest_block = coll_gpu_block_bytes(call, task->memory);
-    } else if (coll_gpu_task_runs(task, COLL_GPU_ON_HOST)) {
+    if (coll_gpu_task_runs(task, COLL_GPU_ON_HOST)) {
         attributes->item_bytes = coll_gpu_task_item_on_host(task);
     }
     own->exported[COLL_GPU_SOURCE].owner = own->exported[COLL_GPU_TARGET].owner = 0;
@@ -203,6 +221,10 @@ void coll_gpu_task_describe(coll_gpu_task_t *task)
     *own->layout = (coll_gpu_buffer_layout_t){0};
     if (attributes->reason == COLL_GPU_NO_REASON) {
         attributes->reason = describe_buffers(task);
+    }
+    if (coll_gpu_task_runs(task, COLL_GPU_PAIRWISE)) {
+        attributes->largest_block =
+            coll_gpu_max(attributes->largest_block, coll_gpu_block_bytes(call, task->memory));
     }
     if (context != NULL) {
         attributes->gpu = context->gpu + coll_gpu_placement.gpu;

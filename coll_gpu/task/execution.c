@@ -42,14 +42,11 @@ static void find_layouts(coll_gpu_task_t *task)
     }
 }
 
-coll_gpu_reason_t coll_gpu_execution_plan(coll_gpu_task_t *task)
+void coll_gpu_task_run_algorithm(coll_gpu_task_t *task)
 {
-    static const char *const verbs[COLL_GPU_SIDES] = {"sends", "receives"};
     coll_gpu_plan_t *plan = &task->executor.plan;
     const coll_gpu_neighbors_t *neighbors = task->team->members.neighbors;
-    const coll_gpu_ref_t *ref = plan->mismatch;
 
-    find_layouts(task);
     plan->root = task->call.root;
     plan->alone = task->algorithm->bin == COLL_GPU_SMALL;
     plan->reduces = task->call.op != NULL;
@@ -57,10 +54,20 @@ coll_gpu_reason_t coll_gpu_execution_plan(coll_gpu_task_t *task)
         neighbors != NULL && neighbors->matching[task->call.form] == COLL_GPU_BY_DIRECTION;
     coll_gpu_plan_clear(plan);
     task->algorithm->plan(plan);
+}
+
+coll_gpu_reason_t coll_gpu_execution_plan(coll_gpu_task_t *task)
+{
+    static const char *const verbs[COLL_GPU_SIDES] = {"sends", "receives"};
+    const coll_gpu_plan_t *plan = &task->executor.plan;
+    const coll_gpu_ref_t *ref = plan->mismatch;
+
+    find_layouts(task);
+    coll_gpu_task_run_algorithm(task);
     if (plan->out_of_memory || !plan->mismatched) {
         return plan->out_of_memory ? COLL_GPU_OUT_OF_MEMORY : COLL_GPU_NO_REASON;
     }
-    if (neighbors != NULL) {
+    if (task->team->members.neighbors != NULL) {
         return COLL_GPU_SIZES_DIFFER; /* halo codes post the longest receive that they may need */
     }
     coll_gpu_task_log(task,

@@ -31,7 +31,9 @@ coll_gpu_reason_t coll_gpu_execution_warm_up(coll_gpu_task_t *task,
 /* Whether it can launch without loading, pinning or uploading, which a start must not do. */
 bool coll_gpu_execution_is_warm(const coll_gpu_task_t *task);
 
-/* Builds the executor's plan from the ranks' layouts, and explains a mismatch that it finds. */
+/* Builds the executor's plan, from the layouts that this has. */
+void coll_gpu_task_run_algorithm(coll_gpu_task_t *task);
+/* The same from those that the ranks have posted. It explains a mismatch that it finds. */
 coll_gpu_reason_t coll_gpu_execution_plan(coll_gpu_task_t *task);
 /* Plans and maps, unless it has. With no reason and `prepared` still unset, call it again later. */
 coll_gpu_reason_t coll_gpu_execution_prepare(coll_gpu_task_t *task,

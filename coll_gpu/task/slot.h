@@ -10,6 +10,8 @@
 
 /* Fills in the task's `own`. With a fault or a `reason` to fall back, it says only that. */
 void coll_gpu_task_describe(coll_gpu_task_t *task);
+/* Only the part of that which is its `layout` and `largest_block`. False if memory runs out. */
+bool coll_gpu_task_lay_out(coll_gpu_task_t *task);
 /* Once all have posted: sets the context's `sharers` and quota, which are for later calls. */
 void coll_gpu_task_divide_budget(const coll_gpu_task_t *task);
 /* The bytes of one item of a reduction that the CPUs can run in the host banks, or else 0. */

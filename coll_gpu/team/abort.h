@@ -9,6 +9,7 @@
 #ifndef COLL_GPU_ABORT_H
 #define COLL_GPU_ABORT_H
 
+#include "coll_gpu/memory/liveness.h"
 #include "coll_gpu/util.h"
 
 #include <stdatomic.h>
@@ -24,6 +25,7 @@ typedef struct coll_gpu_abort_words {
         /* Only its rank writes these. Leaving releases the rank's use of its peers' memory. */
         COLL_GPU_OWN_LINE atomic_int inside;
         atomic_int liveness; /* orders nothing */
+        atomic_uint fault;   /* of its enqueued calls, before it raises the flag; see channel.h */
     } member[];
 } coll_gpu_abort_words_t;
 
@@ -59,6 +61,13 @@ static inline void coll_gpu_abort_quit(coll_gpu_abort_flag_t *flag)
 static inline int coll_gpu_abort_liveness(const coll_gpu_abort_flag_t *flag, int member)
 {
     return atomic_load_explicit(&flag->words->member[member].liveness, memory_order_relaxed);
+}
+
+/* A rank that quits and then ends, between the two looks, has not died. This is a system call. */
+static inline bool coll_gpu_abort_has_died(const coll_gpu_abort_flag_t *flag, int member)
+{
+    return coll_gpu_liveness_has_ended(coll_gpu_abort_liveness(flag, member)) &&
+           coll_gpu_abort_liveness(flag, member) != 0;
 }
 
 /* The first error stands. Harmless without shared memory. */

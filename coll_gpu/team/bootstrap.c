@@ -18,7 +18,8 @@ void coll_gpu_bootstrap_init(coll_gpu_team_t *team)
         team->bootstrap.own =
             team->whole->bootstrap.own != NULL ? coll_gpu_members_list_neighborhood(team) : NULL;
     } else if (!members->inter && members->size > 1 && members->size <= COLL_GPU_MAX_FAN) {
-        team->bootstrap.own = coll_gpu_directory_add(coll_gpu_services.key(team->comm));
+        team->bootstrap.own =
+            coll_gpu_directory_add(coll_gpu_services.key(team->comm), members->has_stream);
     }
     for (int i = 0; team->bootstrap.own != NULL && i < COLL_GPU_RINGS; i++) {
         team->segment.ring[i].own = &team->bootstrap.own->cursor[i];

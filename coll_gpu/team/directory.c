@@ -74,11 +74,13 @@ static coll_gpu_listing_t *reset_listing(uint64_t key)
     return listing;
 }
 
-coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key)
+coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key, bool has_stream)
 {
     coll_gpu_listing_t *listing = reset_listing(key);
 
     if (listing != NULL) {
+        atomic_init(&listing->stream_step,
+                    has_stream ? COLL_GPU_AWAITS_STREAMS : COLL_GPU_HAS_NO_STREAM);
         atomic_store_explicit(&listing->generation, listing->generation + 1, memory_order_release);
     }
     return listing;

@@ -19,6 +19,15 @@ typedef struct coll_gpu_adjacency {
     int degree; /* the greater of its two */
 } coll_gpu_adjacency_t;
 
+/* How far a rank is with the info key that orders a communicator's calls on a stream. */
+typedef enum coll_gpu_stream_step {
+    COLL_GPU_HAS_NO_STREAM,
+    COLL_GPU_HAS_BAD_STREAM,
+    COLL_GPU_AWAITS_STREAMS,
+    COLL_GPU_SAW_ALL_STREAMS,
+    COLL_GPU_AWAITED_IN_VAIN
+} coll_gpu_stream_step_t;
+
 /* Only its process writes it. */
 typedef struct coll_gpu_listing {
     uint64_t key;
@@ -28,6 +37,7 @@ typedef struct coll_gpu_listing {
     _Atomic uint64_t waiting;    /* names the call in which it awaits the others; orders nothing */
     atomic_bool has_segment;     /* the first rank's; released after the name and the header */
     coll_gpu_heap_name_t segment;
+    atomic_int stream_step;         /* orders nothing */
     coll_gpu_adjacency_t adjacency; /* for neighborhood calls */
     coll_gpu_cursor_t cursor[COLL_GPU_RINGS];
 } coll_gpu_listing_t;
@@ -36,7 +46,7 @@ typedef struct coll_gpu_listing {
 void coll_gpu_directory_make_card(coll_gpu_card_t *card);
 
 /* For a new communicator. NULL if there is no directory, or it is full. */
-coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key);
+coll_gpu_listing_t *coll_gpu_directory_add(uint64_t key, bool has_stream);
 
 /* The same for its neighborhood calls, at the first of them, which some ranks may never make. */
 coll_gpu_listing_t *coll_gpu_directory_add_neighborhood(const coll_gpu_listing_t *whole,

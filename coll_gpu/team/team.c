@@ -44,6 +44,9 @@ void coll_gpu_team_release(coll_gpu_team_t *team)
 {
     team->whole->neighborhood = NULL;
     coll_gpu_bootstrap_release(team);
+    if (team->ordering != NULL) {
+        coll_gpu_ordering_retire(team->ordering, &team->segment);
+    }
     coll_gpu_segment_leave(&team->segment);
     for (int i = 0; i < COLL_GPU_RINGS; i++) {
         coll_gpu_network_release(&team->network[i]);

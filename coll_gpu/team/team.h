@@ -11,6 +11,7 @@
 #include "coll_gpu/report/report.h"
 #include "coll_gpu/team/bootstrap.h"
 #include "coll_gpu/team/network.h"
+#include "coll_gpu/team/ordering.h"
 
 /* The bindings drop some kinds of call on some ranks only, so those all have this number. */
 #define COLL_GPU_UNNUMBERED 0
@@ -50,6 +51,7 @@ typedef struct coll_gpu_team {
     struct coll_gpu_team *neighborhood; /* the whole team's, from the first such call; or NULL */
     coll_gpu_segment_t segment;         /* if all ranks are on one node */
     coll_gpu_bootstrap_t bootstrap;
+    coll_gpu_ordering_t *ordering; /* the whole team's, if it has a stream */
     coll_gpu_network_t network[COLL_GPU_RINGS];
     uint64_t networks; /* that have been given channels */
 
@@ -84,6 +86,22 @@ void coll_gpu_team_init(coll_gpu_team_t *team, coll_gpu_comm_t *comm, coll_gpu_m
 void coll_gpu_team_init_neighborhood(coll_gpu_team_t *team, coll_gpu_team_t *whole,
                                      const coll_gpu_neighbors_t *neighbors);
 void coll_gpu_team_release(coll_gpu_team_t *team);
+
+/* The stream order that holds for the call, or NULL. */
+static inline coll_gpu_ordering_t *coll_gpu_team_ordering(const coll_gpu_team_t *team,
+                                                          const coll_gpu_call_t *call)
+{
+    return call->form == COLL_GPU_BLOCKING && call->collective->algorithms != NULL
+               ? team->whole->ordering
+               : NULL;
+}
+
+static inline bool coll_gpu_team_enqueues(const coll_gpu_team_t *team, const coll_gpu_call_t *call)
+{
+    const coll_gpu_ordering_t *ordering = coll_gpu_team_ordering(team, call);
+
+    return ordering != NULL && ordering->mode == COLL_GPU_ENQUEUED;
+}
 
 /* Gives a network the next channels. All ranks do so at one place in their order of calls. */
 void coll_gpu_team_add_network(coll_gpu_team_t *team, coll_gpu_network_t *network);

@@ -2,6 +2,8 @@
 
 #include "coll_gpu/kernels/shots.cuh"
 
+#include <cstdlib>
+
 namespace coll_gpu
 {
 namespace
@@ -86,15 +88,31 @@ struct Block {
         }
     }
 
-    template <class Flag>
-    bool acquire(uint32_t count, Flag flag, uint64_t value) const
+    template <class Flag, class Judge>
+    uint32_t acquire(uint32_t count, Flag flag, uint64_t value, Judge) const
     {
         const bool sought = is_sought(AWAIT);
 
         for (uint32_t i = 0; sought && i < count; i++) {
             add(flag(i), value);
         }
-        return *skips >= 0;
+        return *skips >= 0 ? 0 : LATE;
+    }
+
+    /* Only a wait that is judged comes to these. */
+    coll_gpu_watch_t read_watch(uint64_t) const
+    {
+        abort();
+    }
+
+    uint32_t load_host(uint64_t) const
+    {
+        abort();
+    }
+
+    void store_host(uint64_t, uint32_t) const
+    {
+        abort();
     }
 };
 
@@ -107,7 +125,7 @@ operation_t block_operation(const coll_gpu_batch_t *batch, uint64_t peeked, int 
     using namespace coll_gpu;
     operation_t found{};
 
-    run_shots<Shallow<Sum<float>>>(*batch, Position{0, 1}, Block{peeked, access, &done, &found});
+    run_shots<Shallow<Sum<float>>>(*batch, 0, Block{peeked, access, &done, &found});
     return found;
 }
 

@@ -433,6 +433,7 @@ static void encode_call(int call, coll_gpu_channel_t *channel)
         batch[0] = *group_encode(&members[rank], channel);
         EXPECT(batch->shots.window <= WINDOW);
         EXPECT(batch->shots.last_stage == (algorithm->bin == COLL_GPU_LARGE ? 2 : 1));
+        batch[0].shots.rows = 1;
         batch[0].shots.half *= mutation != ONE_HALF;
         batch[1] = batch[0];
         batch[1].shots.resumes = true;
@@ -448,7 +449,7 @@ static void explore(void)
     coll_gpu_channel_t channel[RANKS];
 
     for (int rank = 0; rank < RANKS; rank++) {
-        channel[rank] = (coll_gpu_channel_t){channel_of(rank), first_epoch[rank]};
+        channel[rank] = (coll_gpu_channel_t){channel_of(rank), .epoch = first_epoch[rank]};
     }
     for (int call = 0; call < CALLS; call++) {
         encode_call(call, channel);

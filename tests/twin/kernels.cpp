@@ -8,6 +8,7 @@
 #include "coll_gpu/plan/mailbox.h"
 #include "tests/twin/block.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -77,7 +78,7 @@ void run_kernel(const cuda_sim_launch_t *launch)
                       !std::is_same_v<Strategy, strategy::direct>);
 }
 
-/* The blocks run in turn, in the same order on all ranks, as on a GPU with room for one. */
+/* The rows run in turn, in the same order on all ranks, as on a GPU with room for one. */
 struct ConcurrentBlock {
     using Clock = std::chrono::steady_clock;
     static constexpr int YIELDS = 200; /* before it sleeps */
@@ -112,23 +113,44 @@ struct ConcurrentBlock {
         }
     }
 
-    template <class Flag>
-    bool acquire(uint32_t count, Flag flag, uint64_t value) const
+    template <class Flag, class Judge>
+    uint32_t acquire(uint32_t count, Flag flag, uint64_t value, Judge judge) const
     {
         const auto until = Clock::now() + patience;
+        uint32_t found = 0;
 
         for (uint32_t i = 0, polls = 0; i < count; polls++) {
-            if (has_reached(peek(flag(i)), value)) {
-                i++;
-            } else if (Clock::now() >= until) {
-                return false;
+            const uint64_t word = peek(flag(i));
+
+            if (has_reached(word, value) || Clock::now() >= until) {
+                found = std::max(found, judge(i++, word));
             } else if (polls < YIELDS) {
                 std::this_thread::yield();
             } else {
                 block->launch->pause();
             }
         }
-        return true;
+        return found;
+    }
+
+    /* Not its first word, which kernels add to. */
+    coll_gpu_watch_t read_watch(uint64_t address) const
+    {
+        coll_gpu_watch_t watch{};
+
+        memcpy(&watch.timeout_ns, Memory{block}.at<uint64_t>(address) + 1,
+               sizeof watch - sizeof watch.ended);
+        return watch;
+    }
+
+    uint32_t load_host(uint64_t address) const
+    {
+        return __atomic_load_n(Memory{block}.at<uint32_t>(address), __ATOMIC_ACQUIRE);
+    }
+
+    void store_host(uint64_t address, uint32_t value) const
+    {
+        __atomic_store_n(Memory{block}.at<uint32_t>(address), value, __ATOMIC_RELEASE);
     }
 };
 
@@ -145,17 +167,26 @@ void run_concurrent(const cuda_sim_launch_t *launch)
 {
     static thread_local Block block;
     const auto &batch = *static_cast<const coll_gpu_batch_t *>(launch->params[0]);
-    const auto patience = find_patience();
+    const auto patience = batch.shots.enqueued
+                              ? std::chrono::microseconds(COLL_GPU_PATIENCE_NS / 1000)
+                              : find_patience();
     bool paused = false;
 
+    require(launch->grid[0] == batch.shots.rows ||
+                (batch.shots.enqueued && launch->grid[0] < batch.shots.rows),
+            "a grid of the wrong size");
     block.launch = launch;
-    for (uint32_t index = launch->grid[0]; index-- > 0;) {
+    for (uint32_t row = 0; row < batch.shots.rows; row++) {
         paused |= !run_shots<Arithmetic>(
-            batch, Position{index, launch->grid[0]},
+            batch, row,
             ConcurrentBlock{&block, launch->block[0] / WARP, paused ? patience.zero() : patience});
     }
-    __atomic_store_n(Memory{&block}.at<uint64_t>(batch.flag),
-                     batch.sequence | (paused ? COLL_GPU_PAUSED : 0), __ATOMIC_RELEASE);
+    auto *flag = Memory{&block}.at<uint64_t>(batch.flag);
+    if (batch.shots.enqueued) {
+        __atomic_fetch_add(flag, batch.sequence * launch->grid[0], __ATOMIC_RELEASE);
+    } else {
+        __atomic_store_n(flag, batch.sequence | (paused ? COLL_GPU_PAUSED : 0), __ATOMIC_RELEASE);
+    }
 }
 
 /* One thread reads the mailbox for the whole grid. */

@@ -74,7 +74,7 @@ static void check_batches(void)
     EXPECT(COLL_GPU_FLAGS_BYTES + UINT64_C(2) * first->half * members[0].group.blocks <=
            COLL_GPU_CHANNEL_BYTES);
     for (int i = 0; i < kernels; i++) {
-        channel[i] = (coll_gpu_channel_t){(uint64_t)(i + 1) << 32, 1};
+        channel[i] = (coll_gpu_channel_t){(uint64_t)(i + 1) << 32, .epoch = 1};
     }
     for (int i = 0; i < kernels; i++) {
         const coll_gpu_shots_t *own = &group_encode(&members[i], channel)->shots;

@@ -74,14 +74,12 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
     group->rank = task->team->members.rank;
     group->blocks = task->channel_blocks;
     for (int rank = 0; rank < plan->size; rank++) {
-        plan->partition_of[rank] = 0;
         if (coll_gpu_task_attributes(task, rank)->has_gpu) {
             group->member[group->count++] = rank;
             group->gpus = (int)coll_gpu_max(group->gpus, plan->gpu_of[rank] + 1);
         }
     }
-    plan->partition = 0;
-    plan->pulling = plan->by_gpu = plan->may_transpose = false;
+    coll_gpu_plan_take_all(plan);
     task->slot.holders_needed = group->count;
     return coll_gpu_task_go(task, has_kernel(task) ? HOLD : LAUNCH);
 }
@@ -152,8 +150,8 @@ static coll_gpu_status_t map(coll_gpu_task_t *task, concurrent_t *state)
             reason = coll_gpu_executor_map(executor, task->work.context, rank, COLL_GPU_STAGING,
                                            &descriptor->bank, task->outcome.policy, true);
         }
-        state->channel[i] =
-            (coll_gpu_channel_t){executor->reach[rank][COLL_GPU_STAGING].shift, descriptor->epoch};
+        state->channel[i] = (coll_gpu_channel_t){executor->reach[rank][COLL_GPU_STAGING].shift,
+                                                 .epoch = descriptor->epoch};
     }
     return reason != COLL_GPU_NO_REASON ? withdraw(task, reason) : coll_gpu_task_go(task, LAUNCH);
 }
@@ -179,7 +177,7 @@ static coll_gpu_status_t launch(coll_gpu_task_t *task, concurrent_t *state)
     coll_gpu_launch_begin(&executor->launch, task->work.context, task->call.arithmetic,
                           task->algorithm->bin, task->outcome.policy);
     coll_gpu_work_begin(&task->work, &executor->launch);
-    executor->launch.blocks = coll_gpu_min(state->shots.windows, state->group.blocks);
+    executor->launch.blocks = state->shots.rows;
     executor->launch.spans_gpus = state->group.gpus > 1;
     if (executor->lowered.out_of_memory) {
         executor->launch.result = COLL_GPU_FALLBACK;

@@ -1,0 +1,279 @@
+#include "coll_gpu/engine/stream_init.h"
+
+#include "coll_gpu/device/table.h"
+#include "coll_gpu/task/slot.h"
+#include "coll_gpu/team/members.h"
+
+/* A phase that falls back goes on to LEAVE_SLOT. */
+enum {
+    DESCRIBE,
+    POST,
+    AWAIT_DESCRIPTORS,
+    CONNECT,
+    AWAIT_ROOM,
+    AWAIT_PEERS,
+    LEAVE_SLOT
+};
+
+/*
+ * A rank says that it has seen all streams only once all have come. So from then on it waits for
+ * nobody who is away, and all go on only if none has lost patience before.
+ */
+coll_gpu_status_t coll_gpu_stream_greet(coll_gpu_team_t *team, bool able, bool patient)
+{
+    coll_gpu_ordering_t *ordering = team->ordering;
+    coll_gpu_listing_t *own = team->bootstrap.own;
+    bool refused = ordering->mode == COLL_GPU_REFUSED;
+
+    if (own == NULL) {
+        return team->members.size == 1 && !team->members.inter && able && !refused
+                   ? COLL_GPU_DONE
+                   : COLL_GPU_FALLBACK;
+    }
+    coll_gpu_status_t status =
+        able && !refused && coll_gpu_bootstrap_locate(team) == COLL_GPU_NO_REASON
+            ? coll_gpu_members_link(team)
+            : COLL_GPU_FALLBACK;
+    if (status == COLL_GPU_IN_PROGRESS && patient) {
+        return status;
+    }
+    own->stream_step = refused                   ? COLL_GPU_HAS_BAD_STREAM
+                       : status == COLL_GPU_DONE ? COLL_GPU_SAW_ALL_STREAMS
+                                                 : COLL_GPU_AWAITED_IN_VAIN;
+    if (status != COLL_GPU_DONE) {
+        return COLL_GPU_FALLBACK;
+    }
+    for (int rank = 0; rank < team->members.size; rank++) {
+        int step = team->bootstrap.listings[rank]->stream_step;
+
+        if (step == COLL_GPU_AWAITS_STREAMS &&
+            !coll_gpu_directory_has_ended(coll_gpu_services.card(team->comm, rank))) {
+            return COLL_GPU_IN_PROGRESS;
+        }
+        if (step <= COLL_GPU_HAS_BAD_STREAM) {
+            snprintf(ordering->refusal, sizeof ordering->refusal, "rank %d has given %s", rank,
+                     step == COLL_GPU_HAS_NO_STREAM ? "none" : "a bad one");
+            ordering->mode = COLL_GPU_REFUSED;
+        }
+        status = step == COLL_GPU_SAW_ALL_STREAMS ? status : COLL_GPU_FALLBACK;
+    }
+    return status;
+}
+
+static void draw_outline(const coll_gpu_members_t *members, coll_gpu_buffer_layout_t *outline)
+{
+    const coll_gpu_neighbors_t *neighbors = members->neighbors;
+
+    *outline = (coll_gpu_buffer_layout_t){0};
+    for (int i = 0; i < COLL_GPU_SIDES; i++) {
+        coll_gpu_side_t *side = &outline->side[i];
+
+        *side = (coll_gpu_side_t){.blocks = neighbors != NULL ? neighbors->count[i] : members->size,
+                                  .uniform = neighbors == NULL};
+        for (int row = 0; row < coll_gpu_side_rows(side); row++) {
+            outline->block[row][i] = (coll_gpu_block_t){
+                .bytes = 1,
+                .pattern.levels = 1,
+                .neighbor = neighbors != NULL ? neighbors->rank[i][row] : MPI_PROC_NULL};
+        }
+        outline->rows = (int)coll_gpu_max(outline->rows, coll_gpu_side_rows(side));
+    }
+}
+
+static coll_gpu_reason_t take_channel(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering,
+                                      coll_gpu_channel_set_t *set)
+{
+    coll_gpu_context_t *context = ordering->stream.context;
+    coll_gpu_reason_t reason = coll_gpu_driver_reason(
+        coll_gpu_context_load(context, coll_gpu_settings_kernel_sets(&task->team->settings)),
+        COLL_GPU_NO_KERNELS);
+    coll_gpu_staging_t *channel = NULL;
+
+    if (reason == COLL_GPU_NO_REASON) {
+        reason =
+            coll_gpu_pool_find(COLL_GPU_STREAM_CHANNEL, context, COLL_GPU_CHANNEL_BYTES, &channel);
+    }
+    if (reason == COLL_GPU_NO_REASON) {
+        channel->holder = ordering;
+        set->own = channel;
+        task->own.exported[COLL_GPU_SOURCE] = channel->exported;
+    }
+    return reason;
+}
+
+static coll_gpu_status_t describe(coll_gpu_task_t *task, const coll_gpu_ordering_t *ordering)
+{
+    const coll_gpu_team_t *team = task->team;
+    const coll_gpu_context_t *context = ordering->stream.context;
+
+    if (task->segment == NULL || team->members.size > COLL_GPU_CHANNEL_RANKS ||
+        team->settings.protocol == COLL_GPU_PROTOCOL_DIRECT ||
+        coll_gpu_bootstrap_locate(task->team) != COLL_GPU_NO_REASON) {
+        return coll_gpu_task_give_up(task, COLL_GPU_BY_REQUEST);
+    }
+    task->own.attributes = (coll_gpu_attributes_t){
+        .reason = ordering->reason,
+        .has_gpu = true,
+        .under_mps = context->under_mps,
+        .gpu = context->gpu + coll_gpu_placement.gpu,
+        .multiprocessors = (uint8_t)coll_gpu_min(context->multiprocessors, UINT8_MAX)};
+    draw_outline(&team->members, task->own.layout);
+    return COLL_GPU_DONE;
+}
+
+static int count_on_gpu(const coll_gpu_channel_set_t *set, int rank)
+{
+    int count = 0;
+
+    for (int i = 0; i < set->group.count; i++) {
+        count += set->gpu_of[set->group.member[i]] == set->gpu_of[rank];
+    }
+    return count;
+}
+
+/* Returns whether the ranks' kernels can run together. One block is left for a second ordering. */
+static bool form_group(const coll_gpu_task_t *task, coll_gpu_channel_set_t *set)
+{
+    coll_gpu_group_t *group = &set->group;
+    bool together = true;
+
+    *group =
+        (coll_gpu_group_t){.rank = task->team->members.rank, .blocks = COLL_GPU_CHANNEL_BLOCKS};
+    for (int rank = 0; rank < task->team->members.size; rank++) {
+        const int *first = group->member;
+
+        if (coll_gpu_ring_has(task->slot.ring, rank)) {
+            group->member[group->count++] = rank;
+            while (coll_gpu_task_attributes(task, *first)->gpu !=
+                   coll_gpu_task_attributes(task, rank)->gpu) {
+                first++;
+            }
+            set->gpu_of[rank] = *first == rank ? group->gpus++ : set->gpu_of[*first];
+        }
+    }
+    for (int i = 0; i < group->count; i++) {
+        const coll_gpu_attributes_t *theirs = coll_gpu_task_attributes(task, group->member[i]);
+        int sharers = count_on_gpu(set, group->member[i]);
+
+        together &= sharers == 1 || theirs->under_mps;
+        group->blocks = (int)coll_gpu_min(group->blocks,
+                                          coll_gpu_max((theirs->multiprocessors - 1) / sharers, 1));
+    }
+    return together || task->team->settings.protocol == COLL_GPU_PROTOCOL_CONCURRENT;
+}
+
+/*
+ * Processes under MPS share no multiprocessor, and other communicators' may be on this GPU too. So
+ * all of the job's on this node are taken to be on the GPUs that this communicator spans.
+ */
+static unsigned find_budget(coll_gpu_context_t *context, const coll_gpu_channel_set_t *set)
+{
+    uint64_t sharers = coll_gpu_divide_up(
+        context->under_mps ? coll_gpu_services.node_processes() : 1, (uint64_t)set->group.gpus);
+
+    sharers =
+        coll_gpu_max(sharers, coll_gpu_max(context->sharers, count_on_gpu(set, set->group.rank)));
+    return (unsigned)((uint64_t)context->multiprocessors / sharers);
+}
+
+static coll_gpu_reason_t map_peer(const coll_gpu_task_t *task, coll_gpu_context_t *context,
+                                  coll_gpu_channel_set_t *set, int rank)
+{
+    coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, rank);
+    const coll_gpu_export_t *exported = &descriptor->exported[COLL_GPU_SOURCE];
+    const coll_gpu_buffer_layout_t *outline = coll_gpu_descriptor_layout(descriptor);
+    size_t bytes = coll_gpu_buffer_layout_bytes(outline->rows);
+
+    if ((set->outline[rank] = malloc(bytes)) == NULL) {
+        return COLL_GPU_OUT_OF_MEMORY;
+    }
+    memcpy(set->outline[rank], outline, bytes);
+    if (rank == set->group.rank || !coll_gpu_ring_has(task->slot.ring, rank)) {
+        set->address[rank] = set->own->address;
+        return COLL_GPU_NO_REASON;
+    }
+    if (coll_gpu_ipc_map(context, exported, COLL_GPU_MAY_CLOSE, &set->mapping[rank]) !=
+        COLL_GPU_DONE) {
+        set->mapping[rank] = NULL;
+        return COLL_GPU_NO_IPC;
+    }
+    set->address[rank] = coll_gpu_ipc_address(set->mapping[rank], exported->allocation.base);
+    return COLL_GPU_NO_REASON;
+}
+
+/* What fails here is this rank's alone, and so it calls the slot off. */
+static coll_gpu_status_t connect_channels(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering,
+                                          coll_gpu_channel_set_t *set)
+{
+    coll_gpu_context_t *context = ordering->stream.context;
+    coll_gpu_reason_t reason = COLL_GPU_NO_REASON;
+
+    if (!form_group(task, set)) {
+        return coll_gpu_task_give_up(task, COLL_GPU_TAKING_TURNS);
+    }
+    for (int rank = 0; rank < task->team->members.size && reason == COLL_GPU_NO_REASON; rank++) {
+        reason = map_peer(task, context, set, rank);
+    }
+    if (reason == COLL_GPU_NO_REASON && set == ordering->set) {
+        coll_gpu_task_divide_budget(task);
+        coll_gpu_table_reserve(context);
+        reason =
+            coll_gpu_ordering_claim(ordering, find_budget(context, set))
+                ? coll_gpu_ordering_watch(ordering, task->segment, task->team->settings.timeout_ns)
+                : COLL_GPU_OUT_OF_MEMORY;
+    }
+    return reason == COLL_GPU_NO_REASON
+               ? COLL_GPU_DONE
+               : coll_gpu_task_give_up(task, coll_gpu_slot_call_off(&task->slot, reason));
+}
+
+static coll_gpu_status_t run_phase(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering)
+{
+    coll_gpu_channel_set_t *set = &ordering->set[task->team != task->team->whole];
+    coll_gpu_attributes_t *own = &task->own.attributes;
+    coll_gpu_reason_t reason = COLL_GPU_NO_REASON;
+
+    switch (task->phase) {
+    case DESCRIBE:
+        COLL_GPU_TRY(describe(task, ordering));
+        own->reason =
+            own->reason != COLL_GPU_NO_REASON ? own->reason : take_channel(task, ordering, set);
+        return COLL_GPU_DONE;
+    case POST:
+        return coll_gpu_task_post(task, NULL);
+    case AWAIT_DESCRIPTORS:
+        return coll_gpu_task_await_descriptors(task);
+    case CONNECT:
+        return connect_channels(task, ordering, set);
+    case AWAIT_ROOM:
+        COLL_GPU_TRY(coll_gpu_ordering_has_room(ordering) ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS);
+        coll_gpu_slot_say_ready(&task->slot, 0);
+        return COLL_GPU_DONE;
+    case AWAIT_PEERS:
+        if ((reason = coll_gpu_slot_reason(&task->slot)) != COLL_GPU_NO_REASON) {
+            return coll_gpu_task_give_up(task, reason);
+        }
+        return coll_gpu_slot_others_ready(&task->slot, 0) ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
+    default:
+        return coll_gpu_task_opt_out(task);
+    }
+}
+
+coll_gpu_status_t coll_gpu_stream_init(coll_gpu_task_t *task)
+{
+    coll_gpu_ordering_t *ordering = task->team->whole->ordering;
+
+    if (task->work.context == NULL) {
+        coll_gpu_work_set_contexts(&task->work, ordering->stream.context, NULL);
+        return coll_gpu_task_go(task, DESCRIBE);
+    }
+
+    coll_gpu_status_t status = run_phase(task, ordering);
+    if (status == COLL_GPU_FALLBACK || status == COLL_GPU_FAILED) {
+        ordering->reason = coll_gpu_max(task->reason, COLL_GPU_BY_REQUEST);
+        return coll_gpu_task_go(task, LEAVE_SLOT);
+    }
+    return status == COLL_GPU_DONE && task->phase < LEAVE_SLOT
+               ? coll_gpu_task_go(task, task->phase + 1)
+               : status;
+}
