@@ -20,3 +20,21 @@ lines 1 'the graph loop is left out'
 # A call that is not in the graph is caught.
 expect 1 "${stock[@]}" tests/bench/faulty-bench "${quick[@]}" -l graph -s 200 -m managed -c allreduce
 lines 1 ',graph,[0-9]+,WRONG,'
+
+# scripts/compare holds each row to the report, which must show the enqueued path.
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+output=$(python3 -B "$(dirname "$0")/../../scripts/compare" --sim --build . --suites stream,gpus \
+    --largest 2000 --time 1us --stall 60 -o "$work/run.csv" 2>&1) || fail "a run was not sound"
+output=$(cat "$work/run.csv")
+lines 60 '^gpu,on,.*,(stream|graph),[0-9]+,ok,stream,'
+lines 12 '^gpu,off,[a-z_]+,2,.*,ok,gpus,'
+
+expect 0 "${mpi[@]}" --mca coll gpu -x CUDA_SIM_MPS=1 --mca coll_gpu_report 1 tools/coll-gpu-bench \
+    "${loops[@]}" -c allreduce,neighbor_alltoallw -y contiguous,subarray -m pool,virtual,arena
+lines 18 ',ok,'
+lines 0 '\] neighbor_alltoallw .* (zero-copy|concurrent|banked|staged) '
+
+expect 0 "${mpi[@]}" --mca coll gpu tools/coll-gpu-bench "${loops[@]}" "${calls[@]}"
+lines 8 ',stream,[0-9]+,ok,'
+lines 1 'the graph loop is left out'

@@ -15,16 +15,20 @@ esac
 END
 chmod +x "$scratch/peers/bin/mpirun"
 
+mkdir -p "$scratch/nccl/lib"
+ln -s "$PWD/tests/bench/.libs/nccl.so" "$scratch/nccl/lib/libnccl.so.2"
+
 compare() {
     python3 -B "$tests/../scripts/compare-applications" --sim --build . -n 2 --timeout "$seconds" \
-        --cg='--size 2' --mps off -o "$scratch/times.csv" "$@" 2>&1 | tee "$log"
+        --cg='--size 2' -o "$scratch/times.csv" "$@" 2>&1 | tee "$log"
 }
 
-compare --peers "$scratch/peers"
+compare --peers "$scratch/peers" --nccl "$scratch/nccl"
 expect_line '^\| cg \| off (\| [0-9.]+ ){3}\| ucx \| 7.000 \| 6.000 \| [0-9.]+ \| [0-9.]+× \|$'
+expect_line '^\| cg \| 7000.0 (\| [0-9.]+ ){5}(\| [0-9.]+× ){2}\|$'
 expect_line '^- cg on ob1, MPS off: exit status 139$'
 expect_line '^- cg on ucc, MPS off: wrong answer$'
 grep -Eq '^cg,gpu,,2,off,ok(,[0-9.]+){3}$' "$scratch/times.csv" || fail "the CSV lacks our row"
 
-! CUDA_SIM_IPC=0 compare --stacks gpu || fail "a run off the fast path passed"
+! CUDA_SIM_IPC=0 compare --stacks gpu --mps off || fail "a run off the fast path passed"
 expect_line '^- cg on gpu, MPS off: not on the zero-copy path$'
