@@ -62,6 +62,11 @@ static inline const char *coll_gpu_reason_words(coll_gpu_reason_t reason)
     return all[reason];
 }
 
+static inline bool coll_gpu_is_failed_import(coll_gpu_reason_t reason)
+{
+    return reason == COLL_GPU_NO_IPC || reason == COLL_GPU_NO_SOCKET;
+}
+
 static inline bool coll_gpu_is_error(coll_gpu_reason_t reason)
 {
     return reason >= COLL_GPU_MISMATCHED_SIZES;

@@ -132,8 +132,7 @@ coll_gpu_reason_t coll_gpu_execution_prepare(coll_gpu_task_t *task, coll_gpu_exe
 {
     if (!execution->prepared && coll_gpu_task_enter(task)) {
         execution->reason = prepare(task, execution);
-        execution->prepared = !(task->starting && (execution->reason == COLL_GPU_NO_IPC ||
-                                                   execution->reason == COLL_GPU_NO_SOCKET));
+        execution->prepared = !(task->starting && coll_gpu_is_failed_import(execution->reason));
     }
     return execution->prepared ? execution->reason : COLL_GPU_NO_REASON;
 }

@@ -132,8 +132,8 @@ coll_gpu_status_t coll_gpu_task_await_leavers(coll_gpu_task_t *task)
 bool coll_gpu_task_begin_without_ipc(coll_gpu_task_t *task, bool tried)
 {
     task->team->ipc_failed |= task->reason == COLL_GPU_NO_IPC;
-    if ((task->reason != COLL_GPU_NO_IPC && task->reason != COLL_GPU_NO_SOCKET) ||
-        task->call.form == COLL_GPU_NONBLOCKING || tried) {
+    if (!coll_gpu_is_failed_import(task->reason) || task->call.form == COLL_GPU_NONBLOCKING ||
+        tried) {
         return false;
     }
     task->reason = COLL_GPU_NO_REASON;
