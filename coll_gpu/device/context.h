@@ -46,6 +46,8 @@ typedef struct coll_gpu_context {
     int architecture; /* that they were compiled for, such as 90 */
     CUresult kernels_result[COLL_GPU_KERNEL_SETS];
     coll_gpu_kernel_t kernel[COLL_GPU_KERNEL_COUNT];
+    CUgraphExec armed;
+    const void *armed_with;      /* where its argument was copied from */
     coll_gpu_mailbox_t *mailbox; /* from the first early launch */
     CUstream mailbox_stream;     /* of all those launches, once the mailbox is pinned */
     coll_gpu_ticket_t ticket;    /* of the latest */
@@ -121,9 +123,11 @@ coll_gpu_status_t coll_gpu_context_copy(const coll_gpu_context_t *context, uint6
 /* Loading kernels waits for all that run in the context. */
 coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets);
 void coll_gpu_context_unload(const coll_gpu_context_t *context);
-coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_context_t *context, int id, unsigned blocks,
-                                         unsigned threads, void *argument, CUstream stream);
-/* The same for a concurrent kernel, on a stream of the application's, which may be capturing. */
+/* A launch has two halves. The second launches the kernel that was armed last. */
+coll_gpu_status_t coll_gpu_kernel_arm(coll_gpu_context_t *context, int id, unsigned blocks,
+                                      unsigned threads, void *argument, CUstream stream);
+coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_context_t *context, CUstream stream);
+/* Both, for a concurrent kernel, on a stream of the application's, which may be capturing. */
 coll_gpu_status_t coll_gpu_kernel_enqueue(const coll_gpu_context_t *context, int id,
                                           unsigned blocks, unsigned threads, void *argument,
                                           CUstream stream);

@@ -110,16 +110,21 @@ void coll_gpu_context_unload(const coll_gpu_context_t *context)
     }
 }
 
-coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_context_t *context, int id, unsigned blocks,
-                                         unsigned threads, void *argument, CUstream stream)
+coll_gpu_status_t coll_gpu_kernel_arm(coll_gpu_context_t *context, int id, unsigned blocks,
+                                      unsigned threads, void *argument, CUstream stream)
 {
     const coll_gpu_kernel_t *kernel = &context->kernel[id];
     void *arguments[] = {argument};
     CUDA_KERNEL_NODE_PARAMS node = node_of(kernel->function, blocks, threads, arguments);
-    CUgraphExec instance = kernel->instance[coll_gpu_stream_index(context, stream)];
 
-    CU_TRY(cuGraphExecKernelNodeSetParams, instance, kernel->node, &node);
-    return CU_CALL(cuGraphLaunch, instance, stream);
+    context->armed = kernel->instance[coll_gpu_stream_index(context, stream)];
+    context->armed_with = argument;
+    return CU_CALL(cuGraphExecKernelNodeSetParams, context->armed, kernel->node, &node);
+}
+
+coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_context_t *context, CUstream stream)
+{
+    return CU_CALL(cuGraphLaunch, context->armed, stream);
 }
 
 /* From Hopper on, the kernel itself awaits the one before it, and so may begin as that ends. */

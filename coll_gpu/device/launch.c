@@ -119,13 +119,18 @@ static unsigned choose_threads(coll_gpu_launch_t *launch)
     return coll_gpu_min(most, coll_gpu_max(warps, 1) * COLL_GPU_WARP);
 }
 
+static bool has_early_kernel(const coll_gpu_launch_t *launch)
+{
+    return launch->early != NULL && launch->early->context != NULL;
+}
+
 /* An early kernel is ahead of the launch's other work, so it serves only a launch of one batch. */
 static bool deliver(coll_gpu_launch_t *launch, unsigned slots)
 {
     coll_gpu_early_t *early = launch->early;
     coll_gpu_batch_t *batch = &launch->encoder.batch;
 
-    if (early == NULL || early->context == NULL) {
+    if (!has_early_kernel(launch)) {
         return false;
     }
     batch->counter = coll_gpu_stream_index(launch->context, launch->context->mailbox_stream);
@@ -160,9 +165,12 @@ static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
     }
     int id = choose_kernel(launch, slots);
     batch->counter = coll_gpu_stream_index(launch->context, launch->stream);
-    return (batch->shots.enqueued ? coll_gpu_kernel_enqueue : coll_gpu_kernel_launch)(
-        launch->context, id, concurrent ? launch->blocks : choose_grid(launch, id), threads, batch,
-        launch->stream);
+    unsigned blocks = concurrent ? launch->blocks : choose_grid(launch, id);
+    if (batch->shots.enqueued) {
+        return coll_gpu_kernel_enqueue(launch->context, id, blocks, threads, batch, launch->stream);
+    }
+    COLL_GPU_TRY(coll_gpu_kernel_arm(launch->context, id, blocks, threads, batch, launch->stream));
+    return launch->armed ? COLL_GPU_DONE : coll_gpu_kernel_launch(launch->context, launch->stream);
 }
 
 /* A concurrent kernel with no moves still has its flags to raise. */
@@ -175,7 +183,8 @@ void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
 {
     coll_gpu_copier_flush(launch);
     if (has_batch(launch) && may_queue(launch)) {
-        launch->result = launch_batch(launch);
+        launch->result = launch->armed ? coll_gpu_kernel_launch(launch->context, launch->stream)
+                                       : launch_batch(launch);
         launch->queued = true;
     }
     coll_gpu_encode_begin(&launch->encoder, launch->arithmetic);
@@ -251,6 +260,18 @@ coll_gpu_policy_t coll_gpu_launch_policy(const coll_gpu_launch_t *launch)
         policy.strategy = COLL_GPU_DIRECT;
     }
     return policy;
+}
+
+void coll_gpu_launch_arm(coll_gpu_launch_t *launch, const coll_gpu_signal_t *flag,
+                         uint64_t sequence)
+{
+    /* An early kernel would begin as soon as it had the batch. */
+    if (launch->result == COLL_GPU_DONE && has_batch(launch) && !has_early_kernel(launch)) {
+        launch->encoder.batch.flag = flag->device;
+        launch->encoder.batch.sequence = sequence;
+        launch->armed = true;
+        launch->result = launch_batch(launch);
+    }
 }
 
 coll_gpu_status_t coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_signal_t *flag,

@@ -38,6 +38,7 @@ typedef struct coll_gpu_launch {
     bool held; /* only encode; the result is COLL_GPU_IN_PROGRESS if more than that is needed */
 
     coll_gpu_status_t result;
+    bool armed;       /* its one kernel lacks only the launch */
     bool queued;      /* something is on the stream, or in the copier */
     bool used_kernel; /* for some transfer */
     coll_gpu_encoder_t encoder;
@@ -58,6 +59,17 @@ void coll_gpu_launch_fence(coll_gpu_launch_t *launch);
 
 /* The policy that serves the transfers so far. The copy engine cannot serve them all. */
 coll_gpu_policy_t coll_gpu_launch_policy(const coll_gpu_launch_t *launch);
+
+/* After a held launch's last transfer: does all of its end that puts nothing on the stream. */
+void coll_gpu_launch_arm(coll_gpu_launch_t *launch, const coll_gpu_signal_t *flag,
+                         uint64_t sequence);
+
+/* Whether a held launch must be begun anew. Another may have armed a kernel since. */
+static inline bool coll_gpu_launch_is_spoiled(const coll_gpu_launch_t *launch)
+{
+    return launch->result != COLL_GPU_DONE ||
+           (launch->armed && launch->context->armed_with != &launch->encoder.batch);
+}
 
 /*
  * The flag, if there is one, gets the sequence when all transfers are done. On failure it does not,

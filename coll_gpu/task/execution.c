@@ -205,8 +205,13 @@ static void encode_round(coll_gpu_task_t *task, coll_gpu_execution_t *execution,
 void coll_gpu_execution_encode(coll_gpu_task_t *task, coll_gpu_execution_t *execution)
 {
     if (!execution->encoded) {
+        coll_gpu_signal_t done =
+            coll_gpu_execution_signal(task, execution, &coll_gpu_task_partition(task)->done);
+
         execution->encoded = true;
         encode_round(task, execution, true);
+        coll_gpu_launch_arm(&task->executor.launch, &done,
+                            coll_gpu_slot_sequence(&task->slot, execution->round));
     }
 }
 
@@ -240,7 +245,7 @@ coll_gpu_status_t coll_gpu_execution_run(coll_gpu_task_t *task, coll_gpu_executi
     if (task->work.launched && !coll_gpu_early_has_left(&execution->early)) {
         return watch(task, execution, &partition->done);
     }
-    if (!execution->encoded || launch->result != COLL_GPU_DONE) {
+    if (!execution->encoded || coll_gpu_launch_is_spoiled(launch)) {
         encode_round(task, execution, false);
     }
     execution->encoded = launch->held = false;

@@ -486,6 +486,7 @@ int main(int argc, char **argv)
     }
     rig_open();
     test_loading();
+    rig_arm_two();
     rig_copy_across_allocations((coll_gpu_policy_t){COLL_GPU_ENGINE, .coalesce = true});
     for (int strategy = 0; strategy < COLL_GPU_NO_STRATEGY; strategy++) {
         if ((chosen >> strategy & 1) == 0) {

@@ -453,6 +453,30 @@ rig_seen_t rig_run(void)
     return seen;
 }
 
+void rig_arm_two(void)
+{
+    static coll_gpu_launch_t launch[2];
+
+    rig_begin((rig_case_t){.arithmetic = {COLL_GPU_UINT8, COLL_GPU_COPY}}, "two armed launches");
+    CU(cuMemcpyHtoDAsync(arena, "abc", 3, context->stream));
+    sequence++;
+    for (int i = 0; i < 2; i++) {
+        coll_gpu_launch_begin(&launch[i], context, current.arithmetic, COLL_GPU_SMALL,
+                              current.policy);
+        launch[i].held = true;
+        coll_gpu_launch_copy(&launch[i], &(coll_gpu_operand_t){arena, 2, NULL},
+                             &(coll_gpu_operand_t){arena, i, NULL}, 1);
+        coll_gpu_launch_arm(&launch[i], &flag, sequence);
+        RIG_EXPECT(launch[i].armed && coll_gpu_launch_is_spoiled(&launch[0]) == (i == 1));
+    }
+    launch[1].held = false;
+    RIG_EXPECT(!coll_gpu_launch_is_spoiled(&launch[1]));
+    RIG_EXPECT(coll_gpu_launch_end(&launch[1], &flag, sequence) == COLL_GPU_DONE);
+    CU(cuCtxSynchronize());
+    CU(cuMemcpyDtoH(found, arena, 3));
+    RIG_EXPECT(memcmp(found, "acc", 3) == 0 && atomic_load(flag.host) == sequence);
+}
+
 void rig_copy_across_allocations(coll_gpu_policy_t policy)
 {
     static coll_gpu_launch_t launch;

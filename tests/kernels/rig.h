@@ -54,6 +54,9 @@ void rig_add(coll_gpu_shape_t shape, uint64_t bytes, int sources, int targets,
 /* Also checks that the policy's kernel, and its mapping, did the work. */
 rig_seen_t rig_run(void);
 
+/* An armed launch starts nothing, and knows when another has taken its kernel. */
+void rig_arm_two(void);
+
 /* Two copies that adjoin, but from two allocations, which the copy engine must keep apart. */
 void rig_copy_across_allocations(coll_gpu_policy_t policy);
 

@@ -184,6 +184,15 @@ void coll_gpu_launch_fence(coll_gpu_launch_t *launch)
     (void)launch;
 }
 
+/* It has no arguments to set, either. */
+void coll_gpu_launch_arm(coll_gpu_launch_t *launch, const coll_gpu_signal_t *flag,
+                         uint64_t sequence)
+{
+    (void)launch;
+    (void)flag;
+    (void)sequence;
+}
+
 coll_gpu_status_t coll_gpu_launch_end(coll_gpu_launch_t *launch, const coll_gpu_signal_t *flag,
                                       uint64_t sequence)
 {
