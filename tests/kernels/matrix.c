@@ -8,7 +8,7 @@
  */
 #include "coll_gpu/device/table.h"
 #include "coll_gpu/util.h"
-#include "tests/kernels/rig.h"
+#include "tests/kernels/fates.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -358,57 +358,8 @@ static void test_short_moves(coll_gpu_arithmetic_t arithmetic)
     }
 }
 
-/*
- * The delay closes in on the moment at which the kernel gives up, and then stays about it. The sum
- * is in place, so a block that does it twice shows. Odd turns have long mail.
- */
-static void test_giving_up(int64_t patience_ns)
-{
-    int64_t delay = patience_ns;
-    int64_t step = patience_ns / 4;
-    int served = 0;
-    int missed = 0;
-    int turn = 0;
-
-    for (; turn < 300 || served == 0 || served == turn; turn++) {
-        rig_case_t setting = on_few_blocks(reductions[0]);
-
-        setting.delay_ns = delay;
-        rig_begin(setting, "a batch after %d ns", (int)delay);
-        RIG_EXPECT(turn < 300 + MOST_TRIES);
-        for (int move = 0; move < 1 + turn % 2 * 8; move++) {
-            const coll_gpu_operand_t pair[] = {rig_place(1000, 0), rig_place(1000, 0)};
-
-            rig_add(COLL_GPU_FAN, 1000, 2, 2,
-                    (coll_gpu_operand_t[]){pair[0], pair[1], pair[0], pair[1]});
-        }
-        rig_seen_t seen = rig_run();
-        served += seen.served;
-        missed += seen.delivered && !seen.served;
-        delay += seen.served ? step : -step;
-        step = (int64_t)coll_gpu_max(step * 7 / 8, patience_ns / 200);
-    }
-    printf("early, %u blocks: %d of %d served, and %d gave up on a batch that was on its way\n",
-           early_blocks, served, turn, missed);
-}
-
-/* Several batches, one that is too long, or another policy's. */
-static void test_dismissal(coll_gpu_strategy_t strategy, int moves, uint64_t bytes)
-{
-    rig_case_t setting = on_few_blocks(copy);
-
-    setting.policy.strategy = strategy;
-    rig_begin(setting, "%d moves that an early kernel must not get", moves);
-    for (int i = 0; i < moves; i++) {
-        add_fresh(bytes, 1, 1, 0, 0);
-    }
-    RIG_EXPECT(!rig_run().delivered);
-}
-
 static void test_early(void)
 {
-    const char *simulated_us = getenv("CUDA_SIM_PATIENCE_US");
-
     policy = (coll_gpu_policy_t){COLL_GPU_DIRECT, COLL_GPU_STRIP_MINE, true};
     for (early_blocks = 1; early_blocks <= 5; early_blocks += 4) {
         test_short_moves(copy);
@@ -419,13 +370,7 @@ static void test_early(void)
         test_in_place(reductions[0], COLL_GPU_FAN, 9);
         test_in_place(reductions[0], COLL_GPU_CHAIN, 6);
         test_transposition(COLL_GPU_SMALL, 6, 1);
-        test_dismissal(COLL_GPU_DIRECT, 110, 16);
-        test_dismissal(COLL_GPU_DIRECT, 1, COLL_GPU_MIB);
-        test_dismissal(COLL_GPU_ENGINE, 1, 16);
-        test_dismissal(COLL_GPU_SINGLE_ELECTED, 1, 16);
-        rig_age_tickets();
-        test_giving_up(simulated_us != NULL ? 1000 * strtol(simulated_us, NULL, 10)
-                                            : COLL_GPU_PATIENCE_NS);
+        test_early_fates(on_few_blocks(copy));
     }
     early_blocks = 64; /* for the longest of these cases */
     for (int row = 0; row < (int)COLL_GPU_LENGTH(alignments); row++) {
