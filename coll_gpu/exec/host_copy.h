@@ -62,6 +62,7 @@ static inline bool coll_gpu_host_copy_has(const coll_gpu_host_copy_t *host_copy,
  * Puts on the stream of the context, which is current, the copies to the host that come before the
  * stock call (COLL_GPU_SOURCE), the copies back that come after it (COLL_GPU_TARGET), or a copy of
  * the target to the host (COLL_GPU_RESULT). Host buffers need no context, and are copied at once.
+ * Returns COLL_GPU_IN_PROGRESS if it has left anything on the stream.
  */
 #define COLL_GPU_RESULT COLL_GPU_SIDES
 coll_gpu_status_t coll_gpu_host_copy_transfer(coll_gpu_host_copy_t *host_copy,

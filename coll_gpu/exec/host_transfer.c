@@ -18,6 +18,7 @@ typedef struct copier {
     coll_gpu_launch_t *launch;
     bool to_host;          /* to the copy, that is, which may be on the device */
     bool by_cpu;           /* it may touch all of the buffer in hand */
+    bool queued;           /* something is on the stream */
     coll_gpu_block_t user; /* the block in hand, and its host copy */
     coll_gpu_block_t host;
 } copier_t;
@@ -53,6 +54,7 @@ static coll_gpu_status_t copy_pieces(const copier_t *copier, coll_gpu_kind_t kin
             (kind > COLL_GPU_DEVICE && is_on_host(own, &bytes))) {
             memcpy((void *)(uintptr_t)to, (void *)(uintptr_t)from, bytes);
         } else {
+            copier->launch->queued = true;
             COLL_GPU_TRY(coll_gpu_stream_copy(copier->context->stream, to, from, bytes));
         }
     }
@@ -137,7 +139,7 @@ static coll_gpu_status_t copy_view(copier_t *copier, int side)
     coll_gpu_view_t view = coll_gpu_view_merge(copier->call, copier->call->view[side]);
     coll_gpu_staging_t *staging = copier->host_copy->copy[view.buffer].staging;
 
-    if (staging == NULL) {
+    if (staging == NULL || view.blocks == 0) {
         return COLL_GPU_DONE;
     }
 
@@ -158,7 +160,9 @@ static coll_gpu_status_t copy_view(copier_t *copier, int side)
         }
         COLL_GPU_TRY(copy_block(copier, memory->kind, staging));
     }
-    return coll_gpu_launch_end(copier->launch, NULL, 0);
+    COLL_GPU_TRY(coll_gpu_launch_end(copier->launch, NULL, 0));
+    copier->queued |= copier->launch->queued;
+    return COLL_GPU_DONE;
 }
 
 coll_gpu_status_t coll_gpu_host_copy_transfer(coll_gpu_host_copy_t *host_copy,
@@ -174,5 +178,6 @@ coll_gpu_status_t coll_gpu_host_copy_transfer(coll_gpu_host_copy_t *host_copy,
     COLL_GPU_TRY(copy_view(&copier, side == COLL_GPU_SOURCE ? side : COLL_GPU_TARGET));
     /* Stock code lets a rank expect more than it is sent, and does not say how much came. */
     bool keeps_target = side == COLL_GPU_SOURCE && (call->reads_target || call->op == NULL);
-    return keeps_target ? copy_view(&copier, COLL_GPU_TARGET) : COLL_GPU_DONE;
+    COLL_GPU_TRY(keeps_target ? copy_view(&copier, COLL_GPU_TARGET) : COLL_GPU_DONE);
+    return copier.queued ? COLL_GPU_IN_PROGRESS : COLL_GPU_DONE;
 }

@@ -170,9 +170,11 @@ coll_gpu_status_t coll_gpu_work_watch_aside(coll_gpu_work_t *work)
 
 coll_gpu_status_t coll_gpu_work_track(coll_gpu_work_t *work, coll_gpu_status_t status)
 {
-    if (work->context != NULL && status == COLL_GPU_DONE) {
+    if (status == COLL_GPU_IN_PROGRESS) {
         note_launch(work, work->context->stream, false);
-    } else if (work->context != NULL && work->context->stream != NULL) {
+        return COLL_GPU_DONE;
+    }
+    if (status != COLL_GPU_DONE && work->context != NULL && work->context->stream != NULL) {
         coll_gpu_stream_synchronize(work->context->stream);
     }
     return status;

@@ -48,7 +48,7 @@ coll_gpu_status_t coll_gpu_work_watch(coll_gpu_work_t *work, _Atomic uint64_t *w
 coll_gpu_status_t coll_gpu_work_end_aside(coll_gpu_work_t *work, coll_gpu_launch_t *launch);
 coll_gpu_status_t coll_gpu_work_watch_aside(coll_gpu_work_t *work);
 
-/* For copies that the caller has put on the context's stream, with that status. */
+/* Takes the status of the caller's copies on the context's stream: in progress if any are there. */
 coll_gpu_status_t coll_gpu_work_track(coll_gpu_work_t *work, coll_gpu_status_t status);
 /* COLL_GPU_IN_PROGRESS while anything that was launched may touch memory. */
 coll_gpu_status_t coll_gpu_work_poll(coll_gpu_work_t *work);
