@@ -32,12 +32,22 @@ static bool leaves_data_to_transport(const mca_coll_base_module_t *module)
 {
     static const char *const names[] = {"_tuned_", "_basic_",       "_libnbc_", "_inter_",
                                         "_han_",   "_accelerator_", "_self_"};
-    bool found = false;
+    /* Under the engine's lock. A call asks many times, and a short one would feel the search. */
+    static const opal_class_t *found[COLL_GPU_LENGTH(names)];
+    const opal_class_t *class = module->super.obj_class;
 
-    for (size_t i = 0; i < COLL_GPU_LENGTH(names) && !found; i++) {
-        found = strstr(module->super.obj_class->cls_name, names[i]) != NULL;
+    for (size_t i = 0; i < COLL_GPU_LENGTH(names); i++) {
+        if (found[i] == class) {
+            return true;
+        }
     }
-    return found;
+    for (size_t i = 0; i < COLL_GPU_LENGTH(names); i++) {
+        if (strstr(class->cls_name, names[i]) != NULL) {
+            found[i] = class;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Not if CUDA support was left out or turned off, or is too old for this kind of memory. */
