@@ -24,10 +24,10 @@ static bool suits_transport(const coll_gpu_task_t *task, const coll_gpu_memory_t
     bool of_one_kind = memory->kind == COLL_GPU_DEVICE &&
                        memory->allocator != COLL_GPU_FROM_SEVERAL &&
                        (memory->exportable || memory->allocator != COLL_GPU_FROM_DEVICE);
-    bool packs_in_a_turn = task->reason == COLL_GPU_TOUCHED_BY_CPU && memory->derived;
 
-    return of_one_kind && !packs_in_a_turn && task->fault == COLL_GPU_NO_REASON &&
-           task->reason != COLL_GPU_NO_IPC && task->reason != COLL_GPU_OUT_OF_MEMORY;
+    return of_one_kind && task->reason != COLL_GPU_TOUCHED_BY_CPU &&
+           task->fault == COLL_GPU_NO_REASON && task->reason != COLL_GPU_NO_IPC &&
+           task->reason != COLL_GPU_OUT_OF_MEMORY;
 }
 
 /*

@@ -14,7 +14,7 @@
 /* In bytes. */
 enum {
     MODEL_SHORT_PINNED = 256 * 1024, /* the longest block with which pinned memory opts out */
-    MODEL_SHORT_MANAGED = 32 * 1024  /* the longest managed buffer, and block, left to the CPU */
+    MODEL_SHORT_MANAGED = 16 * 1024  /* the longest managed buffer, and block, left to the CPU */
 };
 
 typedef struct content {

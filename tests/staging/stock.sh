@@ -28,6 +28,7 @@ expect_row 1 ialltoallv 4 "$n" stock stock - - intercommunicator
 expect_row 1 bcast_init 2 "$n" stock stock - - "host buffer"
 launch 3 "${staging[@]}" beside-host
 CUDA_SIM_MPS=1 launch 3 "${staging[@]}" beside-host
+launch 3 --mca coll_gpu_protocol direct "${staging[@]}" managed
 launch 3 "${nodes[@]}" "${staging[@]}" faces
 launch 2 --mca coll_gpu_bank_size 4m "${staging[@]}" past-the-bank
 

@@ -4,10 +4,10 @@
 void test_managed(void)
 {
     const bool turns = site_of_world().takes_turns[world_rank()];
-    for (form_t form = 0; form < FORMS; form++) {
+    for (int i = 0; i < 2 * FORMS; i++) {
         for (int beside_device = 0; beside_device <= 1; beside_device++) {
-            scenario_t scenario =
-                scenario_plain(ALLREDUCE, form, MODEL_SHORT_MANAGED / sizeof(int), MEMORY_MANAGED);
+            scenario_t scenario = scenario_plain(i % 2 ? BCAST : ALLREDUCE, i / 2,
+                                                 MODEL_SHORT_MANAGED / sizeof(int), MEMORY_MANAGED);
             if (beside_device) {
                 scenario_set_rank_memory(&scenario, 1, MEMORY_DEVICE);
             }

@@ -241,7 +241,7 @@ static void test_managed(void)
 
     CASE("not if another rank has a long block; and managed memory never has the host's banks");
     bank_all(1, false);
-    attributes[0].largest_block = 32 * KIB;
+    attributes[0].largest_block = 16 * KIB;
     EXPECT(decide() == COLL_GPU_TOUCHED_BY_CPU);
     attributes[0].largest_block++;
     expect_decision("small", "000", COLL_GPU_PATH_BANKED, COLL_GPU_NOT_MAPPABLE);
