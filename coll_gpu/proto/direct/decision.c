@@ -7,6 +7,10 @@
 #define WINDOW_UNIT 256
 /* The bank for calls that fit it, so that a program of short calls never makes the full one. */
 #define LITTLE_BANK COLL_GPU_ALLOCATION_BLOCK
+/* Measured: a reduction on the CPUs takes up to so many short windows, and then longer ones. */
+#define CPU_ROUNDS 4
+#define SHORT_CPU_WINDOW (UINT64_C(256) << 10)
+#define LONGEST_CPU_WINDOW (2 * COLL_GPU_MIB)
 /* What PCIe moves in the time of one switch between processes: 140 microseconds at 45 GB/s. */
 #define BYTES_PER_TURN (6 * COLL_GPU_MIB)
 
@@ -161,11 +165,21 @@ static void choose_banks(const coll_gpu_question_t *question, const coll_gpu_pla
         coll_gpu_min(most, decision->host_banks ? settings->host_bank_bytes : settings->bank_bytes);
 
     /* Overlap doubles the rounds, each of which may cost every rank a turn on the GPU. */
+    bool on_host = schedule == COLL_GPU_ON_HOST;
+    bool may_overlap = !decision->taking_turns ||
+                       (on_host && !host_copies_need_turns(question->attributes, plan->size));
     uint64_t units = decision->bank_bytes / windows / rounds->unit;
-    rounds->overlap =
-        wanted > decision->bank_bytes && units > 1 &&
-        (!decision->taking_turns || (schedule == COLL_GPU_ON_HOST &&
-                                     !host_copies_need_turns(question->attributes, plan->size)));
+
+    /* The CPUs would idle during the copies, and are quickest on what stays in their caches. */
+    if (on_host && may_overlap) {
+        uint64_t count = coll_gpu_max(
+            coll_gpu_min(CPU_ROUNDS, coll_gpu_divide_up(rounds->window, SHORT_CPU_WINDOW)),
+            coll_gpu_divide_up(rounds->window, LONGEST_CPU_WINDOW));
+
+        rounds->window = coll_gpu_round_up(coll_gpu_divide_up(rounds->window, count), rounds->unit);
+    }
+    rounds->overlap = may_overlap && units > 1 &&
+                      wanted > coll_gpu_min(decision->bank_bytes, windows * rounds->window);
     rounds->window =
         coll_gpu_min(rounds->window, (rounds->overlap ? units / 2 : units) * rounds->unit);
     if (plan->pulling && coll_gpu_call_keeps_block(question->call)) {
