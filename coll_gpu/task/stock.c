@@ -6,6 +6,8 @@
 #define SHORT_EDGE (UINT64_C(8) << 10)
 #define SHORT_PAIR (UINT64_C(16) << 10)
 #define SHORT_IN_TURNS (UINT64_C(1152) << 10)
+/* glibc takes no notice of a block of 32 MiB or more. */
+#define LARGEST_KEPT (31 * COLL_GPU_MIB)
 
 /* Open MPI copies such a buffer to or from the rank's other one with the CPU. */
 static bool is_packed(const coll_gpu_buffer_t *buffer)
@@ -71,6 +73,22 @@ static bool may_pass(const coll_gpu_task_t *task, int buffer)
                                                        memory->allocator);
 }
 
+/*
+ * Stock reductions allocate buffers of the call's size, whose pages glibc gives back and faults in
+ * again in each call, until it has seen a larger block freed. coll/cuda's copies are such blocks,
+ * but ours are not from malloc. So this frees one, untouched.
+ */
+static void keep_stock_buffers(uint64_t bytes)
+{
+    static uint64_t largest;
+
+    bytes = coll_gpu_min(2 * bytes, LARGEST_KEPT);
+    if (bytes > largest) {
+        void *volatile block = malloc(largest = bytes);
+        free(block);
+    }
+}
+
 bool coll_gpu_task_prepare_host_copy(coll_gpu_task_t *task, bool reserve)
 {
     /* A request that is only a reserve must not fail on a layout that stock code refuses. */
@@ -82,7 +100,9 @@ bool coll_gpu_task_prepare_host_copy(coll_gpu_task_t *task, bool reserve)
     for (int i = 0; i < COLL_GPU_BUFFERS && !copies_all && !task->host_copy.prepared; i++) {
         rules.passes[i] = may_pass(task, i);
     }
-
+    if (task->call.op != NULL && !reserve && coll_gpu_any_on_device(task->memory)) {
+        keep_stock_buffers(coll_gpu_call_bytes(task->memory));
+    }
     if (!coll_gpu_host_copy_prepare(&task->host_copy, &task->call, task->memory, &rules)) {
         coll_gpu_task_log(task, "there is no host memory for a copy of the device buffers. Free "
                                 "some, or make the call in parts.");
