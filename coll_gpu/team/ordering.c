@@ -2,7 +2,10 @@
 
 #include "coll_gpu/device/table.h"
 
+#include <sched.h>
 #include <stdio.h>
+
+#define GRAPH_END_NS 100000000
 
 typedef struct coll_gpu_table_hold {
     coll_gpu_table_t *table;
@@ -140,10 +143,26 @@ static void free_unused(void)
     }
 }
 
+/*
+ * The driver tells of a graph's end a little after it was destroyed. Without this wait, the mode
+ * and the share of the next communicator would depend on that delay.
+ */
+static void await_last_graphs(void)
+{
+    int64_t until = coll_gpu_nanoseconds() + GRAPH_END_NS;
+
+    for (const coll_gpu_ordering_t *other = orderings; other != NULL; other = other->next) {
+        while (other->retired && other->stream.graphs > 0 && coll_gpu_nanoseconds() < until) {
+            sched_yield();
+        }
+    }
+}
+
 coll_gpu_ordering_t *coll_gpu_ordering_create(void)
 {
     coll_gpu_ordering_t *ordering = calloc(1, sizeof *ordering);
 
+    await_last_graphs();
     free_unused();
     if (ordering != NULL) {
         ordering->next = orderings;
