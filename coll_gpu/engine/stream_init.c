@@ -44,12 +44,14 @@ coll_gpu_status_t coll_gpu_stream_greet(coll_gpu_team_t *team, bool able, bool p
         return COLL_GPU_FALLBACK;
     }
     for (int rank = 0; rank < team->members.size; rank++) {
-        int step = team->bootstrap.listings[rank]->stream_step;
-
-        if (step == COLL_GPU_AWAITS_STREAMS &&
+        if (team->bootstrap.listings[rank]->stream_step == COLL_GPU_AWAITS_STREAMS &&
             !coll_gpu_directory_has_ended(coll_gpu_services.card(team->comm, rank))) {
             return COLL_GPU_IN_PROGRESS;
         }
+    }
+    for (int rank = 0; rank < team->members.size; rank++) {
+        int step = team->bootstrap.listings[rank]->stream_step;
+
         if (step <= COLL_GPU_HAS_BAD_STREAM) {
             snprintf(ordering->refusal, sizeof ordering->refusal, "rank %d has given %s", rank,
                      step == COLL_GPU_HAS_NO_STREAM ? "none" : "a bad one");
