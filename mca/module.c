@@ -62,6 +62,8 @@ static int enable(mca_coll_base_module_t *super, ompi_communicator_t *comm)
     mca_coll_gpu_install_entry_points(module);
     if (module->has_stream) {
         set_stream(module, handle);
+    } else if (comm->super.s_info != NULL) {
+        opal_info_delete(comm->super.s_info, MODE_KEY); /* it came with another's info */
     }
     return OMPI_SUCCESS;
 }
