@@ -46,6 +46,10 @@ side_t model_side(const scenario_t *scenario, int rank, direction_t direction);
 /* How many elements of a reduce_scatter's result go to `rank`. */
 size_t model_share(const scenario_t *scenario, int rank);
 
+/* Whether the GPU may need a table for the type, and whether it lacks the reduction. */
+bool model_is_irregular(const scenario_t *scenario, shape_t shape);
+bool model_has_no_kernel(const scenario_t *scenario);
+
 /* The largest block of a call in the small bin, in bytes: by default, and under the parameter. */
 size_t model_default_small_max(const scenario_t *scenario);
 size_t model_small_max(const scenario_t *scenario);

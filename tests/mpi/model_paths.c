@@ -22,7 +22,7 @@ typedef struct census {
     bool unreachable; /* a leader needs one that it cannot map */
 } census_t;
 
-static bool is_irregular(const scenario_t *scenario, shape_t shape)
+bool model_is_irregular(const scenario_t *scenario, shape_t shape)
 {
     const element_t *element = scenario->element;
     const bool padded = element_size(element) < element->extent;
@@ -41,7 +41,7 @@ static bool blocks_may_differ(const scenario_t *scenario)
     return collective_is_uneven(scenario->collective) || scenario_is_neighborhood(scenario);
 }
 
-static bool has_no_kernel(const scenario_t *scenario)
+bool model_has_no_kernel(const scenario_t *scenario)
 {
     return scenario->op == OP_USER || scenario->op == OP_USER_ORDERED ||
            (scenario->op != OP_NONE && element_is_long_double(scenario->element));
@@ -58,7 +58,7 @@ size_t model_default_small_max(const scenario_t *scenario)
     if (scenario->site.nodes > 1) {
         return (all_pairs ? 64 : 256) * kib; /* on up to 16 ranks */
     }
-    if (has_no_kernel(scenario)) {
+    if (model_has_no_kernel(scenario)) {
         return 0;
     }
     return (scenario->site.gpus > 1 ? 256 : 1024) * kib / (ranks * blocks_of_rank);
@@ -135,15 +135,15 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
             }
             census.everyone |= MEMORY_SET(placement->memory);
             census.own |= rank == own_rank ? MEMORY_SET(placement->memory) : 0;
-            census.irregular |= is_irregular(scenario, placement->shape);
+            census.irregular |= model_is_irregular(scenario, placement->shape);
             census.short_managed |=
                 placement->memory == MEMORY_MANAGED && bytes <= MODEL_SHORT_MANAGED;
             census.with_bytes |= RANK_SET(rank);
             census.on_device |= memory_is_host(placement->memory) ? 0 : RANK_SET(rank);
 
-            const bool unmappable =
-                scenario->site.members[rank] > 1 && (!memory_is_mappable(placement->memory) ||
-                                                     is_irregular(scenario, placement->shape));
+            const bool unmappable = scenario->site.members[rank] > 1 &&
+                                    (!memory_is_mappable(placement->memory) ||
+                                     model_is_irregular(scenario, placement->shape));
             census.doubtful |= unmappable;
             census.unreachable |= unmappable && !memory_is_mappable(placement->memory) &&
                                   !scenario->site.is_leader[rank];
@@ -276,7 +276,7 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
     if (scenario->fallback == FALLBACK_UNKNOWN) {
         return stock | FAST | PATH_SET(PATH_CONCURRENT);
     }
-    if (has_no_kernel(scenario) || census.opts_out ||
+    if (model_has_no_kernel(scenario) || census.opts_out ||
         (census.everyone & MEMORY_SET(MEMORY_PAGEABLE))) {
         return stock;
     }

@@ -8,7 +8,7 @@
 
 #include <mpi-ext.h>
 
-const char *const path_names[PATHS] = {"zero_copy", "banked", "concurrent", "staged",
+const char *const path_names[PATHS] = {"zero_copy", "banked", "concurrent", "enqueued", "staged",
                                        "network",   "stock",  "host",       "uncounted"};
 
 static MPI_T_pvar_session session;

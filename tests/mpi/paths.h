@@ -6,6 +6,7 @@ typedef enum path {
     PATH_ZERO_COPY,
     PATH_BANKED,
     PATH_CONCURRENT,
+    PATH_ENQUEUED,
     PATH_STAGED,
     PATH_NETWORK,
     PATH_STOCK,

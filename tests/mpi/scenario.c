@@ -156,7 +156,7 @@ MPI_Comm scenario_communicator(const scenario_t *scenario, MPI_Comm parent)
     }
 }
 
-MPI_Comm communicator_with(const scenario_t *scenario, const char *name, const char *value)
+char *parameter_exchange(const char *name, const char *value)
 {
     char full_name[80];
     int index;
@@ -169,9 +169,15 @@ MPI_Comm communicator_with(const scenario_t *scenario, const char *name, const c
     char *before = checked_calloc(length + 1, 1);
     CHECK_MPI(MPI_T_cvar_read(handle, before));
     CHECK_MPI(MPI_T_cvar_write(handle, value));
-    MPI_Comm comm = scenario_communicator(scenario, MPI_COMM_WORLD);
-    CHECK_MPI(MPI_T_cvar_write(handle, before));
     CHECK_MPI(MPI_T_cvar_handle_free(&handle));
+    return before;
+}
+
+MPI_Comm communicator_with(const scenario_t *scenario, const char *name, const char *value)
+{
+    char *before = parameter_exchange(name, value);
+    MPI_Comm comm = scenario_communicator(scenario, MPI_COMM_WORLD);
+    free(parameter_exchange(name, before));
     free(before);
     return comm;
 }

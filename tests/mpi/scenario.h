@@ -154,4 +154,7 @@ MPI_Comm scenario_communicator(const scenario_t *scenario, MPI_Comm parent);
 MPI_Comm communicator_with(const scenario_t *scenario, const char *name, const char *value);
 MPI_Comm duplicate_world_with(const char *name, const char *value);
 
+/* Sets coll_gpu_NAME, and returns its former value, which the caller frees. */
+char *parameter_exchange(const char *name, const char *value);
+
 #endif
