@@ -41,6 +41,10 @@ static int choose_kernel(const coll_gpu_launch_t *launch, unsigned slots)
     if (launch->encoder.lanes_merge) {
         return brief ? COLL_GPU_KERNEL_brief_merge : COLL_GPU_KERNEL_direct_merge;
     }
+    if (launch->encoder.batch.shots.packets) {
+        return !brief ? COLL_GPU_KERNEL_packets_wide
+                      : COLL_GPU_KERNEL_packets_sum_float + (kernel > 0 ? kernel - 1 : 0);
+    }
     if (coll_gpu_encoder_is_concurrent(&launch->encoder)) {
         bool shallow = launch->encoder.batch.shots.window <= LONGEST_SHALLOW_WINDOW;
 
@@ -114,7 +118,9 @@ static bool may_queue(coll_gpu_launch_t *launch)
 static unsigned choose_threads(coll_gpu_launch_t *launch)
 {
     unsigned most = launch->context->sharers > 1 ? COLL_GPU_MOST_THREADS : COLL_GPU_THREADS;
-    unsigned warps = coll_gpu_encode_warps(&launch->encoder, most / COLL_GPU_WARP);
+    unsigned warps = launch->encoder.batch.shots.packets
+                         ? coll_gpu_encode_packet_warps(&launch->encoder)
+                         : coll_gpu_encode_warps(&launch->encoder, most / COLL_GPU_WARP);
 
     return coll_gpu_min(most, coll_gpu_max(warps, 1) * COLL_GPU_WARP);
 }

@@ -18,6 +18,7 @@ waiting_headers = \
     coll_gpu/kernels/concurrent.cuh \
     coll_gpu/kernels/early.cuh \
     coll_gpu/kernels/flags.cuh \
+    coll_gpu/kernels/packets.cuh \
     coll_gpu/kernels/shots.cuh \
     coll_gpu/plan/mailbox.h
 coll_gpu/kernels/kernels.fatbin: $(kernel_headers) $(waiting_headers)

@@ -34,6 +34,13 @@
     COLL_GPU_FAMILY(brief_concurrent, COLL_GPU_BRIEF_SLOTS, Deeper)                                \
     COLL_GPU_FAMILY(small_concurrent, COLL_GPU_BRIEF_SLOTS, Shallow)
 
+/* These do so by packets: see packets.cuh. Any of them also copies. */
+#define COLL_GPU_PACKET_KERNELS                                                                    \
+    X(packets_sum_float, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, Sum<float>)                     \
+    X(packets_sum_double, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, Sum<double>)                   \
+    X(packets_reduce, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, AnyReduction)                      \
+    X(packets_wide, direct, strip_mine, COLL_GPU_BATCH_SLOTS, AnyReduction)
+
 /* And these, which wait for their batch: see early.cuh. */
 #define COLL_GPU_EARLY_KERNELS COLL_GPU_FAMILY(early, 0, Shallow)
 
@@ -47,8 +54,8 @@
     COLL_GPU_SHARED_STRATEGIES(COLL_GPU_STAGED_PAIR)
 
 #define COLL_GPU_KERNELS                                                                           \
-    COLL_GPU_DEFAULT_KERNELS COLL_GPU_CONCURRENT_KERNELS COLL_GPU_EARLY_KERNELS                    \
-        COLL_GPU_POLICY_KERNELS
+    COLL_GPU_DEFAULT_KERNELS COLL_GPU_CONCURRENT_KERNELS COLL_GPU_PACKET_KERNELS                   \
+        COLL_GPU_EARLY_KERNELS COLL_GPU_POLICY_KERNELS
 
 typedef enum coll_gpu_kernel_id {
 #define X(name, strategy, mapping, slots, Arithmetic) COLL_GPU_KERNEL_##name,

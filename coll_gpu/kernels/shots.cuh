@@ -139,7 +139,8 @@ COLL_GPU_INLINE bool run_shots(const coll_gpu_batch_t &batch, uint32_t row, cons
             more |= found == MORE;
         }
         block.each_thread([&](auto memory, Share all) {
-            run_stages<Arithmetic>(batch, memory, row, shot, (flags.before + shot) % 2, all);
+            run_stages<Arithmetic>(batch, memory, row, shot, uint32_t(flags.before + shot) % 2,
+                                   all);
         });
         if (more) {
             flags.raise(shot + 1, has_work(shot + 2));

@@ -87,6 +87,7 @@ typedef struct coll_gpu_shots {
     uint8_t first_move[2]; /* of stages 1 and 2 */
     uint8_t last_stage : 2;
     uint8_t resumes : 1;
+    uint8_t packets : 1;
     uint8_t enqueued : 1; /* then `flag` is the address of its watch: see channel.h */
 } coll_gpu_shots_t;
 

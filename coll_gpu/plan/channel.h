@@ -9,6 +9,9 @@
  * A window goes through two or three stages, with a shot after each but the last. In a shot,
  * blocks write one half of their areas and then raise their flag in every channel. Once
  * a block has seen all flags it reads that half, while the next shot fills the other.
+ *
+ * A short enqueued call sends packets instead, through smaller areas that hold nothing else. A
+ * packet says by itself that it has come, which saves a fence and a trip to memory.
  */
 #ifndef COLL_GPU_CHANNEL_H
 #define COLL_GPU_CHANNEL_H
@@ -20,7 +23,11 @@
 #define COLL_GPU_CHANNEL_RANKS 24 /* so that a rank's part of any one move fits a batch */
 #define COLL_GPU_FLAG_ROW_BYTES 512
 #define COLL_GPU_WATCH_OFFSET (COLL_GPU_CHANNEL_BLOCKS * COLL_GPU_FLAG_ROW_BYTES)
-#define COLL_GPU_FLAGS_BYTES (COLL_GPU_WATCH_OFFSET + COLL_GPU_FLAG_ROW_BYTES)
+#define COLL_GPU_PACKETS_OFFSET (COLL_GPU_WATCH_OFFSET + COLL_GPU_FLAG_ROW_BYTES)
+#define COLL_GPU_PACKETS_BYTES (UINT64_C(512) << 10)
+/* All of those start as zeros. The rows' areas follow. */
+#define COLL_GPU_FLAGS_BYTES (COLL_GPU_PACKETS_OFFSET + COLL_GPU_PACKETS_BYTES)
+#define COLL_GPU_PACKET_DATA 8    /* bytes of a packet, which has as many of tags */
 #define COLL_GPU_MOST_THREADS 512 /* in a block */
 
 /* An operand with one of these bits is in the first area's first half, and stands for any. */
@@ -36,16 +43,16 @@
  *
  * Enqueued calls have channels of their own, and the host does not know when or how often they run.
  * So a row keeps its own count of shots, and uses its two sets of flags in turn. The upper half of
- * a flag is that count. The lower half is the call's signature, and COLL_GPU_MORE_SHOTS if the
+ * a flag counts too. The lower half is the call's signature, and COLL_GPU_MORE_SHOTS if the
  * writer needs another. Counts of either kind may wrap around.
  */
 typedef struct coll_gpu_row {
     uint64_t flag[2][COLL_GPU_CHANNEL_RANKS]; /* by writer */
-    uint64_t shots;                           /* in the upper half; or COLL_GPU_BROKEN */
+    uint64_t shots;                           /* or COLL_GPU_BROKEN */
 } coll_gpu_row_t;
 
 #define COLL_GPU_MORE_SHOTS 1U
-#define COLL_GPU_BROKEN 1U
+#define COLL_GPU_BROKEN UINT64_MAX
 
 /* What a kernel is told of each rank's channel. */
 typedef struct coll_gpu_channel {

@@ -301,6 +301,15 @@ uint32_t coll_gpu_encode_warps(coll_gpu_encoder_t *encoder, uint32_t most)
     return batch->tiles;
 }
 
+uint32_t coll_gpu_encode_packet_warps(const coll_gpu_encoder_t *encoder)
+{
+    const coll_gpu_shots_t *shots = &encoder->batch.shots;
+    uint64_t moves = coll_gpu_max(coll_gpu_max(shots->first_move[0], 1),
+                                  encoder->batch.moves - shots->first_move[0]);
+
+    return 1 + (uint32_t)(moves * shots->window / COLL_GPU_PACKET_DATA / COLL_GPU_WARP);
+}
+
 uint32_t coll_gpu_encode_busy_warps(const coll_gpu_encoder_t *encoder)
 {
     uint64_t threads = 1;

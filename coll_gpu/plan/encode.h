@@ -145,6 +145,9 @@ void coll_gpu_encode_channels(coll_gpu_encoder_t *encoder, const coll_gpu_channe
 /* Shares out up to `most` warps, and at least one for each move. Returns how many have work. */
 uint32_t coll_gpu_encode_warps(coll_gpu_encoder_t *encoder, uint32_t most);
 
+/* Of a batch of packets: one that awaits the flags, and as many as a stage can use. */
+uint32_t coll_gpu_encode_packet_warps(const coll_gpu_encoder_t *encoder);
+
 /* Of a batch of shallow tiles: the most warps that have work in any. */
 uint32_t coll_gpu_encode_busy_warps(const coll_gpu_encoder_t *encoder);
 

@@ -23,6 +23,7 @@ typedef struct lowering {
     const coll_gpu_group_t *group;
     coll_gpu_plan_t *lowered;
     load_t *load; /* by rank */
+    bool packets; /* then a rank reads even its own sources from a channel */
 } lowering_t;
 
 /* A move, or a slice of one. */
@@ -63,7 +64,7 @@ static coll_gpu_ref_t share(const lowering_t *lowering, const part_t *part, int 
     for (int i = 0; i < readers; i++) {
         int gpu = gpu_of[reader[i].rank];
 
-        if (reader[i].rank == writer || (served >> gpu & 1) != 0) {
+        if ((reader[i].rank == writer && !lowering->packets) || (served >> gpu & 1) != 0) {
             continue;
         }
         served |= UINT32_C(1) << gpu;
@@ -93,7 +94,7 @@ static void push_sources(const lowering_t *lowering, const part_t *part,
         found[i] = share(lowering, part, source[i].rank, reader, readers);
         if (own) {
             end(lowering, part, 0, COLL_GPU_FAN);
-            found[i] = source[i];
+            found[i] = lowering->packets ? found[i] : source[i];
         }
     }
 }
@@ -235,16 +236,40 @@ static uint64_t lower_move(const lowering_t *lowering, const coll_gpu_move_t *mo
     return slice;
 }
 
-static void cut_windows(const lowering_t *lowering, uint64_t longest, coll_gpu_shots_t *shots)
+static uint64_t half_of(uint64_t bytes, const coll_gpu_group_t *group)
 {
-    const coll_gpu_group_t *group = lowering->group;
-    uint64_t area = (COLL_GPU_CHANNEL_BYTES - COLL_GPU_FLAGS_BYTES) / (uint64_t)group->blocks;
-    uint64_t places = 1;
+    return bytes / (uint64_t)group->blocks / 2 / SLICE_UNIT * SLICE_UNIT;
+}
 
-    for (int i = 0; i < group->count; i++) {
-        places = coll_gpu_max(places, lowering->load[group->member[i]].places);
+static bool may_be_packets(const coll_gpu_plan_t *plan, const coll_gpu_group_t *group)
+{
+    bool may = group->takes_packets && !group->varying;
+
+    for (size_t i = 0; may && i < plan->moves; i++) {
+        may = !plan->move[i].sliced && plan->move[i].bytes <= (uint64_t)WINDOW_UNIT * group->blocks;
     }
-    shots->half = (uint32_t)coll_gpu_min(area / 2 / SLICE_UNIT * SLICE_UNIT, LARGEST_HALF);
+    return may;
+}
+
+/* One window for each row, of a power of two. Returns false if the call is too long for that. */
+static bool cut_packets(const coll_gpu_group_t *group, uint64_t longest, uint64_t places,
+                        coll_gpu_shots_t *shots)
+{
+    shots->half = (uint32_t)half_of(COLL_GPU_PACKETS_BYTES, group);
+    shots->window = COLL_GPU_WARP * COLL_GPU_PACKET_DATA;
+    while ((uint64_t)shots->window * group->blocks < longest) {
+        shots->window *= 2;
+    }
+    shots->windows = (uint32_t)coll_gpu_divide_up(longest, shots->window);
+    shots->rows = (uint8_t)shots->windows;
+    return 2 * places * shots->window <= shots->half;
+}
+
+static void cut_windows(const coll_gpu_group_t *group, uint64_t longest, uint64_t places,
+                        coll_gpu_shots_t *shots)
+{
+    shots->half = (uint32_t)coll_gpu_min(
+        half_of(COLL_GPU_CHANNEL_BYTES - COLL_GPU_FLAGS_BYTES, group), LARGEST_HALF);
 
     uint64_t room = shots->half / places;
     uint64_t unit = room >= WINDOW_UNIT ? WINDOW_UNIT : COLL_GPU_WIDEST;
@@ -261,8 +286,10 @@ void coll_gpu_lower_shots(const coll_gpu_plan_t *plan, coll_gpu_group_t *group,
                           coll_gpu_plan_t *lowered, coll_gpu_shots_t *shots)
 {
     load_t load[plan->size];
-    lowering_t lowering = {plan, group, lowered, memset(load, 0, sizeof load)};
+    lowering_t lowering = {plan, group, lowered, memset(load, 0, sizeof load),
+                           may_be_packets(plan, group)};
     uint64_t longest = 1;
+    uint64_t places = 1;
 
     *shots = (coll_gpu_shots_t){.last_stage = 1, .ranks = (uint8_t)group->count};
     while (group->member[shots->own] != group->rank) {
@@ -279,10 +306,19 @@ void coll_gpu_lower_shots(const coll_gpu_plan_t *plan, coll_gpu_group_t *group,
         shots->last_stage = sliced ? 2 : shots->last_stage;
         longest = coll_gpu_max(longest, lower_move(&lowering, move, sliced > 0));
     }
-    cut_windows(&lowering, longest, shots);
+    for (int i = 0; i < group->count; i++) {
+        places = coll_gpu_max(places, load[group->member[i]].places);
+    }
+    shots->packets = lowering.packets && cut_packets(group, longest, places, shots);
+    if (!shots->packets) {
+        cut_windows(group, longest, places, shots);
+    }
     for (coll_gpu_ref_t *ref = lowered->ref; ref < lowered->ref + lowered->refs; ref++) {
         if (ref->side == COLL_GPU_STAGING) {
-            ref->offset += COLL_GPU_FLAGS_BYTES + (uint64_t)ref->block * shots->window;
+            uint64_t place = (uint64_t)ref->block * shots->window;
+
+            ref->offset +=
+                shots->packets ? COLL_GPU_PACKETS_OFFSET + 2 * place : COLL_GPU_FLAGS_BYTES + place;
         }
     }
 }

@@ -18,7 +18,8 @@ typedef struct coll_gpu_group {
     int count;
     int member[COLL_GPU_CHANNEL_RANKS];
     int gpus;
-    int blocks;   /* the most rows */
+    int blocks; /* the most rows */
+    bool takes_packets;
     bool varying; /* a rank knows the sizes of its own moves only, so none shapes the windows */
     size_t next_move;
 } coll_gpu_group_t;

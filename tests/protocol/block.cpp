@@ -63,7 +63,7 @@ struct Block {
         }
     }
 
-    uint64_t peek(uint64_t flag) const
+    uint64_t recall(uint64_t flag) const
     {
         if (is_sought(PEEK)) {
             add(flag, 0);
@@ -79,7 +79,7 @@ struct Block {
     }
 
     template <class Action>
-    void release(uint32_t count, Action action) const
+    void release(uint32_t count, bool, Action action) const
     {
         const bool sought = is_sought(RELEASE);
 
@@ -100,6 +100,11 @@ struct Block {
     }
 
     /* Only a wait that is judged comes to these. */
+    uint64_t peek(uint64_t) const
+    {
+        abort();
+    }
+
     coll_gpu_watch_t read_watch(uint64_t) const
     {
         abort();

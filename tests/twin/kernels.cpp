@@ -4,6 +4,7 @@
  */
 #include "coll_gpu/kernels/kernels.h"
 #include "coll_gpu/kernels/mappings.cuh"
+#include "coll_gpu/kernels/packets.cuh"
 #include "coll_gpu/kernels/shots.cuh"
 #include "coll_gpu/plan/mailbox.h"
 #include "tests/twin/block.hpp"
@@ -100,13 +101,18 @@ struct ConcurrentBlock {
         return __atomic_load_n(Memory{block}.at<uint64_t>(flag), __ATOMIC_ACQUIRE);
     }
 
+    uint64_t recall(uint64_t flag) const
+    {
+        return peek(flag);
+    }
+
     void note(uint64_t flag, uint64_t value) const
     {
         __atomic_store_n(Memory{block}.at<uint64_t>(flag), value, __ATOMIC_RELEASE);
     }
 
     template <class Action>
-    void release(uint32_t count, Action action) const
+    void release(uint32_t count, bool, Action action) const
     {
         for (uint32_t i = 0; i < count; i++) {
             action(i, [&](uint64_t flag, uint64_t value) { note(flag, value); });
@@ -116,14 +122,18 @@ struct ConcurrentBlock {
     template <class Flag, class Judge>
     uint32_t acquire(uint32_t count, Flag flag, uint64_t value, Judge judge) const
     {
-        const auto until = Clock::now() + patience;
+        auto until = Clock::now() + patience;
         uint32_t found = 0;
 
         for (uint32_t i = 0, polls = 0; i < count; polls++) {
             const uint64_t word = peek(flag(i));
 
             if (has_reached(word, value) || Clock::now() >= until) {
-                found = std::max(found, judge(i++, word));
+                const uint32_t answer = judge(i, word);
+
+                until = answer == AGAIN ? Clock::now() + patience : until;
+                found = answer == AGAIN ? found : std::max(found, answer);
+                i += answer != AGAIN;
             } else if (polls < YIELDS) {
                 std::this_thread::yield();
             } else {
@@ -131,6 +141,34 @@ struct ConcurrentBlock {
             }
         }
         return found;
+    }
+
+    /* The flags come after the packets here, so no thread waits for those. */
+    template <class Wait, class Work>
+    uint32_t beside(Wait wait, Work work) const
+    {
+        const uint32_t found = wait();
+
+        if (found != FAILED) {
+            work();
+        }
+        return found;
+    }
+
+    bool is_patient(uint64_t &) const
+    {
+        require(false, "a packet has not come before its flag");
+        return false;
+    }
+
+    void send(uint64_t address, Word packet) const
+    {
+        Memory{block}.store(address, packet);
+    }
+
+    Word receive(uint64_t address) const
+    {
+        return Memory{block}.load<Word>(address);
     }
 
     /* Not its first word, which kernels add to. */
@@ -162,7 +200,9 @@ std::chrono::microseconds find_patience()
     return std::chrono::microseconds(text != nullptr ? strtol(text, nullptr, 10) : 100000);
 }
 
-template <class Arithmetic>
+using Row = bool(const coll_gpu_batch_t &batch, uint32_t row, const ConcurrentBlock &block);
+
+template <Row RUN>
 void run_concurrent(const cuda_sim_launch_t *launch)
 {
     static thread_local Block block;
@@ -177,7 +217,7 @@ void run_concurrent(const cuda_sim_launch_t *launch)
             "a grid of the wrong size");
     block.launch = launch;
     for (uint32_t row = 0; row < batch.shots.rows; row++) {
-        paused |= !run_shots<Arithmetic>(
+        paused |= !RUN(
             batch, row,
             ConcurrentBlock{&block, launch->block[0] / WARP, paused ? patience.zero() : patience});
     }
@@ -247,8 +287,14 @@ COLL_GPU_EARLY_KERNELS
 
 #define X(name, how, which, slots, Arithmetic)                                                     \
     extern "C" const cuda_sim_kernel_t cuda_sim_kernel_coll_gpu_##name = {                         \
-        run_concurrent<Arithmetic>, {COLL_GPU_BATCH_BYTES(slots)}};
+        run_concurrent<run_shots<Arithmetic>>, {COLL_GPU_BATCH_BYTES(slots)}};
 COLL_GPU_CONCURRENT_KERNELS
+#undef X
+
+#define X(name, how, which, slots, Arithmetic)                                                     \
+    extern "C" const cuda_sim_kernel_t cuda_sim_kernel_coll_gpu_##name = {                         \
+        run_concurrent<run_packets<Arithmetic>>, {COLL_GPU_BATCH_BYTES(slots)}};
+COLL_GPU_PACKET_KERNELS
 #undef X
 
 #define X(name, how, which, slots, Arithmetic)                                                     \

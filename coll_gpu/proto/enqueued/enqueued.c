@@ -220,6 +220,9 @@ static coll_gpu_status_t enqueue_rounds(coll_gpu_task_t *task, coll_gpu_ordering
     coll_gpu_group_t group = set->group;
     bool capturing = false;
 
+    group.takes_packets =
+        coll_gpu_element_bytes(task->call.arithmetic.element) <= COLL_GPU_PACKET_DATA &&
+        !coll_gpu_element_is_padded(task->call.arithmetic.element);
     group.varying = task->call.collective->sizes == COLL_GPU_VARYING;
     for (int i = 0; i < group.count; i++) {
         coll_gpu_executor_place(&task->executor, group.member[i], COLL_GPU_STAGING,
