@@ -70,6 +70,7 @@
     X(cuStreamDestroy)                                                                             \
     X(cuStreamGetCaptureInfo)                                                                      \
     X(cuStreamGetCtx)                                                                              \
+    X(cuStreamGetId)                                                                               \
     X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \
     X(cuStreamWaitEvent)                                                                           \

@@ -22,6 +22,10 @@ const char *coll_gpu_user_stream_open(coll_gpu_user_stream_t *stream, uintptr_t 
     stream->handle = (CUstream)handle;
 
     coll_gpu_status_t status = CU_CALL(cuStreamGetCtx, stream->handle, &context);
+    stream->id = (uintptr_t)stream;
+    if (status == COLL_GPU_DONE && stream->handle != CU_STREAM_PER_THREAD) {
+        status = CU_CALL(cuStreamGetId, stream->handle, &stream->id);
+    }
     if (status == COLL_GPU_DONE) {
         status = coll_gpu_context_find(context, 0, &stream->context);
     }

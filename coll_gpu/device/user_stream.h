@@ -13,6 +13,7 @@
 typedef struct coll_gpu_user_stream {
     coll_gpu_stream_t handle;
     coll_gpu_context_t *context;
+    unsigned long long id;      /* equal only for those that are one stream on every thread */
     unsigned long long capture; /* the id of the latest that was counted */
     atomic_int graphs;          /* that may yet run; a thread of the driver's counts them down */
 } coll_gpu_user_stream_t;

@@ -219,8 +219,9 @@ static coll_gpu_status_t connect_channels(coll_gpu_task_t *task, coll_gpu_orderi
     if (reason == COLL_GPU_NO_REASON && set == ordering->set) {
         coll_gpu_task_divide_budget(task);
         coll_gpu_table_reserve(context);
+        ordering->budget = find_budget(context, set);
         reason =
-            coll_gpu_ordering_claim(ordering, find_budget(context, set))
+            coll_gpu_ordering_claim(ordering)
                 ? coll_gpu_ordering_watch(ordering, task->segment, task->team->settings.timeout_ns)
                 : COLL_GPU_OUT_OF_MEMORY;
     }

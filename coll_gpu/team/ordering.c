@@ -179,6 +179,18 @@ void coll_gpu_ordering_retire(coll_gpu_ordering_t *ordering, coll_gpu_segment_t 
         segment->header = NULL;
     }
     free_unused();
+
+    /* What it had goes to the others, unless kernels of a retired one may still need that. */
+    for (const coll_gpu_ordering_t *other = orderings; other != NULL; other = other->next) {
+        if (other->retired && other->launched > 0) {
+            return;
+        }
+    }
+    for (const coll_gpu_ordering_t *other = orderings; other != NULL; other = other->next) {
+        if (!other->retired && other->mode == COLL_GPU_ENQUEUED) {
+            coll_gpu_ordering_claim(other);
+        }
+    }
 }
 
 void coll_gpu_ordering_close_all(void)
@@ -207,33 +219,48 @@ static bool are_rivals(const coll_gpu_ordering_t *a, const coll_gpu_ordering_t *
 }
 
 /* A graph's grids cannot shrink. */
-static unsigned least_share(const coll_gpu_ordering_t *ordering)
+static unsigned share_at(const coll_gpu_ordering_t *ordering, unsigned level)
 {
     return (unsigned)coll_gpu_max(ordering->stream.graphs > 0 ? ordering->captured : 0,
-                                  !ordering->retired);
+                                  ordering->retired ? 0 : level);
 }
 
-bool coll_gpu_ordering_claim(coll_gpu_ordering_t *ordering, unsigned budget)
+/* A stream runs one kernel at a time, so only the greatest of its orderings' shares counts. */
+static unsigned add_shares(const coll_gpu_ordering_t *ordering, unsigned level)
 {
-    unsigned taken = 0;
-    unsigned live = 0;
+    unsigned sum = 0;
 
     for (const coll_gpu_ordering_t *rival = orderings; rival != NULL; rival = rival->next) {
-        taken += are_rivals(rival, ordering) ? least_share(rival) : 0;
-        live += are_rivals(rival, ordering) && !rival->retired;
-    }
-    for (coll_gpu_ordering_t *rival = orderings; rival != NULL && taken <= budget;
-         rival = rival->next) {
+        uint64_t counted = 0;
+
+        for (const coll_gpu_ordering_t *other = orderings; other != rival; other = other->next) {
+            if (are_rivals(other, ordering) && other->stream.id == rival->stream.id) {
+                counted = coll_gpu_max(counted, share_at(other, level));
+            }
+        }
         if (are_rivals(rival, ordering)) {
-            rival->captured = rival->stream.graphs > 0 ? rival->captured : 0;
-            rival->share =
-                least_share(rival) +
-                (rival->retired ? 0 : (budget - taken) / (unsigned)coll_gpu_max(live, 1));
+            sum += (unsigned)(coll_gpu_max(counted, share_at(rival, level)) - counted);
+        }
+    }
+    return sum;
+}
+
+bool coll_gpu_ordering_claim(const coll_gpu_ordering_t *ordering)
+{
+    unsigned level = ordering->budget;
+
+    while (level > 0 && add_shares(ordering, level) > ordering->budget) {
+        level--;
+    }
+    for (coll_gpu_ordering_t *rival = orderings; rival != NULL && level > 0; rival = rival->next) {
+        if (are_rivals(rival, ordering)) {
+            rival->share = share_at(rival, level);
+            rival->captured = (unsigned)coll_gpu_min(rival->captured, rival->share);
             rival->awaited = rival->widest > rival->share ? rival->launched : rival->awaited;
             rival->widest = (unsigned)coll_gpu_min(rival->widest, rival->share);
         }
     }
-    return taken <= budget;
+    return level > 0;
 }
 
 bool coll_gpu_ordering_has_room(const coll_gpu_ordering_t *ordering)

@@ -4,7 +4,7 @@
  * run any more, here or on a peer. Callers hold the engine's lock.
  *
  * Enqueued kernels wait for their peers with no limit, so all must fit on the GPU at once. A
- * process has a budget of blocks for that, which its orderings share.
+ * process has a budget of blocks for that, which its streams share.
  */
 #ifndef COLL_GPU_ORDERING_H
 #define COLL_GPU_ORDERING_H
@@ -41,7 +41,8 @@ typedef struct coll_gpu_ordering {
     coll_gpu_reason_t reason; /* for which the set-up has failed */
     bool explained;           /* a failure of its kernels */
 
-    unsigned share;    /* of the budget */
+    unsigned budget;
+    unsigned share;    /* of that, for its stream */
     unsigned widest;   /* grid that may be queued */
     unsigned captured; /* the widest in a graph */
     uint64_t launched; /* blocks, but for those in graphs */
@@ -60,7 +61,7 @@ typedef struct coll_gpu_ordering {
 coll_gpu_ordering_t *coll_gpu_ordering_create(void);
 
 /* Divides the budget anew, to give it a share. False if graphs hold all. */
-bool coll_gpu_ordering_claim(coll_gpu_ordering_t *ordering, unsigned budget);
+bool coll_gpu_ordering_claim(const coll_gpu_ordering_t *ordering);
 /* Polled after that: whether the kernels that had more than their shares have ended. */
 bool coll_gpu_ordering_has_room(const coll_gpu_ordering_t *ordering);
 

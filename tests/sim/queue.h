@@ -43,6 +43,7 @@ typedef struct sim_work {
 struct CUstream_st {
     sim_object_t head;
     unsigned flags;
+    unsigned long long id;
     uint64_t owner; /* the sim_thread() whose default stream it is, or zero */
     sim_work_t *first;
     sim_work_t *last;

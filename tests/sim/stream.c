@@ -66,6 +66,17 @@ CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId)
+{
+    static unsigned long long drawn;
+
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_REQUIRE(streamId);
+    SIM_TRY(sim_stream_find(&hStream));
+    *streamId = hStream->id = hStream->id != 0 ? hStream->id : ++drawn;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamQuery(CUstream hStream)
 {
     SIM_ENTER_UNSAFE(SIM_NEED_INIT);
