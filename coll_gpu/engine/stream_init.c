@@ -178,6 +178,20 @@ static unsigned find_budget(coll_gpu_context_t *context, const coll_gpu_channel_
     return (unsigned)((uint64_t)context->multiprocessors / sharers);
 }
 
+static bool is_symmetric(const coll_gpu_buffer_layout_t *outline)
+{
+    uint32_t neighbors[COLL_GPU_SIDES] = {0};
+
+    for (int side = 0; side < COLL_GPU_SIDES; side++) {
+        for (int row = 0; row < coll_gpu_side_rows(&outline->side[side]); row++) {
+            int rank = outline->block[row][side].neighbor;
+
+            neighbors[side] |= rank >= 0 ? 1U << rank : 0;
+        }
+    }
+    return neighbors[COLL_GPU_SOURCE] == neighbors[COLL_GPU_TARGET];
+}
+
 static coll_gpu_reason_t map_peer(const coll_gpu_task_t *task, coll_gpu_context_t *context,
                                   coll_gpu_channel_set_t *set, int rank)
 {
@@ -190,6 +204,7 @@ static coll_gpu_reason_t map_peer(const coll_gpu_task_t *task, coll_gpu_context_
         return COLL_GPU_OUT_OF_MEMORY;
     }
     memcpy(set->outline[rank], outline, bytes);
+    set->symmetric &= is_symmetric(outline);
     if (rank == set->group.rank || !coll_gpu_ring_has(task->slot.ring, rank)) {
         set->address[rank] = set->own->address;
         return COLL_GPU_NO_REASON;
@@ -213,6 +228,7 @@ static coll_gpu_status_t connect_channels(coll_gpu_task_t *task, coll_gpu_orderi
     if (!form_group(task, set)) {
         return coll_gpu_task_give_up(task, COLL_GPU_TAKING_TURNS);
     }
+    set->symmetric = task->team->members.neighbors != NULL;
     for (int rank = 0; rank < task->team->members.size && reason == COLL_GPU_NO_REASON; rank++) {
         reason = map_peer(task, context, set, rank);
     }

@@ -288,7 +288,7 @@ void coll_gpu_lower_shots(const coll_gpu_plan_t *plan, coll_gpu_group_t *group,
     load_t load[plan->size];
     lowering_t lowering = {plan, group, lowered, memset(load, 0, sizeof load),
                            may_be_packets(plan, group)};
-    uint64_t longest = 1;
+    uint64_t longest = coll_gpu_max(group->longest, 1);
     uint64_t places = 1;
 
     *shots = (coll_gpu_shots_t){.last_stage = 1, .ranks = (uint8_t)group->count};

@@ -19,8 +19,11 @@ typedef struct coll_gpu_group {
     int member[COLL_GPU_CHANNEL_RANKS];
     int gpus;
     int blocks; /* the most rows */
+
+    /* For enqueued calls, whose ranks know only their own sizes. */
     bool takes_packets;
-    bool varying; /* a rank knows the sizes of its own moves only, so none shapes the windows */
+    bool varying;     /* so no size may shape the windows */
+    uint64_t longest; /* if not 0, it shapes them in place of any shorter move */
     size_t next_move;
 } coll_gpu_group_t;
 

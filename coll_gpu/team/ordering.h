@@ -25,6 +25,7 @@ typedef enum coll_gpu_stream_mode {
 typedef struct coll_gpu_channel_set {
     coll_gpu_staging_t *own; /* NULL until it is set up */
     coll_gpu_group_t group;
+    bool symmetric; /* it is for neighborhoods, and each edge has one in the other direction */
     uint64_t address[COLL_GPU_CHANNEL_RANKS];
     coll_gpu_mapping_t *mapping[COLL_GPU_CHANNEL_RANKS];
     int gpu_of[COLL_GPU_CHANNEL_RANKS];

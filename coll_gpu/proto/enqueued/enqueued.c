@@ -213,17 +213,29 @@ static bool hold_tables(const coll_gpu_task_t *task, coll_gpu_ordering_t *orderi
     return held;
 }
 
+/* Where edges go both ways and each rank has one size for all, the larger is alike on all ranks. */
+static coll_gpu_group_t group_for(const coll_gpu_task_t *task, const coll_gpu_channel_set_t *set)
+{
+    coll_gpu_element_t element = task->call.arithmetic.element;
+    coll_gpu_group_t group = set->group;
+
+    group.takes_packets = coll_gpu_element_bytes(element) <= COLL_GPU_PACKET_DATA &&
+                          !coll_gpu_element_is_padded(element);
+    if (set->symmetric && task->call.buffer[COLL_GPU_RECV].counts == NULL) {
+        group.longest = task->own.attributes.largest_block;
+    } else {
+        group.varying = task->call.collective->sizes == COLL_GPU_VARYING;
+    }
+    return group;
+}
+
 static coll_gpu_status_t enqueue_rounds(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering,
                                         const coll_gpu_channel_set_t *set,
                                         const coll_gpu_channel_t *channel)
 {
-    coll_gpu_group_t group = set->group;
+    coll_gpu_group_t group = group_for(task, set);
     bool capturing = false;
 
-    group.takes_packets =
-        coll_gpu_element_bytes(task->call.arithmetic.element) <= COLL_GPU_PACKET_DATA &&
-        !coll_gpu_element_is_padded(task->call.arithmetic.element);
-    group.varying = task->call.collective->sizes == COLL_GPU_VARYING;
     for (int i = 0; i < group.count; i++) {
         coll_gpu_executor_place(&task->executor, group.member[i], COLL_GPU_STAGING,
                                 channel[i].address);
