@@ -127,11 +127,15 @@ coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_context_t *context, CUst
     return CU_CALL(cuGraphLaunch, context->armed, stream);
 }
 
-/* From Hopper on, the kernel itself awaits the one before it, and so may begin as that ends. */
+/*
+ * From Hopper on, the kernel itself awaits the one before it, and so may begin as that ends. That
+ * saves 2 microseconds on a stream, but costs a little in a graph.
+ */
 coll_gpu_status_t coll_gpu_kernel_enqueue(const coll_gpu_context_t *context, int id,
                                           unsigned blocks, unsigned threads, void *argument,
                                           CUstream stream)
 {
+    bool is_captured = ((const coll_gpu_batch_t *)argument)->sequence == 0;
     CUlaunchAttribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                  .value.programmaticStreamSerializationAllowed = 1};
     CUlaunchConfig config = {blocks,
@@ -142,7 +146,7 @@ coll_gpu_status_t coll_gpu_kernel_enqueue(const coll_gpu_context_t *context, int
                              1,
                              .hStream = stream,
                              .attrs = &overlap,
-                             .numAttrs = context->architecture >= 90};
+                             .numAttrs = context->architecture >= 90 && !is_captured};
 
     return CU_CALL(cuLaunchKernelEx, &config, context->kernel[id].function, &argument, NULL);
 }

@@ -123,7 +123,7 @@ COLL_GPU_INLINE uint64_t locate(const Memory &memory, const coll_gpu_strided_t &
                                 uint64_t offset)
 {
     const uint64_t index = operand.skip + offset;
-    uint64_t address = resolve(memory, operand.address) + index;
+    uint64_t address = operand.address + index;
 
     COLL_GPU_ROLLED
     for (uint32_t l = 0; l < operand.levels; l++) {
@@ -143,6 +143,14 @@ COLL_GPU_INLINE uint64_t locate(const Memory &memory, const coll_gpu_strided_t &
         address += memory.template load<uint64_t>(run + offsetof(coll_gpu_run_t, shift));
     }
     return address;
+}
+
+/* The same for one of a move's operands. */
+template <class Memory>
+COLL_GPU_INLINE uint64_t locate(const Memory &memory, const uint64_t *operands, int index,
+                                uint64_t offset)
+{
+    return locate(memory, reinterpret_cast<const coll_gpu_strided_t *>(operands)[index], offset);
 }
 
 /* These two take a word's bytes from `at` on. What is inserted goes where the word has zeros. */
@@ -240,8 +248,7 @@ struct StridedAccess {
             const uint64_t offset = tile.start + tile.offset(i, word);
             address[i] = 0;
             if (tile.offset(i, word) < tile.bytes) {
-                address[i] = locate(
-                    memory, reinterpret_cast<const coll_gpu_strided_t *>(operand)[index], offset);
+                address[i] = locate(memory, operand, index, offset);
             }
         }
         with_width(word, [&](auto value) {

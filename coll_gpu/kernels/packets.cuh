@@ -32,16 +32,10 @@ struct Piece {
     uint32_t start; /* in the move */
     uint32_t place; /* of its packet, from an operand in a channel's first half */
 
-    COLL_GPU_INLINE const uint64_t &operand(uint32_t index) const
+    COLL_GPU_INLINE uint64_t packet(uint32_t slot, uint64_t shot) const
     {
-        constexpr uint32_t STRIDED = sizeof(coll_gpu_strided_t) / sizeof(uint64_t);
-
-        return batch.slot[move.operands + (move.strided != 0 ? STRIDED : 1) * index];
-    }
-
-    COLL_GPU_INLINE uint64_t packet(uint32_t index, uint64_t shot) const
-    {
-        return operand(index) % COLL_GPU_OUTBOUND + (place + uint32_t(shot) % 2 * batch.shots.half);
+        return batch.slot[move.operands + slot] % COLL_GPU_OUTBOUND +
+               (place + uint32_t(shot) % 2 * batch.shots.half);
     }
 
     /* Strided or misaligned bytes are read and written in as many grains as it takes. */
@@ -71,7 +65,7 @@ struct Piece {
     /* Reads the source, or writes `data` to the target. */
     COLL_GPU_INLINE uint64_t access(bool writes, uint64_t data) const
     {
-        const uint64_t &own = operand(writes ? move.sources : 0);
+        const uint64_t &own = batch.slot[move.operands + (writes ? move.sources : 0)];
         const auto end = uint32_t(move.body);
         const bool is_whole = start + HALF < end;
 
@@ -131,15 +125,16 @@ struct Packets {
     COLL_GPU_INLINE void push(const Piece<Memory> &piece) const
     {
         const uint64_t data = piece.access(false, 0);
+        const uint32_t first = piece.move.strided != 0 ? COLL_GPU_STRIDED_SLOTS : 1;
         uint64_t count = before;
 
 #ifdef __CUDACC__
         asm volatile("" : "+l"(count)); /* or the source's load waits for the count's */
 #endif
         COLL_GPU_ROLLED
-        for (uint32_t target = 1; count != COLL_GPU_BROKEN && target <= piece.move.targets;
+        for (uint32_t target = 0; count != COLL_GPU_BROKEN && target < piece.move.targets;
              target++) {
-            block.send(piece.packet(target, count + 1), make_packet(data, count + 1));
+            block.send(piece.packet(first + target, count + 1), make_packet(data, count + 1));
         }
     }
 

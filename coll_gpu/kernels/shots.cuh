@@ -27,6 +27,19 @@ COLL_GPU_INLINE uint64_t resolve(const WindowedMemory<Memory> &memory, uint64_t 
                                                      : 0);
 }
 
+template <class Memory>
+COLL_GPU_INLINE uint64_t locate(const WindowedMemory<Memory> &memory, const uint64_t *operand,
+                                int index, uint64_t offset)
+{
+    COLL_GPU_ROLLED
+    for (; index > 0; index--) {
+        operand += *operand >= COLL_GPU_OUTBOUND ? 1 : COLL_GPU_STRIDED_SLOTS;
+    }
+    return *operand >= COLL_GPU_OUTBOUND
+               ? resolve(memory, *operand) + offset
+               : locate(memory, *reinterpret_cast<const coll_gpu_strided_t *>(operand), offset);
+}
+
 /* The copies of a kernel are shallow if its arithmetic is. */
 template <class Arithmetic>
 using CopyBeside =

@@ -38,7 +38,7 @@ typedef enum coll_gpu_shape {
     COLL_GPU_TRANSPOSE
 } coll_gpu_shape_t;
 
-/* An operand of a strided move. That of any other move is one slot, its address. */
+/* An operand of a strided move, unless it is in a channel. Any other is one slot, its address. */
 typedef struct coll_gpu_strided {
     uint64_t address; /* of the pattern's byte 0 */
     uint64_t skip;    /* bytes of the pattern before the move's first */
@@ -51,6 +51,8 @@ typedef struct coll_gpu_strided {
         int64_t gap;
     } level[COLL_GPU_MAX_LEVELS];
 } coll_gpu_strided_t;
+
+#define COLL_GPU_STRIDED_SLOTS (sizeof(coll_gpu_strided_t) / sizeof(uint64_t))
 
 /*
  * A move is a head, a body of whole grains, and a tail. The body is cut into tiles. The head and

@@ -88,6 +88,11 @@ static void encode_contiguous(const coll_gpu_transfer_t *transfer, coll_gpu_enco
     choose_accesses(encoder, move, slot[move->sources], differences);
 }
 
+static size_t slots_in_strided(const coll_gpu_operand_t *operand)
+{
+    return operand->address >= COLL_GPU_OUTBOUND ? 1 : COLL_GPU_STRIDED_SLOTS;
+}
+
 static void encode_strided(const coll_gpu_transfer_t *transfer, coll_gpu_batch_move_t *move,
                            uint64_t *slot)
 {
@@ -111,7 +116,8 @@ static void encode_strided(const coll_gpu_transfer_t *transfer, coll_gpu_batch_m
             strided.run_count = (uint32_t)pattern->table->count;
             bits |= pattern->table->alignment;
         }
-        memcpy(slot + i * SLOTS_OF(strided), &strided, sizeof strided);
+        memcpy(slot, &strided, slots_in_strided(operand) * sizeof *slot);
+        slot += slots_in_strided(operand);
     }
     move->word = move->grain = width_of(bits);
 }
@@ -142,9 +148,11 @@ bool coll_gpu_encode_transfer(coll_gpu_encoder_t *encoder, const coll_gpu_transf
 {
     coll_gpu_batch_t *batch = &encoder->batch;
     bool strided = coll_gpu_transfer_is_strided(transfer);
-    size_t slots = (size_t)(transfer->sources + transfer->targets) *
-                   (strided ? SLOTS_OF(coll_gpu_strided_t) : 1);
+    size_t slots = strided ? 0 : (size_t)(transfer->sources + transfer->targets);
 
+    for (int i = 0; strided && i < transfer->sources + transfer->targets; i++) {
+        slots += slots_in_strided(coll_gpu_transfer_operand(transfer, i));
+    }
     if ((batch->moves + 1) * SLOTS_OF(coll_gpu_batch_move_t) + slots > encoder->first_used_slot) {
         return false;
     }

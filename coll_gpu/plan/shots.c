@@ -157,7 +157,7 @@ static bool is_strided(const coll_gpu_plan_t *plan, coll_gpu_ref_t ref)
 
 static int slots_of_operand(bool strided)
 {
-    return strided ? sizeof(coll_gpu_strided_t) / sizeof(uint64_t) : 1;
+    return strided ? COLL_GPU_STRIDED_SLOTS : 1;
 }
 
 static int room_for_moves(const coll_gpu_group_t *group)
@@ -184,7 +184,7 @@ static int slots_in_slices(const lowering_t *lowering, const coll_gpu_move_t *mo
     /* For each slice, a copy in and a copy out, of which a mere copy has one. Then its own move. */
     int each = slots_of_operand(strided);
     int copies = lowering->plan->reduces ? 2 : 1;
-    int slots = group->count * (copies * ((int)MOVE_SLOTS + 2 * each) + (2 * copies - 1) * each);
+    int slots = group->count * (copies * ((int)MOVE_SLOTS + each + 1) + 3) + 2 * each;
 
     return slots <= room_for_moves(group) ? slots : 0;
 }
@@ -203,17 +203,20 @@ static bool reserve_slots(const lowering_t *lowering, const coll_gpu_move_t *mov
         size_t others =
             i < move->sources ? coll_gpu_min(move->targets, group->gpus) : (size_t)move->sources;
         bool strided = is_strided(lowering->plan, ref);
+        bool copies_own = false;
 
-        /* A target is made straight from its rank's own source, and takes on that one's format. */
+        /* A target may be made straight from its rank's own source, and then both have one format.
+         */
         for (int k = 0; i >= move->sources && k < move->sources; k++) {
             coll_gpu_ref_t source = lowering->plan->ref[move->first_ref + k];
 
+            copies_own |= source.rank == ref.rank && !lowering->plan->reduces;
             strided |= source.rank == ref.rank && is_strided(lowering->plan, source);
         }
-        size_t each = (size_t)slots_of_operand(strided);
+        int slots = (int)(MOVE_SLOTS + others) + slots_of_operand(strided);
 
         most = (int)coll_gpu_max(most, lowering->load[ref.rank].slots +=
-                                       (int)(MOVE_SLOTS + (1 + others) * each));
+                                       slots + (copies_own ? slots_of_operand(strided) : 0));
     }
     return most <= room_for_moves(group);
 }
@@ -241,12 +244,14 @@ static uint64_t half_of(uint64_t bytes, const coll_gpu_group_t *group)
     return bytes / (uint64_t)group->blocks / 2 / SLICE_UNIT * SLICE_UNIT;
 }
 
+/* If it has one place in a channel. */
 static bool may_be_packets(const coll_gpu_plan_t *plan, const coll_gpu_group_t *group)
 {
+    uint64_t longest = half_of(COLL_GPU_PACKETS_BYTES, group) / 2 * (uint64_t)group->blocks;
     bool may = group->takes_packets && !group->varying;
 
     for (size_t i = 0; may && i < plan->moves; i++) {
-        may = !plan->move[i].sliced && plan->move[i].bytes <= (uint64_t)WINDOW_UNIT * group->blocks;
+        may = !plan->move[i].sliced && plan->move[i].bytes <= longest;
     }
     return may;
 }
@@ -282,16 +287,17 @@ static void cut_windows(const coll_gpu_group_t *group, uint64_t longest, uint64_
     shots->rows = (uint8_t)coll_gpu_min(group->varying ? UINT8_MAX : shots->windows, group->blocks);
 }
 
-void coll_gpu_lower_shots(const coll_gpu_plan_t *plan, coll_gpu_group_t *group,
-                          coll_gpu_plan_t *lowered, coll_gpu_shots_t *shots)
+static bool lower_round(const coll_gpu_plan_t *plan, coll_gpu_group_t *group,
+                        coll_gpu_plan_t *lowered, bool packets, coll_gpu_shots_t *shots)
 {
     load_t load[plan->size];
-    lowering_t lowering = {plan, group, lowered, memset(load, 0, sizeof load),
-                           may_be_packets(plan, group)};
+    lowering_t lowering = {plan, group, lowered, memset(load, 0, sizeof load), packets};
     uint64_t longest = coll_gpu_max(group->longest, 1);
     uint64_t places = 1;
 
-    *shots = (coll_gpu_shots_t){.last_stage = 1, .ranks = (uint8_t)group->count};
+    *shots =
+        (coll_gpu_shots_t){.last_stage = 1, .packets = packets, .ranks = (uint8_t)group->count};
+    coll_gpu_plan_clear(lowered);
     while (group->member[shots->own] != group->rank) {
         shots->own++;
     }
@@ -309,9 +315,21 @@ void coll_gpu_lower_shots(const coll_gpu_plan_t *plan, coll_gpu_group_t *group,
     for (int i = 0; i < group->count; i++) {
         places = coll_gpu_max(places, load[group->member[i]].places);
     }
-    shots->packets = lowering.packets && cut_packets(group, longest, places, shots);
-    if (!shots->packets) {
-        cut_windows(group, longest, places, shots);
+    if (packets) {
+        return cut_packets(group, longest, places, shots);
+    }
+    cut_windows(group, longest, places, shots);
+    return true;
+}
+
+void coll_gpu_lower_shots(const coll_gpu_plan_t *plan, coll_gpu_group_t *group,
+                          coll_gpu_plan_t *lowered, coll_gpu_shots_t *shots)
+{
+    size_t first = group->next_move;
+
+    if (!may_be_packets(plan, group) || !lower_round(plan, group, lowered, true, shots)) {
+        group->next_move = first;
+        lower_round(plan, group, lowered, false, shots);
     }
     for (coll_gpu_ref_t *ref = lowered->ref; ref < lowered->ref + lowered->refs; ref++) {
         if (ref->side == COLL_GPU_STAGING) {

@@ -28,8 +28,8 @@ typedef struct coll_gpu_group {
 } coll_gpu_group_t;
 
 /*
- * Takes the moves of the next round: up to a fence, and as many as fit every rank's batch. Adds
- * their stages to `lowered`, and sets all of `shots` but for what the encoder does.
+ * Takes the moves of the next round: up to a fence, and as many as fit every rank's batch. Makes
+ * their stages the `lowered` plan, and sets all of `shots` but for what the encoder does.
  */
 void coll_gpu_lower_shots(const coll_gpu_plan_t *plan, coll_gpu_group_t *group,
                           coll_gpu_plan_t *lowered, coll_gpu_shots_t *shots);

@@ -96,7 +96,6 @@ static coll_gpu_reason_t find_channel(coll_gpu_task_t *task, coll_gpu_execution_
 
 static void lower_round(coll_gpu_task_t *task, concurrent_t *state)
 {
-    coll_gpu_plan_clear(&task->executor.lowered);
     coll_gpu_lower_shots(&task->executor.plan, &state->group, &task->executor.lowered,
                          &state->shots);
 }

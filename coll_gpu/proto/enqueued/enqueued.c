@@ -174,7 +174,6 @@ static coll_gpu_status_t enqueue_round(coll_gpu_task_t *task, coll_gpu_ordering_
     coll_gpu_launch_t *launch = &executor->launch;
     coll_gpu_shots_t shots;
 
-    coll_gpu_plan_clear(&executor->lowered);
     coll_gpu_lower_shots(&executor->plan, group, &executor->lowered, &shots);
     if (executor->plan.out_of_memory || executor->lowered.out_of_memory) {
         return COLL_GPU_FALLBACK;
