@@ -127,10 +127,10 @@ void coll_gpu_context_unload(const coll_gpu_context_t *context);
 coll_gpu_status_t coll_gpu_kernel_arm(coll_gpu_context_t *context, int id, unsigned blocks,
                                       unsigned threads, void *argument, CUstream stream);
 coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_context_t *context, CUstream stream);
-/* Both, for a concurrent kernel, on a stream of the application's, which may be capturing. */
+/* Both, for a concurrent kernel, on a stream of the application's. */
 coll_gpu_status_t coll_gpu_kernel_enqueue(const coll_gpu_context_t *context, int id,
                                           unsigned blocks, unsigned threads, void *argument,
-                                          CUstream stream);
+                                          CUstream stream, bool capturing);
 
 static inline uint8_t coll_gpu_stream_index(const coll_gpu_context_t *context, CUstream stream)
 {

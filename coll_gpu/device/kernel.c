@@ -133,9 +133,8 @@ coll_gpu_status_t coll_gpu_kernel_launch(const coll_gpu_context_t *context, CUst
  */
 coll_gpu_status_t coll_gpu_kernel_enqueue(const coll_gpu_context_t *context, int id,
                                           unsigned blocks, unsigned threads, void *argument,
-                                          CUstream stream)
+                                          CUstream stream, bool capturing)
 {
-    bool is_captured = ((const coll_gpu_batch_t *)argument)->sequence == 0;
     CUlaunchAttribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                  .value.programmaticStreamSerializationAllowed = 1};
     CUlaunchConfig config = {blocks,
@@ -146,7 +145,7 @@ coll_gpu_status_t coll_gpu_kernel_enqueue(const coll_gpu_context_t *context, int
                              1,
                              .hStream = stream,
                              .attrs = &overlap,
-                             .numAttrs = context->architecture >= 90 && !is_captured};
+                             .numAttrs = context->architecture >= 90 && !capturing};
 
     return CU_CALL(cuLaunchKernelEx, &config, context->kernel[id].function, &argument, NULL);
 }

@@ -34,6 +34,7 @@ typedef struct coll_gpu_launch {
     coll_gpu_early_t *early; /* gets the batch if it can, and is dismissed otherwise */
     bool spans_gpus;
     unsigned blocks; /* of a concurrent kernel */
+    bool capturing;  /* the application's stream is */
     bool from_host;  /* the sources are pinned host memory */
     bool held; /* only encode; the result is COLL_GPU_IN_PROGRESS if more than that is needed */
 

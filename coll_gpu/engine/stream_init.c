@@ -170,12 +170,12 @@ static bool form_group(const coll_gpu_task_t *task, coll_gpu_channel_set_t *set)
  */
 static unsigned find_budget(coll_gpu_context_t *context, const coll_gpu_channel_set_t *set)
 {
-    uint64_t sharers = coll_gpu_divide_up(
-        context->under_mps ? coll_gpu_services.node_processes() : 1, (uint64_t)set->group.gpus);
+    uint64_t processes = context->under_mps ? coll_gpu_services.node_processes() : 1;
+    uint64_t spread = coll_gpu_divide_up(processes, coll_gpu_max(set->group.gpus, 1));
+    uint64_t seen = coll_gpu_max(context->sharers, count_on_gpu(set, set->group.rank));
 
-    sharers =
-        coll_gpu_max(sharers, coll_gpu_max(context->sharers, count_on_gpu(set, set->group.rank)));
-    return (unsigned)((uint64_t)context->multiprocessors / sharers);
+    return (unsigned)((uint64_t)context->multiprocessors /
+                      coll_gpu_max(coll_gpu_max(spread, seen), 1));
 }
 
 static bool is_symmetric(const coll_gpu_buffer_layout_t *outline)

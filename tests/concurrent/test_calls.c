@@ -33,7 +33,8 @@ void test_windows(void)
     }
 }
 
-/* On 8 ranks. The moves of the first fill several batches, and those of the second have a fence. */
+/* On 13 ranks. The moves of the first fill several batches, and those of the second have a fence.
+ */
 void test_rounds(void)
 {
     scenario_t scenario = pooled_call(ALLTOALLW, 1200);

@@ -186,6 +186,7 @@ static coll_gpu_status_t enqueue_round(coll_gpu_task_t *task, coll_gpu_ordering_
                           task->algorithm->bin, (coll_gpu_policy_t){0});
     launch->stream = ordering->stream.handle;
     launch->blocks = choose_grid(ordering, shots.rows, capturing);
+    launch->capturing = capturing;
     launch->spans_gpus = group->gpus > 1;
     coll_gpu_executor_encode_shots(executor, shots, channel);
     executor->lowered.layout = NULL;
