@@ -173,7 +173,8 @@ static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
     batch->counter = coll_gpu_stream_index(launch->context, launch->stream);
     unsigned blocks = concurrent ? launch->blocks : choose_grid(launch, id);
     if (batch->shots.enqueued) {
-        return coll_gpu_kernel_enqueue(launch->context, id, blocks, threads, batch, launch->stream);
+        return coll_gpu_kernel_enqueue(launch->context, id, blocks, threads, batch, launch->stream,
+                                       launch->capturing);
     }
     COLL_GPU_TRY(coll_gpu_kernel_arm(launch->context, id, blocks, threads, batch, launch->stream));
     return launch->armed ? COLL_GPU_DONE : coll_gpu_kernel_launch(launch->context, launch->stream);
