@@ -84,7 +84,8 @@ bool coll_gpu_parse_handle(const char *text, uint64_t *handle)
     text = skip_blanks(text);
     errno = 0;
     *handle = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-    return isdigit((unsigned char)*text) && errno == 0 && *skip_blanks(end) == '\0';
+    return (isdigit((unsigned char)*text) && errno == 0 && *skip_blanks(end) == '\0') ||
+           spells(text, "(nil)"); /* what %p makes of the default stream */
 }
 
 bool coll_gpu_parse_switch(const char *text, bool *on)

@@ -155,7 +155,7 @@ static void test_switches(void)
     }
 }
 
-static void test_budgets_and_durations(void)
+static void test_budgets_durations_and_handles(void)
 {
     static const struct {
         bool (*parse)(const char *text, uint64_t *value);
@@ -164,6 +164,14 @@ static void test_budgets_and_durations(void)
     } cases[] = {{coll_gpu_parse_budget, " Auto", COLL_GPU_AUTOMATIC},
                  {coll_gpu_parse_budget, "1", COLL_GPU_AUTOMATIC},
                  {coll_gpu_parse_budget, "off", 0},
+                 {coll_gpu_parse_handle, " 0X7fAb ", 0x7fab},
+                 {coll_gpu_parse_handle, "010", 10},
+                 {coll_gpu_parse_handle, "(nil)", 0},
+                 {coll_gpu_parse_handle, "0x", 1},
+                 {coll_gpu_parse_handle, "7fab", 1},
+                 {coll_gpu_parse_handle, "-8", 1},
+                 {coll_gpu_parse_handle, "", 1},
+                 {coll_gpu_parse_handle, "0x10000000000000000", 1},
                  {coll_gpu_parse_budget, "2 KiB", 2048},
                  {coll_gpu_parse_budget, "half", 1},
                  {coll_gpu_parse_duration, "30", 30000000000},
@@ -187,7 +195,7 @@ static void test_budgets_and_durations(void)
 int main(void)
 {
     test_sizes();
-    test_budgets_and_durations();
+    test_budgets_durations_and_handles();
     test_strategies();
     test_algorithms();
     test_switches();
