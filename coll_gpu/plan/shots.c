@@ -205,8 +205,7 @@ static bool reserve_slots(const lowering_t *lowering, const coll_gpu_move_t *mov
         bool strided = is_strided(lowering->plan, ref);
         bool copies_own = false;
 
-        /* A target may be made straight from its rank's own source, and then both have one format.
-         */
+        /* A target may be a copy of its rank's own source, and then both have one format. */
         for (int k = 0; i >= move->sources && k < move->sources; k++) {
             coll_gpu_ref_t source = lowering->plan->ref[move->first_ref + k];
 

@@ -33,15 +33,14 @@ void test_windows(void)
     }
 }
 
-/* On 9 ranks. The moves of the first fill several batches, and those of the second have a fence.
- */
+/* On 9 ranks. The first call has moves for several batches, and the others have a fence. */
 void test_rounds(void)
 {
-    scenario_t scenario = pooled_call(ALLTOALLW, 1200);
+    scenario_t scenario = pooled_call(ALLTOALLV, 1200);
 
     scenario.granule = 12;
     scenario.in_place = scenario.full_blocks = true;
-    set_shapes(&scenario, SHAPE_VECTOR, SHAPE_SUBARRAY);
+    set_shapes(&scenario, SHAPE_SUBARRAY, SHAPE_VECTOR);
     run_concurrently(&scenario, MPI_COMM_WORLD);
     CHECK(spy.kernels > 1);
 
