@@ -2,10 +2,11 @@
 
 #include "coll_gpu/plan/fragment.h"
 
-/* Measured: up to where staging beats UCX. The first two are of a block, the last of a buffer. */
+/* Measured: up to where staging beats UCX. The first two are of a block, the others of a buffer. */
 #define SHORT_EDGE (UINT64_C(8) << 10)
 #define SHORT_PAIR (UINT64_C(16) << 10)
 #define SHORT_IN_TURNS (UINT64_C(1152) << 10)
+#define SHORT_BETWEEN_GROUPS (8 * COLL_GPU_MIB)
 /* glibc takes no notice of a block of 32 MiB or more. */
 #define LARGEST_KEPT (31 * COLL_GPU_MIB)
 
@@ -59,12 +60,25 @@ static bool staging_is_quicker(const coll_gpu_task_t *task)
                                         (collective->neighborhood ? SHORT_EDGE : SHORT_PAIR);
 }
 
+/*
+ * The CPU can reduce managed memory. Between groups libnbc sends whole buffers to one rank, and the
+ * transport moves a long one sooner than we can stage it.
+ */
+static bool may_reduce_in_stock(const coll_gpu_task_t *task, const coll_gpu_memory_t *memory)
+{
+    return memory->allocator == COLL_GPU_FROM_MANAGED && task->call.members->inter &&
+           task->call.form != COLL_GPU_BLOCKING &&
+           coll_gpu_call_bytes(task->memory) > SHORT_BETWEEN_GROUPS && task->work.context != NULL &&
+           task->work.context->shares_managed;
+}
+
 /* The messages are the same either way, so each rank may choose for itself. */
 static bool may_pass(const coll_gpu_task_t *task, int buffer)
 {
     const coll_gpu_memory_t *memory = &task->memory[buffer];
 
-    return task->call.op == NULL && task->team->settings.network_memory != COLL_GPU_NETWORK_HOST &&
+    return (task->call.op == NULL || may_reduce_in_stock(task, memory)) &&
+           task->team->settings.network_memory != COLL_GPU_NETWORK_HOST &&
            suits_transport(task, memory) && !staging_is_quicker(task) &&
            stock_can_copy(task, &task->memory[COLL_GPU_BUFFERS - 1 - buffer]) &&
            !is_packed(&task->call.buffer[buffer]) &&

@@ -3,8 +3,9 @@
 #include "tests/mpi/neighbors.h"
 
 enum {
-    SHORT = 120,  /* ints in a block */
-    LONG = 12000, /* more than an eager message */
+    SHORT = 120,                  /* ints in a block */
+    LONG = 12000,                 /* more than an eager message */
+    LONG_MANAGED = (2 << 20) + 1, /* too long to be staged between groups */
     BANK_BYTES = 4 << 20
 };
 
@@ -203,5 +204,7 @@ void test_reductions(void)
         scenario = scenario_plain(REDUCE, form, LONG, MEMORY_DEVICE);
         scenario_set_rank_memory(&scenario, 1, MEMORY_PAGEABLE);
         expect_plain(&scenario, world_rank() == 1 ? PATH_HOST : PATH_STAGED);
+        scenario = between_groups(ALLREDUCE, form, LONG_MANAGED, MEMORY_MANAGED);
+        watch(&scenario, PATH_SET(form == BLOCKING ? PATH_STAGED : movement_path(MEMORY_MANAGED)));
     }
 }
