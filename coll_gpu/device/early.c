@@ -21,7 +21,8 @@ static bool open_mailbox(coll_gpu_context_t *context, coll_gpu_stream_t stream)
 
     if (context->mailbox == NULL && (context->mailbox = aligned_alloc(page, bytes)) != NULL &&
         coll_gpu_host_pin(memset(context->mailbox, 0, bytes), bytes) == COLL_GPU_DONE) {
-        context->ticket = (coll_gpu_ticket_t){coll_gpu_host_address(context->mailbox), 0};
+        context->ticket =
+            (coll_gpu_ticket_t){coll_gpu_host_address(context->mailbox), 0, COLL_GPU_POLLED_WORDS};
         context->mailbox_stream = stream;
     }
     return context->ticket.mailbox != 0;
@@ -62,7 +63,7 @@ bool coll_gpu_early_deliver(coll_gpu_early_t *early, const coll_gpu_encoder_t *e
     coll_gpu_mailbox_t *mailbox = early->context->mailbox;
     uint64_t ticket = early->context->ticket.number;
     uint32_t warps = coll_gpu_encode_busy_warps(encoder);
-    uint32_t words = COLL_GPU_MAIL_WORDS(coll_gpu_max(slots, COLL_GPU_TINY_SLOTS));
+    uint32_t words = coll_gpu_max(COLL_GPU_MAIL_WORDS(slots), early->context->ticket.polled);
     const size_t first = offsetof(coll_gpu_mail_t, batch) / sizeof(uint32_t);
 
     if ((uint64_t)encoder->batch.tiles * warps >
@@ -78,6 +79,7 @@ bool coll_gpu_early_deliver(coll_gpu_early_t *early, const coll_gpu_encoder_t *e
     }
     put(mailbox, offsetof(coll_gpu_mail_t, warps) / sizeof(uint32_t), ticket, warps);
     put(mailbox, offsetof(coll_gpu_mail_t, words) / sizeof(uint32_t), ticket, words);
+    early->context->ticket.polled = coll_gpu_min(COLL_GPU_MAIL_WORDS(slots), COLL_GPU_POLLED_WORDS);
     return early->delivered = true;
 }
 
@@ -91,8 +93,8 @@ bool coll_gpu_early_has_left(const coll_gpu_early_t *early)
 void coll_gpu_early_dismiss(coll_gpu_early_t *early)
 {
     /* All of them, so that none grows old enough to have a later ticket already. */
-    for (size_t i = 0; early->context != NULL && !early->delivered && i < COLL_GPU_POLLED_WORDS;
-         i++) {
+    for (size_t i = 0;
+         early->context != NULL && !early->delivered && i < early->context->ticket.polled; i++) {
         put(early->context->mailbox, i, early->context->ticket.number + 1, 0);
     }
     *early = (coll_gpu_early_t){0};

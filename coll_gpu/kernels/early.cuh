@@ -59,9 +59,9 @@ COLL_GPU_INLINE bool await_mail(coll_gpu_ticket_t ticket, coll_gpu_mail_t &mail)
     coll_gpu_mailbox_t &mailbox =
         first ? *GlobalMemory::at<coll_gpu_mailbox_t>(ticket.mailbox) : relay;
     const bool came =
-        await_words(mailbox, ticket.number, words, 0, COLL_GPU_POLLED_WORDS, deadline) &&
-        (mail.words == COLL_GPU_POLLED_WORDS ||
-         await_words(mailbox, ticket.number, words, COLL_GPU_POLLED_WORDS, mail.words, deadline));
+        await_words(mailbox, ticket.number, words, 0, ticket.polled, deadline) &&
+        (mail.words == ticket.polled ||
+         await_words(mailbox, ticket.number, words, ticket.polled, mail.words, deadline));
 
     if (first) {
         if (gridDim.x > 1) {

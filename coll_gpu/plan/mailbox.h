@@ -4,8 +4,8 @@
  *
  * Each launch has a ticket, an even number. A word of the mailbox holds the ticket's low half, and
  * four bytes of the mail. The kernel polls the first words all at once, so short mail takes one
- * trip over the link. The host writes the other words before those. A later ticket in any word
- * dismisses the kernel.
+ * trip over the link, which is quicker the fewer they are. The host writes the other words before
+ * those. A later ticket in any word dismisses the kernel.
  */
 #ifndef COLL_GPU_MAILBOX_H
 #define COLL_GPU_MAILBOX_H
@@ -34,6 +34,7 @@ typedef struct coll_gpu_mailbox {
 typedef struct coll_gpu_ticket {
     uint64_t mailbox;
     uint64_t number;
+    uint32_t polled; /* words: as many as the last mail had, up to COLL_GPU_POLLED_WORDS */
 } coll_gpu_ticket_t;
 
 #endif

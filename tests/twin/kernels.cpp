@@ -234,13 +234,13 @@ bool await_mail(Block &block, coll_gpu_ticket_t ticket, coll_gpu_mail_t &mail)
 {
     const auto until = std::chrono::steady_clock::now() + find_patience();
 
-    for (size_t i = 0; i < COLL_GPU_POLLED_WORDS || i < mail.words;) {
+    for (size_t i = 0; i < ticket.polled || i < mail.words;) {
         const uint64_t word = __atomic_load_n(
             Memory{&block}.at<uint64_t>(ticket.mailbox + i * sizeof word), __ATOMIC_ACQUIRE);
         const auto ahead = int32_t((word >> 32) - ticket.number);
         const auto data = uint32_t(word);
 
-        require(ahead == 0 || i < COLL_GPU_POLLED_WORDS, "the rest of the mail is not there");
+        require(ahead == 0 || i < ticket.polled, "the rest of the mail is not there");
         if (ahead == 0) {
             memcpy(reinterpret_cast<char *>(&mail) + i++ * sizeof data, &data, sizeof data);
         } else if (ahead > 0 || std::chrono::steady_clock::now() >= until) {
