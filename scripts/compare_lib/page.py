@@ -173,10 +173,19 @@ def idle_gains(times: Times) -> Lines:
     yield from lead_table(times, {"main": "Six collectives at six sizes"})
 
 
-def collectives(times: Times) -> Lines:
-    steady = filter(is_steady, times.points("main"))
-    points = (point for point in steady if point.mps == "off" and point.bytes in HEADLINE_SIZES)
-    yield from grid("Without MPS", points, lambda point: micros(times.of("gpu", point)))
+def in_order(times: Times) -> Lines:
+    """The allreduce in stream order, at every other size."""
+
+    def cells(point: Point) -> Iterator[str]:
+        for loop in ORDERED_LOOPS:
+            looped = replace(point, loop=loop)
+            yield from map(micros, (times.of("gpu", looped), times.best_peer(looped)))
+
+    points = {column(p): p for p in times.points("stream") if p.collective == "allreduce"}
+    rows = [[rough_size(size), *cells(points[size])] for size in sorted(points)[::2]]
+    if rows:
+        header = [name for where in ORDERED_LOOPS.values() for name in (where.capitalize(), "NCCL")]
+        yield from table(["A kernel and an allreduce", *header], rows)
 
 
 def costs(times: Times) -> Lines:
@@ -375,7 +384,7 @@ def failures(results: Results) -> Lines:
 def fill(pages: list[str], results: Results) -> list[str]:
     """The pages with each region made anew. All else stays as it is."""
     times = Times(results.rows)
-    brief = headline, gains, idle, idle_gains, collectives, costs
+    brief = headline, gains, idle, idle_gains, in_order, costs
     full = targets, six, loops, first_call, ranks, policies, algorithms, host, others, layouts
     drawn = jobs, frameworks, stream, halo, sample, growth
     makers = *brief, *drawn, *full, pool, nodes, misses, losses
