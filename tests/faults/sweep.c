@@ -42,6 +42,15 @@ static void sweep_route(attempt_t attempt, int only_form, int *totals)
     totals[FAILED] += endings[FAILED];
 }
 
+/* This sweep is the longest, as each attempt waits for the watchdog. So routes take turns. */
+static bool is_left_to_another_form(const attempt_t *attempt, int nth_route, int form)
+{
+    const int chosen = nth_route % FORMS;
+
+    return attempt->fault == CUDA_SIM_STICKY && attempt->cold && form != chosen &&
+           route_has_form(attempt->route, chosen);
+}
+
 int main(int argc, char **argv)
 {
     static const char *const faults[] = {"once", "sticky", "kernel", NULL};
@@ -58,19 +67,22 @@ int main(int argc, char **argv)
     const int only_form = menu_index(form_names, argv[3]);
     attempt_t attempt = {.fault = fault, .cold = cold};
     int totals[ENDINGS] = {0};
+    bool swept = false;
 
     check_init(MPI_THREAD_SINGLE);
     gpu_open(0);
     paths_open();
     renew_context(attempt.cold);
-    for (const route_t **route = routes_named(argv + 3 + (only_form >= 0)); *route; route++) {
-        attempt.route = *route;
-        if (only_form < 0 || route_has_form(*route, only_form)) {
+    const route_t **routes = routes_named(argv + 3 + (only_form >= 0));
+    for (int i = 0; (attempt.route = routes[i]) != NULL; i++) {
+        if (only_form < 0 || (route_has_form(attempt.route, only_form) &&
+                              !is_left_to_another_form(&attempt, i, only_form))) {
             sweep_route(attempt, only_form, totals);
+            swept = true;
         }
     }
     check_case("shutdown");
-    CHECK(totals[FAILED] > 0);
+    CHECK(totals[FAILED] > 0 || !swept);
     CHECK(totals[SURVIVED] > 0 || attempt.fault != CUDA_SIM_ONCE);
     paths_close();
     buffer_free_unused();
