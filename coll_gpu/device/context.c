@@ -131,15 +131,14 @@ coll_gpu_context_t *coll_gpu_context_current(void)
 
 static void release(const coll_gpu_context_t *context)
 {
-    const CUstream streams[] = {context->stream, context->blocking_stream, context->side_stream};
     coll_gpu_scope_t scope = coll_gpu_context_use(context);
 
     if (context->mailbox_stream != NULL) {
         CU_CALL(cuStreamSynchronize, context->mailbox_stream); /* a dismissed kernel may be there */
         CU_CALL(cuMemHostUnregister, context->mailbox);
     }
-    for (int i = 0; i < COLL_GPU_STREAMS && streams[i] != NULL; i++) {
-        CU_CALL(cuStreamDestroy, streams[i]);
+    for (int i = 0; i < COLL_GPU_STREAMS && context->streams[i] != NULL; i++) {
+        CU_CALL(cuStreamDestroy, context->streams[i]);
     }
     for (int i = 0; i < context->spare_count; i++) {
         CU_CALL(cuEventDestroy, context->spare_events[i]);
@@ -154,7 +153,7 @@ void coll_gpu_context_release_all(void)
         if (coll_gpu_context_is_alive(context)) {
             release(context);
         }
-        context->stream = context->blocking_stream = context->side_stream = NULL;
+        memset(context->streams, 0, sizeof context->streams);
         context->spare_count = 0;
         free(context->mailbox);
         context->mailbox = NULL;

@@ -35,9 +35,14 @@ typedef struct coll_gpu_context {
     int under_mps;
     int shares_managed; /* the CPU may touch managed memory while kernels run */
 
-    CUstream stream;          /* waits for none of the application's work */
-    CUstream blocking_stream; /* waits for the legacy default stream, and for no other */
-    CUstream side_stream;     /* like the first, for copies that overlap its work */
+    union {
+        struct {
+            CUstream stream;          /* waits for none of the application's work */
+            CUstream blocking_stream; /* waits for the legacy default stream, and for no other */
+            CUstream side_stream;     /* like the first, for copies that overlap its work */
+        };
+        CUstream streams[COLL_GPU_STREAMS];
+    };
     CUevent spare_events[COLL_GPU_SPARE_EVENTS]; /* making one takes microseconds */
     int spare_count;
     CUmodule module[2];     /* of the default policy, and of the others */

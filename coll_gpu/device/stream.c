@@ -5,14 +5,13 @@
 
 coll_gpu_status_t coll_gpu_context_need_stream(coll_gpu_context_t *context)
 {
-    if (context->stream == NULL) {
-        CU_TRY(cuStreamCreate, &context->stream, CU_STREAM_NON_BLOCKING);
-    }
-    if (context->blocking_stream == NULL) {
-        CU_TRY(cuStreamCreate, &context->blocking_stream, CU_STREAM_DEFAULT);
-    }
-    if (context->side_stream == NULL) {
-        CU_TRY(cuStreamCreate, &context->side_stream, CU_STREAM_NON_BLOCKING);
+    for (CUstream *stream = context->streams; stream < context->streams + COLL_GPU_STREAMS;
+         stream++) {
+        if (*stream == NULL) {
+            CU_TRY(cuStreamCreate, stream,
+                   stream == &context->blocking_stream ? CU_STREAM_DEFAULT
+                                                       : CU_STREAM_NON_BLOCKING);
+        }
     }
     return COLL_GPU_DONE;
 }

@@ -117,11 +117,10 @@ static void move_out(coll_gpu_table_t *table)
 
     if (former != NULL && coll_gpu_context_is_alive(former)) {
         coll_gpu_scope_t scope = coll_gpu_context_enter(former->handle);
-        const CUstream streams[] = {former->stream, former->blocking_stream, former->side_stream};
 
         for (int i = 0; i < COLL_GPU_STREAMS; i++) {
-            if ((table->readers >> coll_gpu_stream_index(former, streams[i]) & 1) != 0) {
-                CU_CALL(cuStreamSynchronize, streams[i]);
+            if ((table->readers >> i & 1) != 0) {
+                CU_CALL(cuStreamSynchronize, former->streams[i]);
             }
         }
         coll_gpu_context_leave(scope);
