@@ -146,6 +146,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/team/abort.h \
     coll_gpu/team/bootstrap.c \
     coll_gpu/team/bootstrap.h \
+    coll_gpu/team/budget.c \
+    coll_gpu/team/budget.h \
     coll_gpu/team/descriptor.h \
     coll_gpu/team/directory.c \
     coll_gpu/team/directory.h \

@@ -264,7 +264,7 @@ void coll_gpu_team_destroy(coll_gpu_team_t *team)
         }
     }
     if (team->ordering != NULL) {
-        coll_gpu_ordering_explain(team->ordering, team->comm);
+        coll_gpu_monitor_explain(&team->ordering->monitor, team->comm);
     }
     LIST_REMOVE(team, among_all);
     coll_gpu_team_release(team);

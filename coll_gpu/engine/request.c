@@ -101,7 +101,9 @@ coll_gpu_request_t *coll_gpu_request_create(coll_gpu_team_t *team, const coll_gp
 
 void coll_gpu_request_recycle(coll_gpu_request_t *request)
 {
-    coll_gpu_ipc_trim();
+    if (!coll_gpu_team_enqueues(request->task.team, &request->task.call)) {
+        coll_gpu_ipc_trim(); /* it waits for all kernels */
+    }
     coll_gpu_host_copy_release(&request->task.host_copy);
     coll_gpu_persistent_destroy(request->persistent);
     free(request->arrays);

@@ -3,14 +3,9 @@
  */
 #include "coll_gpu/engine/run.h"
 #include "coll_gpu/engine/stream_init.h"
+#include "coll_gpu/team/budget.h"
 
 #include <sched.h>
-
-/*
- * Open MPI makes one communicator at a time in a process. Threads may make two, in another order on
- * each rank, and then the first rank to lose patience frees the others.
- */
-#define PATIENCE_NS INT64_C(10000000000)
 
 static void pause_for_others(void)
 {
@@ -34,11 +29,10 @@ static void open_stream(coll_gpu_ordering_t *ordering, const char *text)
 /* Within a step of the engine, no init could take one. */
 static bool greet(coll_gpu_team_t *team)
 {
-    int64_t until = coll_gpu_nanoseconds() + PATIENCE_NS;
     coll_gpu_status_t status = COLL_GPU_IN_PROGRESS;
 
-    while ((status = coll_gpu_stream_greet(team, !coll_gpu_engine_is_stepping(),
-                                           coll_gpu_nanoseconds() < until)) ==
+    team->ordering->waits_since = coll_gpu_nanoseconds();
+    while ((status = coll_gpu_stream_greet(team, !coll_gpu_engine_is_stepping())) ==
            COLL_GPU_IN_PROGRESS) {
         coll_gpu_engine_unlock();
         pause_for_others();
@@ -92,6 +86,7 @@ const char *coll_gpu_team_set_stream(coll_gpu_team_t *team, const char *text)
             ordering->mode = COLL_GPU_ENQUEUED;
         } else {
             coll_gpu_ordering_close(ordering);
+            coll_gpu_budget_restore();
         }
     }
     coll_gpu_engine_unlock();
@@ -144,7 +139,7 @@ int coll_gpu_run_on_stream(coll_gpu_team_t *team, coll_gpu_call_t *call)
         error = await_stream(team, call, &ordering->stream);
     } else if (coll_gpu_abort_error(&ordering->monitor.flag) != MPI_SUCCESS) {
         coll_gpu_engine_lock();
-        coll_gpu_ordering_explain(ordering, team->comm);
+        coll_gpu_monitor_explain(&ordering->monitor, team->comm);
         error = coll_gpu_team_error(team->whole);
         coll_gpu_engine_unlock();
     }

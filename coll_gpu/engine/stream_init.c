@@ -2,7 +2,10 @@
 
 #include "coll_gpu/device/table.h"
 #include "coll_gpu/task/slot.h"
+#include "coll_gpu/team/budget.h"
 #include "coll_gpu/team/members.h"
+
+#define PATIENCE_NS UINT64_C(10000000000)
 
 /* A phase that falls back goes on to LEAVE_SLOT. */
 enum {
@@ -16,10 +19,23 @@ enum {
 };
 
 /*
+ * Two waits could last for ever, since this is inside Open MPI's progress. Threads may make two
+ * communicators, in another order on each rank. And the kernels that have the room may be waiting
+ * for a rank that came here before it could enqueue its own.
+ */
+static bool is_patient(const coll_gpu_team_t *team)
+{
+    uint64_t timeout = team->settings.timeout_ns;
+
+    return (uint64_t)(coll_gpu_nanoseconds() - team->whole->ordering->waits_since) <
+           (timeout != 0 ? coll_gpu_min(timeout, PATIENCE_NS) : PATIENCE_NS);
+}
+
+/*
  * A rank says that it has seen all streams only once all have come. So from then on it waits for
  * nobody who is away, and all go on only if none has lost patience before.
  */
-coll_gpu_status_t coll_gpu_stream_greet(coll_gpu_team_t *team, bool able, bool patient)
+coll_gpu_status_t coll_gpu_stream_greet(coll_gpu_team_t *team, bool able)
 {
     coll_gpu_ordering_t *ordering = team->ordering;
     coll_gpu_listing_t *own = team->bootstrap.own;
@@ -34,7 +50,7 @@ coll_gpu_status_t coll_gpu_stream_greet(coll_gpu_team_t *team, bool able, bool p
         able && !refused && coll_gpu_bootstrap_locate(team) == COLL_GPU_NO_REASON
             ? coll_gpu_members_link(team)
             : COLL_GPU_FALLBACK;
-    if (status == COLL_GPU_IN_PROGRESS && patient) {
+    if (status == COLL_GPU_IN_PROGRESS && is_patient(team)) {
         return status;
     }
     own->stream_step = refused                   ? COLL_GPU_HAS_BAD_STREAM
@@ -103,7 +119,8 @@ static coll_gpu_reason_t take_channel(coll_gpu_task_t *task, coll_gpu_ordering_t
     return reason;
 }
 
-static coll_gpu_status_t describe(coll_gpu_task_t *task, const coll_gpu_ordering_t *ordering)
+static coll_gpu_status_t describe(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering,
+                                  coll_gpu_channel_set_t *set)
 {
     const coll_gpu_team_t *team = task->team;
     const coll_gpu_context_t *context = ordering->stream.context;
@@ -114,7 +131,8 @@ static coll_gpu_status_t describe(coll_gpu_task_t *task, const coll_gpu_ordering
         return coll_gpu_task_give_up(task, COLL_GPU_BY_REQUEST);
     }
     task->own.attributes = (coll_gpu_attributes_t){
-        .reason = ordering->reason,
+        .reason = ordering->reason != COLL_GPU_NO_REASON ? ordering->reason
+                                                         : take_channel(task, ordering, set),
         .has_gpu = true,
         .under_mps = context->under_mps,
         .gpu = context->gpu + coll_gpu_placement.gpu,
@@ -218,7 +236,12 @@ static coll_gpu_reason_t map_peer(const coll_gpu_task_t *task, coll_gpu_context_
     return COLL_GPU_NO_REASON;
 }
 
-/* What fails here is this rank's alone, and so it calls the slot off. */
+/* For a failure of this rank alone. */
+static coll_gpu_status_t call_off(coll_gpu_task_t *task, coll_gpu_reason_t reason)
+{
+    return coll_gpu_task_give_up(task, coll_gpu_slot_call_off(&task->slot, reason));
+}
+
 static coll_gpu_status_t connect_channels(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering,
                                           coll_gpu_channel_set_t *set)
 {
@@ -236,28 +259,25 @@ static coll_gpu_status_t connect_channels(coll_gpu_task_t *task, coll_gpu_orderi
         coll_gpu_task_divide_budget(task);
         coll_gpu_table_reserve(context);
         ordering->budget = find_budget(context, set);
-        reason =
-            coll_gpu_ordering_claim(ordering)
-                ? coll_gpu_ordering_watch(ordering, task->segment, task->team->settings.timeout_ns)
-                : COLL_GPU_OUT_OF_MEMORY;
+        ordering->waits_since = coll_gpu_nanoseconds();
+        if (!coll_gpu_budget_claim(ordering) ||
+            !coll_gpu_monitor_start(&ordering->monitor, task->segment, context,
+                                    coll_gpu_ordering_watch_address(ordering),
+                                    task->team->settings.timeout_ns)) {
+            reason = COLL_GPU_OUT_OF_MEMORY;
+        }
     }
-    return reason == COLL_GPU_NO_REASON
-               ? COLL_GPU_DONE
-               : coll_gpu_task_give_up(task, coll_gpu_slot_call_off(&task->slot, reason));
+    return reason == COLL_GPU_NO_REASON ? COLL_GPU_DONE : call_off(task, reason);
 }
 
 static coll_gpu_status_t run_phase(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering)
 {
     coll_gpu_channel_set_t *set = &ordering->set[task->team != task->team->whole];
-    coll_gpu_attributes_t *own = &task->own.attributes;
     coll_gpu_reason_t reason = COLL_GPU_NO_REASON;
 
     switch (task->phase) {
     case DESCRIBE:
-        COLL_GPU_TRY(describe(task, ordering));
-        own->reason =
-            own->reason != COLL_GPU_NO_REASON ? own->reason : take_channel(task, ordering, set);
-        return COLL_GPU_DONE;
+        return describe(task, ordering, set);
     case POST:
         return coll_gpu_task_post(task, NULL);
     case AWAIT_DESCRIPTORS:
@@ -265,7 +285,10 @@ static coll_gpu_status_t run_phase(coll_gpu_task_t *task, coll_gpu_ordering_t *o
     case CONNECT:
         return connect_channels(task, ordering, set);
     case AWAIT_ROOM:
-        COLL_GPU_TRY(coll_gpu_ordering_has_room(ordering) ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS);
+        if (set == ordering->set && !coll_gpu_budget_has_room(ordering)) {
+            return is_patient(task->team) ? COLL_GPU_IN_PROGRESS
+                                          : call_off(task, COLL_GPU_OUT_OF_MEMORY);
+        }
         coll_gpu_slot_say_ready(&task->slot, 0);
         return COLL_GPU_DONE;
     case AWAIT_PEERS:

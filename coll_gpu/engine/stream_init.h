@@ -12,9 +12,9 @@
 
 /*
  * Polled. Done if all ranks are `able` to go on to the inits. Otherwise it falls back, and may have
- * refused the key. Unless the rank is `patient`, it waits only if all have come.
+ * refused the key. Once it has lost patience, it waits only if all have come.
  */
-coll_gpu_status_t coll_gpu_stream_greet(coll_gpu_team_t *team, bool able, bool patient);
+coll_gpu_status_t coll_gpu_stream_greet(coll_gpu_team_t *team, bool able);
 
 /* Polled as a protocol is. It never falls back, but sets the ordering's `reason`. */
 coll_gpu_status_t coll_gpu_stream_init(coll_gpu_task_t *task);

@@ -3,7 +3,6 @@
 #include "coll_gpu/device/table.h"
 
 #include <sched.h>
-#include <stdio.h>
 
 #define GRAPH_END_NS 100000000
 
@@ -13,15 +12,10 @@ typedef struct coll_gpu_table_hold {
     bool captured;
 } hold_t;
 
-static coll_gpu_ordering_t *orderings;
-
-static bool has_channels(const coll_gpu_ordering_t *ordering)
-{
-    return ordering->set[0].own != NULL;
-}
+coll_gpu_ordering_t *coll_gpu_orderings;
 
 /* The stream may be gone, so the kernels count themselves. None runs after a fault or a reset. */
-static uint64_t count_ended(const coll_gpu_ordering_t *ordering)
+uint64_t coll_gpu_ordering_count_ended(const coll_gpu_ordering_t *ordering)
 {
     const coll_gpu_context_t *context = ordering->stream.context;
     coll_gpu_status_t status = COLL_GPU_FAILED;
@@ -61,7 +55,7 @@ bool coll_gpu_ordering_hold(coll_gpu_ordering_t *ordering, coll_gpu_table_t *tab
         }
     }
     if (ordering->hold_count == ordering->hold_capacity && ordering->hold_count > 0) {
-        drop_holds(ordering, count_ended(ordering), ordering->stream.graphs > 0);
+        drop_holds(ordering, coll_gpu_ordering_count_ended(ordering), ordering->stream.graphs > 0);
     }
 
     hold_t *holds = coll_gpu_grow(ordering->holds, ordering->hold_count, sizeof *holds,
@@ -106,6 +100,7 @@ void coll_gpu_ordering_close(coll_gpu_ordering_t *ordering)
     free(ordering->holds);
     ordering->holds = NULL;
     ordering->hold_capacity = 0;
+    ordering->monitor = (coll_gpu_monitor_t){0};
     ordering->mode = COLL_GPU_SYNCHRONOUS;
 }
 
@@ -118,7 +113,7 @@ static bool is_unused(coll_gpu_ordering_t *ordering)
     if (!unused || ordering->mode != COLL_GPU_ENQUEUED) {
         return unused;
     }
-    if (count_ended(ordering) < ordering->launched) {
+    if (coll_gpu_ordering_count_ended(ordering) < ordering->launched) {
         return false;
     }
     let_go_of_peers(ordering);
@@ -132,7 +127,7 @@ static bool is_unused(coll_gpu_ordering_t *ordering)
 
 static void free_unused(void)
 {
-    for (coll_gpu_ordering_t **link = &orderings, *ordering; (ordering = *link) != NULL;) {
+    for (coll_gpu_ordering_t **link = &coll_gpu_orderings, *ordering; (ordering = *link) != NULL;) {
         if (ordering->retired && is_unused(ordering)) {
             *link = ordering->next;
             coll_gpu_ordering_close(ordering);
@@ -151,7 +146,8 @@ static void await_last_graphs(void)
 {
     int64_t until = coll_gpu_nanoseconds() + GRAPH_END_NS;
 
-    for (const coll_gpu_ordering_t *other = orderings; other != NULL; other = other->next) {
+    for (const coll_gpu_ordering_t *other = coll_gpu_orderings; other != NULL;
+         other = other->next) {
         while (other->retired && other->stream.graphs > 0 && coll_gpu_nanoseconds() < until) {
             sched_yield();
         }
@@ -165,8 +161,8 @@ coll_gpu_ordering_t *coll_gpu_ordering_create(void)
     await_last_graphs();
     free_unused();
     if (ordering != NULL) {
-        ordering->next = orderings;
-        orderings = ordering;
+        ordering->next = coll_gpu_orderings;
+        coll_gpu_orderings = ordering;
     }
     return ordering;
 }
@@ -179,23 +175,12 @@ void coll_gpu_ordering_retire(coll_gpu_ordering_t *ordering, coll_gpu_segment_t 
         segment->header = NULL;
     }
     free_unused();
-
-    /* What it had goes to the others, unless kernels of a retired one may still need that. */
-    for (const coll_gpu_ordering_t *other = orderings; other != NULL; other = other->next) {
-        if (other->retired && other->launched > 0) {
-            return;
-        }
-    }
-    for (const coll_gpu_ordering_t *other = orderings; other != NULL; other = other->next) {
-        if (!other->retired && other->mode == COLL_GPU_ENQUEUED) {
-            coll_gpu_ordering_claim(other);
-        }
-    }
 }
 
 void coll_gpu_ordering_close_all(void)
 {
-    for (coll_gpu_ordering_t *ordering = orderings; ordering != NULL; ordering = ordering->next) {
+    for (coll_gpu_ordering_t *ordering = coll_gpu_orderings; ordering != NULL;
+         ordering = ordering->next) {
         coll_gpu_context_t *context = ordering->stream.context;
 
         if (ordering->mode == COLL_GPU_ENQUEUED) {
@@ -211,117 +196,4 @@ void coll_gpu_ordering_close_all(void)
         coll_gpu_ordering_close(ordering);
     }
     free_unused();
-}
-
-static bool are_rivals(const coll_gpu_ordering_t *a, const coll_gpu_ordering_t *b)
-{
-    return a->stream.context == b->stream.context && has_channels(a);
-}
-
-/* A graph's grids cannot shrink. */
-static unsigned share_at(const coll_gpu_ordering_t *ordering, unsigned level)
-{
-    return (unsigned)coll_gpu_max(ordering->stream.graphs > 0 ? ordering->captured : 0,
-                                  ordering->retired ? 0 : level);
-}
-
-/* A stream runs one kernel at a time, so only the greatest of its orderings' shares counts. */
-static unsigned add_shares(const coll_gpu_ordering_t *ordering, unsigned level)
-{
-    unsigned sum = 0;
-
-    for (const coll_gpu_ordering_t *rival = orderings; rival != NULL; rival = rival->next) {
-        uint64_t counted = 0;
-
-        for (const coll_gpu_ordering_t *other = orderings; other != rival; other = other->next) {
-            if (are_rivals(other, ordering) && other->stream.id == rival->stream.id) {
-                counted = coll_gpu_max(counted, share_at(other, level));
-            }
-        }
-        if (are_rivals(rival, ordering)) {
-            sum += (unsigned)(coll_gpu_max(counted, share_at(rival, level)) - counted);
-        }
-    }
-    return sum;
-}
-
-bool coll_gpu_ordering_claim(const coll_gpu_ordering_t *ordering)
-{
-    unsigned level = ordering->budget;
-
-    while (level > 0 && add_shares(ordering, level) > ordering->budget) {
-        level--;
-    }
-    for (coll_gpu_ordering_t *rival = orderings; rival != NULL && level > 0; rival = rival->next) {
-        if (are_rivals(rival, ordering)) {
-            rival->share = share_at(rival, level);
-            rival->captured = (unsigned)coll_gpu_min(rival->captured, rival->share);
-            rival->awaited = rival->widest > rival->share ? rival->launched : rival->awaited;
-            rival->widest = (unsigned)coll_gpu_min(rival->widest, rival->share);
-        }
-    }
-    return level > 0;
-}
-
-bool coll_gpu_ordering_has_room(const coll_gpu_ordering_t *ordering)
-{
-    for (coll_gpu_ordering_t *rival = orderings; rival != NULL; rival = rival->next) {
-        if (are_rivals(rival, ordering) && rival->awaited > 0) {
-            if (count_ended(rival) < rival->awaited) {
-                return false;
-            }
-            rival->awaited = 0;
-        }
-    }
-    return true;
-}
-
-coll_gpu_reason_t coll_gpu_ordering_watch(coll_gpu_ordering_t *ordering,
-                                          coll_gpu_segment_t *segment, uint64_t timeout_ns)
-{
-    coll_gpu_abort_words_t *words = segment->abort.words;
-    uint64_t base = coll_gpu_heap_pin(&segment->block, ordering->stream.context);
-    uint64_t shift = base - (uintptr_t)segment->block.data;
-    coll_gpu_watch_t watch = {.timeout_ns = timeout_ns,
-                              .abort = shift + (uintptr_t)&words->error,
-                              .fault =
-                                  shift + (uintptr_t)&words->member[segment->abort.member].fault,
-                              .liveness = shift + (uintptr_t)&words->member[0].liveness,
-                              .stride = sizeof words->member[0],
-                              .mismatch_error = MPI_ERR_ARG,
-                              .other_error = MPI_ERR_OTHER};
-
-    bool watches =
-        base != 0 &&
-        coll_gpu_context_copy(ordering->stream.context, coll_gpu_ordering_watch_address(ordering),
-                              (uintptr_t)&watch, sizeof watch) == COLL_GPU_DONE &&
-        coll_gpu_monitor_start(&ordering->monitor, segment->abort, coll_gpu_services.peer_died);
-    return watches ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
-}
-
-void coll_gpu_ordering_explain(coll_gpu_ordering_t *ordering, coll_gpu_comm_t *comm)
-{
-    static const char *const causes[] = {
-        [COLL_GPU_PEER_DIFFERS] = "had made another call, or passed another root, op, type or size",
-        [COLL_GPU_PEER_HAS_LEFT] = "had freed the communicator without making the call",
-        [COLL_GPU_PEER_IS_OVERDUE] = "had not come in time (coll_gpu_timeout)",
-        [COLL_GPU_PEER_HAS_DIED] = "had died"};
-    const coll_gpu_abort_flag_t *flag = &ordering->monitor.flag;
-    char message[300] = "";
-
-    if (ordering->mode != COLL_GPU_ENQUEUED || ordering->explained ||
-        coll_gpu_abort_error(flag) == MPI_SUCCESS) {
-        return;
-    }
-    int length = sprintf(message, "the communicator has failed, and its queued calls are void.");
-    for (int rank = 0; rank < flag->members && !ordering->explained; rank++) {
-        unsigned fault = flag->words->member[rank].fault;
-
-        if ((ordering->explained = fault != COLL_GPU_NO_FAULT)) {
-            sprintf(message + length, " Rank %d found that rank %u %s.", rank, fault >> 8,
-                    causes[fault & UINT8_MAX]);
-        }
-    }
-    ordering->explained = true;
-    coll_gpu_services.log_error(comm, message);
 }

@@ -1,5 +1,7 @@
 #include "coll_gpu/team/team.h"
 
+#include "coll_gpu/team/budget.h"
+
 /* A message from a rank that has failed to give its data to a call on the host. */
 typedef struct coll_gpu_poison {
     uint64_t number;
@@ -46,6 +48,7 @@ void coll_gpu_team_release(coll_gpu_team_t *team)
     coll_gpu_bootstrap_release(team);
     if (team->ordering != NULL) {
         coll_gpu_ordering_retire(team->ordering, &team->segment);
+        coll_gpu_budget_restore();
     }
     coll_gpu_segment_leave(&team->segment);
     for (int i = 0; i < COLL_GPU_RINGS; i++) {

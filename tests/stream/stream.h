@@ -48,6 +48,7 @@ void test_spellings(void);
 void test_derived_communicators(void);
 void test_unordered_calls(void);
 void test_sums(void);
+void test_partly_in_place(void);
 void test_two_streams(void);
 void test_mpix(void);
 
@@ -55,6 +56,8 @@ void test_mpix(void);
 void test_freed_while_queued(void);
 void test_remaining_graph(void);
 void test_room_after_graphs(void);
+void test_room_while_queued(void);
+void test_uncached_channels(void);
 void test_no_leaks(void);
 
 /* test_mistakes.c */

@@ -4,6 +4,10 @@
 #include "tests/leaks/spy.h"
 
 #include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     CYCLES = 24,
@@ -122,6 +126,47 @@ void test_room_after_graphs(void)
         CHECK_MPI(MPI_Comm_free(&comm));
         CHECK_CUDA(cuGraphExecDestroy(graph));
     }
+}
+
+/*
+ * A queued call has all the room. It may be waiting for a rank that is making a communicator, so
+ * one on another stream must not wait for ever. One on the same stream need not wait at all.
+ */
+void test_room_while_queued(void)
+{
+    CUstream held = spinner_stream(STREAM_NON_BLOCKING);
+    char other[32];
+    snprintf(other, sizeof other, "%" PRIuPTR, (uintptr_t)spinner_stream(STREAM_ORDINARY));
+    MPI_Comm comm = comm_on(MPI_COMM_WORLD, held);
+    queued_t queued = queued_plain(ALLREDUCE, LONG_COUNT, comm, held);
+    spinner_start(STREAM_NON_BLOCKING);
+    queued_submit(&queued);
+    CHECK_MPI(MPI_Comm_free(&comm));
+
+    comm = comm_on(MPI_COMM_WORLD, held);
+    char *before = parameter_exchange("timeout", "200ms");
+    MPI_Comm second = comm_with_key(MPI_COMM_WORLD, other);
+    free(parameter_exchange("timeout", before));
+    free(before);
+    CHECK(strcmp(comm_mode(second), "synchronous") == 0);
+    spinner_stop();
+
+    queued_verify(&queued);
+    queued_destroy(&queued);
+    CHECK_MPI(MPI_Comm_free(&second));
+    queued_finish(queued_plain(ALLREDUCE, LONG_COUNT, comm, held), STREAM_NON_BLOCKING);
+    CHECK_MPI(MPI_Comm_free(&comm));
+}
+
+/* With no cache, a freed one's mappings are due to be closed. That would wait for the stream. */
+void test_uncached_channels(void)
+{
+    CUstream stream = spinner_stream(STREAM_NON_BLOCKING);
+    MPI_Comm freed = comm_on(MPI_COMM_WORLD, stream);
+    MPI_Comm comm = comm_on(MPI_COMM_WORLD, stream);
+    CHECK_MPI(MPI_Comm_free(&freed));
+    queued_finish(queued_plain(ALLREDUCE, SHORT_COUNT, comm, stream), STREAM_NON_BLOCKING);
+    CHECK_MPI(MPI_Comm_free(&comm));
 }
 
 static long count_files(const char *pattern)

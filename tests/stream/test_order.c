@@ -150,6 +150,24 @@ void test_sums(void)
     CHECK_MPI(MPI_Comm_free(&comm));
 }
 
+/* MPI lets each rank choose that for itself. */
+void test_partly_in_place(void)
+{
+    CUstream stream = spinner_stream(STREAM_NON_BLOCKING);
+    const site_t site = site_of_world();
+    MPI_Comm comm = comm_on(MPI_COMM_WORLD, stream);
+    for (int i = 0; i < 4; i++) {
+        scenario_t scenario = scenario_plain(REDUCE_SCATTER, BLOCKING,
+                                             i < 2 ? SHORT_COUNT : LONG_COUNT, MEMORY_DEVICE);
+        scenario_locate(&scenario, &site);
+        scenario.full_blocks = true;
+        scenario.in_place = (world_rank() + i) % 2;
+        check_case("%s", scenario_describe(&scenario));
+        queued_finish(queued_create(&scenario, comm, world_rank(), stream), STREAM_NON_BLOCKING);
+    }
+    CHECK_MPI(MPI_Comm_free(&comm));
+}
+
 /* Neighboring ranks delay different streams, so their kernels start in opposite orders. */
 void test_two_streams(void)
 {

@@ -11,6 +11,7 @@
  * cannot enqueue it aborts the team, which ends their kernels.
  */
 #include "coll_gpu/task/execution.h"
+#include "coll_gpu/team/budget.h"
 
 #include <inttypes.h>
 
@@ -82,6 +83,10 @@ static void choose_algorithm(coll_gpu_task_t *task, const coll_gpu_group_t *grou
     }
 }
 
+/*
+ * A reduction may be in place on some ranks only. It needs no plan of its own for that, since each
+ * window of a rank's first block has been sent before the result lands on it.
+ */
 static void plan_for_outlines(coll_gpu_task_t *task, const coll_gpu_channel_set_t *set)
 {
     coll_gpu_plan_t *plan = &task->executor.plan;
@@ -90,7 +95,7 @@ static void plan_for_outlines(coll_gpu_task_t *task, const coll_gpu_channel_set_
         plan->layout[rank] = set->outline[rank];
         plan->gpu_of[rank] = set->gpu_of[rank];
     }
-    set->outline[set->group.rank]->in_place = task->own.layout->in_place;
+    set->outline[set->group.rank]->in_place = task->own.layout->in_place && task->call.op == NULL;
     coll_gpu_plan_take_all(plan);
     choose_algorithm(task, &set->group);
     coll_gpu_task_run_algorithm(task);
@@ -155,16 +160,6 @@ static int size_moves(const coll_gpu_task_t *task, const coll_gpu_channel_set_t 
     return MPI_SUCCESS;
 }
 
-/* As few blocks as take the rows in as few turns as the ordering's share would. */
-static unsigned choose_grid(coll_gpu_ordering_t *ordering, unsigned rows, bool capturing)
-{
-    unsigned grid = (unsigned)coll_gpu_divide_up(rows, coll_gpu_divide_up(rows, ordering->share));
-    unsigned *widest = capturing ? &ordering->captured : &ordering->widest;
-
-    *widest = (unsigned)coll_gpu_max(*widest, grid);
-    return grid;
-}
-
 static coll_gpu_status_t enqueue_round(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering,
                                        coll_gpu_group_t *group, const coll_gpu_channel_t *channel,
                                        bool capturing)
@@ -185,7 +180,7 @@ static coll_gpu_status_t enqueue_round(coll_gpu_task_t *task, coll_gpu_ordering_
     coll_gpu_launch_begin(launch, ordering->stream.context, task->call.arithmetic,
                           task->algorithm->bin, (coll_gpu_policy_t){0});
     launch->stream = ordering->stream.handle;
-    launch->blocks = choose_grid(ordering, shots.rows, capturing);
+    launch->blocks = coll_gpu_budget_grid(ordering, shots.rows, capturing);
     launch->capturing = capturing;
     launch->spans_gpus = group->gpus > 1;
     coll_gpu_executor_encode_shots(executor, shots, channel);
@@ -278,7 +273,7 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
     int error = enqueue(task);
     if (error != MPI_SUCCESS) {
         coll_gpu_team_abort(task->team, error);
-        task->team->whole->ordering->explained = true;
+        task->team->whole->ordering->monitor.explained = true;
     }
     return coll_gpu_task_end(task, error);
 }
