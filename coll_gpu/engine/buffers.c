@@ -83,6 +83,12 @@ static bool computes_on_bytes(const coll_gpu_call_t *call)
 
 static coll_gpu_reason_t find_fault(const coll_gpu_task_t *task)
 {
+    const coll_gpu_ordering_t *ordering = coll_gpu_team_ordering(task->team, &task->call);
+
+    if (ordering != NULL && ordering->fault != COLL_GPU_NO_REASON &&
+        coll_gpu_any_on_device(task->memory)) {
+        return ordering->fault;
+    }
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         const coll_gpu_memory_t *memory = &task->memory[i];
         const char *name = i == COLL_GPU_SEND ? "send" : "receive";

@@ -98,24 +98,33 @@ const char *coll_gpu_team_set_stream(coll_gpu_team_t *team, const char *text)
     return ordering->mode == COLL_GPU_ENQUEUED ? "enqueued" : "synchronous";
 }
 
-/* A call that fails here has not begun, so the program may make it again outside the capture. */
-static int await_stream(coll_gpu_team_t *team, const coll_gpu_call_t *call,
-                        const coll_gpu_user_stream_t *stream)
+/* Unless it is being captured. */
+static coll_gpu_status_t await_stream(const coll_gpu_user_stream_t *stream, bool *capturing)
 {
-    coll_gpu_status_t status = COLL_GPU_IN_PROGRESS;
-    bool capturing = false;
-
-    while (status == COLL_GPU_IN_PROGRESS) {
+    for (;; pause_for_others()) {
         coll_gpu_scope_t scope = coll_gpu_context_use(stream->context);
+        coll_gpu_status_t status = coll_gpu_user_stream_ask(stream, capturing);
 
-        status = coll_gpu_user_stream_ask(stream, &capturing);
-        status =
-            status == COLL_GPU_DONE && !capturing ? coll_gpu_stream_query(stream->handle) : status;
+        if (status == COLL_GPU_DONE && !*capturing) {
+            status = coll_gpu_stream_query(stream->handle);
+        }
         coll_gpu_context_leave(scope);
-        if (status == COLL_GPU_IN_PROGRESS) {
-            pause_for_others();
+        if (status != COLL_GPU_IN_PROGRESS) {
+            return status;
         }
     }
+}
+
+/*
+ * A call in a capture does not begin, so the program may make it again outside. One whose stream
+ * has failed does, since the other ranks must hear of that.
+ */
+static int run_synchronously(coll_gpu_team_t *team, coll_gpu_call_t *call,
+                             coll_gpu_ordering_t *ordering)
+{
+    bool capturing = false;
+    coll_gpu_status_t status = await_stream(&ordering->stream, &capturing);
+
     if (capturing) {
         coll_gpu_log_call_error(team->comm, call,
                                 "it cannot be captured into a graph, since coll_gpu_stream_mode is "
@@ -123,8 +132,10 @@ static int await_stream(coll_gpu_team_t *team, const coll_gpu_call_t *call,
                                 "room on the GPU.");
         return MPI_ERR_UNSUPPORTED_OPERATION;
     }
-    return coll_gpu_error_of(
-        coll_gpu_check_device(team->comm, call, "awaiting its stream", status));
+    ordering->fault = coll_gpu_check_device(team->comm, call, "awaiting its stream", status);
+
+    int error = coll_gpu_run(team, call);
+    return error != MPI_SUCCESS ? error : coll_gpu_error_of(ordering->fault);
 }
 
 int coll_gpu_run_on_stream(coll_gpu_team_t *team, coll_gpu_call_t *call)
@@ -136,13 +147,15 @@ int coll_gpu_run_on_stream(coll_gpu_team_t *team, coll_gpu_call_t *call)
         return coll_gpu_run(team, call);
     }
     if (ordering->mode == COLL_GPU_SYNCHRONOUS) {
-        error = await_stream(team, call, &ordering->stream);
-    } else if (coll_gpu_abort_error(&ordering->monitor.flag) != MPI_SUCCESS) {
+        return run_synchronously(team, call, ordering);
+    }
+    if (coll_gpu_abort_error(&ordering->monitor.flag) != MPI_SUCCESS) {
         coll_gpu_engine_lock();
         coll_gpu_monitor_explain(&ordering->monitor, team->comm);
         error = coll_gpu_team_error(team->whole);
         coll_gpu_engine_unlock();
+        return error;
     }
-    error = error != MPI_SUCCESS ? error : coll_gpu_run(team, call);
+    error = coll_gpu_run(team, call);
     return error == MPI_SUCCESS && ordering->mode == COLL_GPU_REFUSED ? MPI_ERR_INFO_VALUE : error;
 }
