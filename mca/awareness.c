@@ -8,6 +8,7 @@
 
 #include <ompi/mca/pml/base/base.h>
 #include <opal/datatype/opal_convertor.h>
+#include <opal/runtime/opal_params.h>
 
 #include "mca/collectives.h"
 
@@ -64,12 +65,16 @@ static bool convertor_sees_device(const void *address)
     return sees;
 }
 
+const char *mca_coll_gpu_pml(void)
+{
+    return mca_pml_base_selected_component.pmlm_version.mca_component_name;
+}
+
 /* Within a node ob1 exports the buffer, and some releases end the job if that fails. */
 static bool transport_takes(coll_gpu_allocator_t allocator)
 {
-    return strcmp(mca_pml_base_selected_component.pmlm_version.mca_component_name, "ob1") == 0
-               ? allocator == COLL_GPU_FROM_DEVICE
-               : mca_coll_gpu_ucx_takes_device_memory();
+    return strcmp(mca_coll_gpu_pml(), "ob1") == 0 ? allocator == COLL_GPU_FROM_DEVICE
+                                                  : mca_coll_gpu_ucx_takes_device_memory();
 }
 
 /* A module may build its collective from these, which may be another's. */
@@ -100,4 +105,21 @@ bool mca_coll_gpu_stock_takes_device_memory(mca_coll_gpu_module_t *module,
     return (taken & bit) != 0 && leaves_data_to_transport(stock_module(&module->stock, call)) &&
            parts_leave_data_to_transport(&module->stock) &&
            (local == NULL || parts_leave_data_to_transport(&local->stock));
+}
+
+/* The variables are the library's own: the headers may be those of another build. */
+bool mca_coll_gpu_point_to_point_warning(char *text, size_t size)
+{
+    bool built = opal_built_with_cuda_support;
+
+    snprintf(text, size, "%s, so point-to-point calls on device buffers will crash%s. %s",
+             built ? "Open MPI's CUDA support is switched off"
+                   : "This Open MPI has no CUDA support",
+             strcmp(mca_coll_gpu_pml(), "ucx") == 0
+                 ? ", unless UCX has CUDA support and the datatype is contiguous"
+                 : "",
+             built ? "Set OMPI_MCA_opal_cuda_support=1."
+                   : "Use one that was configured --with-cuda, or the conda package of coll/gpu, "
+                     "which brings one.");
+    return !built || !opal_cuda_support;
 }

@@ -92,8 +92,12 @@ void mca_coll_gpu_count_references(const mca_coll_base_comm_coll_t *stock, int c
 int mca_coll_gpu_call_stock(mca_coll_gpu_module_t *module, const coll_gpu_call_t *call,
                             MPI_Request *request);
 
-/* awareness.c. As in services.h. */
+/* awareness.c */
 
+const char *mca_coll_gpu_pml(void);
+/* As in inquiry.h. */
+bool mca_coll_gpu_point_to_point_warning(char *text, size_t size);
+/* As in services.h. */
 bool mca_coll_gpu_stock_takes_device_memory(mca_coll_gpu_module_t *module,
                                             const coll_gpu_call_t *call, const void *address,
                                             coll_gpu_allocator_t allocator);

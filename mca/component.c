@@ -8,6 +8,7 @@
 #include <opal/util/proc.h>
 
 #include "coll_gpu/device/driver.h"
+#include "coll_gpu/report/report.h"
 
 static bool running;
 static bool opening; /* the stock components, which brings the framework back to this one too */
@@ -53,10 +54,14 @@ static int open_component(void)
 static int start(bool progress_threads, bool mpi_threads)
 {
     coll_gpu_settings_t settings;
+    char warning[256];
 
     (void)progress_threads, (void)mpi_threads; /* a later session may ask for more */
     mca_coll_gpu_current_settings(&settings);
     coll_gpu_engine_start(&mca_coll_gpu_services, mca_coll_gpu_priority >= 0 ? &settings : NULL);
+    if (mca_coll_gpu_point_to_point_warning(warning, sizeof warning)) {
+        coll_gpu_report_warn(warning);
+    }
     mca_coll_gpu_events_start();
     running = true;
     return opal_progress_register(coll_gpu_engine_progress);

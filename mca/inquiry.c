@@ -3,8 +3,6 @@
  */
 #include "mca/coll_gpu.h"
 
-#include <ompi/mca/pml/base/base.h>
-
 #include "mca/collectives.h"
 
 /*
@@ -39,11 +37,6 @@ static void list_rivals(char *list, size_t size)
 #undef SLOT
 }
 
-static const char *pml(void)
-{
-    return mca_pml_base_selected_component.pmlm_version.mca_component_name;
-}
-
 const mca_coll_gpu_inquiry_t mca_coll_gpu_inquiry = {
     .version = {COLL_GPU_MAJOR, COLL_GPU_MINOR, COLL_GPU_RELEASE},
     .built_for = {OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION},
@@ -56,6 +49,7 @@ const mca_coll_gpu_inquiry_t mca_coll_gpu_inquiry = {
     .current_settings = mca_coll_gpu_current_settings,
     .settings_differ = mca_coll_gpu_settings_differ,
     .list_rivals = list_rivals,
-    .pml = pml,
+    .pml = mca_coll_gpu_pml,
     .ucx_support = mca_coll_gpu_ucx_support,
+    .point_to_point_warning = mca_coll_gpu_point_to_point_warning,
 };

@@ -40,6 +40,8 @@ typedef struct mca_coll_gpu_inquiry {
     void (*list_rivals)(char *list, size_t size);
     const char *(*pml)(void);
     mca_coll_gpu_ucx_support_t (*ucx_support)(void);
+    /* Whether Open MPI's own calls cannot take device buffers. The text has cause and remedy. */
+    bool (*point_to_point_warning)(char *text, size_t size);
 } mca_coll_gpu_inquiry_t;
 
 extern const mca_coll_gpu_inquiry_t mca_coll_gpu_inquiry __attribute__((visibility("default")));

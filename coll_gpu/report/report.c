@@ -169,6 +169,13 @@ bool coll_gpu_report_begin(int world_rank, bool is_spawned, bool print_tables, c
     return error == 0;
 }
 
+void coll_gpu_report_warn(const char *text)
+{
+    if (prints && rows.world_rank == 0) {
+        fprintf(stderr, "[coll/gpu 0] %s\n", text);
+    }
+}
+
 static bool write_file(int life)
 {
     char path[PATH_MAX];

@@ -86,6 +86,8 @@ void coll_gpu_report_timed(coll_gpu_comm_t *comm, const coll_gpu_call_t *call, u
  * parent's. Returns false, after saying why, if this rank could not write it.
  */
 bool coll_gpu_report_begin(int world_rank, bool is_spawned, bool print_tables, const char *file);
+/* A line of rank 0's tables. It is printed at once, since a job that crashes never gets to them. */
+void coll_gpu_report_warn(const char *text);
 /* Writes the report, and forgets it. Only the first since the beginning is written if empty. */
 void coll_gpu_report_flush(void);
 

@@ -8,11 +8,27 @@ given=("${transport[@]}")
 
 use_transport ob1
 launch 3 --mca opal_cuda_support 0 tests/staging/staging derived-types plain-types kinds-of-memory
+reject_line "point-to-point"
+
+# warns CAUSE REMEDY: the tool and the report do, once each.
+warns() {
+    local warning="$1, so point-to-point calls on device buffers will crash\. .*$2"
+    launch 2 --mca opal_cuda_support 0 --mca coll_gpu_report 1 tools/coll-gpu-info
+    expect_line "^send/recv .*$warning"
+    expect_line "^\[coll/gpu 0\] .*$warning"
+    [ "$(grep -c point-to-point "$log")" = 2 ] || fail "the warning was repeated"
+}
+
 if [[ $("${run[@]}" "${OMPI_INFO:-ompi_info}" --parsable --all) != *mpi_built_with_cuda_support:value:true* ]]; then
     launch 3 "${nodes[@]}" tests/staging/staging faces
+    warns "no CUDA support" "conda package"
     echo "This Open MPI is not CUDA-aware, so only that is tested."
     exit
 fi
+warns "switched off" OMPI_MCA_opal_cuda_support=1
+launch 2 --mca opal_cuda_support 1 --mca coll_gpu_report 1 tools/coll-gpu-info
+expect_line "^send/recv +Open MPI's CUDA support is on$"
+reject_line "point-to-point"
 
 # UCX has CUDA only on a real GPU.
 if [[ ${given[*]} == *opal_cuda_support* ]]; then

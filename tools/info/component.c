@@ -114,6 +114,14 @@ static bool check_transport(const info_component_t *component)
     return true;
 }
 
+static void note_point_to_point(const mca_coll_gpu_inquiry_t *inquiry)
+{
+    char warning[256];
+    bool warns = inquiry->point_to_point_warning(warning, sizeof warning);
+
+    info_note(INFO_POINT_TO_POINT, "%s", warns ? warning : "Open MPI's CUDA support is on");
+}
+
 static void compare_priority(const info_component_t *component)
 {
     int first = *component->inquiry->priority;
@@ -156,6 +164,7 @@ bool info_check_component(const char *selection, bool several_nodes, info_compon
         component->inquiry->current_settings(&component->settings);
         component->across_nodes = several_nodes || component->settings.topology != 0;
         safe = check_transport(component);
+        note_point_to_point(component->inquiry);
         note_bins(component);
     }
 

@@ -18,6 +18,7 @@
     X(IPC, "IPC")                                                                                  \
     X(PEERS, "peer access")                                                                        \
     X(UCX, "UCX")                                                                                  \
+    X(POINT_TO_POINT, "send/recv")                                                                 \
     X(BINS, "bins")                                                                                \
     X(SELF_TEST, "self-test")                                                                      \
     X(ADVICE, "advice")                                                                            \
