@@ -57,11 +57,15 @@ tests_protocol_threads_LDFLAGS = -export-dynamic
 tests_protocol_threads_LDADD = -ldl
 EXTRA_tests_protocol_threads_DEPENDENCIES = tests/protocol/rank-tsan.la
 
-check_PROGRAMS += tests/protocol/flags
-TESTS += tests/protocol/flags
-tests_protocol_flags_SOURCES = \
-    tests/protocol/block.cpp tests/protocol/block.h tests/protocol/flags.c tests/protocol/table.c \
-    tests/protocol/table.h
+protocol_kernel_sources = \
+    tests/protocol/block.cpp tests/protocol/block.h tests/protocol/calls.c tests/protocol/calls.h \
+    tests/protocol/search.c tests/protocol/search.h tests/protocol/table.c tests/protocol/table.h
+
+check_PROGRAMS += tests/protocol/enqueued tests/protocol/flags
+TESTS += tests/protocol/enqueued tests/protocol/flags
+tests_protocol_enqueued_SOURCES = tests/protocol/enqueued.c $(protocol_kernel_sources)
+tests_protocol_enqueued_LDADD = $(model_libs)
+tests_protocol_flags_SOURCES = tests/protocol/flags.c $(protocol_kernel_sources)
 tests_protocol_flags_LDADD = $(model_libs)
 
 check_PROGRAMS += tests/protocol/soak tests/protocol/yield

@@ -1,8 +1,7 @@
 #include "tests/protocol/block.h"
 
+#include "coll_gpu/kernels/packets.cuh"
 #include "coll_gpu/kernels/shots.cuh"
-
-#include <cstdlib>
 
 namespace coll_gpu
 {
@@ -34,8 +33,8 @@ struct Memory {
 };
 
 struct Block {
-    uint64_t peeked;
-    block_access_fn *access;
+    replay_t replay;
+    bool packets;
     int *skips; /* operations that are still to be passed over */
     operation_t *found;
 
@@ -56,10 +55,15 @@ struct Block {
     template <class Action>
     void each_thread(Action action) const
     {
-        const bool moves = is_sought(MOVE_DATA) && access != nullptr;
-
-        for (uint32_t lane = 0; moves && lane < WARP; lane++) {
-            action(Memory{access}, Share{1, 0, lane});
+        if (!is_sought(MOVE_DATA) || replay.access == nullptr) {
+            return;
+        }
+        if (packets) {
+            action(Memory{replay.access}, Share{2, 1, 0});
+            return;
+        }
+        for (uint32_t lane = 0; lane < WARP; lane += BLOCK_STRIDE / sizeof(Word)) {
+            action(Memory{replay.access}, Share{1, 0, lane});
         }
     }
 
@@ -68,7 +72,7 @@ struct Block {
         if (is_sought(PEEK)) {
             add(flag, 0);
         }
-        return peeked;
+        return replay.peeked;
     }
 
     void note(uint64_t flag, uint64_t value) const
@@ -89,48 +93,81 @@ struct Block {
     }
 
     template <class Flag, class Judge>
-    uint32_t acquire(uint32_t count, Flag flag, uint64_t value, Judge) const
+    uint32_t acquire(uint32_t count, Flag flag, uint64_t value, Judge judge) const
     {
+        const int index = replay.done - *skips;
         const bool sought = is_sought(AWAIT);
 
         for (uint32_t i = 0; sought && i < count; i++) {
+            const uint32_t answer = replay.read != nullptr ? judge(i, replay.read(flag(i))) : 0;
+
             add(flag(i), value);
+            found->answer[i] = answer == 0       ? HAS_COME
+                               : answer == MORE  ? ASKS_FOR_MORE
+                               : answer == AGAIN ? NOT_YET
+                                                 : HAS_FAILED;
         }
-        return *skips >= 0 ? 0 : LATE;
+        return *skips >= 0 ? (replay.more >> index & 1) * MORE : LATE;
     }
 
-    /* Only a wait that is judged comes to these. */
-    uint64_t peek(uint64_t) const
+    /* A wait changes nothing that a peer could see, so nothing is lost by taking it last. */
+    template <class Wait, class Work>
+    uint32_t beside(Wait wait, Work work) const
     {
-        abort();
+        work();
+        return wait();
+    }
+
+    void send(uint64_t address, Word packet) const
+    {
+        Memory{replay.access}.store(address, packet);
+    }
+
+    Word receive(uint64_t address) const
+    {
+        return Memory{replay.access}.load<Word>(address);
+    }
+
+    bool is_patient(uint64_t &) const
+    {
+        found->lacks_packets = true;
+        return false;
+    }
+
+    uint64_t peek(uint64_t flag) const
+    {
+        return replay.read(flag);
     }
 
     coll_gpu_watch_t read_watch(uint64_t) const
     {
-        abort();
+        return {};
     }
 
+    /* Whoever looks finds the abort flag raised, which ends a wait for packets. */
     uint32_t load_host(uint64_t) const
     {
-        abort();
+        return 1;
     }
 
     void store_host(uint64_t, uint32_t) const
     {
-        abort();
     }
 };
 
 } // namespace
 } // namespace coll_gpu
 
-operation_t block_operation(const coll_gpu_batch_t *batch, uint64_t peeked, int done,
-                            block_access_fn *access)
+operation_t block_operation(const coll_gpu_batch_t *batch, replay_t replay)
 {
     using namespace coll_gpu;
+    using Arithmetic = Shallow<Sum<float>>;
     operation_t found{};
+    int skips = replay.done;
+    const Block block{replay, batch->shots.packets != 0, &skips, &found};
 
-    run_shots<Shallow<Sum<float>>>(*batch, 0, Block{peeked, access, &done, &found});
+    (block.packets ? run_packets<Arithmetic, Block> : run_shots<Arithmetic, Block>)(*batch, 0,
+                                                                                    block);
     return found;
 }
 
