@@ -2,11 +2,29 @@
 
 #include "coll_gpu/device/memory.h"
 
-/* The driver follows a handle, and the pointer that it finds there, without a check. */
+static bool leads_on(uintptr_t handle)
+{
+    return coll_gpu_cpu_can_read(*(const uintptr_t *)handle);
+}
+
+/*
+ * The driver follows a handle, and the pointer that it finds there, without a check. No document
+ * promises that pointer, so a handle needs it only if a new stream has one.
+ */
 static bool may_be_stream(uintptr_t handle)
 {
-    return handle <= (uintptr_t)CU_STREAM_PER_THREAD ||
-           (handle % sizeof(void *) == 0 && coll_gpu_cpu_can_read(handle));
+    CUstream sample = NULL;
+
+    if (handle <= (uintptr_t)CU_STREAM_PER_THREAD) {
+        return true;
+    }
+    bool may = handle % sizeof(void *) == 0 && coll_gpu_cpu_can_read(handle);
+    if (may && !leads_on(handle) &&
+        CU_CALL(cuStreamCreate, &sample, CU_STREAM_NON_BLOCKING) == COLL_GPU_DONE) {
+        may = !leads_on((uintptr_t)sample);
+        CU_CALL(cuStreamDestroy, sample);
+    }
+    return may;
 }
 
 const char *coll_gpu_user_stream_open(coll_gpu_user_stream_t *stream, uintptr_t handle)

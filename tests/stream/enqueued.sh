@@ -9,7 +9,7 @@ cases=${COLL_GPU_TEST_CASES:-200}
 
 CUDA_SIM_MPS=1 launch 4 --mca coll_gpu_report 1 "${stream[@]}" --cases "$cases" property spellings \
     derived-communicators unordered-calls sums partly-in-place two-streams mpix freed-while-queued \
-    remaining-graph room-after-graphs room-while-queued no-leaks soak
+    remaining-graph memory-of-graph room-after-graphs room-while-queued no-leaks soak
 expect_line "[1-9][0-9]* calls were queued, [1-9][0-9]* captured"
 expect_row 0 allreduce "$n" "$n" small enqueued '[^ ]+' '[^ ]+' '.*'
 CUDA_SIM_MPS=1 launch 2 --mca coll_gpu_ipc_cache 0 "${stream[@]}" uncached-channels

@@ -20,6 +20,7 @@ static const named_test_t tests[] = {
     {"mpix", test_mpix},
     {"freed-while-queued", test_freed_while_queued},
     {"remaining-graph", test_remaining_graph},
+    {"memory-of-graph", test_memory_of_graph},
     {"room-after-graphs", test_room_after_graphs},
     {"room-while-queued", test_room_while_queued},
     {"uncached-channels", test_uncached_channels},

@@ -108,8 +108,39 @@ void test_remaining_graph(void)
     queued_destroy(&captured);
 }
 
-/* A long call of one rank takes all of the GPU that it may. A destroyed graph must not keep that.
- */
+/* What cuMemAllocAsync gives during a capture is, like this, no memory until the graph runs. */
+void test_memory_of_graph(void)
+{
+    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                            .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    const CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const size_t bytes = 2 << 20;
+    CUstream stream = spinner_stream(STREAM_NON_BLOCKING);
+    MPI_Comm comm = comm_on(MPI_COMM_WORLD, stream);
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr address;
+    int sum = 0;
+
+    CHECK_CUDA(cuMemAddressReserve(&address, bytes, 0, 0, 0));
+    capture_begin(stream);
+    CHECK_MPI(MPI_Allreduce(MPI_IN_PLACE, (void *)address, LONG_COUNT, MPI_INT, MPI_SUM, comm));
+    CUgraphExec graph = capture_end(stream);
+    CHECK_CUDA(cuMemCreate(&handle, bytes, &properties, 0));
+    CHECK_CUDA(cuMemMap(address, bytes, 0, handle, 0));
+    CHECK_CUDA(cuMemSetAccess(address, bytes, &access, 1));
+    CHECK_CUDA(cuMemsetD32Async(address, 7, LONG_COUNT, stream));
+    CHECK_CUDA(cuGraphLaunch(graph, stream));
+    CHECK_CUDA(cuStreamSynchronize(stream));
+    CHECK_CUDA(cuMemcpyDtoH(&sum, address + (LONG_COUNT - 1) * sizeof sum, sizeof sum));
+    CHECK(sum == 7 * world_size());
+    CHECK_CUDA(cuGraphExecDestroy(graph));
+    CHECK_CUDA(cuMemUnmap(address, bytes));
+    CHECK_CUDA(cuMemRelease(handle));
+    CHECK_CUDA(cuMemAddressFree(address, bytes));
+    CHECK_MPI(MPI_Comm_free(&comm));
+}
+
+/* A long call of one rank takes all the room that it may. A destroyed graph must not keep that. */
 void test_room_after_graphs(void)
 {
     const scenario_t alone = scenario_among(1, ALLGATHER, BLOCKING, LONG_COUNT, MEMORY_DEVICE);

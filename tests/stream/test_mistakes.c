@@ -33,7 +33,6 @@ static void expect_refusal(const char *value)
     CHECK_MPI(MPI_Comm_free(&comm));
 }
 
-/* The driver itself may crash on an address that can be read and is no stream, so none is tried. */
 void test_bad_handles(void)
 {
     static const char *const values[] = {"stream", "0x",     "0 0",  "-1",
@@ -41,6 +40,11 @@ void test_bad_handles(void)
     for (int i = 0; i < LENGTH(values); i++) {
         expect_refusal(i % 2 == 0 || world_rank() == i / 2 % world_size() ? values[i] : "0");
     }
+    /* The real driver crashes on such an address. */
+    static const uint64_t no_stream[32] = {0x7878787878787878};
+    char text[32];
+    snprintf(text, sizeof text, "%p", (const void *)no_stream);
+    expect_refusal(text);
 }
 
 void test_key_on_some_ranks(void)

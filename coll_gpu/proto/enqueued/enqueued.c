@@ -24,7 +24,7 @@ static uint32_t mix(uint64_t a, uint64_t b)
 
 static bool is_reachable(const coll_gpu_memory_t *memory, const coll_gpu_context_t *context)
 {
-    return memory->kind == COLL_GPU_EMPTY || memory->allocator == COLL_GPU_FROM_MANAGED ||
+    return memory->allocator == COLL_GPU_FROM_MANAGED ||
            (memory->device == context->device &&
             (memory->context == NULL || memory->context == context->handle));
 }
@@ -38,8 +38,14 @@ static int refuse(const coll_gpu_task_t *task, int error, const char *what)
     return error;
 }
 
+/* Memory that a graph allocates is not there until that runs, and so passes for the host's. */
+static bool is_of_graph(const coll_gpu_memory_t *memory, bool capturing)
+{
+    return capturing && memory->kind == COLL_GPU_PAGEABLE && !coll_gpu_cpu_can_read(memory->low);
+}
+
 static int check_call(const coll_gpu_task_t *task, const coll_gpu_ordering_t *ordering,
-                      const coll_gpu_channel_set_t *set)
+                      const coll_gpu_channel_set_t *set, bool capturing)
 {
     if (task->fault != COLL_GPU_NO_REASON) {
         return coll_gpu_error_of(task->fault);
@@ -48,13 +54,12 @@ static int check_call(const coll_gpu_task_t *task, const coll_gpu_ordering_t *or
         return refuse(task, MPI_ERR_OP,
                       "a user's op, or a reduction of a type that the GPU lacks,");
     }
-    if (!coll_gpu_context_is_alive(ordering->stream.context)) {
-        return refuse(task, MPI_ERR_OTHER, "a call after a reset of the stream's context");
-    }
     for (const coll_gpu_memory_t *memory = task->memory; memory < task->memory + COLL_GPU_BUFFERS;
          memory++) {
-        if (memory->kind != COLL_GPU_EMPTY && memory->kind != COLL_GPU_PARTLY_FOREIGN &&
-            memory->kind != COLL_GPU_DEVICE) {
+        if (memory->kind == COLL_GPU_EMPTY || is_of_graph(memory, capturing)) {
+            continue;
+        }
+        if (memory->kind != COLL_GPU_PARTLY_FOREIGN && memory->kind != COLL_GPU_DEVICE) {
             return refuse(task, MPI_ERR_BUFFER, "a call on host memory");
         }
         if (memory->kind == COLL_GPU_PARTLY_FOREIGN ||
@@ -226,16 +231,14 @@ static coll_gpu_group_t group_for(const coll_gpu_task_t *task, const coll_gpu_ch
 
 static coll_gpu_status_t enqueue_rounds(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering,
                                         const coll_gpu_channel_set_t *set,
-                                        const coll_gpu_channel_t *channel)
+                                        const coll_gpu_channel_t *channel, bool capturing)
 {
     coll_gpu_group_t group = group_for(task, set);
-    bool capturing = false;
 
     for (int i = 0; i < group.count; i++) {
         coll_gpu_executor_place(&task->executor, group.member[i], COLL_GPU_STAGING,
                                 channel[i].address);
     }
-    COLL_GPU_TRY(coll_gpu_user_stream_follow(&ordering->stream, &capturing));
     do {
         COLL_GPU_TRY(enqueue_round(task, ordering, &group, channel, capturing));
         COLL_GPU_TRY(hold_tables(task, ordering, capturing) ? COLL_GPU_DONE : COLL_GPU_FALLBACK);
@@ -243,13 +246,19 @@ static coll_gpu_status_t enqueue_rounds(coll_gpu_task_t *task, coll_gpu_ordering
     return COLL_GPU_DONE;
 }
 
-static int enqueue(coll_gpu_task_t *task)
+static int error_of(const coll_gpu_task_t *task, coll_gpu_status_t status)
 {
-    coll_gpu_ordering_t *ordering = task->team->whole->ordering;
+    return coll_gpu_error_of(coll_gpu_task_check(task, "enqueuing the call", status));
+}
+
+static int enqueue(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering)
+{
     const coll_gpu_channel_set_t *set = &ordering->set[task->team != task->team->whole];
     coll_gpu_channel_t channel[COLL_GPU_CHANNEL_RANKS];
-    int error = check_call(task, ordering, set);
+    bool capturing = false;
+    int error = error_of(task, coll_gpu_user_stream_follow(&ordering->stream, &capturing));
 
+    error = error != MPI_SUCCESS ? error : check_call(task, ordering, set, capturing);
     if (error != MPI_SUCCESS || !coll_gpu_task_lay_out(task)) {
         return error != MPI_SUCCESS ? error : MPI_ERR_NO_MEM;
     }
@@ -260,20 +269,26 @@ static int enqueue(coll_gpu_task_t *task)
     task->outcome =
         (coll_gpu_outcome_t){.path = COLL_GPU_PATH_ENQUEUED, .algorithm = task->algorithm->name};
 
-    coll_gpu_scope_t scope = coll_gpu_context_use(ordering->stream.context);
-    coll_gpu_status_t status = enqueue_rounds(task, ordering, set, channel);
-    coll_gpu_context_leave(scope);
-    return coll_gpu_error_of(coll_gpu_task_check(task, "enqueuing the call", status));
+    return error_of(task, enqueue_rounds(task, ordering, set, channel, capturing));
 }
 
 static coll_gpu_status_t start(coll_gpu_task_t *task)
 {
-    COLL_GPU_TRY(coll_gpu_task_opt_out(task));
+    coll_gpu_ordering_t *ordering = task->team->whole->ordering;
+    int error = MPI_SUCCESS;
 
-    int error = enqueue(task);
+    COLL_GPU_TRY(coll_gpu_task_opt_out(task));
+    if (coll_gpu_context_is_alive(ordering->stream.context)) {
+        coll_gpu_scope_t scope = coll_gpu_context_use(ordering->stream.context);
+
+        error = enqueue(task, ordering);
+        coll_gpu_context_leave(scope);
+    } else {
+        error = refuse(task, MPI_ERR_OTHER, "a call after a reset of the stream's context");
+    }
     if (error != MPI_SUCCESS) {
         coll_gpu_team_abort(task->team, error);
-        task->team->whole->ordering->monitor.explained = true;
+        ordering->monitor.explained = true;
     }
     return coll_gpu_task_end(task, error);
 }
