@@ -8,10 +8,16 @@ tests_sim_libcuda_la_SOURCES = \
     tests/sim/cuda_sim_faults.h tests/sim/fault.c tests/sim/graph.c tests/sim/capture.c \
     tests/sim/launch.c tests/sim/module.c tests/sim/pointer.c tests/sim/queue.c \
     tests/sim/queue.h tests/sim/settings.c tests/sim/space.c tests/sim/space.h \
-    tests/sim/stream.c tests/sim/virtual.c tests/sim/graph.h tests/sim/user_object.c
+    tests/sim/stream.c tests/sim/virtual.c tests/sim/graph.h tests/sim/user_object.c \
+    tests/sim/link.c tests/sim/link.h
 tests_sim_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1 -export-symbols-regex '^cu[A-Z]' \
     -Wl,-z,nodelete
 tests_sim_libcuda_la_LIBADD = -ldl
+
+# What NVML would say of its links.
+noinst_LTLIBRARIES += tests/sim/libnvidia-ml.la
+tests_sim_libnvidia_ml_la_SOURCES = tests/sim/link.c tests/sim/link.h tests/sim/nvml.c
+tests_sim_libnvidia_ml_la_LDFLAGS = -rpath /nowhere -version-info 1 -export-symbols-regex '^nvml'
 
 # Its own tests. DT_RPATH outranks LD_LIBRARY_PATH, so they never load a real driver.
 sim_checks = tests/sim/check/contexts tests/sim/check/ipc tests/sim/check/kernels \

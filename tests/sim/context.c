@@ -311,7 +311,8 @@ CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned Flags)
     SIM_ENTER(SIM_NEED_CONTEXT);
     SIM_REQUIRE(Flags == 0);
     SIM_TRY(liveness(peerContext));
-    if (peerContext->device == call.context->device || !sim_settings.peer_access) {
+    if (peerContext->device == call.context->device ||
+        sim_link_to(call.context->device, sim_settings.card[peerContext->device]) == SIM_NONE) {
         return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
     }
     unsigned long long *peer = &call.context->peers[peerContext->device];

@@ -64,13 +64,30 @@ static CUresult still_there(CUcontext context, CUdeviceptr address, size_t size)
     return CUDA_ERROR_ILLEGAL_ADDRESS;
 }
 
+static sim_link_t link_at(CUcontext context, CUdeviceptr address)
+{
+    sim_window_t window;
+    return sim_space_window(context, SIM_BY_COPY, address, 1, &window) ? window.link : SIM_NVLINK;
+}
+
 static CUresult run_copy(sim_work_t *work)
 {
     const copy_work_t *item = (copy_work_t *)work;
     SIM_TRY(still_there(work->context, item->to, item->size));
     SIM_TRY(still_there(work->context, item->from, item->size));
+    sim_link_t inward = link_at(work->context, item->from);
+    if (sim_is_pcie(inward)) {
+        sim_log("a copy read %zu bytes at %#llx across PCIe", item->size, item->from);
+        return CUDA_ERROR_ILLEGAL_ADDRESS;
+    }
+    if (link_at(work->context, item->to) == SIM_LOSSY) {
+        return CUDA_SUCCESS;
+    }
     sim_space_begin_access();
-    memmove(sim_space_host(item->to), sim_space_host(item->from), item->size);
+    char *target = memmove(sim_space_host(item->to), sim_space_host(item->from), item->size);
+    if (inward == SIM_NOISY) {
+        *target ^= 1;
+    }
     sim_space_end_access();
     return CUDA_SUCCESS;
 }

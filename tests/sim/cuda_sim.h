@@ -23,6 +23,8 @@ typedef struct cuda_sim_launch {
      * gets its sticky error and the call does not return, so a twin holds nothing to release.
      */
     void *(*memory)(uint64_t address, size_t bytes, size_t alignment);
+    /* The same for a load of up to 16 bytes, which also faults if it would cross PCIe. */
+    const void *(*source)(uint64_t address, size_t bytes, size_t alignment);
     /*
      * For a twin that spins: sleeps for a moment, in which memory may be unmapped. What `memory`
      * has returned is then out of date.

@@ -116,6 +116,6 @@ CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDe
     SIM_REQUIRE(canAccessPeer);
     SIM_TRY(sim_device_status(dev));
     SIM_TRY(sim_device_status(peerDev));
-    *canAccessPeer = dev != peerDev && sim_settings.peer_access;
+    *canAccessPeer = dev != peerDev && sim_link_to(dev, sim_settings.card[peerDev]) != SIM_NONE;
     return CUDA_SUCCESS;
 }

@@ -8,12 +8,13 @@
 #ifndef SIM_DRIVER_H
 #define SIM_DRIVER_H
 
+#include "link.h"
+
 #include <cuda.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-#define SIM_MAX_DEVICES 16
 #define SIM_MULTIPROCESSORS 12
 #define SIM_THREADS_PER_BLOCK 1024
 #define SIM_THREADS_PER_MULTIPROCESSOR 2048
@@ -28,6 +29,7 @@ typedef struct sim_settings {
     int card[SIM_MAX_DEVICES];
     uint64_t memory_bytes;
     uint64_t delay_ns;
+    sim_links_t links;
     bool peer_access;
     bool mps;
     bool ipc;
@@ -36,6 +38,13 @@ typedef struct sim_settings {
 } sim_settings_t;
 
 extern sim_settings_t sim_settings;
+
+static inline sim_link_t sim_link_to(CUdevice device, int card)
+{
+    int own = sim_settings.card[device];
+    return own == card || sim_settings.peer_access ? sim_settings.links.between[own][card]
+                                                   : SIM_NONE;
+}
 
 CUresult sim_settings_read(void);
 CUuuid sim_card_uuid(int card);

@@ -48,7 +48,7 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned 
     if (!sim_settings.ipc) {
         return CUDA_ERROR_MAP_FAILED;
     }
-    if (ticket.name.card != sim_settings.card[device] && !sim_settings.peer_access) {
+    if (sim_link_to(device, ticket.name.card) == SIM_NONE) {
         return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
     }
 

@@ -21,6 +21,7 @@ typedef struct launch_work {
     sim_window_t windows[WINDOWS]; /* no memory goes away until the kernel pauses or ends */
     unsigned misses;
     unsigned latest;
+    _Alignas(16) char astray[16];               /* stands for memory across a bad link */
     unsigned accesses;                          /* of a kernel that is to fault */
     _Alignas(SIM_WORK_ALIGNMENT) char values[]; /* the arguments, each aligned alike */
 } launch_work_t;
@@ -53,9 +54,8 @@ static __attribute__((noinline)) void *look_up(launch_work_t *item, uint64_t add
 }
 
 /* Kernels visit their buffers in turn, so the search goes round from the latest hit. */
-static void *memory(uint64_t address, size_t bytes, size_t alignment)
+static inline void *locate(launch_work_t *item, uint64_t address, size_t bytes, size_t alignment)
 {
-    launch_work_t *item = running;
     if (alignment > 1 &&
         (alignment & (alignment - 1) ? address % alignment : address & (alignment - 1))) {
         fault(CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned", address, bytes);
@@ -72,12 +72,46 @@ static void *memory(uint64_t address, size_t bytes, size_t alignment)
     return look_up(item, address, bytes);
 }
 
-static void *doomed_memory(uint64_t address, size_t bytes, size_t alignment)
+static void *memory(uint64_t address, size_t bytes, size_t alignment)
+{
+    launch_work_t *item = running;
+    void *host = locate(item, address, bytes, alignment);
+    bool lost = item->windows[item->latest].link == SIM_LOSSY && sim_is_spoilt(address, bytes);
+    return lost && bytes <= sizeof item->astray ? item->astray : host;
+}
+
+static const void *source(uint64_t address, size_t bytes, size_t alignment)
+{
+    launch_work_t *item = running;
+    const void *host = locate(item, address, bytes, alignment);
+    sim_link_t link = item->windows[item->latest].link;
+    if (sim_is_pcie(link)) {
+        fault(CUDA_ERROR_ILLEGAL_ADDRESS, "a read across PCIe, an", address, bytes);
+    }
+    if (link == SIM_NOISY && sim_is_spoilt(address, bytes)) {
+        *(char *)memcpy(item->astray, host, bytes) ^= 1;
+        return item->astray;
+    }
+    return host;
+}
+
+static void count_towards_doom(void)
 {
     if (running->accesses++ == ACCESSES_BEFORE_DOOM) {
         longjmp(running->escape, 1);
     }
+}
+
+static void *doomed_memory(uint64_t address, size_t bytes, size_t alignment)
+{
+    count_towards_doom();
     return memory(address, bytes, alignment);
+}
+
+static const void *doomed_source(uint64_t address, size_t bytes, size_t alignment)
+{
+    count_towards_doom();
+    return source(address, bytes, alignment);
 }
 
 static void pause_kernel(void)
@@ -144,6 +178,7 @@ static CUresult admit_kernel(sim_work_t *work, CUstream stream)
     f->loaded = true;
     if (sim_fault_kernel(f->name)) {
         item->launch.memory = doomed_memory;
+        item->launch.source = doomed_source;
         item->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     }
     return CUDA_SUCCESS;
@@ -160,6 +195,7 @@ CUresult sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS *params, sim_work_t **wor
     cuda_sim_launch_t launch = {.grid = {params->gridDimX, params->gridDimY, params->gridDimZ},
                                 .block = {params->blockDimX, params->blockDimY, params->blockDimZ},
                                 .memory = memory,
+                                .source = source,
                                 .pause = pause_kernel};
     SIM_REQUIRE(fits_device(&launch) && params->sharedMemBytes <= SIM_SHARED_BYTES);
 

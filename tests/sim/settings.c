@@ -98,6 +98,11 @@ CUresult sim_settings_read(void)
     SIM_TRY(read_number("CUDA_SIM_MEMORY_MB", 1, 262144, &memory_mb));
     SIM_TRY(read_number("CUDA_SIM_DELAY_US", 0, 3600000000, &delay_us));
     SIM_TRY(read_number("CUDA_SIM_PEER_ACCESS", 0, 1, &peer_access));
+    if (!sim_links_read(&sim_settings.links)) {
+        sim_log("CUDA_SIM_LINKS is \"%s\", but must be like pcie,0-1=nvlink,0-2=none",
+                getenv("CUDA_SIM_LINKS"));
+        return CUDA_ERROR_INVALID_VALUE;
+    }
     SIM_TRY(read_number("CUDA_SIM_MPS", 0, 1, &mps));
     SIM_TRY(read_number("CUDA_SIM_IPC", 0, 1, &ipc));
     SIM_TRY(read_number("CUDA_SIM_TRACE", 0, 1, &trace));

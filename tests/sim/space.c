@@ -160,6 +160,12 @@ bool sim_space_window(CUcontext context, sim_agent_t agent, CUdeviceptr address,
     } else {
         *window = (sim_window_t){.base = range->base, .size = range->size};
     }
+    const sim_mapping_t *mapping = sim_space_find_mapping(range, address);
+    const sim_backing_t *backing = mapping ? mapping->backing : range->backing;
+    if (backing && backing->name.card != sim_settings.card[context->device] &&
+        backing->name.pid != sim_process()) {
+        window->link = sim_link_to(context->device, backing->name.card);
+    }
     window->host = sim_space_host(window->base);
     uint64_t offset = address - window->base;
     return offset < window->size && size <= window->size - offset;

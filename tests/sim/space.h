@@ -50,6 +50,7 @@ typedef struct sim_window {
     CUdeviceptr base;
     uint64_t size;
     char *host;
+    sim_link_t link; /* to memory of another process; SIM_NVLINK for any other */
 } sim_window_t;
 
 /* Copy engines reach the memory of every context. Kernels do not. */

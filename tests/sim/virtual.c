@@ -230,8 +230,7 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
             }
             if (desc[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE) {
                 mapping->accessors &= ~(1U << device);
-            } else if (sim_settings.card[device] == mapping->backing->name.card ||
-                       sim_settings.peer_access) {
+            } else if (sim_link_to(device, mapping->backing->name.card) != SIM_NONE) {
                 mapping->accessors |= 1U << device;
             } else {
                 return CUDA_ERROR_INVALID_DEVICE;

@@ -69,9 +69,15 @@ struct Memory {
     }
 
     template <class T>
+    const T *source(uint64_t address) const
+    {
+        return static_cast<const T *>(block->launch->source(address, sizeof(T), sizeof(T)));
+    }
+
+    template <class T>
     T load(uint64_t address) const
     {
-        return *at<T>(address);
+        return *source<T>(address);
     }
 
     template <class T>

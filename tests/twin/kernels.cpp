@@ -98,7 +98,7 @@ struct ConcurrentBlock {
 
     uint64_t peek(uint64_t flag) const
     {
-        return __atomic_load_n(Memory{block}.at<uint64_t>(flag), __ATOMIC_ACQUIRE);
+        return __atomic_load_n(Memory{block}.source<uint64_t>(flag), __ATOMIC_ACQUIRE);
     }
 
     uint64_t recall(uint64_t flag) const
@@ -176,7 +176,7 @@ struct ConcurrentBlock {
     {
         coll_gpu_watch_t watch{};
 
-        memcpy(&watch.timeout_ns, Memory{block}.at<uint64_t>(address) + 1,
+        memcpy(&watch.timeout_ns, Memory{block}.source<uint64_t>(address) + 1,
                sizeof watch - sizeof watch.ended);
         return watch;
     }

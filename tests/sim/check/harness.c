@@ -173,8 +173,9 @@ bool succeeds(pid_t child)
 int main(void)
 {
     static const char *const settings[] = {
-        "CUDA_VISIBLE_DEVICES", "CUDA_SIM_DEVICES",  "CUDA_SIM_MEMORY_MB", "CUDA_SIM_PEER_ACCESS",
-        "CUDA_SIM_IPC",         "CUDA_SIM_DELAY_US", "CUDA_SIM_KERNELS",   "CUDA_LAUNCH_BLOCKING"};
+        "CUDA_VISIBLE_DEVICES", "CUDA_SIM_DEVICES",     "CUDA_SIM_MEMORY_MB",
+        "CUDA_SIM_PEER_ACCESS", "CUDA_SIM_IPC",         "CUDA_SIM_DELAY_US",
+        "CUDA_SIM_KERNELS",     "CUDA_LAUNCH_BLOCKING", "CUDA_SIM_LINKS"};
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
         unsetenv(settings[i]);
     }

@@ -201,6 +201,34 @@ static void peer_access_can_be_turned_off(void)
     CHECK(!can && succeeds(peer));
 }
 
+static void write_and_read_across_pcie(void)
+{
+    start(1);
+    CUdeviceptr address = open_handle(receive_handle());
+    OK(cuMemcpyHtoD(address, &(uint32_t){12}, sizeof(uint32_t)));
+    OK(cuCtxSynchronize());
+    GIVES(cuMemcpyDtoH(&(uint32_t){0}, address, sizeof(uint32_t)), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+static void expect_across(const char *link, uint32_t word)
+{
+    setenv("CUDA_SIM_LINKS", link, 1);
+    pid_t peer = spawn_peer(write_and_read_across_pcie);
+    start(0);
+    CUdeviceptr address = send_buffer();
+    CHECK(succeeds(peer) && read_word(address) == word);
+}
+
+static void pcie_takes_only_writes(void)
+{
+    expect_across("pcie", 12);
+}
+
+static void a_lossy_link_drops_them(void)
+{
+    expect_across("pcie,1-0=lossy", 11);
+}
+
 static void fail_to_open(void)
 {
     CUdeviceptr address;
@@ -279,6 +307,8 @@ const test_case_t cases[] = {
     {NAMED(a_reset_closes_mappings)},
     {NAMED(a_killed_process_gives_its_memory_back)},
     {NAMED(other_jobs_are_not_counted)},
+    {NAMED(pcie_takes_only_writes)},
+    {NAMED(a_lossy_link_drops_them)},
     {NAMED(peer_access_can_be_turned_off)},
     {NAMED(ipc_can_be_turned_off)},
     {NULL, NULL},
