@@ -26,6 +26,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/device/kernel.c \
     coll_gpu/device/launch.c \
     coll_gpu/device/launch.h \
+    coll_gpu/device/link.c \
+    coll_gpu/device/link.h \
     coll_gpu/device/memory.c \
     coll_gpu/device/memory.h \
     coll_gpu/device/stream.c \
@@ -72,10 +74,14 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/memory/heap.h \
     coll_gpu/memory/ipc.c \
     coll_gpu/memory/ipc.h \
+    coll_gpu/memory/links.c \
+    coll_gpu/memory/links.h \
     coll_gpu/memory/liveness.c \
     coll_gpu/memory/liveness.h \
     coll_gpu/memory/pool.c \
     coll_gpu/memory/pool.h \
+    coll_gpu/memory/probe.c \
+    coll_gpu/memory/probe.h \
     coll_gpu/memory/query.c \
     coll_gpu/memory/query.h \
     coll_gpu/memory/quota.c \

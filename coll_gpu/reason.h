@@ -27,7 +27,10 @@
     X(IN_PLACE, "overlap in place")                                                                \
     X(NOT_MAPPABLE, "not mappable")                                                                \
     X(NO_SOCKET, "virtual memory not shared")                                                      \
+    X(OVER_PCIE, "PCIe link")                                                                      \
+    X(OVER_HOST_BRIDGE, "host bridge")                                                             \
     X(NO_IPC, "no IPC")                                                                            \
+    X(FAULTY_LINK, "faulty link")                                                                  \
     X(NO_KERNELS, "no kernels for this GPU")                                                       \
     X(OUT_OF_MEMORY, "out of memory")                                                              \
     X(BY_REQUEST, "as requested")                                                                  \
@@ -62,9 +65,21 @@ static inline const char *coll_gpu_reason_words(coll_gpu_reason_t reason)
     return all[reason];
 }
 
+/* A rank may map none of some peer's buffers. Over PCIe it may still write to a channel. */
+static inline bool coll_gpu_is_refusal(coll_gpu_reason_t reason)
+{
+    return COLL_GPU_OVER_PCIE <= reason && reason <= COLL_GPU_FAULTY_LINK;
+}
+
+/* Of those, the ones that something on the machine is to blame for. */
+static inline bool coll_gpu_is_broken_ipc(coll_gpu_reason_t reason)
+{
+    return reason == COLL_GPU_NO_IPC || reason == COLL_GPU_FAULTY_LINK;
+}
+
 static inline bool coll_gpu_is_failed_import(coll_gpu_reason_t reason)
 {
-    return reason == COLL_GPU_NO_IPC || reason == COLL_GPU_NO_SOCKET;
+    return coll_gpu_is_refusal(reason) || reason == COLL_GPU_NO_SOCKET;
 }
 
 static inline bool coll_gpu_is_error(coll_gpu_reason_t reason)

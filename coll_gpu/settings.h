@@ -50,6 +50,7 @@ typedef struct coll_gpu_settings {
     uint8_t coalesce[COLL_GPU_BINS];
     uint8_t protocol;
     uint8_t network_memory;
+    bool ipc;
     bool wait_default_stream;
     bool reproducible;
     bool verify;

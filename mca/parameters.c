@@ -48,6 +48,8 @@ static const mca_coll_gpu_parameter_t common[] = {
     {"new_buffer_max", "4m", SIZE, FIELD(new_buffer_max), ANY_SIZE,
      .help = "Largest buffer that goes through the bank when it is first seen, in a program whose "
              "buffers are seldom used twice. 0 maps every buffer at once"},
+    {"ipc", "1", SWITCH, FIELD(ipc), .wanted = "1 or 0",
+     .help = "If 0, no rank maps another's device memory, and calls go through the host"},
     {"ipc_cache", "auto", BUDGET, FIELD(ipc_cache_bytes),
      .wanted = "auto, 0, or a size such as 4g or 4GiB",
      .help = "How much of its peers' device memory a process keeps mapped between calls. auto is "

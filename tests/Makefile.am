@@ -23,7 +23,7 @@ tests_mpi_property_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
 tests_mpi_directed_SOURCES = \
     tests/mpi/directed.c tests/mpi/directed.h tests/mpi/flags.c tests/mpi/flags.h \
     tests/mpi/test_algorithms.c tests/mpi/test_components.c tests/mpi/test_halo.c \
-    tests/mpi/test_network.c \
+    tests/mpi/test_links.c tests/mpi/test_network.c \
     tests/mpi/test_coverage.c tests/mpi/test_memory.c tests/mpi/test_progress.c \
     tests/mpi/test_mistakes.c tests/mpi/test_report.c tests/mpi/test_sums.c tests/mpi/test_threads.c
 tests_mpi_directed_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lm -lrt
@@ -44,7 +44,7 @@ mpi_tests = \
     tests/property.sh tests/property-strategies.sh tests/property-scarce.sh tests/devices.sh \
     tests/property-algorithms.sh tests/algorithms.sh tests/nodes.sh tests/topologies.sh \
     tests/huge.sh tests/cupy.sh tests/coverage.sh tests/progress.sh tests/threads.sh \
-    tests/report.sh tests/loading.sh tests/parameters.sh tests/fortran.sh \
+    tests/links.sh tests/report.sh tests/loading.sh tests/parameters.sh tests/fortran.sh \
     tests/reference.sh tests/mismatch.sh tests/sessions.sh tests/large-counts.sh \
     tests/ompi-source.sh tests/checks.sh tests/observing.sh tests/neighbors.sh tests/bins.sh
 TESTS += $(mpi_tests)

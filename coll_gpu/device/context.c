@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-static coll_gpu_context_t *contexts;
+/* A store releases the new record, for the reaper. */
+static coll_gpu_context_t *_Atomic contexts;
 
 static coll_gpu_status_t choose_context(CUdevice device, CUcontext *handle)
 {
@@ -79,7 +80,7 @@ coll_gpu_status_t coll_gpu_context_find(CUcontext handle, CUdevice device,
         free(record);
         return result;
     }
-    *context = contexts = record;
+    contexts = *context = record;
     return COLL_GPU_DONE;
 }
 
@@ -93,6 +94,16 @@ bool coll_gpu_context_is_alive(const coll_gpu_context_t *context)
     unsigned long long id = 0;
 
     return CU_CALL(cuCtxGetId, context->handle, &id) == COLL_GPU_DONE && id == context->id;
+}
+
+const coll_gpu_context_t *coll_gpu_context_on(uint64_t gpu)
+{
+    const coll_gpu_context_t *oldest = NULL;
+
+    for (const coll_gpu_context_t *context = contexts; context != NULL; context = context->next) {
+        oldest = context->gpu == gpu && coll_gpu_context_is_alive(context) ? context : oldest;
+    }
+    return oldest;
 }
 
 coll_gpu_scope_t coll_gpu_context_enter(CUcontext handle)

@@ -77,8 +77,10 @@ coll_gpu_context_t *coll_gpu_context_current(void);
 /* Whether no other has been seen, nor this one before a reset. */
 bool coll_gpu_context_is_only(const coll_gpu_context_t *context);
 
-/* The reaper calls this and the next two without the lock. */
+/* The reaper calls this and the next three without the lock. */
 bool coll_gpu_context_is_alive(const coll_gpu_context_t *context);
+/* The oldest that is alive on that GPU, or NULL. */
+const coll_gpu_context_t *coll_gpu_context_on(uint64_t gpu);
 
 /* What a thread had before it entered a context. */
 typedef struct coll_gpu_scope {
@@ -124,6 +126,9 @@ coll_gpu_status_t coll_gpu_stream_copy(coll_gpu_stream_t stream, uint64_t to, ui
 /* The same on the context's own stream, and it is complete on return. */
 coll_gpu_status_t coll_gpu_context_copy(const coll_gpu_context_t *context, uint64_t to,
                                         uint64_t from, size_t bytes);
+
+/* The same on a stream that it makes and destroys, so it needs no lock. */
+coll_gpu_status_t coll_gpu_copy_aside(uint64_t to, uint64_t from, size_t bytes);
 
 /* Loading kernels waits for all that run in the context. */
 coll_gpu_status_t coll_gpu_context_load(coll_gpu_context_t *context, unsigned kernel_sets);

@@ -75,6 +75,17 @@ coll_gpu_status_t coll_gpu_context_copy(const coll_gpu_context_t *context, uint6
     return coll_gpu_stream_synchronize(context->stream);
 }
 
+coll_gpu_status_t coll_gpu_copy_aside(uint64_t to, uint64_t from, size_t bytes)
+{
+    CUstream stream = NULL;
+
+    CU_TRY(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    coll_gpu_status_t status = coll_gpu_stream_copy(stream, to, from, bytes);
+    status = status == COLL_GPU_DONE ? coll_gpu_stream_synchronize(stream) : status;
+    CU_CALL(cuStreamDestroy, stream);
+    return status;
+}
+
 coll_gpu_status_t coll_gpu_context_synchronize(void)
 {
     return coll_gpu_driver_status(coll_gpu_cuda.cuCtxSynchronize());

@@ -146,7 +146,7 @@ static int judge_strictly(const coll_gpu_task_t *task)
     coll_gpu_outcome_t outcome = task->outcome;
     bool staged = outcome.path == COLL_GPU_PATH_STAGED && outcome.reason != COLL_GPU_BY_REQUEST &&
                   outcome.reason != COLL_GPU_TOUCHED_BY_CPU;
-    bool lacks_ipc = outcome.path == COLL_GPU_PATH_BANKED && outcome.reason == COLL_GPU_NO_IPC;
+    bool lacks_ipc = outcome.path == COLL_GPU_PATH_BANKED && coll_gpu_is_broken_ipc(outcome.reason);
 
     if (!staged && !lacks_ipc) {
         return MPI_SUCCESS;

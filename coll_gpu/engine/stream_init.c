@@ -1,6 +1,7 @@
 #include "coll_gpu/engine/stream_init.h"
 
 #include "coll_gpu/device/table.h"
+#include "coll_gpu/memory/links.h"
 #include "coll_gpu/task/slot.h"
 #include "coll_gpu/team/budget.h"
 #include "coll_gpu/team/members.h"
@@ -126,7 +127,7 @@ static coll_gpu_status_t describe(coll_gpu_task_t *task, coll_gpu_ordering_t *or
     const coll_gpu_context_t *context = ordering->stream.context;
 
     if (task->segment == NULL || team->members.size > COLL_GPU_CHANNEL_RANKS ||
-        team->settings.protocol == COLL_GPU_PROTOCOL_DIRECT ||
+        team->settings.protocol == COLL_GPU_PROTOCOL_DIRECT || !team->settings.ipc ||
         coll_gpu_bootstrap_locate(task->team) != COLL_GPU_NO_REASON) {
         return coll_gpu_task_give_up(task, COLL_GPU_BY_REQUEST);
     }
@@ -135,7 +136,7 @@ static coll_gpu_status_t describe(coll_gpu_task_t *task, coll_gpu_ordering_t *or
                                                          : take_channel(task, ordering, set),
         .has_gpu = true,
         .under_mps = context->under_mps,
-        .gpu = context->gpu + coll_gpu_placement.gpu,
+        .gpu = coll_gpu_gpu_of(context),
         .multiprocessors = (uint8_t)coll_gpu_min(context->multiprocessors, UINT8_MAX)};
     draw_outline(&team->members, task->own.layout);
     return COLL_GPU_DONE;
@@ -227,10 +228,10 @@ static coll_gpu_reason_t map_peer(const coll_gpu_task_t *task, coll_gpu_context_
         set->address[rank] = set->own->address;
         return COLL_GPU_NO_REASON;
     }
-    if (coll_gpu_ipc_map(context, exported, COLL_GPU_MAY_CLOSE, &set->mapping[rank]) !=
-        COLL_GPU_DONE) {
-        set->mapping[rank] = NULL;
-        return COLL_GPU_NO_IPC;
+    coll_gpu_reason_t reason =
+        coll_gpu_links_map(context, exported, COLL_GPU_MAY_CLOSE, &set->mapping[rank]);
+    if (reason != COLL_GPU_NO_REASON) {
+        return reason;
     }
     set->address[rank] = coll_gpu_ipc_address(set->mapping[rank], exported->allocation.base);
     return COLL_GPU_NO_REASON;

@@ -1,5 +1,7 @@
 #include "coll_gpu/exec/executor.h"
 
+#include "coll_gpu/memory/links.h"
+
 #include <string.h>
 
 /* The running total of a piece stays in the CPU's cache. */
@@ -42,15 +44,14 @@ coll_gpu_reason_t coll_gpu_executor_map(coll_gpu_executor_t *executor, coll_gpu_
     coll_gpu_mapping_t **mapping = &executor->reach[rank][space].mapping;
     unsigned flags = (may_wait ? COLL_GPU_MAY_CLOSE : 0) |
                      (policy.strategy == COLL_GPU_ENGINE ? COLL_GPU_FOR_ENGINE : 0);
-    coll_gpu_status_t status = coll_gpu_ipc_map(context, exported, flags, mapping);
+    coll_gpu_reason_t reason = coll_gpu_links_map(context, exported, flags, mapping);
 
-    if (status == COLL_GPU_DONE) {
+    if (reason == COLL_GPU_NO_REASON) {
         uint64_t base = space == COLL_GPU_STAGING ? exported->allocation.base : 0;
 
         coll_gpu_executor_place(executor, rank, space, coll_gpu_ipc_address(*mapping, base));
     }
-    return coll_gpu_driver_reason(
-        status, coll_gpu_is_span(&exported->allocation) ? COLL_GPU_NO_SOCKET : COLL_GPU_NO_IPC);
+    return reason;
 }
 
 void coll_gpu_executor_unmap(coll_gpu_executor_t *executor)

@@ -1,6 +1,7 @@
 #include "coll_gpu/memory/exports.h"
 
 #include "coll_gpu/memory/liveness.h"
+#include "coll_gpu/memory/probe.h"
 #include "coll_gpu/memory/region.h"
 
 #include <limits.h>
@@ -36,7 +37,8 @@ struct coll_gpu_exports {
     atomic_bool has_news; /* set after the striking out, which a forked child may do too */
     _Atomic uint64_t room;
     _Atomic size_t entries; /* no later one has been used */
-    entry_t entry[COLL_GPU_EXPORTS_ENTRIES];
+    entry_t entry[COLL_GPU_AREA_ENTRY + 1];
+    coll_gpu_probe_t probe[COLL_GPU_PROBES];
 };
 
 bool coll_gpu_exports_may_be_hooked;
@@ -45,7 +47,7 @@ bool coll_gpu_exports_may_be_hooked;
 static coll_gpu_exports_t *_Atomic own;
 static _Thread_local bool heard_probe;
 
-static coll_gpu_exports_t *attach(uint64_t name)
+coll_gpu_exports_t *coll_gpu_exports_attach(uint64_t name)
 {
     coll_gpu_region_t region;
 
@@ -58,6 +60,11 @@ static coll_gpu_exports_t *attach(uint64_t name)
         return NULL;
     }
     return table;
+}
+
+void coll_gpu_exports_detach(coll_gpu_exports_t *table)
+{
+    shmdt(table);
 }
 
 bool coll_gpu_exports_create(void)
@@ -96,6 +103,17 @@ void coll_gpu_exports_list(const coll_gpu_export_t *exported)
     entry->size = exported->allocation.size;
     entry->id = exported->allocation.id;
     own->entries = coll_gpu_max(own->entries, exported->entry + 1);
+}
+
+void coll_gpu_exports_list_area(uint64_t id, coll_gpu_caching_t caching)
+{
+    own->entry[COLL_GPU_AREA_ENTRY].caching = caching;
+    own->entry[COLL_GPU_AREA_ENTRY].id = id;
+}
+
+coll_gpu_probe_t *coll_gpu_exports_probes(coll_gpu_exports_t *table)
+{
+    return (table != NULL ? table : own)->probe;
 }
 
 bool coll_gpu_exports_has(const coll_gpu_exports_t *table, size_t entry, uint64_t id)
@@ -213,7 +231,7 @@ uint32_t coll_gpu_exports_sleep(uint32_t wakeups, int64_t until)
  */
 static void call_on(uint64_t name, int64_t began, int64_t patience)
 {
-    coll_gpu_exports_t *table = attach(name);
+    coll_gpu_exports_t *table = coll_gpu_exports_attach(name);
     int64_t asked_at = 0;
 
     if (table == NULL) {
@@ -280,7 +298,7 @@ static void replace_subscriber(coll_gpu_exports_t *table, uint64_t from, uint64_
 
 coll_gpu_exports_t *coll_gpu_exports_subscribe(uint64_t name)
 {
-    coll_gpu_exports_t *table = attach(name);
+    coll_gpu_exports_t *table = coll_gpu_exports_attach(name);
 
     if (table != NULL) {
         replace_subscriber(table, 0, own->name);

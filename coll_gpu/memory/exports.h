@@ -14,13 +14,17 @@
 #include "coll_gpu/memory/query.h"
 
 #define COLL_GPU_EXPORTS_ENTRIES 8192
+#define COLL_GPU_AREA_ENTRY COLL_GPU_EXPORTS_ENTRIES /* one more, for the area of probes */
 
 typedef struct coll_gpu_exports coll_gpu_exports_t;
+typedef struct coll_gpu_probe coll_gpu_probe_t;
 
 /* Plain data, for a peer. */
 typedef struct coll_gpu_export {
-    uint64_t owner; /* the name of its export table; never 0 */
-    uint64_t entry; /* in that */
+    uint64_t owner;        /* the name of its export table; never 0 */
+    uint32_t entry;        /* in that */
+    uint32_t only_written; /* if not 0, peers on other GPUs never read it */
+    uint64_t gpu;
     coll_gpu_allocation_t allocation;
     /* A span has neither. */
     uint64_t block_id; /* of the physical block that it is in; 0 if the driver cannot say */
@@ -64,17 +68,25 @@ void coll_gpu_exports_audit(uint64_t address, uint64_t bytes);
 /* Strikes out those that are about to be freed, and gives their importers time to close them. */
 void coll_gpu_exports_recall(uint64_t address, uint64_t bytes);
 
+/* Only for the reaper. The entry is never struck out. */
+void coll_gpu_exports_list_area(uint64_t id, coll_gpu_caching_t caching);
+
 /* Wakes the reaper. */
 void coll_gpu_exports_wake(void);
 /* These take the count of wake-ups that the reaper's round began with. The sleep gives the next. */
 void coll_gpu_exports_answer(uint32_t wakeups);
 uint32_t coll_gpu_exports_sleep(uint32_t wakeups, int64_t until);
 
-/* A peer's table, for any thread of a process that has its own. */
+/* A peer's table, for any thread. */
 
 /* Returns NULL if it cannot be reached. */
+coll_gpu_exports_t *coll_gpu_exports_attach(uint64_t name);
+void coll_gpu_exports_detach(coll_gpu_exports_t *table);
+/* The same two for a process that has a table of its own, and is to be woken before a free. */
 coll_gpu_exports_t *coll_gpu_exports_subscribe(uint64_t name);
 void coll_gpu_exports_unsubscribe(coll_gpu_exports_t *table);
+/* Its COLL_GPU_PROBES probes; or with NULL, those of this process. */
+coll_gpu_probe_t *coll_gpu_exports_probes(coll_gpu_exports_t *table);
 /* Has its reaper make a round. Returns the count of wake-ups. */
 uint32_t coll_gpu_exports_wake_owner(coll_gpu_exports_t *table);
 /* Adds 1 or -1 to the count of an entry's mappings. */

@@ -4,6 +4,7 @@
  */
 #include "coll_gpu/memory/ipc.h"
 
+#include "coll_gpu/memory/probe.h"
 #include "coll_gpu/memory/reaper.h"
 #include "coll_gpu/memory/socket.h"
 
@@ -447,6 +448,7 @@ void coll_gpu_ipc_close_all(void)
     coll_gpu_ipc_trim();
     forget_exporters(true);
     coll_gpu_socket_close();
+    coll_gpu_probe_free_areas();
     coll_gpu_quota_forget_all();
     coll_gpu_exports_destroy();
     has_reaper = false;

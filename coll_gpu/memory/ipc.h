@@ -41,7 +41,10 @@ enum {
     COLL_GPU_FOR_ENGINE = 2
 };
 
-/* It stays open until it is released. Unless it may close others, a failure is not final. */
+/*
+ * It stays open until it is released. Unless it may close others, a failure is not final. Protocols
+ * map through links.h, since this does not ask whether the link can be trusted.
+ */
 coll_gpu_status_t coll_gpu_ipc_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
                                    unsigned flags, coll_gpu_mapping_t **mapping);
 /* Where one of the owner's addresses is mapped. */

@@ -70,10 +70,12 @@ static coll_gpu_reason_t export_bank(coll_gpu_staging_t *bank)
     if (bank->exported.owner == 0) {
         coll_gpu_pointer_query(bank->address, &pointer);
     }
-    return pointer.exportable
-               ? coll_gpu_driver_reason(coll_gpu_ipc_export(&pointer.allocation, &bank->exported),
-                                        COLL_GPU_NO_IPC)
-               : COLL_GPU_NO_IPC;
+    coll_gpu_status_t status = pointer.exportable
+                                   ? coll_gpu_ipc_export(&pointer.allocation, &bank->exported)
+                                   : COLL_GPU_FAILED;
+    bank->exported.gpu = coll_gpu_gpu_of(bank->context);
+    bank->exported.only_written = bank->purpose != COLL_GPU_DEVICE_BANK;
+    return coll_gpu_driver_reason(status, COLL_GPU_NO_IPC);
 }
 
 static coll_gpu_reason_t clear_flags(coll_gpu_staging_t *channel)

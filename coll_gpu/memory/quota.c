@@ -6,7 +6,6 @@
 #include "coll_gpu/memory/quota.h"
 
 #include "coll_gpu/memory/socket.h"
-#include "coll_gpu/settings.h"
 
 #include <string.h>
 #include <sys/queue.h>
@@ -197,6 +196,7 @@ static coll_gpu_status_t add(coll_gpu_context_t *context, int ranks,
 {
     coll_gpu_export_t exported = {.owner = coll_gpu_exports_name(), .allocation = *allocation};
 
+    exported.gpu = context != NULL ? coll_gpu_gpu_of(context) : 0;
     if (!coll_gpu_is_span(allocation)) {
         COLL_GPU_TRY(coll_gpu_handle_export(allocation->base, &exported.handle));
         exported.block_id = coll_gpu_pointer_block_id(allocation->base);
@@ -211,7 +211,7 @@ static coll_gpu_status_t add(coll_gpu_context_t *context, int ranks,
     }
     forget_freed();
     *record = find_entry();
-    exported.entry = (uint64_t)(*record - records);
+    exported.entry = (uint32_t)(*record - records);
     coll_gpu_exports_list(&exported);
     **record = (record_t){.used_at = now,
                           .period = SHORTEST_PERIOD,

@@ -8,6 +8,7 @@
 
 #include "coll_gpu/device/context.h"
 #include "coll_gpu/memory/exports.h"
+#include "coll_gpu/settings.h"
 
 /* That a process keeps of all its peers. */
 #define COLL_GPU_MAX_MAPPINGS 4096
@@ -15,13 +16,19 @@
 /* Set before the engine starts: bytes, or COLL_GPU_AUTOMATIC. */
 extern uint64_t coll_gpu_ipc_cache_bytes;
 
+/* Equal for ranks on one GPU, real or pretended. */
+static inline uint64_t coll_gpu_gpu_of(const coll_gpu_context_t *context)
+{
+    return context->gpu + coll_gpu_placement.gpu;
+}
+
 /* The most that a peer keeps mapped of the context's GPU; or if it was set, of all GPUs. */
 uint64_t coll_gpu_ipc_budget(const coll_gpu_context_t *context);
 
 /*
  * Notes a use, in a call of so many ranks, and exports the allocation, whether or not peers may
  * keep it. With no context it is the component's own memory, which is never freed, and so not
- * charged. The export table must exist.
+ * charged; the caller then sets the export's `gpu`. The export table must exist.
  */
 coll_gpu_status_t coll_gpu_quota_export(coll_gpu_context_t *context, int ranks,
                                         const coll_gpu_allocation_t *allocation,

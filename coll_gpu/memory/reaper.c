@@ -1,5 +1,6 @@
 #include "coll_gpu/memory/reaper.h"
 
+#include "coll_gpu/memory/probe.h"
 #include "coll_gpu/memory/socket.h"
 
 #include <pthread.h>
@@ -37,6 +38,7 @@ static void *reap(void *unused)
     coll_gpu_thread_spare_captures();
     for (uint32_t wakeups = 0; !reaper.stopping;) {
         coll_gpu_socket_serve();
+        coll_gpu_probe_serve();
         if (coll_gpu_nanoseconds() >= next_audit) {
             coll_gpu_exports_audit(0, UINT64_MAX);
             next_audit = coll_gpu_nanoseconds() + ROUND_NANOSECONDS;

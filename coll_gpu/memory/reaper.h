@@ -1,8 +1,8 @@
 /*
  * The reaper is a service thread. It gives freed memory back while the application
  * is away from MPI: ten times a second it audits the export table, and then, as it does when a peer
- * wakes it, it sweeps the mappings. It also answers importers on the socket. It takes no signal and
- * makes no MPI call. Callers hold the engine's lock.
+ * wakes it, it sweeps the mappings. It also answers the socket and the probes. It takes no signal
+ * and makes no MPI call. Callers hold the engine's lock.
  */
 #ifndef COLL_GPU_REAPER_H
 #define COLL_GPU_REAPER_H

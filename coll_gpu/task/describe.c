@@ -119,8 +119,10 @@ static void make_offer(const coll_gpu_task_t *task, int buffer, offer_t *offer)
     const coll_gpu_memory_t *memory = &task->memory[buffer];
 
     *offer = (offer_t){.allocation = memory->allocation};
-    if (task->own.attributes.no_ipc || coll_gpu_task_runs(task, COLL_GPU_ON_HOST)) {
-        offer->why_banked = task->own.attributes.no_ipc ? COLL_GPU_NO_IPC : COLL_GPU_BY_REQUEST;
+    if (task->own.attributes.refusal != COLL_GPU_NO_REASON) {
+        offer->why_banked = task->own.attributes.refusal;
+    } else if (coll_gpu_task_runs(task, COLL_GPU_ON_HOST)) {
+        offer->why_banked = COLL_GPU_BY_REQUEST;
     } else if (memory->allocator != COLL_GPU_FROM_VIRTUAL || memory->kind != COLL_GPU_DEVICE) {
         offer->why_banked = memory->exportable ? COLL_GPU_NO_REASON : COLL_GPU_NOT_MAPPABLE;
     } else if (!coll_gpu_span_find(memory->low, memory->high, &offer->allocation)) {
@@ -171,7 +173,11 @@ static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
     offer_t storage[COLL_GPU_BUFFERS];
     offer_t *offer[COLL_GPU_BUFFERS];
 
-    attributes->no_ipc = task->team->ipc_failed && has_banks(task);
+    if (!task->team->settings.ipc && task->team->members.size > 1) {
+        attributes->refusal = COLL_GPU_NO_IPC;
+    } else if (has_banks(task)) {
+        attributes->refusal = task->team->refusal;
+    }
     make_offers(task, storage, offer);
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         attributes->suits_cpu |= coll_gpu_host_copy_suits_cpu(&memory[i], task->work.context);
@@ -227,7 +233,7 @@ void coll_gpu_task_describe(coll_gpu_task_t *task)
             coll_gpu_max(attributes->largest_block, coll_gpu_block_bytes(call, task->memory));
     }
     if (context != NULL) {
-        attributes->gpu = context->gpu + coll_gpu_placement.gpu;
+        attributes->gpu = coll_gpu_gpu_of(context);
         attributes->under_mps = context->under_mps;
         attributes->wanted_mib =
             (uint32_t)coll_gpu_divide_up(coll_gpu_quota_wanted(context), COLL_GPU_MIB);

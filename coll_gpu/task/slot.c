@@ -131,7 +131,9 @@ coll_gpu_status_t coll_gpu_task_await_leavers(coll_gpu_task_t *task)
 
 bool coll_gpu_task_begin_without_ipc(coll_gpu_task_t *task, bool tried)
 {
-    task->team->ipc_failed |= task->reason == COLL_GPU_NO_IPC;
+    if (coll_gpu_is_refusal(task->reason)) {
+        task->team->refusal = coll_gpu_max(task->team->refusal, task->reason);
+    }
     if (!coll_gpu_is_failed_import(task->reason) || task->call.form == COLL_GPU_NONBLOCKING ||
         tried) {
         return false;

@@ -29,7 +29,7 @@ static bool suits_transport(const coll_gpu_task_t *task, const coll_gpu_memory_t
                        (memory->exportable || memory->allocator != COLL_GPU_FROM_DEVICE);
 
     return of_one_kind && task->reason != COLL_GPU_TOUCHED_BY_CPU &&
-           task->fault == COLL_GPU_NO_REASON && task->reason != COLL_GPU_NO_IPC &&
+           task->fault == COLL_GPU_NO_REASON && !coll_gpu_is_broken_ipc(task->reason) &&
            task->reason != COLL_GPU_OUT_OF_MEMORY;
 }
 

@@ -26,7 +26,7 @@ typedef struct coll_gpu_attributes {
     bool under_mps;
     bool exposed;                          /* a side of it has bytes and is not banked */
     uint8_t banked_blocks[COLL_GPU_SIDES]; /* all of a side that peers cannot reach, or else 0 */
-    bool no_ipc;                           /* it has seen IPC fail on this communicator */
+    uint8_t refusal;                       /* a reason, if this communicator has met one */
     uint8_t why_banked;                    /* a reason, if a side is banked */
     uint64_t largest_block;
     uint32_t item_bytes; /* of a datatype that the host reduces */

@@ -62,8 +62,8 @@ typedef struct coll_gpu_team {
     TAILQ_HEAD(coll_gpu_queue, coll_gpu_turn) queue;
     bool in_stock; /* a blocking stock call is under way, and may call collectives of its own */
     bool awaits_message; /* some call does, on the team's channel, so no other may */
-    bool ipc_failed;     /* in an earlier call, so the later ones use the host banks */
-    bool socket_failed;  /* likewise, so they do not export virtual memory */
+    bool socket_failed;  /* in an earlier call, so the later ones do not export virtual memory */
+    coll_gpu_reason_t refusal; /* the worst of a mapping so far, so they export no buffers at all */
 
     /* All ranks see their concurrent kernels pause, and so count these alike. */
     unsigned pauses; /* since the last call that had none */

@@ -104,6 +104,10 @@ static story_t expect(fate_t fate, const scenario_t *scenario, story_t story)
 
 static void test_served(void)
 {
+    /* On several GPUs this has every rank probe its links, which takes kernels too. */
+    const scenario_t first_call = device_call(ALLREDUCE, LONG);
+
+    complete(load(&first_call), (story_t){0}, ZERO_COPY);
     for (collective_t collective = BCAST; collective <= EXSCAN; collective++) {
         scenario_t scenario = device_call(collective, SHORT);
 

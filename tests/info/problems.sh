@@ -113,6 +113,14 @@ expect_line "^GPU .* MPS on$"
 expect_line "^self-test +allreduce of 1 MiB: right, banked$"
 reject_line "^advice"
 
+for device in 0 1 2 3; do
+    rank CUDA_SIM_DEVICES=4 CUDA_SIM_LINKS=pcie,0-1=nvlink,0-2=lossy,0-3=bridge $info --device $device
+done
+finds 1
+problem 0,2 "A link to another GPU has corrupted a test pattern.* IOMMU"
+expect_line "^links +GPU +0: same +NVLink +faulty +bridge +\[rank 0 "
+expect_line "^links +GPU +1: NVLink +same +PCIe +PCIe +\[rank 1 "
+
 echo "== The self-test"
 rank tests/info/faulty-info
 rank tests/info/faulty-info

@@ -52,6 +52,11 @@ void test_empty_calls(void);
 /* test_halo.c */
 void test_halo(void);
 
+/* test_links.c */
+void test_over_pcie(void);
+void test_over_host(void);
+void test_linked_pairs(void);
+
 /* test_memory.c */
 void test_reused_address(void);
 void test_new_buffers(void);

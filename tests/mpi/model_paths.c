@@ -293,6 +293,10 @@ static path_set_t paths_given(const scenario_t *scenario, census_t census)
         return paths_without_ipc(scenario, fast_paths(scenario, &census), stock) |
                (by_cpu ? stock : 0);
     }
+    if (scenario->fallback == FALLBACK_LINKS) {
+        return fast_paths(scenario, &census) | PATH_SET(PATH_BANKED) | (by_cpu ? stock : 0) |
+               (scenario->form == BLOCKING ? PATH_SET(PATH_CONCURRENT) : stock);
+    }
     if (by_cpu) {
         /* Whether an element's padding counts is left open. */
         return census.largest * scenario->element->extent <= MODEL_SHORT_MANAGED

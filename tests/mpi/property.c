@@ -24,6 +24,7 @@ static const char usage[] =
     "  --churn      give the last 20 cases of each 100 allocations that are used once\n"
     "  --may-stage  accept staging, as under algorithms that stage\n"
     "  --no-ipc     expect the paths of GPUs that cannot map each other's memory\n"
+    "  --links      accept those of GPUs with PCIe or a faulty link between some of them\n"
     "  --network    draw again until two cases in three may take the network path\n"
     "  --any-path   accept every path, as under algorithms that choose one for each rank\n"
     "  --only NAME  draw only this collective; may be given again\n"
@@ -39,6 +40,7 @@ typedef struct options {
     int churn;
     int may_stage;
     int no_ipc;
+    int links;
     int network;
     int any_path;
     unsigned only; /* a bit for each collective, or 0 for all */
@@ -98,6 +100,7 @@ static options_t parse_options(int argc, char **argv)
                                    {"churn", no_argument, &options.churn, 1},
                                    {"may-stage", no_argument, &options.may_stage, 1},
                                    {"no-ipc", no_argument, &options.no_ipc, 1},
+                                   {"links", no_argument, &options.links, 1},
                                    {"network", no_argument, &options.network, 1},
                                    {"any-path", no_argument, &options.any_path, 1},
                                    {"only", required_argument, NULL, 'o'},
@@ -195,6 +198,7 @@ static void prepare_call(const options_t *options, uint64_t number, int call, in
     scenario->fallback = options->any_path    ? FALLBACK_UNKNOWN
                          : options->may_stage ? FALLBACK_POSSIBLE
                          : options->no_ipc    ? FALLBACK_NO_IPC
+                         : options->links     ? FALLBACK_LINKS
                                               : FALLBACK_NONE;
     if (options->stock) {
         scenario_set_memory(scenario, MEMORY_PAGEABLE);

@@ -80,6 +80,7 @@ typedef enum fallback {
     FALLBACK_NONE,
     FALLBACK_POSSIBLE,
     FALLBACK_NO_IPC, /* between GPUs at least */
+    FALLBACK_LINKS,  /* between some GPUs there is only PCIe, or no link to use */
     FALLBACK_UNKNOWN /* the path is not the default algorithm's */
 } fallback_t;
 

@@ -60,7 +60,8 @@ typedef struct call {
     unsigned eager;    /* they take the ranks to be coming apart, and so may launch early */
     unsigned evicting; /* their caches of mappings are over budget */
     unsigned no_ipc;   /* they cannot map a peer's memory */
-    unsigned starved;  /* the same, for lack of memory */
+    unsigned on_pcie;  /* they may map only the channels of other GPUs */
+    unsigned starved;  /* they cannot map for lack of memory */
     unsigned failing;  /* their launches fail */
 
     /* What must come of it. COLL_GPU_PATH_STAGED stands for any path through the host. */

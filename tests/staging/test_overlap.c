@@ -92,6 +92,10 @@ void test_overlap(void)
 void test_overlap_on_own_gpus(void)
 {
     gpu_switch(world_rank());
+
+    /* This has every rank probe its links, which takes the second stream too. */
+    const scenario_t first = scenario_plain(ALLREDUCE, BLOCKING, PAST_SMALL_BANK, MEMORY_POOL);
+    trial_run(&first, MPI_COMM_WORLD, world_rank());
     test_overlap();
 }
 

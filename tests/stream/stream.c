@@ -39,6 +39,7 @@ static const named_test_t tests[] = {
 static const char usage[] =
     "usage: mpirun -n RANKS --mca coll gpu stream [OPTION]... TEST...\n"
     "  --synchronous  expect that mode, and not enqueued\n"
+    "  --no-ipc       expect the paths of GPUs that cannot map each other's memory\n"
     "  --spread       deal the ranks out over all devices\n"
     "  --seed N       of the property test and the soak (default: 1)\n"
     "  --first N      the number of the property test's first case (default: 0)\n"
@@ -118,13 +119,11 @@ static bool parse_options(int argc, char **argv)
     uint64_t *const numbers[] = {&options.seed, &options.first, &options.cases, &options.replays};
     int synchronous = 0;
     int spread = 0;
-    const struct option known[] = {{"seed", required_argument, NULL, 'n'},
-                                   {"first", required_argument, NULL, 'n'},
-                                   {"cases", required_argument, NULL, 'n'},
-                                   {"replays", required_argument, NULL, 'n'},
-                                   {"synchronous", no_argument, &synchronous, 1},
-                                   {"spread", no_argument, &spread, 1},
-                                   {0}};
+    const struct option known[] = {
+        {"seed", required_argument, NULL, 'n'},        {"first", required_argument, NULL, 'n'},
+        {"cases", required_argument, NULL, 'n'},       {"replays", required_argument, NULL, 'n'},
+        {"synchronous", no_argument, &synchronous, 1}, {"no-ipc", no_argument, &options.no_ipc, 1},
+        {"spread", no_argument, &spread, 1},           {0}};
     for (int letter, index; (letter = getopt_long(argc, argv, "", known, &index)) != -1;) {
         char *end = NULL;
         if (letter == 'n') {

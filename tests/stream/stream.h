@@ -18,6 +18,7 @@ enum {
 
 typedef struct options {
     bool enqueued; /* the mode of an intracommunicator with several ranks */
+    int no_ipc;
     uint64_t seed;
     uint64_t first; /* case of the property test */
     uint64_t cases;

@@ -40,6 +40,7 @@ static scenario_t draw_call(uint64_t *random, const scenario_t *first)
              (!first && scenario.topology == INTRA && random_percent(random, 70)));
 
     scenario.form = BLOCKING;
+    scenario.fallback = options.no_ipc ? FALLBACK_NO_IPC : FALLBACK_NONE;
     for (int i = 0; i < 2 * scenario.ranks; i++) {
         memory_t *memory = &scenario.placements[i / 2][i % 2].memory;
         *memory = memory_is_host(*memory) ? MEMORY_POOL : *memory;

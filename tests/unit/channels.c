@@ -148,7 +148,7 @@ static void test_obstacles(void)
         call.form = obstacle == 0   ? COLL_GPU_NONBLOCKING
                     : obstacle == 1 ? COLL_GPU_PERSISTENT
                                     : COLL_GPU_BLOCKING;
-        attributes[1].no_ipc = obstacle == 2;
+        attributes[1].refusal = obstacle == 2 ? COLL_GPU_NO_IPC : COLL_GPU_NO_REASON;
         attributes[2].multiprocessors = obstacle == 3 ? 0 : MULTIPROCESSORS;
         use_algorithm(obstacle == 4 ? "sequential" : "auto");
         EXPECT(decide() == 0 && decision.outcome.path == COLL_GPU_PATH_BANKED);

@@ -121,7 +121,7 @@ static void ask(int rank, answer_t *answer)
 static void expect_same(const answer_t *a, const answer_t *b)
 {
     EXPECT(SAME(decision.algorithm) && SAME(decision.gpus) && SAME(decision.taking_turns));
-    EXPECT(SAME(decision.no_ipc) && SAME(decision.all_execute) && SAME(decision.host_banks));
+    EXPECT(SAME(decision.refusal) && SAME(decision.all_execute) && SAME(decision.host_banks));
     EXPECT(SAME(decision.bank_holders) && SAME(decision.bank_bytes));
     EXPECT(SAME(decision.outcome.path) && SAME(decision.outcome.reason));
     EXPECT(SAME(decision.rounds.count) && SAME(decision.rounds.window));
@@ -384,7 +384,7 @@ static void test_host_banks(void)
     attributes[2].why_banked = COLL_GPU_NEW_BUFFER;
     expect_decision("large", "012", COLL_GPU_PATH_BANKED, COLL_GPU_LARGE_ALLOCATION);
     EXPECT(!decision->host_banks);
-    attributes[1].no_ipc = true;
+    attributes[1].refusal = COLL_GPU_NO_IPC;
     expect_decision("large", "012", COLL_GPU_PATH_BANKED, COLL_GPU_NO_IPC);
     EXPECT(decision->host_banks);
     settings.host_bank_bytes = 0;
@@ -458,7 +458,7 @@ static void draw(subject_t subject, uint64_t *random)
             bank(rank, random_below(random, size + 1), random_below(random, size + 1));
         }
         attributes[rank].under_mps = random_percent(random, 90);
-        attributes[rank].no_ipc = random_percent(random, 2);
+        attributes[rank].refusal = random_percent(random, 2) ? COLL_GPU_NO_IPC : COLL_GPU_NO_REASON;
     }
 }
 

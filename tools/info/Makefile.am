@@ -5,6 +5,8 @@ tools_coll_gpu_info_SOURCES = \
     tools/info/component.h \
     tools/info/gpu.c \
     tools/info/gpu.h \
+    tools/info/links.c \
+    tools/info/links.h \
     tools/info/main.c \
     tools/info/node.c \
     tools/info/node.h \

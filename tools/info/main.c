@@ -1,6 +1,7 @@
 /* coll-gpu-info: says whether coll/gpu works here, and what to do if it does not. */
 #include "../bench/fail.h"
 #include "../bench/options.h"
+#include "links.h"
 #include "node.h"
 #include "notes.h"
 #include "preflight.h"
@@ -86,6 +87,7 @@ int main(int argc, char **argv)
 
     info_gpu_allocate(info_self_test_bytes(), &gpu);
     int nodes = info_check_node(&gpu);
+    info_check_links(&gpu);
     bool safe = info_check_component(selection, nodes > 1, &component);
     if (safe && info_count(gpu.buffer != 0) == info_ranks) {
         info_self_test(&component, &gpu);

@@ -47,43 +47,24 @@ static bool share_a_gpu(const card_t *a, const card_t *b)
     return a->has_gpu && b->has_gpu && memcmp(&a->gpu, &b->gpu, sizeof a->gpu) == 0;
 }
 
-/* Whether a card is the first of its GPU, this rank's aside. One mapping for each GPU is tried. */
-static bool stands_for_gpu(const card_t *cards, int index)
+static void try_ipc(const card_t *own, const card_t *cards, int count)
 {
-    for (int i = 0; i < index; i++) {
-        if (cards[i].rank != info_rank && share_a_gpu(&cards[i], &cards[index])) {
-            return false;
-        }
-    }
-    return cards[index].has_gpu && cards[index].rank != info_rank;
-}
+    const card_t *peer = cards;
 
-static void try_mappings(const card_t *own, const card_t *cards, int count, bool same_gpu)
-{
-    info_topic_t topic = same_gpu ? INFO_IPC : INFO_PEERS;
-    const char *where = same_gpu ? "the same GPU" : "another GPU of the node";
-    const char *failure = NULL;
-    bool tried = false;
-
-    for (int i = 0; i < count && !failure; i++) {
-        if (stands_for_gpu(cards, i) && share_a_gpu(own, &cards[i]) == same_gpu) {
-            failure = read_buffer(&cards[i]);
-            tried = true;
-        }
+    while (peer < cards + count && (peer->rank == info_rank || !share_a_gpu(own, peer))) {
+        peer++;
     }
-    if (!tried) {
-        info_note(topic, "not tried: no other rank is on %s", where);
+    if (peer == cards + count) {
+        info_note(INFO_IPC, "not tried: no other rank is on the same GPU");
         return;
     }
-    info_note(topic, "%s", failure ? "fails" : "works");
+    const char *failure = read_buffer(peer);
+    info_note(INFO_IPC, "%s", failure ? "fails" : "works");
     if (failure) {
         info_note(INFO_PROBLEM,
-                  "CUDA cannot map the memory of a rank on %s (%s), so calls go through the host. "
-                  "%s.",
-                  where, failure,
-                  same_gpu ? "Run a node's ranks in one container, and as one user"
-                           : "Let each rank see all the node's GPUs (srun --gpus-per-node), and "
-                             "check \"nvidia-smi topo -p2p r\"");
+                  "CUDA cannot map the memory of a rank on the same GPU (%s), so calls go through "
+                  "the host. Run a node's ranks in one container, and as one user.",
+                  failure);
     }
 }
 
@@ -104,8 +85,7 @@ int info_check_node(const info_gpu_t *gpu)
         sharing += share_a_gpu(&own, &cards[i]);
     }
     if (own.has_gpu) {
-        try_mappings(&own, cards, count, true);
-        try_mappings(&own, cards, count, false);
+        try_ipc(&own, cards, count);
     }
     int nodes = info_count(cards[0].rank == info_rank);
     free(cards);

@@ -17,6 +17,7 @@
     X(RANKS, "ranks")                                                                              \
     X(IPC, "IPC")                                                                                  \
     X(PEERS, "peer access")                                                                        \
+    X(LINKS, "links")                                                                              \
     X(UCX, "UCX")                                                                                  \
     X(POINT_TO_POINT, "send/recv")                                                                 \
     X(BINS, "bins")                                                                                \

@@ -91,7 +91,7 @@ static bool suits_channels(const coll_gpu_question_t *question, coll_gpu_plan_t 
          settings->mapping[decision->algorithm->bin] != COLL_GPU_STRIP_MINE)) {
         return false;
     }
-    if (question->call->form != COLL_GPU_BLOCKING || decision->no_ipc ||
+    if (question->call->form != COLL_GPU_BLOCKING || decision->refusal > COLL_GPU_OVER_PCIE ||
         decision->algorithm->schedule != COLL_GPU_TOGETHER) {
         return false;
     }
@@ -158,7 +158,7 @@ static void choose_banks(const coll_gpu_question_t *question, const coll_gpu_pla
     uint64_t most = wanted <= LITTLE_BANK || schedule == COLL_GPU_FRUGAL ? LITTLE_BANK : UINT64_MAX;
 
     decision->host_banks =
-        schedule == COLL_GPU_ON_HOST || decision->no_ipc ||
+        schedule == COLL_GPU_ON_HOST || decision->refusal != COLL_GPU_NO_REASON ||
         (decision->taking_turns && wanted <= coll_gpu_min(most, settings->host_bank_bytes) &&
          host_is_quicker(question->attributes, plan, rounds->window));
     decision->bank_bytes =
@@ -223,11 +223,13 @@ static coll_gpu_outcome_t foresee_outcome(const coll_gpu_call_t *call,
         outcome.reason = coll_gpu_why_on_host(call);
     } else if (decision->rounds.banked != NULL) {
         outcome.path = COLL_GPU_PATH_BANKED;
-        outcome.reason = decision->no_ipc ? COLL_GPU_NO_IPC : why_banked;
+        bool refused = decision->refusal != COLL_GPU_NO_REASON;
+
+        outcome.reason = refused ? decision->refusal : why_banked;
 
         /* These have a remedy of their own, which matters more than MPS. */
-        bool avoidable = decision->no_ipc || why_banked == COLL_GPU_NEW_BUFFER ||
-                         why_banked == COLL_GPU_LARGE_ALLOCATION;
+        bool avoidable =
+            refused || why_banked == COLL_GPU_NEW_BUFFER || why_banked == COLL_GPU_LARGE_ALLOCATION;
         if (decision->host_banks && !avoidable) {
             outcome.reason = COLL_GPU_TAKING_TURNS;
         }
@@ -260,7 +262,7 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
         by_cpu |= attributes->suits_cpu;
         why_banked = coll_gpu_max(why_banked, attributes->why_banked);
         allocator = coll_gpu_max(allocator, attributes->allocator);
-        decision->no_ipc |= attributes->no_ipc;
+        decision->refusal = coll_gpu_max(decision->refusal, attributes->refusal);
         rounds->banked = coll_gpu_needs_bank(attributes) ? banked : rounds->banked;
     }
     /* The driver copies managed memory only in the context's turn, even to the host. */
@@ -293,7 +295,8 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
     decision->outcome = foresee_outcome(call, decision, why_banked);
     decision->outcome.allocator = allocator;
     if (rounds->window == 0) { /* the banks are too small for one unit of each block */
-        bool forced_to_host = algorithm->schedule == COLL_GPU_ON_HOST || decision->no_ipc;
+        bool forced_to_host =
+            algorithm->schedule == COLL_GPU_ON_HOST || decision->refusal != COLL_GPU_NO_REASON;
         return forced_to_host ? decision->outcome.reason : COLL_GPU_OUT_OF_MEMORY;
     }
     /* A sum by GPU has another tree than the small algorithm's. */

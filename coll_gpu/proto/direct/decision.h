@@ -24,13 +24,13 @@ typedef struct coll_gpu_decision {
     const coll_gpu_algorithm_t *algorithm;
     coll_gpu_rounds_t rounds;
     int gpus;
-    int channel_blocks; /* of concurrent kernels. If not 0, only `outcome` is set besides. */
-    bool rests;         /* it would have been, but for the rest */
-    bool taking_turns;  /* some ranks share a GPU without MPS */
-    bool no_ipc;        /* some rank knows that it fails */
-    bool all_execute;   /* each rank has a partition of its own */
-    bool host_banks;    /* the banks are those on the host */
-    int bank_holders;   /* ranks that use theirs */
+    int channel_blocks;        /* of concurrent kernels. If not 0, only `outcome` is set besides. */
+    bool rests;                /* it would have been, but for the rest */
+    bool taking_turns;         /* some ranks share a GPU without MPS */
+    bool all_execute;          /* each rank has a partition of its own */
+    bool host_banks;           /* the banks are those on the host */
+    int bank_holders;          /* ranks that use theirs */
+    coll_gpu_reason_t refusal; /* the worst that any rank has posted */
     uint64_t bank_bytes;
     coll_gpu_outcome_t outcome;
 } coll_gpu_decision_t;

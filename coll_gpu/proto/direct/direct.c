@@ -62,8 +62,9 @@ static coll_gpu_status_t withdraw(coll_gpu_task_t *task, coll_gpu_reason_t reaso
 static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     COLL_GPU_TRY(coll_gpu_task_await_leavers(task));
-    return coll_gpu_task_begin_without_ipc(task, direct->decision.no_ipc) ? start(task)
-                                                                          : COLL_GPU_FALLBACK;
+    return coll_gpu_task_begin_without_ipc(task, direct->decision.refusal != COLL_GPU_NO_REASON)
+               ? start(task)
+               : COLL_GPU_FALLBACK;
 }
 
 /* Such a rank has nothing to do before the round, whatever the others bring. */

@@ -40,7 +40,7 @@ static void create(const call_t *call)
     memset(&settings, 0, sizeof settings);
     settings.bank_bytes = settings.host_bank_bytes = BANK_UNITS * UNIT;
     settings.slots = 1;
-    settings.wait_default_stream = true;
+    settings.ipc = settings.wait_default_stream = true;
     settings.timeout_ns = is_among(scenario->other_settings);
     settings.small_max[COLL_GPU_ID_bcast] = settings.small_max[COLL_GPU_ID_allreduce] = UNIT;
     settings.small_max[COLL_GPU_ID_neighbor_allgather] = UNIT;

@@ -1,6 +1,7 @@
 /*
  * Stands in for coll_gpu/memory/. All ranks have one address space, so a mapping moves nothing.
  */
+#include "coll_gpu/memory/links.h"
 #include "coll_gpu/memory/liveness.h"
 #include "rank.h"
 
@@ -34,6 +35,15 @@ coll_gpu_status_t coll_gpu_ipc_offer(coll_gpu_context_t *context, int ranks,
     (void)context, (void)ranks;
     *cached = true;
     *exported = (coll_gpu_export_t){.owner = 1 + (uint64_t)self, .allocation = *allocation};
+    return COLL_GPU_DONE;
+}
+
+coll_gpu_status_t coll_gpu_links_find(coll_gpu_context_t *context,
+                                      const coll_gpu_export_t *exported, bool may_wait,
+                                      coll_gpu_link_t *link)
+{
+    (void)context, (void)exported, (void)may_wait;
+    *link = is_among(current->call->on_pcie) ? COLL_GPU_PCIE : COLL_GPU_NVLINK;
     return COLL_GPU_DONE;
 }
 
@@ -109,6 +119,7 @@ coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_contex
     bank->bytes = bytes;
     bank->address = address_of(0, self, BANK + on_host);
     coll_gpu_ipc_export(&(coll_gpu_allocation_t){0, bank->address, bytes}, &bank->exported);
+    bank->exported.only_written = purpose == COLL_GPU_CHANNEL;
     return COLL_GPU_NO_REASON;
 }
 
