@@ -18,7 +18,18 @@ static void swap(coll_gpu_plan_t *plan, int a, int b, int executor)
     coll_gpu_plan_close(plan, COLL_GPU_CHAIN, executor);
 }
 
-/* Each GPU pulls the blocks of its own ranks, and does about half of the swaps that they are in. */
+/* Each rank makes the swaps with the half of the ranks that follow it, in a ring. */
+static bool makes_swap(int rank, int other, int size)
+{
+    int twice_ahead = 2 * (other > rank ? other - rank : other - rank + size);
+
+    return twice_ahead < size || (twice_ahead == size && rank < other);
+}
+
+/*
+ * Each GPU pulls the blocks of its own ranks. A kernel takes its moves in order, so each GPU begins
+ * with itself and goes round the ring: at any moment they all read from different ones.
+ */
 static void exchange(coll_gpu_plan_t *plan)
 {
     if (coll_gpu_plan_transpose(plan)) {
@@ -27,11 +38,13 @@ static void exchange(coll_gpu_plan_t *plan)
     bool in_place = coll_gpu_plan_any_in_place(plan);
 
     for (int to = 0; to < plan->size; to++) {
-        for (int from = 0; from < plan->size; from++) {
+        int from = plan->alone ? 0 : coll_gpu_plan_leader(plan, to);
+
+        for (int i = 0; i < plan->size; i++, from = from + 1 < plan->size ? from + 1 : 0) {
             if (!in_place || from == to) {
                 coll_gpu_plan_copy(plan, from, to, to, from, to);
-            } else if (from < to) {
-                swap(plan, from, to, (from + to) % 2 == 0 ? from : to);
+            } else if (makes_swap(to, from, plan->size)) {
+                swap(plan, from, to, to);
             }
         }
     }

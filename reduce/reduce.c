@@ -12,12 +12,12 @@ static void describe(coll_gpu_call_t *call)
     }
 }
 
-/* Each GPU reduces a slice, so that the root's links carry results and not every contribution. */
+/* Each GPU but the root's reduces a slice, so that only results come in over the root's link. */
 static void combine(coll_gpu_plan_t *plan)
 {
     coll_gpu_plan_read_ranks(plan, 0, plan->size, 0);
     coll_gpu_plan_write(plan, plan->root, 0);
-    coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_SLICED);
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_SLICED_AWAY);
 }
 
 static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(combine);

@@ -27,14 +27,16 @@ static void describe(coll_gpu_call_t *call)
 /*
  * Each GPU reduces the blocks of its own ranks. But in place, every result lands on a rank's block
  * 0, so that block is reduced first; and since a fence holds for one executor only, each takes the
- * same slice of every block. A result that would reach past block 0 has a banked target, and lands
- * after the plan has run.
+ * same slice of every block, and goes on with another rank's than the rest. A result that would
+ * reach past block 0 has a banked target, and lands after the plan has run.
  */
 static void combine(coll_gpu_plan_t *plan)
 {
     bool in_place = coll_gpu_plan_any_in_place(plan);
 
-    for (int rank = 0; rank < plan->size; rank++) {
+    for (int i = 0; i < plan->size; i++) {
+        int rank = in_place && i > 0 ? 1 + (i - 1 + plan->partition) % (plan->size - 1) : i;
+
         coll_gpu_plan_read_ranks(plan, 0, plan->size, rank);
         coll_gpu_plan_write(plan, rank, 0);
         coll_gpu_plan_close(plan, COLL_GPU_FAN, in_place ? COLL_GPU_SLICED : rank);

@@ -161,14 +161,14 @@ void coll_gpu_plan_next_stage(coll_gpu_plan_t *plan)
     plan->open.stage++;
 }
 
-bool coll_gpu_plan_leads(const coll_gpu_plan_t *plan, int rank)
+int coll_gpu_plan_leader(const coll_gpu_plan_t *plan, int rank)
 {
     int leader = 0;
 
     while (plan->gpu_of[leader] != plan->gpu_of[rank]) {
         leader++;
     }
-    return leader == rank;
+    return leader;
 }
 
 void coll_gpu_plan_write_same_gpu(coll_gpu_plan_t *plan, int rank, int block)

@@ -116,8 +116,8 @@ void coll_gpu_plan_close(coll_gpu_plan_t *plan, coll_gpu_shape_t shape, int exec
 void coll_gpu_plan_fence(coll_gpu_plan_t *plan);
 void coll_gpu_plan_next_stage(coll_gpu_plan_t *plan);
 
-/* Whether it is the lowest rank on its GPU, which stands for that on the links. */
-bool coll_gpu_plan_leads(const coll_gpu_plan_t *plan, int rank);
+/* The lowest rank on the same GPU, which stands for that on the links. */
+int coll_gpu_plan_leader(const coll_gpu_plan_t *plan, int rank);
 /* Writes a block of each other rank on the same GPU as this one. */
 void coll_gpu_plan_write_same_gpu(coll_gpu_plan_t *plan, int rank, int block);
 
@@ -129,6 +129,11 @@ void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to,
 bool coll_gpu_plan_transpose(coll_gpu_plan_t *plan);
 
 bool coll_gpu_plan_any_in_place(const coll_gpu_plan_t *plan);
+
+static inline bool coll_gpu_plan_leads(const coll_gpu_plan_t *plan, int rank)
+{
+    return coll_gpu_plan_leader(plan, rank) == rank;
+}
 
 /* In a pairwise call, only the layouts of the holder and of the ranks that are served are known. */
 static inline bool coll_gpu_plan_serves(const coll_gpu_plan_t *plan, int rank)

@@ -1,8 +1,9 @@
 /*
- * Counts the bytes that the large plans of one node move over each GPU's links. A byte crosses
- * when an executor reads or writes it on another GPU.
+ * Counts the bytes that the large plans of one node move over each GPU's links, and models their
+ * time. A byte crosses when an executor reads or writes it on another GPU.
  */
 #include "coll_gpu/call/collective.h"
+#include "coll_gpu/util.h"
 #include "tests/unit/expect.h"
 #include "tests/unit/model.h"
 
@@ -19,6 +20,12 @@ typedef struct links {
 } links_t;
 
 static model_t model;
+
+/* What each GPU's moves put on the links, in their order. */
+static struct {
+    links_t move[MAX_RANKS * MAX_RANKS];
+    size_t count;
+} work[MAX_GPUS];
 
 static void add_move(links_t *links, const coll_gpu_plan_t *plan, const coll_gpu_move_t *move)
 {
@@ -67,7 +74,10 @@ static links_t count_links(subject_t subject, int root, uint64_t block)
         coll_gpu_plan_clear(&plan);
         algorithm->plan(&plan);
         EXPECT(!plan.out_of_memory && !plan.mismatched);
+        work[plan.partition].count = plan.moves;
         for (size_t m = 0; m < plan.moves; m++) {
+            work[plan.partition].move[m] = (links_t){0};
+            add_move(&work[plan.partition].move[m], &plan, &plan.move[m]);
             add_move(&links, &plan, &plan.move[m]);
         }
     }
@@ -114,8 +124,109 @@ static void test_allgather(void)
     }
 }
 
+/* One GPU's way through its moves. */
+typedef struct cursor {
+    size_t move;
+    double done; /* of that, in bytes on its busiest link */
+} cursor_t;
+
+/* Skips what is done. Returns the move's bytes on its busiest link, or 0 if none is left. */
+static uint64_t find_move(cursor_t *cursor, int gpu)
+{
+    for (; cursor->move < work[gpu].count; *cursor = (cursor_t){cursor->move + 1, 0}) {
+        const link_t *link = work[gpu].move[cursor->move].of;
+        uint64_t most = 0;
+
+        for (int i = 0; i < MAX_GPUS; i++) {
+            most = coll_gpu_max(most, coll_gpu_max(link[i].in, link[i].out));
+        }
+        if (cursor->done < (double)most) {
+            return most;
+        }
+    }
+    return 0;
+}
+
+/* By how much the most crowded link that a move uses is overloaded. */
+static double crowding(const links_t *move, const double *in, const double *out)
+{
+    double most = 1;
+
+    for (int i = 0; i < MAX_GPUS; i++) {
+        most = move->of[i].in > 0 && in[i] > most ? in[i] : most;
+        most = move->of[i].out > 0 && out[i] > most ? out[i] : most;
+    }
+    return most;
+}
+
+/*
+ * A fluid model, in which a link carries a byte each way in a unit of time. A GPU takes its moves
+ * one after another, and each is slowed by its crowding.
+ */
+static uint64_t model_time(void)
+{
+    const uint64_t step = BYTES / 1024;
+    cursor_t cursor[MAX_GPUS] = {0};
+
+    for (uint64_t time = 0;; time += step) {
+        uint64_t most[MAX_GPUS];
+        double in[MAX_GPUS] = {0};
+        double out[MAX_GPUS] = {0};
+        bool busy = false;
+
+        for (int gpu = 0; gpu < MAX_GPUS; gpu++) {
+            busy |= (most[gpu] = find_move(&cursor[gpu], gpu)) > 0;
+            for (int i = 0; most[gpu] > 0 && i < MAX_GPUS; i++) {
+                in[i] += (double)work[gpu].move[cursor[gpu].move].of[i].in / (double)most[gpu];
+                out[i] += (double)work[gpu].move[cursor[gpu].move].of[i].out / (double)most[gpu];
+            }
+        }
+        if (!busy) {
+            return time;
+        }
+        for (int gpu = 0; gpu < MAX_GPUS; gpu++) {
+            cursor[gpu].done += (double)step / crowding(&work[gpu].move[cursor[gpu].move], in, out);
+        }
+    }
+}
+
+/*
+ * A scan moves what an allreduce does, where a chain of the GPUs would move less. In place, a
+ * reduce_scatter is sliced, and so its results cross a link too.
+ */
+static double allowance(family_t family, bool in_place)
+{
+    return family >= SCAN ? 1.76 : family == REDUCE_SCATTER && in_place ? 1.4 : 1.15;
+}
+
+/* With a rank on each of 8 GPUs. A bound is the least that some link must carry, in blocks. */
+static void test_time(void)
+{
+    static const double bounds[] = {
+        [BCAST] = 1,        [SCATTER] = 7, [GATHER] = 7,         [ALLGATHER] = 7, [ALLTOALL] = 7,
+        [ALLREDUCE] = 1.75, [REDUCE] = 1,  [REDUCE_SCATTER] = 7, [SCAN] = 1,      [EXSCAN] = 1};
+
+    model = (model_t){.size = MAX_GPUS, .partitions = MAX_GPUS};
+    for (int rank = 0; rank < MAX_GPUS; rank++) {
+        model.partition_of[rank] = rank;
+    }
+    for (const subject_t *subject = subjects; subject->collective != NULL; subject++) {
+        for (int in_place = 0; in_place <= 1 && subject->family != REDUCE_LOCAL; in_place++) {
+            model.in_place = in_place && subject->family != BCAST;
+            count_links(*subject, 3, BYTES);
+
+            double ratio = (double)model_time() / (double)BYTES / bounds[subject->family];
+            printf("%s%s: %.2f times its link's bound\n",
+                   coll_gpu_collective_name(subject->collective->id), in_place ? " in place" : "",
+                   ratio);
+            EXPECT(ratio >= 1 && ratio <= allowance(subject->family, model.in_place));
+        }
+    }
+}
+
 int main(void)
 {
+    test_time();
     for (int gpus = 2; gpus <= MAX_GPUS; gpus *= 2) {
         for (int size = gpus; size <= MAX_RANKS; size++) {
             for (int dealt = 0; dealt <= 1; dealt++) {

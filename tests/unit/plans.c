@@ -32,6 +32,8 @@ static bool may_write(int partition, coll_gpu_ref_t target, uint64_t byte)
     case BCAST:
         return model.partitions == 1 || partition != model.partition_of[model.root] ||
                (plan.by_gpu && pulled);
+    case REDUCE:
+        return model.partitions == 1 || !pulled;
     case SCATTER:
         return pulled;
     case GATHER:
