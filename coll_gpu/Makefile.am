@@ -94,7 +94,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/memory/socket.h \
     coll_gpu/plan/arithmetic.h \
     coll_gpu/plan/batch.h \
-    coll_gpu/plan/blocks.c \
     coll_gpu/plan/buffer_layout.h \
     coll_gpu/plan/encode.c \
     coll_gpu/plan/encode.h \
@@ -104,6 +103,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/plan/layout.h \
     coll_gpu/plan/lower.c \
     coll_gpu/plan/lower.h \
+    coll_gpu/plan/pairs.c \
     coll_gpu/plan/plan.c \
     coll_gpu/plan/plan.h \
     coll_gpu/plan/rank_set.h \
@@ -112,7 +112,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/plan/shots.h \
     coll_gpu/plan/topology.c \
     coll_gpu/plan/topology.h \
-    coll_gpu/plan/vectors.c \
+    coll_gpu/plan/trees.c \
     coll_gpu/proto/concurrent/concurrent.c \
     coll_gpu/proto/direct/decision.c \
     coll_gpu/proto/direct/decision.h \

@@ -31,7 +31,7 @@ typedef struct coll_gpu_type_info {
 #define COLL_GPU_TEAM_CHANNEL 0
 #define COLL_GPU_POISON_CHANNEL 1
 #define COLL_GPU_FIRST_NETWORK_CHANNEL 2
-#define COLL_GPU_NETWORK_CHANNELS 3
+#define COLL_GPU_NETWORK_CHANNELS 5
 
 /* What each process tells the others through the launcher, before it has any communicator. */
 typedef struct coll_gpu_card {

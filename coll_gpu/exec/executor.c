@@ -99,13 +99,6 @@ encode_wide(coll_gpu_executor_t *executor, const coll_gpu_plan_t *plan, const co
             move->sources > 1 || target[transfer.targets].address != source[0].address;
     }
     for (int i = 1; i < move->sources; i++) {
-        /* A sum over more nodes than a kernel takes goes on from its one target. */
-        if (transfer.sources == COLL_GPU_MAX_FAN) {
-            coll_gpu_launch_add(&executor->launch, &transfer);
-            coll_gpu_launch_fence(&executor->launch);
-            source[0] = target[0];
-            transfer.sources = 1;
-        }
         source[transfer.sources++] = resolve(executor, plan, ref[i]);
     }
     if (transfer.targets > 0) {
@@ -183,7 +176,7 @@ void coll_gpu_executor_run_on_cpu(const coll_gpu_executor_t *executor, const col
                 if (i < move->sources) {
                     coll_gpu_services.reduce(call->op, total, next, (int)(bytes / info.size), type);
                     total = next;
-                } else {
+                } else if (next != total) {
                     memcpy(next, total, bytes);
                 }
             }

@@ -3,48 +3,84 @@
 #include "coll_gpu/call/error.h"
 #include "coll_gpu/report/report.h"
 
-/* Of scratch on the device, in fragments: what an allreduce needs at the full depth. */
-#define DEVICE_FRAGMENTS (UINT64_C(3) * COLL_GPU_PIPELINE_DEPTH)
+/* Of scratch, in units of the route's size. Short fragments have the full depth in that. */
+#define FIRST_SCRATCH 12
+#define MOST_SCRATCH (UINT64_C(4) * COLL_GPU_FRAGMENT_ROOM)
 
 /* Device memory is never freed, so its size depends on the call only where one slot outgrows it. */
-static coll_gpu_reason_t find_on_device(coll_gpu_pipeline_t *pipeline)
-{
-    uint64_t bytes = DEVICE_FRAGMENTS * pipeline->fragment_bytes;
-    coll_gpu_staging_t *scratch = NULL;
-
-    while (bytes < pipeline->scratch_per_slot) {
-        bytes *= 2;
-    }
-    coll_gpu_reason_t reason =
-        coll_gpu_pool_find(COLL_GPU_DEVICE_SCRATCH, pipeline->context, bytes, &scratch);
-    if (reason == COLL_GPU_NO_REASON && scratch->holder == NULL) {
-        scratch->holder = pipeline;
-        pipeline->scratch = scratch;
-        pipeline->depth =
-            (int)coll_gpu_min(pipeline->depth, scratch->bytes / pipeline->scratch_per_slot);
-    }
-    return reason;
-}
-
 bool coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool on_device)
 {
-    pipeline->scratch_per_slot = coll_gpu_route_scratch(&pipeline->route, pipeline->fragment_bytes);
-    if (on_device && find_on_device(pipeline) != COLL_GPU_NO_REASON) {
+    coll_gpu_route_t *route = &pipeline->route;
+    uint64_t bytes = FIRST_SCRATCH * route->size;
+    coll_gpu_staging_t *scratch = NULL;
+
+    if (pipeline->lane_capacity < route->topology->nodes) {
+        free(pipeline->lane);
+        pipeline->lane = calloc((size_t)route->topology->nodes, sizeof *pipeline->lane);
+        pipeline->lane_capacity = pipeline->lane != NULL ? route->topology->nodes : 0;
+    }
+    while (bytes < route->schedule->shape->most_scratch(route)) {
+        bytes *= 2;
+    }
+    if ((route->lane = pipeline->lane) == NULL ||
+        (on_device && coll_gpu_pool_find(COLL_GPU_DEVICE_SCRATCH, pipeline->context, bytes,
+                                         &scratch) != COLL_GPU_NO_REASON)) {
         return false;
     }
-    if (pipeline->scratch != NULL) {
+    if (scratch != NULL && scratch->holder == NULL) {
+        scratch->holder = pipeline->holder;
+        pipeline->scratch = scratch;
         return true;
     }
-    pipeline->scratch = coll_gpu_pool_take(pipeline->scratch_per_slot * (uint64_t)pipeline->depth);
+    pipeline->scratch = coll_gpu_pool_take(bytes);
     return pipeline->scratch != NULL &&
            (pipeline->context == NULL || coll_gpu_pool_pin(pipeline->scratch, true) != 0);
 }
 
+/*
+ * Long fragments need more memory for their full depth: on the device that is the bank, if no other
+ * call has it. All ranks are in the call by now, so one that waits for the bank will get it.
+ */
+static coll_gpu_staging_t *find_more(const coll_gpu_pipeline_t *pipeline, uint64_t bytes)
+{
+    coll_gpu_staging_t *more = NULL;
+
+    if (pipeline->scratch->context == NULL) {
+        more = coll_gpu_pool_take(bytes);
+        if (more != NULL && pipeline->context != NULL && coll_gpu_pool_pin(more, false) == 0) {
+            coll_gpu_pool_give_back(more);
+            return NULL;
+        }
+    } else if (pipeline->bank_bytes > pipeline->scratch->bytes) {
+        coll_gpu_pool_find(COLL_GPU_DEVICE_BANK, pipeline->context, pipeline->bank_bytes, &more);
+    }
+    return more != NULL && more->holder == NULL ? more : NULL;
+}
+
 void coll_gpu_pipeline_begin(coll_gpu_pipeline_t *pipeline, uint64_t largest_block)
 {
-    coll_gpu_route_cut(&pipeline->route, pipeline->fragment_bytes, largest_block);
+    coll_gpu_route_t *route = &pipeline->route;
+    uint64_t fragments = 0;
+
+    coll_gpu_route_cut(route, largest_block);
+    for (int i = 0; i < route->lanes; i++) {
+        fragments +=
+            coll_gpu_divide_up(route->lane[i].windows, route->topology->leaders[route->node].count);
+    }
+    uint64_t wanted = coll_gpu_min(coll_gpu_min(pipeline->depth, fragments) * route->scratch,
+                                   MOST_SCRATCH * route->size);
+    coll_gpu_staging_t *more =
+        wanted > pipeline->scratch->bytes ? find_more(pipeline, wanted) : NULL;
+
+    if (more != NULL) {
+        coll_gpu_pool_give_back(pipeline->scratch);
+        more->holder = pipeline->holder;
+        pipeline->scratch = more;
+    }
+    pipeline->depth = (int)coll_gpu_min(pipeline->depth,
+                                        pipeline->scratch->bytes / coll_gpu_max(route->scratch, 1));
     pipeline->error = MPI_SUCCESS;
-    pipeline->next = pipeline->begun = pipeline->ended = 0;
+    pipeline->begun = pipeline->ended = 0;
 }
 
 /* The first error stands. */
@@ -77,15 +113,34 @@ static bool make_room(coll_gpu_pipeline_slot_t *slot)
     return count <= slot->request_capacity;
 }
 
-static void begin_fragment(coll_gpu_pipeline_t *pipeline, uint64_t number)
+static int channel_of(const coll_gpu_pipeline_t *pipeline, const coll_gpu_message_t *message)
+{
+    return pipeline->channel + coll_gpu_route_channel(&pipeline->route, message->stage);
+}
+
+static void post_receives(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot_t *slot, bool late)
+{
+    for (size_t i = 0; i < slot->fragment.plan.messages; i++) {
+        const coll_gpu_message_t *message = &slot->fragment.plan.message[i];
+
+        if (message->incoming && (message->stage >= pipeline->route.first_late) == late) {
+            fail(pipeline, coll_gpu_services.receive(pipeline->comm, channel_of(pipeline, message),
+                                                     message->peer, slot->buffer + message->offset,
+                                                     message->bytes, coll_gpu_services.packed,
+                                                     &slot->request[i]));
+        }
+    }
+}
+
+static void begin_fragment(coll_gpu_pipeline_t *pipeline, coll_gpu_lane_t lane)
 {
     uint64_t place = pipeline->begun % (uint64_t)pipeline->depth;
     coll_gpu_pipeline_slot_t *slot = &pipeline->slot[place];
     const coll_gpu_plan_t *plan = &slot->fragment.plan;
     const coll_gpu_staging_t *scratch = pipeline->scratch;
-    uint64_t offset = place * pipeline->scratch_per_slot;
+    uint64_t offset = place * pipeline->route.scratch;
 
-    coll_gpu_fragment_plan(&slot->fragment, &pipeline->route, number);
+    coll_gpu_fragment_plan(&slot->fragment, &pipeline->route, lane);
     if (plan->out_of_memory || !make_room(slot)) {
         fail(pipeline, MPI_ERR_NO_MEM);
         return;
@@ -96,17 +151,9 @@ static void begin_fragment(coll_gpu_pipeline_t *pipeline, uint64_t number)
     pipeline->begun += plan->moves + plan->messages > 0;
     slot->scratch = scratch->address + offset;
     slot->buffer = coll_gpu_staging_base(scratch) + offset;
-    slot->stage = slot->stages_sent = 0;
-    for (size_t i = 0; i < plan->messages; i++) {
-        const coll_gpu_message_t *message = &plan->message[i];
-
-        if (message->incoming) {
-            fail(pipeline, coll_gpu_services.receive(
-                               pipeline->comm, pipeline->channel + message->stage, message->peer,
-                               slot->buffer + message->offset, message->bytes,
-                               coll_gpu_services.packed, &slot->request[i]));
-        }
-    }
+    slot->stage = 0;
+    slot->step = COLL_GPU_AWAITS_MOVES;
+    post_receives(pipeline, slot, false);
 }
 
 static coll_gpu_status_t start_moves(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot_t *slot)
@@ -160,29 +207,27 @@ static void send_stage(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot_t *
 
         if (!message->incoming && message->stage == slot->stage) {
             fail(pipeline,
-                 coll_gpu_services.send(pipeline->comm, pipeline->channel + message->stage,
+                 coll_gpu_services.send(pipeline->comm, channel_of(pipeline, message),
                                         message->peer, slot->buffer + message->offset, bytes,
                                         coll_gpu_services.packed, &slot->request[i]));
             coll_gpu_network_bytes += bytes;
         }
     }
-    slot->stages_sent++;
 }
 
-/* What the stage brings in; and after the last stage, all that the fragment has sent. */
-static bool messages_are_through(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot_t *slot)
+/* Those that have been posted, in one direction, up to this stage. */
+static bool messages_are_through(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot_t *slot,
+                                 bool incoming)
 {
     for (size_t i = 0; i < slot->fragment.plan.messages; i++) {
         const coll_gpu_message_t *message = &slot->fragment.plan.message[i];
         MPI_Request *request = &slot->request[i];
         int error = MPI_SUCCESS;
 
-        if (*request == NULL ||
-            slot->stage != (message->incoming ? message->stage : COLL_GPU_STAGES - 1)) {
+        if (*request == NULL || message->incoming != incoming || message->stage > slot->stage) {
             continue;
         }
-        if (!coll_gpu_services.request_test(request, message->incoming ? message->bytes : 0,
-                                            &error)) {
+        if (!coll_gpu_services.request_test(request, incoming ? message->bytes : 0, &error)) {
             return false;
         }
         *request = NULL;
@@ -191,18 +236,32 @@ static bool messages_are_through(coll_gpu_pipeline_t *pipeline, coll_gpu_pipelin
     return true;
 }
 
-/* It sends only the stages that the fragment before it has sent. */
+/*
+ * It begins only the stages that the fragment before it has sent. That keeps the messages in order,
+ * and the short sums of earlier fragments from queueing behind several long launches.
+ */
 static void advance_fragment(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot_t *slot,
                              int stages_allowed)
 {
-    for (; slot->stage < COLL_GPU_STAGES; slot->stage++) {
-        if (slot->stages_sent == slot->stage) {
-            if (slot->stage >= stages_allowed || !moves_are_done(pipeline, slot)) {
-                return;
+    const coll_gpu_route_t *route = &pipeline->route;
+
+    for (; slot->stage < stages_allowed; slot->stage++, slot->step = COLL_GPU_AWAITS_MOVES) {
+        bool turns_late = slot->stage == route->first_late;
+
+        if (slot->step == COLL_GPU_AWAITS_MOVES && moves_are_done(pipeline, slot)) {
+            slot->step = COLL_GPU_AWAITS_SENDS;
+        }
+        /* Late messages land on what was sent early, and the next fragment's on all. */
+        bool needs_sends = turns_late || slot->stage + 1 == route->stages;
+        if (slot->step == COLL_GPU_AWAITS_SENDS &&
+            (!needs_sends || messages_are_through(pipeline, slot, false))) {
+            if (turns_late) {
+                post_receives(pipeline, slot, true);
             }
             send_stage(pipeline, slot);
+            slot->step = COLL_GPU_AWAITS_RECEIVES;
         }
-        if (!messages_are_through(pipeline, slot)) {
+        if (slot->step != COLL_GPU_AWAITS_RECEIVES || !messages_are_through(pipeline, slot, true)) {
             return;
         }
     }
@@ -210,25 +269,24 @@ static void advance_fragment(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_sl
 
 coll_gpu_status_t coll_gpu_pipeline_advance(coll_gpu_pipeline_t *pipeline)
 {
-    const coll_gpu_route_t *route = &pipeline->route;
+    coll_gpu_route_t *route = &pipeline->route;
     uint64_t depth = (uint64_t)pipeline->depth;
-    int stages_allowed = COLL_GPU_STAGES;
+    int stages_allowed = route->stages;
+    coll_gpu_lane_t lane;
 
-    for (; pipeline->next < route->fragments && pipeline->begun - pipeline->ended < depth;
-         pipeline->next++) {
-        if (coll_gpu_route_leader(route, pipeline->next, route->node) ==
-            pipeline->call->members->rank) {
-            begin_fragment(pipeline, pipeline->next);
+    while (pipeline->begun - pipeline->ended < depth && coll_gpu_route_next(route, &lane)) {
+        if (coll_gpu_route_leader(route, lane, route->node) == pipeline->call->members->rank) {
+            begin_fragment(pipeline, lane);
         }
     }
     for (uint64_t i = pipeline->ended; i < pipeline->begun; i++) {
         coll_gpu_pipeline_slot_t *slot = &pipeline->slot[i % depth];
 
         advance_fragment(pipeline, slot, stages_allowed);
-        stages_allowed = slot->stages_sent;
-        pipeline->ended += i == pipeline->ended && slot->stage == COLL_GPU_STAGES;
+        stages_allowed = slot->stage + (slot->step == COLL_GPU_AWAITS_RECEIVES);
+        pipeline->ended += i == pipeline->ended && slot->stage == route->stages;
     }
-    if (pipeline->next < route->fragments || pipeline->ended < pipeline->begun) {
+    if (route->lanes > 0 || pipeline->ended < pipeline->begun) {
         return COLL_GPU_IN_PROGRESS;
     }
     return pipeline->error == MPI_SUCCESS ? COLL_GPU_DONE : COLL_GPU_FAILED;
@@ -246,4 +304,5 @@ void coll_gpu_pipeline_release(coll_gpu_pipeline_t *pipeline)
         coll_gpu_plan_release(&pipeline->slot[i].fragment.plan);
         free(pipeline->slot[i].request);
     }
+    free(pipeline->lane);
 }

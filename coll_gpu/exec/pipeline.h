@@ -17,7 +17,7 @@
 #include "coll_gpu/memory/pool.h"
 #include "coll_gpu/plan/fragment.h"
 
-#define COLL_GPU_PIPELINE_DEPTH 4
+#define COLL_GPU_PIPELINE_DEPTH 8
 
 /* A fragment that is under way. */
 typedef struct coll_gpu_pipeline_slot {
@@ -25,7 +25,11 @@ typedef struct coll_gpu_pipeline_slot {
     uint64_t scratch; /* the address of its part, for the GPU */
     char *buffer;     /* and for MPI and the CPU */
     int stage;
-    int stages_sent;
+    enum {
+        COLL_GPU_AWAITS_MOVES,
+        COLL_GPU_AWAITS_SENDS,
+        COLL_GPU_AWAITS_RECEIVES
+    } step;                 /* of that stage */
     coll_gpu_event_t moved; /* NULL unless the stage's moves are in flight */
     MPI_Request *request;   /* by message; NULL unless it is under way */
     size_t request_capacity;
@@ -35,19 +39,20 @@ typedef struct coll_gpu_pipeline_slot {
 typedef struct coll_gpu_pipeline {
     /* The caller sets these for each call. The executor reaches the node's members. */
     coll_gpu_comm_t *comm;
-    int channel; /* of stage 0; the next is stage 1's */
+    int channel; /* the first of its stages' */
     const coll_gpu_call_t *call;
     coll_gpu_route_t route;
     coll_gpu_executor_t *executor;
     coll_gpu_context_t *context; /* NULL if the CPU makes the moves, of a reduction only */
     coll_gpu_policy_t policy;
-    uint64_t fragment_bytes;
+    uint64_t bank_bytes;
+    void *holder; /* by which other calls know it: a slot that never yields the bank */
     int depth;
 
     coll_gpu_staging_t *scratch;
-    uint64_t scratch_per_slot;
+    coll_gpu_lane_t *lane; /* for the route */
+    int lane_capacity;
     int error;
-    uint64_t next; /* fragment to look at */
     uint64_t begun;
     uint64_t ended;
     coll_gpu_pipeline_slot_t slot[COLL_GPU_PIPELINE_DEPTH];
@@ -55,6 +60,7 @@ typedef struct coll_gpu_pipeline {
 
 /* Takes its scratch memory. One call at a time gets that on the device; others get it pinned. */
 bool coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool on_device);
+/* Once all ranks are committed to the call. It may exchange that memory for more. */
 void coll_gpu_pipeline_begin(coll_gpu_pipeline_t *pipeline, uint64_t largest_block);
 /* Ends when all its fragments are through. It fails with `error`, which it has explained. */
 coll_gpu_status_t coll_gpu_pipeline_advance(coll_gpu_pipeline_t *pipeline);

@@ -2,82 +2,87 @@
 
 #include "coll_gpu/util.h"
 
-/* On many nodes a vector's window grows past the fragment, so that its chunks stay this long. */
-#define SHORTEST_CHUNK 8192
-
-static uint64_t window_unit(const coll_gpu_route_t *route)
+void coll_gpu_route_cut(coll_gpu_route_t *route, uint64_t largest)
 {
-    return (uint64_t)COLL_GPU_CHUNK_UNIT * (route->schedule->vector ? route->topology->nodes : 1);
-}
-
-/* How many blocks' windows a fragment sends, or receives, at most. */
-static uint64_t breadth(const coll_gpu_route_t *route)
-{
-    const coll_gpu_network_schedule_t *schedule = route->schedule;
-    uint64_t members = (uint64_t)route->topology->most_members;
-
-    if (schedule->vector) {
-        return 1;
-    }
-    if (!schedule->paired) {
-        return members * (uint64_t)route->topology->nodes;
-    }
-    return schedule->splits && !schedule->from_root ? members * members : members;
-}
-
-static uint64_t widest_window(const coll_gpu_route_t *route, uint64_t size)
-{
-    if (!route->schedule->paired) {
-        size = coll_gpu_max(size, (uint64_t)SHORTEST_CHUNK * route->topology->nodes);
-    }
-    return coll_gpu_round_up(coll_gpu_divide_up(size, breadth(route)), window_unit(route));
-}
-
-static uint64_t fragments_per_window(const coll_gpu_route_t *route)
-{
-    return route->schedule->paired ? (uint64_t)route->topology->nodes : 1;
-}
-
-uint64_t coll_gpu_route_scratch(const coll_gpu_route_t *route, uint64_t size)
-{
-    /* What goes out and what comes in; for a vector, the result too. */
-    return (route->schedule->vector ? 3 : 2) * breadth(route) * widest_window(route, size);
-}
-
-/* Every leader of the widest node gets as many windows. */
-void coll_gpu_route_cut(coll_gpu_route_t *route, uint64_t size, uint64_t largest)
-{
-    uint64_t windows = coll_gpu_round_up(coll_gpu_divide_up(largest, widest_window(route, size)),
-                                         (uint64_t)route->topology->most_leaders);
-
     route->largest = largest;
-    route->window = coll_gpu_round_up(coll_gpu_divide_up(largest, windows), window_unit(route));
-    route->fragments = coll_gpu_divide_up(largest, route->window) * fragments_per_window(route);
+    route->window = route->scratch = 0;
+    route->head = route->lanes = 0;
+    route->schedule->shape->cut(route);
 }
 
-int coll_gpu_route_leader(const coll_gpu_route_t *route, uint64_t number, int node)
+static void enqueue(coll_gpu_route_t *route, coll_gpu_lane_t lane)
+{
+    if (lane.window < lane.windows) {
+        route->lane[(route->head + route->lanes++) % route->topology->nodes] = lane;
+    }
+}
+
+void coll_gpu_route_add_lane(coll_gpu_route_t *route, int number, uint64_t windows)
+{
+    enqueue(route, (coll_gpu_lane_t){number, 0, windows});
+}
+
+bool coll_gpu_route_next(coll_gpu_route_t *route, coll_gpu_lane_t *lane)
+{
+    if (route->lanes == 0) {
+        return false;
+    }
+    *lane = route->lane[route->head];
+    route->head = (route->head + 1) % route->topology->nodes;
+    route->lanes--;
+    enqueue(route, (coll_gpu_lane_t){lane->number, lane->window + 1, lane->windows});
+    return true;
+}
+
+/*
+ * Each fragment costs its launches and messages, and the pipeline is idle for about the length of
+ * one. The sum is least where their number and their length both grow as the root of the bytes.
+ */
+uint64_t coll_gpu_count_windows(uint64_t bytes, uint64_t leaders, uint64_t shortest,
+                                uint64_t longest)
+{
+    uint64_t share = coll_gpu_divide_up(bytes, leaders);
+    uint64_t each = coll_gpu_divide_up(share, longest);
+
+    while ((each + 1) * (each + 1) <= share / shortest) {
+        each++;
+    }
+    return each * leaders;
+}
+
+/* Lanes that have the same windows go to one leader, in order: in place they overlap. */
+int coll_gpu_route_leader(const coll_gpu_route_t *route, coll_gpu_lane_t lane, int node)
 {
     coll_gpu_ranks_t leaders = route->topology->leaders[node];
-    uint64_t each = fragments_per_window(route);
+    uint64_t turn = lane.window + (route->window == 0 ? (uint64_t)lane.number : 0);
 
-    return leaders.rank[(number / each + number % each) % (uint64_t)leaders.count];
+    return leaders.rank[turn % (uint64_t)leaders.count];
 }
 
 void coll_gpu_fragment_plan(coll_gpu_fragment_t *fragment, const coll_gpu_route_t *route,
-                            uint64_t number)
+                            coll_gpu_lane_t lane)
 {
-    uint64_t each = fragments_per_window(route);
-
     fragment->route = route;
     fragment->members = route->topology->members[route->node];
-    fragment->number = number;
-    fragment->start = number / each * route->window;
-    fragment->bytes = coll_gpu_min(route->window, route->largest - fragment->start);
-    /* Two nodes are each other's partner, so that an in-place call can swap their blocks. */
-    fragment->partner = (int)((number % each + each - (uint64_t)route->node % each) % each);
+    fragment->lane = lane;
     coll_gpu_plan_clear(&fragment->plan);
     fragment->plan.layout = route->layout;
-    route->schedule->plan(fragment);
+    route->schedule->shape->plan(fragment);
+}
+
+static uint64_t window_of(const coll_gpu_fragment_t *fragment, uint64_t size)
+{
+    return fragment->route->window != 0
+               ? fragment->route->window
+               : coll_gpu_round_up(coll_gpu_divide_up(size, fragment->lane.windows),
+                                   COLL_GPU_CHUNK_UNIT);
+}
+
+uint64_t coll_gpu_fragment_bytes(const coll_gpu_fragment_t *fragment, uint64_t size)
+{
+    uint64_t window = window_of(fragment, size);
+
+    return coll_gpu_min(size - coll_gpu_min(size, fragment->lane.window * window), window);
 }
 
 void coll_gpu_fragment_read(coll_gpu_fragment_t *fragment, coll_gpu_ref_t ref)
@@ -96,8 +101,10 @@ void coll_gpu_fragment_close(coll_gpu_fragment_t *fragment, int stage, uint64_t 
 
     for (size_t i = plan->open.first_ref; i < plan->refs; i++) {
         if (plan->ref[i].side != COLL_GPU_STAGING) {
-            plan->ref[i].offset = fragment->start;
-            plan->mismatched |= coll_gpu_fragment_bytes(fragment, plan->ref[i]) != bytes;
+            uint64_t size = coll_gpu_plan_size(plan, plan->ref[i]);
+
+            plan->ref[i].offset = fragment->lane.window * window_of(fragment, size);
+            plan->mismatched |= coll_gpu_fragment_bytes(fragment, size) != bytes;
         }
     }
     plan->open.stage = (uint8_t)stage;
@@ -107,7 +114,7 @@ void coll_gpu_fragment_close(coll_gpu_fragment_t *fragment, int stage, uint64_t 
 static void add_message(coll_gpu_fragment_t *fragment, int node, coll_gpu_message_t message)
 {
     if (message.bytes > 0 && node != fragment->route->node) {
-        message.peer = coll_gpu_route_leader(fragment->route, fragment->number, node);
+        message.peer = coll_gpu_route_leader(fragment->route, fragment->lane, node);
         coll_gpu_plan_add_message(&fragment->plan, message);
     }
 }
@@ -122,11 +129,4 @@ void coll_gpu_fragment_receive(coll_gpu_fragment_t *fragment, int stage, int nod
                                uint64_t bytes)
 {
     add_message(fragment, node, (coll_gpu_message_t){stage, true, 0, offset, bytes});
-}
-
-uint64_t coll_gpu_fragment_bytes(const coll_gpu_fragment_t *fragment, coll_gpu_ref_t block)
-{
-    uint64_t size = coll_gpu_plan_size(&fragment->plan, block);
-
-    return coll_gpu_min(size - coll_gpu_min(size, fragment->start), fragment->route->window);
 }

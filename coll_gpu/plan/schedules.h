@@ -7,13 +7,12 @@
 
 #include "coll_gpu/plan/fragment.h"
 
-/* vectors.c */
+/* trees.c */
 extern const coll_gpu_network_schedule_t coll_gpu_network_allreduce, coll_gpu_network_reduce,
-    coll_gpu_network_bcast;
+    coll_gpu_network_reduce_scatter, coll_gpu_network_bcast, coll_gpu_network_allgather;
 
-/* blocks.c */
-extern const coll_gpu_network_schedule_t coll_gpu_network_reduce_scatter,
-    coll_gpu_network_allgather, coll_gpu_network_gather, coll_gpu_network_scatter,
+/* pairs.c */
+extern const coll_gpu_network_schedule_t coll_gpu_network_gather, coll_gpu_network_scatter,
     coll_gpu_network_alltoall;
 
 #endif

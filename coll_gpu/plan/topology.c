@@ -2,17 +2,25 @@
 
 #include "coll_gpu/util.h"
 
-static uint64_t node_at(const coll_gpu_place_t *place, int rank)
+static int compare(uint64_t left, uint64_t right)
 {
-    return place != NULL ? place[rank].node : (uint64_t)rank;
+    return (left > right) - (left < right);
+}
+
+static int by_node(const coll_gpu_place_t *place, int a, int b)
+{
+    if (place == NULL) {
+        return a - b;
+    }
+    return place[a].host != place[b].host ? compare(place[a].host, place[b].host)
+                                          : compare(place[a].part, place[b].part);
 }
 
 static int by_node_then_rank(const void *a, const void *b, void *place)
 {
-    uint64_t left = node_at(place, *(const int *)a);
-    uint64_t right = node_at(place, *(const int *)b);
+    int order = by_node(place, *(const int *)a, *(const int *)b);
 
-    return left != right ? (left > right) - (left < right) : *(const int *)a - *(const int *)b;
+    return order != 0 ? order : *(const int *)a - *(const int *)b;
 }
 
 static int by_first_rank(const void *a, const void *b)
@@ -39,6 +47,28 @@ static void find_leaders(coll_gpu_ranks_t members, const coll_gpu_place_t *place
     }
 }
 
+/*
+ * Of several levels the lowest has narrow groups, so that a fragment of long messages is short.
+ * Where all hosts are split alike, each is such a group, and most bytes stay inside it.
+ */
+static int find_widest_group(const coll_gpu_topology_t *topology, const coll_gpu_place_t *place)
+{
+    int usual = COLL_GPU_WIDEST_GROUP / (topology->nodes > COLL_GPU_WIDEST_GROUP ? 2 : 1);
+    int parts = 0;
+
+    for (int node = 1; node <= topology->nodes; node++) {
+        bool ends_host =
+            node == topology->nodes || place[topology->members[node].rank[0]].host !=
+                                           place[topology->members[node - 1].rank[0]].host;
+
+        parts = parts == 0 && ends_host ? node : parts;
+        if (parts > 0 && ends_host != (node % parts == 0)) {
+            return usual;
+        }
+    }
+    return parts > 1 && parts <= COLL_GPU_WIDEST_GROUP ? parts : usual;
+}
+
 bool coll_gpu_topology_build(coll_gpu_topology_t *topology, const coll_gpu_place_t *place,
                              int ranks)
 {
@@ -56,7 +86,7 @@ bool coll_gpu_topology_build(coll_gpu_topology_t *topology, const coll_gpu_place
 
     size_t nodes = 1;
     for (int i = 1; i < ranks; i++) {
-        nodes += node_at(place, sorted[i]) != node_at(place, sorted[i - 1]);
+        nodes += by_node(place, sorted[i], sorted[i - 1]) != 0;
     }
     if ((topology->members = calloc(2 * nodes, sizeof(coll_gpu_ranks_t))) == NULL) {
         coll_gpu_topology_release(topology);
@@ -64,7 +94,7 @@ bool coll_gpu_topology_build(coll_gpu_topology_t *topology, const coll_gpu_place
     }
     topology->leaders = topology->members + nodes;
     for (int i = 0; i < ranks; i++) {
-        if (i == 0 || node_at(place, sorted[i]) != node_at(place, sorted[i - 1])) {
+        if (i == 0 || by_node(place, sorted[i], sorted[i - 1]) != 0) {
             topology->members[topology->nodes++].rank = &sorted[i];
         }
         topology->members[topology->nodes - 1].count++;
@@ -83,6 +113,8 @@ bool coll_gpu_topology_build(coll_gpu_topology_t *topology, const coll_gpu_place
         topology->most_leaders =
             (int)coll_gpu_max(topology->most_leaders, topology->leaders[node].count);
     }
+    topology->widest_group[0] = place != NULL ? find_widest_group(topology, place) : ranks;
+    topology->widest_group[1] = COLL_GPU_WIDEST_GROUP;
     return true;
 }
 

@@ -11,10 +11,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define COLL_GPU_WIDEST_GROUP 16
+
 /* Where a rank is. Only equality matters. */
 typedef struct coll_gpu_place {
-    uint64_t node;
-    uint64_t gpu; /* 0 for none */
+    uint64_t host;
+    uint64_t gpu;  /* 0 for none */
+    uint64_t part; /* of a host whose ranks cannot all map each other. Each is a node. */
 } coll_gpu_place_t;
 
 /* Some ranks, in rising order. */
@@ -28,12 +31,14 @@ typedef struct coll_gpu_topology {
     int nodes;
     int most_members; /* on one node */
     int most_leaders;
-    int *node_of;              /* by rank */
+    int widest_group[2]; /* of nodes that exchange chunks directly: at the lowest level, and above
+                          */
+    int *node_of;        /* by rank */
     coll_gpu_ranks_t *members; /* by node */
     coll_gpu_ranks_t *leaders; /* by node; never empty */
 } coll_gpu_topology_t;
 
-/* `place` is by rank, or NULL for a node each. Returns false if memory runs out. */
+/* `place` is by rank, or NULL for a node each, all in one group. False if memory runs out. */
 bool coll_gpu_topology_build(coll_gpu_topology_t *topology, const coll_gpu_place_t *place,
                              int ranks);
 void coll_gpu_topology_release(coll_gpu_topology_t *topology);

@@ -165,7 +165,8 @@ static inline coll_gpu_policy_t coll_gpu_task_policy(const coll_gpu_task_t *task
 
 /*
  * These three serve a protocol whose state is a pipeline. `call` is the task's own or its host
- * copy. As it is set up here, the CPU makes the moves, at full depth.
+ * copy. As it is set up here, the CPU makes the moves, at full depth. Its fragments are shorter, as
+ * their memory is new in each call.
  */
 static inline void coll_gpu_task_set_up_pipeline(coll_gpu_task_t *task, const coll_gpu_call_t *call,
                                                  const coll_gpu_topology_t *topology)
@@ -175,11 +176,15 @@ static inline void coll_gpu_task_set_up_pipeline(coll_gpu_task_t *task, const co
     pipeline->comm = task->team->comm;
     pipeline->channel = task->network->oob.channel + 1;
     pipeline->call = call;
-    pipeline->route =
-        (coll_gpu_route_t){call->collective->network, topology, task->executor.plan.layout,
-                           topology->node_of[call->members->rank], .root = call->root};
+    pipeline->route = (coll_gpu_route_t){call->collective->network,
+                                         topology,
+                                         task->executor.plan.layout,
+                                         topology->node_of[call->members->rank],
+                                         call->root,
+                                         .size = task->team->settings.fragment_bytes / 4};
     pipeline->executor = &task->executor;
-    pipeline->fragment_bytes = task->team->settings.fragment_bytes;
+    pipeline->bank_bytes = task->team->settings.bank_bytes;
+    pipeline->holder = &task->slot;
     pipeline->depth = COLL_GPU_PIPELINE_DEPTH;
 }
 

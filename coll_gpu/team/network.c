@@ -74,7 +74,7 @@ static void join_segment(coll_gpu_network_t *network)
 static item_t *list_own_place(const coll_gpu_oob_t *oob, const coll_gpu_context_t *context)
 {
     item_t *items = calloc(2 * (size_t)oob->size, sizeof *items);
-    coll_gpu_place_t place = {.node = coll_gpu_services.card(oob->comm, oob->rank)->node};
+    coll_gpu_place_t place = {.host = coll_gpu_services.card(oob->comm, oob->rank)->node};
 
     if (context != NULL) {
         /* Under MPS ranks take no turns, so each may as well have a GPU, and lend its CPU. */

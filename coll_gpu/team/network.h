@@ -12,7 +12,7 @@
 #include "coll_gpu/team/segment.h"
 
 typedef struct coll_gpu_network {
-    coll_gpu_oob_t oob; /* on its first channel; the pipeline's stages have the next two */
+    coll_gpu_oob_t oob; /* on its first channel; the pipeline's stages have the others */
     coll_gpu_agreement_t agreement[2];
 
     /* From the topology exchange, which the first call that could use the GPUs makes. */

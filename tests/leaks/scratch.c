@@ -1,4 +1,4 @@
-/* However many calls cross nodes at once, a context holds one set of fragments on the device. */
+/* However many calls cross nodes at once, a context has one set of fragments, and the bank. */
 #include "coll_gpu/exec/pipeline.h"
 #include "coll_gpu/memory/pool.h"
 #include "coll_gpu/plan/schedules.h"
@@ -7,27 +7,41 @@
 
 #define CU(call) EXPECT((call) == CUDA_SUCCESS)
 #define FRAGMENT COLL_GPU_MIB
+#define BANK (44 * COLL_GPU_MIB)
+#define SHORT (4 * COLL_GPU_MIB)
+#define LONG (256 * COLL_GPU_MIB)
 
 static coll_gpu_context_t *context;
 
-/* A schedule's window has at least 8 KiB for each node, so many nodes make a slot large. */
-static coll_gpu_pipeline_t prepare(int nodes, bool on_device)
+/* For an allreduce of so many bytes, on nodes that are all in one group. */
+static coll_gpu_pipeline_t *begin(int nodes, bool on_device, uint64_t bytes)
 {
-    static coll_gpu_topology_t topology;
-    coll_gpu_pipeline_t pipeline = {
-        .route = {.schedule = &coll_gpu_network_allreduce, .topology = &topology},
+    coll_gpu_pipeline_t *pipeline = calloc(1, sizeof *pipeline);
+    coll_gpu_topology_t topology;
+
+    EXPECT(pipeline != NULL && coll_gpu_topology_build(&topology, NULL, nodes));
+    *pipeline = (coll_gpu_pipeline_t){
+        .route = {.schedule = &coll_gpu_network_allreduce, .topology = &topology, .size = FRAGMENT},
         .context = context,
-        .fragment_bytes = FRAGMENT,
+        .bank_bytes = BANK,
+        .holder = pipeline,
         .depth = COLL_GPU_PIPELINE_DEPTH};
+    EXPECT(coll_gpu_pipeline_prepare(pipeline, on_device));
+    coll_gpu_pipeline_begin(pipeline, bytes);
+    coll_gpu_topology_release(&topology);
 
-    topology = (coll_gpu_topology_t){.nodes = nodes, .most_members = 1, .most_leaders = 1};
-    EXPECT(coll_gpu_pipeline_prepare(&pipeline, on_device));
-
-    const uint64_t bytes = pipeline.depth * pipeline.scratch_per_slot;
-    EXPECT(bytes > 0 && bytes <= pipeline.scratch->bytes);
-    CU(cuMemsetD8(pipeline.scratch->address, 1, bytes));
+    const uint64_t used = pipeline->depth * pipeline->route.scratch;
+    EXPECT(used > 0 && used <= pipeline->scratch->bytes);
+    CU(cuMemsetD8(pipeline->scratch->address, 1, used));
     CU(cuCtxSynchronize());
     return pipeline;
+}
+
+static void end(coll_gpu_pipeline_t *pipeline)
+{
+    coll_gpu_pipeline_finish(pipeline);
+    coll_gpu_pipeline_release(pipeline);
+    free(pipeline);
 }
 
 static uint64_t id_of(const coll_gpu_pipeline_t *pipeline)
@@ -48,47 +62,50 @@ static bool is_pinned(const coll_gpu_pipeline_t *pipeline)
 static uint64_t test_calls_at_once(void)
 {
     CASE("three calls at once");
-    coll_gpu_pipeline_t first = prepare(2, true);
-    coll_gpu_pipeline_t second = prepare(2, true);
-    coll_gpu_pipeline_t third = prepare(2, true);
-    const uint64_t id = id_of(&first);
-    const uint64_t pinned_id = id_of(&second);
+    coll_gpu_pipeline_t *first = begin(2, true, SHORT);
+    coll_gpu_pipeline_t *second = begin(2, true, SHORT);
+    coll_gpu_pipeline_t *third = begin(2, true, SHORT);
+    const uint64_t id = id_of(first);
+    const uint64_t pinned_id = id_of(second);
 
-    EXPECT(!is_pinned(&first) && first.depth == COLL_GPU_PIPELINE_DEPTH);
-    EXPECT(is_pinned(&second) && is_pinned(&third) && id_of(&third) != pinned_id);
-    coll_gpu_pipeline_finish(&third);
-    coll_gpu_pipeline_finish(&second);
-    coll_gpu_pipeline_finish(&first);
+    EXPECT(!is_pinned(first) && first->scratch->purpose == COLL_GPU_DEVICE_SCRATCH);
+    EXPECT(is_pinned(second) && is_pinned(third) && id_of(third) != pinned_id);
+    end(third);
+    end(second);
+    end(first);
 
     CASE("a call that asks for pinned memory, while the set is free");
-    first = prepare(2, false);
-    EXPECT(is_pinned(&first) && id_of(&first) == pinned_id);
-    coll_gpu_pipeline_finish(&first);
+    first = begin(2, false, SHORT);
+    EXPECT(is_pinned(first) && id_of(first) == pinned_id);
+    end(first);
     return id;
 }
 
-/* The set is never freed. A call that wants more makes do with it, if one slot fits. */
-static void test_larger_calls(uint64_t id)
+static void test_long_calls(uint64_t id)
 {
-    CASE("a call whose slots are twice as large");
-    coll_gpu_pipeline_t pipeline = prepare(256, true);
-    EXPECT(id_of(&pipeline) == id && pipeline.depth == COLL_GPU_PIPELINE_DEPTH / 2);
-    const uint64_t address = pipeline.scratch->address;
-    const uint64_t room = pipeline.scratch->bytes;
-    coll_gpu_pipeline_finish(&pipeline);
+    CASE("a long call takes the bank, and the next makes do with the set");
+    coll_gpu_pipeline_t *first = begin(4, true, LONG);
+    coll_gpu_pipeline_t *second = begin(4, true, LONG);
+    coll_gpu_pipeline_t *third = begin(4, true, LONG);
+    coll_gpu_staging_t *bank = NULL;
+
+    coll_gpu_pool_find(COLL_GPU_DEVICE_BANK, context, BANK, &bank);
+    EXPECT(first->scratch == bank && bank->holder == first);
+    EXPECT(first->depth >= 4);
+    EXPECT(id_of(second) == id && second->depth == 1);
+    EXPECT(is_pinned(third) && third->depth >= 4);
+    const uint64_t address = second->scratch->address;
+    const uint64_t room = second->scratch->bytes;
+    end(third);
+    end(second);
+    end(first);
+    EXPECT(bank->holder == NULL);
 
     CASE("a call with a slot that outgrows the set");
-    pipeline = prepare(513, true);
-    EXPECT(pipeline.scratch_per_slot > room && pipeline.scratch->bytes == 2 * room);
-    EXPECT(!is_pinned(&pipeline) && pipeline.depth == 1);
-    const uint64_t larger_id = id_of(&pipeline);
-    coll_gpu_pipeline_finish(&pipeline);
+    first = begin(1024, true, SHORT);
+    EXPECT(!is_pinned(first) && first->scratch->bytes == 2 * room);
+    end(first);
     EXPECT(coll_gpu_pointer_buffer_id(address) == id);
-
-    CASE("another size of slot, which shares the larger set");
-    pipeline = prepare(1024, true);
-    EXPECT(id_of(&pipeline) == larger_id);
-    coll_gpu_pipeline_finish(&pipeline);
 
     CASE("the engine stops");
     coll_gpu_pool_free_all();
@@ -104,6 +121,6 @@ int main(void)
     EXPECT(coll_gpu_driver_open() == NULL);
     EXPECT(coll_gpu_context_find(handle, 0, &context) == COLL_GPU_DONE);
 
-    test_larger_calls(test_calls_at_once());
+    test_long_calls(test_calls_at_once());
     return EXIT_SUCCESS;
 }

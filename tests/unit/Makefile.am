@@ -2,7 +2,8 @@
 unit_tests = \
     tests/unit/bins tests/unit/channels tests/unit/decisions tests/unit/encoding \
     tests/unit/fragments tests/unit/halves tests/unit/layouts tests/unit/links tests/unit/lowering \
-    tests/unit/plans tests/unit/schedules tests/unit/settings tests/unit/shots tests/unit/traffic
+    tests/unit/plans tests/unit/schedules tests/unit/settings tests/unit/shots tests/unit/timing \
+    tests/unit/traffic
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests) tests/unit/layers.sh
 EXTRA_DIST += scripts/check-layers tests/unit/layers.sh
@@ -53,6 +54,17 @@ tests_unit_settings_LDADD = coll_gpu/libengine.la
 tests_unit_shots_SOURCES = tests/unit/shots.c
 tests_unit_shots_LDADD = $(model_libs)
 
-tests_unit_traffic_SOURCES = tests/unit/traffic.c
-tests_unit_traffic_LDADD = coll_gpu/libengine.la
-tests_unit_traffic_LDFLAGS = -Wl,--wrap=qsort_r
+tests_unit_timing_SOURCES = tests/unit/timing.c tests/unit/cluster.c tests/unit/cluster.h
+tests_unit_timing_LDADD = coll_gpu/libengine.la -lm
+tests_unit_timing_LDFLAGS = \
+    -Wl,--wrap=coll_gpu_pool_find,--wrap=coll_gpu_executor_encode,--wrap=coll_gpu_launch_end \
+    -Wl,--wrap=coll_gpu_event_record,--wrap=coll_gpu_event_query,--wrap=coll_gpu_event_release
+
+# The planner again, with a call at each basic block, by which the test counts its steps.
+check_LTLIBRARIES += tests/unit/libcounted.la
+tests_unit_libcounted_la_SOURCES = \
+    coll_gpu/plan/fragment.c coll_gpu/plan/pairs.c coll_gpu/plan/plan.c coll_gpu/plan/topology.c \
+    coll_gpu/plan/trees.c
+tests_unit_libcounted_la_CFLAGS = $(AM_CFLAGS) -fsanitize-coverage=trace-pc
+tests_unit_traffic_SOURCES = tests/unit/traffic.c tests/unit/cluster.c tests/unit/cluster.h
+tests_unit_traffic_LDADD = tests/unit/libcounted.la

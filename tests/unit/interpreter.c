@@ -17,6 +17,7 @@ static struct {
     uint32_t stage;
     uint32_t executor;
     uint32_t fence;
+    uint32_t receives; /* were posted */
 } ticks;
 
 /* Neither commutative nor associative, so only one tree comes out right. */
@@ -86,15 +87,9 @@ static cell_t *resolve(const executor_t *executor, coll_gpu_ref_t ref, uint64_t 
     return find_cells(ref, bytes);
 }
 
-int interpreter_clear_staging(int rank)
+void interpreter_clear_staging(int rank)
 {
-    int most = 0;
-
-    for (uint64_t offset = 0; offset < staging_bytes; offset++) {
-        most = (int)coll_gpu_max(most, staging[rank][offset].writes);
-    }
     memset(staging[rank], 0, staging_bytes * sizeof(cell_t));
-    return most;
 }
 
 /* Whether an access at that time comes before the present one, in every order. */
@@ -226,8 +221,8 @@ static cell_t *payload(const executor_t *executor, const coll_gpu_message_t *mes
 }
 
 /*
- * A receive is posted before the first stage, and a send may last beyond the last. So nothing else
- * may ever write the bytes of the one, nor those of the other once it has begun, padding included.
+ * A receive is posted before the first stage, or in the first late one. A send may last until that,
+ * or beyond the last. Meanwhile nothing else may touch the bytes of the one, nor write the other's.
  */
 static void run_message(const executor_t *executors, int count, const executor_t *own,
                         const coll_gpu_message_t *message)
@@ -247,17 +242,35 @@ static void run_message(const executor_t *executors, int count, const executor_t
     cell_t *to = payload(peer, match);
     for (uint64_t byte = 0; byte < message->bytes; byte++) {
         ticks.now++;
-        EXPECT(to[byte].writes == 0);
+        EXPECT(to[byte].written_at <= ticks.receives && to[byte].read_at <= ticks.receives);
         store(&to[byte], load(&from[byte], false), own);
         from[byte].in_message = to[byte].in_message = true;
     }
 }
 
+static void end_early_sends(const executor_t *executor)
+{
+    for (size_t m = 0; m < executor->plan->messages; m++) {
+        const coll_gpu_message_t *message = &executor->plan->message[m];
+        cell_t *cell = payload(executor, message);
+
+        for (uint64_t byte = 0; message->stage < executor->first_late && byte < message->bytes;
+             byte++) {
+            cell[byte].in_message = false;
+        }
+    }
+    ticks.receives = ticks.now;
+}
+
 void interpreter_run_stage(const executor_t *executors, int count, int stage)
 {
     ticks.stage = ticks.now;
+    ticks.receives = stage == 0 ? ticks.now : ticks.receives;
     for (int i = 0; i < count; i++) {
         run_moves(&executors[i], stage);
+    }
+    for (int i = 0; i < count && stage > 0 && stage == executors[i].first_late; i++) {
+        end_early_sends(&executors[i]);
     }
     ticks.stage = ticks.executor = ticks.fence = ticks.now;
     for (const executor_t *executor = executors; executor < executors + count; executor++) {
@@ -269,31 +282,44 @@ void interpreter_run_stage(const executor_t *executors, int count, int stage)
     }
 }
 
-static uint32_t right_value(origin_t origin, const int *group_of, uint64_t byte)
+static uint32_t fold_range(const uint32_t *term, int first, int end)
 {
-    uint32_t sum[MAX_RANKS];
-    uint32_t groups = 0; /* a bit for each that has a term */
-    uint32_t total = 0;
+    uint32_t total = term[first];
 
-    for (int rank = origin.first; rank < origin.end; rank++) {
-        int group = group_of != NULL ? group_of[rank] : 0;
-        uint32_t term = first_value(rank, coll_gpu_buffer_layout_address(
-                                              model->layout[rank], COLL_GPU_SOURCE, origin.block) +
-                                              byte);
-
-        sum[group] = groups & 1U << group ? fold(sum[group], term) : term;
-        groups |= 1U << group;
-    }
-    for (int group = 0, sums = 0; groups >> group != 0; group++) {
-        if (groups & 1U << group) {
-            total = sums++ > 0 ? fold(total, sum[group]) : sum[group];
-        }
+    while (++first < end) {
+        total = fold(total, term[first]);
     }
     return total;
 }
 
+static uint32_t right_value(origin_t origin, const int *group_of, const int widest[2],
+                            uint64_t byte)
+{
+    uint32_t sum[MAX_RANKS] = {0};
+    int count = 0;
+
+    for (int rank = origin.first; rank < origin.end; rank++) {
+        int group = group_of != NULL && origin.end - origin.first > 1 ? group_of[rank] : 0;
+        uint32_t term = first_value(rank, coll_gpu_buffer_layout_address(
+                                              model->layout[rank], COLL_GPU_SOURCE, origin.block) +
+                                              byte);
+
+        sum[group] = group < count ? fold(sum[group], term) : term;
+        count += group == count;
+    }
+    for (int level = 0; count > 1; level = 1) {
+        int runs = (count + widest[level] - 1) / widest[level];
+
+        for (int run = 0; run < runs; run++) {
+            sum[run] = fold_range(sum, run * count / runs, (run + 1) * count / runs);
+        }
+        count = runs;
+    }
+    return sum[0];
+}
+
 /* Returns the bytes of the rank's targets. */
-static uint64_t check_targets(int rank, const int *group_of, int most_writes)
+static uint64_t check_targets(int rank, const int *group_of, const int widest[2], int most_writes)
 {
     const coll_gpu_buffer_layout_t *layout = model->layout[rank];
     uint64_t checked = 0;
@@ -305,7 +331,7 @@ static uint64_t check_targets(int rank, const int *group_of, int most_writes)
 
         for (uint64_t byte = 0; byte < bytes; byte++) {
             const cell_t *cell = &memory[rank][address + byte];
-            uint32_t right = right_value(origin, group_of, byte);
+            uint32_t right = right_value(origin, group_of, widest, byte);
 
             if (model->subject.family == REDUCE_LOCAL) {
                 right = fold(right, first_value(rank, address + byte));
@@ -320,12 +346,17 @@ static uint64_t check_targets(int rank, const int *group_of, int most_writes)
 
 void interpreter_check_result(const int *group_of, int most_writes)
 {
+    interpreter_check_tree(group_of, (const int[]){MAX_RANKS, MAX_RANKS}, most_writes);
+}
+
+void interpreter_check_tree(const int *node_of, const int widest[2], int most_writes)
+{
     for (int rank = 0; rank < model->size; rank++) {
         uint64_t written = 0;
 
         for (uint64_t address = 0; address < model->space; address++) {
             written += memory[rank][address].writes > 0;
         }
-        EXPECT(written == check_targets(rank, group_of, most_writes));
+        EXPECT(written == check_targets(rank, node_of, widest, most_writes));
     }
 }

@@ -27,6 +27,7 @@ typedef struct executor {
     const coll_gpu_plan_t *plan;
     int id;             /* by which messages name it */
     const int *rank_of; /* the model's rank, by the plan's; NULL if they are the same */
+    int first_late;     /* the stage that awaits the earlier sends, and posts the other receives */
 } executor_t;
 
 /* The model must be described, and must last until the interpreter is closed. */
@@ -38,8 +39,7 @@ void interpreter_run_stage(const executor_t *executors, int count, int stage);
 
 /* `ref` names one of the model's ranks. */
 const cell_t *interpreter_cells(coll_gpu_ref_t ref, uint64_t bytes);
-/* Returns the most writes that any byte of it has had. */
-int interpreter_clear_staging(int rank);
+void interpreter_clear_staging(int rank);
 
 /*
  * Every target has what MPI says, after at most so many writes, and nothing else was written. A sum
@@ -47,5 +47,7 @@ int interpreter_clear_staging(int rank);
  * their lowest ranks. `group_of` is by rank, or NULL for one group.
  */
 void interpreter_check_result(const int *group_of, int most_writes);
+/* The same where those groups are nodes: summed in even runs, level by level. */
+void interpreter_check_tree(const int *node_of, const int widest[2], int most_writes);
 
 #endif

@@ -98,7 +98,7 @@ static void run_bank_copies(const coll_gpu_rounds_t *rounds, uint64_t round, boo
         for (size_t i = 0; i < lowered[rank].refs; i++) {
             EXPECT(lowered[rank].ref[i].rank == rank);
         }
-        executors[rank] = (executor_t){&lowered[rank], rank, NULL};
+        executors[rank] = (executor_t){&lowered[rank], .id = rank};
     }
     interpreter_run_stage(executors, model.size, 0);
 }
@@ -141,7 +141,7 @@ static void run_round(const coll_gpu_rounds_t *rounds, uint64_t round, int first
         coll_gpu_plan_clear(&lowered[i]);
         coll_gpu_lower_round(&plan, &own, round, &lowered[i]);
         check_reach(&own, &lowered[i]);
-        executors[i] = (executor_t){&lowered[i], partition, NULL};
+        executors[i] = (executor_t){&lowered[i], .id = partition};
     }
     interpreter_run_stage(executors, rounds->partitions, 0);
 }

@@ -96,7 +96,7 @@ static void run_round(void)
     for (uint32_t shot = 0; shot < coll_gpu_shots_span(shots); shot++) {
         for (int i = 0; i < kernels; i++) {
             plan_shot(&members[i], shot, &moves[i]);
-            executors[i] = (executor_t){&moves[i], members[i].group.rank, NULL};
+            executors[i] = (executor_t){&moves[i], .id = members[i].group.rank};
         }
         interpreter_run_stage(executors, kernels, 0);
     }

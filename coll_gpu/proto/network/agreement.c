@@ -36,7 +36,7 @@ static uint64_t hash_blocks(const coll_gpu_task_t *task)
             uint64_t edge[] = {coll_gpu_buffer_layout_size(layout, side, block), sends ? own : peer,
                                sends ? peer : own};
 
-            parity ^= peer != own ? coll_gpu_hash(edge, sizeof edge, 0) : 0;
+            parity ^= peer != own && edge[0] > 0 ? coll_gpu_hash(edge, sizeof edge, 0) : 0;
         }
     }
     return parity;
@@ -78,9 +78,9 @@ static void explain_signature(const coll_gpu_task_t *task, const coll_gpu_agreem
 static bool is_worthwhile(const coll_gpu_task_t *task, uint64_t largest)
 {
     const coll_gpu_topology_t *topology = &task->network->topology;
-    bool has_long_chunks =
-        !task->network->is_ready || !task->call.collective->network->vector ||
-        largest >= (uint64_t)SHORTEST_WORTHWHILE_CHUNK * topology->nodes * topology->most_leaders;
+    uint64_t chunks = coll_gpu_min(topology->nodes, topology->widest_group[0]);
+    bool has_long_chunks = !task->network->is_ready || !task->call.collective->network->vector ||
+                           largest >= SHORTEST_WORTHWHILE_CHUNK * chunks * topology->most_leaders;
 
     return coll_gpu_must_reproduce(&task->team->settings, &task->call) ||
            (task->algorithm->bin == COLL_GPU_LARGE && has_long_chunks);

@@ -137,6 +137,7 @@ static coll_gpu_reason_t prepare_pipeline(coll_gpu_task_t *task, coll_gpu_pipeli
     const coll_gpu_settings_t *settings = &task->team->settings;
 
     coll_gpu_task_set_up_pipeline(task, &task->call, &task->network->topology);
+    pipeline->route.size = settings->fragment_bytes;
     pipeline->context = task->work.context;
     pipeline->policy = choose_policy(task);
     pipeline->depth = coll_gpu_task_runs(task, COLL_GPU_FRUGAL) ? 1 : COLL_GPU_PIPELINE_DEPTH;
