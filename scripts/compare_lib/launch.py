@@ -224,6 +224,8 @@ class Launcher:
             flags += self.on_cluster(stack, env)
         else:
             flags += self.on_two_nodes(job) if suite.two_nodes else self.on_one_node(stack)
+        if suite.fast_network:
+            flags += ["--mca", "coll_gpu_topology", ",".join(map(str, range(job.ranks)))]
         if stack == "gpu" and job.reports:
             flags += ["--mca", "coll_gpu_report", "1"]
         if suite.two_nodes:  # each node's daemon would bind its ranks to the same cores

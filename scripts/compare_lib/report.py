@@ -28,7 +28,7 @@ def allowed_paths(row: Row) -> Paths:
     if row.collective == "barrier" or row.memory == "host":
         return ("host",)
     suite = SUITES[row.suite]
-    if suite.two_nodes or suite.cluster:
+    if suite.two_nodes or suite.fast_network or suite.cluster:
         return ("network",) if row.bytes >= 1 << 20 else ("network", "staged", "stock")
     if row.loop in ORDERED_LOOPS:
         return ("enqueued",)

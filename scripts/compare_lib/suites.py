@@ -32,6 +32,7 @@ class Suite:
     repeats: int = 1
     bind_to: str = "none"
     two_nodes: bool = False  # of one machine, which needs a build for a CUDA-aware Open MPI 5
+    fast_network: bool = False  # each rank pretends to be a node, which needs that build too
     own_gpus: bool = False  # each rank has one
     cluster: bool = False  # the nodes are those that mpirun is given
     largest: int = 50_000_000  # bytes in a drawn call's buffers
@@ -42,7 +43,7 @@ class Suite:
     @property
     def is_apart(self) -> bool:
         """Whether it needs more than one GPU and any build, so that `all` leaves it out."""
-        return self.two_nodes or self.own_gpus
+        return self.two_nodes or self.fast_network or self.own_gpus
 
 
 ON_OWN_GPUS = Suite(
@@ -204,6 +205,17 @@ SUITES = {
         mps_modes=("off",),
         repeats=7,
         two_nodes=True,
+    ),
+    "fast-network": Suite(
+        "each rank as a node, with UCX's copies on the GPU for a network that is never the limit",
+        ("gpu",),
+        {
+            "collectives": f"{SIX},reduce,reduce_scatter_block",
+            "sizes": "16k,17k,32k,64k,65k,128k,256k,257k,512k,1m,2m,4m,8m,16m,64m,256m",
+            "time": "10ms",
+        },
+        mps_modes=("on",),
+        fast_network=True,
     ),
     "gpus": ON_OWN_GPUS,
     "cluster": replace(ON_OWN_GPUS, about="the same on several nodes", cluster=True),

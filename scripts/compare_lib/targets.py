@@ -249,6 +249,18 @@ TARGETS = (
         lambda p: p.collective == "allreduce" and p.bytes == 16 * MIB,
     ),
     Target("nodes-host", "two nodes, all-host", 1.05, 1, "stock", stock),
+    Target(
+        "fast-network", "fast network: a call", 1 / 0.9, 0, "any larger one", Quickest(no_smaller)
+    ),
+    Target(
+        "fast-network",
+        "fast network, allreduce of 256 MiB",
+        1,
+        0,
+        "90 GB/s sent",
+        lambda _, p: 2 * (p.ranks - 1) / p.ranks * p.bytes / 90e3,
+        lambda p: p.collective == "allreduce" and p.bytes == 256 * MIB,
+    ),
     Target("others", "other collectives", 1.15, 5, "limit", limit),
     Target(
         "forms", "nonblocking", 1.05, 3, "blocking", blocking, lambda p: p.form == "nonblocking"
