@@ -31,7 +31,7 @@ typedef struct coll_gpu_type_info {
 #define COLL_GPU_TEAM_CHANNEL 0
 #define COLL_GPU_POISON_CHANNEL 1
 #define COLL_GPU_FIRST_NETWORK_CHANNEL 2
-#define COLL_GPU_NETWORK_CHANNELS 5
+#define COLL_GPU_NETWORK_CHANNELS 13
 
 /* What each process tells the others through the launcher, before it has any communicator. */
 typedef struct coll_gpu_card {
@@ -65,7 +65,7 @@ typedef struct coll_gpu_services {
     int (*send_poison)(coll_gpu_comm_t *comm, int peer, const uint64_t *word, MPI_Request *request);
     bool (*receive_poison)(coll_gpu_comm_t *comm, int *peer, uint64_t *word);
 
-    /* Whether those messages may be in device memory. The first answer may take a while. */
+    /* Whether those between nodes had best be in device memory. The first answer may be slow. */
     bool (*takes_device_memory)(void);
 
     /* The stock collective, in the call's form. A blocking call leaves `request` alone. */

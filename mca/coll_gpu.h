@@ -134,6 +134,7 @@ void mca_coll_gpu_types_stop(void);
 /* ucx.c. Callers hold the engine's lock, or have the only thread that calls MPI. */
 mca_coll_gpu_ucx_support_t mca_coll_gpu_ucx_support(void);
 bool mca_coll_gpu_ucx_takes_device_memory(void);
+bool mca_coll_gpu_ucx_wants_device_fragments(void);
 /* UCX's functions are looked up, since a job that does not use it must not need it. */
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a name */
 #define FIND(library, name) ((__typeof__(name) *)dlsym(library, #name))

@@ -6,6 +6,8 @@
 
 #include <ompi/mca/pml/base/base.h>
 
+static bool only_tcp; /* joins the nodes; set with the first answer */
+
 #if __has_include(<ucp/api/ucp.h>)
 
 #include <ucm/api/ucm.h>
@@ -16,6 +18,26 @@ typedef struct hook_options {
     int others[5];
     uint64_t cuda_hook_modes;
 } hook_options_t;
+
+/* UCX names its transports only in print. */
+static bool has_only_tcp(void *library, ucp_context_h context)
+{
+    static const char *const cards[] = {"_verbs/", "_mlx5/", " srd/", " ugni_"};
+    char *text = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&text, &length);
+
+    if (stream != NULL) {
+        FIND(library, ucp_context_print_info)(context, stream);
+        fclose(stream);
+    }
+    bool only = text != NULL && strstr(text, " tcp/") != NULL;
+    for (size_t i = 0; only && i < COLL_GPU_LENGTH(cards); i++) {
+        only = strstr(text, cards[i]) == NULL;
+    }
+    free(text);
+    return only;
+}
 
 static bool has_cuda(void *library)
 {
@@ -35,6 +57,7 @@ static bool has_cuda(void *library)
         return false;
     }
     FIND(library, ucp_context_query)(context, &attributes);
+    only_tcp = has_only_tcp(library, context);
     FIND(library, ucp_cleanup)(context);
     return (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
 }
@@ -88,4 +111,10 @@ mca_coll_gpu_ucx_support_t mca_coll_gpu_ucx_support(void)
 bool mca_coll_gpu_ucx_takes_device_memory(void)
 {
     return mca_coll_gpu_ucx_support() == MCA_COLL_GPU_UCX_TAKES_DEVICE_MEMORY;
+}
+
+/* Over TCP pinned memory is twice as quick. Pretended nodes have more between them. */
+bool mca_coll_gpu_ucx_wants_device_fragments(void)
+{
+    return mca_coll_gpu_ucx_takes_device_memory() && (!only_tcp || mca_coll_gpu_has_topology);
 }

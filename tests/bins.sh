@@ -34,5 +34,5 @@ for collective in "${crossing[@]}"; do
     expect_row 0 "$collective" 1 "$n" stock "staged|stock" - - "several nodes"
     expect_row 0 "$collective" 1 "$n" "large(_known)?" network "$any" "$any" ".* fragments"
 done
-expect_row 0 allreduce 1 262144 stock staged - - "several nodes"
+expect_row 0 allreduce 1 65536 stock staged - - "several nodes"
 expect_row 0 alltoall 1 262144 stock "staged|stock" - - "several nodes"

@@ -12,7 +12,7 @@ expect_line " [1-9][0-9]* network,"
 property 4 81000 60 "${pretend[@]}" 0:0,0:1
 
 launch 4 --mca coll_gpu_fragment_size 16k "${pretend[@]}" 0:0,1:0,0:1 \
-    tests/mpi/directed network-collectives network-in-flight network-empty-rank
+    tests/mpi/directed network-collectives network-in-flight network-overlap network-empty-rank
 
 launch 4 --mca coll_gpu_fragment_size 64k --mca coll_gpu_network_memory host \
     --mca coll_gpu_report 1 --mca coll_gpu_topology 0:0,1:0,0:1 \
@@ -26,7 +26,8 @@ done
 expect_row 0 allreduce "$n" "$n" stock staged - - "several nodes"
 expect_row 0 scan 1 "$n" stock staged - - "several nodes"
 expect_row 0 allgather 1 "$n" stock "staged|stock" - - "host buffer"
-expect_row 0 reduce 1 "$n" stock staged - - "not mappable"
+! simulated || expect_row 0 reduce 1 "$n" stock staged - - "not mappable"
+expect_row 3 ireduce 1 "$n" large network direct strip_mine "pinned fragments($pool)?"
 
 launch 4 --mca coll_gpu_reproducible 1 --mca coll_gpu_topology 0,1,2 \
     tests/mpi/directed sums-ignore-size
@@ -40,4 +41,20 @@ if simulated; then
     export CUDA_SIM_DEVICES=3
     launch 4 "${pretend[@]}" 0,0,0,1 tests/mpi/directed --spread changing-gpus
     property 4 82000 40 --mca coll_gpu_reproducible 1 "${pretend[@]}" 0,1 -- --spread --network
+
+    echo "== GPUs that cannot map each other are nodes of their own, in two levels"
+    isolated=(-x CUDA_SIM_PEER_ACCESS=0 --mca coll_gpu_fragment_size 4k "${pretend[@]}")
+    property 6 84000 40 "${isolated[@]}" 0,0,0,1,1,1 -- --spread --network --no-ipc
+    expect_line " [1-9][0-9]* network,"
+    # Ranks 0 and 3 share a GPU, and stay one node. The first call alone tries to map the others.
+    launch 5 -x CUDA_SIM_TRACE=1 --mca coll_gpu_report 1 "${isolated[@]}" 0,0,0,0,1 \
+        tools/coll-gpu-bench -c allreduce -s 64k -t 50ms >/dev/null
+    expect_row 1 allreduce "$n" "$n" large network direct strip_mine "pinned fragments"
+    expect_row 3 allreduce "$n" "$n" large network direct strip_mine "several nodes"
+    opens=$(grep -c cuIpcOpenMemHandle "$log")
+    ((opens <= 20)) || fail "$opens attempts to map, where the first call makes 17"
+
+    echo "== Nodes enough for two levels"
+    property 17 85000 12 --mca coll_gpu_fragment_size 4k "${pretend[@]}" "$(seq -s, 17)" -- --network --whole
+    expect_line " [1-9][0-9]* network,"
 fi

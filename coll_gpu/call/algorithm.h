@@ -32,8 +32,10 @@ static inline coll_gpu_bin_t coll_gpu_bin_for(const coll_gpu_settings_t *setting
         coll_gpu_kernels_lack(call) != COLL_GPU_NO_REASON) {
         small_max = 0; /* the CPUs reduce in the host banks more quickly than stock code does */
     } else if (small_max == COLL_GPU_AUTOMATIC) {
-        small_max =
-            coll_gpu_default_small_max(call->collective->all_pairs, call->members->size, span);
+        small_max = coll_gpu_default_small_max(call->collective->all_pairs,
+                                               call->op != NULL && coll_gpu_kernels_lack(call) ==
+                                                                       COLL_GPU_NO_REASON,
+                                               call->members->size, span);
     }
     return largest_block <= small_max ? COLL_GPU_SMALL : COLL_GPU_LARGE;
 }

@@ -8,7 +8,8 @@
 #define MOST_SCRATCH (UINT64_C(4) * COLL_GPU_FRAGMENT_ROOM)
 
 /* Device memory is never freed, so its size depends on the call only where one slot outgrows it. */
-bool coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool on_device)
+coll_gpu_status_t coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool on_device,
+                                            bool patient)
 {
     coll_gpu_route_t *route = &pipeline->route;
     uint64_t bytes = FIRST_SCRATCH * route->size;
@@ -25,36 +26,58 @@ bool coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool on_device)
     if ((route->lane = pipeline->lane) == NULL ||
         (on_device && coll_gpu_pool_find(COLL_GPU_DEVICE_SCRATCH, pipeline->context, bytes,
                                          &scratch) != COLL_GPU_NO_REASON)) {
-        return false;
+        return COLL_GPU_FAILED;
     }
     if (scratch != NULL && scratch->holder == NULL) {
         scratch->holder = pipeline->holder;
         pipeline->scratch = scratch;
-        return true;
+        return COLL_GPU_DONE;
+    }
+    if (scratch != NULL && patient) {
+        return COLL_GPU_IN_PROGRESS;
     }
     pipeline->scratch = coll_gpu_pool_take(bytes);
     return pipeline->scratch != NULL &&
-           (pipeline->context == NULL || coll_gpu_pool_pin(pipeline->scratch, true) != 0);
+                   (pipeline->context == NULL || coll_gpu_pool_pin(pipeline->scratch, true) != 0)
+               ? COLL_GPU_DONE
+               : COLL_GPU_FAILED;
+}
+
+static void exchange_scratch(coll_gpu_pipeline_t *pipeline, coll_gpu_staging_t *more)
+{
+    coll_gpu_pool_give_back(pipeline->scratch);
+    more->holder = pipeline->holder;
+    pipeline->scratch = more;
 }
 
 /*
- * Long fragments need more memory for their full depth: on the device that is the bank, if no other
- * call has it. All ranks are in the call by now, so one that waits for the bank will get it.
+ * While no fragment is under way. Long fragments need the bank for their depth, and a nonblocking
+ * call moves there to make room for the next. All ranks are in this call by now, so another that
+ * waits for the bank will get it.
  */
-static coll_gpu_staging_t *find_more(const coll_gpu_pipeline_t *pipeline, uint64_t bytes)
+static void try_bank(coll_gpu_pipeline_t *pipeline)
 {
-    coll_gpu_staging_t *more = NULL;
+    const coll_gpu_staging_t *scratch = pipeline->scratch;
+    coll_gpu_staging_t *bank = NULL;
 
-    if (pipeline->scratch->context == NULL) {
-        more = coll_gpu_pool_take(bytes);
-        if (more != NULL && pipeline->context != NULL && coll_gpu_pool_pin(more, false) == 0) {
-            coll_gpu_pool_give_back(more);
-            return NULL;
-        }
-    } else if (pipeline->bank_bytes > pipeline->scratch->bytes) {
-        coll_gpu_pool_find(COLL_GPU_DEVICE_BANK, pipeline->context, pipeline->bank_bytes, &more);
+    if (scratch->purpose == COLL_GPU_DEVICE_SCRATCH && pipeline->bank_bytes > scratch->bytes &&
+        (pipeline->wanted > scratch->bytes || pipeline->call->form == COLL_GPU_NONBLOCKING)) {
+        coll_gpu_pool_find(COLL_GPU_DEVICE_BANK, pipeline->context, pipeline->bank_bytes, &bank);
     }
-    return more != NULL && more->holder == NULL ? more : NULL;
+    if (bank != NULL && bank->holder == NULL) {
+        exchange_scratch(pipeline, bank);
+    }
+}
+
+static void try_more_on_host(coll_gpu_pipeline_t *pipeline)
+{
+    coll_gpu_staging_t *more = coll_gpu_pool_take(pipeline->wanted);
+
+    if (more != NULL && (pipeline->context == NULL || coll_gpu_pool_pin(more, false) != 0)) {
+        exchange_scratch(pipeline, more);
+    } else {
+        coll_gpu_pool_give_back(more);
+    }
 }
 
 void coll_gpu_pipeline_begin(coll_gpu_pipeline_t *pipeline, uint64_t largest_block)
@@ -67,20 +90,14 @@ void coll_gpu_pipeline_begin(coll_gpu_pipeline_t *pipeline, uint64_t largest_blo
         fragments +=
             coll_gpu_divide_up(route->lane[i].windows, route->topology->leaders[route->node].count);
     }
-    uint64_t wanted = coll_gpu_min(coll_gpu_min(pipeline->depth, fragments) * route->scratch,
-                                   MOST_SCRATCH * route->size);
-    coll_gpu_staging_t *more =
-        wanted > pipeline->scratch->bytes ? find_more(pipeline, wanted) : NULL;
-
-    if (more != NULL) {
-        coll_gpu_pool_give_back(pipeline->scratch);
-        more->holder = pipeline->holder;
-        pipeline->scratch = more;
-    }
-    pipeline->depth = (int)coll_gpu_min(pipeline->depth,
-                                        pipeline->scratch->bytes / coll_gpu_max(route->scratch, 1));
+    pipeline->wanted = coll_gpu_min(coll_gpu_min(pipeline->depth, fragments) * route->scratch,
+                                    MOST_SCRATCH * route->size);
     pipeline->error = MPI_SUCCESS;
     pipeline->begun = pipeline->ended = 0;
+    if (pipeline->scratch->context == NULL && pipeline->wanted > pipeline->scratch->bytes) {
+        try_more_on_host(pipeline);
+    }
+    try_bank(pipeline);
 }
 
 /* The first error stands. */
@@ -132,9 +149,8 @@ static void post_receives(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot_
     }
 }
 
-static void begin_fragment(coll_gpu_pipeline_t *pipeline, coll_gpu_lane_t lane)
+static void begin_fragment(coll_gpu_pipeline_t *pipeline, coll_gpu_lane_t lane, uint64_t place)
 {
-    uint64_t place = pipeline->begun % (uint64_t)pipeline->depth;
     coll_gpu_pipeline_slot_t *slot = &pipeline->slot[place];
     const coll_gpu_plan_t *plan = &slot->fragment.plan;
     const coll_gpu_staging_t *scratch = pipeline->scratch;
@@ -270,13 +286,16 @@ static void advance_fragment(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_sl
 coll_gpu_status_t coll_gpu_pipeline_advance(coll_gpu_pipeline_t *pipeline)
 {
     coll_gpu_route_t *route = &pipeline->route;
-    uint64_t depth = (uint64_t)pipeline->depth;
     int stages_allowed = route->stages;
     coll_gpu_lane_t lane;
 
+    if (pipeline->ended > 0 && pipeline->ended == pipeline->begun && route->lanes > 0) {
+        try_bank(pipeline); /* it may have come free */
+    }
+    uint64_t depth = coll_gpu_pipeline_depth(pipeline);
     while (pipeline->begun - pipeline->ended < depth && coll_gpu_route_next(route, &lane)) {
         if (coll_gpu_route_leader(route, lane, route->node) == pipeline->call->members->rank) {
-            begin_fragment(pipeline, lane);
+            begin_fragment(pipeline, lane, pipeline->begun % depth);
         }
     }
     for (uint64_t i = pipeline->ended; i < pipeline->begun; i++) {

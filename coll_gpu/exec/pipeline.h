@@ -50,6 +50,7 @@ typedef struct coll_gpu_pipeline {
     int depth;
 
     coll_gpu_staging_t *scratch;
+    uint64_t wanted;       /* bytes of that, for its depth */
     coll_gpu_lane_t *lane; /* for the route */
     int lane_capacity;
     int error;
@@ -58,8 +59,12 @@ typedef struct coll_gpu_pipeline {
     coll_gpu_pipeline_slot_t slot[COLL_GPU_PIPELINE_DEPTH];
 } coll_gpu_pipeline_t;
 
-/* Takes its scratch memory. One call at a time gets that on the device; others get it pinned. */
-bool coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool on_device);
+/*
+ * Takes its scratch memory, or goes wrong. One call at a time gets that on the device. Others get
+ * it pinned, or if they are `patient` must call again.
+ */
+coll_gpu_status_t coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool on_device,
+                                            bool patient);
 /* Once all ranks are committed to the call. It may exchange that memory for more. */
 void coll_gpu_pipeline_begin(coll_gpu_pipeline_t *pipeline, uint64_t largest_block);
 /* Ends when all its fragments are through. It fails with `error`, which it has explained. */
@@ -67,5 +72,12 @@ coll_gpu_status_t coll_gpu_pipeline_advance(coll_gpu_pipeline_t *pipeline);
 /* Gives the scratch memory back. Harmless if it has none. */
 void coll_gpu_pipeline_finish(coll_gpu_pipeline_t *pipeline);
 void coll_gpu_pipeline_release(coll_gpu_pipeline_t *pipeline);
+
+/* How many fragments it has under way at most, in the memory that it has now. */
+static inline uint64_t coll_gpu_pipeline_depth(const coll_gpu_pipeline_t *pipeline)
+{
+    return coll_gpu_min(pipeline->depth,
+                        pipeline->scratch->bytes / coll_gpu_max(pipeline->route.scratch, 1));
+}
 
 #endif

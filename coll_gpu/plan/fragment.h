@@ -53,7 +53,8 @@ typedef struct coll_gpu_route {
     const coll_gpu_buffer_layout_t **layout; /* by member of the node */
     int node;
     int root;
-    uint64_t size;         /* coll_gpu_fragment_size */
+    uint64_t size; /* coll_gpu_fragment_size */
+    bool grows;    /* a tree's fragments do so with the call, which pays only on the device */
     coll_gpu_lane_t *lane; /* a circular queue, with room for as many as there are nodes */
 
     /* Set by coll_gpu_route_cut. */

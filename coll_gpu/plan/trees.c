@@ -122,14 +122,27 @@ static uint64_t breadth(const coll_gpu_route_t *route)
     return route->schedule->vector ? 1 : (uint64_t)route->topology->most_members;
 }
 
+/*
+ * Of a block's part in a chunk. Between the GPUs of a host, the driver copies a long message sooner
+ * if its size is round. But that would give several leaders uneven shares.
+ */
+static uint64_t unit_for(const coll_gpu_route_t *route, uint64_t bytes)
+{
+    uint64_t eighth = (UINT64_C(1) << (63 - __builtin_clzl(bytes | 1))) / 8;
+    bool is_round = bytes >= route->size / 2 && route->topology->most_leaders == 1;
+
+    return coll_gpu_max(is_round ? eighth : 0, COLL_GPU_CHUNK_UNIT);
+}
+
 static uint64_t longest_chunk(const coll_gpu_route_t *route, const tree_t *tree)
 {
-    uint64_t unit = breadth(route) * COLL_GPU_CHUNK_UNIT;
     uint64_t places = coll_gpu_divide_up(scratch_for(route, tree, COLL_GPU_MIB), COLL_GPU_MIB);
     /* A fragment is longer on its way through several levels, so more must be under way. */
     uint64_t room = COLL_GPU_FRAGMENT_ROOM * route->size / (tree->levels > 1 ? 2 : 1);
+    uint64_t part = coll_gpu_max(room / places, route->size / LEAST_CHUNK) / breadth(route);
+    uint64_t unit = unit_for(route, part);
 
-    return coll_gpu_max(coll_gpu_max(room / places, route->size / LEAST_CHUNK) / unit, 1) * unit;
+    return coll_gpu_max(part / unit, 1) * unit * breadth(route);
 }
 
 static uint64_t most_scratch(const coll_gpu_route_t *route)
@@ -177,13 +190,15 @@ static void cut(coll_gpu_route_t *route)
     uint64_t chunks = (uint64_t)tree.level->chunks;
     uint64_t longest = longest_chunk(route, &tree);
     uint64_t good = route->size / GOOD_CHUNK;
-    uint64_t windows =
-        coll_gpu_count_windows(route->largest * (schedule->vector ? 1 : chunks * breadth(route)),
-                               (uint64_t)route->topology->most_leaders,
-                               coll_gpu_max(route->size, chunks * good), chunks * longest);
+    uint64_t shortest = coll_gpu_max(route->size, chunks * good);
+    uint64_t windows = coll_gpu_count_windows(
+        route->largest * (schedule->vector ? 1 : chunks * breadth(route)),
+        (uint64_t)route->topology->most_leaders, shortest,
+        coll_gpu_min(chunks * longest, route->grows ? UINT64_MAX : shortest));
+    uint64_t parts = schedule->vector ? chunks : 1;
+    uint64_t part = coll_gpu_divide_up(route->largest, windows * parts);
 
-    route->window = coll_gpu_round_up(coll_gpu_divide_up(route->largest, windows),
-                                      COLL_GPU_CHUNK_UNIT * (schedule->vector ? chunks : 1));
+    route->window = coll_gpu_round_up(part, unit_for(route, part)) * parts;
     route->first_late = tree.levels;
     route->stages = 2 * tree.levels + 1;
     if (schedule->vector) {

@@ -165,8 +165,7 @@ static inline coll_gpu_policy_t coll_gpu_task_policy(const coll_gpu_task_t *task
 
 /*
  * These three serve a protocol whose state is a pipeline. `call` is the task's own or its host
- * copy. As it is set up here, the CPU makes the moves, at full depth. Its fragments are shorter, as
- * their memory is new in each call.
+ * copy. As it is set up here, the CPU makes the moves, at full depth.
  */
 static inline void coll_gpu_task_set_up_pipeline(coll_gpu_task_t *task, const coll_gpu_call_t *call,
                                                  const coll_gpu_topology_t *topology)
@@ -181,7 +180,7 @@ static inline void coll_gpu_task_set_up_pipeline(coll_gpu_task_t *task, const co
                                          task->executor.plan.layout,
                                          topology->node_of[call->members->rank],
                                          call->root,
-                                         .size = task->team->settings.fragment_bytes / 4};
+                                         .size = task->team->settings.fragment_bytes};
     pipeline->executor = &task->executor;
     pipeline->bank_bytes = task->team->settings.bank_bytes;
     pipeline->holder = &task->slot;

@@ -14,6 +14,8 @@ void coll_gpu_network_release(coll_gpu_network_t *network)
 {
     coll_gpu_segment_leave(&network->segment);
     coll_gpu_topology_release(&network->topology);
+    coll_gpu_topology_release(&network->parts);
+    coll_gpu_topology_release(&network->apart);
     coll_gpu_topology_release(&network->flat);
     free(network->gathered);
 }
@@ -48,9 +50,9 @@ static void create_segment(coll_gpu_network_t *network)
     } else {
         network->node = topology->node_of[rank];
         network->member = coll_gpu_ranks_find(topology->members[network->node], rank);
-        network->is_leader = coll_gpu_ranks_find(topology->leaders[network->node], rank) >= 0;
         coll_gpu_segment_init(&network->segment, network->member,
                               topology->members[network->node].count, network->oob.size);
+        network->segment.ring[COLL_GPU_SERIAL].serial = false; /* two calls may overlap */
     }
     own->segment = (coll_gpu_heap_name_t){.id = -1};
     if (network->reason == COLL_GPU_NO_REASON && network->member == 0 &&
@@ -68,13 +70,22 @@ static void join_segment(coll_gpu_network_t *network)
             network->reason = COLL_GPU_NO_SHARED_MEMORY;
         }
     }
-    network->agreement[0] = (coll_gpu_agreement_t){.greatest = {network->reason}};
 }
 
-static item_t *list_own_place(const coll_gpu_oob_t *oob, const coll_gpu_context_t *context)
+static void split_hosts(coll_gpu_network_t *network)
 {
+    coll_gpu_topology_release(&network->parts);
+    if (!coll_gpu_topology_build(&network->parts, &by_rank(network)->place, network->oob.size)) {
+        network->reason = COLL_GPU_OUT_OF_MEMORY;
+    }
+}
+
+static item_t *list_own_place(const coll_gpu_network_t *network, const coll_gpu_context_t *context)
+{
+    const coll_gpu_oob_t *oob = &network->oob;
     item_t *items = calloc(2 * (size_t)oob->size, sizeof *items);
-    coll_gpu_place_t place = {.host = coll_gpu_services.card(oob->comm, oob->rank)->node};
+    coll_gpu_place_t place = {.host = coll_gpu_services.card(oob->comm, oob->rank)->node,
+                              .part = network->part};
 
     if (context != NULL) {
         /* Under MPS ranks take no turns, so each may as well have a GPU, and lend its CPU. */
@@ -84,25 +95,47 @@ static item_t *list_own_place(const coll_gpu_oob_t *oob, const coll_gpu_context_
     return items != NULL ? memcpy(items, &place, sizeof place) : NULL;
 }
 
-/* The ranks exchange their places, then the segments' names, then whether all could join. */
+/* The ranks exchange their places; the first time, the segments' names; and whether all went well.
+ */
 coll_gpu_status_t coll_gpu_network_exchange_topology(coll_gpu_network_t *network,
                                                      const coll_gpu_context_t *context)
 {
-    static void (*const after_gathering[])(coll_gpu_network_t *) = {create_segment, join_segment};
+    static void (*const after_gathering[])(coll_gpu_network_t *) = {create_segment, join_segment,
+                                                                    split_hosts};
     coll_gpu_oob_t *oob = &network->oob;
 
-    if (network->gathered == NULL && (network->gathered = list_own_place(oob, context)) == NULL) {
+    if (network->gathered == NULL &&
+        (network->gathered = list_own_place(network, context)) == NULL) {
         oob->error = MPI_ERR_NO_MEM;
         return COLL_GPU_FAILED;
     }
-    while (network->phase < (int)COLL_GPU_LENGTH(after_gathering)) {
+    while (network->phase < 2 + network->is_ready) {
         COLL_GPU_TRY(coll_gpu_oob_exchange(oob, gather, network->gathered));
         after_gathering[network->phase++](network);
+        network->agreement[0] = (coll_gpu_agreement_t){.greatest = {network->reason}};
     }
     COLL_GPU_TRY(coll_gpu_oob_agree(oob, network->agreement));
     network->reason = (coll_gpu_reason_t)network->agreement[0].greatest[0];
     network->is_ready = true;
+    network->phase = 2;
     free(network->gathered);
     network->gathered = NULL;
     return COLL_GPU_DONE;
+}
+
+bool coll_gpu_network_need_apart(coll_gpu_network_t *network)
+{
+    int ranks = network->oob.size;
+    coll_gpu_place_t *place =
+        network->apart.nodes == 0 ? calloc((size_t)ranks, sizeof *place) : NULL;
+
+    for (int rank = 0; place != NULL && rank < ranks; rank++) {
+        place[rank] =
+            (coll_gpu_place_t){(uint64_t)network->topology.node_of[rank], .part = (uint64_t)rank};
+    }
+    if (place != NULL) {
+        coll_gpu_topology_build(&network->apart, place, ranks);
+        free(place);
+    }
+    return network->apart.nodes > 0;
 }

@@ -43,4 +43,11 @@ else
     expect_line "^advice .* UCX_MEM_CUDA_HOOK_MODE=bistro"
     info_says bistro "with CUDA support" --mca coll_gpu_network_memory host
     simulated || fragments_are device bistro
+
+    # Between Open MPI's own nodes there is only TCP.
+    if unshare --uts true; then
+        use_transport ucx --nodes nodea:1,nodeb:1
+        ! simulated || transport+=(-x "LD_PRELOAD=$PWD/tests/interop/.libs/cuda-ucx.so")
+        fragments_are pinned bistro
+    fi
 fi

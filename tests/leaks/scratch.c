@@ -16,21 +16,25 @@ static coll_gpu_context_t *context;
 /* For an allreduce of so many bytes, on nodes that are all in one group. */
 static coll_gpu_pipeline_t *begin(int nodes, bool on_device, uint64_t bytes)
 {
+    static const coll_gpu_call_t blocking = {.form = COLL_GPU_BLOCKING};
     coll_gpu_pipeline_t *pipeline = calloc(1, sizeof *pipeline);
     coll_gpu_topology_t topology;
 
     EXPECT(pipeline != NULL && coll_gpu_topology_build(&topology, NULL, nodes));
-    *pipeline = (coll_gpu_pipeline_t){
-        .route = {.schedule = &coll_gpu_network_allreduce, .topology = &topology, .size = FRAGMENT},
-        .context = context,
-        .bank_bytes = BANK,
-        .holder = pipeline,
-        .depth = COLL_GPU_PIPELINE_DEPTH};
-    EXPECT(coll_gpu_pipeline_prepare(pipeline, on_device));
+    *pipeline = (coll_gpu_pipeline_t){.route = {.schedule = &coll_gpu_network_allreduce,
+                                                .topology = &topology,
+                                                .size = FRAGMENT,
+                                                .grows = true},
+                                      .call = &blocking,
+                                      .context = context,
+                                      .bank_bytes = BANK,
+                                      .holder = pipeline,
+                                      .depth = COLL_GPU_PIPELINE_DEPTH};
+    EXPECT(coll_gpu_pipeline_prepare(pipeline, on_device, false) == COLL_GPU_DONE);
     coll_gpu_pipeline_begin(pipeline, bytes);
     coll_gpu_topology_release(&topology);
 
-    const uint64_t used = pipeline->depth * pipeline->route.scratch;
+    const uint64_t used = coll_gpu_pipeline_depth(pipeline) * pipeline->route.scratch;
     EXPECT(used > 0 && used <= pipeline->scratch->bytes);
     CU(cuMemsetD8(pipeline->scratch->address, 1, used));
     CU(cuCtxSynchronize());
@@ -91,9 +95,9 @@ static void test_long_calls(uint64_t id)
 
     coll_gpu_pool_find(COLL_GPU_DEVICE_BANK, context, BANK, &bank);
     EXPECT(first->scratch == bank && bank->holder == first);
-    EXPECT(first->depth >= 4);
-    EXPECT(id_of(second) == id && second->depth == 1);
-    EXPECT(is_pinned(third) && third->depth >= 4);
+    EXPECT(coll_gpu_pipeline_depth(first) >= 4);
+    EXPECT(id_of(second) == id && coll_gpu_pipeline_depth(second) == 1);
+    EXPECT(is_pinned(third) && coll_gpu_pipeline_depth(third) >= 4);
     const uint64_t address = second->scratch->address;
     const uint64_t room = second->scratch->bytes;
     end(third);

@@ -45,6 +45,7 @@ static const named_test_t tests[] = {
     {"network-fallbacks", test_network_fallbacks},
     {"network-bytes", test_network_bytes},
     {"network-in-flight", test_network_in_flight},
+    {"network-overlap", test_network_overlap},
     {"network-empty-rank", test_network_empty_rank},
     {"changing-gpus", test_changing_gpus},
     {"over-pcie", test_over_pcie},

@@ -81,6 +81,7 @@ void test_network_collectives(void);
 void test_network_fallbacks(void);
 void test_network_bytes(void);
 void test_network_in_flight(void);
+void test_network_overlap(void);
 void test_network_empty_rank(void);
 void test_changing_gpus(void);
 void test_no_ipc(void);

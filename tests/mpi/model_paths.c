@@ -56,7 +56,10 @@ size_t model_default_small_max(const scenario_t *scenario)
     const size_t blocks_of_rank = all_pairs ? ranks : 1;
     const size_t kib = 1024;
     if (scenario->site.nodes > 1) {
-        return (all_pairs ? 64 : 256) * kib; /* on up to 16 ranks */
+        const size_t of_sum = 64 * kib / (blocks_of_rank < 8 ? blocks_of_rank : 8);
+        const size_t of_pair = 1024 * kib / (ranks > 16 ? ranks : 16);
+        const bool sums = collective_reduces(collective) && !model_has_no_kernel(scenario);
+        return sums ? of_sum : all_pairs ? of_pair : 256 * kib;
     }
     if (model_has_no_kernel(scenario)) {
         return 0;
@@ -216,35 +219,45 @@ static path_set_t fast_paths(const scenario_t *scenario, const census_t *census)
     return PATH_SET(PATH_CONCURRENT) | (doubtful ? direct : direct & ~PATH_SET(PATH_BANKED));
 }
 
-static bool worth_crossing(const scenario_t *scenario, size_t bytes)
+/* A vector needs 2 KiB for each of its `chunks`. */
+static bool worth_crossing(const scenario_t *scenario, size_t bytes, int chunks)
 {
     const collective_t collective = scenario->collective;
     const bool chunked = collective == ALLREDUCE || collective == REDUCE || collective == BCAST;
-    const site_t *site = &scenario->site;
-    return bytes > model_small_max(scenario) &&
-           (!chunked || bytes / site->nodes / site->most_leaders >= 2048);
+    return bytes > model_small_max(scenario) && (!chunked || bytes / chunks >= 2048);
 }
 
 static path_set_t network_paths(const scenario_t *scenario, const census_t *census,
                                 path_set_t stock)
 {
-    if (scenario->collective > REDUCE_SCATTER_BLOCK || scenario_is_neighborhood(scenario) ||
-        census->everyone == MEMORY_SET(MEMORY_PINNED) || census->unreachable) {
-        return stock;
-    }
+    const site_t *site = &scenario->site;
     const element_t *element = scenario->element;
     const size_t count = census->largest;
-    const bool ordered = scenario->site.reproducible && collective_reduces(scenario->collective);
+    const bool ordered = site->reproducible && collective_reduces(scenario->collective);
     const bool rounds = (scenario->op == OP_SUM || scenario->op == OP_PROD) &&
                         element->fields[0].number == NUMBER_REAL;
-    /* Whether an element's padding counts is left open. */
-    if (!ordered && !worth_crossing(scenario, count * element->extent)) {
+    bool may_run_apart = !(ordered && rounds);
+    for (int rank = 0; rank < scenario->ranks; rank++) {
+        may_run_apart &= site->members[rank] <= site->most_leaders ||
+                         count * element->extent >= MODEL_LONG_IN_TURNS;
+    }
+    if (scenario->collective > REDUCE_SCATTER_BLOCK || scenario_is_neighborhood(scenario) ||
+        census->everyone == MEMORY_SET(MEMORY_PINNED) || (census->unreachable && !may_run_apart)) {
         return stock;
     }
-    bool certain = (ordered && rounds) || worth_crossing(scenario, count * element_size(element));
+    /* How many chunks there are is left open where hosts may be split, and beyond one level. */
+    const bool open = census->doubtful || scenario->fallback == FALLBACK_NO_IPC || site->nodes > 16;
+    const int chunks = site->nodes * site->most_leaders;
+    /* So is whether an element's padding counts. */
+    if (!ordered && !worth_crossing(scenario, count * element->extent, open ? 2 : chunks)) {
+        return stock;
+    }
+    bool certain =
+        (ordered && rounds) || worth_crossing(scenario, count * element_size(element),
+                                              open ? site->most_leaders * scenario->ranks : chunks);
     certain &= !outgrows_first_share(scenario);
     /* A rank needs some device memory to name its GPU, but the rest may be pinned. */
-    certain &= !census->doubtful && !(census->everyone & HOST_MEMORY);
+    certain &= (may_run_apart || !census->doubtful) && !(census->everyone & HOST_MEMORY);
     return PATH_SET(PATH_NETWORK) | (certain ? 0 : stock);
 }
 

@@ -30,6 +30,7 @@ static const char usage[] =
     "  --only NAME  draw only this collective; may be given again\n"
     "  --neighbors  draw only cases that begin with a neighborhood collective\n"
     "  --blocking   draw only cases that begin with a blocking call\n"
+    "  --whole      draw only cases on all ranks\n"
     "  --stock      use pageable memory and ask for no path, to check the reference itself\n";
 
 typedef struct options {
@@ -46,6 +47,7 @@ typedef struct options {
     unsigned only; /* a bit for each collective, or 0 for all */
     int neighbors;
     int blocking;
+    int whole;
     int stock;
 } options_t;
 
@@ -104,6 +106,7 @@ static options_t parse_options(int argc, char **argv)
                                    {"network", no_argument, &options.network, 1},
                                    {"any-path", no_argument, &options.any_path, 1},
                                    {"only", required_argument, NULL, 'o'},
+                                   {"whole", no_argument, &options.whole, 1},
                                    {"neighbors", no_argument, &options.neighbors, 1},
                                    {"blocking", no_argument, &options.blocking, 1},
                                    {"stock", no_argument, &options.stock, 1},
@@ -164,6 +167,7 @@ static scenario_t draw_case(const options_t *options, uint64_t number, int max_r
         locate(options, &scenario);
         if ((!options->only || options->only & 1U << scenario.collective) &&
             (!options->neighbors || scenario_is_neighborhood(&scenario)) &&
+            (!options->whole || scenario.ranks == max_ranks) &&
             (!options->blocking || scenario.form == BLOCKING) &&
             (!options->network || number % 3 == 0 ||
              model_paths(&scenario, 0) & PATH_SET(PATH_NETWORK))) {

@@ -54,7 +54,7 @@ typedef enum direction {
 } direction_t;
 
 enum {
-    MAX_BLOCKS = 16, /* of a buffer: with repeated edges, more than there are ranks */
+    MAX_BLOCKS = 18, /* of a buffer: with repeated edges, more than there are ranks */
     MAX_DIMENSIONS = 3,
     MAX_EDGES = 48
 };

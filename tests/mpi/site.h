@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 enum {
-    MAX_RANKS = 9
+    MAX_RANKS = 17 /* nodes enough for two levels */
 };
 
 /* What the parameters say of a blocking call within a node. */

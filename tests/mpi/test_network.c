@@ -61,7 +61,10 @@ void test_network_fallbacks(void)
     CHECK(run_on_world(&small) == PATH_STAGED);
     CHECK(run_on_world(&scan) == PATH_STAGED);
     CHECK(PATH_SET(run_on_world(&host)) & paths_for_movement(PATH_STAGED));
-    CHECK(run_on_world(&pool) == PATH_STAGED);
+    CHECK(run_on_world(&pool) == (site.takes_turns[last] ? PATH_STAGED : PATH_NETWORK));
+    pool.form = NONBLOCKING;
+    pool.count = MODEL_LONG_IN_TURNS / sizeof(int);
+    CHECK(run_on_world(&pool) == PATH_NETWORK);
 }
 
 typedef struct sent {
@@ -173,6 +176,32 @@ void test_network_in_flight(void)
         comm = second;
     }
     CHECK_MPI(MPI_Comm_free(&comm));
+}
+
+/* A short call overtakes one of hundreds of fragments. They must be of 16 KiB at most. */
+void test_network_overlap(void)
+{
+    const site_t site = several_nodes();
+    const scenario_t scenario = scenario_on(&site, ALLREDUCE, NONBLOCKING, 1 << 22);
+    trial_t *earlier = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+    trial_t *later = create_trial(&site, ALLREDUCE, NONBLOCKING, MPI_COMM_WORLD);
+    int done = 0;
+
+    trial_load(earlier);
+    trial_load(later);
+    const path_counts_t before = paths_read();
+    trial_start(earlier);
+    trial_start(later);
+    trial_wait(later);
+    CHECK_MPI(MPI_Request_get_status(earlier->request, &done, MPI_STATUS_IGNORE));
+    trial_wait(earlier);
+    paths_expect(&before, PATH_NETWORK, 2);
+    CHECK_MPI(MPI_Allreduce(MPI_IN_PLACE, &done, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD));
+    CHECK(!done);
+    trial_verify(earlier);
+    trial_verify(later);
+    trial_destroy(earlier);
+    trial_destroy(later);
 }
 
 /* The last rank has no data, and its default stream is stuck from its start until its wait ends. */

@@ -50,3 +50,11 @@ for form in blocking nonblocking persistent; do
     expect_line "^rank 2 has an error"
     [ "$major" -ge 5 ] || expect_line "allreduce: the process of rank 0 has died"
 done
+
+echo "== A rank dies after its part in the agreement, and before its leader maps its buffers"
+# Without fault tolerance, only the timeout tells the other node.
+launch 3 "${survive[@]}" --mca coll_gpu_topology 0,1,1 --mca coll_gpu_ipc_cache 0 \
+    --mca coll_gpu_timeout 2 "${stops[@]}" die blocking -3 network-sum || true
+expect_line "^rank 0 has an error"
+expect_line "^rank 1 has an error"
+reject_line FAILED

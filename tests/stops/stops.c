@@ -24,7 +24,8 @@ typedef enum blow {
 /* The moments of a death that are no step of a call. */
 enum {
     IN_INIT = -1,
-    BEFORE_FIRST_CALL = -2
+    BEFORE_FIRST_CALL = -2,
+    HAVING_AGREED = -3
 };
 
 static struct {
@@ -170,20 +171,20 @@ static trial_t *prepare_first(const route_t *route, form_t form)
     return trial;
 }
 
-/* Rank 0 is killed in the call or before it. The others begin it only once that rank is gone. */
-static int abandon(trial_t *trial, bool in_call)
+/* The victim is killed in the call or before it. All others but rank 0 wait until it is gone. */
+static int abandon(trial_t *trial, int victim, bool in_call)
 {
-    int victim = (int)getpid();
+    int process = (int)getpid();
 
-    CHECK_MPI(MPI_Bcast(&victim, 1, MPI_INT, 0, MPI_COMM_WORLD));
-    if (world_rank() == 0) {
+    CHECK_MPI(MPI_Bcast(&process, 1, MPI_INT, victim, MPI_COMM_WORLD));
+    if (world_rank() == victim) {
         struct sigevent death = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
         timer_t timer;
         CHECK(timer_create(CLOCK_MONOTONIC, &death, &timer) == 0);
         CHECK(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 300000000}, NULL) ==
               0);
     }
-    while (world_rank() == 0 ? !in_call : kill(victim, 0) == 0) {
+    while (world_rank() == victim ? !in_call : world_rank() > 0 && kill(process, 0) == 0) {
         usleep(1000);
     }
     return route_try(trial);
@@ -197,9 +198,11 @@ static void outlive(const route_t *route, form_t form, int step)
     if (step == IN_INIT) {
         trial_free_request(trial); /* so the next call begins with an init */
     }
-    const int error = step > 0 ? strike(trial, 0, step) : abandon(trial, step != BEFORE_FIRST_CALL);
+    const int victim = step == HAVING_AGREED ? LAST_RANK : 0;
+    const int error =
+        step > 0 ? strike(trial, victim, step) : abandon(trial, victim, step != BEFORE_FIRST_CALL);
 
-    CHECK(world_rank() != 0);
+    CHECK(world_rank() != victim);
     if (error == MPI_SUCCESS) {
         /* It may not know of the death yet, and a barrier would then be the stock component's. */
         trial_verify(trial);
@@ -222,7 +225,8 @@ int main(int argc, char **argv)
               "       mpirun -n 3 stops die blocking|nonblocking|persistent STEP ROUTE\n"
               "At STEP 0, rank 0 dies in the call before the others have begun it.\n"
               "At STEP -1, it dies likewise in the init of a persistent call.\n"
-              "At STEP -2, it dies before the communicator's first device call.\n",
+              "At STEP -2, it dies before the communicator's first device call.\n"
+              "At STEP -3, rank 2 dies in a call that rank 0 has begun, and rank 1 has not.\n",
               stderr);
         return 2;
     }

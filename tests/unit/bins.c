@@ -3,6 +3,7 @@
  */
 #include "coll_gpu/call/algorithm.h"
 #include "coll_gpu/call/collective.h"
+#include "coll_gpu/plan/fragment.h"
 #include "tests/unit/expect.h"
 
 #define KIB UINT64_C(1024)
@@ -12,7 +13,9 @@ static coll_gpu_call_t call;
 
 static void begin(const coll_gpu_collective_t *collective)
 {
-    call = (coll_gpu_call_t){.collective = collective};
+    bool sums = collective->network != NULL && collective->network->sums;
+
+    call = (coll_gpu_call_t){.collective = collective, .op = sums ? (MPI_Op)&call : NULL};
     settings.small_max[collective->id] = COLL_GPU_AUTOMATIC;
     EXPECT(coll_gpu_parse_bins("auto", (coll_gpu_choices_t){.algorithms = collective->algorithms},
                                settings.algorithm[collective->id]));
@@ -42,6 +45,8 @@ int main(void)
                 {&coll_gpu_alltoall, false, 4, COLL_GPU_NODES, 64 * KIB},
                 {&coll_gpu_alltoall, false, 32, COLL_GPU_NODES, 32 * KIB},
                 {&coll_gpu_alltoall, false, 4096, COLL_GPU_NODES, 8 * KIB},
+                {&coll_gpu_allreduce, false, 4096, COLL_GPU_NODES, 64 * KIB},
+                {&coll_gpu_reduce_scatter, false, 4, COLL_GPU_NODES, 16 * KIB},
                 {&coll_gpu_neighbor_alltoallw, false, 4, COLL_GPU_ONE_GPU, 64 * KIB},
                 {&coll_gpu_allreduce, true, 4, COLL_GPU_ONE_GPU, 0},
                 {&coll_gpu_allreduce, true, 8, COLL_GPU_ONE_NODE, 0},

@@ -45,5 +45,5 @@ coll_gpu_route_t cluster_route(const coll_gpu_network_schedule_t *schedule, int 
     for (int member = 0; member < topology.members[node].count; member++) {
         layout[member] = describe(schedule, topology.members[node].rank[member] == root, bytes);
     }
-    return (coll_gpu_route_t){schedule, &topology, layout, node, root, .size = MIB};
+    return (coll_gpu_route_t){schedule, &topology, layout, node, root, MIB, .grows = true};
 }

@@ -186,6 +186,7 @@ static void run_routes(uint64_t size)
                                          index,
                                          model.root,
                                          size,
+                                         .grows = model.root % 2 == 0,
                                          .lane = node->lane};
         coll_gpu_route_cut(&node->route, model.largest);
         EXPECT(node->route.scratch <= node->route.schedule->shape->most_scratch(&node->route));

@@ -228,7 +228,7 @@ static void begin(int index)
         .depth = COLL_GPU_PIPELINE_DEPTH};
     TAILQ_INIT(&own->unmatched);
     EXPECT(own->members.rank == index && coll_gpu_executor_init(&own->executor, GPUS));
-    EXPECT(coll_gpu_pipeline_prepare(&own->pipeline, true));
+    EXPECT(coll_gpu_pipeline_prepare(&own->pipeline, true, false) == COLL_GPU_DONE);
     coll_gpu_pipeline_begin(&own->pipeline, BYTES);
 }
 
@@ -255,7 +255,7 @@ static void test_allreduce(int count)
     }
     double bound = 2.0 * (count - 1) / count * (double)BYTES / GPUS / CARD_RATE;
     now = LATENCY * ceil(log2(topology.ranks));
-    for (int left = count; left > 0; now++) {
+    for (int left = count; left > 0;) {
         for (own = nodes; own < nodes + count; own++) {
             if (!own->done && own->wakes_at <= now) {
                 poll_node();
@@ -263,6 +263,7 @@ static void test_allreduce(int count)
             }
         }
         carry_flows();
+        now++;
         EXPECT(now < 10 * bound);
     }
     printf("%4d nodes: %.0f us, %.2f times the network's bound\n", count, now, now / bound);

@@ -67,7 +67,7 @@ static void fix_boundary(sweep_t *sweep, const bench_point_t *call)
 
         sweep->was_auto[call->collective] = true;
         snprintf(value, sizeof value, "%" PRIu64,
-                 coll_gpu_default_small_max(all_pairs, call->ranks, COLL_GPU_ONE_GPU));
+                 coll_gpu_default_small_max(all_pairs, false, call->ranks, COLL_GPU_ONE_GPU));
         bench_parameter_write(&parameter, value);
     }
 }

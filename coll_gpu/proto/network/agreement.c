@@ -6,6 +6,8 @@
 
 /* A vector whose chunks would be shorter is quicker in the stock component's trees. */
 #define SHORTEST_WORTHWHILE_CHUNK 2048
+/* Ranks that take turns on a GPU each need one for every launch, but none to be staged. */
+#define SHORTEST_APART_IN_TURNS (4 * COLL_GPU_MIB)
 
 /* The ranks find the greatest of each. Where all must be equal, that of the complement shows it. */
 enum {
@@ -14,6 +16,7 @@ enum {
     NOT_SMALLEST_BLOCK,
     SIGNATURE,
     NOT_SIGNATURE,
+    PINS,
     WORDS
 };
 
@@ -50,16 +53,18 @@ static uint64_t own_signature(const coll_gpu_task_t *task)
 
 void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
 {
+    const coll_gpu_staging_t *scratch = ((const coll_gpu_pipeline_t *)task->state)->scratch;
     coll_gpu_reason_t reason = task->own.attributes.reason;
     bool described = reason == COLL_GPU_NO_REASON;
-    uint64_t largest = described ? task->own.attributes.largest_block : 0;
+    uint64_t largest = task->own.attributes.largest_block;
 
     task->network->agreement[0] = (coll_gpu_agreement_t){
         .greatest = {[REASON] = reason,
                      [LARGEST_BLOCK] = largest,
                      [NOT_SMALLEST_BLOCK] = ~largest,
                      [SIGNATURE] = own_signature(task),
-                     [NOT_SIGNATURE] = ~own_signature(task)},
+                     [NOT_SIGNATURE] = ~own_signature(task),
+                     [PINS] = scratch != NULL && scratch->context == NULL},
         .parity =
             described && task->call.collective->sizes == COLL_GPU_VARYING ? hash_blocks(task) : 0};
 }
@@ -75,11 +80,11 @@ static void explain_signature(const coll_gpu_task_t *task, const coll_gpu_agreem
     coll_gpu_explain_difference(task->team->comm, &task->call, agreement->holder[word], theirs);
 }
 
-static bool is_worthwhile(const coll_gpu_task_t *task, uint64_t largest)
+static bool is_worthwhile(const coll_gpu_task_t *task, const coll_gpu_topology_t *topology,
+                          uint64_t largest)
 {
-    const coll_gpu_topology_t *topology = &task->network->topology;
     uint64_t chunks = coll_gpu_min(topology->nodes, topology->widest_group[0]);
-    bool has_long_chunks = !task->network->is_ready || !task->call.collective->network->vector ||
+    bool has_long_chunks = !task->call.collective->network->vector ||
                            largest >= SHORTEST_WORTHWHILE_CHUNK * chunks * topology->most_leaders;
 
     return coll_gpu_must_reproduce(&task->team->settings, &task->call) ||
@@ -117,18 +122,36 @@ static coll_gpu_reason_t find_reason(const coll_gpu_task_t *task,
     return COLL_GPU_NO_REASON;
 }
 
-coll_gpu_status_t coll_gpu_agreement_conclude(coll_gpu_task_t *task, uint64_t *largest_block)
+coll_gpu_status_t coll_gpu_agreement_conclude(coll_gpu_task_t *task,
+                                              const coll_gpu_topology_t *topology,
+                                              uint64_t *largest_block)
 {
     const coll_gpu_agreement_t *agreement = &task->network->agreement[0];
     coll_gpu_reason_t reason = find_reason(task, agreement);
 
-    if (reason != COLL_GPU_NO_REASON) {
-        return coll_gpu_task_give_up(task, reason);
-    }
     *largest_block = agreement->greatest[LARGEST_BLOCK];
-    task->algorithm =
-        coll_gpu_algorithm_for(&task->team->settings, &task->call, COLL_GPU_NODES, *largest_block);
-    return *largest_block == 0 || is_worthwhile(task, *largest_block)
-               ? COLL_GPU_DONE
-               : coll_gpu_task_give_up(task, COLL_GPU_SEVERAL_NODES);
+    if (reason == COLL_GPU_NO_REASON || coll_gpu_is_of_mapping(reason)) {
+        task->algorithm = coll_gpu_algorithm_for(&task->team->settings, &task->call, COLL_GPU_NODES,
+                                                 *largest_block);
+    }
+    if (reason == COLL_GPU_NO_REASON && *largest_block > 0 &&
+        !is_worthwhile(task, topology, *largest_block)) {
+        reason = COLL_GPU_SEVERAL_NODES;
+    }
+    return reason == COLL_GPU_NO_REASON ? COLL_GPU_DONE : coll_gpu_task_give_up(task, reason);
+}
+
+/* A sum apart has another tree than that of the same call on other memory. */
+bool coll_gpu_agreement_suits_apart(const coll_gpu_task_t *task, uint64_t largest_block)
+{
+    const coll_gpu_topology_t *hosts = &task->network->topology;
+
+    return task->algorithm->bin == COLL_GPU_LARGE &&
+           !coll_gpu_must_reproduce(&task->team->settings, &task->call) &&
+           (hosts->most_leaders == hosts->most_members || largest_block >= SHORTEST_APART_IN_TURNS);
+}
+
+bool coll_gpu_agreement_is_on_device(const coll_gpu_task_t *task)
+{
+    return task->network->agreement[0].greatest[PINS] == 0;
 }

@@ -3,12 +3,18 @@
  * descriptors, its leaders map them, and then all ranks agree once. Whatever can be refused comes
  * before that, so a call either runs on the GPUs of every node or falls back on every rank.
  *
- *     BEGIN -> [AGREE -> EXCHANGE_TOPOLOGY ->] POST -> [MAP ->] DRAIN -> AGREE
+ *     BEGIN -> [AGREE -> EXCHANGE_TOPOLOGY ->] POST -> MAP -> DRAIN -> AGREE
  *           -> [PIPELINE ->] AWAIT_LEADERS
+ *     AGREE -> PROBE -> AGREE -> EXCHANGE_TOPOLOGY -> MAP     a leader cannot map a rank
+ *     AGREE -> MAP                                            some memory cannot be mapped
  *
  * The first call agrees twice, so that a program that only passes host buffers never pays for the
- * topology. Each rank writes `posted` in its node's segment, and each leader `error` and `done` in
- * the partition of its place among the members. The rest is messages.
+ * topology. Where ranks cannot map each other their host is split into nodes, for good. A call on
+ * memory that nobody can map runs apart, with each rank as a node. The cause of either may be a
+ * death, so an agreement comes next: that can be cancelled, and no dead rank joins it.
+ *
+ * Each rank writes `posted` in its host's segment, and each leader `error` and `done` in the
+ * partition of its place there. The rest is messages.
  */
 #include "coll_gpu/proto/network/agreement.h"
 #include "coll_gpu/task/slot.h"
@@ -21,9 +27,58 @@ enum {
     MAP,
     DRAIN,
     AGREE,
+    PROBE,
     PIPELINE,
     AWAIT_LEADERS
 };
+
+typedef struct state {
+    coll_gpu_pipeline_t pipeline; /* first, as the task's helpers expect */
+    enum {
+        UNSPLIT,
+        SPLITTING,
+        SPLIT
+    } splitting; /* of the hosts, in this call */
+    bool apart;
+} state_t;
+
+static const coll_gpu_topology_t *topology_of(const coll_gpu_task_t *task)
+{
+    const coll_gpu_network_t *network = task->network;
+
+    return ((const state_t *)task->state)->apart ? &network->apart
+           : network->parts.nodes > 0            ? &network->parts
+                                                 : &network->topology;
+}
+
+/* Of the topology's nodes. */
+static int own_node(const coll_gpu_task_t *task)
+{
+    return topology_of(task)->node_of[task->team->members.rank];
+}
+
+static bool is_leader(const coll_gpu_task_t *task)
+{
+    return coll_gpu_ranks_find(topology_of(task)->leaders[own_node(task)],
+                               task->team->members.rank) >= 0;
+}
+
+/* A rank's place in its host's segment. */
+static int place_of(const coll_gpu_task_t *task, int rank)
+{
+    return coll_gpu_ranks_find(task->network->topology.members[task->network->node], rank);
+}
+
+static coll_gpu_descriptor_t *descriptor_of(const coll_gpu_task_t *task, int rank)
+{
+    return coll_gpu_slot_descriptor(&task->slot, place_of(task, rank));
+}
+
+/* Whether an earlier call of this network is still moving its data. */
+static bool follows_another(const coll_gpu_task_t *task)
+{
+    return TAILQ_FIRST(&task->slot.ring->held) != &task->slot;
+}
 
 /* After a message has failed. Other ranks may have got theirs, and gone on. */
 static coll_gpu_status_t abort_team(coll_gpu_task_t *task, int error)
@@ -38,14 +93,17 @@ static coll_gpu_status_t abort_team(coll_gpu_task_t *task, int error)
 static coll_gpu_status_t start(coll_gpu_task_t *task)
 {
     coll_gpu_attributes_t *own = &task->own.attributes;
+    state_t *state = task->state;
 
+    state->splitting = UNSPLIT;
+    state->apart = false;
     task->segment = NULL;
     task->reason = task->reason == COLL_GPU_SEVERAL_NODES ? COLL_GPU_NO_REASON : task->reason;
     coll_gpu_task_describe(task);
     if (own->reason == COLL_GPU_NO_REASON && !own->has_gpu && own->largest_block > 0) {
         own->reason = COLL_GPU_HOST_BUFFER;
     } else if (own->reason == COLL_GPU_NO_REASON && task->call.banks_target) {
-        own->reason = COLL_GPU_NOT_MAPPABLE;
+        own->reason = COLL_GPU_IN_PLACE;
     }
     /* A rank with no data may still have to lead. Its default stream does not concern the call. */
     if (coll_gpu_call_bytes(task->memory) == 0) {
@@ -57,7 +115,7 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
 
 static coll_gpu_status_t begin(coll_gpu_task_t *task)
 {
-    /* Nonblocking calls use their network one after another, in their order. */
+    /* Nonblocking calls agree one after another, in their order. */
     COLL_GPU_TRY(task->starting ? COLL_GPU_IN_PROGRESS : coll_gpu_task_await_turn(task));
 
     coll_gpu_status_t status = coll_gpu_bootstrap_across_nodes(task->team);
@@ -97,28 +155,34 @@ static coll_gpu_status_t post(coll_gpu_task_t *task)
         task->segment = &network->segment;
         coll_gpu_slot_take(&task->slot, &task->segment->ring[COLL_GPU_SERIAL]);
     }
-    COLL_GPU_TRY(coll_gpu_task_post(task, NULL));
-    bool maps = network->is_leader && task->own.attributes.reason == COLL_GPU_NO_REASON;
-    return coll_gpu_task_go(task, maps ? MAP : DRAIN);
+    if (((state_t *)task->state)->splitting == UNSPLIT) {
+        COLL_GPU_TRY(coll_gpu_task_post(task, NULL));
+    }
+    return coll_gpu_task_go(task, MAP);
 }
 
-static coll_gpu_reason_t reach(coll_gpu_task_t *task, int member, int side,
-                               coll_gpu_policy_t policy)
+/* Maps the buffers of a member of its node. */
+static coll_gpu_reason_t reach(coll_gpu_task_t *task, int member, coll_gpu_policy_t policy)
 {
-    const coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, member);
+    int rank = topology_of(task)->members[own_node(task)].rank[member];
+    const coll_gpu_descriptor_t *descriptor = descriptor_of(task, rank);
+    coll_gpu_reason_t reason = COLL_GPU_NO_REASON;
 
-    if (member == task->network->member) {
+    if (rank == task->team->members.rank) {
         return COLL_GPU_NO_REASON;
     }
     if (descriptor->attributes.why_banked == COLL_GPU_NO_SOCKET) {
         return COLL_GPU_NO_SOCKET;
     }
-    if (descriptor->exported[side].owner == 0) {
-        return descriptor->attributes.banked_blocks[side] == 0 ? COLL_GPU_NO_REASON
-                                                               : COLL_GPU_NOT_MAPPABLE;
+    for (int side = 0; reason == COLL_GPU_NO_REASON && side < COLL_GPU_SIDES; side++) {
+        if (descriptor->exported[side].owner != 0) {
+            reason = coll_gpu_executor_map(&task->executor, task->work.context, member, side,
+                                           &descriptor->exported[side], policy, true);
+        } else if (descriptor->attributes.banked_blocks[side] > 0) {
+            reason = COLL_GPU_NOT_MAPPABLE;
+        }
     }
-    return coll_gpu_executor_map(&task->executor, task->work.context, member, side,
-                                 &descriptor->exported[side], policy, true);
+    return reason;
 }
 
 /* The copy engine cannot reduce. */
@@ -132,46 +196,83 @@ static coll_gpu_policy_t choose_policy(const coll_gpu_task_t *task)
     return policy;
 }
 
-static coll_gpu_reason_t prepare_pipeline(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline)
+/*
+ * Two calls may be under way, each on the channels of its slot. Sums on the host have the first.
+ * The call before gives up the device's scratch memory soon, which is worth the wait.
+ */
+static coll_gpu_status_t prepare_pipeline(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline)
 {
     const coll_gpu_settings_t *settings = &task->team->settings;
-
-    coll_gpu_task_set_up_pipeline(task, &task->call, &task->network->topology);
-    pipeline->route.size = settings->fragment_bytes;
-    pipeline->context = task->work.context;
-    pipeline->policy = choose_policy(task);
-    pipeline->depth = coll_gpu_task_runs(task, COLL_GPU_FRUGAL) ? 1 : COLL_GPU_PIPELINE_DEPTH;
-
-    coll_gpu_reason_t reason = coll_gpu_driver_reason(
-        coll_gpu_context_need_kernels(pipeline->context, pipeline->policy), COLL_GPU_NO_KERNELS);
-    for (int i = 0; reason == COLL_GPU_NO_REASON && i < COLL_GPU_SIDES * task->slot.ring->size;
-         i++) {
-        reason = reach(task, i / COLL_GPU_SIDES, i % COLL_GPU_SIDES, pipeline->policy);
-    }
-    if (reason != COLL_GPU_NO_REASON) {
-        return reason;
-    }
     bool on_device = settings->network_memory == COLL_GPU_NETWORK_AUTO
                          ? coll_gpu_services.takes_device_memory()
                          : settings->network_memory == COLL_GPU_NETWORK_DEVICE;
-    return coll_gpu_pipeline_prepare(pipeline, on_device) ? COLL_GPU_NO_REASON
-                                                          : COLL_GPU_OUT_OF_MEMORY;
+
+    coll_gpu_task_set_up_pipeline(task, &task->call, topology_of(task));
+    pipeline->channel += COLL_GPU_STAGE_CHANNELS * (1 + (int)(task->slot.number % 2));
+    pipeline->context = task->work.context;
+    pipeline->policy = choose_policy(task);
+    pipeline->depth = coll_gpu_task_runs(task, COLL_GPU_FRUGAL) ? 1 : COLL_GPU_PIPELINE_DEPTH;
+    return coll_gpu_pipeline_prepare(pipeline, on_device, follows_another(task));
+}
+
+static coll_gpu_status_t drain_with(coll_gpu_task_t *task, coll_gpu_reason_t reason)
+{
+    task->own.attributes.reason = reason;
+    return coll_gpu_task_go(task, DRAIN);
 }
 
 static coll_gpu_status_t map(coll_gpu_task_t *task)
 {
+    if (task->own.attributes.reason != COLL_GPU_NO_REASON || !is_leader(task)) {
+        return coll_gpu_task_go(task, DRAIN);
+    }
+    coll_gpu_ranks_t members = topology_of(task)->members[own_node(task)];
+
     COLL_GPU_TRY(coll_gpu_slot_attendance(&task->slot)); /* none opts out of this ring */
-    for (int member = 0; member < task->slot.ring->size; member++) {
-        coll_gpu_descriptor_t *descriptor = coll_gpu_slot_descriptor(&task->slot, member);
+    for (int member = 0; member < members.count; member++) {
+        coll_gpu_descriptor_t *descriptor = descriptor_of(task, members.rank[member]);
 
         if (descriptor->attributes.reason != COLL_GPU_NO_REASON) {
             return coll_gpu_task_go(task, DRAIN); /* that rank will say so itself */
         }
         task->executor.plan.layout[member] = coll_gpu_descriptor_layout(descriptor);
     }
-    task->own.attributes.reason =
-        task->work.context != NULL ? prepare_pipeline(task, task->state) : COLL_GPU_SEVERAL_NODES;
-    return coll_gpu_task_go(task, DRAIN);
+    if (task->work.context == NULL) {
+        return drain_with(task, COLL_GPU_SEVERAL_NODES);
+    }
+    coll_gpu_policy_t policy = choose_policy(task);
+    coll_gpu_reason_t reason = coll_gpu_driver_reason(
+        coll_gpu_context_need_kernels(task->work.context, policy), COLL_GPU_NO_KERNELS);
+
+    if (reason == COLL_GPU_NO_REASON) {
+        coll_gpu_status_t status = prepare_pipeline(task, task->state);
+
+        if (status == COLL_GPU_IN_PROGRESS) {
+            return status;
+        }
+        reason = status == COLL_GPU_DONE ? COLL_GPU_NO_REASON : COLL_GPU_OUT_OF_MEMORY;
+    }
+    for (int member = 0; reason == COLL_GPU_NO_REASON && member < members.count; member++) {
+        reason = reach(task, member, policy);
+    }
+    return drain_with(task, reason);
+}
+
+/* Ranks that fail to map the same members can map each other, since none fails on itself. */
+static coll_gpu_status_t probe(coll_gpu_task_t *task)
+{
+    COLL_GPU_TRY(follows_another(task) ? COLL_GPU_IN_PROGRESS
+                                       : coll_gpu_slot_attendance(&task->slot));
+    for (int member = 0; member < topology_of(task)->members[own_node(task)].count; member++) {
+        if (task->work.context != NULL &&
+            reach(task, member, choose_policy(task)) == COLL_GPU_NO_IPC) {
+            task->network->part = coll_gpu_hash(&member, sizeof member, task->network->part);
+        }
+    }
+    coll_gpu_executor_unmap(&task->executor);
+    coll_gpu_ipc_trim();
+    coll_gpu_agreement_begin(task);
+    return coll_gpu_task_go(task, AGREE);
 }
 
 /* A rank's part in the agreement also says that its default stream has drained. */
@@ -195,7 +296,11 @@ static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pip
     }
     task->outcome = (coll_gpu_outcome_t){COLL_GPU_PATH_NETWORK, task->algorithm->name,
                                          choose_policy(task), .reason = COLL_GPU_SEVERAL_NODES};
-    if (!task->network->is_leader) {
+    /* It can no longer go to the stock component, unless to be verified, so the next may begin. */
+    if (!task->team->settings.verify) {
+        coll_gpu_team_dequeue(task->team, &task->stock.turn);
+    }
+    if (!is_leader(task)) {
         return coll_gpu_task_go(task, AWAIT_LEADERS);
     }
     if (!coll_gpu_task_enter(task)) {
@@ -204,13 +309,43 @@ static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pip
     task->commitments++;
     task->outcome.reason =
         pipeline->scratch->context != NULL ? COLL_GPU_DEVICE_FRAGMENTS : COLL_GPU_PINNED_FRAGMENTS;
+    pipeline->route.grows = coll_gpu_agreement_is_on_device(task);
     coll_gpu_pipeline_begin(pipeline, largest_block);
     return coll_gpu_task_go(task, PIPELINE);
+}
+
+/* After an agreement to fall back. All ranks find the same remedy, if there is one. */
+static coll_gpu_status_t try_remedy(coll_gpu_task_t *task, state_t *state, uint64_t largest_block)
+{
+    bool splits = task->reason == COLL_GPU_NO_IPC && state->splitting == UNSPLIT;
+
+    if (!coll_gpu_is_of_mapping(task->reason) || state->apart ||
+        !(splits || coll_gpu_agreement_suits_apart(task, largest_block))) {
+        return COLL_GPU_FALLBACK;
+    }
+    coll_gpu_pipeline_finish(&state->pipeline);
+    coll_gpu_executor_unmap(&task->executor);
+    task->reason = COLL_GPU_NO_REASON;
+    task->own.attributes.reason = coll_gpu_slot_own_descriptor(&task->slot)->attributes.reason;
+    if (splits) {
+        state->splitting = SPLITTING;
+        return coll_gpu_task_go(task, PROBE);
+    }
+    state->apart = true;
+    return coll_gpu_network_need_apart(task->network) ? coll_gpu_task_go(task, MAP)
+                                                      : drain_with(task, COLL_GPU_OUT_OF_MEMORY);
+}
+
+static coll_gpu_status_t go_to_exchange(coll_gpu_task_t *task)
+{
+    task->commitments++; /* its messages can be long */
+    return coll_gpu_task_go(task, EXCHANGE_TOPOLOGY);
 }
 
 static coll_gpu_status_t agree(coll_gpu_task_t *task)
 {
     coll_gpu_network_t *network = task->network;
+    state_t *state = task->state;
     coll_gpu_status_t status = coll_gpu_oob_agree(&network->oob, network->agreement);
     uint64_t largest_block = 0;
 
@@ -218,17 +353,19 @@ static coll_gpu_status_t agree(coll_gpu_task_t *task)
     if (task->pending.times.arrived_at == 0) {
         coll_gpu_note_arrival(&task->pending.times, 0);
     }
-    COLL_GPU_TRY(coll_gpu_agreement_conclude(task, &largest_block));
+    if (state->splitting == SPLITTING) {
+        state->splitting = SPLIT;
+        return go_to_exchange(task);
+    }
+    status = coll_gpu_agreement_conclude(task, topology_of(task), &largest_block);
+    COLL_GPU_TRY(status == COLL_GPU_FALLBACK ? try_remedy(task, state, largest_block) : status);
     /* Stock v forms can hang if ranks spell no bytes differently, so such a call ends here. */
     if (largest_block == 0) {
         task->outcome = (coll_gpu_outcome_t){.path = COLL_GPU_PATH_HOST};
         return COLL_GPU_DONE;
     }
-    if (network->is_ready) {
-        return set_out(task, task->state, largest_block);
-    }
-    task->commitments++; /* its messages can be long */
-    return coll_gpu_task_go(task, EXCHANGE_TOPOLOGY);
+    return network->is_ready ? set_out(task, &state->pipeline, largest_block)
+                             : go_to_exchange(task);
 }
 
 static coll_gpu_status_t run_pipeline(coll_gpu_task_t *task)
@@ -250,13 +387,12 @@ static coll_gpu_status_t run_pipeline(coll_gpu_task_t *task)
 
 static coll_gpu_status_t await_leaders(coll_gpu_task_t *task)
 {
-    const coll_gpu_network_t *network = task->network;
-    coll_gpu_ranks_t leaders = network->topology.leaders[network->node];
+    coll_gpu_ranks_t leaders = topology_of(task)->leaders[own_node(task)];
     int error = MPI_SUCCESS;
 
     for (int i = 0; i < leaders.count; i++) {
-        int member = coll_gpu_ranks_find(network->topology.members[network->node], leaders.rank[i]);
-        coll_gpu_partition_t *partition = coll_gpu_slot_partition(&task->slot, member);
+        coll_gpu_partition_t *partition =
+            coll_gpu_slot_partition(&task->slot, place_of(task, leaders.rank[i]));
 
         if (!coll_gpu_slot_sees(&task->slot, &partition->done, 0)) {
             return COLL_GPU_IN_PROGRESS;
@@ -275,13 +411,14 @@ static coll_gpu_status_t progress(coll_gpu_task_t *task)
         [MAP] = map,
         [DRAIN] = drain,
         [AGREE] = agree,
+        [PROBE] = probe,
         [PIPELINE] = run_pipeline,
         [AWAIT_LEADERS] = await_leaders};
 
     return phases[task->phase](task);
 }
 
-/* Only the call whose turn it is has messages on the network. */
+/* Only the call whose turn it is has messages that can be given up. */
 static void cancel(coll_gpu_task_t *task)
 {
     if (task->phase == AGREE) {
@@ -290,7 +427,7 @@ static void cancel(coll_gpu_task_t *task)
     coll_gpu_oob_abandon(&task->team->bootstrap.oob);
 }
 
-const coll_gpu_proto_t coll_gpu_proto_network = {.state_bytes = sizeof(coll_gpu_pipeline_t),
+const coll_gpu_proto_t coll_gpu_proto_network = {.state_bytes = sizeof(state_t),
                                                  .start = start,
                                                  .progress = progress,
                                                  .cancel = cancel,

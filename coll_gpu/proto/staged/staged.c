@@ -132,7 +132,7 @@ static bool begin_sum(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline)
     }
     task->executor.plan.layout[0] = task->own.layout;
     coll_gpu_task_set_up_pipeline(task, &task->host_copy.call, flat);
-    if (!coll_gpu_pipeline_prepare(pipeline, false)) {
+    if (coll_gpu_pipeline_prepare(pipeline, false, false) != COLL_GPU_DONE) {
         return false;
     }
     coll_gpu_pipeline_begin(pipeline, describe_host_copy(pipeline->call, task->own.layout));
