@@ -44,7 +44,8 @@ export CUDA_SIM_LINKS=0-1=pcie,0-2=lossy,1-3=noisy
 property 4 65000 40 --mca coll_gpu_bcast_algorithm unknown --mca coll_gpu_scatter_algorithm unknown \
     "${small_bins[@]}" -- --spread --any-path --only bcast --only scatter
 property 5 66000 40 --mca coll_gpu_topology 0,0,0,0,1 "${small_bins[@]}" \
-    -- --spread --any-path --network
+    -- --spread --links --network
+expect_line " [1-9][0-9]* network,"
 stream=(tests/stream/stream --spread --cases 30)
 CUDA_SIM_LINKS=lossy launch 3 "${stream[@]}" --synchronous --no-ipc property
 CUDA_SIM_LINKS=pcie launch 3 "${stream[@]}" property

@@ -4,7 +4,7 @@
 #include "random.h"
 
 enum {
-    TO_ALL = MAX_RANKS /* the stream of a rank that sends everyone the same */
+    TO_ALL = 9 /* the stream of a rank that sends everyone the same, and so has no personal ones */
 };
 
 typedef struct group {

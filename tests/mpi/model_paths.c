@@ -246,7 +246,8 @@ static path_set_t network_paths(const scenario_t *scenario, const census_t *cens
         return stock;
     }
     /* How many chunks there are is left open where hosts may be split, and beyond one level. */
-    const bool open = census->doubtful || scenario->fallback == FALLBACK_NO_IPC || site->nodes > 16;
+    const bool open = census->doubtful || scenario->fallback == FALLBACK_NO_IPC ||
+                      scenario->fallback == FALLBACK_LINKS || site->nodes > 16;
     const int chunks = site->nodes * site->most_leaders;
     /* So is whether an element's padding counts. */
     if (!ordered && !worth_crossing(scenario, count * element->extent, open ? 2 : chunks)) {

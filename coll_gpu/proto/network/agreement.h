@@ -8,8 +8,7 @@
 
 static inline bool coll_gpu_is_of_mapping(coll_gpu_reason_t reason)
 {
-    return reason == COLL_GPU_NOT_MAPPABLE || reason == COLL_GPU_NO_SOCKET ||
-           reason == COLL_GPU_NO_IPC;
+    return reason == COLL_GPU_NOT_MAPPABLE || coll_gpu_is_failed_import(reason);
 }
 
 /* Sets this rank's words in its network. Its own attributes have any reason to fall back. */

@@ -265,7 +265,7 @@ static coll_gpu_status_t probe(coll_gpu_task_t *task)
                                        : coll_gpu_slot_attendance(&task->slot));
     for (int member = 0; member < topology_of(task)->members[own_node(task)].count; member++) {
         if (task->work.context != NULL &&
-            reach(task, member, choose_policy(task)) == COLL_GPU_NO_IPC) {
+            coll_gpu_is_refusal(reach(task, member, choose_policy(task)))) {
             task->network->part = coll_gpu_hash(&member, sizeof member, task->network->part);
         }
     }
@@ -317,7 +317,7 @@ static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pip
 /* After an agreement to fall back. All ranks find the same remedy, if there is one. */
 static coll_gpu_status_t try_remedy(coll_gpu_task_t *task, state_t *state, uint64_t largest_block)
 {
-    bool splits = task->reason == COLL_GPU_NO_IPC && state->splitting == UNSPLIT;
+    bool splits = coll_gpu_is_refusal(task->reason) && state->splitting == UNSPLIT;
 
     if (!coll_gpu_is_of_mapping(task->reason) || state->apart ||
         !(splits || coll_gpu_agreement_suits_apart(task, largest_block))) {
