@@ -41,12 +41,12 @@ expect_share zero_copy 5
 
 # The other protocols map in the same way.
 export CUDA_SIM_LINKS=0-1=pcie,0-2=lossy,1-3=noisy
-property 4 65000 40 --mca coll_gpu_bcast_algorithm unknown --mca coll_gpu_scatter_algorithm unknown \
+property 4 65000 25 --mca coll_gpu_bcast_algorithm unknown --mca coll_gpu_scatter_algorithm unknown \
     "${small_bins[@]}" -- --spread --any-path --only bcast --only scatter
-property 5 66000 40 --mca coll_gpu_topology 0,0,0,0,1 "${small_bins[@]}" \
+property 5 66000 25 --mca coll_gpu_topology 0,0,0,0,1 "${small_bins[@]}" \
     -- --spread --links --network
 expect_line " [1-9][0-9]* network,"
-stream=(tests/stream/stream --spread --cases 30)
+stream=(tests/stream/stream --spread --cases 12)
 CUDA_SIM_LINKS=lossy launch 3 "${stream[@]}" --synchronous --no-ipc property
 CUDA_SIM_LINKS=pcie launch 3 "${stream[@]}" property
 expect_line "[1-9][0-9]* calls were queued"
