@@ -148,8 +148,8 @@ static void expect_no_leak(void)
     const cuda_sim_holdings_t held = cuSimHoldings();
     const char *cache = getenv("OMPI_MCA_coll_gpu_ipc_cache");
 
-    if (held.events > 2) {
-        FAIL("%d events are left, where one for each of two streams may be kept for reuse",
+    if (held.events > 3) {
+        FAIL("%d events are left, where one for each stage of a pipeline may be kept for reuse",
              held.events);
     }
     if (cache && strcmp(cache, "0") == 0 && held.mappings > 0) {
