@@ -29,6 +29,7 @@ include tools/Makefile.am
 include examples/Makefile.am
 include man/Makefile.am
 include packaging/Makefile.am
+include python/Makefile.am
 include tests/sim/Makefile.am
 include tests/twin/Makefile.am
 include tests/unit/Makefile.am

@@ -7,6 +7,7 @@
 #include <opal/util/arch.h>
 
 #include "coll_gpu/plan/encode.h"
+#include "include/coll_gpu_half.h"
 
 static int layout_key = MPI_KEYVAL_INVALID;
 
@@ -78,6 +79,27 @@ static coll_gpu_element_t element_of(MPI_Datatype type)
     return COLL_GPU_UNSUPPORTED_ELEMENT;
 }
 
+/* The types of coll_gpu_half.h name their ops: see there. Any other pair is a plain user op. */
+static coll_gpu_arithmetic_t user_arithmetic(MPI_Datatype type, MPI_Op op)
+{
+    coll_gpu_element_t element = COLL_GPU_BFLOAT16;
+    const char *handles = coll_gpu_half_after(type->name, COLL_GPU_BFLOAT16_NAME);
+
+    if (handles == NULL) {
+        element = COLL_GPU_FLOAT16;
+        handles = coll_gpu_half_after(type->name, COLL_GPU_FLOAT16_NAME);
+    }
+    for (coll_gpu_op_t named = COLL_GPU_SUM; handles != NULL && named <= COLL_GPU_MAX; named++) {
+        char *end = NULL;
+
+        if (strtol(handles, &end, 10) == op->o_f_to_c_index && end != handles) {
+            return (coll_gpu_arithmetic_t){element, named};
+        }
+        handles = end;
+    }
+    return (coll_gpu_arithmetic_t){COLL_GPU_UNSUPPORTED_ELEMENT, COLL_GPU_USER_OP};
+}
+
 coll_gpu_arithmetic_t mca_coll_gpu_arithmetic(MPI_Datatype type, MPI_Op op)
 {
     static const coll_gpu_op_t ops[OMPI_OP_NUM_OF_TYPES] = {
@@ -89,7 +111,7 @@ coll_gpu_arithmetic_t mca_coll_gpu_arithmetic(MPI_Datatype type, MPI_Op op)
         [OMPI_OP_MAXLOC] = COLL_GPU_MAXLOC, [OMPI_OP_MINLOC] = COLL_GPU_MINLOC};
 
     if (!ompi_op_is_intrinsic(op) || ops[op->op_type] == COLL_GPU_COPY) {
-        return (coll_gpu_arithmetic_t){COLL_GPU_UNSUPPORTED_ELEMENT, COLL_GPU_USER_OP};
+        return user_arithmetic(type, op);
     }
     return (coll_gpu_arithmetic_t){element_of(type), ops[op->op_type]};
 }

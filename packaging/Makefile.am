@@ -1,4 +1,4 @@
-include_HEADERS = include/mpix_stream.h
+include_HEADERS = include/coll_gpu_half.h include/mpix_stream.h
 pkgconfigdir = $(datadir)/pkgconfig
 pkgconfig_DATA = packaging/coll-gpu.pc
 

@@ -23,7 +23,7 @@ tests_mpi_property_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
 tests_mpi_directed_SOURCES = \
     tests/mpi/directed.c tests/mpi/directed.h tests/mpi/flags.c tests/mpi/flags.h \
     tests/mpi/test_algorithms.c tests/mpi/test_components.c tests/mpi/test_halo.c \
-    tests/mpi/test_links.c tests/mpi/test_network.c \
+    tests/mpi/test_halves.c tests/mpi/test_links.c tests/mpi/test_network.c \
     tests/mpi/test_coverage.c tests/mpi/test_memory.c tests/mpi/test_progress.c \
     tests/mpi/test_mistakes.c tests/mpi/test_report.c tests/mpi/test_sums.c tests/mpi/test_threads.c
 tests_mpi_directed_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lm -lrt
@@ -46,7 +46,8 @@ mpi_tests = \
     tests/huge.sh tests/cupy.sh tests/coverage.sh tests/progress.sh tests/threads.sh \
     tests/links.sh tests/report.sh tests/loading.sh tests/parameters.sh tests/fortran.sh \
     tests/reference.sh tests/mismatch.sh tests/sessions.sh tests/large-counts.sh \
-    tests/ompi-source.sh tests/checks.sh tests/observing.sh tests/neighbors.sh tests/bins.sh
+    tests/ompi-source.sh tests/checks.sh tests/observing.sh tests/neighbors.sh tests/bins.sh \
+    tests/halves.sh tests/frameworks.sh
 TESTS += $(mpi_tests)
 AM_TESTS_ENVIRONMENT = export MPIRUN='$(MPIRUN)' OMPI_INFO='$(OMPI_INFO)' CUDA_LIBS='$(CUDA_LIBS)';
 
@@ -59,7 +60,7 @@ name-driver: tests/find-gpu$(EXEEXT)
 EXTRA_DIST += \
     $(mpi_tests) tests/common.sh tests/memcheck.sh tests/mpi4py-suite.sh tests/node-agent \
     tests/mpi/collectives.f90 tests/python/cupy_collectives.py tests/python/run_suite.py \
-    tests/python/check_report.py \
+    tests/python/check_report.py tests/python/check_package.py tests/python-package.sh \
     scripts/demo scripts/driver scripts/ompi-source scripts/setup scripts/test
 
 include tests/staging/Makefile.am

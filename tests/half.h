@@ -1,12 +1,14 @@
 /*
- * IEEE half precision for the tests' references, since not every compiler has _Float16. It shares
+ * float16 and bfloat16 for the tests' references, since not every compiler has them. It shares
  * nothing with the component or the Toolkit.
  */
 #ifndef TESTS_HALF_H
 #define TESTS_HALF_H
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum {
     HALF_SIGN = 0x8000,
@@ -43,6 +45,34 @@ static inline uint16_t half_nearest(double value)
         bits += whole + (steps - whole > 0.5 || (steps - whole == 0.5 && whole % 2 == 1));
     }
     return (bits < HALF_INFINITY ? bits : HALF_INFINITY) | (signbit(value) ? HALF_SIGN : 0);
+}
+
+/* These two are for either format. */
+static inline float narrow_value(bool is_bfloat, uint16_t bits)
+{
+    const uint32_t wide = (uint32_t)bits << 16;
+    float value;
+
+    memcpy(&value, &wide, sizeof value);
+    return is_bfloat ? value : half_value(bits);
+}
+
+static inline uint16_t narrow_nearest(bool is_bfloat, float value)
+{
+    uint32_t wide;
+
+    if (!is_bfloat || isnan(value)) {
+        return half_nearest(value);
+    }
+    memcpy(&wide, &value, sizeof wide);
+    const uint32_t whole = wide / 65536;
+    return (uint16_t)(whole + (wide % 65536 > 32768 || (wide % 65536 == 32768 && whole % 2 == 1)));
+}
+
+/* The ops in the order sum, prod, min, max. */
+static inline float narrow_apply(int op, float a, float b)
+{
+    return op == 0 ? a + b : op == 1 ? a * b : (op == 2 ? a < b : a > b) ? a : b;
 }
 
 #endif

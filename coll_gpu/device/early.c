@@ -44,8 +44,10 @@ coll_gpu_status_t coll_gpu_early_launch(coll_gpu_early_t *early, coll_gpu_contex
     }
     context->ticket.number += 2;
     COLL_GPU_TRY(coll_gpu_kernel_arm(
-        context, COLL_GPU_KERNEL_early_copy + coll_gpu_kernel_in_family(arithmetic), blocks,
-        COLL_GPU_EARLY_THREADS, &context->ticket, stream));
+        context,
+        coll_gpu_kernel_for(COLL_GPU_KERNEL_early_copy + coll_gpu_kernel_in_family(arithmetic),
+                            arithmetic.element),
+        blocks, COLL_GPU_EARLY_THREADS, &context->ticket, stream));
     COLL_GPU_TRY(coll_gpu_kernel_launch(context, stream));
     *early = (coll_gpu_early_t){.context = context, .blocks = blocks};
     return COLL_GPU_DONE;

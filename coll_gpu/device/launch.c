@@ -95,6 +95,10 @@ void coll_gpu_launch_begin(coll_gpu_launch_t *launch, coll_gpu_context_t *contex
     launch->context = context;
     launch->arithmetic = arithmetic;
     launch->policy = policy;
+    if (coll_gpu_element_widens(arithmetic.element)) { /* only the default module can */
+        launch->policy.strategy = COLL_GPU_DIRECT;
+        launch->policy.mapping = COLL_GPU_STRIP_MINE;
+    }
     launch->bin = bin;
     launch->result = COLL_GPU_DONE;
     launch->stream = context != NULL ? context->stream : NULL;
@@ -172,6 +176,7 @@ static coll_gpu_status_t launch_batch(coll_gpu_launch_t *launch)
     int id = choose_kernel(launch, slots);
     batch->counter = coll_gpu_stream_index(launch->context, launch->stream);
     unsigned blocks = concurrent ? launch->blocks : choose_grid(launch, id);
+    id = coll_gpu_kernel_for(id, launch->arithmetic.element);
     if (batch->shots.enqueued) {
         return coll_gpu_kernel_enqueue(launch->context, id, blocks, threads, batch, launch->stream,
                                        launch->capturing);

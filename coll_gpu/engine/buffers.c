@@ -114,7 +114,8 @@ static coll_gpu_reason_t find_fault(const coll_gpu_task_t *task)
         coll_gpu_task_log(task,
                           "MPI_BYTE has no arithmetic: MPI allows only MPI_BAND, MPI_BOR and "
                           "MPI_BXOR on it. mpi4py passes it for a type that MPI lacks, such as "
-                          "bfloat16. Convert such data to float32, or pass a user op; for "
+                          "bfloat16. For that, pass the type and op of coll_gpu_half.h or of "
+                          "Python's coll_gpu; for "
                           "8-bit integers pass MPI_UINT8_T.");
         return COLL_GPU_BAD_OP;
     }

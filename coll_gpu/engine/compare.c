@@ -1,6 +1,7 @@
 #include "coll_gpu/engine/compare.h"
 
 #include "coll_gpu/plan/encode.h"
+#include "include/coll_gpu_half.h"
 
 #include <float.h>
 #include <math.h>
@@ -10,49 +11,30 @@ typedef struct real {
     uint64_t bytes;
     double epsilon;
     double least;
+    bool is_bfloat;
 } real_t;
 
 static real_t real_of(coll_gpu_element_t element)
 {
     switch (element) {
+    case COLL_GPU_BFLOAT16:
+        return (real_t){sizeof(uint16_t), 0x1p-7, FLT_MIN, true};
+    case COLL_GPU_FLOAT16:
     case COLL_GPU_HALF:
     case COLL_GPU_HALF_COMPLEX:
-        return (real_t){sizeof(uint16_t), 0x1p-10, 0x1p-14};
+        return (real_t){sizeof(uint16_t), 0x1p-10, 0x1p-14, false};
     case COLL_GPU_FLOAT:
     case COLL_GPU_FLOAT_COMPLEX:
-        return (real_t){sizeof(float), FLT_EPSILON, FLT_MIN};
+        return (real_t){sizeof(float), FLT_EPSILON, FLT_MIN, false};
     default:
-        return (real_t){sizeof(double), DBL_EPSILON, DBL_MIN};
+        return (real_t){sizeof(double), DBL_EPSILON, DBL_MIN, false};
     }
-}
-
-/* Not every C compiler has _Float16, and the Toolkit's conversions are C++. */
-static double from_half(uint16_t bits)
-{
-    unsigned exponent = bits >> 10 & 31;
-    uint64_t fraction = bits & 1023;
-    uint64_t units = exponent == 0 ? fraction : (1024 + fraction) << (exponent - 1);
-    double magnitude = exponent < 31 ? (double)units * 0x1p-24 : fraction == 0 ? INFINITY : NAN;
-
-    return bits >> 15 ? -magnitude : magnitude;
-}
-
-/* Rounds down. A NaN becomes infinity, which as a bound also allows anything. */
-static uint16_t to_half(double magnitude)
-{
-    uint64_t units = (uint64_t)((magnitude < 0x1p16 ? magnitude : 0x1p16) * 0x1p24);
-    unsigned shift = 0;
-
-    while (units >> shift >= 2048) {
-        shift++;
-    }
-    return (uint16_t)((shift << 10) + (units >> shift));
 }
 
 static double get(real_t real, const void *array, uint64_t i)
 {
     if (real.bytes == sizeof(uint16_t)) {
-        return from_half(((const uint16_t *)array)[i]);
+        return coll_gpu_half_widen(real.is_bfloat, ((const uint16_t *)array)[i]);
     }
     return real.bytes == sizeof(float) ? ((const float *)array)[i] : ((const double *)array)[i];
 }
@@ -60,7 +42,7 @@ static double get(real_t real, const void *array, uint64_t i)
 static void put(real_t real, void *array, uint64_t i, double magnitude)
 {
     if (real.bytes == sizeof(uint16_t)) {
-        ((uint16_t *)array)[i] = to_half(magnitude);
+        ((uint16_t *)array)[i] = coll_gpu_half_round(real.is_bfloat, (float)magnitude);
     } else if (real.bytes == sizeof(float)) {
         ((float *)array)[i] = (float)magnitude;
     } else {

@@ -8,6 +8,7 @@
 #include "coll_gpu/plan/batch.h"
 
 #include <cstring>
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <type_traits>
 
@@ -32,6 +33,11 @@ struct alignas(COLL_GPU_WIDEST) Word {
 
 /* IEEE 754's binary16. Unlike __half, it may be filled by memcpy. */
 struct Half {
+    uint16_t bits;
+};
+
+/* An element that only the Widening policy computes with. */
+struct Narrow {
     uint16_t bits;
 };
 
@@ -126,6 +132,11 @@ COLL_GPU_INLINE Complex<Half> apply(int op, Complex<Half> a, Complex<Half> b)
     return {narrow(result.real), narrow(result.imaginary)};
 }
 
+COLL_GPU_INLINE Narrow apply(int, Narrow, Narrow b)
+{
+    return b;
+}
+
 template <class T, class Index>
 COLL_GPU_INLINE Located<T, Index> apply(int op, Located<T, Index> a, Located<T, Index> b)
 {
@@ -159,7 +170,7 @@ COLL_GPU_OUTLINE Word apply_any(int element, int op, Word a, Word b)
 #define X(name, type, extent, data)                                                                \
     case COLL_GPU_##name:                                                                          \
         return apply_each<type>(op, a, b);
-        COLL_GPU_ELEMENTS(X)
+        COLL_GPU_ELEMENTS(X) /* NOLINT(bugprone-branch-clone) */
 #undef X
     default:
         return b;
@@ -168,9 +179,24 @@ COLL_GPU_OUTLINE Word apply_any(int element, int op, Word a, Word b)
 
 /*
  * The arithmetic policies. DEPTH is the most words that a thread takes from a tile, and AHEAD the
- * sources that it reads before it combines them.
+ * sources that it reads before it combines them. A fold begins its Total with the first source's
+ * word, combines it with each later one, and rounds it for a target. CHAINS says whether it takes
+ * moves of that shape.
  */
-struct Copy {
+struct InWords {
+    static constexpr bool CHAINS = true;
+    using Total = Word;
+    COLL_GPU_INLINE static const Total &begin(const coll_gpu_batch_t &, const Word &word)
+    {
+        return word;
+    }
+    COLL_GPU_INLINE static const Word &round(const coll_gpu_batch_t &, const Total &total)
+    {
+        return total;
+    }
+};
+
+struct Copy : InWords {
     static constexpr int DEPTH = COLL_GPU_COPY_DEPTH, AHEAD = 1;
     COLL_GPU_INLINE static Word combine(const coll_gpu_batch_t &, Word, Word b)
     {
@@ -183,7 +209,7 @@ struct MergingCopy : Copy {
 };
 
 template <class T>
-struct Sum {
+struct Sum : InWords {
     static constexpr int DEPTH = COLL_GPU_REDUCE_DEPTH, AHEAD = 3;
     COLL_GPU_INLINE static Word combine(const coll_gpu_batch_t &, Word a, Word b)
     {
@@ -191,7 +217,7 @@ struct Sum {
     }
 };
 
-struct AnyReduction {
+struct AnyReduction : InWords {
     static constexpr int DEPTH = COLL_GPU_REDUCE_DEPTH, AHEAD = 1;
     COLL_GPU_INLINE static Word combine(const coll_gpu_batch_t &batch, Word a, Word b)
     {
@@ -201,7 +227,7 @@ struct AnyReduction {
 
 /* Any reduction, but the commonest sums cost a branch and not a call. */
 template <int ahead>
-struct SumOrAny {
+struct SumOrAny : InWords {
     static constexpr int DEPTH = COLL_GPU_REDUCE_DEPTH, AHEAD = ahead;
     COLL_GPU_INLINE static Word combine(const coll_gpu_batch_t &batch, Word a, Word b)
     {
@@ -214,6 +240,91 @@ struct SumOrAny {
         return AnyReduction::combine(batch, a, b);
     }
 };
+
+/* FLOAT16 or BFLOAT16, folded in floats. A known element makes it a sum of those. */
+template <int known>
+struct InFloats {
+    static constexpr bool SUMS = known != COLL_GPU_UNSUPPORTED_ELEMENT, CHAINS = !SUMS;
+    static constexpr int DEPTH = COLL_GPU_REDUCE_DEPTH, AHEAD = 1;
+    static constexpr int PAIRS = sizeof(Word) / sizeof(uint32_t);
+
+    struct Total {
+        float2 pair[PAIRS];
+    };
+
+    template <class Action>
+    COLL_GPU_INLINE static void for_each_pair(Action action)
+    {
+        COLL_GPU_UNROLL
+        for (int i = 0; i < PAIRS; i++) {
+            action(i);
+        }
+    }
+
+    COLL_GPU_INLINE static bool is_bfloat(const coll_gpu_batch_t &batch)
+    {
+        return (SUMS ? known : batch.element) == COLL_GPU_BFLOAT16;
+    }
+
+    COLL_GPU_INLINE static Total begin(const coll_gpu_batch_t &batch, Word word)
+    {
+        uint32_t bits[PAIRS];
+        Total total;
+
+        memcpy(bits, &word, sizeof word);
+        if (is_bfloat(batch)) {
+            for_each_pair([&](int i) {
+                const uint32_t floats[] = {bits[i] << 16, bits[i] & 0xffff0000};
+                memcpy(&total.pair[i], floats, sizeof floats);
+            });
+        } else {
+            for_each_pair([&](int i) {
+                total.pair[i] = {widen({uint16_t(bits[i])}), widen({uint16_t(bits[i] >> 16)})};
+            });
+        }
+        return total;
+    }
+
+    COLL_GPU_INLINE static Total combine(const coll_gpu_batch_t &batch, Total a, Word word)
+    {
+        const Total b = begin(batch, word);
+        const auto apply_all = [&](int op) {
+            for_each_pair([&](int i) {
+                a.pair[i] = {apply(op, a.pair[i].x, b.pair[i].x),
+                             apply(op, a.pair[i].y, b.pair[i].y)};
+            });
+        };
+
+        if (SUMS || batch.op == COLL_GPU_SUM) {
+            apply_all(COLL_GPU_SUM);
+        } else if (batch.op == COLL_GPU_PROD) {
+            apply_all(COLL_GPU_PROD);
+        } else {
+            apply_all(batch.op == COLL_GPU_MIN ? COLL_GPU_MIN : COLL_GPU_MAX);
+        }
+        return a;
+    }
+
+    COLL_GPU_INLINE static Word round(const coll_gpu_batch_t &batch, Total total)
+    {
+        uint32_t bits[PAIRS];
+        Word word;
+        const auto pack = [](auto raw) { return raw.x | uint32_t(raw.y) << 16; };
+
+        if (is_bfloat(batch)) {
+            for_each_pair([&](int i) {
+                bits[i] = pack(__nv_bfloat162_raw(__float22bfloat162_rn(total.pair[i])));
+            });
+        } else {
+            for_each_pair(
+                [&](int i) { bits[i] = pack(__half2_raw(__float22half2_rn(total.pair[i]))); });
+        }
+        memcpy(&word, bits, sizeof word);
+        return word;
+    }
+};
+
+using Widening = InFloats<COLL_GPU_UNSUPPORTED_ELEMENT>;
 
 /* For moves that have nothing to combine. */
 template <class Arithmetic>

@@ -26,23 +26,32 @@
     COLL_GPU_FAMILY(small, COLL_GPU_BRIEF_SLOTS, Shallow)                                          \
     COLL_GPU_FAMILY(tiny, COLL_GPU_TINY_SLOTS, Shallow)                                            \
     X(direct_merge, direct, strip_mine, COLL_GPU_BATCH_SLOTS, MergingCopy)                         \
-    X(brief_merge, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, MergingCopy)
+    X(brief_merge, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, MergingCopy)                          \
+    X(direct_widening, direct, strip_mine, COLL_GPU_BATCH_SLOTS, Widening)                         \
+    X(brief_widening, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, Widening)                          \
+    X(small_widening, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, Shallow<Widening>)
 
 /* These are in the default module too. They wait for each other: see shots.cuh. */
 #define COLL_GPU_CONCURRENT_KERNELS                                                                \
     COLL_GPU_FAMILY(concurrent, COLL_GPU_BATCH_SLOTS, Deeper)                                      \
     COLL_GPU_FAMILY(brief_concurrent, COLL_GPU_BRIEF_SLOTS, Deeper)                                \
-    COLL_GPU_FAMILY(small_concurrent, COLL_GPU_BRIEF_SLOTS, Shallow)
+    COLL_GPU_FAMILY(small_concurrent, COLL_GPU_BRIEF_SLOTS, Shallow)                               \
+    X(concurrent_widening, direct, strip_mine, COLL_GPU_BATCH_SLOTS, Deeper<Widening>)             \
+    X(small_concurrent_widening, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, Shallow<Widening>)
 
 /* These do so by packets: see packets.cuh. Any of them also copies. */
 #define COLL_GPU_PACKET_KERNELS                                                                    \
     X(packets_sum_float, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, Sum<float>)                     \
     X(packets_sum_double, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, Sum<double>)                   \
     X(packets_reduce, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, AnyReduction)                      \
-    X(packets_wide, direct, strip_mine, COLL_GPU_BATCH_SLOTS, AnyReduction)
+    X(packets_wide, direct, strip_mine, COLL_GPU_BATCH_SLOTS, AnyReduction)                        \
+    X(packets_widening, direct, strip_mine, COLL_GPU_BRIEF_SLOTS, Widening)                        \
+    X(packets_wide_widening, direct, strip_mine, COLL_GPU_BATCH_SLOTS, Widening)
 
 /* And these, which wait for their batch: see early.cuh. */
-#define COLL_GPU_EARLY_KERNELS COLL_GPU_FAMILY(early, 0, Shallow)
+#define COLL_GPU_EARLY_KERNELS                                                                     \
+    COLL_GPU_FAMILY(early, 0, Shallow)                                                             \
+    X(early_widening, direct, strip_mine, 0, Shallow<Widening>)
 
 #define COLL_GPU_STAGED_PAIR(constant, name)                                                       \
     X(name##_copy, name, any, COLL_GPU_BATCH_SLOTS, MergingCopy)                                   \
@@ -75,6 +84,34 @@ static inline int coll_gpu_kernel_in_family(coll_gpu_arithmetic_t arithmetic)
     return arithmetic.op == COLL_GPU_SUM && arithmetic.element == COLL_GPU_DOUBLE
                ? COLL_GPU_KERNEL_direct_sum_double
                : COLL_GPU_KERNEL_direct_reduce;
+}
+
+/* What runs in place of kernel `id`. Two families share one where more slots cost little. */
+static inline int coll_gpu_kernel_for(int id, coll_gpu_element_t element)
+{
+    if (!coll_gpu_element_widens(element)) {
+        return id;
+    }
+    switch (id) {
+    case COLL_GPU_KERNEL_brief_reduce:
+        return COLL_GPU_KERNEL_brief_widening;
+    case COLL_GPU_KERNEL_small_reduce:
+    case COLL_GPU_KERNEL_tiny_reduce:
+        return COLL_GPU_KERNEL_small_widening;
+    case COLL_GPU_KERNEL_concurrent_reduce:
+    case COLL_GPU_KERNEL_brief_concurrent_reduce:
+        return COLL_GPU_KERNEL_concurrent_widening;
+    case COLL_GPU_KERNEL_small_concurrent_reduce:
+        return COLL_GPU_KERNEL_small_concurrent_widening;
+    case COLL_GPU_KERNEL_packets_reduce:
+        return COLL_GPU_KERNEL_packets_widening;
+    case COLL_GPU_KERNEL_packets_wide:
+        return COLL_GPU_KERNEL_packets_wide_widening;
+    case COLL_GPU_KERNEL_early_reduce:
+        return COLL_GPU_KERNEL_early_widening;
+    default:
+        return COLL_GPU_KERNEL_direct_widening;
+    }
 }
 
 /* Whether its threads take only one word of a tile. */

@@ -175,7 +175,7 @@ struct Packets {
     COLL_GPU_INLINE void pull(const Piece<Memory> &piece) const
     {
         const uint32_t sources = piece.move.sources;
-        Word total{};
+        typename Arithmetic::Total total{};
 
         COLL_GPU_ROLLED
         for (uint32_t first = 0; first < sources; first += AHEAD) {
@@ -195,11 +195,13 @@ struct Packets {
                 const Word next{uint32_t(packet[i].low) | packet[i].high << 32, 0};
 
                 if (first + i < sources) {
-                    total = first + i == 0 ? next : Arithmetic::combine(batch, total, next);
+                    const auto &alone = Arithmetic::begin(batch, next);
+
+                    total = first + i == 0 ? alone : Arithmetic::combine(batch, total, next);
                 }
             }
         }
-        piece.access(true, total.low);
+        piece.access(true, Arithmetic::round(batch, total).low);
     }
 };
 

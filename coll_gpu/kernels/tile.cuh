@@ -12,14 +12,36 @@
 namespace coll_gpu
 {
 template <class Arithmetic, int DEPTH>
-COLL_GPU_INLINE void fold(const coll_gpu_batch_t &batch, Words<DEPTH> &total,
-                          const Words<DEPTH> &next)
-{
-    COLL_GPU_UNROLL
-    for (int i = 0; i < DEPTH; i++) {
-        total.at[i] = Arithmetic::combine(batch, total.at[i], next.at[i]);
+struct Totals {
+    typename Arithmetic::Total at[DEPTH];
+
+    COLL_GPU_INLINE void begin(const coll_gpu_batch_t &batch, const Words<DEPTH> &first)
+    {
+        COLL_GPU_UNROLL
+        for (int i = 0; i < DEPTH; i++) {
+            at[i] = Arithmetic::begin(batch, first.at[i]);
+        }
     }
-}
+
+    COLL_GPU_INLINE void combine(const coll_gpu_batch_t &batch, const Words<DEPTH> &next)
+    {
+        COLL_GPU_UNROLL
+        for (int i = 0; i < DEPTH; i++) {
+            at[i] = Arithmetic::combine(batch, at[i], next.at[i]);
+        }
+    }
+
+    COLL_GPU_INLINE Words<DEPTH> round(const coll_gpu_batch_t &batch) const
+    {
+        Words<DEPTH> words;
+
+        COLL_GPU_UNROLL
+        for (int i = 0; i < DEPTH; i++) {
+            words.at[i] = Arithmetic::round(batch, at[i]);
+        }
+        return words;
+    }
+};
 
 /* Sources are folded from left to right, whatever the access, so that sums are reproducible. */
 template <class Arithmetic, int DEPTH, int AHEAD, class Access>
@@ -28,12 +50,14 @@ COLL_GPU_INLINE void run_move(const coll_gpu_batch_t &batch, const coll_gpu_batc
 {
     const int sources = move.sources;
     int target = sources;
-    Words<DEPTH> total{};
+    Words<DEPTH> words{};
 
-    access.read(0, total);
+    access.read(0, words);
     if constexpr (AHEAD > 0) {
-        COLL_GPU_ROLLED
-        for (int source = 1; source < sources; source += AHEAD) {
+        /* To widen words is to wait for them, so the next are asked for first. */
+        constexpr bool DEFERS = AHEAD > 1 && !std::is_base_of_v<InWords, Arithmetic>;
+        Totals<Arithmetic, DEPTH> totals;
+        const auto fold = [&](int source, bool begins) {
             Words<DEPTH> next[AHEAD]{};
 
             COLL_GPU_UNROLL
@@ -42,20 +66,34 @@ COLL_GPU_INLINE void run_move(const coll_gpu_batch_t &batch, const coll_gpu_batc
                     access.read(source + i, next[i]);
                 }
             }
+            if (begins) {
+                totals.begin(batch, words);
+            }
             COLL_GPU_UNROLL
             for (int i = 0; i < AHEAD; i++) {
                 if (source + i < sources) {
-                    if (move.shape == COLL_GPU_CHAIN) {
-                        access.write(target++, total);
+                    if (Arithmetic::CHAINS && move.shape == COLL_GPU_CHAIN) {
+                        access.write(target++, totals.round(batch));
                     }
-                    fold<Arithmetic>(batch, total, next[i]);
+                    totals.combine(batch, next[i]);
                 }
             }
+        };
+
+        if constexpr (DEFERS) {
+            fold(1, true);
+        } else {
+            totals.begin(batch, words);
         }
+        COLL_GPU_ROLLED
+        for (int source = DEFERS ? 1 + AHEAD : 1; source < sources; source += AHEAD) {
+            fold(source, false);
+        }
+        words = totals.round(batch);
     }
     COLL_GPU_ROLLED
     for (; target < sources + move.targets; target++) {
-        access.write(target, total);
+        access.write(target, words);
     }
 }
 
@@ -145,6 +183,23 @@ COLL_GPU_INLINE void run_transposed(const coll_gpu_batch_t &batch, uint32_t m, F
         0, words);
 }
 
+/* Only a fold with no branches keeps up with that of floats. */
+template <int DEPTH, class Fetcher>
+COLL_GPU_INLINE void run_widening_sum(const coll_gpu_batch_t &batch,
+                                      const coll_gpu_batch_move_t &move, Fetcher &fetcher,
+                                      Tile tile)
+{
+    constexpr int AHEAD = Sum<float>::AHEAD;
+    const WideAccess<Fetcher> access{fetcher, &batch.slot[move.operands], move.sources, tile,
+                                     false};
+
+    if (batch.element == COLL_GPU_BFLOAT16) {
+        run_move<InFloats<COLL_GPU_BFLOAT16>, DEPTH, AHEAD>(batch, move, access);
+    } else {
+        run_move<InFloats<COLL_GPU_FLOAT16>, DEPTH, AHEAD>(batch, move, access);
+    }
+}
+
 /* A tile of a contiguous move's body, by the access that suits its operands. */
 template <class Arithmetic, class Fetcher>
 COLL_GPU_INLINE void run_contiguous(const coll_gpu_batch_t &batch,
@@ -152,6 +207,13 @@ COLL_GPU_INLINE void run_contiguous(const coll_gpu_batch_t &batch,
 {
     constexpr bool COPIES = std::is_base_of_v<Copy, Arithmetic>;
 
+    if constexpr (std::is_base_of_v<Widening, Arithmetic>) {
+        if (move.grain == sizeof(Word) && batch.op == COLL_GPU_SUM &&
+            move.shape != COLL_GPU_CHAIN) {
+            run_widening_sum<Arithmetic::DEPTH>(batch, move, fetcher, tile);
+            return;
+        }
+    }
     if (move.grain == sizeof(Word)) {
         run_move<Arithmetic, Arithmetic::DEPTH, Arithmetic::AHEAD>(
             batch, move,

@@ -17,6 +17,8 @@
     X(INT32, int32_t, 4, 0xf)                                                                      \
     X(INT64, int64_t, 8, 0xff)                                                                     \
     X(HALF, Half, 2, 0x3)                                                                          \
+    X(FLOAT16, Narrow, 2, 0x3)                                                                     \
+    X(BFLOAT16, Narrow, 2, 0x3)                                                                    \
     X(FLOAT, float, 4, 0xf)                                                                        \
     X(DOUBLE, double, 8, 0xff)                                                                     \
     X(HALF_COMPLEX, Complex<Half>, 4, 0xf)                                                         \
@@ -36,6 +38,12 @@ typedef enum coll_gpu_element {
 #undef X
     COLL_GPU_UNSUPPORTED_ELEMENT
 } coll_gpu_element_t;
+
+/* These are folded in floats and rounded once. HALF, Open MPI's type, is rounded at each step. */
+static inline int coll_gpu_element_widens(coll_gpu_element_t element)
+{
+    return element == COLL_GPU_FLOAT16 || element == COLL_GPU_BFLOAT16;
+}
 
 typedef enum coll_gpu_op {
     COLL_GPU_COPY, /* the right operand: no arithmetic */

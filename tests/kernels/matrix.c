@@ -172,6 +172,23 @@ static void test_in_place(coll_gpu_arithmetic_t arithmetic, coll_gpu_shape_t sha
     run_case();
 }
 
+/* Only the default policy has these kernels. */
+static void test_widening(void)
+{
+    for (int element = COLL_GPU_FLOAT16; element <= COLL_GPU_BFLOAT16; element++) {
+        for (int op = COLL_GPU_SUM; op <= (is_short ? COLL_GPU_SUM : COLL_GPU_MAX); op++) {
+            const coll_gpu_arithmetic_t arithmetic = {element, op};
+
+            for (int row = 0; row < (int)COLL_GPU_LENGTH(alignments); row++) {
+                test_alignment(arithmetic, (row + op) % 2 == 0 ? COLL_GPU_LARGE : COLL_GPU_SMALL,
+                               row);
+            }
+            test_in_place(arithmetic, COLL_GPU_FAN, 9);
+            test_in_place(arithmetic, COLL_GPU_CHAIN, 6);
+        }
+    }
+}
+
 /* It follows another move, so that its tiles are not the first. */
 static void test_transposition(coll_gpu_bin_t bin, int ranks, uint64_t words)
 {
@@ -377,6 +394,7 @@ static void test_early(void)
         test_alignment(copy, COLL_GPU_SMALL, row);
     }
     test_halves();
+    test_widening();
     test_grains();
     test_pieces(true);
     test_transposition(COLL_GPU_SMALL, 3, DEEPEST_TILE + 5);
@@ -445,6 +463,7 @@ int main(int argc, char **argv)
         if (strategy == COLL_GPU_DIRECT) {
             policy.mapping = COLL_GPU_STRIP_MINE;
             test_grains();
+            test_widening();
         }
         printf("%s passed\n", strategies[strategy]);
         fflush(stdout);

@@ -281,6 +281,10 @@ static value_t combine(value_t a, value_t b)
     case COLL_GPU_HALF:
     case COLL_GPU_HALF_COMPLEX:
         return combine_halves(a, b);
+    case COLL_GPU_FLOAT16:
+    case COLL_GPU_BFLOAT16:
+        return (value_t){
+            .single = narrow_apply((int)current.arithmetic.op - COLL_GPU_SUM, a.single, b.single)};
     case COLL_GPU_INT16:
         return a.integer > b.integer ? a : b;
     default:
@@ -291,6 +295,8 @@ static value_t combine(value_t a, value_t b)
 static void predict(const coll_gpu_transfer_t *move)
 {
     size_t size = coll_gpu_element_bytes(current.arithmetic.element);
+    bool widens = coll_gpu_element_widens(current.arithmetic.element);
+    bool is_bfloat = current.arithmetic.element == COLL_GPU_BFLOAT16;
 
     if (move->shape == COLL_GPU_TRANSPOSE) {
         for (int from = 0; from < move->sources; from++) {
@@ -311,7 +317,13 @@ static void predict(const coll_gpu_transfer_t *move)
 
         for (int i = 0; i < move->sources; i++) {
             memcpy(&fold[i], before + place_of(&move->source[i], at), size);
+            if (widens) {
+                fold[i].single = narrow_value(is_bfloat, fold[i].half[0]);
+            }
             fold[i] = i > 0 ? combine(fold[i - 1], fold[i]) : fold[i];
+        }
+        for (int i = 0; widens && i < move->sources; i++) {
+            fold[i].half[0] = narrow_nearest(is_bfloat, fold[i].single);
         }
         for (int i = 0; i < move->targets; i++) {
             int last = move->shape == COLL_GPU_CHAIN && i < move->sources ? i : move->sources - 1;
@@ -397,10 +409,11 @@ static void check_policy(void)
     } else if (policy.mapping != COLL_GPU_STRIP_MINE) {
         RIG_EXPECT(is_kernel("mapped", job));
     } else {
-        job = seen.lanes_merge                                ? "merge"
-              : current.arithmetic.element == COLL_GPU_FLOAT  ? "sum_float"
-              : current.arithmetic.element == COLL_GPU_DOUBLE ? "sum_double"
-                                                              : job;
+        job = seen.lanes_merge                                      ? "merge"
+              : coll_gpu_element_widens(current.arithmetic.element) ? "widening"
+              : current.arithmetic.element == COLL_GPU_FLOAT        ? "sum_float"
+              : current.arithmetic.element == COLL_GPU_DOUBLE       ? "sum_double"
+                                                                    : job;
         RIG_EXPECT(is_kernel("direct", job) || is_kernel("brief", job) || is_kernel("small", job) ||
                    is_kernel(seen.served ? "early" : "tiny", job));
     }

@@ -49,6 +49,12 @@ void test_intercommunicators(void);
 void test_neighborhoods(void);
 void test_empty_calls(void);
 
+/* test_halves.c */
+void test_halves(void);
+void test_halves_on_channels(void);
+void test_halves_in_steps(void);
+void test_halves_refused(void);
+
 /* test_halo.c */
 void test_halo(void);
 

@@ -1,7 +1,8 @@
 /*
- * What coll_gpu_verify lets pass in half precision, which it converts by itself.
+ * What coll_gpu_verify lets pass in half precision, and the conversions of coll_gpu_half.h.
  */
 #include "coll_gpu/engine/compare.h"
+#include "include/coll_gpu_half.h"
 #include "tests/half.h"
 #include "tests/unit/expect.h"
 
@@ -17,7 +18,29 @@ static void test_magnitudes(void)
 
         CASE("the magnitude of %#x", bits);
         coll_gpu_take_magnitudes(COLL_GPU_HALF, &half, &magnitude, sizeof half);
-        EXPECT(magnitude == (isnan(half_value(half)) ? HALF_INFINITY : half & ~HALF_SIGN));
+        EXPECT(magnitude == (isnan(half_value(half)) ? HALF_NAN : half & ~HALF_SIGN));
+    }
+}
+
+/* Every number, and the floats at and beside each tie of either format. */
+static void test_conversions(bool is_bfloat)
+{
+    for (uint32_t bits = 0; bits <= UINT16_MAX; bits++) {
+        const float value = narrow_value(is_bfloat, bits);
+        const float found = coll_gpu_half_widen(is_bfloat, bits);
+
+        CASE("the value of %#x", bits);
+        EXPECT(isnan(value) ? isnan(found) : found == value && !signbit(found) == !signbit(value));
+    }
+    for (uint32_t i = 0; i < 3U << 20; i++) {
+        const uint32_t bits = (i / 3 << 12) + i % 3 - 1;
+        float value = 0;
+
+        memcpy(&value, &bits, sizeof value);
+        if (coll_gpu_half_round(is_bfloat, value) != narrow_nearest(is_bfloat, value)) {
+            CASE("rounding %a", value);
+            EXPECT(false);
+        }
     }
 }
 
@@ -62,6 +85,8 @@ static void test_tolerance(void)
 int main(void)
 {
     test_magnitudes();
+    test_conversions(false);
+    test_conversions(true);
     test_tolerance();
     return EXIT_SUCCESS;
 }

@@ -1,0 +1,60 @@
+"""The arrays of PyTorch, JAX, CuPy and NumPy as mpi4py's buffers. It imports no framework."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+
+from ._halves import halves
+
+
+class Bytes:
+    """An array's memory, which this keeps alive. mpi4py takes a host address in this way too."""
+
+    def __init__(self, array: Any, address: int, read_only: bool = False) -> None:
+        self.array = array
+        self.__cuda_array_interface__ = {
+            "data": (address, read_only),
+            "shape": (array.nbytes,),
+            "typestr": "|u1",
+            "version": 3,
+        }
+
+
+def bytes_of(array: Any) -> Bytes:
+    if hasattr(array, "data_ptr"):  # PyTorch
+        if array.is_contiguous() and not array.is_conj() and not array.is_neg():
+            return Bytes(array, array.data_ptr())
+    elif hasattr(array, "unsafe_buffer_pointer"):  # JAX
+        return Bytes(array, array.block_until_ready().unsafe_buffer_pointer())
+    elif not hasattr(array, "flags"):
+        raise TypeError(f"{type(array)} is no array of PyTorch, JAX, CuPy or NumPy")
+    elif array.flags.c_contiguous:
+        if isinstance(array, np.ndarray):
+            return Bytes(array, *array.__array_interface__["data"])
+        return Bytes(array, array.data.ptr)  # CuPy
+    raise ValueError("the array's elements do not lie in order in memory; pass a contiguous copy")
+
+
+@cache
+def datatype_of(dtype: Any) -> MPI.Datatype:
+    name = str(dtype).removeprefix("torch.")
+    if name in ("bfloat16", "float16"):
+        return halves().types[name.upper()]
+    if not name.startswith(("bool", "int", "uint", "float", "complex")):
+        raise TypeError(f"MPI has no datatype for {dtype}")
+    try:
+        return MPI.Datatype.fromcode(np.dtype(name).char)
+    except (TypeError, ValueError):
+        raise TypeError(f"MPI has no datatype for {dtype}") from None
+
+
+def buffer(array: Any) -> tuple[Any, MPI.Datatype]:
+    """A contiguous array's memory and datatype, to pass wherever mpi4py takes a buffer.
+
+    It copies nothing. It waits until a JAX array has been computed, and for no other work. JAX
+    takes its arrays to be constant, so receive only into a new one that nothing has used.
+    Keep the array, or this result, until a nonblocking call has ended.
+    """
+    return bytes_of(array), datatype_of(array.dtype)
