@@ -2,7 +2,7 @@
 # Sets CUFFT_LIBS and the conditional HAVE_CUFFT.
 CUFFT_LIBS=-lcufft
 AS_IF([test "$cuda_home" != /usr],
-      [CUFFT_LIBS="-L$cuda_home/lib64 -Wl,-rpath,$cuda_home/lib64 $CUFFT_LIBS"])
+      [CUFFT_LIBS="-L$cuda_libdir -Wl,-rpath,$cuda_libdir $CUFFT_LIBS"])
 AC_SUBST([CUFFT_LIBS])
 
 saved_CPPFLAGS=$CPPFLAGS

@@ -9,6 +9,17 @@ AS_IF([test ! -x "$NVCC"], [_COLL_GPU_CUDA_LACKS([$nvcc_name was not found.])])
 cuda_bindir=`readlink -f "$NVCC"`
 cuda_bindir=`AS_DIRNAME(["$cuda_bindir"])`
 cuda_home=`AS_DIRNAME(["$cuda_bindir"])`
+cuda_libdir=$cuda_home/lib64
+
+# conda-forge and NVIDIA's HPC SDK keep nvcc apart from the rest, so it is asked where that is.
+AS_IF([test ! -f "$cuda_home/include/cuda.h"],
+      [nvcc_plan=`"$NVCC" $NVCCFLAGS --dryrun -E -x cu /dev/null 2>&1`
+       nvcc_target=`echo "$nvcc_plan" | sed -n 's|^.. INCLUDES="-I\([[^"]]*\)/include".*|\1|p' | sed 1q`
+       nvcc_here=`echo "$nvcc_plan" | sed -n 's/^.. _HERE_=//p' | sed 1q`
+       AS_IF([test -f "$nvcc_target/include/cuda.h"],
+             [cuda_home=`CDPATH= cd -P -- "$nvcc_target" && pwd`
+              cuda_libdir=$cuda_home/lib
+              cuda_bindir=$nvcc_here:$cuda_bindir])])
 AS_CASE([$NVCC$cuda_home], [*' '*],
         [AC_MSG_ERROR([make cannot take the CUDA Toolkit in "$cuda_home", whose path has a blank. Move it.])])
 AC_PATH_PROG([BIN2C], [bin2c], [], [$cuda_bindir:$PATH])
@@ -17,7 +28,7 @@ AS_IF([test ! -x "$BIN2C"], [_COLL_GPU_CUDA_LACKS([bin2c was not found in $cuda_
 # Naming /usr/include again would break the C++ library's #include_next.
 AS_IF([test "$cuda_home" != /usr], [CUDA_CPPFLAGS="-isystem $cuda_home/include"])
 AC_SUBST([CUDA_CPPFLAGS])
-AC_SUBST([CUDA_LIBS], ["-L$cuda_home/lib64/stubs -lcuda"])
+AC_SUBST([CUDA_LIBS], ["-L$cuda_libdir/stubs -lcuda"])
 
 saved_CPPFLAGS=$CPPFLAGS
 saved_LIBS=$LIBS
@@ -30,7 +41,7 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <cuda.h>
 #endif]])],
                   [], [_COLL_GPU_CUDA_LACKS([the CUDA Toolkit in $cuda_home is too old.])])
 AC_CHECK_HEADER([nvtx3/nvToolsExt.h], [], [_COLL_GPU_CUDA_LACKS([NVTX's headers were not found.])], [ ])
-AC_CHECK_FUNC([cuInit], [], [_COLL_GPU_CUDA_LACKS([libcuda.so was not found in $cuda_home/lib64/stubs.])])
+AC_CHECK_FUNC([cuInit], [], [_COLL_GPU_CUDA_LACKS([libcuda.so was not found in $cuda_libdir/stubs.])])
 CPPFLAGS=$saved_CPPFLAGS
 LIBS=$saved_LIBS
 

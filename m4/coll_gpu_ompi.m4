@@ -63,6 +63,20 @@ AS_CASE([$ompi_series], [4.1 | 5.0 | 6.0], [],
 CPPFLAGS=$saved_CPPFLAGS
 ])
 
+# Tells headers that are absent from those that the compiler rejects, by its first error.
+AC_DEFUN([_COLL_GPU_OMPI_BAD_HEADERS], [
+AC_LANG_CONFTEST([AC_LANG_SOURCE([[#include <ompi_config.h>
+#include <ompi/communicator/communicator.h>]])])
+cc_said=`LC_ALL=C $CC -c $CFLAGS $CPPFLAGS conftest.c 2>&1 | grep error | sed 1q`
+AS_CASE([$cc_said],
+        [conftest.c:*], [AC_MSG_ERROR([Open MPI's internal headers are missing: $MPICC was installed without them.
+Build with scripts/setup, which gets them. Or run scripts/ompi-source, and add the --with-ompi-src that it prints.])],
+        [AC_MSG_ERROR([Open MPI's internal headers do not compile:
+$cc_said
+They need those of libevent, hwloc and PMIx. Name their folders in CPPFLAGS, or on Debian or Ubuntu
+install libevent-dev, libhwloc-dev, libpmix-dev and pkg-config.])])
+])
+
 AC_DEFUN([_COLL_GPU_OMPI_HEADERS], [
 AC_ARG_WITH([ompi-src],
             [AS_HELP_STRING([--with-ompi-src=DIR],
@@ -88,11 +102,7 @@ AC_SUBST([OMPI_CPPFLAGS])
 
 saved_CPPFLAGS=$CPPFLAGS
 CPPFLAGS="$OMPI_CPPFLAGS $MPI_CPPFLAGS $CPPFLAGS -idirafter $srcdir/mca/stand_in"
-AC_CHECK_HEADER([ompi/communicator/communicator.h], [],
-                [AC_MSG_ERROR([Open MPI's internal headers are missing, or do not compile (see config.log).
-On Debian or Ubuntu install libopenmpi-dev, libevent-dev, libhwloc-dev, libpmix-dev and pkg-config.
-For another installation run scripts/ompi-source, and add the --with-ompi-src that it prints.])],
-                [#include <ompi_config.h>])
+AC_CHECK_HEADER([ompi/communicator/communicator.h], [], [_COLL_GPU_OMPI_BAD_HEADERS], [#include <ompi_config.h>])
 _COLL_GPU_OMPI_SERIES([ompi_header_series])
 AS_IF([test "$ompi_header_series" != "$ompi_series"],
       [AC_MSG_ERROR([$with_ompi_src holds Open MPI $ompi_header_series, but $MPICC is of $ompi_series. scripts/ompi-source makes a tree that fits.])])

@@ -61,6 +61,7 @@ EXTRA_DIST += \
     $(mpi_tests) tests/common.sh tests/memcheck.sh tests/mpi4py-suite.sh tests/node-agent \
     tests/mpi/collectives.f90 tests/python/cupy_collectives.py tests/python/run_suite.py \
     tests/python/check_report.py tests/python/check_package.py tests/python-package.sh \
-    scripts/demo scripts/driver scripts/ompi-source scripts/setup scripts/test
+    scripts/demo scripts/driver scripts/ompi-releases.sha256 scripts/ompi-source scripts/setup \
+    scripts/test
 
 include tests/staging/Makefile.am

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# scripts/ompi-source, on a made-up installation, source release and curl. The real configure takes
-# minutes.
+# scripts/ompi-source and scripts/setup, on a made-up installation, source release and curl. The real
+# configure takes minutes.
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
 cd "$scratch"
-mkdir -p mpi/bin release/ompi/mca/coll
+mkdir -p mpi/bin release/ompi/mca/coll tree/scripts
+cp "$tests"/../scripts/{ompi-source,setup} tree/scripts
 cat >mpi/bin/ompi_info <<'END'
 #!/bin/sh
 printf '%s\n' "ompi:version:full:$VERSION" option:debug:yes options:ft_mpi_support:no
@@ -13,7 +14,7 @@ END
 cat >mpi/bin/curl <<END
 #!/usr/bin/env bash
 echo "\${*: -1}" >>"$scratch/fetched"
-cp "$scratch/release.tar" "\${*: -2:1}"
+cp "$scratch/\${SERVED:-release.tar}" "\${*: -2:1}"
 END
 cat >release/configure <<'END'
 #!/bin/sh
@@ -25,10 +26,13 @@ printf '%s\n' major=5 minor=0 release=7 >release/VERSION
 touch release/ompi/mca/coll/coll.h
 tar cf release.tar release
 tar cf other.tar mpi
+printf '%s  openmpi-5.0.%s.tar.bz2\n' 0123 7 "$(sha256sum <release.tar | cut -d' ' -f1)" 8 4567 10 \
+    >tree/scripts/ompi-releases.sha256
+PATH=$scratch/mpi/bin:$PATH
 
 prepare() {
     echo "+ ompi-source $*"
-    PATH=$scratch/mpi/bin:$PATH "$tests/../scripts/ompi-source" --ompi "$scratch/mpi" "$@" 2>&1 | tee "$log"
+    tree/scripts/ompi-source --ompi "$scratch/mpi" "$@" 2>&1 | tee "$log"
 }
 
 # refused MESSAGE ARGUMENT...
@@ -52,8 +56,57 @@ refused "not a source release" --archive other.tar new
 refused "ompi_info does not run" --ompi nowhere --archive release.tar new
 VERSION=4.1.6 refused "holds Open MPI 5.0.7, but the installation is 4.1.6" --archive release.tar new
 refused "configure: error: as asked" --archive=release.tar failed --broken
+VERSION=6.0.0 refused "no digest of an Open MPI 6.0 is known" --search . new
 [ ! -e fetched ] || fail "something was downloaded unasked"
 
-prepare --download new
+SERVED=other.tar refused "SHA-256 is not that in" --download new
+VERSION=5.0.7 refused "SHA-256 is not that in" --download new
+SERVED=none refused "download failed, so .* put it in \.\.$" --search . new
+rm fetched
+VERSION=5.0.9a1 prepare --download new
 [[ $(cat fetched) == https://*/v5.0/openmpi-5.0.8.tar.bz2 ]] || fail "it fetched $(cat fetched)"
 [ -f new/options ] || fail "the download was not configured"
+
+echo "== scripts/setup"
+# program FILE TEXT
+program() {
+    printf '#!/bin/sh\n%s\n' "$2" >"$1"
+    chmod +x "$1"
+}
+for name in nvcc gcc g++ make python3 pkg-config bzip2 perl; do
+    program "mpi/bin/$name" ''
+done
+program mpi/bin/dpkg-query 'echo installed; touch asked'
+# shellcheck disable=SC2016 # for the programs to expand
+{
+    program mpi/bin/mpicc 'case $1 in *incdirs) echo "${0%/bin/*}/include" ;; *) echo "$VERSION" ;; esac'
+    program tree/configure 'echo "configure got: $*"; touch Makefile'
+}
+cp -r mpi complete
+mkdir -p complete/include/ompi/communicator
+touch complete/include/ompi/communicator/communicator.h
+unset CONFIGURE_FLAGS NVCC MPICC
+
+set_up() {
+    rm -f fetched
+    tree/scripts/setup 2>&1 | tee "$log"
+    [ ! -e tree/asked ] || fail "it wanted Debian's packages"
+}
+
+CONFIGURE_FLAGS=--enable-werror set_up
+[[ $(head -n 2 "$log") == *"has no internal headers"*"Fetching "*"put it in $PWD/tree." ]] ||
+    fail "it did not say first what it would do"
+expect_line "whose SHA-256 is that of the release"
+expect_line "^configure got: --quiet --with-ompi-src=$PWD/tree/build-deps/.* --enable-werror$"
+set_up
+reject_line "Configuring"
+PATH=$scratch/complete/bin:$PATH set_up
+expect_line "^configure got: --quiet --enable-werror$"
+set_up
+expect_line "^configure got: --quiet --with-ompi-src"
+reject_line "Unpacking"
+
+gzip <release.tar >tree/openmpi-5.0.7.tar.gz
+VERSION=5.0.10 set_up
+expect_line "^Unpacking .*/openmpi-5.0.7.tar.gz unchecked"
+[ ! -e fetched ] || fail "it passed over the local archive"

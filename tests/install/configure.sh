@@ -51,6 +51,9 @@ printf '#define OMPI_%s_VERSION %s\n' MAJOR 4 MINOR 1 >mpi/include/mpi.h
 refused "not a configured source tree" "scripts/ompi-source" "$ompi" --with-ompi-src="$scratch/mpi"
 touch mpi/opal_config.h
 refused "internal headers are missing" "run scripts/ompi-source" "$ompi" --with-ompi-src="$scratch/mpi"
+echo '#include <absent/event.h>' >mpi/ompi_config.h
+refused "internal headers do not compile" "libevent-dev" "$ompi" --with-ompi-src="$scratch/mpi"
+expect_line "ompi_config.h:.*absent/event.h"
 refused "prefix: .* has a blank" "Choose another" --prefix="/opt/my tools"
 
 toolkit="Install the whole CUDA Toolkit, 12.4 or later"
