@@ -61,6 +61,11 @@ EXTRA_DIST += \
     debian/rules \
     debian/source/format \
     packaging/coll-gpu.pc.in \
+    packaging/conda/activate.sh \
+    packaging/conda/build.sh \
+    packaging/conda/deactivate.sh \
+    packaging/conda/recipe.yaml \
+    packaging/conda/variants.yaml \
     packaging/env.sh.in \
     packaging/modulefile.in \
     packaging/spack_repo/coll_gpu/packages/coll_gpu/package.py \

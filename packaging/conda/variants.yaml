@@ -1,0 +1,8 @@
+# The package needs only the driver, and a build with CUDA 12 serves the most drivers.
+cuda_compiler_version: ["12.9"]
+# The newest GCC that it supports.
+c_compiler_version: ["14"]
+cxx_compiler_version: ["14"]
+c_stdlib: [sysroot]
+# The component calls sem_clockwait, which 2.28 lacks.
+c_stdlib_version: ["2.34"]
