@@ -91,6 +91,10 @@ AS_IF([test -n "$with_ompi_src"],
            "$with_ompi_src"/3rd-party/hwloc-*/include "$with_ompi_src"/3rd-party/libevent-*/include \
            "$with_ompi_src"/opal/mca/hwloc/*/hwloc/include "$with_ompi_src"/opal/mca/event/*/libevent \
            "$with_ompi_src"/opal/mca/event/*/libevent/include; do
+           # 4.1 keeps its copy of libevent when it takes the system's, but leaves it unconfigured.
+           AS_CASE([$dir], [*/opal/mca/event/*],
+                   [grep -qs 'define MCA_event_IMPLEMENTATION_HEADER.*/external/' \
+                        "$with_ompi_src/opal/include/opal_config.h" && continue])
            AS_IF([test -d "$dir"], [OMPI_CPPFLAGS="$OMPI_CPPFLAGS -isystem $dir"])
        done])
 
