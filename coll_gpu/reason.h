@@ -25,6 +25,7 @@
     X(SEVERAL_CONTEXTS, "several contexts")                                                        \
     X(IRREGULAR_TYPE, "irregular datatype")                                                        \
     X(IN_PLACE, "overlap in place")                                                                \
+    X(SILENT_PEER, "peer silent")                                                                  \
     X(NOT_MAPPABLE, "not mappable")                                                                \
     X(NO_SOCKET, "virtual memory not shared")                                                      \
     X(OVER_PCIE, "PCIe link")                                                                      \

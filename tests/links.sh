@@ -19,10 +19,14 @@ expect_paths() {
 
 directed=(tests/mpi/directed --spread)
 CUDA_SIM_LINKS=pcie,$pairs expect_paths concurrent "PCIe link" "${directed[@]}" over-pcie linked-pairs
-CUDA_SIM_NVML=0 expect_paths concurrent "PCIe link" "${directed[@]}" over-pcie
+CUDA_SIM_NVML=0 CUDA_SIM_LINKS=pcie,$pairs \
+    expect_paths concurrent "PCIe link" "${directed[@]}" over-pcie linked-pairs
 CUDA_SIM_LINKS=bridge,$pairs expect_paths banked "host bridge" "${directed[@]}" over-host linked-pairs
 CUDA_SIM_LINKS=pcie,0-3=lossy expect_paths banked "faulty link" "${directed[@]}" over-host
 CUDA_SIM_LINKS=1-2=noisy expect_paths banked "faulty link" "${directed[@]}" over-host linked-pairs
+launch 2 --mca coll_gpu_report 1 "${directed[@]}" silent-owner
+expect_row 1 iallreduce 1 "$n" "$any" staged "$any" "$any" "peer silent"
+launch 4 "${directed[@]}" probe-at-exit
 # Even on one GPU.
 CUDA_SIM_TRACE=1 expect_paths banked "no IPC" --mca coll_gpu_ipc 0 tests/mpi/directed over-host |
     grep -v '^.cuda-sim'

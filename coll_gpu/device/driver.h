@@ -20,6 +20,8 @@
     X(cuCtxPushCurrent)                                                                            \
     X(cuCtxSynchronize)                                                                            \
     X(cuDeviceGetAttribute)                                                                        \
+    X(cuDeviceGetByPCIBusId)                                                                       \
+    X(cuDeviceGetP2PAttribute)                                                                     \
     X(cuDeviceGetPCIBusId)                                                                         \
     X(cuDeviceGetUuid)                                                                             \
     X(cuDevicePrimaryCtxGetState)                                                                  \

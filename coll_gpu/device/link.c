@@ -54,6 +54,20 @@ static int ask(void *from, void *to, int capability)
     return nvml.get_p2p_status(from, to, capability, &status) == 0 ? status : P2P_UNKNOWN;
 }
 
+/* Only NVLink has them all. CUDA cannot say for a GPU that is hidden from this process. */
+static bool has_atomics(const coll_gpu_bus_id_t *from, const coll_gpu_bus_id_t *to)
+{
+    CUdevice a = 0;
+    CUdevice b = 0;
+    int has = 0;
+
+    return CU_CALL(cuDeviceGetByPCIBusId, &a, from->text) == COLL_GPU_DONE &&
+           CU_CALL(cuDeviceGetByPCIBusId, &b, to->text) == COLL_GPU_DONE &&
+           CU_CALL(cuDeviceGetP2PAttribute, &has, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+                   a, b) == COLL_GPU_DONE &&
+           has;
+}
+
 coll_gpu_status_t coll_gpu_bus_id_of(const coll_gpu_context_t *context, coll_gpu_bus_id_t *id)
 {
     return CU_CALL(cuDeviceGetPCIBusId, id->text, sizeof id->text, context->device);
@@ -69,13 +83,14 @@ coll_gpu_link_t coll_gpu_link_between(const coll_gpu_bus_id_t *from, const coll_
         return COLL_GPU_SAME_GPU;
     }
     if (!need_nvml() || nvml.find(from->text, &a) != 0 || nvml.find(to->text, &b) != 0) {
-        return COLL_GPU_PCIE;
+        return has_atomics(from, to) ? COLL_GPU_NVLINK : COLL_GPU_PCIE;
     }
     int writes = ask(a, b, P2P_WRITE);
     if (writes != P2P_OK && writes != P2P_UNKNOWN) {
         return COLL_GPU_UNLINKED;
     }
-    if (ask(a, b, P2P_NVLINK) == P2P_OK) {
+    int nvlink = ask(a, b, P2P_NVLINK);
+    if (nvlink == P2P_OK || (nvlink == P2P_UNKNOWN && has_atomics(from, to))) {
         return COLL_GPU_NVLINK;
     }
     return nvml.get_common_ancestor(a, b, &level) == 0 && level >= TOPOLOGY_HOST_BRIDGE

@@ -30,7 +30,7 @@ typedef struct coll_gpu_bus_id {
 /* Any thread may ask. */
 coll_gpu_status_t coll_gpu_bus_id_of(const coll_gpu_context_t *context, coll_gpu_bus_id_t *id);
 
-/* Callers hold the engine's lock. Where NVML is missing or cannot say, it is COLL_GPU_PCIE. */
+/* Callers hold the engine's lock. Where neither NVML nor CUDA can say, it is COLL_GPU_PCIE. */
 coll_gpu_link_t coll_gpu_link_between(const coll_gpu_bus_id_t *from, const coll_gpu_bus_id_t *to);
 
 #endif

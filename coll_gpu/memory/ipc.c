@@ -159,7 +159,8 @@ coll_gpu_status_t coll_gpu_ipc_offer(coll_gpu_context_t *context, int ranks,
                                      const coll_gpu_allocation_t *allocation,
                                      coll_gpu_export_t *exported, bool *cached)
 {
-    if (!need_reaper() || (coll_gpu_is_span(allocation) && !coll_gpu_reaper_resume())) {
+    /* An importer needs the reaper for any span, and for its first mapping from this GPU. */
+    if (!need_reaper() || (!coll_gpu_reaper_resume() && coll_gpu_is_span(allocation))) {
         return COLL_GPU_FALLBACK;
     }
     return coll_gpu_quota_export(context, ranks, allocation, exported, cached);

@@ -128,7 +128,9 @@ coll_gpu_reason_t coll_gpu_links_map(coll_gpu_context_t *context, const coll_gpu
 
     *mapping = NULL;
     if (status != COLL_GPU_DONE) {
-        return coll_gpu_driver_reason(status, COLL_GPU_NO_IPC);
+        /* Silence is no refusal, or it would keep the communicator off a sound link for good. */
+        return status == COLL_GPU_IN_PROGRESS ? COLL_GPU_SILENT_PEER
+                                              : coll_gpu_driver_reason(status, COLL_GPU_NO_IPC);
     }
     if (link > (exported->only_written ? COLL_GPU_PCIE : COLL_GPU_NVLINK)) {
         return refusals[link];

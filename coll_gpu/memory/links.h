@@ -13,7 +13,8 @@
 
 /*
  * From the context's GPU to the export's. The first time, this waits for the GPU and for the owner;
- * it fails unless it `may_wait`, or if the test cannot be made. That is not remembered.
+ * it fails unless it `may_wait`, or if the test cannot be made. It is left in progress if the owner
+ * is silent for long. Neither is remembered.
  */
 coll_gpu_status_t coll_gpu_links_find(coll_gpu_context_t *context,
                                       const coll_gpu_export_t *exported, bool may_wait,

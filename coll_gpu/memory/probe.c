@@ -58,6 +58,11 @@ static bool doze(const coll_gpu_exports_t *table, int64_t began)
     return coll_gpu_nanoseconds() - began < PATIENCE_NS && !coll_gpu_exports_is_abandoned(table);
 }
 
+static coll_gpu_status_t judge_silence(const coll_gpu_exports_t *table)
+{
+    return coll_gpu_exports_is_abandoned(table) ? COLL_GPU_FAILED : COLL_GPU_IN_PROGRESS;
+}
+
 static coll_gpu_status_t ask(coll_gpu_exports_t *table, coll_gpu_probe_t *probe, uint32_t wish)
 {
     int64_t began = coll_gpu_nanoseconds();
@@ -66,7 +71,7 @@ static coll_gpu_status_t ask(coll_gpu_exports_t *table, coll_gpu_probe_t *probe,
     coll_gpu_exports_wake_owner(table);
     while (probe->state == wish && doze(table, began)) {
     }
-    return probe->state == ANSWERED ? probe->status : COLL_GPU_FAILED;
+    return probe->state == ANSWERED ? probe->status : judge_silence(table);
 }
 
 static coll_gpu_probe_t *claim(coll_gpu_exports_t *table)
@@ -90,7 +95,7 @@ coll_gpu_status_t coll_gpu_probe_open(coll_gpu_exports_t *table, uint64_t gpu,
     coll_gpu_probe_t *probe = *opened = claim(table);
 
     if (probe == NULL) {
-        return COLL_GPU_FAILED;
+        return judge_silence(table);
     }
     probe->gpu = gpu;
     probe->seed = coll_gpu_random(); /* so that what an earlier probe has left cannot pass */

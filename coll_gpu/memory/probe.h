@@ -31,7 +31,8 @@ struct coll_gpu_probe {
     bool has_come; /* the pattern, after the check */
 };
 
-/* The importer's side. Each waits for the owner, and fails if that is silent for long. */
+/* The importer's side. Each waits for the owner, and gives up with IN_PROGRESS if that is silent.
+ */
 
 /* Has the owner set an area aside on that GPU. If that is done, the probe must be closed. */
 coll_gpu_status_t coll_gpu_probe_open(coll_gpu_exports_t *table, uint64_t gpu,

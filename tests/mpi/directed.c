@@ -55,6 +55,8 @@ static const named_test_t tests[] = {
     {"over-pcie", test_over_pcie},
     {"over-host", test_over_host},
     {"linked-pairs", test_linked_pairs},
+    {"silent-owner", test_silent_owner},
+    {"probe-at-exit", test_probe_at_exit},
     {"no-ipc", test_no_ipc},
     {"start-ignores-peers", test_start_ignores_peers},
     {"start-ignores-gpu", test_start_ignores_gpu},

@@ -62,6 +62,8 @@ void test_halo(void);
 void test_over_pcie(void);
 void test_over_host(void);
 void test_linked_pairs(void);
+void test_silent_owner(void);
+void test_probe_at_exit(void);
 
 /* test_memory.c */
 void test_reused_address(void);

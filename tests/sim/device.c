@@ -74,6 +74,18 @@ CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
     return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_REQUIRE(dev && pciBusId);
+    for (*dev = 0; *dev < sim_settings.device_count; ++*dev) {
+        if (sim_settings.card[*dev] == sim_card_on_bus(pciBusId)) {
+            return CUDA_SUCCESS;
+        }
+    }
+    return CUDA_ERROR_INVALID_DEVICE;
+}
+
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 {
     SIM_ENTER(SIM_NEED_INIT);
@@ -118,4 +130,15 @@ CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDe
     SIM_TRY(sim_device_status(peerDev));
     *canAccessPeer = dev != peerDev && sim_link_to(dev, sim_settings.card[peerDev]) != SIM_NONE;
     return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib, CUdevice srcDevice,
+                                 CUdevice dstDevice)
+{
+    SIM_ENTER(SIM_NEED_INIT);
+    SIM_REQUIRE(value && attrib == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED);
+    SIM_TRY(sim_device_status(srcDevice));
+    SIM_TRY(sim_device_status(dstDevice));
+    *value = !sim_is_pcie(sim_link_to(srcDevice, sim_settings.card[dstDevice]));
+    return srcDevice != dstDevice ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }

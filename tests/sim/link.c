@@ -49,3 +49,10 @@ bool sim_links_read(sim_links_t *links)
     }
     return true;
 }
+
+int sim_card_on_bus(const char *bus_id)
+{
+    const char *bus = strchr(bus_id, ':');
+    unsigned long card = bus ? strtoul(bus + 1, NULL, 16) : SIM_MAX_DEVICES;
+    return card < SIM_MAX_DEVICES ? (int)card : SIM_MAX_DEVICES;
+}

@@ -24,6 +24,9 @@ typedef struct sim_links {
 /* From CUDA_SIM_LINKS. Returns false if that is malformed. */
 bool sim_links_read(sim_links_t *links);
 
+/* Of a bus id such as "0000:03:00.0". Returns SIM_MAX_DEVICES if there is none. */
+int sim_card_on_bus(const char *bus_id);
+
 static inline bool sim_is_pcie(sim_link_t link)
 {
     return link >= SIM_PCIE;

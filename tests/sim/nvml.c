@@ -55,9 +55,8 @@ int nvmlDeviceGetCount_v2(unsigned *count)
 
 int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, void **device)
 {
-    const char *bus = strchr(bus_id, ':');
-    unsigned long card = bus ? strtoul(bus + 1, NULL, 16) : SIM_MAX_DEVICES;
-    if (card >= SIM_MAX_DEVICES) {
+    int card = sim_card_on_bus(bus_id);
+    if (card == SIM_MAX_DEVICES) {
         return NOT_FOUND;
     }
     *device = &cards[card];
