@@ -52,7 +52,11 @@ static bool order_on_stream(void)
 
     int found; /* only with coll/gpu */
     MPI_Comm_get_info(line, &info);
+#if MPI_VERSION >= 4
+    MPI_Info_get_string(info, "coll_gpu_stream_mode", &(int){sizeof mode}, mode, &found);
+#else
     MPI_Info_get(info, "coll_gpu_stream_mode", sizeof mode - 1, mode, &found);
+#endif
     MPI_Info_free(&info);
     knows_stream = found;
     return found && strcmp(mode, "enqueued") == 0;

@@ -9,10 +9,13 @@
 
 static bool sleep_until_stopped(coll_gpu_monitor_t *monitor)
 {
-    int64_t until = coll_gpu_nanoseconds() + ROUND_NS;
+    struct timespec now;
 
-    return sem_clockwait(&monitor->stop, CLOCK_MONOTONIC,
-                         &(struct timespec){until / SECOND_NS, until % SECOND_NS}) == 0;
+    clock_gettime(CLOCK_REALTIME, &now);
+
+    long until = now.tv_nsec + ROUND_NS;
+    return sem_timedwait(&monitor->stop, &(struct timespec){now.tv_sec + until / SECOND_NS,
+                                                            until % SECOND_NS}) == 0;
 }
 
 static void *watch(void *argument)

@@ -38,7 +38,11 @@ static stream_mode_t common_mode(MPI_Comm comm)
     MPI_Info info;
     int found;
     CHECK_MPI(MPI_Comm_get_info(comm, &info));
+#if MPI_VERSION >= 4
+    CHECK_MPI(MPI_Info_get_string(info, "coll_gpu_stream_mode", &(int){sizeof text}, text, &found));
+#else
     CHECK_MPI(MPI_Info_get(info, "coll_gpu_stream_mode", sizeof text - 1, text, &found));
+#endif
     CHECK_MPI(MPI_Info_free(&info));
 
     const stream_mode_t mode = !found ? REFUSED : strcmp(text, "enqueued") ? SYNCHRONOUS : ENQUEUED;

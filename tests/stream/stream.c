@@ -71,7 +71,11 @@ const char *comm_mode(MPI_Comm comm)
     MPI_Info info;
     int found;
     CHECK_MPI(MPI_Comm_get_info(comm, &info));
+#if MPI_VERSION >= 4
+    CHECK_MPI(MPI_Info_get_string(info, "coll_gpu_stream_mode", &(int){sizeof mode}, mode, &found));
+#else
     CHECK_MPI(MPI_Info_get(info, "coll_gpu_stream_mode", sizeof mode - 1, mode, &found));
+#endif
     CHECK_MPI(MPI_Info_free(&info));
     return found ? mode : "";
 }

@@ -285,6 +285,7 @@ void run_early(const cuda_sim_launch_t *launch)
 COLL_GPU_EARLY_KERNELS
 #undef X
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): Arithmetic is a type */
 #define X(name, how, which, slots, Arithmetic)                                                     \
     extern "C" const cuda_sim_kernel_t cuda_sim_kernel_coll_gpu_##name = {                         \
         run_concurrent<run_shots<Arithmetic>>, {COLL_GPU_BATCH_BYTES(slots)}};
@@ -296,6 +297,7 @@ COLL_GPU_CONCURRENT_KERNELS
         run_concurrent<run_packets<Arithmetic>>, {COLL_GPU_BATCH_BYTES(slots)}};
 COLL_GPU_PACKET_KERNELS
 #undef X
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define X(name, how, which, slots, Arithmetic)                                                     \
     extern "C" const cuda_sim_kernel_t cuda_sim_kernel_coll_gpu_##name = {                         \

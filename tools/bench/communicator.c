@@ -93,7 +93,11 @@ bench_stream_mode_t bench_stream_mode(MPI_Comm comm)
     int found;
     MPI_Info info;
     MPI_Comm_get_info(comm, &info);
+#if MPI_VERSION >= 4
+    MPI_Info_get_string(info, "coll_gpu_stream_mode", &(int){sizeof mode}, mode, &found);
+#else
     MPI_Info_get(info, "coll_gpu_stream_mode", sizeof mode - 1, mode, &found);
+#endif
     MPI_Info_free(&info);
     if (!found) {
         return BENCH_UNORDERED;
