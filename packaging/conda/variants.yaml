@@ -4,5 +4,4 @@ cuda_compiler_version: ["12.9"]
 c_compiler_version: ["14"]
 cxx_compiler_version: ["14"]
 c_stdlib: [sysroot]
-# The component calls sem_clockwait, which 2.28 lacks.
-c_stdlib_version: ["2.34"]
+c_stdlib_version: ["2.28"]

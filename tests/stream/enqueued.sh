@@ -4,6 +4,8 @@
 . "$(dirname "$0")/../common.sh"
 
 under_mps || use_simulator
+# MPS gives a process two hardware queues, so work behind a held stream would hold up others.
+export CUDA_DEVICE_MAX_CONNECTIONS=8
 stream=(tests/stream/stream --seed "${COLL_GPU_TEST_SEED:-1}")
 cases=${COLL_GPU_TEST_CASES:-200}
 
