@@ -11,7 +11,7 @@ some='[1-9][0-9]*'
 # soak CONCURRENT CALLS [MPIRUN OPTION]...: CONCURRENT matches the count of that path.
 soak() {
     launch 8 "${@:3}" tests/protocol/soak "$2" "${COLL_GPU_TEST_SEED:-1}"
-    expect_line "calls passed .* zero_copy $some banked $some concurrent $1 staged $some .* host $some"
+    expect_line "calls passed .* zero_copy $some banked $some concurrent $1 enqueued 0 staged $some .* host $some"
 }
 
 if [ $# = 0 ]; then
