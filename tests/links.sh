@@ -50,6 +50,10 @@ property 4 65000 25 --mca coll_gpu_bcast_algorithm unknown --mca coll_gpu_scatte
 property 5 66000 25 --mca coll_gpu_topology 0,0,0,0,1 "${small_bins[@]}" \
     -- --spread --links --network
 expect_line " [1-9][0-9]* network,"
+# The transport would take device fragments across the link that the host was split at.
+CUDA_SIM_LINKS=lossy launch 4 --mca coll_gpu_topology 0,0,1,1 --mca coll_gpu_network_memory device \
+    --mca coll_gpu_report 1 "${small_bins[@]}" "${directed[@]}" network-collectives
+expect_row 3 allreduce "$n" "$n" large network direct strip_mine "pinned fragments"
 stream=(tests/stream/stream --spread --cases 12)
 CUDA_SIM_LINKS=lossy launch 3 "${stream[@]}" --synchronous --no-ipc property
 CUDA_SIM_LINKS=pcie launch 3 "${stream[@]}" property

@@ -116,6 +116,16 @@ coll_gpu_status_t coll_gpu_links_find(coll_gpu_context_t *context,
     return COLL_GPU_DONE;
 }
 
+bool coll_gpu_links_any_is_faulty(void)
+{
+    for (const struct pair *pair = pairs; pair < pairs + pair_count; pair++) {
+        if (pair->link == COLL_GPU_FAULTY) {
+            return true;
+        }
+    }
+    return false;
+}
+
 coll_gpu_reason_t coll_gpu_links_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
                                      unsigned flags, coll_gpu_mapping_t **mapping)
 {

@@ -20,6 +20,9 @@ coll_gpu_status_t coll_gpu_links_find(coll_gpu_context_t *context,
                                       const coll_gpu_export_t *exported, bool may_wait,
                                       coll_gpu_link_t *link);
 
+/* Whether any link that this process has tested has corrupted the pattern. */
+bool coll_gpu_links_any_is_faulty(void);
+
 /* As coll_gpu_ipc_map, if the link allows. Returns why not. */
 coll_gpu_reason_t coll_gpu_links_map(coll_gpu_context_t *context, const coll_gpu_export_t *exported,
                                      unsigned flags, coll_gpu_mapping_t **mapping);

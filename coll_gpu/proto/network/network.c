@@ -16,6 +16,7 @@
  * Each rank writes `posted` in its host's segment, and each leader `error` and `done` in the
  * partition of its place there. The rest is messages.
  */
+#include "coll_gpu/memory/links.h"
 #include "coll_gpu/proto/network/agreement.h"
 #include "coll_gpu/task/slot.h"
 #include "coll_gpu/task/stock.h"
@@ -207,6 +208,8 @@ static coll_gpu_status_t prepare_pipeline(coll_gpu_task_t *task, coll_gpu_pipeli
                          ? coll_gpu_services.takes_device_memory()
                          : settings->network_memory == COLL_GPU_NETWORK_DEVICE;
 
+    /* Between the GPUs of a host, the transport would copy across that link. */
+    on_device &= !coll_gpu_links_any_is_faulty();
     coll_gpu_task_set_up_pipeline(task, &task->call, topology_of(task));
     pipeline->channel += COLL_GPU_STAGE_CHANNELS * (1 + (int)(task->slot.number % 2));
     pipeline->context = task->work.context;
