@@ -11,7 +11,8 @@
  *
  * MPI has no names for ops. So a datatype's name is one of the two below, and then the Fortran
  * handles of its sum, prod, min and max. By that coll/gpu knows the pair, and runs it on the GPU.
- * Do not rename the types, and take a call's type and op from one coll_gpu_half_t.
+ * Do not rename the types, and take a call's type and op from one coll_gpu_half_t. Free an op only
+ * with the types: MPI gives its handle to the next op, which coll/gpu would take for it.
  */
 #ifndef COLL_GPU_HALF_H
 #define COLL_GPU_HALF_H
