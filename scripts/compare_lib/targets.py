@@ -257,7 +257,7 @@ TARGETS = (
         "fast network, allreduce of 256 MiB",
         1,
         0,
-        "90 GB/s sent",
+        "the time of sending at 90 GB/s",
         lambda _, p: 2 * (p.ranks - 1) / p.ranks * p.bytes / 90e3,
         lambda p: p.collective == "allreduce" and p.bytes == 256 * MIB,
     ),
