@@ -55,6 +55,8 @@ if simulated; then
     ((opens <= 20)) || fail "$opens attempts to map, where the first call makes 17"
 
     echo "== Nodes enough for two levels"
-    property 17 85000 12 --mca coll_gpu_fragment_size 4k "${pretend[@]}" "$(seq -s, 17)" -- --network --whole
+    # So many ranks are slow, whatever count of cases was asked for.
+    COLL_GPU_TEST_CASES=12 property 17 85000 12 --mca coll_gpu_fragment_size 4k "${pretend[@]}" \
+        "$(seq -s, 17)" -- --network --whole
     expect_line " [1-9][0-9]* network,"
 fi

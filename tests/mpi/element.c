@@ -213,6 +213,11 @@ static void store(const field_t *field, void *element, long double value)
     memcpy((char *)element + field->offset, &real, field_value_bytes(field));
 }
 
+/* The ranks after so many add little, so that sums and products stay exact and in range. */
+enum {
+    FULL_RANKS = 9
+};
+
 static uint64_t generate_integer(const field_t *field, op_t op, bool tame, int rank, uint64_t bits)
 {
     const uint64_t other = bits << 29 | bits >> 35;
@@ -222,7 +227,7 @@ static uint64_t generate_integer(const field_t *field, op_t op, bool tame, int r
     /* Skewed, so that nine operands do not always give the same result. */
     switch (op) {
     case OP_SUM:
-        return tame ? bits % 14 : bits;
+        return tame ? bits % (rank < FULL_RANKS ? 14 : 2) : bits;
     case OP_PROD:
         return tame ? 1U + (rank < 6 && bits % 2) : bits | 1;
     case OP_MIN:
@@ -270,6 +275,10 @@ void element_generate(const element_t *element, op_t op, bool tame, int rank, ui
         store(&fields[1], value, (int)(bits / 4 % 1000));
     } else if (fields[0].number != NUMBER_REAL) {
         store_bits(&fields[0], value, generate_integer(&fields[0], op, tame, rank, bits));
+    } else if (op == OP_PROD && rank >= FULL_RANKS) {
+        for (int i = 0; i < 2 && fields[i].size; i++) {
+            store(&fields[i], value, i == 0 ? factors[bits % 2] : 0);
+        }
     } else if (op == OP_PROD && fields[1].size) {
         generate_complex_factor(fields, bits, value);
     } else if (op == OP_PROD) {
@@ -277,7 +286,10 @@ void element_generate(const element_t *element, op_t op, bool tame, int rank, ui
         store(&fields[0], value, factors[bits % (is_half(fields) && rank >= 6 ? 6 : 8)]);
     } else {
         /* Doubles get more digits than a float holds. */
-        const int64_t range = is_half(fields) ? 1 << 7 : fields[0].size == 4 ? 1 << 19 : 1 << 30;
+        const int64_t range = rank >= FULL_RANKS    ? 1 << 4
+                              : is_half(fields)     ? 1 << 7
+                              : fields[0].size == 4 ? 1 << 19
+                                                    : 1 << 30;
         for (int i = 0; i < 2 && fields[i].size; i++, bits >>= 32) {
             store(&fields[i], value, (long double)((int64_t)(bits % (2 * range)) - range) / 4);
         }

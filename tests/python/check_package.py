@@ -1,6 +1,7 @@
 """The package coll_gpu, with NumPy and the CUDA driver alone.
 
-usage: mpirun -n 3 python3 -m mpi4py check_package.py [--absent]    (--absent: without the component)
+usage: mpirun -n 3 python3 -m mpi4py check_package.py [--absent]
+--absent says that the job runs without the component.
 """
 
 import ctypes
