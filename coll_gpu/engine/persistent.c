@@ -73,12 +73,10 @@ static coll_gpu_status_t await_joiners(coll_gpu_task_t *task, coll_gpu_persisten
             coll_gpu_slot_say_ready(slot, 0);
         }
     }
-    coll_gpu_reason_t reason = coll_gpu_slot_reason(slot);
-    if (reason != COLL_GPU_NO_REASON) {
-        persistent->called_off = true;
-        return coll_gpu_task_give_up(task, reason);
-    }
-    return coll_gpu_slot_others_ready(slot, 0) ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
+    coll_gpu_status_t status = coll_gpu_task_await_ready(task);
+
+    persistent->called_off = coll_gpu_went_wrong(status);
+    return status;
 }
 
 static coll_gpu_status_t make_stock_request(coll_gpu_task_t *task,

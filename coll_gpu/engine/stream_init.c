@@ -142,43 +142,31 @@ static coll_gpu_status_t describe(coll_gpu_task_t *task, coll_gpu_ordering_t *or
     return COLL_GPU_DONE;
 }
 
-static int count_on_gpu(const coll_gpu_channel_set_t *set, int rank)
-{
-    int count = 0;
-
-    for (int i = 0; i < set->group.count; i++) {
-        count += set->gpu_of[set->group.member[i]] == set->gpu_of[rank];
-    }
-    return count;
-}
-
 /* Returns whether the ranks' kernels can run together. One block is left for a second ordering. */
 static bool form_group(const coll_gpu_task_t *task, coll_gpu_channel_set_t *set)
 {
+    const coll_gpu_attributes_t *attributes[COLL_GPU_CHANNEL_RANKS];
+    const int size = task->team->members.size;
     coll_gpu_group_t *group = &set->group;
     bool together = true;
 
     *group =
         (coll_gpu_group_t){.rank = task->team->members.rank, .blocks = COLL_GPU_CHANNEL_BLOCKS};
-    for (int rank = 0; rank < task->team->members.size; rank++) {
-        const int *first = group->member;
-
-        if (coll_gpu_ring_has(task->slot.ring, rank)) {
-            group->member[group->count++] = rank;
-            while (coll_gpu_task_attributes(task, *first)->gpu !=
-                   coll_gpu_task_attributes(task, rank)->gpu) {
-                first++;
-            }
-            set->gpu_of[rank] = *first == rank ? group->gpus++ : set->gpu_of[*first];
-        }
+    for (int rank = 0; rank < size; rank++) {
+        attributes[rank] = coll_gpu_task_attributes(task, rank);
     }
-    for (int i = 0; i < group->count; i++) {
-        const coll_gpu_attributes_t *theirs = coll_gpu_task_attributes(task, group->member[i]);
-        int sharers = count_on_gpu(set, group->member[i]);
+    for (int rank = 0; rank < size; rank++) {
+        if (!coll_gpu_ring_has(task->slot.ring, rank)) {
+            continue;
+        }
+        int first = coll_gpu_first_on_gpu(attributes, rank);
+        uint64_t sharers = coll_gpu_max(coll_gpu_ranks_on_gpu(attributes, size, rank), 1);
 
-        together &= sharers == 1 || theirs->under_mps;
-        group->blocks = (int)coll_gpu_min(group->blocks,
-                                          coll_gpu_max((theirs->multiprocessors - 1) / sharers, 1));
+        group->member[group->count++] = rank;
+        set->gpu_of[rank] = first == rank ? group->gpus++ : set->gpu_of[first];
+        together &= sharers == 1 || attributes[rank]->under_mps;
+        group->blocks = (int)coll_gpu_min(
+            group->blocks, coll_gpu_max((attributes[rank]->multiprocessors - 1U) / sharers, 1));
     }
     return together || task->team->settings.protocol == COLL_GPU_PROTOCOL_CONCURRENT;
 }
@@ -191,10 +179,9 @@ static unsigned find_budget(coll_gpu_context_t *context, const coll_gpu_channel_
 {
     uint64_t processes = context->under_mps ? coll_gpu_services.node_processes() : 1;
     uint64_t spread = coll_gpu_divide_up(processes, coll_gpu_max(set->group.gpus, 1));
-    uint64_t seen = coll_gpu_max(context->sharers, count_on_gpu(set, set->group.rank));
 
     return (unsigned)((uint64_t)context->multiprocessors /
-                      coll_gpu_max(coll_gpu_max(spread, seen), 1));
+                      coll_gpu_max(coll_gpu_max(spread, context->sharers), 1));
 }
 
 static bool is_symmetric(const coll_gpu_buffer_layout_t *outline)
@@ -257,7 +244,7 @@ static coll_gpu_status_t connect_channels(coll_gpu_task_t *task, coll_gpu_orderi
         reason = map_peer(task, context, set, rank);
     }
     if (reason == COLL_GPU_NO_REASON && set == ordering->set) {
-        coll_gpu_task_divide_budget(task);
+        coll_gpu_task_divide_budget(task); /* which counts the sharers */
         coll_gpu_table_reserve(context);
         ordering->budget = find_budget(context, set);
         ordering->waits_since = coll_gpu_nanoseconds();
@@ -274,7 +261,6 @@ static coll_gpu_status_t connect_channels(coll_gpu_task_t *task, coll_gpu_orderi
 static coll_gpu_status_t run_phase(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering)
 {
     coll_gpu_channel_set_t *set = &ordering->set[task->team != task->team->whole];
-    coll_gpu_reason_t reason = COLL_GPU_NO_REASON;
 
     switch (task->phase) {
     case DESCRIBE:
@@ -293,10 +279,7 @@ static coll_gpu_status_t run_phase(coll_gpu_task_t *task, coll_gpu_ordering_t *o
         coll_gpu_slot_say_ready(&task->slot, 0);
         return COLL_GPU_DONE;
     case AWAIT_PEERS:
-        if ((reason = coll_gpu_slot_reason(&task->slot)) != COLL_GPU_NO_REASON) {
-            return coll_gpu_task_give_up(task, reason);
-        }
-        return coll_gpu_slot_others_ready(&task->slot, 0) ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
+        return coll_gpu_task_await_ready(task);
     default:
         return coll_gpu_task_opt_out(task);
     }

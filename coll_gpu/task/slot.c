@@ -111,6 +111,16 @@ coll_gpu_status_t coll_gpu_task_await_descriptors(coll_gpu_task_t *task)
     return check_descriptors(task);
 }
 
+coll_gpu_status_t coll_gpu_task_await_ready(coll_gpu_task_t *task)
+{
+    coll_gpu_reason_t reason = coll_gpu_slot_reason(&task->slot);
+
+    if (reason != COLL_GPU_NO_REASON) {
+        return coll_gpu_task_give_up(task, reason);
+    }
+    return coll_gpu_slot_others_ready(&task->slot, 0) ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
+}
+
 coll_gpu_status_t coll_gpu_task_opt_out(coll_gpu_task_t *task)
 {
     if (task->slot.taken && task->slot.header == NULL) {

@@ -32,6 +32,9 @@ coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_
  */
 coll_gpu_status_t coll_gpu_task_await_descriptors(coll_gpu_task_t *task);
 
+/* Polled. Done once the others are ready for round 0. It gives up if the slot is called off. */
+coll_gpu_status_t coll_gpu_task_await_ready(coll_gpu_task_t *task);
+
 /* Polled. Leaves the slot; if the task has not posted, it first opts out in its turn. */
 coll_gpu_status_t coll_gpu_task_opt_out(coll_gpu_task_t *task);
 

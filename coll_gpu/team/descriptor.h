@@ -43,6 +43,28 @@ static inline bool coll_gpu_needs_bank(const coll_gpu_attributes_t *rank)
     return rank->banked_blocks[COLL_GPU_SOURCE] + rank->banked_blocks[COLL_GPU_TARGET] > 0;
 }
 
+/* The lowest rank with device memory on the same GPU as this one, which has some. */
+static inline int coll_gpu_first_on_gpu(const coll_gpu_attributes_t *const *attributes, int rank)
+{
+    int first = 0;
+
+    while (!attributes[first]->has_gpu || attributes[first]->gpu != attributes[rank]->gpu) {
+        first++;
+    }
+    return first;
+}
+
+static inline int coll_gpu_ranks_on_gpu(const coll_gpu_attributes_t *const *attributes, int size,
+                                        int rank)
+{
+    int ranks = 0;
+
+    for (int other = 0; other < size; other++) {
+        ranks += attributes[other]->has_gpu && attributes[other]->gpu == attributes[rank]->gpu;
+    }
+    return ranks;
+}
+
 /* One rank's part of a slot. Only that rank, or its kernel, writes it. Its layout follows it. */
 typedef struct coll_gpu_descriptor {
     /* Released after the attributes, the exports, the segment's name and the layout. */

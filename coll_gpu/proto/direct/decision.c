@@ -14,17 +14,6 @@
 /* What PCIe moves in the time of one switch between processes: 140 microseconds at 45 GB/s. */
 #define BYTES_PER_TURN (6 * COLL_GPU_MIB)
 
-/* The lowest rank with device memory on the same GPU as this one, which has some. */
-static int first_on_gpu(const coll_gpu_attributes_t *const *attributes, int rank)
-{
-    int first = 0;
-
-    while (!attributes[first]->has_gpu || attributes[first]->gpu != attributes[rank]->gpu) {
-        first++;
-    }
-    return first;
-}
-
 /* Numbers the GPUs; a rank with none gets 0. Returns whether some have several ranks. */
 static bool find_gpus(const coll_gpu_attributes_t *const *attributes, coll_gpu_plan_t *plan,
                       coll_gpu_decision_t *decision)
@@ -34,7 +23,7 @@ static bool find_gpus(const coll_gpu_attributes_t *const *attributes, coll_gpu_p
     for (int rank = 0; rank < plan->size; rank++) {
         plan->gpu_of[rank] = 0;
         if (attributes[rank]->has_gpu) {
-            int first = first_on_gpu(attributes, rank);
+            int first = coll_gpu_first_on_gpu(attributes, rank);
 
             plan->gpu_of[rank] = first == rank ? decision->gpus++ : plan->gpu_of[first];
             shared |= first != rank;
@@ -42,16 +31,6 @@ static bool find_gpus(const coll_gpu_attributes_t *const *attributes, coll_gpu_p
         }
     }
     return shared;
-}
-
-static int ranks_on_gpu(const coll_gpu_attributes_t *const *attributes, int size, int rank)
-{
-    int ranks = 0;
-
-    for (int other = 0; other < size; other++) {
-        ranks += attributes[other]->has_gpu && attributes[other]->gpu == attributes[rank]->gpu;
-    }
-    return ranks;
 }
 
 /*
@@ -67,8 +46,9 @@ static int count_channel_blocks(const coll_gpu_question_t *question, int size, b
         const coll_gpu_attributes_t *attributes = question->attributes[rank];
 
         if (attributes->has_gpu || attributes->largest_block > 0) {
-            uint64_t sharers = coll_gpu_max(coll_gpu_max(attributes->sharers, 1),
-                                            ranks_on_gpu(question->attributes, size, rank));
+            uint64_t sharers =
+                coll_gpu_max(coll_gpu_max(attributes->sharers, 1),
+                             coll_gpu_ranks_on_gpu(question->attributes, size, rank));
             bool takes_turns = sharers > 1 && !attributes->under_mps && !forced;
 
             blocks = coll_gpu_min(blocks, takes_turns ? 0 : attributes->multiprocessors / sharers);
