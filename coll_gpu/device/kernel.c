@@ -137,12 +137,12 @@ coll_gpu_status_t coll_gpu_kernel_enqueue(const coll_gpu_context_t *context, int
 {
     CUlaunchAttribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                  .value.programmaticStreamSerializationAllowed = 1};
-    CUlaunchConfig config = {blocks,
-                             1,
-                             1,
-                             threads,
-                             1,
-                             1,
+    CUlaunchConfig config = {.gridDimX = blocks,
+                             .gridDimY = 1,
+                             .gridDimZ = 1,
+                             .blockDimX = threads,
+                             .blockDimY = 1,
+                             .blockDimZ = 1,
                              .hStream = stream,
                              .attrs = &overlap,
                              .numAttrs = context->architecture >= 90 && !capturing};

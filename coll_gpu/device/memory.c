@@ -3,9 +3,8 @@
 #include "coll_gpu/device/context.h"
 #include "coll_gpu/util.h"
 
-#include <stdatomic.h>
-
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/uio.h>
 #include <unistd.h>
 

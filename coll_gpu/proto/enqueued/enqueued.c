@@ -258,9 +258,12 @@ static int enqueue(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering)
     bool capturing = false;
     int error = error_of(task, coll_gpu_user_stream_follow(&ordering->stream, &capturing));
 
-    error = error != MPI_SUCCESS ? error : check_call(task, ordering, set, capturing);
-    if (error != MPI_SUCCESS || !coll_gpu_task_lay_out(task)) {
-        return error != MPI_SUCCESS ? error : MPI_ERR_NO_MEM;
+    if (error != MPI_SUCCESS ||
+        (error = check_call(task, ordering, set, capturing)) != MPI_SUCCESS) {
+        return error;
+    }
+    if (!coll_gpu_task_lay_out(task)) {
+        return MPI_ERR_NO_MEM;
     }
     plan_for_outlines(task, set);
     if ((error = size_moves(task, set, channel)) != MPI_SUCCESS) {
