@@ -1,5 +1,6 @@
 /* Fails each of a rank's driver calls in turn: as a stream communicator is made, and in a call. */
 #include "attempt.h"
+#include "tests/mpi/job.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,40 +14,20 @@ typedef enum stream_mode {
 
 static stream_mode_t usual;
 
-static int most_of_all(int value)
-{
-    CHECK_MPI(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD));
-    return value;
-}
-
 static MPI_Comm order_on(MPI_Comm parent, CUstream stream)
 {
     char value[32];
-    MPI_Info info;
-    MPI_Comm comm;
     snprintf(value, sizeof value, "%" PRIuPTR, (uintptr_t)stream);
-    CHECK_MPI(MPI_Info_create(&info));
-    CHECK_MPI(MPI_Info_set(info, "coll_gpu_stream", value));
-    CHECK_MPI(MPI_Comm_dup_with_info(parent, info, &comm));
-    CHECK_MPI(MPI_Info_free(&info));
-    return comm;
+    return comm_with_key(parent, value);
 }
 
 static stream_mode_t common_mode(MPI_Comm comm)
 {
-    char text[16] = "";
-    MPI_Info info;
-    int found;
-    CHECK_MPI(MPI_Comm_get_info(comm, &info));
-#if MPI_VERSION >= 4
-    CHECK_MPI(MPI_Info_get_string(info, "coll_gpu_stream_mode", &(int){sizeof text}, text, &found));
-#else
-    CHECK_MPI(MPI_Info_get(info, "coll_gpu_stream_mode", sizeof text - 1, text, &found));
-#endif
-    CHECK_MPI(MPI_Info_free(&info));
-
-    const stream_mode_t mode = !found ? REFUSED : strcmp(text, "enqueued") ? SYNCHRONOUS : ENQUEUED;
-    CHECK(most_of_all(mode) == (int)mode);
+    const char *text = comm_mode(comm);
+    const stream_mode_t mode = !text[0]                   ? REFUSED
+                               : strcmp(text, "enqueued") ? SYNCHRONOUS
+                                                          : ENQUEUED;
+    CHECK(world_most(mode) == (long)mode);
     return mode;
 }
 
@@ -91,8 +72,8 @@ static ending_t attempt(cuda_sim_fault_t fault, bool in_call, unsigned nth, bool
         error = trial_invoke(trial);
         CHECK(error != MPI_SUCCESS);
     }
-    const bool any_struck = most_of_all(struck != NULL);
-    const bool any_failed = most_of_all(error != MPI_SUCCESS);
+    const bool any_struck = world_most(struck != NULL);
+    const bool any_failed = world_most(error != MPI_SUCCESS);
     CHECK(any_struck || (mode == usual && !any_failed));
     CHECK(mode != REFUSED || error != MPI_SUCCESS);
     if (mode == ENQUEUED && any_failed) {

@@ -52,34 +52,6 @@ options_t options = {.enqueued = true, .seed = 1, .cases = 100, .replays = 300};
 CUfunction swap_kernel;
 CUfunction soak_kernel;
 
-MPI_Comm comm_with_key(MPI_Comm parent, const char *value)
-{
-    MPI_Info info;
-    MPI_Comm comm;
-    CHECK_MPI(MPI_Info_create(&info));
-    if (value) {
-        CHECK_MPI(MPI_Info_set(info, "coll_gpu_stream", value));
-    }
-    CHECK_MPI(MPI_Comm_dup_with_info(parent, info, &comm));
-    CHECK_MPI(MPI_Info_free(&info));
-    return comm;
-}
-
-const char *comm_mode(MPI_Comm comm)
-{
-    static char mode[MPI_MAX_INFO_VAL];
-    MPI_Info info;
-    int found;
-    CHECK_MPI(MPI_Comm_get_info(comm, &info));
-#if MPI_VERSION >= 4
-    CHECK_MPI(MPI_Info_get_string(info, "coll_gpu_stream_mode", &(int){sizeof mode}, mode, &found));
-#else
-    CHECK_MPI(MPI_Info_get(info, "coll_gpu_stream_mode", sizeof mode - 1, mode, &found));
-#endif
-    CHECK_MPI(MPI_Info_free(&info));
-    return found ? mode : "";
-}
-
 bool comm_enqueues(MPI_Comm comm)
 {
     int inter;

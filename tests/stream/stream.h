@@ -29,12 +29,8 @@ extern options_t options;
 extern CUfunction swap_kernel;
 extern CUfunction soak_kernel;
 
-/* With this value of coll_gpu_stream, or with no such key for NULL. */
-MPI_Comm comm_with_key(MPI_Comm parent, const char *value);
-/* The same for a stream, and with a check of the mode. */
+/* comm_with_key for a stream, with a check of the mode. */
 MPI_Comm comm_on(MPI_Comm parent, CUstream stream);
-/* Empty if there is none. The text lasts until the next call. */
-const char *comm_mode(MPI_Comm comm);
 bool comm_enqueues(MPI_Comm comm);
 
 /* In global mode, which forbids the most. */
