@@ -48,7 +48,8 @@ static inline int coll_gpu_first_on_gpu(const coll_gpu_attributes_t *const *attr
 {
     int first = 0;
 
-    while (!attributes[first]->has_gpu || attributes[first]->gpu != attributes[rank]->gpu) {
+    while (first < rank &&
+           (!attributes[first]->has_gpu || attributes[first]->gpu != attributes[rank]->gpu)) {
         first++;
     }
     return first;
