@@ -9,23 +9,24 @@
  * The ops are user ops, so they also work on host buffers and without coll/gpu. There they round
  * after each operand. Given any other datatype, even one derived from these, they end the job.
  *
- * MPI has no names for ops. So a datatype's name is one of the two below, and then the Fortran
- * handles of its sum, prod, min and max. By that coll/gpu knows the pair, and runs it on the GPU.
- * Do not rename the types, and take a call's type and op from one coll_gpu_half_t. Free an op only
- * with the types: MPI gives its handle to the next op, which coll/gpu would take for it.
+ * MPI has no names for ops. So a datatype's name is one of the two below, and then the addresses of
+ * the functions of its sum, prod, min and max, in hexadecimal. By that coll/gpu knows the pair, and
+ * runs it on the GPU. Do not rename the types, and take a call's type and op from one
+ * coll_gpu_half_t. A binding that hides the addresses may give the ops' Fortran handles instead,
+ * and must then never free them, since MPI gives a handle to the next op.
  */
 #ifndef COLL_GPU_HALF_H
 #define COLL_GPU_HALF_H
 
 #include <mpi.h>
 
+#include <inttypes.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
-#define COLL_GPU_BFLOAT16_NAME "coll_gpu_bfloat16"
-#define COLL_GPU_FLOAT16_NAME "coll_gpu_float16"
+#define COLL_GPU_BFLOAT16_NAME "bfloat16:"
+#define COLL_GPU_FLOAT16_NAME "float16:"
 
 typedef struct coll_gpu_half {
     MPI_Datatype bfloat16, float16;
@@ -119,14 +120,15 @@ COLL_GPU_HALF_OP(max, (a > b ? a : b))
 #undef COLL_GPU_HALF_OP
 
 /* It is a derived type, so MPI refuses MPI_SUM on it, and does not add the bits as integers. */
-static inline int coll_gpu_half_create_type(const coll_gpu_half_t *half, const char *prefix,
-                                            MPI_Datatype *type)
+static inline int coll_gpu_half_create_type(const char *prefix, MPI_Datatype *type)
 {
     char name[MPI_MAX_OBJECT_NAME];
-    int error = MPI_Type_contiguous(1, MPI_UINT16_T, type);
+    int length = snprintf(name, sizeof name, "%s %" PRIxPTR " %" PRIxPTR " %" PRIxPTR " %" PRIxPTR,
+                          prefix, (uintptr_t)coll_gpu_half_sum, (uintptr_t)coll_gpu_half_prod,
+                          (uintptr_t)coll_gpu_half_min, (uintptr_t)coll_gpu_half_max);
+    int error = length < (int)sizeof name ? MPI_Type_contiguous(1, MPI_UINT16_T, type)
+                                          : MPI_ERR_INTERN; /* Linux puts code below 2^48 */
 
-    snprintf(name, sizeof name, "%s %d %d %d %d", prefix, (int)MPI_Op_c2f(half->sum),
-             (int)MPI_Op_c2f(half->prod), (int)MPI_Op_c2f(half->min), (int)MPI_Op_c2f(half->max));
     error = error != MPI_SUCCESS ? error : MPI_Type_set_name(*type, name);
     return error != MPI_SUCCESS ? error : MPI_Type_commit(type);
 }
@@ -141,10 +143,9 @@ static inline int coll_gpu_half_create(coll_gpu_half_t *half)
     error = error != MPI_SUCCESS ? error : MPI_Op_create(coll_gpu_half_max, 1, &half->max);
     error = error != MPI_SUCCESS
                 ? error
-                : coll_gpu_half_create_type(half, COLL_GPU_BFLOAT16_NAME, &half->bfloat16);
-    return error != MPI_SUCCESS
-               ? error
-               : coll_gpu_half_create_type(half, COLL_GPU_FLOAT16_NAME, &half->float16);
+                : coll_gpu_half_create_type(COLL_GPU_BFLOAT16_NAME, &half->bfloat16);
+    return error != MPI_SUCCESS ? error
+                                : coll_gpu_half_create_type(COLL_GPU_FLOAT16_NAME, &half->float16);
 }
 
 static inline int coll_gpu_half_free(coll_gpu_half_t *half)

@@ -83,19 +83,21 @@ static coll_gpu_element_t element_of(MPI_Datatype type)
 static coll_gpu_arithmetic_t user_arithmetic(MPI_Datatype type, MPI_Op op)
 {
     coll_gpu_element_t element = COLL_GPU_BFLOAT16;
-    const char *handles = coll_gpu_half_after(type->name, COLL_GPU_BFLOAT16_NAME);
+    const char *ops = coll_gpu_half_after(type->name, COLL_GPU_BFLOAT16_NAME);
 
-    if (handles == NULL) {
+    if (ops == NULL) {
         element = COLL_GPU_FLOAT16;
-        handles = coll_gpu_half_after(type->name, COLL_GPU_FLOAT16_NAME);
+        ops = coll_gpu_half_after(type->name, COLL_GPU_FLOAT16_NAME);
     }
-    for (coll_gpu_op_t named = COLL_GPU_SUM; handles != NULL && named <= COLL_GPU_MAX; named++) {
+    for (coll_gpu_op_t named = COLL_GPU_SUM; ops != NULL && named <= COLL_GPU_MAX; named++) {
         char *end = NULL;
+        uintptr_t word = strtoull(ops, &end, 16);
 
-        if (strtol(handles, &end, 10) == op->o_f_to_c_index && end != handles) {
+        if (word != 0 &&
+            (word == (uintptr_t)op->o_func.c_fn || word == (uintptr_t)op->o_f_to_c_index)) {
             return (coll_gpu_arithmetic_t){element, named};
         }
-        handles = end;
+        ops = end;
     }
     return (coll_gpu_arithmetic_t){COLL_GPU_UNSUPPORTED_ELEMENT, COLL_GPU_USER_OP};
 }

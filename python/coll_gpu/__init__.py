@@ -3,7 +3,7 @@
     comm.Allreduce(MPI.IN_PLACE, coll_gpu.buffer(tensor), coll_gpu.SUM)
 
 SUM, PROD, MIN and MAX take only BFLOAT16 and FLOAT16; other types take MPI.SUM and the like. These
-six are made at their first use, which must follow MPI's start. Do not free them.
+six are made at their first use, which must follow MPI's start. They last until its end.
 """
 
 from typing import TYPE_CHECKING

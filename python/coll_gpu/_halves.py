@@ -32,9 +32,9 @@ def apply(ufunc: np.ufunc, left: Any, right: Any, datatype: MPI.Datatype) -> Non
     """mpi4py ends the job if this raises, since an op cannot return an error."""
     name = datatype.Get_name()
     with np.errstate(all="ignore"):
-        if name.startswith("coll_gpu_bfloat16"):
+        if name.startswith("bfloat16:"):
             np.frombuffer(right, np.uint16)[:] = round_to_bfloat(ufunc(widen(left), widen(right)))
-        elif name.startswith("coll_gpu_float16"):
+        elif name.startswith("float16:"):
             target = np.frombuffer(right, np.float16)
             ufunc(np.frombuffer(left, np.float16), target, out=target)
         else:
@@ -44,18 +44,28 @@ def apply(ufunc: np.ufunc, left: Any, right: Any, datatype: MPI.Datatype) -> Non
             )
 
 
+class Op(MPI.Op):
+    """It lasts as a predefined op does. The types name its handle, which MPI would use again."""
+
+    def Free(self) -> None:
+        raise MPI.Exception(MPI.ERR_OP)
+
+    def free(self) -> None:
+        pass
+
+
 class Halves:
     def __init__(self) -> None:
         if not MPI.Is_initialized():
             raise RuntimeError("coll_gpu's datatypes and ops need MPI.Init to have been called")
         self.ops = {
-            name: MPI.Op.Create(partial(apply, ufunc), commute=True)
+            name: Op.Create(partial(apply, ufunc), commute=True)
             for name, ufunc in UFUNCS.items()
         }
         self.types = {name: MPI.UINT16_T.Create_contiguous(1) for name in ("BFLOAT16", "FLOAT16")}
-        handles = " ".join(str(op.py2f()) for op in self.ops.values())
+        handles = " ".join(f"{op.py2f():x}" for op in self.ops.values())
         for name, datatype in self.types.items():
-            datatype.Commit().Set_name(f"coll_gpu_{name.lower()} {handles}")
+            datatype.Commit().Set_name(f"{name.lower()}: {handles}")
 
 
 lock = threading.Lock()

@@ -155,22 +155,29 @@ void test_halves_in_steps(void)
         (reduction_t){MPI_COMM_WORLD, MEMORY_DEVICE, PATH_NETWORK, 2 * LARGE_COUNT, .exact = true});
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI_User_function */
+static void own_max(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    coll_gpu_half_max(in, inout, count, type);
+}
+
 /* It ends the job. */
 void test_halves_refused(void)
 {
     buffer_t *buffer = buffer_acquire(MEMORY_DEVICE, sizeof(float));
     coll_gpu_half_t half;
-    coll_gpu_half_t other;
 
     CHECK_MPI(coll_gpu_half_create(&half));
-    CHECK_MPI(coll_gpu_half_create(&other));
     CHECK(error_class(MPI_Allreduce(MPI_IN_PLACE, buffer->data, 2, half.bfloat16, MPI_SUM,
                                     MPI_COMM_WORLD)) == MPI_ERR_OP);
 
-    /* To the component, an op that the type does not name is any user's. */
-    half.sum = other.sum;
+    /* To the component, an op that the type does not name is any user's, whatever its handle. */
+    const MPI_Fint handle = MPI_Op_c2f(half.prod);
+    CHECK_MPI(MPI_Op_free(&half.prod));
+    CHECK_MPI(MPI_Op_create(own_max, 1, &half.max));
+    CHECK(MPI_Op_c2f(half.max) == handle);
     run(&(reduction_t){MPI_COMM_WORLD, MEMORY_DEVICE, PATH_STAGED, 101, true,
-                       .collective = ALLREDUCE},
+                       .collective = ALLREDUCE, .op = 3},
         &half);
     MPI_Allreduce(MPI_IN_PLACE, buffer->data, 1, MPI_FLOAT, half.sum, MPI_COMM_WORLD);
 }

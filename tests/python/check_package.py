@@ -86,6 +86,9 @@ def operands(dtype: str, ranks: int) -> Any:
 
 
 def test_host_ops() -> None:
+    coll_gpu.SUM.free()  # or the next op would have its handle, and be taken for a sum
+    with raises(MPI.Exception, "MPI_ERR_OP"):
+        coll_gpu.MAX.Free()
     for dtype, datatype in ("bfloat16", coll_gpu.BFLOAT16), ("float16", coll_gpu.FLOAT16):
         left, right = operands(dtype, 2)
         for name, ufunc in OPS.items():
