@@ -67,6 +67,8 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/kernels/kernels.h \
     coll_gpu/kernels/policy.h \
     coll_gpu/memory/arena.c \
+    coll_gpu/memory/backlog.c \
+    coll_gpu/memory/backlog.h \
     coll_gpu/memory/churn.c \
     coll_gpu/memory/exports.c \
     coll_gpu/memory/exports.h \

@@ -4,6 +4,7 @@
  */
 #include "coll_gpu/memory/ipc.h"
 
+#include "coll_gpu/memory/backlog.h"
 #include "coll_gpu/memory/probe.h"
 #include "coll_gpu/memory/reaper.h"
 #include "coll_gpu/memory/socket.h"
@@ -115,6 +116,20 @@ static bool is_recalled(const coll_gpu_mapping_t *m)
            coll_gpu_exports_caching(m->exporter->table, m->entry) == COLL_GPU_UNTIL_RECALL;
 }
 
+/* The reaper's way to close. A span's close waits for no kernel. */
+static bool reap(coll_gpu_mapping_t *m)
+{
+    if (coll_gpu_is_span(&m->allocation)) {
+        return close_if_unused(m);
+    }
+    if (!coll_gpu_backlog_lock_if_empty()) {
+        return m->users == CLOSED;
+    }
+    bool closed = close_if_unused(m);
+    coll_gpu_backlog_unlock();
+    return closed;
+}
+
 /* The reaper's round. Returns whether all that is recalled is closed. */
 static bool sweep(void)
 {
@@ -129,7 +144,7 @@ static bool sweep(void)
         bool stale = is_stale(m, round);
 
         if (is_recalled(m)) {
-            all_closed &= close_if_unused(m);
+            all_closed &= reap(m);
         } else if (stale) {
             stale_bytes += coll_gpu_round_up(m->allocation.size, COLL_GPU_ALLOCATION_BLOCK);
         }
@@ -137,7 +152,7 @@ static bool sweep(void)
     for (coll_gpu_mapping_t *m = latest; m != NULL && stale_bytes > STALE_BYTES; m = m->earlier) {
         if (is_stale(m, round) && (coll_gpu_is_span(&m->allocation) ||
                                    (may_stall = may_stall && coll_gpu_reaper_may_close()))) {
-            close_if_unused(m);
+            reap(m);
         }
     }
     pthread_mutex_unlock(&closing);

@@ -26,6 +26,8 @@ typedef struct coll_gpu_abort_words {
         COLL_GPU_OWN_LINE atomic_int inside;
         atomic_int liveness; /* orders nothing */
         atomic_uint fault;   /* of its enqueued calls, before it raises the flag; see channel.h */
+        /* Its calls whose kernels are launched, on all ranks and in its neighborhood. No order. */
+        _Atomic uint64_t enqueued[2];
     } member[];
 } coll_gpu_abort_words_t;
 

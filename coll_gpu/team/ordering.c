@@ -14,6 +14,38 @@ typedef struct coll_gpu_table_hold {
 
 coll_gpu_ordering_t *coll_gpu_orderings;
 
+static _Atomic uint64_t *count_of(const coll_gpu_ordering_t *ordering,
+                                  const coll_gpu_channel_set_t *set, int rank)
+{
+    return &ordering->monitor.flag.words->member[rank].enqueued[set - ordering->set];
+}
+
+/* On the reaper's thread. No kernel waits long once the flag is raised. */
+static bool is_matched(const void *owner)
+{
+    const coll_gpu_ordering_t *ordering = owner;
+    bool matched = true;
+
+    for (const coll_gpu_channel_set_t *set = ordering->set; set < ordering->set + 2; set++) {
+        for (int i = 0; i < set->group.count; i++) {
+            matched &= *count_of(ordering, set, set->group.member[i]) >=
+                       *count_of(ordering, set, set->group.rank);
+        }
+    }
+    return matched || coll_gpu_abort_error(&ordering->monitor.flag) != MPI_SUCCESS;
+}
+
+void coll_gpu_ordering_begin_call(coll_gpu_ordering_t *ordering)
+{
+    coll_gpu_backlog_lock(&ordering->backlog);
+}
+
+void coll_gpu_ordering_end_call(coll_gpu_ordering_t *ordering, const coll_gpu_channel_set_t *set)
+{
+    atomic_fetch_add_explicit(count_of(ordering, set, set->group.rank), 1, memory_order_relaxed);
+    coll_gpu_backlog_unlock();
+}
+
 /* The stream may be gone, so the kernels count themselves. None runs after a fault or a reset. */
 uint64_t coll_gpu_ordering_count_ended(const coll_gpu_ordering_t *ordering)
 {
@@ -71,6 +103,7 @@ bool coll_gpu_ordering_hold(coll_gpu_ordering_t *ordering, coll_gpu_table_t *tab
 /* None of its kernels will run again. */
 static void let_go_of_peers(coll_gpu_ordering_t *ordering)
 {
+    coll_gpu_backlog_forget(&ordering->backlog);
     coll_gpu_monitor_stop(&ordering->monitor);
     drop_holds(ordering, UINT64_MAX, false);
     ordering->share = ordering->widest = ordering->captured = 0;
@@ -161,6 +194,7 @@ coll_gpu_ordering_t *coll_gpu_ordering_create(void)
     await_last_graphs();
     free_unused();
     if (ordering != NULL) {
+        ordering->backlog = (coll_gpu_backlog_t){.is_empty = is_matched, .owner = ordering};
         ordering->next = coll_gpu_orderings;
         coll_gpu_orderings = ordering;
     }
@@ -190,7 +224,7 @@ void coll_gpu_ordering_close_all(void)
                 coll_gpu_context_synchronize();
                 coll_gpu_context_leave(scope);
             }
-            coll_gpu_monitor_stop(&ordering->monitor);
+            let_go_of_peers(ordering);
             coll_gpu_abort_quit(&ordering->monitor.flag);
         }
         coll_gpu_ordering_close(ordering);

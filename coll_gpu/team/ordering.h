@@ -7,6 +7,7 @@
 #define COLL_GPU_ORDERING_H
 
 #include "coll_gpu/device/user_stream.h"
+#include "coll_gpu/memory/backlog.h"
 #include "coll_gpu/memory/pool.h"
 #include "coll_gpu/plan/shots.h"
 #include "coll_gpu/team/monitor.h"
@@ -48,6 +49,7 @@ typedef struct coll_gpu_ordering {
     uint64_t awaited;  /* of those, before another ordering may use what this one has given up */
 
     /* Its own. */
+    coll_gpu_backlog_t backlog;
     struct coll_gpu_ordering *next;
     struct coll_gpu_table_hold *holds;
     size_t hold_count, hold_capacity;
@@ -65,8 +67,11 @@ static inline uint64_t coll_gpu_ordering_watch_address(const coll_gpu_ordering_t
     return ordering->set[0].own->address + COLL_GPU_WATCH_OFFSET;
 }
 
-/* Of the blocks that it has launched. This copies from the GPU, and waits for no kernel of those.
- */
+/* Around the launches of one call on a set of channels. The first waits while the reaper closes. */
+void coll_gpu_ordering_begin_call(coll_gpu_ordering_t *ordering);
+void coll_gpu_ordering_end_call(coll_gpu_ordering_t *ordering, const coll_gpu_channel_set_t *set);
+
+/* Of the blocks that it has launched. This copies from the GPU, and waits for none of them. */
 uint64_t coll_gpu_ordering_count_ended(const coll_gpu_ordering_t *ordering);
 
 /* Keeps a table for the kernels launched so far, or for all graphs. False if memory runs out. */

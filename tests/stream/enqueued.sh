@@ -14,6 +14,7 @@ CUDA_SIM_MPS=1 launch 4 --mca coll_gpu_report 1 "${stream[@]}" --cases "$cases" 
     remaining-graph memory-of-graph room-after-graphs room-while-queued no-leaks soak
 expect_line "[1-9][0-9]* calls were queued, [1-9][0-9]* captured"
 expect_row 0 allreduce "$n" "$n" small enqueued '[^ ]+' '[^ ]+' '.*'
+CUDA_SIM_MPS=1 launch 2 "${stream[@]}" freed-while-awaited
 CUDA_SIM_MPS=1 launch 2 --mca coll_gpu_ipc_cache 0 "${stream[@]}" uncached-channels
 
 use_simulator

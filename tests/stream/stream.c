@@ -23,6 +23,7 @@ static const named_test_t tests[] = {
     {"memory-of-graph", test_memory_of_graph},
     {"room-after-graphs", test_room_after_graphs},
     {"room-while-queued", test_room_while_queued},
+    {"freed-while-awaited", test_freed_while_awaited},
     {"uncached-channels", test_uncached_channels},
     {"no-leaks", test_no_leaks},
     {"bad-handles", test_bad_handles},

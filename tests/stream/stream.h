@@ -55,6 +55,7 @@ void test_remaining_graph(void);
 void test_memory_of_graph(void);
 void test_room_after_graphs(void);
 void test_room_while_queued(void);
+void test_freed_while_awaited(void);
 void test_uncached_channels(void);
 void test_no_leaks(void);
 

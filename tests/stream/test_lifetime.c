@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     CYCLES = 24,
@@ -186,6 +187,49 @@ void test_room_while_queued(void)
     queued_destroy(&queued);
     CHECK_MPI(MPI_Comm_free(&second));
     queued_finish(queued_plain(ALLREDUCE, LONG_COUNT, comm, held), STREAM_NON_BLOCKING);
+    CHECK_MPI(MPI_Comm_free(&comm));
+}
+
+/*
+ * The executor of a zero-copy call enqueues the next, while its peer frees a buffer that is due to
+ * be closed. The peer makes that call only after the executor has used CUDA again.
+ */
+void test_freed_while_awaited(void)
+{
+    CUstream stream = spinner_stream(STREAM_NON_BLOCKING);
+    MPI_Comm comm = comm_on(MPI_COMM_WORLD, stream);
+    queued_t queued = queued_plain(ALLREDUCE, SHORT_COUNT, comm, stream);
+    const long channels = spy.mappings;
+    CUdeviceptr buffer;
+
+    CHECK_CUDA(cuMemAlloc(&buffer, 80 << 20));
+    CHECK_MPI(MPI_Bcast((void *)buffer, 1, MPI_INT, 0, MPI_COMM_WORLD));
+
+    const bool executed = spy.mappings > channels;
+    CHECK(world_most(executed) == 1);
+    if (executed) {
+        queued_submit(&queued);
+    }
+    CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
+    if (executed) {
+        usleep(500000); /* a few of the reaper's rounds */
+        CHECK(spy.mappings > channels);
+        CHECK_CUDA(cuMemsetD32Async(buffer, 0, 1, spinner_stream(STREAM_ORDINARY)));
+    } else {
+        CHECK_CUDA(cuMemFree(buffer));
+    }
+    CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
+    if (!executed) {
+        queued_submit(&queued);
+    }
+    queued_verify(&queued);
+    while (spy.mappings > channels) {
+        usleep(1000);
+    }
+    if (executed) {
+        CHECK_CUDA(cuMemFree(buffer));
+    }
+    queued_destroy(&queued);
     CHECK_MPI(MPI_Comm_free(&comm));
 }
 

@@ -1,7 +1,6 @@
 /*
  * The enqueued protocol: a rank puts concurrent kernels on its communicator's stream, and returns.
- * It has one phase, and shares no word with the other hosts. plan/channel.h says how the kernels
- * meet.
+ * It has one phase, and waits for no other host. plan/channel.h says how the kernels meet.
  *
  * The ranks have not seen each other's buffers. So all plan for the same outlines, and arrive at
  * the same rounds and the same places in the channels. Each then gives the moves its own sizes. The
@@ -272,7 +271,10 @@ static int enqueue(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering)
     task->outcome =
         (coll_gpu_outcome_t){.path = COLL_GPU_PATH_ENQUEUED, .algorithm = task->algorithm->name};
 
-    return error_of(task, enqueue_rounds(task, ordering, set, channel, capturing));
+    coll_gpu_ordering_begin_call(ordering);
+    coll_gpu_status_t status = enqueue_rounds(task, ordering, set, channel, capturing);
+    coll_gpu_ordering_end_call(ordering, set);
+    return error_of(task, status);
 }
 
 static coll_gpu_status_t start(coll_gpu_task_t *task)
