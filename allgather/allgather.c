@@ -51,11 +51,7 @@ static void spread(coll_gpu_plan_t *plan)
     }
 }
 
-static const coll_gpu_algorithm_t algorithms[] = {
-    {"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, spread, 0},
-    {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, spread, 2},
-    {0}};
-
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(spread, 2);
 COLL_GPU_DEFINE(allgather, describe, algorithms, .network = &coll_gpu_network_allgather,
                 .all_pairs = true);
 COLL_GPU_DEFINE(allgatherv, describe, algorithms, .network = &coll_gpu_network_allgather,

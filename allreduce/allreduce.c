@@ -8,44 +8,9 @@ static void describe(coll_gpu_call_t *call)
     coll_gpu_call_writes(call, COLL_GPU_RECV, 0, 1);
 }
 
-static int ranks_on_gpu(const coll_gpu_plan_t *plan, int leader)
-{
-    int count = 0;
-
-    for (int rank = leader; rank < plan->size; rank++) {
-        count += plan->gpu_of[rank] == plan->gpu_of[leader];
-    }
-    return count;
-}
-
-static void sum_within_gpus(coll_gpu_plan_t *plan)
-{
-    for (int leader = 0; leader < plan->size; leader++) {
-        if (!coll_gpu_plan_leads(plan, leader) || ranks_on_gpu(plan, leader) == 1) {
-            continue;
-        }
-        for (int rank = leader; rank < plan->size; rank++) {
-            if (plan->gpu_of[rank] == plan->gpu_of[leader]) {
-                coll_gpu_plan_read(plan, rank, 0);
-            }
-        }
-        coll_gpu_plan_write(plan, leader, 0);
-        coll_gpu_plan_close(plan, COLL_GPU_FAN, leader);
-    }
-}
-
 static void sum_between_gpus(coll_gpu_plan_t *plan)
 {
-    for (int rank = 0; rank < plan->size; rank++) {
-        if (!coll_gpu_plan_leads(plan, rank)) {
-            continue;
-        }
-        if (ranks_on_gpu(plan, rank) > 1) {
-            coll_gpu_plan_read_target(plan, rank, 0);
-        } else {
-            coll_gpu_plan_read(plan, rank, 0);
-        }
-    }
+    coll_gpu_plan_read_sums(plan, 0, COLL_GPU_TARGET);
     for (int rank = 0; rank < plan->size; rank++) {
         if (coll_gpu_plan_leads(plan, rank)) {
             coll_gpu_plan_write(plan, rank, 0);
@@ -67,8 +32,7 @@ static void combine(coll_gpu_plan_t *plan)
         coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_SLICED);
         return;
     }
-    sum_within_gpus(plan);
-    coll_gpu_plan_next_stage(plan);
+    coll_gpu_plan_sum_within_gpus(plan, 1, COLL_GPU_TARGET);
     sum_between_gpus(plan);
     coll_gpu_plan_next_stage(plan);
     for (int rank = 0; rank < plan->size; rank++) {

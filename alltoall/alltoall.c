@@ -50,7 +50,7 @@ static void exchange(coll_gpu_plan_t *plan)
     }
 }
 
-static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(exchange);
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(exchange, 0);
 COLL_GPU_DEFINE(alltoall, describe, algorithms, .network = &coll_gpu_network_alltoall,
                 .all_pairs = true);
 COLL_GPU_DEFINE(alltoallv, describe, algorithms, .network = &coll_gpu_network_alltoall,

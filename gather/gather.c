@@ -23,7 +23,7 @@ static void collect(coll_gpu_plan_t *plan)
     }
 }
 
-static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(collect);
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(collect, 0);
 COLL_GPU_DEFINE(gather, describe, algorithms, .network = &coll_gpu_network_gather);
 COLL_GPU_DEFINE(gatherv, describe, algorithms, .network = &coll_gpu_network_gather,
                 .sizes = COLL_GPU_VARYING);

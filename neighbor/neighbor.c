@@ -81,8 +81,8 @@ static void spread(coll_gpu_plan_t *plan)
     follow_edges(plan, true);
 }
 
-static const coll_gpu_algorithm_t alltoalls[] = COLL_GPU_SMALL_AND_LARGE(exchange);
-static const coll_gpu_algorithm_t allgathers[] = COLL_GPU_SMALL_AND_LARGE(spread);
+static const coll_gpu_algorithm_t alltoalls[] = COLL_GPU_SMALL_AND_LARGE(exchange, 0);
+static const coll_gpu_algorithm_t allgathers[] = COLL_GPU_SMALL_AND_LARGE(spread, 0);
 
 #define DEFINE(name, describe, algorithms)                                                         \
     COLL_GPU_DEFINE(name, describe, algorithms, .sizes = COLL_GPU_VARYING, .all_pairs = true,      \

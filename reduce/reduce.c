@@ -12,13 +12,18 @@ static void describe(coll_gpu_call_t *call)
     }
 }
 
-/* Each GPU but the root's reduces a slice, so that only results come in over the root's link. */
+/*
+ * Each GPU but the root's reduces a slice, so that only results come in over the root's link. Where
+ * ranks share a GPU, only its sum crosses. That waits in a bank, since they may have no target.
+ */
 static void combine(coll_gpu_plan_t *plan)
 {
-    coll_gpu_plan_read_ranks(plan, 0, plan->size, 0);
+    coll_gpu_plan_sum_within_gpus(plan, 1, COLL_GPU_STAGING);
+    coll_gpu_plan_read_sums(plan, 0, COLL_GPU_STAGING);
     coll_gpu_plan_write(plan, plan->root, 0);
     coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_SLICED_AWAY);
 }
 
-static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(combine);
-COLL_GPU_DEFINE(reduce, describe, algorithms, .network = &coll_gpu_network_reduce);
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(combine, 2);
+COLL_GPU_DEFINE(reduce, describe, algorithms, .network = &coll_gpu_network_reduce,
+                .sums_in_banks = true);

@@ -17,5 +17,5 @@ static void accumulate(coll_gpu_plan_t *plan)
     coll_gpu_plan_close(plan, COLL_GPU_FAN, COLL_GPU_ALONE);
 }
 
-static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(accumulate);
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(accumulate, 0);
 COLL_GPU_DEFINE(reduce_local, describe, algorithms, .sizes = COLL_GPU_EVEN);

@@ -34,10 +34,11 @@ static void combine(coll_gpu_plan_t *plan)
 {
     bool in_place = coll_gpu_plan_any_in_place(plan);
 
+    coll_gpu_plan_sum_within_gpus(plan, plan->size, COLL_GPU_STAGING);
     for (int i = 0; i < plan->size; i++) {
         int rank = in_place && i > 0 ? 1 + (i - 1 + plan->partition) % (plan->size - 1) : i;
 
-        coll_gpu_plan_read_ranks(plan, 0, plan->size, rank);
+        coll_gpu_plan_read_sums(plan, rank, COLL_GPU_STAGING);
         coll_gpu_plan_write(plan, rank, 0);
         coll_gpu_plan_close(plan, COLL_GPU_FAN, in_place ? COLL_GPU_SLICED : rank);
         if (in_place && rank == 0) {
@@ -46,8 +47,9 @@ static void combine(coll_gpu_plan_t *plan)
     }
 }
 
-static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(combine);
+static const coll_gpu_algorithm_t algorithms[] = COLL_GPU_SMALL_AND_LARGE(combine, 2);
 COLL_GPU_DEFINE(reduce_scatter, describe, algorithms, .network = &coll_gpu_network_reduce_scatter,
-                .all_pairs = true, .sizes = COLL_GPU_UNEVEN);
+                .all_pairs = true, .sums_in_banks = true, .sizes = COLL_GPU_UNEVEN);
 COLL_GPU_DEFINE(reduce_scatter_block, describe_block, algorithms,
-                .network = &coll_gpu_network_reduce_scatter, .all_pairs = true);
+                .network = &coll_gpu_network_reduce_scatter, .all_pairs = true,
+                .sums_in_banks = true);

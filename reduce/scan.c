@@ -33,7 +33,7 @@ static void exclusive(coll_gpu_plan_t *plan)
     chain(plan, 1);
 }
 
-static const coll_gpu_algorithm_t scans[] = COLL_GPU_SMALL_AND_LARGE(inclusive);
-static const coll_gpu_algorithm_t exscans[] = COLL_GPU_SMALL_AND_LARGE(exclusive);
+static const coll_gpu_algorithm_t scans[] = COLL_GPU_SMALL_AND_LARGE(inclusive, 0);
+static const coll_gpu_algorithm_t exscans[] = COLL_GPU_SMALL_AND_LARGE(exclusive, 0);
 COLL_GPU_DEFINE(scan, describe_scan, scans, .scans = true);
 COLL_GPU_DEFINE(exscan, describe_exscan, exscans, .scans = true);

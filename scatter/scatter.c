@@ -60,7 +60,7 @@ static const coll_gpu_algorithm_t algorithms[] = {
     {0}};
 
 /* Its bin is known only once all ranks have arrived. */
-static const coll_gpu_algorithm_t uneven_algorithms[] = COLL_GPU_SMALL_AND_LARGE(known);
+static const coll_gpu_algorithm_t uneven_algorithms[] = COLL_GPU_SMALL_AND_LARGE(known, 0);
 COLL_GPU_DEFINE(scatter, describe, algorithms, .network = &coll_gpu_network_scatter);
 COLL_GPU_DEFINE(scatterv, describe, uneven_algorithms, .network = &coll_gpu_network_scatter,
                 .sizes = COLL_GPU_VARYING);

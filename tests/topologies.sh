@@ -10,6 +10,7 @@ pretend=("${small_bins[@]}" --mca coll_gpu_topology)
 property 5 80000 90 --mca coll_gpu_fragment_size 4k "${pretend[@]}" 7:0,2:0,7:1,4:0,2:0 -- --network
 expect_line " [1-9][0-9]* network,"
 property 4 81000 60 "${pretend[@]}" 0:0,0:1
+launch 4 --mca coll_gpu_topology 0:0,0:1 tests/mpi/directed sums-by-gpu
 
 launch 4 --mca coll_gpu_fragment_size 16k "${pretend[@]}" 0:0,1:0,0:1 \
     tests/mpi/directed network-collectives network-in-flight network-overlap network-empty-rank

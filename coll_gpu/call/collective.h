@@ -68,9 +68,9 @@ typedef struct coll_gpu_algorithm {
 
 /* The table of a collective whose two algorithms differ only in who executes the moves. */
 /* clang-format off */
-#define COLL_GPU_SMALL_AND_LARGE(plan) \
+#define COLL_GPU_SMALL_AND_LARGE(plan, stages) \
     {{"small", COLL_GPU_SMALL, COLL_GPU_TOGETHER, plan, 0}, \
-     {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, plan, 0}, \
+     {"large", COLL_GPU_LARGE, COLL_GPU_TOGETHER, plan, stages}, \
      {0}}
 /* clang-format on */
 
@@ -89,9 +89,10 @@ typedef struct coll_gpu_collective {
     const coll_gpu_algorithm_t *algorithms;
     const struct coll_gpu_network_schedule *network; /* NULL if it is staged across nodes */
     coll_gpu_sizes_t sizes;
-    bool all_pairs;    /* each rank has a block for each other, or from each other */
-    bool scans;        /* no rank's data goes to a lower rank */
-    bool neighborhood; /* it goes along the edges of a topology, and has a team of its own */
+    bool all_pairs;     /* each rank has a block for each other, or from each other */
+    bool sums_in_banks; /* in a plan by GPU, each shared GPU's sum waits in its leader's bank */
+    bool scans;         /* no rank's data goes to a lower rank */
+    bool neighborhood;  /* it goes along the edges of a topology, and has a team of its own */
 } coll_gpu_collective_t;
 
 #define X(name, family) extern const coll_gpu_collective_t coll_gpu_##name;

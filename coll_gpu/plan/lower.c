@@ -20,7 +20,7 @@ static coll_gpu_ref_t locate(const coll_gpu_rounds_t *rounds, uint64_t round, co
 static void lower_move(const coll_gpu_plan_t *plan, const coll_gpu_move_t *move,
                        const coll_gpu_rounds_t *rounds, uint64_t round, coll_gpu_plan_t *lowered)
 {
-    uint64_t start = plan->by_gpu ? 0 : round * rounds->window;
+    uint64_t start = round * rounds->window;
     uint64_t end = coll_gpu_min(start + rounds->window, move->bytes);
 
     if (move->sliced && rounds->partitions > 1) {
@@ -43,10 +43,12 @@ static void lower_move(const coll_gpu_plan_t *plan, const coll_gpu_move_t *move,
 void coll_gpu_lower_round(const coll_gpu_plan_t *plan, const coll_gpu_rounds_t *rounds,
                           uint64_t round, coll_gpu_plan_t *lowered)
 {
+    uint64_t stages = plan->by_gpu ? rounds->stages : 1;
+
     lowered->layout = plan->layout;
     for (size_t i = 0; i < plan->moves; i++) {
-        if (!plan->by_gpu || plan->move[i].stage == round) {
-            lower_move(plan, &plan->move[i], rounds, round, lowered);
+        if (plan->move[i].stage == round % stages) {
+            lower_move(plan, &plan->move[i], rounds, round / stages, lowered);
         }
     }
 }

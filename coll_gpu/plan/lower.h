@@ -5,6 +5,7 @@
  *
  * A bank is cut into equal windows: one for each banked source block, then for each banked target.
  * If copies overlap the rounds, each of those has a second window, and rounds use the two in turn.
+ * In a plan by GPU the windows are for the sums of the source blocks.
  */
 #ifndef COLL_GPU_LOWER_H
 #define COLL_GPU_LOWER_H
@@ -12,7 +13,8 @@
 #include "coll_gpu/plan/plan.h"
 
 typedef struct coll_gpu_rounds {
-    uint64_t count;  /* each is a window of every block, or a stage if the plan is by GPU */
+    uint64_t count;  /* each is a window of every block */
+    uint64_t stages; /* if the plan is by GPU: a window takes a round for each of these */
     uint64_t window; /* bytes */
     uint64_t unit;   /* of which windows and slices are multiples */
     bool overlap;

@@ -70,16 +70,22 @@ void coll_gpu_plan_add_message(coll_gpu_plan_t *plan, coll_gpu_message_t message
     }
 }
 
+/* A block of a bank is as long as the source block that it is a sum of. */
+static coll_gpu_ref_t with_size(coll_gpu_ref_t ref)
+{
+    return ref.side == COLL_GPU_STAGING ? COLL_GPU_SOURCE_OF(ref.rank, ref.block) : ref;
+}
+
 static void add_block(coll_gpu_plan_t *plan, coll_gpu_ref_t ref, bool writes)
 {
-    uint64_t bytes = coll_gpu_plan_size(plan, ref);
+    uint64_t bytes = coll_gpu_plan_size(plan, with_size(ref));
 
     if (plan->refs == plan->open.first_ref) {
         plan->open.bytes = bytes;
     } else if (bytes != plan->open.bytes && !plan->mismatched) {
         plan->mismatched = true;
-        plan->mismatch[0] = plan->ref[plan->open.first_ref];
-        plan->mismatch[1] = ref;
+        plan->mismatch[0] = with_size(plan->ref[plan->open.first_ref]);
+        plan->mismatch[1] = with_size(ref);
     }
     coll_gpu_plan_add_ref(plan, ref, writes);
 }
@@ -176,6 +182,53 @@ void coll_gpu_plan_write_same_gpu(coll_gpu_plan_t *plan, int rank, int block)
     for (int other = 0; other < plan->size; other++) {
         if (other != rank && plan->gpu_of[other] == plan->gpu_of[rank]) {
             coll_gpu_plan_write(plan, other, block);
+        }
+    }
+}
+
+bool coll_gpu_plan_leads_others(const coll_gpu_plan_t *plan, int rank)
+{
+    int next = rank + 1;
+
+    while (next < plan->size && plan->gpu_of[next] != plan->gpu_of[rank]) {
+        next++;
+    }
+    return next < plan->size && coll_gpu_plan_leads(plan, rank);
+}
+
+static void sum_within_gpu(coll_gpu_plan_t *plan, coll_gpu_ref_t sum)
+{
+    for (int rank = sum.rank; rank < plan->size; rank++) {
+        if (plan->gpu_of[rank] == plan->gpu_of[sum.rank]) {
+            coll_gpu_plan_read(plan, rank, sum.block);
+        }
+    }
+    add_block(plan, sum, true);
+    coll_gpu_plan_close(plan, COLL_GPU_FAN, sum.rank);
+}
+
+void coll_gpu_plan_sum_within_gpus(coll_gpu_plan_t *plan, int blocks, int space)
+{
+    if (!plan->by_gpu) {
+        return;
+    }
+    for (int rank = 0; rank < plan->size; rank++) {
+        bool keeps_sum = coll_gpu_plan_leads_others(plan, rank);
+
+        for (int block = 0; keeps_sum && block < blocks; block++) {
+            sum_within_gpu(plan, (coll_gpu_ref_t){rank, space, block, 0});
+        }
+    }
+    coll_gpu_plan_next_stage(plan);
+}
+
+void coll_gpu_plan_read_sums(coll_gpu_plan_t *plan, int block, int space)
+{
+    for (int rank = 0; rank < plan->size; rank++) {
+        if (plan->by_gpu && coll_gpu_plan_leads_others(plan, rank)) {
+            add_block(plan, (coll_gpu_ref_t){rank, space, block, 0}, false);
+        } else if (!plan->by_gpu || coll_gpu_plan_leads(plan, rank)) {
+            coll_gpu_plan_read(plan, rank, block);
         }
     }
 }

@@ -25,7 +25,7 @@ enum {
 #define COLL_GPU_STAGING COLL_GPU_SIDES
 #define COLL_GPU_SPACES (COLL_GPU_STAGING + 1)
 
-/* A place in one of a rank's blocks, or in its staging memory, which is one block. */
+/* A place in one of a rank's blocks. Once a plan is lowered, staging memory is one block. */
 typedef struct coll_gpu_ref {
     int rank;
     int side;
@@ -120,6 +120,16 @@ void coll_gpu_plan_next_stage(coll_gpu_plan_t *plan);
 int coll_gpu_plan_leader(const coll_gpu_plan_t *plan, int rank);
 /* Writes a block of each other rank on the same GPU as this one. */
 void coll_gpu_plan_write_same_gpu(coll_gpu_plan_t *plan, int rank, int block);
+/* Whether it is the leader of a GPU that it shares. */
+bool coll_gpu_plan_leads_others(const coll_gpu_plan_t *plan, int rank);
+
+/*
+ * In a plan by GPU, a stage in which each shared GPU sums its ranks' sources into its leader's
+ * `space`, which is the target or COLL_GPU_STAGING. The second reads the GPUs' sums of one block,
+ * or in any other plan the ranks' sources.
+ */
+void coll_gpu_plan_sum_within_gpus(coll_gpu_plan_t *plan, int blocks, int space);
+void coll_gpu_plan_read_sums(coll_gpu_plan_t *plan, int block, int space);
 
 /* A whole move from one block to one block. `executor` is a rank. */
 void coll_gpu_plan_copy(coll_gpu_plan_t *plan, int from, int from_block, int to, int to_block,

@@ -39,6 +39,7 @@ static const named_test_t tests[] = {
     {"default-stream", test_default_stream},
     {"past-4-gib", test_past_4_gib},
     {"reproducible-sums", test_reproducible_sums},
+    {"sums-by-gpu", test_sums_by_gpu},
     {"sums-ignore-size", test_sums_ignore_size},
     {"sums-ignore-protocol", test_sums_ignore_protocol},
     {"halves", test_halves},

@@ -96,6 +96,7 @@ void test_no_ipc(void);
 
 /* test_sums.c */
 void test_reproducible_sums(void);
+void test_sums_by_gpu(void);
 void test_sums_ignore_size(void);
 void test_sums_ignore_protocol(void);
 

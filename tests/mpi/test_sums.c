@@ -222,3 +222,51 @@ void test_sums_ignore_protocol(void)
     CHECK_MPI(MPI_Comm_free(&direct));
     CHECK_MPI(MPI_Comm_free(&concurrent));
 }
+
+static uint32_t sum_by_gpu(const site_t *site, size_t index)
+{
+    float total = 0;
+    uint32_t bits = 0;
+
+    for (int gpu = 0; gpu < world_size(); gpu++) {
+        float own = 0;
+
+        for (int rank = 0; rank < world_size(); rank++) {
+            own += site->gpu_of[rank] == gpu ? addend(rank, index) : 0;
+        }
+        total += own;
+    }
+    memcpy(&bits, &total, sizeof bits);
+    return bits;
+}
+
+/* Where several GPUs are shared, a long sum is made on each first, which shows in its bits. */
+void test_sums_by_gpu(void)
+{
+    const site_t site = site_of_world();
+    const site_t one_gpu = {0};
+    uint32_t expected[PERIOD];
+    int differ = 0;
+
+    for (size_t i = 0; i < PERIOD; i++) {
+        expected[i] = sum_by_gpu(&site, i);
+        differ += expected[i] != sum_by_gpu(&one_gpu, i);
+    }
+    CHECK(differ > PERIOD / 10);
+    for (int i = 0; i < 4; i++) {
+        const collective_t collective = i < 2 ? REDUCE : REDUCE_SCATTER_BLOCK;
+        const size_t count = (collective == REDUCE ? 20 : 5) * (size_t)LARGE_COUNT;
+        scenario_t scenario =
+            scenario_plain(collective, i % 2 ? NONBLOCKING : BLOCKING, count, MEMORY_DEVICE);
+
+        scenario.element = element_of(MPI_FLOAT);
+        scenario.root = 1;
+        scenario_locate(&scenario, &site);
+
+        uint32_t *bits = sum_as(&scenario, MPI_COMM_WORLD);
+        if (collective != REDUCE || world_rank() == scenario.root) {
+            expect_bits(bits, count, expected);
+        }
+        free(bits);
+    }
+}

@@ -20,7 +20,7 @@ static unsigned senders_of(int call)
 {
     action_t action = scenario->calls[call].action;
 
-    return action == ALLREDUCE ? RANK(scenario->ranks) - 1 : RANK(action == BCAST ? 0 : HUB);
+    return action == BCAST ? RANK(0) : action == SPREAD ? RANK(HUB) : RANK(scenario->ranks) - 1;
 }
 
 static uint64_t source_of(int call, int rank)
@@ -107,9 +107,11 @@ void payload_fill(int call, int rank)
 
 void payload_take_back(int call, int rank, bool succeeded)
 {
+    bool receives = scenario->calls[call].action != REDUCE || rank == 0;
+
     for (uint64_t unit = first_stored(call); succeeded && unit < units_of(call); unit++) {
         require(payload_read(call, address_of(call, rank, COLL_GPU_RECV) + unit * UNIT) ==
-                    value_of(call, senders_of(call), unit),
+                    (receives ? value_of(call, senders_of(call), unit) : 0),
                 "a result is wrong");
     }
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {

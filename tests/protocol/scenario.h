@@ -25,7 +25,8 @@ typedef enum action {
     ABORT,  /* the communicator, on the ranks that are `failing` */
     BCAST,  /* from rank 0 */
     ALLREDUCE,
-    SPREAD /* a neighbor_allgather, along edges from HUB to each rank but ISOLATED */
+    REDUCE, /* to rank 0; it must not fall back */
+    SPREAD  /* a neighbor_allgather, along edges from HUB to each rank but ISOLATED */
 } action_t;
 
 /* The isolated rank makes no such call. The others learn of each other from the hub's listing. */

@@ -63,6 +63,9 @@ const scenario_t scenarios[] = {
 
     /* Several partitions. An executor may run stages ahead of a rank that awaits it. */
     {"stages", 3, .gpu = {0, 1, 1}, .calls = {WARM(0), {ALLREDUCE, .more_units = 1}}},
+    /* Two windows of two stages. Rank 1 is ready before it has the bank that rank 2 sums into. */
+    {"sums", 3, .gpu = {0, 1, 1},
+     .calls = {WARM(0), {REDUCE, .more_units = 2, .leaders = RANK(2)}}},
     {"fallback", 3, .gpu = {0, 1, 2},
      .calls = {WARM(0), {ALLREDUCE, .more_units = 2, .starved = RANK(2), STAGED}}},
 

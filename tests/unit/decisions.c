@@ -273,6 +273,36 @@ static void test_by_gpu(void)
     }
 }
 
+static void test_sums_in_banks(void)
+{
+    static const struct {
+        const coll_gpu_collective_t *collective;
+        const char *gpus;
+        uint64_t bytes, bank_bytes;
+        int holders; /* or 0 if every rank's data crosses the links */
+        uint64_t windows;
+    } rows[] = {{&coll_gpu_reduce, "abab", 4 * MIB, 48 * MIB, 2, 1},
+                {&coll_gpu_reduce, "abab", 3 * MIB, 48 * MIB, 0, 1},
+                {&coll_gpu_reduce, "aaaabbbb", 3 * MIB / 2, 48 * MIB, 2, 1},
+                {&coll_gpu_reduce, "abb", 100 * MIB, 48 * MIB, 1, 3},
+                {&coll_gpu_reduce, "abab", 100 * MIB, MIB, 0, 1},
+                {&coll_gpu_reduce, "abab", 65536 * MIB, 4 * MIB, 0, 1},
+                {&coll_gpu_reduce, "abcd", 100 * MIB, 48 * MIB, 0, 1},
+                {&coll_gpu_reduce_scatter_block, "abab", MIB, 48 * MIB, 2, 1},
+                {&coll_gpu_reduce_scatter_block, "abab", 13 * MIB, 48 * MIB, 2, 2}};
+
+    for (size_t i = 0; i < COLL_GPU_LENGTH(rows); i++) {
+        CASE("sums in banks, row %zu", i);
+        begin(rows[i].collective, true, rows[i].gpus, rows[i].bytes);
+        settings.small_max[call.collective->id] = COLL_GPU_AUTOMATIC;
+        settings.bank_bytes = rows[i].bank_bytes;
+        EXPECT(decide() == COLL_GPU_NO_REASON && decision->outcome.path == COLL_GPU_PATH_ZERO_COPY);
+        EXPECT(plan->by_gpu == (rows[i].holders > 0) && decision->bank_holders == rows[i].holders);
+        EXPECT(rounds->count == rows[i].windows * (plan->by_gpu ? 2 : 1));
+        EXPECT(rounds->window * rows[i].windows - rows[i].bytes < rounds->unit * rows[i].windows);
+    }
+}
+
 static void test_pull_or_relay(void)
 {
     CASE("a copy is pulled only if no rank exposes memory");
@@ -468,11 +498,15 @@ static void check_bounds(void)
     uint64_t largest = 0;
     int holders = 0;
     int partitions = 0;
+    bool in_banks = plan->by_gpu && call.collective->sums_in_banks;
 
     for (int rank = 0; rank < size; rank++) {
         const uint8_t *asked = attributes[rank].banked_blocks;
         int windows = asked[COLL_GPU_SOURCE] + (plan->pulling ? 0 : asked[COLL_GPU_TARGET]);
 
+        if (in_banks && coll_gpu_plan_leads_others(plan, rank)) {
+            windows = call.collective->all_pairs ? size : 1;
+        }
         EXPECT(windows * rounds->window <= decision->bank_bytes);
         EXPECT(!plan->pulling || !attributes[rank].exposed);
         EXPECT(plan->partition_of[rank] <= partitions);
@@ -485,9 +519,9 @@ static void check_bounds(void)
     EXPECT(decision->bank_bytes <=
            (decision->host_banks ? settings.host_bank_bytes : settings.bank_bytes));
     EXPECT(rounds->window > 0 && rounds->window % rounds->unit == 0);
-    EXPECT(plan->by_gpu
-               ? rounds->window >= largest && rounds->banked == NULL
-               : rounds->count == coll_gpu_divide_up(coll_gpu_max(largest, 1), rounds->window));
+    EXPECT(!plan->by_gpu || (rounds->banked == NULL && (in_banks || rounds->window >= largest)));
+    EXPECT(rounds->count == coll_gpu_divide_up(coll_gpu_max(largest, 1), rounds->window) *
+                                (plan->by_gpu ? decision->algorithm->stages : 1));
 }
 
 static void test_seeded(subject_t subject)
@@ -518,6 +552,7 @@ int main(void)
     test_automatic_bins();
     test_managed();
     test_by_gpu();
+    test_sums_in_banks();
     test_pull_or_relay();
     test_bank_sizes();
     test_host_banks();

@@ -108,19 +108,46 @@ static void test_bcast(int root)
     }
 }
 
+/* One block for each of its ranks. */
+static uint64_t bytes_on(int gpu)
+{
+    uint64_t bytes = 0;
+
+    for (int rank = 0; rank < model.size; rank++) {
+        bytes += model.partition_of[rank] == gpu ? BYTES : 0;
+    }
+    return bytes;
+}
+
 /* A block crosses once to each other GPU. */
 static void test_allgather(void)
 {
     links_t links = count_links((subject_t){&coll_gpu_allgather, ALLGATHER, false}, 0, BYTES);
 
     for (int gpu = 0; gpu < model.partitions; gpu++) {
-        uint64_t own = 0;
+        EXPECT(links.of[gpu].in == model.size * BYTES - bytes_on(gpu));
+        EXPECT(links.of[gpu].out == (model.partitions - 1) * bytes_on(gpu));
+    }
+}
 
-        for (int rank = 0; rank < model.size; rank++) {
-            own += model.partition_of[rank] == gpu ? BYTES : 0;
-        }
-        EXPECT(links.of[gpu].in == model.size * BYTES - own);
-        EXPECT(links.of[gpu].out == (model.partitions - 1) * own);
+/* One sum of each GPU crosses, however many ranks share it. */
+static void test_reduce(int root)
+{
+    links_t links = count_links((subject_t){&coll_gpu_reduce, REDUCE, false}, root, BYTES);
+
+    for (int gpu = 0; gpu < model.partitions; gpu++) {
+        EXPECT(links.of[gpu].in == BYTES && links.of[gpu].out == BYTES);
+    }
+}
+
+static void test_reduce_scatter(void)
+{
+    links_t links =
+        count_links((subject_t){&coll_gpu_reduce_scatter_block, REDUCE_SCATTER, false}, 0, BYTES);
+
+    for (int gpu = 0; gpu < model.partitions; gpu++) {
+        EXPECT(links.of[gpu].in == (model.partitions - 1) * bytes_on(gpu));
+        EXPECT(links.of[gpu].out == model.size * BYTES - bytes_on(gpu));
     }
 }
 
@@ -236,8 +263,10 @@ int main(void)
                 }
                 test_allreduce();
                 test_allgather();
+                test_reduce_scatter();
                 for (int root = 0; root < size; root++) {
                     test_bcast(root);
+                    test_reduce(root);
                 }
             }
         }

@@ -77,6 +77,35 @@ static void test_subject(subject_t subject, bool pulling)
     }
 }
 
+/* The GPUs' sums use the same windows of their banks again and again. */
+static void test_sums_in_banks(subject_t subject)
+{
+    uint64_t most_windows = 0;
+
+    algorithm = &subject.collective->algorithms[COLL_GPU_LARGE];
+    plan.by_gpu = true;
+    for (int seed = 0; seed < SEEDS; seed++) {
+        uint64_t random = random_at(subject.collective->id, seed);
+
+        CASE("%s by GPU, seed %d", coll_gpu_collective_name(subject.collective->id), seed);
+        model_draw(&model, subject, &random);
+        model_describe(&model);
+        if (may_go_by_gpu()) {
+            coll_gpu_rounds_t rounds = whole_window(model.partitions, 2);
+
+            rounds.window = rounds.unit * (1 + random_below(&random, 5));
+            rounds.count *= coll_gpu_divide_up(model.largest, rounds.window);
+            run_rounds(&rounds, random_below(&random, model.partitions), false);
+            interpreter_check_result(model.partition_of, 1);
+            interpreter_close();
+            most_windows = coll_gpu_max(most_windows, rounds.count / rounds.stages);
+        }
+        model_release(&model);
+    }
+    plan.by_gpu = false;
+    EXPECT(most_windows >= 4);
+}
+
 /* A rank on each GPU, and the first large algorithm. `bytes` has the size of each block. */
 static coll_gpu_rounds_t begin(subject_t subject, int size, bool in_place, const uint64_t *bytes,
                                uint64_t window)
@@ -234,6 +263,9 @@ int main(void)
         if (subject->family != REDUCE_LOCAL) {
             test_subject(*subject, false);
             test_subject(*subject, true);
+        }
+        if (subject->collective->sums_in_banks) {
+            test_sums_in_banks(*subject);
         }
     }
     model = (model_t){0};

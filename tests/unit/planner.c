@@ -31,6 +31,17 @@ void build(int partition, bool pulling)
     EXPECT(!plan.out_of_memory);
 }
 
+bool may_go_by_gpu(void)
+{
+    bool banks_target = false;
+
+    for (int rank = 0; rank < model.size; rank++) {
+        banks_target |= model_overwrites_input(&model, rank);
+    }
+    return algorithm->stages > 0 && model.partitions > 1 && model.partitions < model.size &&
+           !banks_target;
+}
+
 void partition_by_rank(void)
 {
     model.partitions = model.size;
@@ -43,6 +54,7 @@ coll_gpu_rounds_t whole_window(int partitions, uint64_t unit)
 {
     memset(banked, 0, sizeof banked);
     return (coll_gpu_rounds_t){.count = plan.by_gpu ? algorithm->stages : 1,
+                               .stages = algorithm->stages,
                                .window = coll_gpu_round_up(coll_gpu_max(model.largest, 1), unit),
                                .unit = unit,
                                .partitions = partitions,
@@ -148,7 +160,7 @@ static void run_round(const coll_gpu_rounds_t *rounds, uint64_t round, int first
 
 void run_rounds(const coll_gpu_rounds_t *rounds, int first, bool pulling)
 {
-    uint64_t windows = 0;
+    uint64_t windows = plan.by_gpu ? (uint64_t)model.size : 0;
 
     for (int rank = 0; rank < model.size; rank++) {
         windows =

@@ -14,6 +14,9 @@ extern coll_gpu_plan_t plan; /* reused, as the engine does */
 
 void build(int partition, bool pulling);
 void partition_by_rank(void);
+/* Whether several GPUs are shared, the algorithm has stages for that, and nothing must be banked.
+ */
+bool may_go_by_gpu(void);
 
 /* Rounds of one window, with no banks yet. The model is described. */
 coll_gpu_rounds_t whole_window(int partitions, uint64_t unit);

@@ -25,7 +25,8 @@ static bool may_write(int partition, coll_gpu_ref_t target, uint64_t byte)
     bool pushed = partition == model.partition_of[target.block];
 
     if (algorithm->schedule == COLL_GPU_FRUGAL ||
-        (plan.by_gpu && !coll_gpu_plan_leads(&plan, target.rank))) {
+        (plan.by_gpu && !model.subject.collective->sums_in_banks &&
+         !coll_gpu_plan_leads(&plan, target.rank))) {
         return pulled;
     }
     switch (model.subject.family) {
@@ -104,9 +105,9 @@ static void test_result(coll_gpu_bin_t bin, bool pulling, uint64_t *random)
         check_moves(bin);
     }
     run_rounds(&rounds, random_below(random, model.partitions), pulling);
-    /* A GPU's own sum waits in its leader's target. */
+    /* In an allreduce, a GPU's own sum waits in its leader's target. */
     interpreter_check_result(plan.by_gpu ? model.partition_of : NULL,
-                             plan.by_gpu && plan.reduces ? 2 : 1);
+                             plan.by_gpu && model.subject.family == ALLREDUCE ? 2 : 1);
     for (int rank = 0; rank < model.size; rank++) {
         check_writers(bin, rank);
         if (!plan.by_gpu && algorithm->schedule != COLL_GPU_FRUGAL) {
@@ -156,9 +157,12 @@ static void test_seeded(subject_t subject, int seed, coll_gpu_bin_t bin, bool pu
     model_describe(&model);
     test_result(bin, pulling, &random);
     test_mismatch(pulling, &random);
-    if (algorithm->stages > 0 && model.partitions > 1 && model.partitions < model.size) {
+    if (may_go_by_gpu()) {
         plan.by_gpu = true;
         test_result(bin, pulling, &random);
+        if (subject.collective->sums_in_banks) {
+            test_mismatch(pulling, &random);
+        }
         plan.by_gpu = false;
     }
     model_release(&model);

@@ -13,6 +13,8 @@
 #define LONGEST_CPU_WINDOW (2 * COLL_GPU_MIB)
 /* What PCIe moves in the time of one switch between processes: 140 microseconds at 45 GB/s. */
 #define BYTES_PER_TURN (6 * COLL_GPU_MIB)
+/* What NVLink moves in the time of one more launch: 10 microseconds at 400 GB/s. */
+#define BYTES_PER_STAGE (4 * COLL_GPU_MIB)
 
 /* Numbers the GPUs; a rank with none gets 0. Returns whether some have several ranks. */
 static bool find_gpus(const coll_gpu_attributes_t *const *attributes, coll_gpu_plan_t *plan,
@@ -167,6 +169,42 @@ static void choose_banks(const coll_gpu_question_t *question, const coll_gpu_pla
     }
 }
 
+/*
+ * Gives each shared GPU's leader a bank for its sums, and cuts the call into even windows that fit.
+ * Returns false, and changes nothing, if that would cost more than it spares the links. A small_max
+ * that the user has set decides that alone, as for the collectives that need no bank.
+ */
+static bool choose_banks_for_sums(const coll_gpu_question_t *question, const coll_gpu_plan_t *plan,
+                                  coll_gpu_decision_t *decision)
+{
+    const coll_gpu_collective_t *collective = question->call->collective;
+    coll_gpu_rounds_t *rounds = &decision->rounds;
+    uint64_t blocks = collective->all_pairs ? (uint64_t)plan->size : 1;
+    uint64_t bank_bytes =
+        coll_gpu_min(question->settings->bank_bytes,
+                     blocks * rounds->window <= LITTLE_BANK ? LITTLE_BANK : UINT64_MAX);
+    uint64_t longest = bank_bytes / blocks / rounds->unit * rounds->unit;
+
+    /* Executors await only each other, and coll_gpu_slot_has_reached sees only so far ahead. */
+    if (rounds->window > longest * (INT16_MAX / (uint64_t)decision->algorithm->stages)) {
+        return false;
+    }
+    uint64_t windows = coll_gpu_divide_up(rounds->window, longest);
+    uint64_t window = coll_gpu_round_up(coll_gpu_divide_up(rounds->window, windows), rounds->unit);
+    uint64_t spared = blocks * window * (uint64_t)(plan->size - decision->gpus);
+
+    if (question->settings->small_max[collective->id] == COLL_GPU_AUTOMATIC &&
+        spared < BYTES_PER_STAGE * (uint64_t)decision->gpus) {
+        return false;
+    }
+    for (int rank = 0; rank < plan->size; rank++) {
+        decision->bank_holders += coll_gpu_plan_leads_others(plan, rank);
+    }
+    decision->bank_bytes = bank_bytes;
+    rounds->window = window;
+    return true;
+}
+
 /* A small call is one partition, and a large one has a partition for each GPU. */
 static void divide_work(const coll_gpu_question_t *question, coll_gpu_plan_t *plan,
                         coll_gpu_decision_t *decision)
@@ -280,10 +318,13 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
         return forced_to_host ? decision->outcome.reason : COLL_GPU_OUT_OF_MEMORY;
     }
     /* A sum by GPU has another tree than the small algorithm's. */
-    plan->by_gpu = shared && decision->gpus > 1 && rounds->banked == NULL &&
-                   algorithm->stages > 0 && !coll_gpu_must_reproduce(question->settings, call);
+    plan->by_gpu =
+        shared && decision->gpus > 1 && rounds->banked == NULL && algorithm->stages > 0 &&
+        !coll_gpu_must_reproduce(question->settings, call) &&
+        (!call->collective->sums_in_banks || choose_banks_for_sums(question, plan, decision));
     if (plan->by_gpu) {
-        rounds->count = (uint64_t)algorithm->stages;
+        rounds->stages = (uint64_t)algorithm->stages;
+        rounds->count = coll_gpu_divide_up(largest, rounds->window) * rounds->stages;
     } else if (rounds->banked != NULL) {
         rounds->count = coll_gpu_divide_up(largest, rounds->window);
     }

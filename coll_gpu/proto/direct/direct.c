@@ -2,8 +2,9 @@
  * The direct protocol: one executor for each GPU of a node works on all ranks' buffers.
  *
  *     POST -> DECIDE -> ROUND* -> LEAVE                             zero-copy
- *                    -> HOLD_BANK -> (COPY -> ROUND)* -> [COPY]     this rank has a bank
- *                    -> HOLD_BANK -> COPY -> ROUND* -> [COPY]       ... and copies in each round
+ *                    -> HOLD_BANK -> ROUND* -> LEAVE              ... and it keeps its GPU's sums
+ *                    -> HOLD_BANK -> (COPY -> ROUND)* -> [COPY]    this rank has a bank
+ *                    -> HOLD_BANK -> COPY -> ROUND* -> [COPY]      ... and copies in each round
  *     any of these, before a byte is written -> WITHDRAW, and then fall back or POST again
  *
  * Each rank writes `posted`, `ready` and `copied` in its own descriptor. An executor writes its
@@ -11,7 +12,8 @@
  * itself among the `holders`, or call the slot off with a reason.
  *
  * A rank calls a round off only while no kernel of it can have started: before it has said `ready`,
- * or as an executor before `mapped`. A later failure is a note in `done`, which all ranks await.
+ * before it holds its bank, or as an executor before `mapped`. A later failure is a note in `done`,
+ * which all ranks await.
  */
 #include "coll_gpu/proto/direct/direct.h"
 
@@ -97,10 +99,21 @@ static coll_gpu_status_t fall_back_unless_empty(coll_gpu_task_t *task)
     return COLL_GPU_DONE;
 }
 
+static bool uses_bank(const coll_gpu_task_t *task, const coll_gpu_direct_t *direct)
+{
+    const int rank = task->team->members.rank;
+    const uint8_t *banked = direct->banked[rank];
+
+    if (direct->decision.rounds.banked != NULL) {
+        return banked[COLL_GPU_SOURCE] + banked[COLL_GPU_TARGET] > 0;
+    }
+    return direct->decision.bank_holders > 0 &&
+           coll_gpu_plan_leads_others(&task->executor.plan, rank);
+}
+
 static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     const coll_gpu_decision_t *decision = &direct->decision;
-    const uint8_t *banked = direct->banked[task->team->members.rank];
 
     task->algorithm = decision->algorithm;
     task->outcome = decision->outcome;
@@ -114,10 +127,7 @@ static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, coll_gpu_direct_t
     direct->execution.host_banks = decision->host_banks;
     direct->role = task->own.attributes.has_gpu || decision->all_execute ? COLL_GPU_CANDIDATE
                                                                          : COLL_GPU_BYSTANDER;
-    return coll_gpu_task_go(task, decision->rounds.banked != NULL &&
-                                          banked[COLL_GPU_SOURCE] + banked[COLL_GPU_TARGET] > 0
-                                      ? HOLD_BANK
-                                      : ROUND);
+    return coll_gpu_task_go(task, uses_bank(task, direct) ? HOLD_BANK : ROUND);
 }
 
 static coll_gpu_status_t decide(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
@@ -182,7 +192,7 @@ static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, coll_gpu_direct_t *dir
         return withdraw(task, reason);
     }
     return coll_gpu_task_hold(task, direct->execution.bank) && coll_gpu_slot_all_hold(&task->slot)
-               ? coll_gpu_task_go(task, COPY)
+               ? coll_gpu_task_go(task, task->executor.plan.by_gpu ? ROUND : COPY)
                : COLL_GPU_IN_PROGRESS;
 }
 
@@ -308,7 +318,7 @@ static coll_gpu_status_t next_round(coll_gpu_task_t *task, coll_gpu_direct_t *di
         return fail_to_copy(task, execution, direct->copy_failure);
     }
     /* A rank that pulls has nothing to copy after the last round. */
-    if (execution->bank != NULL &&
+    if (execution->bank != NULL && !task->executor.plan.by_gpu &&
         (more ? !execution->rounds.overlap : !task->executor.plan.pulling)) {
         return coll_gpu_task_go(task, COPY);
     }

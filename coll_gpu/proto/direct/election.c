@@ -199,9 +199,12 @@ static void elect(const coll_gpu_task_t *task, coll_gpu_direct_t *direct)
                            !coll_gpu_execution_is_warm(task))) {
         return; /* the caller may be away for the later rounds */
     }
+    /* An executor must know the banks. A rank that keeps its GPU's sum may be ready without one. */
+    if (direct->decision.bank_holders > 0 && !coll_gpu_slot_all_hold(&task->slot)) {
+        return;
+    }
     if (direct->decision.all_execute) {
-        /* It can get ready for that as soon as the banks are known. */
-        direct->role = coll_gpu_slot_all_hold(&task->slot) ? COLL_GPU_EXECUTOR : COLL_GPU_CANDIDATE;
+        direct->role = COLL_GPU_EXECUTOR;
     } else if (direct->said_ready && coll_gpu_slot_others_ready(&task->slot, 0)) {
         direct->role = choose_role(task, direct);
         direct->contending = direct->role == COLL_GPU_CANDIDATE;

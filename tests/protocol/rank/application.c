@@ -9,6 +9,11 @@
 int self;
 pending_t *current;
 
+static const coll_gpu_collective_t *const collectives[] = {[BCAST] = &coll_gpu_bcast,
+                                                           [ALLREDUCE] = &coll_gpu_allreduce,
+                                                           [REDUCE] = &coll_gpu_reduce,
+                                                           [SPREAD] = &coll_gpu_neighbor_allgather};
+
 static coll_gpu_comm_t comms[COMMUNICATORS];
 static pending_t pendings[2]; /* calls take the two in turn, as they do the buffers */
 static int next_call;
@@ -42,16 +47,14 @@ static void create(const call_t *call)
     settings.slots = 1;
     settings.ipc = settings.wait_default_stream = true;
     settings.timeout_ns = is_among(scenario->other_settings);
-    settings.small_max[COLL_GPU_ID_bcast] = settings.small_max[COLL_GPU_ID_allreduce] = UNIT;
-    settings.small_max[COLL_GPU_ID_neighbor_allgather] = UNIT;
-    coll_gpu_parse_bins("auto", (coll_gpu_choices_t){.algorithms = coll_gpu_allreduce.algorithms},
-                        settings.algorithm[COLL_GPU_ID_allreduce]);
-    coll_gpu_parse_bins(scenario->pairwise ? "unknown" : "auto",
-                        (coll_gpu_choices_t){.algorithms = coll_gpu_bcast.algorithms},
-                        settings.algorithm[COLL_GPU_ID_bcast]);
-    coll_gpu_parse_bins("auto",
-                        (coll_gpu_choices_t){.algorithms = coll_gpu_neighbor_allgather.algorithms},
-                        settings.algorithm[COLL_GPU_ID_neighbor_allgather]);
+    for (action_t action = BCAST; action <= SPREAD; action++) {
+        const coll_gpu_collective_t *collective = collectives[action];
+
+        settings.small_max[collective->id] = UNIT;
+        coll_gpu_parse_bins(action == BCAST && scenario->pairwise ? "unknown" : "auto",
+                            (coll_gpu_choices_t){.algorithms = collective->algorithms},
+                            settings.algorithm[collective->id]);
+    }
     coll_gpu_team_init(team_of(call), &comms[call->comm],
                        (coll_gpu_members_t){self, scenario->ranks, .peers = scenario->ranks},
                        &settings);
@@ -104,14 +107,12 @@ static void describe(coll_gpu_call_t *call, coll_gpu_memory_t *memory)
 {
     const call_t *script = current->call;
 
-    *call = (coll_gpu_call_t){
-        .collective = &coll_gpu_bcast, .members = &team_of(script)->members, .form = script->form};
-    if (script->action == ALLREDUCE) {
-        call->collective = &coll_gpu_allreduce;
+    *call = (coll_gpu_call_t){.collective = collectives[script->action],
+                              .members = &team_of(script)->members,
+                              .form = script->form};
+    if (script->action == ALLREDUCE || script->action == REDUCE) {
         call->op = (MPI_Op)comms; /* nothing looks behind it */
         call->arithmetic = (coll_gpu_arithmetic_t){COLL_GPU_FLOAT, COLL_GPU_SUM};
-    } else if (script->action == SPREAD) {
-        call->collective = &coll_gpu_neighbor_allgather;
     }
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         call->buffer[i].base = (char *)(uintptr_t)address_of(current->index, self, i);
