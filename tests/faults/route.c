@@ -39,6 +39,7 @@ static const route_t routes[] = {
      .early = true},
     /* Rank 1 has a GPU of its own. */
     {"by-gpu", "two-gpus", ALLREDUCE, LONG, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
+    {"sums-in-banks", "two-gpus", REDUCE, LONG, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
     {"banks-of-gpus", "two-gpus", REDUCE, LONG, MEMORY_POOL, .path = PATH_BANKED},
     {"concurrent-rounds", "two-gpus", REDUCE_SCATTER_BLOCK, LONG, MEMORY_POOL, PATH_CONCURRENT,
      .in_place = true},
