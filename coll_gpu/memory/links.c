@@ -29,7 +29,7 @@ static coll_gpu_status_t copy(coll_gpu_context_t *context, uint64_t to, uint64_t
                          &(coll_gpu_operand_t){.address = to}, COLL_GPU_PROBE_BYTES);
     COLL_GPU_TRY(coll_gpu_launch_end(&launch, NULL, 0));
 
-    /* The kernel must have ended before its memory is given back. */
+    /* The kernel must have ended before its memory is given back, even if one wait has failed. */
     coll_gpu_status_t status = coll_gpu_stream_synchronize(launch.stream);
     return status == COLL_GPU_DONE ? status : coll_gpu_stream_synchronize(launch.stream);
 }

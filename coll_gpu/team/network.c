@@ -2,6 +2,13 @@
 
 #include "coll_gpu/plan/encode.h"
 
+/* The first exchange has the first two phases, and each later one the last. */
+enum {
+    PLACES,
+    SEGMENTS,
+    PARTS
+};
+
 /* What a rank tells all others in a phase of the exchange. */
 typedef union item {
     coll_gpu_place_t place;
@@ -95,13 +102,12 @@ static item_t *list_own_place(const coll_gpu_network_t *network, const coll_gpu_
     return items != NULL ? memcpy(items, &place, sizeof place) : NULL;
 }
 
-/* The ranks exchange their places; the first time, the segments' names; and whether all went well.
- */
+/* After its phases, the ranks agree on whether all went well. */
 coll_gpu_status_t coll_gpu_network_exchange_topology(coll_gpu_network_t *network,
                                                      const coll_gpu_context_t *context)
 {
-    static void (*const after_gathering[])(coll_gpu_network_t *) = {create_segment, join_segment,
-                                                                    split_hosts};
+    static void (*const after_gathering[])(coll_gpu_network_t *) = {
+        [PLACES] = create_segment, [SEGMENTS] = join_segment, [PARTS] = split_hosts};
     coll_gpu_oob_t *oob = &network->oob;
 
     if (network->gathered == NULL &&
@@ -109,7 +115,7 @@ coll_gpu_status_t coll_gpu_network_exchange_topology(coll_gpu_network_t *network
         oob->error = MPI_ERR_NO_MEM;
         return COLL_GPU_FAILED;
     }
-    while (network->phase < 2 + network->is_ready) {
+    while (network->phase <= (network->is_ready ? PARTS : SEGMENTS)) {
         COLL_GPU_TRY(coll_gpu_oob_exchange(oob, gather, network->gathered));
         after_gathering[network->phase++](network);
         network->agreement[0] = (coll_gpu_agreement_t){.greatest = {network->reason}};
@@ -117,7 +123,7 @@ coll_gpu_status_t coll_gpu_network_exchange_topology(coll_gpu_network_t *network
     COLL_GPU_TRY(coll_gpu_oob_agree(oob, network->agreement));
     network->reason = (coll_gpu_reason_t)network->agreement[0].greatest[0];
     network->is_ready = true;
-    network->phase = 2;
+    network->phase = PARTS;
     free(network->gathered);
     network->gathered = NULL;
     return COLL_GPU_DONE;
