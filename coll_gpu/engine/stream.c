@@ -67,7 +67,11 @@ static void log_refusal(const coll_gpu_team_t *team)
     coll_gpu_services.log_error(team->comm, message);
 }
 
-/* The whole team comes last, so that all ranks hear of a failure in any neighborhood. */
+/*
+ * The whole team comes last, so that all ranks hear of a failure in any neighborhood. A quicker
+ * rank may abort it in a later call, before this one has seen that all were ready. The set-up then
+ * stands.
+ */
 const char *coll_gpu_team_set_stream(coll_gpu_team_t *team, const char *text)
 {
     coll_gpu_engine_lock();
@@ -80,9 +84,10 @@ const char *coll_gpu_team_set_stream(coll_gpu_team_t *team, const char *text)
     }
     open_stream(ordering, text);
     if (greet(team)) {
-        bool ran = (team->neighborhood == NULL || run_init(team->neighborhood)) && run_init(team);
-
-        if (ran && ordering->reason == COLL_GPU_NO_REASON) {
+        if (team->neighborhood == NULL || run_init(team->neighborhood)) {
+            run_init(team);
+        }
+        if (ordering->is_ready && ordering->reason == COLL_GPU_NO_REASON) {
             ordering->mode = COLL_GPU_ENQUEUED;
         } else {
             coll_gpu_ordering_close(ordering);
@@ -126,10 +131,11 @@ static int run_synchronously(coll_gpu_team_t *team, coll_gpu_call_t *call,
     coll_gpu_status_t status = await_stream(&ordering->stream, &capturing);
 
     if (capturing) {
-        coll_gpu_log_call_error(team->comm, call,
-                                "it cannot be captured into a graph, since coll_gpu_stream_mode is "
-                                "synchronous. That needs one node, MPS or a GPU for each rank, and "
-                                "room on the GPU.");
+        coll_gpu_log_call_error(
+            team->comm, call,
+            "it cannot be captured into a graph, since coll_gpu_stream_mode is "
+            "synchronous. That needs ranks of one node that can map each other's "
+            "memory, MPS or a GPU for each, and room on the GPU.");
         return MPI_ERR_UNSUPPORTED_OPERATION;
     }
     ordering->fault = coll_gpu_check_device(team->comm, call, "awaiting its stream", status);

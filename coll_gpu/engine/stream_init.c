@@ -276,6 +276,7 @@ static coll_gpu_status_t run_phase(coll_gpu_task_t *task, coll_gpu_ordering_t *o
             return is_patient(task->team) ? COLL_GPU_IN_PROGRESS
                                           : call_off(task, COLL_GPU_OUT_OF_MEMORY);
         }
+        ordering->is_ready = set == ordering->set;
         coll_gpu_slot_say_ready(&task->slot, 0);
         return COLL_GPU_DONE;
     case AWAIT_PEERS:

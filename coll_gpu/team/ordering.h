@@ -36,6 +36,7 @@ typedef struct coll_gpu_ordering {
     coll_gpu_user_stream_t stream;
     coll_gpu_channel_set_t set[2]; /* of the whole team, with the watch; and of neighborhoods */
     coll_gpu_reason_t reason;      /* for which the set-up has failed */
+    bool is_ready;                 /* and has said so, so that a peer may have enqueued calls */
     int64_t waits_since;           /* in the set-up, for what may never come */
     coll_gpu_reason_t fault;       /* of the stream, as the latest synchronous call found it */
     coll_gpu_monitor_t monitor;

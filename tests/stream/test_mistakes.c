@@ -133,6 +133,12 @@ void test_refused_calls(void)
         check_case("rank 1 in %s", scenario_describe(&odd[i]));
         CHECK(differ(new_comm(), &usual, &odd[i]) == (world_rank() == 1 ? errors[i] : MPI_SUCCESS));
     }
+    /* The first rank to return is refused while others may still be making the communicator. */
+    for (int i = 0; i < 20; i++) {
+        MPI_Comm comm = new_comm();
+        CHECK(MPI_Allreduce(MPI_IN_PLACE, &(int){0}, 1, MPI_INT, MPI_SUM, comm) != MPI_SUCCESS);
+        CHECK_MPI(MPI_Comm_free(&comm));
+    }
 }
 
 void test_mismatches(void)
