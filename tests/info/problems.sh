@@ -118,6 +118,7 @@ for device in 0 1 2 3; do
 done
 finds 1
 problem 0,2 "A link to another GPU has corrupted a test pattern.* IOMMU"
+expect_line "^advice +Another GPU is reached only through a host bridge"
 expect_line "^links +GPU +0: same +NVLink +faulty +bridge +\[rank 0 "
 expect_line "^links +GPU +1: NVLink +same +PCIe +PCIe +\[rank 1 "
 

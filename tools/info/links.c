@@ -39,9 +39,18 @@ static int keep_one_of_each(coll_gpu_export_t *exports, int count)
     return gpus;
 }
 
-static void note_problems(bool unlinked, bool faulty)
+static void note_problems(const bool *found)
 {
+    const bool unlinked = found[COLL_GPU_UNLINKED];
+    const bool faulty = found[COLL_GPU_FAULTY];
+
     info_note(INFO_PEERS, "%s", unlinked || faulty ? "fails" : "works");
+    if (found[COLL_GPU_HOST_BRIDGE]) {
+        info_note(INFO_ADVICE,
+                  "Another GPU is reached only through a host bridge, so calls with its ranks go "
+                  "through the host. Choose GPUs that \"nvidia-smi topo -m\" joins by NV, PIX or "
+                  "PXB.");
+    }
     if (unlinked) {
         info_note(INFO_PROBLEM,
                   "CUDA cannot map the memory of a rank on another GPU of the node, so calls go "
@@ -78,7 +87,7 @@ static void note_row(coll_gpu_context_t *context, const coll_gpu_export_t *expor
         }
     }
     info_note(INFO_LINKS, "GPU %2d:%s", own, row);
-    note_problems(found[COLL_GPU_UNLINKED], found[COLL_GPU_FAULTY]);
+    note_problems(found);
 }
 
 void info_check_links(const info_gpu_t *gpu)
