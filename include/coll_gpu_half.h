@@ -25,8 +25,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#define COLL_GPU_BFLOAT16_NAME "bfloat16:"
-#define COLL_GPU_FLOAT16_NAME "float16:"
+#define COLL_GPU_BFLOAT16_NAME "coll/bf16:"
+#define COLL_GPU_FLOAT16_NAME "coll/fp16:"
 
 typedef struct coll_gpu_half {
     MPI_Datatype bfloat16, float16;

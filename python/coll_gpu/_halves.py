@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
+PREFIXES = {"BFLOAT16": "coll/bf16:", "FLOAT16": "coll/fp16:"}
 UFUNCS: dict[str, np.ufunc] = {
     "SUM": np.add,
     "PROD": np.multiply,
@@ -32,9 +33,9 @@ def apply(ufunc: np.ufunc, left: Any, right: Any, datatype: MPI.Datatype) -> Non
     """mpi4py ends the job if this raises, since an op cannot return an error."""
     name = datatype.Get_name()
     with np.errstate(all="ignore"):
-        if name.startswith("bfloat16:"):
+        if name.startswith(PREFIXES["BFLOAT16"]):
             np.frombuffer(right, np.uint16)[:] = round_to_bfloat(ufunc(widen(left), widen(right)))
-        elif name.startswith("float16:"):
+        elif name.startswith(PREFIXES["FLOAT16"]):
             target = np.frombuffer(right, np.float16)
             ufunc(np.frombuffer(left, np.float16), target, out=target)
         else:
@@ -62,10 +63,10 @@ class Halves:
             name: Op.Create(partial(apply, ufunc), commute=True)
             for name, ufunc in UFUNCS.items()
         }
-        self.types = {name: MPI.UINT16_T.Create_contiguous(1) for name in ("BFLOAT16", "FLOAT16")}
+        self.types = {name: MPI.UINT16_T.Create_contiguous(1) for name in PREFIXES}
         handles = " ".join(f"{op.py2f():x}" for op in self.ops.values())
         for name, datatype in self.types.items():
-            datatype.Commit().Set_name(f"{name.lower()}: {handles}")
+            datatype.Commit().Set_name(f"{PREFIXES[name]} {handles}")
 
 
 lock = threading.Lock()
