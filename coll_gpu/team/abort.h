@@ -26,7 +26,7 @@ typedef struct coll_gpu_abort_words {
         COLL_GPU_OWN_LINE atomic_int inside;
         atomic_int liveness; /* orders nothing */
         atomic_uint fault;   /* of its enqueued calls, before it raises the flag; see channel.h */
-        /* Its calls whose kernels are launched, on all ranks and in its neighborhood. No order. */
+        /* Its calls outside graphs, on all ranks and in its neighborhood. They order nothing. */
         _Atomic uint64_t enqueued[2];
     } member[];
 } coll_gpu_abort_words_t;

@@ -40,9 +40,11 @@ void coll_gpu_ordering_begin_call(coll_gpu_ordering_t *ordering)
     coll_gpu_backlog_lock(&ordering->backlog);
 }
 
-void coll_gpu_ordering_end_call(coll_gpu_ordering_t *ordering, const coll_gpu_channel_set_t *set)
+void coll_gpu_ordering_end_call(coll_gpu_ordering_t *ordering, const coll_gpu_channel_set_t *set,
+                                bool captured)
 {
-    atomic_fetch_add_explicit(count_of(ordering, set, set->group.rank), 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(count_of(ordering, set, set->group.rank), !captured,
+                              memory_order_relaxed);
     coll_gpu_backlog_unlock();
 }
 

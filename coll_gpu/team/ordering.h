@@ -70,7 +70,8 @@ static inline uint64_t coll_gpu_ordering_watch_address(const coll_gpu_ordering_t
 
 /* Around the launches of one call on a set of channels. The first waits while the reaper closes. */
 void coll_gpu_ordering_begin_call(coll_gpu_ordering_t *ordering);
-void coll_gpu_ordering_end_call(coll_gpu_ordering_t *ordering, const coll_gpu_channel_set_t *set);
+void coll_gpu_ordering_end_call(coll_gpu_ordering_t *ordering, const coll_gpu_channel_set_t *set,
+                                bool captured);
 
 /* Of the blocks that it has launched. This copies from the GPU, and waits for none of them. */
 uint64_t coll_gpu_ordering_count_ended(const coll_gpu_ordering_t *ordering);

@@ -209,6 +209,10 @@ void test_freed_while_awaited(void)
     CHECK(world_most(executed) == 1);
     if (executed) {
         queued_submit(&queued);
+    } else { /* a call that never runs must not count */
+        capture_begin(stream);
+        queued_submit(&queued);
+        CHECK_CUDA(cuGraphExecDestroy(capture_end(stream)));
     }
     CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
     if (executed) {

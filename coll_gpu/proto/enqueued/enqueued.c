@@ -273,7 +273,7 @@ static int enqueue(coll_gpu_task_t *task, coll_gpu_ordering_t *ordering)
 
     coll_gpu_ordering_begin_call(ordering);
     coll_gpu_status_t status = enqueue_rounds(task, ordering, set, channel, capturing);
-    coll_gpu_ordering_end_call(ordering, set);
+    coll_gpu_ordering_end_call(ordering, set, capturing);
     return error_of(task, status);
 }
 
