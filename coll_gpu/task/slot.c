@@ -139,18 +139,22 @@ coll_gpu_status_t coll_gpu_task_await_leavers(coll_gpu_task_t *task)
     return coll_gpu_slot_all_have_left(&task->slot) ? COLL_GPU_DONE : COLL_GPU_IN_PROGRESS;
 }
 
-bool coll_gpu_task_begin_without_ipc(coll_gpu_task_t *task, bool tried)
+bool coll_gpu_task_begin_again(coll_gpu_task_t *task)
 {
-    if (coll_gpu_is_refusal(task->reason)) {
-        task->team->refusal = coll_gpu_max(task->team->refusal, task->reason);
-    }
-    if (!coll_gpu_is_failed_import(task->reason) || task->call.form == COLL_GPU_NONBLOCKING ||
-        tried) {
+    if (task->call.form == COLL_GPU_NONBLOCKING) {
         return false;
     }
     task->reason = COLL_GPU_NO_REASON;
     coll_gpu_slot_take(&task->slot, task->slot.ring);
     return true;
+}
+
+bool coll_gpu_task_begin_without_ipc(coll_gpu_task_t *task, bool tried)
+{
+    if (coll_gpu_is_refusal(task->reason)) {
+        task->team->refusal = coll_gpu_max(task->team->refusal, task->reason);
+    }
+    return coll_gpu_is_failed_import(task->reason) && !tried && coll_gpu_task_begin_again(task);
 }
 
 /*

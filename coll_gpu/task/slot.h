@@ -44,10 +44,9 @@ coll_gpu_status_t coll_gpu_task_opt_out(coll_gpu_task_t *task);
  */
 coll_gpu_status_t coll_gpu_task_await_leavers(coll_gpu_task_t *task);
 
-/*
- * After that, if mapping has failed: a call that has its ring to itself takes another slot, to
- * begin again without it, unless it has `tried` the host banks. Returns whether it has done so.
- */
+/* After that, a call that has its ring to itself may take another slot. Returns whether it has. */
+bool coll_gpu_task_begin_again(coll_gpu_task_t *task);
+/* The same if mapping has failed, to do without it, unless it has `tried` the host banks. */
 bool coll_gpu_task_begin_without_ipc(coll_gpu_task_t *task, bool tried);
 
 /*

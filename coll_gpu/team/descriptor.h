@@ -33,7 +33,8 @@ typedef struct coll_gpu_attributes {
     uint32_t wanted_mib; /* that it would have its peers keep mapped */
     uint64_t gpu;        /* equal for ranks on one GPU */
     uint8_t allocator;
-    bool suits_cpu; /* it has a buffer that the CPU had better copy, if ranks take turns */
+    bool suits_cpu;    /* it has a buffer that the CPU had better copy, if ranks take turns */
+    bool lacked_banks; /* as the team has it */
     /* For a concurrent kernel, or 0 if it can have none; and the most ranks seen on its GPU. */
     uint8_t multiprocessors, sharers;
 } coll_gpu_attributes_t;

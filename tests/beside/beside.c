@@ -11,6 +11,7 @@ static const named_test_t tests[] = {
     {"per-thread-stream", test_per_thread_stream},
     {"legacy-awaited", test_legacy_awaited},
     {"legacy-ignored", test_legacy_ignored},
+    {"idle-banks", test_idle_banks},
     {"full-gpu", test_full_gpu},
     {"first-call", test_first_call},
     {"new-executors", test_new_executors},

@@ -15,6 +15,7 @@ void test_ordinary_stream(void);
 void test_per_thread_stream(void);
 void test_legacy_awaited(void);
 void test_legacy_ignored(void);
+void test_idle_banks(void);
 void test_full_gpu(void);
 
 /* test_setup.c: each must be the first of its job */

@@ -12,3 +12,4 @@ beside_streams() {
 
 beside_streams
 beside_streams --mca coll_gpu_topology 0,1,0
+launch 4 --mca coll_gpu_topology 0:0,0:1 tests/beside/beside idle-banks

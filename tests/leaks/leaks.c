@@ -43,6 +43,7 @@ static const named_test_t tests[] = {
     {"sparse-staging", test_sparse_staging},
     {"bounded-staging", test_bounded_staging},
     {"running-out", test_running_out},
+    {"no-bank-for-sums", test_no_bank_for_sums},
     {"no-host-bank", test_no_host_bank},
     {"no-persistent-segment", test_no_persistent_segment},
     {"full-device", test_full_device},

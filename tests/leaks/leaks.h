@@ -95,6 +95,7 @@ void test_sparse_staging(void);
 /* test_scarcity.c */
 void test_bounded_staging(void);
 void test_running_out(void);
+void test_no_bank_for_sums(void);
 void test_no_host_bank(void);
 void test_no_persistent_segment(void);
 void test_full_device(void);

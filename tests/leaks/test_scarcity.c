@@ -1,5 +1,6 @@
 /* The bound on staging, and what happens when memory runs out. */
 #include "leaks.h"
+#include "tests/mpi/trial.h"
 
 /* Pool memory cannot be exported. The last size is beyond the bound itself. */
 void test_bounded_staging(void)
@@ -73,6 +74,27 @@ void test_running_out(void)
     }
     CHECK_CUDA(cuMemFree(buffer));
     CHECK_CUDA(cuMemFreeAsync(pooled, NULL));
+}
+
+/* On shared GPUs a long reduce wants a bank, but needs none. One refusal is enough. */
+void test_no_bank_for_sums(void)
+{
+    const scenario_t scenario = scenario_plain(REDUCE, BLOCKING, MIB, MEMORY_DEVICE);
+    trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+    const CUdeviceptr buffer = allocate(MIB);
+
+    sum(buffer, MIB, MPI_COMM_WORLD, PATH_SET(PATH_ZERO_COPY));
+    for (int i = 0; i < 2; i++) {
+        const long refusals = spy.refusals;
+
+        trial_load(trial);
+        spy.lacking = world_rank() == 0 ? DEVICE_MEMORY : NO_RESOURCE;
+        trial_complete(trial, PATH_SET(PATH_ZERO_COPY));
+        spy.lacking = NO_RESOURCE;
+        CHECK((world_total(spy.refusals - refusals) > 0) == (i == 0));
+    }
+    trial_destroy(trial);
+    CHECK_CUDA(cuMemFree(buffer));
 }
 
 /* A short call on pool memory takes a host bank where ranks share a GPU without MPS. */

@@ -294,7 +294,7 @@ static void test_sums_in_banks(void)
     for (size_t i = 0; i < COLL_GPU_LENGTH(rows); i++) {
         CASE("sums in banks, row %zu", i);
         begin(rows[i].collective, true, rows[i].gpus, rows[i].bytes);
-        settings.small_max[call.collective->id] = COLL_GPU_AUTOMATIC;
+        settings.small_max[call.collective->id] = i % 2 ? SMALL_MAX : COLL_GPU_AUTOMATIC;
         settings.bank_bytes = rows[i].bank_bytes;
         EXPECT(decide() == COLL_GPU_NO_REASON && decision->outcome.path == COLL_GPU_PATH_ZERO_COPY);
         EXPECT(plan->by_gpu == (rows[i].holders > 0) && decision->bank_holders == rows[i].holders);

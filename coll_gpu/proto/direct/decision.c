@@ -171,8 +171,7 @@ static void choose_banks(const coll_gpu_question_t *question, const coll_gpu_pla
 
 /*
  * Gives each shared GPU's leader a bank for its sums, and cuts the call into even windows that fit.
- * Returns false, and changes nothing, if that would cost more than it spares the links. A small_max
- * that the user has set decides that alone, as for the collectives that need no bank.
+ * Returns false, and changes nothing, if that would cost more than it can spare the links.
  */
 static bool choose_banks_for_sums(const coll_gpu_question_t *question, const coll_gpu_plan_t *plan,
                                   coll_gpu_decision_t *decision)
@@ -192,9 +191,16 @@ static bool choose_banks_for_sums(const coll_gpu_question_t *question, const col
     uint64_t windows = coll_gpu_divide_up(rounds->window, longest);
     uint64_t window = coll_gpu_round_up(coll_gpu_divide_up(rounds->window, windows), rounds->unit);
     uint64_t spared = blocks * window * (uint64_t)(plan->size - decision->gpus);
+    /* Whoever lowers small_max has slower links than BYTES_PER_STAGE assumes. */
+    bool pays =
+        spared >= BYTES_PER_STAGE * (uint64_t)decision->gpus ||
+        question->settings->small_max[collective->id] <
+            coll_gpu_default_small_max(collective->all_pairs, true, plan->size, COLL_GPU_ONE_NODE);
 
-    if (question->settings->small_max[collective->id] == COLL_GPU_AUTOMATIC &&
-        spared < BYTES_PER_STAGE * (uint64_t)decision->gpus) {
+    for (int rank = 0; rank < plan->size; rank++) {
+        pays &= !question->attributes[rank]->lacked_banks;
+    }
+    if (!pays) {
         return false;
     }
     for (int rank = 0; rank < plan->size; rank++) {

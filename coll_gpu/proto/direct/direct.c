@@ -39,6 +39,7 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
 {
     *(coll_gpu_direct_t *)task->state = (coll_gpu_direct_t){0};
     coll_gpu_task_describe(task);
+    task->own.attributes.lacked_banks = task->team->lacked_banks;
 
     /* Windows of one block would overwrite what another has yet to read. */
     if (task->own.attributes.has_gpu && !task->call.banks_target) {
@@ -64,9 +65,16 @@ static coll_gpu_status_t withdraw(coll_gpu_task_t *task, coll_gpu_reason_t reaso
 static coll_gpu_status_t await_leavers(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     COLL_GPU_TRY(coll_gpu_task_await_leavers(task));
-    return coll_gpu_task_begin_without_ipc(task, direct->decision.refusal != COLL_GPU_NO_REASON)
-               ? start(task)
-               : COLL_GPU_FALLBACK;
+
+    bool lacks_banks = task->reason == COLL_GPU_OUT_OF_MEMORY && task->executor.plan.by_gpu &&
+                       direct->decision.bank_holders > 0;
+    bool again =
+        lacks_banks
+            ? coll_gpu_task_begin_again(task)
+            : coll_gpu_task_begin_without_ipc(task, direct->decision.refusal != COLL_GPU_NO_REASON);
+
+    task->team->lacked_banks |= lacks_banks;
+    return again ? start(task) : COLL_GPU_FALLBACK;
 }
 
 /* Such a rank has nothing to do before the round, whatever the others bring. */
@@ -99,9 +107,8 @@ static coll_gpu_status_t fall_back_unless_empty(coll_gpu_task_t *task)
     return COLL_GPU_DONE;
 }
 
-static bool uses_bank(const coll_gpu_task_t *task, const coll_gpu_direct_t *direct)
+static bool uses_bank(const coll_gpu_task_t *task, const coll_gpu_direct_t *direct, int rank)
 {
-    const int rank = task->team->members.rank;
     const uint8_t *banked = direct->banked[rank];
 
     if (direct->decision.rounds.banked != NULL) {
@@ -127,7 +134,8 @@ static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, coll_gpu_direct_t
     direct->execution.host_banks = decision->host_banks;
     direct->role = task->own.attributes.has_gpu || decision->all_execute ? COLL_GPU_CANDIDATE
                                                                          : COLL_GPU_BYSTANDER;
-    return coll_gpu_task_go(task, uses_bank(task, direct) ? HOLD_BANK : ROUND);
+    return coll_gpu_task_go(task,
+                            uses_bank(task, direct, task->team->members.rank) ? HOLD_BANK : ROUND);
 }
 
 static coll_gpu_status_t decide(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
@@ -170,6 +178,19 @@ static coll_gpu_reason_t find_bank(coll_gpu_task_t *task, coll_gpu_direct_t *dir
     return reason;
 }
 
+/* The ranks with banks await their own default streams, and until then the others can yield. */
+static bool awaits_only_banks(const coll_gpu_task_t *task, const coll_gpu_direct_t *direct)
+{
+    const coll_gpu_slot_t *slot = &task->slot;
+    bool ready = true;
+
+    for (int rank = 0; ready && rank < slot->ring->size; rank++) {
+        ready = uses_bank(task, direct, rank) || !coll_gpu_ring_has(slot->ring, rank) ||
+                coll_gpu_slot_sees(slot, &coll_gpu_slot_descriptor(slot, rank)->ready, 0);
+    }
+    return ready || coll_gpu_slot_all_hold(slot); /* they may have gone on to later rounds */
+}
+
 static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_reason_t reason = coll_gpu_slot_reason(&task->slot);
@@ -191,7 +212,9 @@ static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, coll_gpu_direct_t *dir
     if (reason != COLL_GPU_NO_REASON) {
         return withdraw(task, reason);
     }
-    return coll_gpu_task_hold(task, direct->execution.bank) && coll_gpu_slot_all_hold(&task->slot)
+    return (idle_anyway || awaits_only_banks(task, direct)) &&
+                   coll_gpu_task_hold(task, direct->execution.bank) &&
+                   coll_gpu_slot_all_hold(&task->slot)
                ? coll_gpu_task_go(task, task->executor.plan.by_gpu ? ROUND : COPY)
                : COLL_GPU_IN_PROGRESS;
 }
