@@ -1,5 +1,6 @@
 """The arrays of PyTorch, JAX, CuPy and NumPy as mpi4py's buffers. It imports no framework."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -28,12 +29,14 @@ def bytes_of(array: Any) -> Bytes:
             return Bytes(array, array.data_ptr())
     elif hasattr(array, "unsafe_buffer_pointer"):  # JAX
         return Bytes(array, array.block_until_ready().unsafe_buffer_pointer())
-    elif not hasattr(array, "flags"):
-        raise TypeError(f"{type(array)} is no array of PyTorch, JAX, CuPy or NumPy")
-    elif array.flags.c_contiguous:
-        if isinstance(array, np.ndarray):
+    elif isinstance(array, np.ndarray):
+        if array.flags.c_contiguous:
             return Bytes(array, *array.__array_interface__["data"])
-        return Bytes(array, array.data.ptr)  # CuPy
+    elif hasattr(getattr(array, "data", None), "ptr"):  # CuPy
+        if array.flags.c_contiguous:
+            return Bytes(array, array.data.ptr)
+    else:
+        raise TypeError(f"{type(array)} is no array of PyTorch, JAX, CuPy or NumPy")
     raise ValueError("the array's elements do not lie in order in memory; pass a contiguous copy")
 
 
@@ -42,12 +45,10 @@ def datatype_of(dtype: Any) -> MPI.Datatype:
     name = str(dtype).removeprefix("torch.")
     if name in ("bfloat16", "float16"):
         return halves().types[name.upper()]
-    if not name.startswith(("bool", "int", "uint", "float", "complex")):
+    # By name, because JAX's narrow types have the codes of others: float8_e4m3b11fnuz has uint64's.
+    if not re.fullmatch("bool|u?int(8|16|32|64)|float(32|64|128)|complex(64|128|256)", name):
         raise TypeError(f"MPI has no datatype for {dtype}")
-    try:
-        return MPI.Datatype.fromcode(np.dtype(name).char)
-    except (TypeError, ValueError):
-        raise TypeError(f"MPI has no datatype for {dtype}") from None
+    return MPI.Datatype.fromcode(np.dtype(name).char)
 
 
 def buffer(array: Any) -> tuple[Any, MPI.Datatype]:
