@@ -73,9 +73,10 @@ program() {
     printf '#!/bin/sh\n%s\n' "$2" >"$1"
     chmod +x "$1"
 }
-for name in nvcc gcc g++ make python3 pkg-config bzip2 perl; do
+for name in nvcc gcc g++ make python3 pkg-config bzip2 perl autoconf automake libtoolize; do
     program "mpi/bin/$name" ''
 done
+program mpi/bin/autoreconf 'touch Makefile.in'
 program mpi/bin/dpkg-query 'echo installed; touch asked'
 # shellcheck disable=SC2016 # for the programs to expand
 {
@@ -98,6 +99,7 @@ CONFIGURE_FLAGS=--enable-werror set_up
     fail "it did not say first what it would do"
 expect_line "whose SHA-256 is that of the release"
 expect_line "^configure got: --quiet --with-ompi-src=$PWD/tree/build-deps/.* --enable-werror$"
+[ -f tree/Makefile.in ] || fail "it did not finish an autoreconf that had been cut short"
 set_up
 reject_line "Configuring"
 PATH=$scratch/complete/bin:$PATH set_up
