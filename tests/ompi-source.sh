@@ -108,6 +108,15 @@ set_up
 expect_line "^configure got: --quiet --with-ompi-src"
 reject_line "Unpacking"
 
+# A switch that is cut short leaves a tree that is fit for neither installation.
+program complete/bin/make 'exit 1'
+for next in complete mpi; do
+    ! PATH=$scratch/complete/bin:$PATH tree/scripts/setup || fail "make has not failed"
+    MPICC=$scratch/$next/bin/mpicc set_up
+    expect_line "Configuring"
+    set_up
+done
+
 gzip <release.tar >tree/openmpi-5.0.7.tar.gz
 VERSION=5.0.10 set_up
 expect_line "^Unpacking .*/openmpi-5.0.7.tar.gz unchecked"
