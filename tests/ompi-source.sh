@@ -116,6 +116,8 @@ for next in complete mpi; do
     expect_line "Configuring"
     set_up
 done
+CONFIGURE_FLAGS='' set_up
+expect_line "^configure got: --quiet --with-ompi-src=[^ ]*$"
 
 gzip <release.tar >tree/openmpi-5.0.7.tar.gz
 VERSION=5.0.10 set_up
