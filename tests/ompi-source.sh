@@ -57,6 +57,9 @@ refused "ompi_info does not run" --ompi nowhere --archive release.tar new
 VERSION=4.1.6 refused "holds Open MPI 5.0.7, but the installation is 4.1.6" --archive release.tar new
 refused "configure: error: as asked" --archive=release.tar failed --broken
 VERSION=6.0.0 refused "no digest of an Open MPI 6.0 is known" --search . new
+cp release.tar openmpi-5.0.10.tar.bz2
+refused "SHA-256 is not that in" --archive openmpi-5.0.10.tar.bz2 new
+rm openmpi-5.0.10.tar.bz2
 [ ! -e fetched ] || fail "something was downloaded unasked"
 
 SERVED=other.tar refused "SHA-256 is not that in" --download new
@@ -120,6 +123,7 @@ CONFIGURE_FLAGS='' set_up
 expect_line "^configure got: --quiet --with-ompi-src=[^ ]*$"
 
 gzip <release.tar >tree/openmpi-5.0.7.tar.gz
+touch tree/openmpi-5.0.7.tar.gz.{part,sha256}
 VERSION=5.0.10 set_up
 expect_line "^Unpacking .*/openmpi-5.0.7.tar.gz unchecked"
 [ ! -e fetched ] || fail "it passed over the local archive"
