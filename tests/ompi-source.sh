@@ -4,12 +4,15 @@
 # shellcheck source=tests/common.sh
 . "$(dirname "$0")/common.sh"
 
+nvcc=$(sed -n 's/^NVCC = //p' Makefile)
+unset CONFIGURE_FLAGS NVCC MPICC
 cd "$scratch"
 mkdir -p mpi/bin release/ompi/mca/coll tree/scripts
 cp "$tests"/../scripts/{ompi-source,setup} tree/scripts
 cat >mpi/bin/ompi_info <<'END'
 #!/bin/sh
-printf '%s\n' "ompi:version:full:$VERSION" option:debug:yes options:ft_mpi_support:no
+printf '%s\n' "ompi:version:full:$VERSION" option:debug:yes options:ft_mpi_support:no \
+    mca:mpi:base:param:mpi_built_with_cuda_support:value:true
 END
 cat >mpi/bin/curl <<END
 #!/usr/bin/env bash
@@ -54,7 +57,7 @@ refused "^usage" --download --archive release.tar new
 refused "there is no file none.tar" --archive none.tar new
 refused "not a source release" --archive other.tar new
 refused "ompi_info does not run" --ompi nowhere --archive release.tar new
-VERSION=4.1.6 refused "holds Open MPI 5.0.7, but the installation is 4.1.6" --archive release.tar new
+VERSION=6.0.0 refused "holds Open MPI 5.0.7, but the installation is 6.0.0" --archive release.tar new
 refused "configure: error: as asked" --archive=release.tar failed --broken
 VERSION=6.0.0 refused "no digest of an Open MPI 6.0 is known" --search . new
 cp release.tar openmpi-5.0.10.tar.bz2
@@ -69,6 +72,14 @@ rm fetched
 VERSION=5.0.9a1 prepare --download new
 [[ $(cat fetched) == https://*/v5.0/openmpi-5.0.8.tar.bz2 ]] || fail "it fetched $(cat fetched)"
 [ -f new/options ] || fail "the download was not configured"
+
+# An nvcc that does not lie beside its headers.
+printf '#!/bin/sh\nexec %s "$@"\n' "$nvcc" >mpi/bin/nvcc
+chmod +x mpi/bin/nvcc
+sed -i 's/major=5/major=4/; s/minor=0/minor=1/' release/VERSION
+tar cf release-4.1.tar release
+VERSION=4.1.6 prepare --archive release-4.1.tar aware
+[ -f "$(grep -oP -- '--with-cuda=\K\S+' aware/options)/cuda.h" ] || fail "$(cat aware/options)"
 
 echo "== scripts/setup"
 # program FILE TEXT
@@ -89,7 +100,6 @@ program mpi/bin/dpkg-query 'echo installed; touch asked'
 cp -r mpi complete
 mkdir -p complete/include/ompi/communicator
 touch complete/include/ompi/communicator/communicator.h
-unset CONFIGURE_FLAGS NVCC MPICC
 
 set_up() {
     rm -f fetched
