@@ -134,6 +134,8 @@ expect_line "^configure got: --quiet --with-ompi-src=[^ ]*$"
 
 gzip <release.tar >tree/openmpi-5.0.7.tar.gz
 touch tree/openmpi-5.0.7.tar.gz.{part,sha256}
-VERSION=5.0.10 set_up
+VERSION=5.0.9 set_up
+[ -e fetched ] || fail "it took the archive of another release"
+VERSION=5.0.7 set_up
 expect_line "^Unpacking .*/openmpi-5.0.7.tar.gz unchecked"
 [ ! -e fetched ] || fail "it passed over the local archive"
