@@ -2,14 +2,17 @@
 # rattler-build runs this in its copy of the tree.
 set -euo pipefail
 
-read -ra options <<<"$CONFIGURE_FLAGS"
-if [[ $CONFIGURE_FLAGS != *--with-ompi-src* ]]; then
+# rattler-build leaves out a variable that is empty.
+read -ra options <<<"${CONFIGURE_FLAGS-}"
+if [[ ${options[*]} != *--with-ompi-src* ]]; then
     # The copy lacks what git ignores, so an archive is looked for in the tree itself.
     scripts/ompi-source --ompi "$PREFIX" --search "$(realpath "$RECIPE_DIR/../..")" ompi-source
     options+=(--with-ompi-src="$PWD/ompi-source")
 fi
 [ -x configure ] || autoreconf --install
-mkdir -p build
+# A release archive has no .gitignore, so its copy may hold a build for another Open MPI.
+rm -rf build
+mkdir build
 cd build
 ../configure --with-ompi="$PREFIX" --disable-dependency-tracking "${options[@]}"
 make -j"$CPU_COUNT" noinst_PROGRAMS= noinst_LTLIBRARIES= install
