@@ -60,8 +60,7 @@ class Halves:
         if not MPI.Is_initialized():
             raise RuntimeError("coll_gpu's datatypes and ops need MPI.Init to have been called")
         self.ops = {
-            name: Op.Create(partial(apply, ufunc), commute=True)
-            for name, ufunc in UFUNCS.items()
+            name: Op.Create(partial(apply, ufunc), commute=True) for name, ufunc in UFUNCS.items()
         }
         self.types = {name: MPI.UINT16_T.Create_contiguous(1) for name in PREFIXES}
         handles = " ".join(f"{op.py2f():x}" for op in self.ops.values())
