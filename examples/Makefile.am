@@ -29,7 +29,7 @@ CLEANFILES += \
     examples/cg_kernels.fatbin examples/cg_kernels.image.c examples/peer-cg examples/peer-fft
 
 EXTRA_DIST += \
-    examples/cg_kernels.cu examples/train.py scripts/compare-applications \
-    scripts/compare_lib/applications.py scripts/compare_lib/options.py
+    examples/cg_kernels.cu examples/ddp.py examples/train.py examples/training.py \
+    scripts/compare-applications scripts/compare_lib/applications.py scripts/compare_lib/options.py
 
 include tests/examples/Makefile.am

@@ -7,6 +7,6 @@ tests_examples_faults_la_LIBADD = $(MPI_LIBS)
 
 example_tests = \
     tests/examples/cg.sh tests/examples/cg-ordered.sh \
-    tests/examples/fft.sh tests/examples/train.sh tests/examples/compare.sh
+    tests/examples/fft.sh tests/examples/train.sh tests/examples/ddp.sh tests/examples/compare.sh
 TESTS += $(example_tests)
 EXTRA_DIST += $(example_tests) tests/examples/common.sh

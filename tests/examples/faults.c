@@ -23,7 +23,13 @@ int MPI_Alltoall(const void *from, int from_count, MPI_Datatype from_type, void 
     return MPI_Comm_free(&reversed);
 }
 
-/* The last tenth of a gradient stays each rank's own. */
+/* In these two, the last tenth of a gradient stays each rank's own. */
+int MPI_Allreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op op,
+                  MPI_Comm comm)
+{
+    return PMPI_Allreduce(from, to, count - count / 10, type, op, comm);
+}
+
 int MPI_Iallreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op op,
                    MPI_Comm comm, MPI_Request *request)
 {

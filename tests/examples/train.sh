@@ -6,7 +6,7 @@
 
 python=${PYTHON:-python3}
 "$python" -c 'import mpi4py, numpy' || skip "$python lacks mpi4py or NumPy"
-train=("$python" -m mpi4py "$tests/../examples/train.py" --layers 3 --steps 4)
+train=("$python" -B -m mpi4py "$tests/../examples/train.py" --layers 3 --steps 4)
 export OPENBLAS_NUM_THREADS=1
 
 if ! simulated && "$python" -c 'import cupy'; then
