@@ -3,11 +3,12 @@
 import json
 import re
 import shlex
+import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .launch import Launcher
@@ -15,11 +16,27 @@ from .process import Environment, execute, mps_has_served
 from .suites import PEERS
 from .summary import ratio, table
 
-# The program of each, and its options.
-APPLICATIONS = {"cg": ["cg"], "cg96": ["cg", "--size", "96"], "fft": ["fft"], "train": ["train"]}
-COLLECTIVES = {"cg": "allreduce", "fft": "alltoall", "train": "iallreduce"}
-ORDERED_FORMS = ("--mode stream", "--mode graph")
-TRAIN = Path(__file__).resolve().parents[2] / "examples/train.py"
+# The program of each, and the options of its plain form.
+APPLICATIONS = {
+    "cg": ["cg"],
+    "cg96": ["cg", "--size", "96"],
+    "fft": ["fft"],
+    "train": ["train.py"],
+    "ddp": ["ddp.py", "--mode", "plain"],
+}
+COLLECTIVES = {
+    "cg": "allreduce",
+    "fft": "alltoall",
+    "train.py": "iallreduce",
+    "ddp.py": "allreduce",
+}
+STREAM, GRAPH, NCCL = "--mode stream", "--mode graph", "--mode nccl"
+# By program and stack. ddp.py's NCCL is on a stream too.
+ORDERED_FORMS = {
+    "cg": {"gpu": [STREAM, GRAPH], "nccl": [STREAM, GRAPH]},
+    "ddp.py": {"gpu": [STREAM], "nccl": [NCCL]},
+}
+SOURCES = Path(__file__).resolve().parents[2]
 VERDICT = re.compile(r"^\w+: (right|WRONG) on (\d+) ranks in ([\d.]+) s(?:, ([\d.]+) s of)?", re.M)
 
 # Open MPI's own Iallreduce adds device buffers on the CPU, and crashes.
@@ -36,6 +53,10 @@ class Job:
     @property
     def program(self) -> str:
         return APPLICATIONS[self.application][0]
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.form in (STREAM, GRAPH, NCCL)
 
     def __str__(self) -> str:
         return f"{self.stack} {self.form}".strip()
@@ -54,10 +75,9 @@ class Timing:
 def jobs(application: str, stacks: list[str], ranks: int, mode: str) -> list[Job]:
     """Without MPS the ranks' kernels take turns, so no call is enqueued and NCCL would crawl."""
     program = APPLICATIONS[application][0]
-    ordered = list(ORDERED_FORMS) if program == "cg" and mode == "on" else []
-    forms = {"gpu": ["", *ordered], "nccl": ordered} | (
-        TRAINING_FORMS if program == "train" else {}
-    )
+    ordered = ORDERED_FORMS.get(program, {}) if mode == "on" else {}
+    forms = {"gpu": ["", *ordered.get("gpu", [])], "nccl": ordered.get("nccl", [])}
+    forms |= TRAINING_FORMS if program == "train.py" else {}
     return [Job(application, s, form, ranks) for s in stacks for form in forms.get(s, [""])]
 
 
@@ -66,19 +86,23 @@ def command(launcher: Launcher, job: Job, options: str, report: Path) -> list[st
     flags += launcher.on_one_node(job.stack)
     if job.stack == "gpu":
         flags += ["--mca", "coll_gpu_report_file", str(report)]
-    prefix = "peer-" if job.stack in PEERS and not launcher.shares_peers_mpi else ""
-    program = [f"{launcher.build}/examples/{prefix}{job.program}"]
-    if job.program == "train":
-        program = [sys.executable, "-m", "mpi4py", str(TRAIN)]
-        if job.stack in PEERS or launcher.shares_peers_mpi:  # whichever libmpi mpi4py would find
-            flags += ["-x", f"LD_PRELOAD={launcher.peers}/lib/libmpi.so"]
-    program += [*APPLICATIONS[job.application][1:], *job.form.split(), *shlex.split(options)]
-    program += [f"--nccl={launcher.nccl}"] * (job.stack == "nccl")
-    return [*launcher.mpirun(job.stack), *flags, *program]
+    options = f"{shlex.join(APPLICATIONS[job.application][1:])} {job.form} {options}"
+    if job.program.endswith(".py"):
+        # In place of the libraries that mpi4py and PyTorch would find.
+        on_peers_mpi = job.stack in PEERS or launcher.shares_peers_mpi
+        preloaded = [f"{launcher.peers}/lib/libmpi.so"] * on_peers_mpi
+        preloaded += [str(launcher.nccl)] * (job.stack == "nccl")
+        flags += ["-x", f"LD_PRELOAD={':'.join(preloaded)}"] * bool(preloaded)
+        program = [sys.executable, "-m", "mpi4py", f"{SOURCES}/examples/{job.program}"]
+    else:
+        prefix = "peer-" if job.stack in PEERS and not launcher.shares_peers_mpi else ""
+        program = [f"{launcher.build}/examples/{prefix}{job.program}"]
+        program += [f"--nccl={launcher.nccl}"] * (job.stack == "nccl")
+    return [*launcher.mpirun(job.stack), *flags, *program, *shlex.split(options)]
 
 
 def fast_path(job: Job) -> str:
-    return "enqueued" if job.form in ORDERED_FORMS else "zero-copy"
+    return "enqueued" if job.is_ordered else "zero-copy"
 
 
 def took_fast_path(job: Job, report: Path) -> bool:
@@ -91,6 +115,8 @@ def took_fast_path(job: Job, report: Path) -> bool:
 def run(launcher: Launcher, job: Job, options: str, mode: str, env: Environment) -> Timing:
     assert launcher.timeout
     ranks_env = launcher.environment(job.stack, env)
+    packages = [f"{SOURCES}/python", ranks_env.get("PYTHONPATH")]
+    ranks_env["PYTHONPATH"] = ":".join(filter(None, packages))
     if launcher.simulated:
         ranks_env["CUDA_SIM_KERNELS"] = f"{launcher.build}/tests/examples/.libs/kernels.so"
     with tempfile.TemporaryDirectory(prefix="report-") as folder:
@@ -122,6 +148,19 @@ def run(launcher: Launcher, job: Job, options: str, mode: str, env: Environment)
     return timing
 
 
+def median(runs: list[Timing]) -> Timing:
+    """Of one job's runs, in each column. If one failed, it stands for all."""
+    if failed := [timing for timing in runs if timing.check != "ok"]:
+        return failed[0]
+    in_collectives = [t.collective_seconds for t in runs if t.collective_seconds is not None]
+    return replace(
+        runs[0],
+        job_seconds=statistics.median(t.job_seconds for t in runs),
+        seconds=statistics.median(t.seconds or 0 for t in runs),
+        collective_seconds=statistics.median(in_collectives) if in_collectives else None,
+    )
+
+
 def cells(timing: Timing | None) -> list[str]:
     if not timing:
         return ["-"] * 3
@@ -139,10 +178,10 @@ def quickest(timings: list[Timing], stacks: tuple[str, ...]) -> Timing | None:
 
 def ordered_row(sound: list[Timing]) -> list[str]:
     """Each stack's quickest form is set beside our own."""
-    by_job = {(t.job.stack, t.job.form): t for t in sound}
+    by_job = {(t.job.stack, t.job.form.replace(NCCL, STREAM)): t for t in sound}
     own, peer, nccl = (quickest(sound, stacks) for stacks in (("gpu",), PEERS, ("nccl",)))
     shown = [peer, by_job.get(("gpu", ""))]
-    shown += [by_job.get((stack, form)) for stack in ("gpu", "nccl") for form in ORDERED_FORMS]
+    shown += [by_job.get((stack, form)) for stack in ("gpu", "nccl") for form in (STREAM, GRAPH)]
     gains = (ratio(other.seconds, own.seconds) if own and other else "-" for other in (peer, nccl))
     return [*(f"{1000 * t.seconds:.1f}" if t and t.seconds else "-" for t in shown), *gains]
 
@@ -151,7 +190,7 @@ def markdown(timings: list[Timing]) -> Iterator[str]:
     rows, ordered = [], []
     for case in sorted({(t.job.application, t.mps) for t in timings}):
         sound = [t for t in timings if (t.job.application, t.mps) == case and t.check == "ok"]
-        if any(t.job.form in ORDERED_FORMS for t in sound):
+        if any(t.job.is_ordered for t in sound):
             ordered.append([case[0], *ordered_row(sound)])
         own = next((t for t in sound if (t.job.stack, t.job.form) == ("gpu", "")), None)
         best = quickest(sound, PEERS)
