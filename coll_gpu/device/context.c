@@ -37,7 +37,8 @@ static coll_gpu_status_t identify(coll_gpu_context_t *context)
     CUuuid uuid;
 
     CU_TRY(cuCtxGetDevice, &context->device);
-    CU_TRY(cuDeviceGetUuid, &uuid, context->device);
+    /* Only this version tells MIG instances apart, and CUDA 12's header does not choose it. */
+    CU_TRY(cuDeviceGetUuid_v2, &uuid, context->device);
     context->gpu = coll_gpu_hash(&uuid, sizeof uuid, 0);
     CU_TRY(cuDeviceGetAttribute, &context->multiprocessors,
            CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, context->device);

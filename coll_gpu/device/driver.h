@@ -23,7 +23,7 @@
     X(cuDeviceGetByPCIBusId)                                                                       \
     X(cuDeviceGetP2PAttribute)                                                                     \
     X(cuDeviceGetPCIBusId)                                                                         \
-    X(cuDeviceGetUuid)                                                                             \
+    X(cuDeviceGetUuid_v2)                                                                          \
     X(cuDevicePrimaryCtxGetState)                                                                  \
     X(cuDevicePrimaryCtxRelease)                                                                   \
     X(cuDevicePrimaryCtxRetain)                                                                    \

@@ -63,7 +63,7 @@ void site_open(void)
     int length;
     CHECK_MPI(MPI_Get_processor_name(own.node, &length));
     CHECK_CUDA(cuCtxGetDevice(&device));
-    CHECK_CUDA(cuDeviceGetUuid(&own.gpu, device));
+    CHECK_CUDA(cuDeviceGetUuid_v2(&own.gpu, device));
     /* A driver before CUDA 12.3 cannot say, which counts as no MPS. */
     CUresult result = cuDeviceGetAttribute(&own.under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, device);
     CHECK(result == CUDA_SUCCESS || result == CUDA_ERROR_INVALID_VALUE);

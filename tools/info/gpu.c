@@ -113,7 +113,7 @@ static CUresult enter(int ordinal, int visible, info_gpu_t *gpu)
     if (result != CUDA_SUCCESS) {
         return result;
     }
-    TRY(cuDeviceGetUuid(&gpu->uuid, gpu->device));
+    TRY(cuDeviceGetUuid_v2(&gpu->uuid, gpu->device));
     TRY(cuDevicePrimaryCtxRetain(&context, gpu->device));
     TRY(cuCtxPushCurrent(context));
     gpu->context = context;

@@ -23,7 +23,7 @@ static void describe_hardware(const bench_gpu_t *gpu, FILE *page)
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     card_t own = {0}, *cards = bench_calloc((size_t)ranks, sizeof *cards);
     snprintf(own.name, sizeof own.name, "%s", gpu->name);
-    BENCH_CUDA(cuDeviceGetUuid(&own.uuid, gpu->device));
+    BENCH_CUDA(cuDeviceGetUuid_v2(&own.uuid, gpu->device));
     /* A driver before CUDA 12.3 cannot say, which counts as no MPS. */
     CUresult result =
         cuDeviceGetAttribute(&own.under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, gpu->device);

@@ -40,10 +40,10 @@ static void visible_devices_keep_their_uuids(void)
     CUuuid first;
     CUuuid second;
     OK(cuDeviceGetCount(&count));
-    OK(cuDeviceGetUuid(&first, 0));
-    OK(cuDeviceGetUuid(&second, 1));
+    OK(cuDeviceGetUuid_v2(&first, 0));
+    OK(cuDeviceGetUuid_v2(&second, 1));
     CHECK(count == 2 && first.bytes[0] == 3 && second.bytes[0] == 1);
-    GIVES(cuDeviceGetUuid(&first, 2), CUDA_ERROR_INVALID_DEVICE);
+    GIVES(cuDeviceGetUuid_v2(&first, 2), CUDA_ERROR_INVALID_DEVICE);
 }
 
 static void *allocate_without_context(void *unused)
