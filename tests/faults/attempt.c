@@ -132,8 +132,8 @@ static void use_again(const route_t *route, form_t form, MPI_Comm comm, bool aft
 }
 
 /*
- * Buffers that die with their context have had one use, and after many such the next ones would be
- * banked as new. Buffers that have a second make up for them.
+ * Buffers have had only one use if they died with their context, or if their communicator has given
+ * up mapping. After many such the next ones would be banked as new. A second use makes up for them.
  */
 static void reuse_buffers(const route_t *route)
 {
@@ -230,7 +230,7 @@ ending_t attempt_run(const attempt_t *attempt)
     if (struck && (context_died || releases(struck))) {
         renew_context(attempt->cold);
     }
-    if (context_died && attempt->cold) {
+    if (ending != UNSTRUCK && attempt->cold) {
         reuse_buffers(attempt->route);
     }
     expect_no_leak();
