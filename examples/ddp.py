@@ -2,7 +2,8 @@
 
 The weights are kept in float32, and the passes use a bfloat16 copy. As soon as the backward pass
 has queued a layer's gradient, a hook queues its allreduce on the second stream. That runs beside
-the layers that remain, and the host waits for nothing.
+the layers that remain, and the host waits for nothing. Ranks that share a GPU need MPS for this;
+without it each hook waits for its allreduce.
 
     pip install ./python
     mpirun -n 4 python3 -m mpi4py examples/ddp.py
