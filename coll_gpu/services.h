@@ -44,6 +44,7 @@ typedef struct coll_gpu_card {
 
 typedef struct coll_gpu_services {
     void (*progress)(void);
+    bool (*has_threads)(void); /* that may call at the same time */
     MPI_Datatype packed; /* MPI_PACKED, which the engine cannot name: it links no MPI library */
 
     /* A peer's card, or NULL if it lacks the component. The first answer may take a while. */

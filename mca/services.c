@@ -117,6 +117,12 @@ static void skip_stock_tag(mca_coll_gpu_module_t *module)
     ompi_coll_base_nbc_reserve_tags(module->comm, 1);
 }
 
+/* Unlike ompi_mpi_thread_multiple in 5.0, this knows of sessions. */
+static bool has_threads(void)
+{
+    return opal_using_threads();
+}
+
 static unsigned node_processes(void)
 {
     return (unsigned)opal_process_info.num_local_peers + 1;
@@ -172,6 +178,7 @@ const coll_gpu_services_t mca_coll_gpu_services = {
     .takes_device_memory = mca_coll_gpu_ucx_wants_device_fragments,
     .stock = mca_coll_gpu_call_stock,
     .skip_stock_tag = skip_stock_tag,
+    .has_threads = has_threads,
     .node_processes = node_processes,
     .stock_takes_device_memory = mca_coll_gpu_stock_takes_device_memory,
     .request_start = start_request,

@@ -218,6 +218,8 @@ void coll_gpu_task_describe(coll_gpu_task_t *task)
         .signature = coll_gpu_signature_of(call, task->algorithm->schedule),
         .reason = task->fault != COLL_GPU_NO_REASON ? task->fault : task->reason,
         .allocator = coll_gpu_call_allocator(task->memory),
+        .sole_call =
+            call->form == COLL_GPU_BLOCKING && task->alone && !coll_gpu_services.has_threads(),
         .has_gpu = task->fault == COLL_GPU_NO_REASON && coll_gpu_any_on_device(task->memory)};
     if (coll_gpu_task_runs(task, COLL_GPU_ON_HOST)) {
         attributes->item_bytes = coll_gpu_task_item_on_host(task);

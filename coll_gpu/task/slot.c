@@ -157,6 +157,34 @@ bool coll_gpu_task_begin_without_ipc(coll_gpu_task_t *task, bool tried)
     return coll_gpu_is_failed_import(task->reason) && !tried && coll_gpu_task_begin_again(task);
 }
 
+bool coll_gpu_task_may_hold(coll_gpu_task_t *task, coll_gpu_reason_t *failure)
+{
+    const coll_gpu_slot_t *slot = &task->slot;
+    coll_gpu_flag_t *own = &coll_gpu_slot_own_descriptor(slot)->drained;
+    bool sole = true;
+    bool drained = true;
+
+    for (int rank = 0; rank < slot->ring->size; rank++) {
+        sole &=
+            !coll_gpu_ring_has(slot->ring, rank) || coll_gpu_task_attributes(task, rank)->sole_call;
+    }
+    if (sole) {
+        return true;
+    }
+    if (!coll_gpu_slot_sees(slot, own, 0)) {
+        if (!coll_gpu_task_drain(task, failure) || *failure != COLL_GPU_NO_REASON) {
+            return false;
+        }
+        coll_gpu_slot_mark(slot, own, 0);
+    }
+    for (int rank = 0; rank < slot->ring->size; rank++) {
+        drained &= !coll_gpu_ring_has(slot->ring, rank) ||
+                   !coll_gpu_task_attributes(task, rank)->has_gpu ||
+                   coll_gpu_slot_sees(slot, &coll_gpu_slot_descriptor(slot, rank)->drained, 0);
+    }
+    return drained;
+}
+
 /*
  * Calls on different communicators may reach the banks in a different order on each rank. Until a
  * call has the banks of all its ranks, it yields them to a call that precedes it. So the first call

@@ -50,6 +50,13 @@ bool coll_gpu_task_begin_again(coll_gpu_task_t *task);
 bool coll_gpu_task_begin_without_ipc(coll_gpu_task_t *task, bool tried);
 
 /*
+ * Polled before the next: whether the call may take a bank or a channel. A default stream may be
+ * waiting for another call that needs the same one, so the streams of all ranks must have drained,
+ * unless no rank can have another call. If this rank's has a fault, `*failure` is set.
+ */
+bool coll_gpu_task_may_hold(coll_gpu_task_t *task, coll_gpu_reason_t *failure);
+
+/*
  * Polled until all holders are counted. Returns whether the call holds the process's bank or
  * channel for now, in which case it has counted itself among them.
  */

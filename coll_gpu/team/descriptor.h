@@ -35,6 +35,7 @@ typedef struct coll_gpu_attributes {
     uint8_t allocator;
     bool suits_cpu;    /* it has a buffer that the CPU had better copy, if ranks take turns */
     bool lacked_banks; /* as the team has it */
+    bool sole_call;    /* no other call of its process can run before this one has ended */
     /* For a concurrent kernel, or 0 if it can have none; and the most ranks seen on its GPU. */
     uint8_t multiprocessors, sharers;
 } coll_gpu_attributes_t;
@@ -79,6 +80,8 @@ typedef struct coll_gpu_descriptor {
     int64_t ready_at;
     bool executed_last;
     bool gives_way; /* to a rank that comes late */
+    /* Marked once its default stream has drained. It orders nothing. */
+    coll_gpu_flag_t drained;
     /* Released by the rank's own copy between its buffers and its bank. */
     coll_gpu_flag_t copied;
     /* Released by its concurrent kernels in turn, so that each stays until all have seen it. */

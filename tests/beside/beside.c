@@ -11,8 +11,11 @@ static const named_test_t tests[] = {
     {"per-thread-stream", test_per_thread_stream},
     {"legacy-awaited", test_legacy_awaited},
     {"legacy-ignored", test_legacy_ignored},
-    {"idle-banks", test_idle_banks},
     {"full-gpu", test_full_gpu},
+    {"idle-banks", test_idle_banks},
+    {"bank-for-request", test_bank_for_request},
+    {"bank-for-thread", test_bank_for_thread},
+    {"channel-for-thread", test_channel_for_thread},
     {"first-call", test_first_call},
     {"new-executors", test_new_executors},
     {"communicators", test_communicators},
@@ -28,19 +31,21 @@ static const named_test_t tests[] = {
     {NULL, NULL},
 };
 
-static const char usage[] = "usage: mpirun -n RANKS --mca coll gpu beside [--cuda-first] TEST...\n"
-                            "RANKS is 2 to 9. --cuda-first starts CUDA before MPI.\n";
+static const char usage[] =
+    "usage: mpirun -n RANKS --mca coll gpu beside [--cuda-first | --threads] TEST...\n"
+    "RANKS is 2 to 9. --cuda-first starts CUDA before MPI. --threads lets any thread call.\n";
 
 int main(int argc, char **argv)
 {
     const bool cuda_first = argc > 1 && strcmp(argv[1], "--cuda-first") == 0;
-    char **names = argv + 1 + cuda_first;
+    const bool threads = argc > 1 && strcmp(argv[1], "--threads") == 0;
+    char **names = argv + 1 + cuda_first + threads;
     menu_require(tests, names, usage);
 
     if (cuda_first) {
         gpu_open(0);
     }
-    check_init(MPI_THREAD_FUNNELED);
+    check_init(threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED);
     CHECK(world_size() >= 2 && world_size() <= MAX_RANKS);
     if (!cuda_first) {
         gpu_open(0);

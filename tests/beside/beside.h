@@ -15,8 +15,13 @@ void test_ordinary_stream(void);
 void test_per_thread_stream(void);
 void test_legacy_awaited(void);
 void test_legacy_ignored(void);
-void test_idle_banks(void);
 void test_full_gpu(void);
+
+/* test_banks.c: the last two need --threads */
+void test_idle_banks(void);
+void test_bank_for_request(void);
+void test_bank_for_thread(void);
+void test_channel_for_thread(void);
 
 /* test_setup.c: each must be the first of its job */
 void test_first_call(void);

@@ -74,9 +74,14 @@ void spinner_start(stream_kind_t kind)
     }
 }
 
-void spinner_stop(void)
+void spinner_release(void)
 {
     __atomic_store_n(&pinned->spinner.release, 1, __ATOMIC_RELEASE);
+}
+
+void spinner_stop(void)
+{
+    spinner_release();
     CHECK_CUDA(cuCtxSynchronize());
     if (state() == SPIN_EXPIRED) {
         FAIL("the program's own kernel ran out of time: something waited for it");

@@ -26,6 +26,8 @@ CUstream spinner_stream(stream_kind_t kind);
 void spinner_launch(stream_kind_t kind);
 /* The same, and waits until it runs. */
 void spinner_start(stream_kind_t kind);
+/* Lets the kernel end. A signal handler may call this. */
+void spinner_release(void);
 /* Releases the kernel, waits for the context, and fails unless the kernel ran to its release. */
 void spinner_stop(void);
 

@@ -13,3 +13,7 @@ beside_streams() {
 beside_streams
 beside_streams --mca coll_gpu_topology 0,1,0
 launch 4 --mca coll_gpu_topology 0:0,0:1 tests/beside/beside idle-banks
+launch 3 tests/beside/beside bank-for-request
+launch 3 tests/beside/beside --threads bank-for-thread
+use_channels
+launch 3 tests/beside/beside --threads channel-for-thread

@@ -64,55 +64,6 @@ void test_legacy_awaited(void)
     }
 }
 
-/*
- * A call awaits the last rank's default stream, and that awaits a call of the other ranks, which
- * wants the same banks. With shared GPUs, a long reduce wants banks on any memory.
- */
-static void share_banks(const call_t *call, MPI_Comm others)
-{
-    const int last = world_size() - 1;
-    scenario_t on_all = scenario_plain(REDUCE, NONBLOCKING, call->count, call->memory);
-    scenario_t on_others = scenario_among(last, REDUCE, BLOCKING, call->count, call->memory);
-    scenario_set_rank_memory(&on_all, last, MEMORY_DEVICE);
-    trial_t *first = trial_create(&on_all, MPI_COMM_WORLD, world_rank());
-    trial_t *second = world_rank() != last ? trial_create(&on_others, others, world_rank()) : NULL;
-
-    trial_load(first);
-    trial_complete(first, PATH_SET(call->path));
-    trial_load(first);
-    if (second) {
-        trial_load(second);
-    } else {
-        spinner_start(STREAM_LEGACY);
-    }
-    const path_counts_t before = paths_read();
-    trial_start(first);
-    for (const double until = MPI_Wtime() + 0.1; MPI_Wtime() < until;) {
-        CHECK_MPI(MPI_Test(&first->request, &(int){0}, MPI_STATUS_IGNORE));
-    }
-    if (second) {
-        trial_start(second);
-        paths_expect(&before, call->path, 1);
-    }
-    CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
-    if (second) {
-        call_finish(second);
-    } else {
-        spinner_stop();
-    }
-    trial_wait(first);
-    call_finish(first);
-}
-
-void test_idle_banks(void)
-{
-    MPI_Comm others;
-    CHECK_MPI(MPI_Comm_split(MPI_COMM_WORLD, world_rank() == world_size() - 1, 0, &others));
-    share_banks(&(call_t){REDUCE, LARGE_COUNT, MEMORY_POOL, .path = PATH_BANKED}, others);
-    share_banks(&(call_t){REDUCE, 2 << 20, MEMORY_DEVICE, .path = PATH_ZERO_COPY}, others);
-    CHECK_MPI(MPI_Comm_free(&others));
-}
-
 /* One rank's kernel takes all multiprocessors for a while, as the call's kernels begin to come. */
 void test_full_gpu(void)
 {

@@ -109,14 +109,16 @@ static coll_gpu_status_t hold(coll_gpu_task_t *task, concurrent_t *state)
     coll_gpu_execution_t *execution = &state->execution;
     coll_gpu_reason_t reason = coll_gpu_slot_reason(&task->slot);
 
-    if (reason == COLL_GPU_NO_REASON && (!task->alone || task->team->pauses > 0) &&
+    if (reason == COLL_GPU_NO_REASON && task->team->pauses > 0 &&
         !coll_gpu_task_drain(task, &reason)) {
         return COLL_GPU_IN_PROGRESS;
     }
-    if (reason == COLL_GPU_NO_REASON && execution->bank == NULL) {
+    bool may_hold = reason == COLL_GPU_NO_REASON && coll_gpu_task_may_hold(task, &reason);
+    if (may_hold && execution->bank == NULL) {
         reason = find_channel(task, execution);
     }
-    bool holds = reason == COLL_GPU_NO_REASON && coll_gpu_task_hold(task, execution->bank);
+    bool holds =
+        may_hold && reason == COLL_GPU_NO_REASON && coll_gpu_task_hold(task, execution->bank);
     if (holds && !execution->prepared) {
         execution->prepared = true;
         if ((reason = coll_gpu_execution_plan(task)) == COLL_GPU_NO_REASON) {

@@ -7,9 +7,9 @@
  *                    -> HOLD_BANK -> COPY -> ROUND* -> [COPY]      ... and copies in each round
  *     any of these, before a byte is written -> WITHDRAW, and then fall back or POST again
  *
- * Each rank writes `posted`, `ready` and `copied` in its own descriptor. An executor writes its
- * partition's `claimed`, `mapped` and `evicted`, and its kernel writes `done`. Any rank may count
- * itself among the `holders`, or call the slot off with a reason.
+ * Each rank writes `posted`, `drained`, `ready` and `copied` in its own descriptor. An executor
+ * writes its partition's `claimed`, `mapped` and `evicted`, and its kernel writes `done`. Any rank
+ * may count itself among the `holders`, or call the slot off with a reason.
  *
  * A rank calls a round off only while no kernel of it can have started: before it has said `ready`,
  * before it holds its bank, or as an executor before `mapped`. A later failure is a note in `done`,
@@ -178,19 +178,6 @@ static coll_gpu_reason_t find_bank(coll_gpu_task_t *task, coll_gpu_direct_t *dir
     return reason;
 }
 
-/* The ranks with banks await their own default streams, and until then the others can yield. */
-static bool awaits_only_banks(const coll_gpu_task_t *task, const coll_gpu_direct_t *direct)
-{
-    const coll_gpu_slot_t *slot = &task->slot;
-    bool ready = true;
-
-    for (int rank = 0; ready && rank < slot->ring->size; rank++) {
-        ready = uses_bank(task, direct, rank) || !coll_gpu_ring_has(slot->ring, rank) ||
-                coll_gpu_slot_sees(slot, &coll_gpu_slot_descriptor(slot, rank)->ready, 0);
-    }
-    return ready || coll_gpu_slot_all_hold(slot); /* they may have gone on to later rounds */
-}
-
 static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_reason_t reason = coll_gpu_slot_reason(&task->slot);
@@ -201,19 +188,14 @@ static coll_gpu_status_t hold_bank(coll_gpu_task_t *task, coll_gpu_direct_t *dir
     if (task->starting) {
         return COLL_GPU_IN_PROGRESS; /* making a bank, or a datatype's table, takes long */
     }
-    /* Banks must not be held idle, unless nothing else could use them: then the GPU can wait. */
-    bool idle_anyway = task->call.form == COLL_GPU_BLOCKING && task->alone;
-    if (!idle_anyway && !coll_gpu_task_drain(task, &reason)) {
-        return COLL_GPU_IN_PROGRESS;
-    }
-    if (reason == COLL_GPU_NO_REASON && direct->execution.bank == NULL) {
+    bool may_hold = coll_gpu_task_may_hold(task, &reason);
+    if (may_hold && direct->execution.bank == NULL) {
         reason = find_bank(task, direct);
     }
     if (reason != COLL_GPU_NO_REASON) {
         return withdraw(task, reason);
     }
-    return (idle_anyway || awaits_only_banks(task, direct)) &&
-                   coll_gpu_task_hold(task, direct->execution.bank) &&
+    return may_hold && coll_gpu_task_hold(task, direct->execution.bank) &&
                    coll_gpu_slot_all_hold(&task->slot)
                ? coll_gpu_task_go(task, task->executor.plan.by_gpu ? ROUND : COPY)
                : COLL_GPU_IN_PROGRESS;

@@ -103,6 +103,7 @@ coll_gpu_status_t coll_gpu_election_offer_ready(coll_gpu_task_t *task, coll_gpu_
     if (direct->execution.round == 0) {
         coll_gpu_descriptor_t *own = coll_gpu_slot_own_descriptor(&task->slot);
 
+        coll_gpu_slot_mark(&task->slot, &own->drained, 0);
         own->ready_at = coll_gpu_nanoseconds();
         own->executed_last = context != NULL && context->executed_last;
         own->gives_way = own->executed_last && context->calls_until_calm > 0 && !context->under_mps;

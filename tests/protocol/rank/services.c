@@ -109,7 +109,13 @@ static void log_error(coll_gpu_comm_t *comm, const char *message)
     }
 }
 
-const coll_gpu_services_t fake_services = {.card = card,
+static bool has_threads(void)
+{
+    return false;
+}
+
+const coll_gpu_services_t fake_services = {.has_threads = has_threads,
+                                           .card = card,
                                            .surely_on_one_node = surely_on_one_node,
                                            .key = key,
                                            .channels = channels,
