@@ -236,7 +236,7 @@ static coll_gpu_status_t enqueue_rounds(coll_gpu_task_t *task, coll_gpu_ordering
 
     for (int i = 0; i < group.count; i++) {
         coll_gpu_executor_place(&task->executor, group.member[i], COLL_GPU_STAGING,
-                                channel[i].address);
+                                set->address[group.member[i]]);
     }
     do {
         COLL_GPU_TRY(enqueue_round(task, ordering, &group, channel, capturing));
