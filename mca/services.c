@@ -117,10 +117,9 @@ static void skip_stock_tag(mca_coll_gpu_module_t *module)
     ompi_coll_base_nbc_reserve_tags(module->comm, 1);
 }
 
-/* Unlike ompi_mpi_thread_multiple in 5.0, this knows of sessions. */
 static bool has_threads(void)
 {
-    return opal_using_threads();
+    return MCA_COLL_GPU_THREAD_MULTIPLE;
 }
 
 static unsigned node_processes(void)

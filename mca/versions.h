@@ -25,6 +25,14 @@
 #define MCA_COLL_GPU_FAILED_REQUEST OMPI_REQUEST_PML
 #endif
 
+/* opal_using_threads is true at lower levels too in 4.1, but alone knows of sessions in 5.0. */
+#if OMPI_MAJOR_VERSION >= 5
+#define MCA_COLL_GPU_THREAD_MULTIPLE opal_using_threads()
+#else
+#include <ompi/runtime/mpiruntime.h>
+#define MCA_COLL_GPU_THREAD_MULTIPLE ompi_mpi_thread_multiple
+#endif
+
 /*
  * 5.0.10 added a member to mca_coll_base_module_t, behind the function slots. With this much room
  * after it, and nothing but the slots touched, one binary serves the whole series.

@@ -179,7 +179,6 @@ bool coll_gpu_task_may_hold(coll_gpu_task_t *task, coll_gpu_reason_t *failure)
     }
     for (int rank = 0; rank < slot->ring->size; rank++) {
         drained &= !coll_gpu_ring_has(slot->ring, rank) ||
-                   !coll_gpu_task_attributes(task, rank)->has_gpu ||
                    coll_gpu_slot_sees(slot, &coll_gpu_slot_descriptor(slot, rank)->drained, 0);
     }
     return drained;

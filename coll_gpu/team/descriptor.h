@@ -80,7 +80,7 @@ typedef struct coll_gpu_descriptor {
     int64_t ready_at;
     bool executed_last;
     bool gives_way; /* to a rank that comes late */
-    /* Marked once its default stream has drained. It orders nothing. */
+    /* Marked once it awaits no default stream. It orders nothing. */
     coll_gpu_flag_t drained;
     /* Released by the rank's own copy between its buffers and its bank. */
     coll_gpu_flag_t copied;

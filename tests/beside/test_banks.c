@@ -66,6 +66,7 @@ void test_idle_banks(void)
     share_banks(&(call_t){REDUCE, 2 << 20, MEMORY_DEVICE, .path = PATH_ZERO_COPY}, MEMORY_DEVICE);
     for (int i = 0; i < PAIRS_OF_COMMUNICATORS; i++) {
         share_banks(&pooled, MEMORY_POOL);
+        share_banks(&pooled, MEMORY_PINNED);
     }
 }
 

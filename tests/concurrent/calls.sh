@@ -15,6 +15,7 @@ for bin in small large; do
 done
 expect_line "allreduce: rank 0 sends 400 bytes where rank 2 sends 396"
 expect_line "allreduce: not done after 0.1 s .* All ranks have arrived"
+launch 3 tests/concurrent/concurrent --threads empty-ranks
 launch 9 tests/concurrent/concurrent rounds
 
 launch 3 tests/beside/beside --cuda-first first-call ordinary-stream per-thread-stream \

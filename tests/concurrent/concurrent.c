@@ -3,6 +3,8 @@
 
 #include "tests/mpi/menu.h"
 
+#include <string.h>
+
 static const named_test_t tests[] = {
     {"windows", test_windows},
     {"rounds", test_rounds},
@@ -44,15 +46,16 @@ void run_concurrently(const scenario_t *scenario, MPI_Comm comm)
     run_call(scenario, comm, PATH_SET(PATH_CONCURRENT));
 }
 
-static const char usage[] = "usage: mpirun -n RANKS --mca coll gpu concurrent TEST...\n"
+static const char usage[] = "usage: mpirun -n RANKS --mca coll gpu concurrent [--threads] TEST...\n"
                             "RANKS is 3 to 9. Most tests need coll_gpu_protocol=concurrent.\n";
 
 int main(int argc, char **argv)
 {
-    char **names = argv + (argc > 0);
+    const bool threads = argc > 1 && strcmp(argv[1], "--threads") == 0;
+    char **names = argv + (argc > 0) + threads;
     menu_require(tests, names, usage);
 
-    check_init(MPI_THREAD_SINGLE);
+    check_init(threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
     CHECK(world_size() >= 3 && world_size() <= MAX_RANKS);
     gpu_open(0);
     paths_open();

@@ -81,6 +81,9 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
     }
     coll_gpu_plan_take_all(plan);
     task->slot.holders_needed = group->count;
+    if (!has_kernel(task)) {
+        coll_gpu_slot_mark(&task->slot, &coll_gpu_slot_own_descriptor(&task->slot)->drained, 0);
+    }
     return coll_gpu_task_go(task, has_kernel(task) ? HOLD : LAUNCH);
 }
 
