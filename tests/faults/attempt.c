@@ -134,9 +134,11 @@ static void use_again(const route_t *route, form_t form, MPI_Comm comm, bool aft
 /*
  * Buffers have had only one use if they died with their context, or if their communicator has given
  * up mapping. After many such the next ones would be banked as new. A second use makes up for them.
+ * That takes a new context, as one whose kernels have failed to load does not try again.
  */
 static void reuse_buffers(const route_t *route)
 {
+    renew_context(true);
     MPI_Comm comm = route_communicator(route);
     route_run(route, BLOCKING, comm);
     route_run(route, BLOCKING, comm);
@@ -230,9 +232,9 @@ ending_t attempt_run(const attempt_t *attempt)
     if (struck && (context_died || releases(struck))) {
         renew_context(attempt->cold);
     }
+    expect_no_leak();
     if (ending != UNSTRUCK && attempt->cold) {
         reuse_buffers(attempt->route);
     }
-    expect_no_leak();
     return ending;
 }
