@@ -108,7 +108,7 @@ static void finish(trial_t *trial)
 static void release_spinner(int signal)
 {
     (void)signal;
-    spinner_release();
+    spinner_release(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): one atomic store */
 }
 
 static void *call_late(void *trial)
