@@ -8,7 +8,7 @@ EXTRA_DIST += \
 
 tests_kernels_matrix_SOURCES = \
     tests/half.h tests/kernels/fates.c tests/kernels/fates.h tests/kernels/matrix.c \
-    tests/kernels/rig.c tests/kernels/rig.h
+    tests/kernels/reference.c tests/kernels/reference.h tests/kernels/rig.c tests/kernels/rig.h
 tests_kernels_matrix_LDADD = coll_gpu/libengine.la $(CUDA_LIBS)
 
 tests_kernels_policies_SOURCES = tests/kernels/policies.cpp
