@@ -13,6 +13,7 @@ static const named_test_t tests[] = {
     {"self-edges", test_self_edges},
     {"packed-type", test_packed_type},
     {"reductions", test_reductions},
+    {"point-to-point", test_point_to_point},
     {"managed", test_managed},
     {"uploads", test_uploads},
     {"overlap", test_overlap},

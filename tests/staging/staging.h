@@ -31,6 +31,9 @@ typedef struct work {
 /* Runs a scenario that spans the job on a communicator of its own, and checks path and result. */
 work_t watch(const scenario_t *scenario, path_set_t allowed);
 
+/* test_messages.c */
+void test_point_to_point(void);
+
 /* test_overlap.c */
 void test_overlap(void);
 void test_overlap_on_own_gpus(void);

@@ -42,6 +42,7 @@ fi
 launch 3 --mca coll_gpu_report 1 "${staging[@]}" derived-types plain-types kinds-of-memory reductions
 expect_row 1 ialltoallv 4 "$n" stock stock - - intercommunicator
 expect_row 1 bcast_init 2 "$n" stock stock - - "host buffer"
+launch 3 "${staging[@]}" point-to-point
 launch 3 "${staging[@]}" beside-host
 CUDA_SIM_MPS=1 launch 3 "${staging[@]}" beside-host
 launch 3 --mca coll_gpu_protocol direct "${staging[@]}" managed
