@@ -23,7 +23,8 @@ tests_mpi_property_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
 tests_mpi_directed_SOURCES = \
     tests/mpi/directed.c tests/mpi/directed.h tests/mpi/flags.c tests/mpi/flags.h \
     tests/mpi/test_algorithms.c tests/mpi/test_components.c tests/mpi/test_halo.c \
-    tests/mpi/test_halves.c tests/mpi/test_links.c tests/mpi/test_network.c \
+    tests/mpi/test_halves.c tests/mpi/test_irregular.c tests/mpi/test_links.c \
+    tests/mpi/test_network.c \
     tests/mpi/test_coverage.c tests/mpi/test_memory.c tests/mpi/test_progress.c \
     tests/mpi/test_mistakes.c tests/mpi/test_report.c tests/mpi/test_sums.c tests/mpi/test_threads.c
 tests_mpi_directed_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lm -lrt

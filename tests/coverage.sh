@@ -6,7 +6,7 @@
 use_banks
 launch 3 tests/mpi/directed every-type-and-op every-collective intercommunicators neighborhoods \
     reused-address default-stream reproducible-sums foreign-context empty-calls \
-    mismatched-calls own-context repeated-calls
+    mismatched-calls own-context repeated-calls irregular-types table-in-two-contexts
 
 launch 3 --mca coll_gpu_report 1 tests/mpi/directed long-banked-copies
 expect_row 1 alltoall 1 "$n" large banked "engine|direct" "-|strip_mine" \

@@ -22,7 +22,8 @@ for shape in 2:5 4:6 8:8; do
 done
 
 export CUDA_SIM_DEVICES=3
-launch 5 tests/mpi/directed --spread reproducible-sums sums-by-gpu reused-address sleeping-executor
+launch 5 tests/mpi/directed --spread reproducible-sums sums-by-gpu reused-address sleeping-executor \
+    irregular-types
 launch 5 "${small_bins[@]}" tests/mpi/directed --spread changing-gpus
 launch 5 --mca coll_gpu_reproducible 1 tests/mpi/directed --spread reproducible-sums sums-ignore-size
 

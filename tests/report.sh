@@ -43,7 +43,7 @@ for row in gather:pool scatter:virtual allreduce:managed reduce:pinned; do
     expect_row 0 "${row%:*}" 1 "$n" "$any" banked "$any" "$any" "not mappable \(${row#*:} memory\)"
 done
 expect_row 0 scan 1 "$n" stock host - - "host buffer"
-expect_row 0 alltoall 1 "$n" small banked direct strip_mine "irregular datatype"
+expect_row 0 ialltoall 1 "$n" small banked direct strip_mine "irregular datatype"
 expect_row 0 reduce_scatter 1 "$n" small banked direct strip_mine "overlap in place"
 
 shrink_small_bins

@@ -216,10 +216,11 @@ static void add_strided(coll_gpu_launch_t *launch, const coll_gpu_transfer_t *tr
     coll_gpu_transfer_t part = *transfer;
 
     for (int i = 0; i < transfer->sources + transfer->targets; i++) {
-        const coll_gpu_pattern_t *pattern = coll_gpu_transfer_operand(transfer, i)->pattern;
+        const coll_gpu_operand_t *operand = coll_gpu_transfer_operand(transfer, i);
 
-        if (pattern != NULL && pattern->table != NULL && launch->result == COLL_GPU_DONE) {
-            launch->result = coll_gpu_table_upload(pattern->table, launch->context, launch->stream);
+        if (operand->pattern != NULL && operand->pattern->table != NULL &&
+            operand->mapped_runs == 0 && launch->result == COLL_GPU_DONE) {
+            launch->result = coll_gpu_table_upload(operand->pattern->table, launch->context);
         }
     }
     for (int done = 0; done < transfer->targets; done += part.targets) {

@@ -5,15 +5,23 @@
 /* For all tables in a context: what the banks and the fragments leave of 64 MiB. */
 #define DEVICE_BYTES (2 * COLL_GPU_MIB)
 
-/* An allocation that tables share. It stays, since freeing it would wait for all kernels. */
-typedef struct coll_gpu_table_arena {
-    struct coll_gpu_table_arena *next;
+/* An allocation that copies share. It stays, since freeing it would wait for all kernels. */
+typedef struct arena {
+    struct arena *next;
     coll_gpu_context_t *context;
     uint64_t base;
     uint64_t bytes;
     bool on_device;
-    coll_gpu_table_t *tables; /* by rising address */
+    struct coll_gpu_table_copy *copies; /* by rising address */
 } arena_t;
+
+typedef struct coll_gpu_table_copy {
+    struct coll_gpu_table_copy *next;    /* in the arena */
+    struct coll_gpu_table_copy *sibling; /* of the same table */
+    coll_gpu_table_t *table;
+    arena_t *arena;
+    uint64_t address;
+} copy_t;
 
 static arena_t *arenas; /* those on a device come first */
 
@@ -22,23 +30,23 @@ static size_t bytes_of(const coll_gpu_table_t *table)
     return table->count * sizeof *table->runs;
 }
 
-/* Puts the table in the first gap that holds it. */
-static bool place(coll_gpu_table_t *table, arena_t *arena)
+/* Puts the copy in the first gap that holds it. */
+static bool place(copy_t *copy, arena_t *arena)
 {
-    coll_gpu_table_t **link = &arena->tables;
+    copy_t **link = &arena->copies;
     uint64_t start = arena->base;
 
-    for (; *link != NULL && start + bytes_of(table) > (*link)->device_runs; link = &(*link)->next) {
-        start = (*link)->device_runs + bytes_of(*link);
+    for (; *link != NULL && start + bytes_of(copy->table) > (*link)->address;
+         link = &(*link)->next) {
+        start = (*link)->address + bytes_of((*link)->table);
     }
-    if (start + bytes_of(table) > arena->base + arena->bytes) {
+    if (start + bytes_of(copy->table) > arena->base + arena->bytes) {
         return false;
     }
-    table->next = *link;
-    table->arena = arena;
-    table->context = arena->context;
-    table->device_runs = start;
-    *link = table;
+    copy->next = *link;
+    copy->arena = arena;
+    copy->address = start;
+    *link = copy;
     return true;
 }
 
@@ -76,8 +84,9 @@ void coll_gpu_table_reserve(coll_gpu_context_t *context)
 }
 
 /* The ranks have agreed on a path by now, so a full device must not fail the call. */
-static coll_gpu_status_t allocate(coll_gpu_table_t *table, coll_gpu_context_t *context)
+static coll_gpu_status_t allocate(copy_t *copy, coll_gpu_context_t *context)
 {
+    const coll_gpu_table_t *table = copy->table;
     uint64_t bytes = DEVICE_BYTES;
     arena_t **link = NULL;
 
@@ -85,7 +94,7 @@ static coll_gpu_status_t allocate(coll_gpu_table_t *table, coll_gpu_context_t *c
         coll_gpu_table_reserve(context);
     }
     for (link = &arenas; *link != NULL; link = &(*link)->next) {
-        if ((*link)->context == context && place(table, *link)) {
+        if ((*link)->context == context && place(copy, *link)) {
             return COLL_GPU_DONE;
         }
     }
@@ -93,63 +102,78 @@ static coll_gpu_status_t allocate(coll_gpu_table_t *table, coll_gpu_context_t *c
         bytes *= 2;
     }
     COLL_GPU_TRY(add_arena(link, context, false, bytes));
-    place(table, *link);
+    place(copy, *link);
     return COLL_GPU_DONE;
+}
+
+/* Returns its sibling. */
+static copy_t *discard(copy_t *copy)
+{
+    copy_t *sibling = copy->sibling;
+
+    if (copy->arena != NULL) {
+        copy_t **link = &copy->arena->copies;
+
+        while (*link != copy) {
+            link = &(*link)->next;
+        }
+        *link = copy->next;
+    }
+    free(copy);
+    return sibling;
 }
 
 void coll_gpu_table_evict(coll_gpu_table_t *table)
 {
-    if (table->context != NULL) {
-        coll_gpu_table_t **link = &table->arena->tables;
-
-        while (*link != table) {
-            link = &(*link)->next;
-        }
-        *link = table->next;
-        table->context = NULL;
+    while (table->copies != NULL) {
+        table->copies = discard(table->copies);
     }
 }
 
-/* A kernel in the table's former context may still be reading it, on any of its readers. */
-static void move_out(coll_gpu_table_t *table)
+static const copy_t *find_copy(const coll_gpu_table_t *table, const coll_gpu_context_t *context)
 {
-    const coll_gpu_context_t *former = table->context;
+    const copy_t *copy = table->copies;
 
-    if (former != NULL && coll_gpu_context_is_alive(former)) {
-        coll_gpu_scope_t scope = coll_gpu_context_enter(former->handle);
-
-        for (int i = 0; i < COLL_GPU_STREAMS; i++) {
-            if ((table->readers >> i & 1) != 0) {
-                CU_CALL(cuStreamSynchronize, former->streams[i]);
-            }
-        }
-        coll_gpu_context_leave(scope);
+    while (copy != NULL && copy->arena->context != context) {
+        copy = copy->sibling;
     }
-    coll_gpu_table_evict(table);
+    return copy;
 }
 
-coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context,
-                                        CUstream reader)
+static coll_gpu_status_t add_copy(coll_gpu_table_t *table, coll_gpu_context_t *context)
 {
-    unsigned readers = 1U << coll_gpu_stream_index(context, reader);
+    COLL_GPU_TRY(coll_gpu_context_need_stream(context));
 
-    if (table->context == context) {
-        table->readers |= readers;
-        return COLL_GPU_DONE;
+    copy_t *copy = malloc(sizeof *copy);
+    if (copy == NULL) {
+        return COLL_GPU_FALLBACK;
     }
-    if (table->holds > 0 && table->context != NULL && coll_gpu_context_is_alive(table->context)) {
-        return coll_gpu_driver_status(CUDA_ERROR_CONTEXT_ALREADY_IN_USE);
-    }
-    move_out(table);
-    table->readers = readers | 1U << coll_gpu_stream_index(context, context->stream);
-    COLL_GPU_TRY(allocate(table, context));
+    *copy = (copy_t){.sibling = table->copies, .table = table};
 
-    coll_gpu_status_t result =
-        coll_gpu_context_copy(context, table->device_runs, (uintptr_t)table->runs, bytes_of(table));
-    if (result != COLL_GPU_DONE) {
-        move_out(table);
+    coll_gpu_status_t status = allocate(copy, context);
+    if (status == COLL_GPU_DONE) {
+        status =
+            coll_gpu_context_copy(context, copy->address, (uintptr_t)table->runs, bytes_of(table));
     }
-    return result;
+    if (status != COLL_GPU_DONE) {
+        CU_CALL(cuStreamSynchronize, context->stream); /* before its room serves another */
+    }
+    table->copies = status == COLL_GPU_DONE ? copy : discard(copy);
+    return status;
+}
+
+coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context)
+{
+    COLL_GPU_TRY(find_copy(table, context) != NULL ? COLL_GPU_DONE : add_copy(table, context));
+    table->device_runs = find_copy(table, context)->address;
+    return COLL_GPU_DONE;
+}
+
+uint64_t coll_gpu_table_on_device(const coll_gpu_table_t *table, const coll_gpu_context_t *context)
+{
+    const copy_t *copy = find_copy(table, context);
+
+    return copy != NULL && copy->arena->on_device ? copy->address : 0;
 }
 
 void coll_gpu_table_retire(coll_gpu_layout_t *layout)
@@ -172,8 +196,8 @@ void coll_gpu_table_free_all(void)
     while (arenas != NULL) {
         arena_t *arena = arenas;
 
-        while (arena->tables != NULL) {
-            coll_gpu_table_evict(arena->tables);
+        while (arena->copies != NULL) {
+            coll_gpu_table_evict(arena->copies->table);
         }
         if (coll_gpu_context_is_alive(arena->context)) {
             coll_gpu_scope_t scope = coll_gpu_context_use(arena->context);

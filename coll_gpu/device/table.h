@@ -1,16 +1,19 @@
 /*
- * The copy of an irregular datatype's table that kernels read. A table is in one context at a time:
- * in device memory while there is room, or else in managed memory. That is as quick, and the driver
- * moves it out if the application needs the room. Callers hold the engine's lock.
+ * The copies of an irregular datatype's table that kernels read. It has one in each context that
+ * has used it, until the datatype is gone. A copy is in device memory while there is room, or else
+ * in managed memory. That is as quick, and the driver moves it out if the application needs the
+ * room, but peers cannot map it. Callers hold the engine's lock.
  */
 #ifndef COLL_GPU_TABLE_H
 #define COLL_GPU_TABLE_H
 
 #include "coll_gpu/device/context.h"
 
-/* The context is current. The copy is complete on return, for a kernel on the stream `reader`. */
-coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context,
-                                        CUstream reader);
+/* Sets its `device_runs` to a complete copy in the context, which is current. */
+coll_gpu_status_t coll_gpu_table_upload(coll_gpu_table_t *table, coll_gpu_context_t *context);
+
+/* Where its copy is in the context's one allocation of device memory; or 0 if it has none there. */
+uint64_t coll_gpu_table_on_device(const coll_gpu_table_t *table, const coll_gpu_context_t *context);
 
 /* No kernel is reading it. Its room serves other tables. */
 void coll_gpu_table_evict(coll_gpu_table_t *table);

@@ -57,7 +57,7 @@ coll_gpu_reason_t coll_gpu_executor_map(coll_gpu_executor_t *executor, coll_gpu_
 void coll_gpu_executor_unmap(coll_gpu_executor_t *executor)
 {
     for (; executor->ranks > 0; executor->ranks--) {
-        for (int space = 0; space < COLL_GPU_SPACES; space++) {
+        for (int space = 0; space <= COLL_GPU_TABLES; space++) {
             coll_gpu_reach_t *reach = &executor->reach[executor->ranks - 1][space];
 
             if (reach->mapping != NULL) {
@@ -77,10 +77,15 @@ static inline coll_gpu_operand_t resolve(const coll_gpu_executor_t *executor,
         return (coll_gpu_operand_t){.address = shift + ref.offset};
     }
     const coll_gpu_buffer_layout_t *layout = plan->layout[ref.rank];
+    const coll_gpu_reach_t *tables = &executor->reach[ref.rank][COLL_GPU_TABLES];
+    coll_gpu_operand_t operand = coll_gpu_operand(
+        coll_gpu_buffer_layout_address(layout, ref.side, ref.block) + shift, ref.offset,
+        &coll_gpu_buffer_layout_block(layout, ref.side, ref.block)->pattern);
 
-    return coll_gpu_operand(coll_gpu_buffer_layout_address(layout, ref.side, ref.block) + shift,
-                            ref.offset,
-                            &coll_gpu_buffer_layout_block(layout, ref.side, ref.block)->pattern);
+    if (operand.pattern != NULL && operand.pattern->table != NULL && tables->known) {
+        operand.mapped_runs = operand.pattern->exported_runs + tables->shift;
+    }
+    return operand;
 }
 
 /* Kept apart, so that a plain copy does not pay for this frame. */

@@ -11,7 +11,10 @@
 #include "coll_gpu/memory/ipc.h"
 #include "coll_gpu/plan/plan.h"
 
-/* How the executor reaches one side of a rank, or its staging memory. */
+/* Plans do not name the memory that holds a rank's tables, but kernels read it. */
+#define COLL_GPU_TABLES COLL_GPU_SPACES
+
+/* How the executor reaches one side of a rank, its staging memory, or its tables. */
 typedef struct coll_gpu_reach {
     bool known;
     uint64_t shift; /* added to the owner's address; or the address of the staging memory */
@@ -20,7 +23,7 @@ typedef struct coll_gpu_reach {
 
 typedef struct coll_gpu_executor {
     int ranks; /* below which some reach may be known */
-    coll_gpu_reach_t (*reach)[COLL_GPU_SPACES];
+    coll_gpu_reach_t (*reach)[COLL_GPU_TABLES + 1];
     coll_gpu_plan_t plan;    /* the algorithm's, with its arrays by rank */
     coll_gpu_plan_t lowered; /* of one round */
     coll_gpu_launch_t launch;

@@ -62,20 +62,27 @@ static coll_gpu_reason_t add(coll_gpu_purpose_t purpose, coll_gpu_context_t *con
     return COLL_GPU_NO_REASON;
 }
 
+coll_gpu_reason_t coll_gpu_pool_export(const coll_gpu_context_t *context, uint64_t address,
+                                       coll_gpu_export_t *exported)
+{
+    coll_gpu_pointer_t pointer = {.exportable = true, .allocation = exported->allocation};
+
+    if (exported->owner == 0) {
+        coll_gpu_pointer_query(address, &pointer);
+    }
+    coll_gpu_status_t status =
+        pointer.exportable ? coll_gpu_ipc_export(&pointer.allocation, exported) : COLL_GPU_FAILED;
+    exported->gpu = coll_gpu_gpu_of(context);
+    return coll_gpu_driver_reason(status, COLL_GPU_NO_IPC);
+}
+
 /* Again for each use, since another allocation may have taken its entry in the export table. */
 static coll_gpu_reason_t export_bank(coll_gpu_staging_t *bank)
 {
-    coll_gpu_pointer_t pointer = {.exportable = true, .allocation = bank->exported.allocation};
+    coll_gpu_reason_t reason = coll_gpu_pool_export(bank->context, bank->address, &bank->exported);
 
-    if (bank->exported.owner == 0) {
-        coll_gpu_pointer_query(bank->address, &pointer);
-    }
-    coll_gpu_status_t status = pointer.exportable
-                                   ? coll_gpu_ipc_export(&pointer.allocation, &bank->exported)
-                                   : COLL_GPU_FAILED;
-    bank->exported.gpu = coll_gpu_gpu_of(bank->context);
     bank->exported.only_written = bank->purpose != COLL_GPU_DEVICE_BANK;
-    return coll_gpu_driver_reason(status, COLL_GPU_NO_IPC);
+    return reason;
 }
 
 static coll_gpu_reason_t clear_flags(coll_gpu_staging_t *channel)

@@ -39,6 +39,13 @@ typedef struct coll_gpu_staging {
 coll_gpu_reason_t coll_gpu_pool_find(coll_gpu_purpose_t purpose, coll_gpu_context_t *context,
                                      uint64_t bytes, coll_gpu_staging_t **staging);
 
+/*
+ * Exports the component's own allocation that holds the address. Unless `exported` has no owner, it
+ * is an earlier export of that one. Returns why not.
+ */
+coll_gpu_reason_t coll_gpu_pool_export(const coll_gpu_context_t *context, uint64_t address,
+                                       coll_gpu_export_t *exported);
+
 /* A peer's host bank, or NULL. It is an arena with no user. */
 coll_gpu_region_t *coll_gpu_pool_attach(const coll_gpu_export_t *exported);
 

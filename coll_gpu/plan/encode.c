@@ -112,9 +112,10 @@ static void encode_strided(const coll_gpu_transfer_t *transfer, coll_gpu_batch_m
             bits |= pattern->level[l].size | (uint64_t)pattern->level[l].gap;
         }
         if (pattern != NULL && pattern->table != NULL) {
-            strided.runs = pattern->table->device_runs;
-            strided.run_count = (uint32_t)pattern->table->count;
-            bits |= pattern->table->alignment;
+            strided.runs =
+                operand->mapped_runs != 0 ? operand->mapped_runs : pattern->table->device_runs;
+            strided.run_count = (uint32_t)pattern->run_count;
+            bits |= pattern->run_alignment;
         }
         memcpy(slot, &strided, slots_in_strided(operand) * sizeof *slot);
         slot += slots_in_strided(operand);
@@ -213,14 +214,14 @@ bool coll_gpu_encode_extend(coll_gpu_encoder_t *encoder, const coll_gpu_transfer
 static bool has_long_pieces(const coll_gpu_pattern_t *pattern)
 {
     return pattern == NULL ||
-           pattern->level[0].size / (pattern->table != NULL ? pattern->table->count : 1) >=
+           pattern->level[0].size / (pattern->table != NULL ? pattern->run_count : 1) >=
                UINT64_C(2) * COLL_GPU_WIDEST;
 }
 
 /* The amounts by which an operand's pieces are moved from their packed place, or-ed together. */
 static uint64_t shifts_of(const coll_gpu_pattern_t *pattern)
 {
-    uint64_t bits = pattern != NULL && pattern->table != NULL ? pattern->table->alignment : 0;
+    uint64_t bits = pattern != NULL && pattern->table != NULL ? pattern->run_alignment : 0;
 
     for (int l = 0; pattern != NULL && l < pattern->levels; l++) {
         bits |= (uint64_t)pattern->level[l].gap;

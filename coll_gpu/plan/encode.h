@@ -16,6 +16,7 @@ typedef struct coll_gpu_operand {
     uint64_t address;                  /* of the pattern's byte 0 */
     uint64_t skip;                     /* bytes of the pattern before the move's first */
     const coll_gpu_pattern_t *pattern; /* NULL if contiguous; its table must be on the GPU */
+    uint64_t mapped_runs;              /* of that table, if it is a peer's; or else 0 */
 } coll_gpu_operand_t;
 
 /* A move whose operands have device addresses. */
@@ -39,8 +40,8 @@ typedef struct coll_gpu_encoder {
 static inline coll_gpu_operand_t coll_gpu_operand(uint64_t address, uint64_t skip,
                                                   const coll_gpu_pattern_t *pattern)
 {
-    return (coll_gpu_operand_t){address, skip,
-                                coll_gpu_pattern_is_contiguous(pattern) ? NULL : pattern};
+    return (coll_gpu_operand_t){
+        address, skip, .pattern = coll_gpu_pattern_is_contiguous(pattern) ? NULL : pattern};
 }
 
 /* The address of a contiguous operand's first byte. */

@@ -129,6 +129,10 @@ void coll_gpu_layout_repeat(const coll_gpu_layout_t *layout, size_t count, int64
     if (pattern->table != NULL || (count > 1 && gap != 0)) {
         pattern->level[pattern->levels++] = (coll_gpu_level_t){layout->size, gap};
     }
+    if (pattern->table != NULL) {
+        pattern->run_count = pattern->table->count;
+        pattern->run_alignment = pattern->table->alignment;
+    }
 }
 
 static size_t find_run(const coll_gpu_table_t *table, uint64_t index)

@@ -6,7 +6,7 @@
  *     i + sum over the levels of (i / level.size) * level.gap + shift of the run that holds i
  *
  * Vectors and subarrays need only levels, which are plain data that a peer can use. Any other type
- * is irregular: it has a table of runs, which only its own process can use.
+ * is irregular: it has a table of runs, of which a peer can use only a copy on the GPU.
  */
 #ifndef COLL_GPU_LAYOUT_H
 #define COLL_GPU_LAYOUT_H
@@ -32,21 +32,27 @@ typedef struct coll_gpu_table {
     size_t count;
     uint64_t size;      /* bytes in one element */
     uint64_t alignment; /* the size, starts and shifts, or-ed together */
-    /* The copy on a GPU: see device/table.h. */
-    struct coll_gpu_context *context;
-    uint64_t device_runs;
-    unsigned readers; /* a bit for each of the context's streams that has used it */
-    struct coll_gpu_table_arena *arena;
-    struct coll_gpu_table *next;    /* in that */
+    /* Its copies on GPUs: see device/table.h. */
+    struct coll_gpu_table_copy *copies;
+    uint64_t device_runs;           /* of the one that a launch has last asked for */
     unsigned holds;                 /* by work that may be queued */
     struct coll_gpu_layout *orphan; /* its layout, once the datatype is gone */
 } coll_gpu_table_t;
 
 /* Some elements of one datatype. With no levels and no table they are contiguous. */
 typedef struct coll_gpu_pattern {
-    coll_gpu_table_t *table; /* with a table, level 0 is the element */
+    coll_gpu_table_t *table; /* to a peer this says only whether there is one */
     int levels;
-    coll_gpu_level_t level[COLL_GPU_MAX_LEVELS];
+    union {
+        coll_gpu_level_t level[COLL_GPU_MAX_LEVELS];
+        /* With a table there is one level. The room of the others tells a peer about the table. */
+        struct {
+            coll_gpu_level_t element;
+            uint64_t run_count;
+            uint64_t run_alignment;
+            uint64_t exported_runs; /* the owner's address, if it has exported a copy */
+        };
+    };
 } coll_gpu_pattern_t;
 
 /* One element of a datatype. */

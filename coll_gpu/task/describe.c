@@ -1,6 +1,7 @@
 /*
  * Turns a call into what this rank will post: its attributes, exports and buffer layout.
  */
+#include "coll_gpu/device/table.h"
 #include "coll_gpu/task/slot.h"
 
 /* What peers would map to reach a buffer, and whether they will. */
@@ -94,6 +95,39 @@ bool coll_gpu_task_lay_out(coll_gpu_task_t *task)
     return lay_out_side(task, COLL_GPU_SOURCE) && lay_out_side(task, COLL_GPU_TARGET);
 }
 
+/*
+ * A kernel searches a table for each word, so none is offered to ranks that may have to do that
+ * across a link. A start cannot wait for an upload, and leaves that to the copies through the bank.
+ */
+static bool export_tables(coll_gpu_task_t *task)
+{
+    coll_gpu_buffer_layout_t *layout = task->own.layout;
+    coll_gpu_context_t *context = task->work.context;
+    uint64_t address = 0;
+
+    if (!has_banks(task) || context == NULL || context->sharers < task->team->members.size) {
+        return false;
+    }
+    for (int side = 0; side < COLL_GPU_SIDES; side++) {
+        for (int row = 0; row < coll_gpu_side_rows(&layout->side[side]); row++) {
+            coll_gpu_pattern_t *pattern = &layout->block[row][side].pattern;
+
+            if (pattern->table == NULL) {
+                continue;
+            }
+            if (!task->starting) {
+                coll_gpu_table_upload(pattern->table, context); /* the bank meets a failure again */
+            }
+            address = pattern->exported_runs = coll_gpu_table_on_device(pattern->table, context);
+            if (address == 0) {
+                return false;
+            }
+        }
+    }
+    task->own.tables.owner = 0;
+    return coll_gpu_pool_export(context, address, &task->own.tables) == COLL_GPU_NO_REASON;
+}
+
 static void offer_side(coll_gpu_task_t *task, int index, offer_t *offer)
 {
     const coll_gpu_buffer_layout_t *layout = task->own.layout;
@@ -105,7 +139,9 @@ static void offer_side(coll_gpu_task_t *task, int index, offer_t *offer)
     for (int row = 0; row < coll_gpu_side_rows(&layout->side[index]); row++) {
         const coll_gpu_block_t *block = &layout->block[row][index];
 
-        reason = coll_gpu_max(reason, block->pattern.table != NULL ? COLL_GPU_IRREGULAR_TYPE : 0);
+        if (block->pattern.table != NULL && !task->own.attributes.exports_tables) {
+            reason = coll_gpu_max(reason, COLL_GPU_IRREGULAR_TYPE);
+        }
         has_bytes |= block->bytes > 0;
     }
     if (has_bytes && task->call.members->size > 1) {
@@ -188,6 +224,7 @@ static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
     if (!coll_gpu_task_lay_out(task)) {
         return COLL_GPU_OUT_OF_MEMORY;
     }
+    attributes->exports_tables = task->own.irregular && export_tables(task);
     for (int side = 0; side < COLL_GPU_SIDES; side++) {
         offer_side(task, side, offer[view[side].buffer]);
     }

@@ -18,7 +18,7 @@ coll_gpu_reason_t coll_gpu_execution_warm_up(coll_gpu_task_t *task, coll_gpu_exe
 
 bool coll_gpu_execution_is_warm(const coll_gpu_task_t *task)
 {
-    return !task->own.irregular &&
+    return (!task->own.irregular || task->own.attributes.exports_tables) &&
            coll_gpu_context_has_kernels(task->work.context, coll_gpu_task_policy(task)) &&
            task->segment->block.region.was_pinned;
 }
@@ -78,6 +78,13 @@ coll_gpu_reason_t coll_gpu_execution_plan(coll_gpu_task_t *task)
     return COLL_GPU_MISMATCHED_SIZES;
 }
 
+static coll_gpu_reason_t map(coll_gpu_task_t *task, int rank, int space,
+                             const coll_gpu_export_t *exported)
+{
+    return coll_gpu_executor_map(&task->executor, task->work.context, rank, space, exported,
+                                 coll_gpu_task_policy(task), !task->starting);
+}
+
 static coll_gpu_reason_t reach(coll_gpu_task_t *task, const coll_gpu_execution_t *execution,
                                int rank, int space)
 {
@@ -89,10 +96,17 @@ static coll_gpu_reason_t reach(coll_gpu_task_t *task, const coll_gpu_execution_t
         coll_gpu_executor_place(&task->executor, rank, space, 0);
         return COLL_GPU_NO_REASON;
     }
-    if (!in_bank || !execution->host_banks) {
-        return coll_gpu_executor_map(&task->executor, task->work.context, rank, space,
-                                     in_bank ? &descriptor->bank : &descriptor->exported[space],
-                                     coll_gpu_task_policy(task), !task->starting);
+    if (!in_bank) {
+        coll_gpu_reason_t reason = map(task, rank, space, &descriptor->exported[space]);
+        bool lacks_tables = descriptor->attributes.exports_tables &&
+                            !task->executor.reach[rank][COLL_GPU_TABLES].known;
+
+        return reason == COLL_GPU_NO_REASON && lacks_tables
+                   ? map(task, rank, COLL_GPU_TABLES, &descriptor->tables)
+                   : reason;
+    }
+    if (!execution->host_banks) {
+        return map(task, rank, space, &descriptor->bank);
     }
     coll_gpu_region_t *bank = coll_gpu_pool_attach(&descriptor->bank);
     uint64_t address = 0;

@@ -49,6 +49,9 @@ coll_gpu_status_t coll_gpu_task_post(coll_gpu_task_t *task, const coll_gpu_heap_
     update(descriptor->exported, own->exported, sizeof descriptor->exported);
     update(coll_gpu_descriptor_layout(descriptor), own->layout,
            coll_gpu_buffer_layout_bytes(own->layout->rows));
+    if (own->attributes.exports_tables) {
+        update(&descriptor->tables, &own->tables, sizeof descriptor->tables);
+    }
     if (segment != NULL) {
         descriptor->segment = *segment;
     }

@@ -18,6 +18,7 @@
 typedef struct coll_gpu_description {
     coll_gpu_attributes_t attributes;
     coll_gpu_export_t exported[COLL_GPU_SIDES];
+    coll_gpu_export_t tables; /* if the attributes say so */
     coll_gpu_buffer_layout_t *layout;
     bool irregular; /* a datatype needs its table on the GPU */
 } coll_gpu_description_t;

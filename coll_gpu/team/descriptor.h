@@ -33,9 +33,10 @@ typedef struct coll_gpu_attributes {
     uint32_t wanted_mib; /* that it would have its peers keep mapped */
     uint64_t gpu;        /* equal for ranks on one GPU */
     uint8_t allocator;
-    bool suits_cpu;    /* it has a buffer that the CPU had better copy, if ranks take turns */
-    bool lacked_banks; /* as the team has it */
-    bool sole_call;    /* no other call of its process can run before this one has ended */
+    bool suits_cpu;      /* it has a buffer that the CPU had better copy, if ranks take turns */
+    bool exports_tables; /* of all its irregular datatypes */
+    bool lacked_banks;   /* as the team has it */
+    bool sole_call;      /* no other call of its process can run before this one has ended */
     /* For a concurrent kernel, or 0 if it can have none; and the most ranks seen on its GPU. */
     uint8_t multiprocessors, sharers;
 } coll_gpu_attributes_t;
@@ -88,6 +89,7 @@ typedef struct coll_gpu_descriptor {
     coll_gpu_flag_t ended[2];
     uint64_t epoch; /* of its channel, which it posts as its `bank` */
 
+    COLL_GPU_OWN_LINE coll_gpu_export_t tables;
     COLL_GPU_OWN_LINE coll_gpu_export_t exported[COLL_GPU_SIDES];
     coll_gpu_export_t bank;
     coll_gpu_heap_name_t segment; /* the first rank's, in an init: the request's own */

@@ -12,7 +12,7 @@ static const call_t on_one_node[] = {
     {ALLTOALL, LARGE_COUNT, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
     {ALLREDUCE, SMALL_COUNT, MEMORY_POOL, .path = PATH_BANKED},
     {ALLGATHER, LARGE_COUNT, MEMORY_POOL, .path = PATH_BANKED},
-    {ALLGATHER, SMALL_COUNT, MEMORY_DEVICE, PATH_BANKED, .shape = SHAPE_INDEXED},
+    {ALLGATHER, SMALL_COUNT, MEMORY_POOL, PATH_BANKED, .shape = SHAPE_INDEXED},
     {ALLREDUCE, SMALL_COUNT, MEMORY_DEVICE, PATH_STAGED, .user_op = true},
     {ALLREDUCE, LARGE_COUNT, MEMORY_DEVICE, PATH_STAGED, .user_op = true},
     {0},
@@ -33,7 +33,7 @@ static const call_t across_nodes[] = {
 /* Under coll_gpu_protocol=concurrent. In their other forms they are banked. */
 static const call_t on_channels[] = {
     {ALLREDUCE, LARGE_COUNT, MEMORY_POOL, .path = PATH_CONCURRENT},
-    {ALLGATHER, SMALL_COUNT, MEMORY_DEVICE, PATH_CONCURRENT, .shape = SHAPE_INDEXED},
+    {ALLGATHER, SMALL_COUNT, MEMORY_POOL, PATH_CONCURRENT, .shape = SHAPE_INDEXED},
     {0},
 };
 

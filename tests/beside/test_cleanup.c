@@ -83,7 +83,7 @@ static bool is_piece(int index)
 }
 
 /* Each type is longer than the last, so that its table does not simply take the other's place. */
-static void free_types(int pieces)
+static void free_types(int pieces, path_t path)
 {
     trial_load_kernels();
     for (int i = 0; i < ROUNDS; i++, pieces += pieces / 2) {
@@ -95,20 +95,20 @@ static void free_types(int pieces)
         CHECK_MPI(MPI_Bcast(buffer->data, 1, type, 0, MPI_COMM_WORLD));
         CHECK_MPI(MPI_Type_free(&type));
         spinner_stop();
-        paths_expect(&before, PATH_BANKED, 1);
+        paths_expect(&before, path, 1);
         expect_ints(buffer, is_piece);
     }
 }
 
 void test_small_tables(void)
 {
-    free_types(1000);
+    free_types(1000, PATH_ZERO_COPY);
 }
 
-/* A table of over 131,072 pieces lies in pinned memory. */
+/* A table of over 131,072 pieces lies in managed memory, which peers cannot map. */
 void test_large_tables(void)
 {
-    free_types(140000);
+    free_types(140000, PATH_BANKED);
 }
 
 static bool is_any(int index)

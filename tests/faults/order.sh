@@ -12,7 +12,8 @@ any='[a-z_-]+'
 launch 3 --mca coll_gpu_report 1 tests/faults/life plain one-gpu
 expect_row 0 allreduce 1 "$n" large banked "$any" "$any" "not mappable$pool"
 expect_row 0 reduce 1 "$n" small banked "$any" "$any" "host bank, as MPS is off$pool"
-expect_row 0 allgather 1 "$n" small concurrent "$any" "$any" "irregular datatype"
+expect_row 0 allgather 1 "$n" small zero-copy "$any" "$any" -
+expect_row 0 allgather 1 "$n" small concurrent "$any" "$any" "not mappable$pool"
 expect_row 2 bcast 1 "$n" small_unknown zero-copy "$any" "$any" -
 expect_row 2 bcast 1 "$n" large_unknown zero-copy "$any" "$any" -
 expect_row 2 bcast 1 "$n" small_unknown staged - - "no IPC$pool"

@@ -19,8 +19,9 @@ static const route_t routes[] = {
     {"pulled-banks", "one-gpu", SCATTER, SHORT, MEMORY_POOL, .path = PATH_BANKED},
     {"pulled-rounds", "one-gpu", SCATTER, LONG, MEMORY_POOL, .path = PATH_BANKED},
     {"long-host-banks", "one-gpu", GATHER, BANKFUL, MEMORY_POOL, .path = PATH_BANKED},
-    {"irregular", "one-gpu", ALLGATHER, SHORT, MEMORY_DEVICE, PATH_BANKED, .shape = SHAPE_INDEXED},
-    {"concurrent", "one-gpu", ALLGATHER, SHORT, MEMORY_DEVICE, PATH_CONCURRENT,
+    {"irregular", "one-gpu", ALLGATHER, SHORT, MEMORY_DEVICE, PATH_ZERO_COPY,
+     .shape = SHAPE_INDEXED},
+    {"concurrent", "one-gpu", ALLGATHER, SHORT, MEMORY_POOL, PATH_CONCURRENT,
      .shape = SHAPE_INDEXED},
     {"pushed", "one-gpu", BCAST, SHORT, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
     {"pulled", "one-gpu", BCAST, LONG, MEMORY_DEVICE, .path = PATH_ZERO_COPY},
@@ -135,6 +136,10 @@ static path_set_t own_path(const route_t *route, form_t form)
     const path_t path = route->last_on_host && world_rank() == LAST_RANK
                             ? PATH_HOST
                             : model_path_in_form(route->path, form);
+    /* Peers get no table in a context's first call, nor in a start that would have to upload it. */
+    if (route->shape == SHAPE_INDEXED && path == PATH_ZERO_COPY) {
+        return PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED);
+    }
     return collective_reduces(route->collective) ? PATH_SET(path) : paths_for_movement(path);
 }
 

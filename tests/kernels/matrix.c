@@ -298,13 +298,25 @@ static void test_pieces(bool coalesce)
         int moves;
         bool merges;
     } rows[] = {
-        {{NULL, 1, {{100, 28}}}, {0}, 0, 0, 4, 1, true},
-        {{NULL, 1, {{8, 24}}}, {0}, 0, 0, 8, 1, false},
-        {{0}, {NULL, 1, {{40, 24}}}, 8, 16, 8, 3, true},
-        {{NULL, 1, {{1001, 23}}}, {NULL, 1, {{1001, 7}}}, 5, 3, 1, 1, true},
-        {{NULL, 1, {{34, 2}}}, {NULL, 1, {{70, 10}}}, 2, 0, 2, 1, true},
-        {{&table, 1, {{240, 48}}}, {0}, 0, 0, 4, 1, true},
-        {{NULL, 1, {{64, 16}}}, {0}, 0, 0, 16, 1, false},
+        {{.levels = 1, .element = {100, 28}}, {0}, 0, 0, 4, 1, true},
+        {{.levels = 1, .element = {8, 24}}, {0}, 0, 0, 8, 1, false},
+        {{0}, {.levels = 1, .element = {40, 24}}, 8, 16, 8, 3, true},
+        {{.levels = 1, .element = {1001, 23}},
+         {.levels = 1, .element = {1001, 7}},
+         5,
+         3,
+         1,
+         1,
+         true},
+        {{.levels = 1, .element = {34, 2}}, {.levels = 1, .element = {70, 10}}, 2, 0, 2, 1, true},
+        {{&table, 1, .element = {240, 48}, .run_count = 4, .run_alignment = 4},
+         {0},
+         0,
+         0,
+         4,
+         1,
+         true},
+        {{.levels = 1, .element = {64, 16}}, {0}, 0, 0, 16, 1, false},
     };
 
     for (size_t i = 0; i < (is_short ? 1 : COLL_GPU_LENGTH(rows)); i++) {

@@ -203,7 +203,7 @@ coll_gpu_operand_t rig_place(uint64_t bytes, unsigned offset)
     for (uint64_t at = 0; doubles && at < bytes; at += sizeof(double)) {
         memcpy(before + start + at, &(double){(double)(int64_t)draw() / 1000}, sizeof(double));
     }
-    return (coll_gpu_operand_t){start, 0, NULL};
+    return (coll_gpu_operand_t){.address = start};
 }
 
 void rig_add(coll_gpu_shape_t shape, uint64_t bytes, int sources, int targets,
@@ -362,8 +362,8 @@ void rig_arm_two(void)
         coll_gpu_launch_begin(&launch[i], context, current.arithmetic, COLL_GPU_SMALL,
                               current.policy);
         launch[i].held = true;
-        coll_gpu_launch_copy(&launch[i], &(coll_gpu_operand_t){arena, 2, NULL},
-                             &(coll_gpu_operand_t){arena, i, NULL}, 1);
+        coll_gpu_launch_copy(&launch[i], &(coll_gpu_operand_t){arena, .skip = 2},
+                             &(coll_gpu_operand_t){arena, .skip = i}, 1);
         coll_gpu_launch_arm(&launch[i], &flag, sequence);
         RIG_EXPECT(launch[i].armed && coll_gpu_launch_is_spoiled(&launch[0]) == (i == 1));
     }
@@ -390,8 +390,8 @@ void rig_copy_across_allocations(coll_gpu_policy_t policy)
     seen = (rig_seen_t){0};
     coll_gpu_launch_begin(&launch, context, current.arithmetic, COLL_GPU_LARGE, policy);
     for (int i = 0; i < 2; i++) {
-        coll_gpu_launch_copy(&launch, &(coll_gpu_operand_t){(uintptr_t)host, i * part, NULL},
-                             &(coll_gpu_operand_t){arena, i * part, NULL}, part);
+        coll_gpu_launch_copy(&launch, &(coll_gpu_operand_t){(uintptr_t)host, .skip = i * part},
+                             &(coll_gpu_operand_t){arena, .skip = i * part}, part);
     }
     RIG_EXPECT(coll_gpu_launch_end(&launch, NULL, 0) == COLL_GPU_DONE);
     CU(cuCtxSynchronize());

@@ -87,7 +87,9 @@ static void expect_flat(const holdings_t *before, long heap_slack, long control_
     expect_flat_device(before, &now);
     CHECK(now.heap_bytes <= before->heap_bytes + heap_slack);
     CHECK(now.pinned_regions <= before->pinned_regions + control_segments + 1);
-    CHECK(now.shared_bytes < before->shared_bytes + world_most(spy.last_pinned_bytes));
+    /* In each of the heap's two arenas, the last block's end is first touched when it is wiped. */
+    say("shared memory grew by %ld bytes", now.shared_bytes - before->shared_bytes);
+    CHECK(now.shared_bytes < before->shared_bytes + 2 * world_most(spy.last_pinned_bytes));
     CHECK(now.segments < before->segments + world_size());
 }
 

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static void bcast_pieces(MPI_Datatype type, int pieces, path_t path)
+static path_t bcast_pieces(MPI_Datatype type, int pieces)
 {
     const int ints = 3 * pieces;
     int *values = checked_calloc(ints, sizeof *values);
@@ -16,7 +16,7 @@ static void bcast_pieces(MPI_Datatype type, int pieces, path_t path)
 
     const path_counts_t before = paths_read();
     CHECK_MPI(MPI_Bcast((void *)buffer, 1, type, 0, MPI_COMM_WORLD));
-    paths_expect(&before, path, 1);
+    const path_t path = paths_expect_one(&before, PATH_SET(PATH_ZERO_COPY) | PATH_SET(PATH_BANKED));
 
     CHECK_CUDA(cuMemcpyDtoH(values, buffer, ints * sizeof(int)));
     for (int i = 0; i < ints; i++) {
@@ -24,14 +24,17 @@ static void bcast_pieces(MPI_Datatype type, int pieces, path_t path)
     }
     CHECK_CUDA(cuMemFree(buffer));
     free(values);
+    return path;
 }
 
 /* Uses the type, and returns the kind of memory that its table went to. */
 static spy_place_t use_type(MPI_Datatype type, int pieces)
 {
     spy.last_upload = 0;
-    bcast_pieces(type, pieces, PATH_BANKED);
-    return spy_place_of(spy.last_upload);
+    const path_t path = bcast_pieces(type, pieces);
+    const spy_place_t place = spy_place_of(spy.last_upload);
+    CHECK(path == (place == IN_DEVICE ? PATH_ZERO_COPY : PATH_BANKED));
+    return place;
 }
 
 static spy_place_t use_new_type(int pieces)
@@ -42,7 +45,7 @@ static spy_place_t use_new_type(int pieces)
     return place;
 }
 
-/* Irregular types go through the device's banks, as managed memory does even without MPS. */
+/* Types with long tables go through the device's banks, as managed memory does even without MPS. */
 static void make_little_bank(void)
 {
     CUdeviceptr managed;

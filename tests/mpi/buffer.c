@@ -45,6 +45,17 @@ void gpu_switch(int ordinal)
     gpu_open(ordinal);
 }
 
+CUcontext gpu_push_new_context(void)
+{
+    CUcontext context;
+#if CUDA_VERSION >= 13000
+    CHECK_CUDA(cuCtxCreate(&context, NULL, 0, device));
+#else
+    CHECK_CUDA(cuCtxCreate(&context, 0, device));
+#endif
+    return context;
+}
+
 void gpu_reset(void)
 {
     buffer_free_unused();

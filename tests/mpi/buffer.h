@@ -43,6 +43,8 @@ void gpu_close(void);
 void gpu_switch(int ordinal);
 /* Gives the device a new primary context, with no buffer of the old one in use. */
 void gpu_reset(void);
+/* Makes another context on the current device. The caller destroys it. */
+CUcontext gpu_push_new_context(void);
 
 buffer_t *buffer_acquire(memory_t memory, size_t bytes);
 void buffer_release(buffer_t *buffer);

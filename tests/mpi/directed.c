@@ -11,6 +11,8 @@ static const named_test_t tests[] = {
     {"intercommunicators", test_intercommunicators},
     {"neighborhoods", test_neighborhoods},
     {"halo", test_halo},
+    {"irregular-types", test_irregular_types},
+    {"table-in-two-contexts", test_table_in_two_contexts},
     {"component-runs-ahead", test_component_runs_ahead},
     {"isolated-rank", test_isolated_rank},
     {"empty-component", test_empty_component},

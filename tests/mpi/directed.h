@@ -58,6 +58,10 @@ void test_halves_refused(void);
 /* test_halo.c */
 void test_halo(void);
 
+/* test_irregular.c */
+void test_irregular_types(void);
+void test_table_in_two_contexts(void);
+
 /* test_links.c */
 void test_over_pcie(void);
 void test_over_host(void);

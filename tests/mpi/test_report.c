@@ -61,7 +61,7 @@ void test_kinds_for_report(void)
         }
         run_on_world(&scenario);
     }
-    scenario_t scenario = scenario_plain(ALLTOALL, BLOCKING, 1200, MEMORY_DEVICE);
+    scenario_t scenario = scenario_plain(ALLTOALL, NONBLOCKING, 1200, MEMORY_DEVICE);
     scenario.seed = 1; /* its indexed types are irregular */
     scenario.placements[0][SEND].shape = scenario.placements[1][SEND].shape = SHAPE_INDEXED;
     CHECK(run_on_world(&scenario) == PATH_BANKED);

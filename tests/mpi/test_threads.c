@@ -181,23 +181,10 @@ static void call_in_foreign_context(trial_t *trial)
     CHECK(popped == foreign && current_context() == own);
 }
 
-static CUcontext push_new_context(void)
-{
-    CUdevice device;
-    CUcontext context;
-    CHECK_CUDA(cuCtxGetDevice(&device));
-#if CUDA_VERSION >= 13000
-    CHECK_CUDA(cuCtxCreate(&context, NULL, 0, device));
-#else
-    CHECK_CUDA(cuCtxCreate(&context, 0, device));
-#endif
-    return context;
-}
-
 /* The whole stack of contexts is left as it was. Only cuMemAlloc memory names its own context. */
 void test_foreign_context(void)
 {
-    foreign = push_new_context();
+    foreign = gpu_push_new_context();
     CHECK_CUDA(cuCtxPopCurrent(&foreign));
     on_every_path(call_in_foreign_context, MEMORY_DEVICE);
     CHECK_CUDA(cuCtxDestroy(foreign));
@@ -210,7 +197,7 @@ void test_foreign_context(void)
 void test_own_context(void)
 {
     buffer_free_unused();
-    CUcontext own = push_new_context();
+    CUcontext own = gpu_push_new_context();
     scenario_t scenario = scenario_plain(ALLREDUCE, BLOCKING, LARGE_COUNT, MEMORY_DEVICE);
     scenario.placements[0][RECEIVE].memory = MEMORY_POOL;
     trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());

@@ -34,8 +34,8 @@ static const coll_gpu_batch_move_t *add(coll_gpu_operand_t from, coll_gpu_operan
 /* The source's offset is in its address, and the target's in its skip. */
 static const coll_gpu_batch_move_t *add_contiguous(uint64_t from, uint64_t to, uint64_t bytes)
 {
-    return add((coll_gpu_operand_t){BASE + from, 0, NULL}, (coll_gpu_operand_t){2 * BASE, to, NULL},
-               bytes);
+    return add((coll_gpu_operand_t){.address = BASE + from},
+               (coll_gpu_operand_t){2 * BASE, .skip = to}, bytes);
 }
 
 static void test_widths(void)
@@ -165,27 +165,31 @@ static void test_strided(unsigned width, int odd_one)
     CASE("strided, with number %d off by %u", odd_one, width);
     n[odd_one] = width;
 
-    coll_gpu_table_t table = {.count = 5, .alignment = 32 | n[0], .device_runs = 3 * BASE};
-    coll_gpu_pattern_t pattern = {&table, 2, {{32 + n[1], -64 + (int64_t)n[2]}, {4096, n[3]}}};
-    coll_gpu_pattern_t contiguous = {0};
+    coll_gpu_table_t table = {.device_runs = 3 * BASE};
+    coll_gpu_pattern_t pattern = {.levels = 2,
+                                  .level = {{32 + n[1], -64 + (int64_t)n[2]}, {4096, n[3]}}};
+    coll_gpu_pattern_t irregular = {&table, 1, .element = {128, 0}, .run_count = 5,
+                                    .run_alignment = 32 | n[0]};
+    coll_gpu_operand_t target = coll_gpu_operand(2 * BASE + n[6], 0, &irregular);
     coll_gpu_strided_t operand[2];
 
     begin(COLL_GPU_UINT8);
+    target.mapped_runs = odd_one % 2 * 4 * BASE;
     const coll_gpu_batch_move_t *move =
-        add(coll_gpu_operand(BASE + n[4], 64 + n[5], &pattern),
-            coll_gpu_operand(2 * BASE + n[6], 0, &contiguous), 640 + n[7]);
+        add(coll_gpu_operand(BASE + n[4], 64 + n[5], &pattern), target, 640 + n[7]);
     EXPECT(move->strided && move->word == width && move->grain == width);
     EXPECT(move->head == 0 && move->body == 640 + n[7] && move->tail == 0);
 
     memcpy(operand, &batch->slot[move->operands], sizeof operand);
     EXPECT(operand[0].address == BASE + n[4] && operand[0].skip == 64 + n[5]);
-    EXPECT(operand[0].runs == 3 * BASE && operand[0].run_count == 5 && operand[0].levels == 2);
+    EXPECT(operand[0].runs == 0 && operand[0].levels == 2);
     for (int l = 0; l < pattern.levels; l++) {
         EXPECT(operand[0].level[l].size == pattern.level[l].size);
         EXPECT(operand[0].level[l].gap == pattern.level[l].gap);
         EXPECT(operand[0].level[l].reciprocal == UINT64_MAX / pattern.level[l].size);
     }
-    EXPECT(operand[1].address == 2 * BASE + n[6] && operand[1].levels == 0 && operand[1].runs == 0);
+    EXPECT(operand[1].address == 2 * BASE + n[6] && operand[1].levels == 1);
+    EXPECT(operand[1].runs == (3 + odd_one % 2) * BASE && operand[1].run_count == 5);
 }
 
 static void test_tiles(void)
@@ -234,7 +238,8 @@ static bool add_wide(int index, int sources, int targets, const coll_gpu_pattern
                                     targets,        operand, operand + sources};
 
     for (int i = 0; i < sources + targets; i++) {
-        operand[i] = (coll_gpu_operand_t){address_of(index, i), 0, i == sources ? pattern : NULL};
+        operand[i] =
+            (coll_gpu_operand_t){address_of(index, i), .pattern = i == sources ? pattern : NULL};
     }
     return coll_gpu_encode_transfer(&encoder, &transfer);
 }
@@ -242,7 +247,7 @@ static bool add_wide(int index, int sources, int targets, const coll_gpu_pattern
 /* Adds up to `most` moves of one kind, and finds all their operands again after packing. */
 static void test_packing(int sources, int targets, bool strided, int most)
 {
-    static const coll_gpu_pattern_t vector = {NULL, 1, {{16, 16}}};
+    static const coll_gpu_pattern_t vector = {.levels = 1, .element = {16, 16}};
     const coll_gpu_pattern_t *pattern = strided ? &vector : NULL;
     size_t step = strided ? STRIDED_SLOTS : 1;
     size_t slots = MOVE_SLOTS + (sources + targets) * step;
@@ -280,8 +285,8 @@ static void test_packing(int sources, int targets, bool strided, int most)
 
 static bool extend(uint64_t from, uint64_t to, uint64_t bytes)
 {
-    coll_gpu_operand_t source = {BASE + from, 0, NULL};
-    coll_gpu_operand_t target = {2 * BASE, to, NULL};
+    coll_gpu_operand_t source = {.address = BASE + from};
+    coll_gpu_operand_t target = {2 * BASE, .skip = to};
     unsigned char before[sizeof encoder];
 
     memcpy(before, &encoder, sizeof before);
@@ -315,12 +320,12 @@ static void test_merged_parts(coll_gpu_element_t element, unsigned from, unsigne
 
 static void test_merged_operands(void)
 {
-    static const coll_gpu_pattern_t vector = {NULL, 1, {{16, 16}}};
+    static const coll_gpu_pattern_t vector = {.levels = 1, .element = {16, 16}};
     coll_gpu_operand_t operand[4];
     coll_gpu_transfer_t transfer = {COLL_GPU_CHAIN, 64, 2, 2, operand, operand + 2};
 
     for (int i = 0; i < 4; i++) {
-        operand[i] = (coll_gpu_operand_t){address_of(0, i), 64, NULL};
+        operand[i] = (coll_gpu_operand_t){address_of(0, i), .skip = 64};
     }
     begin(COLL_GPU_UINT8);
     EXPECT(add_wide(0, 2, 2, NULL));
@@ -359,11 +364,12 @@ static void test_merged_lanes(void)
     };
 
     for (size_t i = 0; i < COLL_GPU_LENGTH(rows); i++) {
-        coll_gpu_table_t table = {.count = rows[i].runs, .alignment = 4};
-        coll_gpu_pattern_t pattern = {
-            rows[i].runs > 0 ? &table : NULL, 1, {{rows[i].piece, (int64_t)rows[i].gap}}};
-        coll_gpu_operand_t from = {BASE, 0, &pattern};
-        coll_gpu_operand_t to = {2 * BASE + rows[i].to, 0, NULL};
+        coll_gpu_table_t table = {0};
+        coll_gpu_pattern_t pattern = {rows[i].runs > 0 ? &table : NULL, 1,
+                                      .element = {rows[i].piece, (int64_t)rows[i].gap},
+                                      .run_count = rows[i].runs, .run_alignment = 4};
+        coll_gpu_operand_t from = {BASE, .pattern = &pattern};
+        coll_gpu_operand_t to = {.address = 2 * BASE + rows[i].to};
 
         CASE("lanes of row %zu", i);
         begin(COLL_GPU_UINT8);

@@ -170,7 +170,8 @@ static void run_call(int blocks)
 static void stride(int rank, int side)
 {
     for (int row = 0; row < model.layout[rank]->rows; row++) {
-        model.layout[rank]->block[row][side].pattern = (coll_gpu_pattern_t){NULL, 1, {{.size = 1}}};
+        model.layout[rank]->block[row][side].pattern =
+            (coll_gpu_pattern_t){.levels = 1, .element = {.size = 1}};
     }
 }
 

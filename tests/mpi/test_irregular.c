@@ -1,0 +1,118 @@
+/* An executor reads the tables of its peers' irregular datatypes, once those are on the GPU. */
+#include "directed.h"
+
+static void run_twice(const scenario_t *scenario, path_set_t second)
+{
+    check_case("%s", scenario_describe(scenario));
+    MPI_Comm comm = scenario_communicator(scenario, MPI_COMM_WORLD);
+    trial_t *trial = trial_create(scenario, comm, world_rank());
+
+    trial_load(trial);
+    trial_complete(trial, second | (scenario->form == BLOCKING ? 0 : PATH_SET(PATH_BANKED)));
+    trial_load(trial);
+    trial_complete(trial, second);
+    trial_destroy(trial);
+    CHECK_MPI(MPI_Comm_free(&comm));
+}
+
+static scenario_t with_tables(collective_t collective, form_t form, size_t count)
+{
+    scenario_t scenario = scenario_plain(collective, form, count, MEMORY_DEVICE);
+
+    scenario.seed = 1; /* its indexed types are irregular */
+    scenario.granule = 12;
+    scenario.full_blocks = true;
+    for (int rank = 0; rank < scenario.ranks; rank++) {
+        scenario.placements[rank][SEND].shape = SHAPE_INDEXED;
+        scenario.placements[rank][RECEIVE].shape = SHAPE_INDEXED;
+    }
+    return scenario;
+}
+
+/* Ranks on several GPUs keep their tables to themselves. */
+void test_irregular_types(void)
+{
+    const path_set_t later = site_of_world().gpus == 1 ? PATH_SET(PATH_ZERO_COPY) : UNMAPPED_PATHS;
+    const scenario_t first = scenario_plain(ALLREDUCE, BLOCKING, SMALL_COUNT, MEMORY_DEVICE);
+
+    run_on_world(&first); /* in which the ranks learn of each other's GPUs */
+    for (int i = 0; i < (ALLTOALLW + 1) * FORMS; i++) {
+        scenario_t scenario = with_tables(i / FORMS, i % FORMS, i % 2 ? 120 : 120000);
+
+        run_twice(&scenario, later);
+        if (scenario.collective >= ALLTOALL) {
+            scenario.in_place = true;
+            run_twice(&scenario, later);
+            scenario.in_place = false;
+            scenario.topology = CARTESIAN;
+            run_twice(&scenario, later);
+            /* This rank's one buffer is mapped and the other is not. */
+            scenario.placements[1][i % 2].memory = MEMORY_POOL;
+            run_twice(&scenario, UNMAPPED_PATHS);
+        }
+    }
+}
+
+enum {
+    PIECES = 1000,
+    INTS = 3 * PIECES
+};
+
+static void fill(CUdeviceptr buffer, int first)
+{
+    int values[INTS];
+
+    for (int i = 0; i < INTS; i++) {
+        values[i] = first + i + world_rank();
+    }
+    CHECK_CUDA(cuMemcpyHtoD(buffer, values, sizeof values));
+}
+
+static void expect_pieces_of_root(CUdeviceptr buffer, int first)
+{
+    int values[INTS];
+
+    CHECK_CUDA(cuMemcpyDtoH(values, buffer, sizeof values));
+    for (int i = 0; i < INTS; i++) {
+        CHECK(values[i] == first + i + (i == irregular_place(i / 3) ? 0 : world_rank()));
+    }
+}
+
+/* A call in another context must not take the table from one that is in flight. */
+void test_table_in_two_contexts(void)
+{
+    MPI_Datatype type = irregular_type(PIECES);
+    MPI_Comm comms[] = {duplicate_world(), duplicate_world()};
+    CUcontext contexts[2];
+    CUdeviceptr buffers[2];
+    MPI_Request requests[2];
+
+    CHECK_CUDA(cuCtxGetCurrent(&contexts[0]));
+    contexts[1] = gpu_push_new_context();
+    for (int i = 0; i < 2; i++) {
+        CHECK_CUDA(cuCtxSetCurrent(contexts[i]));
+        CHECK_CUDA(cuMemAlloc(&buffers[i], INTS * sizeof(int)));
+    }
+    for (int round = 0; round < 3; round++) {
+        check_case("one type in two contexts, round %d", round);
+        const path_counts_t before = paths_read();
+        for (int i = 0; i < 2; i++) {
+            CHECK_CUDA(cuCtxSetCurrent(contexts[i]));
+            fill(buffers[i], 10 * round + i);
+            CHECK_MPI(MPI_Ibcast((void *)buffers[i], 1, type, 0, comms[i], &requests[i]));
+        }
+        CHECK_MPI(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+        paths_expect(&before, round == 0 ? PATH_BANKED : PATH_ZERO_COPY, 2);
+        for (int i = 0; i < 2; i++) {
+            CHECK_CUDA(cuCtxSetCurrent(contexts[i]));
+            expect_pieces_of_root(buffers[i], 10 * round + i);
+        }
+    }
+    for (int i = 0; i < 2; i++) {
+        CHECK_CUDA(cuCtxSetCurrent(contexts[i]));
+        CHECK_CUDA(cuMemFree(buffers[i]));
+        CHECK_MPI(MPI_Comm_free(&comms[i]));
+    }
+    CHECK_MPI(MPI_Type_free(&type));
+    CHECK_CUDA(cuCtxDestroy(contexts[1]));
+}
