@@ -428,12 +428,12 @@ static void test_host_banks(void)
     attributes[0].item_bytes = attributes[1].item_bytes = attributes[2].item_bytes = 24;
     expect_decision("large_extra_topo", "012", COLL_GPU_PATH_STAGED, COLL_GPU_USER_OP_REASON);
     EXPECT(decision->host_banks && decision->all_execute && !plan->pulling);
-    EXPECT(rounds->unit == 24 && rounds->window == (2 * MIB / 24 + 1) * 24 && rounds->count == 12);
+    EXPECT(rounds->unit == 24 && rounds->window == (MIB / 24 + 1) * 24 && rounds->count == 24);
 
     CASE("their copies need no turn on the GPU, so they overlap the rounds without MPS too");
     attributes[0].under_mps = attributes[1].under_mps = attributes[2].under_mps = false;
     expect_decision("large_extra_topo", "012", COLL_GPU_PATH_STAGED, COLL_GPU_USER_OP_REASON);
-    EXPECT(decision->taking_turns && rounds->overlap && rounds->count == 12);
+    EXPECT(decision->taking_turns && rounds->overlap && rounds->count == 24);
 
     CASE("but those of managed memory do");
     attributes[2].allocator = COLL_GPU_FROM_MANAGED;
@@ -443,9 +443,9 @@ static void test_host_banks(void)
     CASE("a call that fits the bank has rounds too, unless it is short");
     attributes[0].largest_block = attributes[1].largest_block = attributes[2].largest_block =
         3 * MIB;
-    EXPECT(decide() == COLL_GPU_NO_REASON && rounds->overlap && rounds->count == 4);
+    EXPECT(decide() == COLL_GPU_NO_REASON && rounds->overlap && rounds->count == 3);
     attributes[0].largest_block = attributes[1].largest_block = attributes[2].largest_block =
-        255 * KIB;
+        127 * KIB;
     EXPECT(decide() == COLL_GPU_NO_REASON && !rounds->overlap && rounds->count == 1);
 
     CASE("a bank with one item for each block has no halves, and a smaller one is of no use");

@@ -8,9 +8,9 @@
 /* The bank for calls that fit it, so that a program of short calls never makes the full one. */
 #define LITTLE_BANK COLL_GPU_ALLOCATION_BLOCK
 /* Measured: a reduction on the CPUs takes up to so many short windows, and then longer ones. */
-#define CPU_ROUNDS 4
-#define SHORT_CPU_WINDOW (UINT64_C(256) << 10)
-#define LONGEST_CPU_WINDOW (2 * COLL_GPU_MIB)
+#define CPU_ROUNDS 3
+#define SHORT_CPU_WINDOW (UINT64_C(128) << 10)
+#define LONGEST_CPU_WINDOW COLL_GPU_MIB
 /* What PCIe moves in the time of one switch between processes: 140 microseconds at 45 GB/s. */
 #define BYTES_PER_TURN (6 * COLL_GPU_MIB)
 /* What NVLink moves in the time of one more launch: 10 microseconds at 400 GB/s. */
