@@ -43,8 +43,8 @@ bool coll_gpu_host_copy_prepare(coll_gpu_host_copy_t *host_copy, const coll_gpu_
                                 const coll_gpu_memory_t *memory,
                                 const coll_gpu_copy_rules_t *rules);
 
-/* The page faults of this much managed memory cost as much as two turns on a shared GPU. */
-#define COLL_GPU_MOST_BY_CPU 16384
+/* The page faults of a longer managed buffer cost more than the driver's turns on a shared GPU. */
+#define COLL_GPU_MOST_BY_CPU 65536
 
 static inline bool coll_gpu_host_copy_suits_cpu(const coll_gpu_memory_t *memory,
                                                 const coll_gpu_context_t *context)

@@ -201,6 +201,19 @@ static void make_offers(const coll_gpu_task_t *task, offer_t *storage, offer_t *
     }
 }
 
+/* One managed buffer that the driver must copy costs the rank its turns all the same. */
+static bool suits_cpu(const coll_gpu_task_t *task)
+{
+    int managed = 0;
+    int suited = 0;
+
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        managed += task->memory[i].allocator == COLL_GPU_FROM_MANAGED;
+        suited += coll_gpu_host_copy_suits_cpu(&task->memory[i], task->work.context);
+    }
+    return suited > 0 && suited == managed;
+}
+
 static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
 {
     const coll_gpu_memory_t *memory = task->memory;
@@ -215,9 +228,7 @@ static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
         attributes->refusal = task->team->refusal;
     }
     make_offers(task, storage, offer);
-    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
-        attributes->suits_cpu |= coll_gpu_host_copy_suits_cpu(&memory[i], task->work.context);
-    }
+    attributes->suits_cpu = suits_cpu(task);
     if (coll_gpu_any_is(memory, COLL_GPU_PARTLY_FOREIGN)) {
         return COLL_GPU_SEVERAL_CONTEXTS;
     }

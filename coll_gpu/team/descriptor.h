@@ -33,7 +33,7 @@ typedef struct coll_gpu_attributes {
     uint32_t wanted_mib; /* that it would have its peers keep mapped */
     uint64_t gpu;        /* equal for ranks on one GPU */
     uint8_t allocator;
-    bool suits_cpu;      /* it has a buffer that the CPU had better copy, if ranks take turns */
+    bool suits_cpu;      /* the CPU had better copy its managed buffers, if ranks take turns */
     bool exports_tables; /* of all its irregular datatypes */
     bool lacked_banks;   /* as the team has it */
     bool sole_call;      /* no other call of its process can run before this one has ended */

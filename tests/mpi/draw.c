@@ -83,7 +83,7 @@ static void draw_memory(scenario_t *scenario, uint64_t *random)
         /* One short managed buffer may keep the whole call from the banks. */
         const bool managed =
             scenario->count * element_size(scenario->element) > MODEL_SHORT_MANAGED ||
-            random_percent(random, 25);
+            random_percent(random, 10);
         for (int i = 0; i < 2 * scenario->ranks; i++) {
             const memory_t memory = random_below(random, kinds);
             scenario->placements[i / 2][i % 2].memory =

@@ -15,7 +15,8 @@
 enum {
     MODEL_LONG_IN_TURNS = 4 << 20,   /* from which ranks that share a GPU run apart across nodes */
     MODEL_SHORT_PINNED = 256 * 1024, /* the longest block with which pinned memory opts out */
-    MODEL_SHORT_MANAGED = 16 * 1024  /* the longest managed buffer, and block, left to the CPU */
+    MODEL_SHORT_MANAGED = 16 * 1024, /* the longest block of a call that is left to the CPU */
+    MODEL_MANAGED_BUFFER = 64 * 1024 /* and the longest managed buffer */
 };
 
 typedef struct content {

@@ -128,6 +128,7 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
         }
         const size_t largest = largest_block(scenario, rank, with_idle);
         census.largest = largest > census.largest ? largest : census.largest;
+        size_t most_managed = 0;
         census.opts_out |= is_short_and_pinned(scenario, rank, with_idle);
         for (direction_t direction = SEND; direction <= RECEIVE; direction++) {
             const placement_t *placement = &scenario->placements[rank][direction];
@@ -139,8 +140,9 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
             census.everyone |= MEMORY_SET(placement->memory);
             census.own |= rank == own_rank ? MEMORY_SET(placement->memory) : 0;
             census.irregular |= model_is_irregular(scenario, placement->shape);
-            census.short_managed |=
-                placement->memory == MEMORY_MANAGED && bytes <= MODEL_SHORT_MANAGED;
+            if (placement->memory == MEMORY_MANAGED && bytes > most_managed) {
+                most_managed = bytes;
+            }
             census.with_bytes |= RANK_SET(rank);
             census.on_device |= memory_is_host(placement->memory) ? 0 : RANK_SET(rank);
 
@@ -151,6 +153,7 @@ static census_t take_census(const scenario_t *scenario, int own_rank, bool with_
             census.unreachable |= unmappable && !memory_is_mappable(placement->memory) &&
                                   !scenario->site.is_leader[rank];
         }
+        census.short_managed |= 0 < most_managed && most_managed <= MODEL_MANAGED_BUFFER;
     }
     return census;
 }

@@ -22,6 +22,18 @@ void test_managed(void)
     }
 }
 
+/* On five ranks, where an allgather's result outgrows what the CPU copies before its blocks do. */
+void test_managed_result(void)
+{
+    const bool turns = site_of_world().takes_turns[world_rank()];
+    scenario_t scenario = scenario_plain(
+        ALLGATHER, BLOCKING, MODEL_MANAGED_BUFFER / sizeof(int) / world_size(), MEMORY_MANAGED);
+
+    CHECK(watch(&scenario, PATH_SET(turns ? PATH_STAGED : PATH_BANKED)).managed_copies == 0);
+    scenario.count++;
+    watch(&scenario, PATH_SET(PATH_BANKED));
+}
+
 /* Rank 0's host buffers have the others stage theirs. An odd length takes a second copy. */
 void test_uploads(void)
 {

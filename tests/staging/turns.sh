@@ -5,6 +5,7 @@
 
 use_banks
 launch 3 tests/staging/staging managed uploads
+launch 5 tests/staging/staging managed-result
 
 use_simulator
 managed=' \(managed memory\)'

@@ -1,7 +1,6 @@
 #include "coll_gpu/proto/direct/decision.h"
 
 #include "coll_gpu/call/algorithm.h"
-#include "coll_gpu/exec/host_copy.h"
 
 /* Whole cache lines of the GPU, and whole elements of any type that it reduces. */
 #define WINDOW_UNIT 256
@@ -11,6 +10,8 @@
 #define CPU_ROUNDS 3
 #define SHORT_CPU_WINDOW (UINT64_C(128) << 10)
 #define LONGEST_CPU_WINDOW COLL_GPU_MIB
+/* Measured: beyond this the banks beat staging, even if the CPUs copy all managed buffers. */
+#define LONGEST_MANAGED_BLOCK (UINT64_C(16) << 10)
 /* What PCIe moves in the time of one switch between processes: 140 microseconds at 45 GB/s. */
 #define BYTES_PER_TURN (6 * COLL_GPU_MIB)
 /* What NVLink moves in the time of one more launch: 10 microseconds at 400 GB/s. */
@@ -290,7 +291,7 @@ coll_gpu_reason_t coll_gpu_decide(const coll_gpu_question_t *question, coll_gpu_
         rounds->banked = coll_gpu_needs_bank(attributes) ? banked : rounds->banked;
     }
     /* The driver copies managed memory only in the context's turn, even to the host. */
-    if (by_cpu && decision->taking_turns && largest <= COLL_GPU_MOST_BY_CPU) {
+    if (by_cpu && decision->taking_turns && largest <= LONGEST_MANAGED_BLOCK) {
         return COLL_GPU_TOUCHED_BY_CPU;
     }
 
