@@ -102,7 +102,8 @@ void test_table_in_two_contexts(void)
             CHECK_MPI(MPI_Ibcast((void *)buffers[i], 1, type, 0, comms[i], &requests[i]));
         }
         CHECK_MPI(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
-        paths_expect(&before, round == 0 ? PATH_BANKED : PATH_ZERO_COPY, 2);
+        /* A real driver may let only the first context map a peer's memory. */
+        CHECK((paths_read().calls[PATH_ZERO_COPY] > before.calls[PATH_ZERO_COPY]) == (round > 0));
         for (int i = 0; i < 2; i++) {
             CHECK_CUDA(cuCtxSetCurrent(contexts[i]));
             expect_pieces_of_root(buffers[i], 10 * round + i);
