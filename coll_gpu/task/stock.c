@@ -2,9 +2,10 @@
 
 #include "coll_gpu/plan/fragment.h"
 
-/* Measured: up to where staging beats UCX. The first two are of a block, the others of a buffer. */
-#define SHORT_EDGE (UINT64_C(8) << 10)
-#define SHORT_PAIR (UINT64_C(16) << 10)
+/* Measured: where staging and UCX break even. The last is of a buffer, and the others of a block.
+ */
+#define SHORT_PAIR (UINT64_C(12) << 10)
+#define SHORT_SCATTER (UINT64_C(32) << 10)
 #define SHORT_IN_TURNS (UINT64_C(1152) << 10)
 #define SHORT_BETWEEN_GROUPS (8 * COLL_GPU_MIB)
 /* glibc takes no notice of a block of 32 MiB or more. */
@@ -43,21 +44,26 @@ static bool stock_can_copy(const coll_gpu_task_t *task, const coll_gpu_memory_t 
 }
 
 /*
- * Beside a rank with host buffers the transport uploads and downloads each message by itself, and a
- * short upload takes a turn on a shared GPU. Staging copies a whole buffer, and takes none.
+ * UCX takes a short message through the host, and one of any length that comes from there. It
+ * copies each by itself, and on a shared GPU an upload takes a turn. Staging copies a whole buffer,
+ * and takes none. In scatters and blocking allgathers UCX even uploads each fragment by itself.
  */
 static bool staging_is_quicker(const coll_gpu_task_t *task)
 {
-    const coll_gpu_collective_t *collective = task->call.collective;
+    coll_gpu_collective_id_t id = task->call.collective->id;
+    uint64_t block = coll_gpu_block_bytes(&task->call, task->memory);
+    bool beside_host = task->reason == COLL_GPU_HOST_BUFFER;
+    bool in_fragments = id == COLL_GPU_ID_scatter || id == COLL_GPU_ID_scatterv
+                            ? block > SHORT_SCATTER
+                            : (id == COLL_GPU_ID_allgather || id == COLL_GPU_ID_allgatherv) &&
+                                  task->call.form == COLL_GPU_BLOCKING;
 
-    if (task->reason != COLL_GPU_HOST_BUFFER) {
-        return false;
-    }
     if (task->work.context->sharers > 1 && !task->work.context->under_mps) {
-        return coll_gpu_call_bytes(task->memory) <= SHORT_IN_TURNS;
+        return (beside_host || task->call.members->inter) &&
+               (in_fragments || block <= SHORT_IN_TURNS);
     }
-    return collective->all_pairs && coll_gpu_block_bytes(&task->call, task->memory) <=
-                                        (collective->neighborhood ? SHORT_EDGE : SHORT_PAIR);
+    return beside_host &&
+           (in_fragments || (task->call.collective->all_pairs && block <= SHORT_PAIR));
 }
 
 /*

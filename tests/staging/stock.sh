@@ -64,8 +64,11 @@ for call in bcast iscatter neighbor_allgather_init neighbor_alltoall; do
 done
 reject_line " staged "
 
-property 5 120400 200
-expect_share stock 1
+# Ranks that take turns stage all but the longest calls.
+CUDA_SIM_MPS=1 property 5 120400 200
+if simulated || under_mps; then
+    expect_share stock 1
+fi
 property 4 121000 150 --mca coll_gpu_report 1 "${nodes[@]}"
 expect_share stock 10
 expect_reasons

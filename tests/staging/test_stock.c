@@ -49,8 +49,8 @@ void test_plain_types(void)
             const scenario_t scenario = between_groups(collective, form, count, MEMORY_DEVICE);
             expect_plain(&scenario, path);
         }
-        for (int i = 0; i < 3; i++) {
-            const collective_t rooted[] = {BCAST, GATHER, SCATTER};
+        for (int i = 0; i < 2; i++) {
+            const collective_t rooted[] = {BCAST, GATHER};
             scenario_t scenario = scenario_plain(rooted[i], form, LONG, MEMORY_DEVICE);
             scenario_set_rank_memory(&scenario, scenario.root, MEMORY_PAGEABLE);
             expect_plain(&scenario, world_rank() == scenario.root ? PATH_HOST : path);
@@ -58,13 +58,13 @@ void test_plain_types(void)
     }
 }
 
-/* Blocks of up to `most` bytes are staged, and longer ones pass. Rank 0 has host buffers. */
-static void expect_staged_up_to(collective_t collective, size_t most)
+/* Whether a call with blocks of so many bytes is staged, in each form. Rank 0 has host buffers. */
+static void expect_beside_host(collective_t collective, size_t bytes, bool blocking, bool others)
 {
-    for (int i = most == 0 ? FORMS : 0; i < 2 * FORMS; i++) {
-        const size_t count = most / sizeof(int) + (size_t)(i / FORMS);
-        const path_t path = i < FORMS ? PATH_STAGED : movement_path(MEMORY_DEVICE);
-        scenario_t scenario = scenario_plain(collective, i % FORMS, count, MEMORY_DEVICE);
+    for (form_t form = 0; form < FORMS; form++) {
+        const bool staged = form == BLOCKING ? blocking : others;
+        const path_t path = staged ? PATH_STAGED : movement_path(MEMORY_DEVICE);
+        scenario_t scenario = scenario_plain(collective, form, bytes / sizeof(int), MEMORY_DEVICE);
         scenario_set_rank_memory(&scenario, 0, MEMORY_PAGEABLE);
         expect_plain(&scenario, world_rank() == 0 ? PATH_HOST : path);
     }
@@ -73,12 +73,27 @@ static void expect_staged_up_to(collective_t collective, size_t most)
 /* It must be the job's first test, as a rank learns from a direct call that it shares its GPU. */
 void test_beside_host(void)
 {
-    expect_staged_up_to(ALLTOALL, 16 << 10);
-    expect_staged_up_to(BCAST, 0);
+    const size_t pair = 12 << 10;
+    const size_t scatter = 32 << 10;
+    const size_t in_turns = 1152 << 10;
+    const bool turns = site_of_world().takes_turns[1];
+
+    expect_beside_host(BCAST, sizeof(int), false, false);
+    expect_beside_host(ALLTOALL, pair, true, true);
+    expect_beside_host(ALLTOALL, pair + sizeof(int), false, false);
+    expect_beside_host(ALLGATHER, pair + sizeof(int), true, false);
+    expect_beside_host(SCATTER, scatter, false, false);
+    expect_beside_host(SCATTER, scatter + sizeof(int), true, true);
 
     const scenario_t direct = scenario_plain(ALLREDUCE, PERSISTENT, LONG, MEMORY_DEVICE);
     watch(&direct, PATH_SET(PATH_ZERO_COPY));
-    expect_staged_up_to(BCAST, site_of_world().takes_turns[1] ? 1152 << 10 : 0);
+    expect_beside_host(GATHER, in_turns, turns, turns);
+    expect_beside_host(BCAST, in_turns + sizeof(int), false, false);
+    expect_beside_host(SCATTER, in_turns + sizeof(int), true, true);
+    for (size_t count = in_turns / sizeof(int), past = 0; past <= 1; past++) {
+        const scenario_t scenario = between_groups(ALLTOALL, BLOCKING, count + past, MEMORY_DEVICE);
+        expect_plain(&scenario, turns && !past ? PATH_STAGED : movement_path(MEMORY_DEVICE));
+    }
 }
 
 /* A kernel packs into pinned or into device memory. So the job must have pinned nothing so far. */
