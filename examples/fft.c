@@ -7,6 +7,7 @@
  * of either is zero, and the axes differ, so a misplaced block shows.
  */
 #include "example.h"
+#include "example_nccl.h"
 
 #include <complex.h>
 #include <cufft.h>
@@ -56,10 +57,23 @@ static void copy_block(void *to, size_t to_pitch, const void *from, size_t from_
     check(cuMemcpy2DAsync(&copy, NULL));
 }
 
+static void exchange_by_nccl(const double *from, double *to, int count)
+{
+    check_nccl(nccl.GroupStart());
+    for (size_t peer = 0; peer < (size_t)ranks; peer++) {
+        swap_with((int)peer, from + peer * count, to + peer * count, count);
+    }
+    check_nccl(nccl.GroupEnd());
+}
+
 static void exchange(const void *from, void *to)
 {
     /* As doubles, for which every MPI library has a fast path. */
     const int count = (int)(2 * points / ranks);
+    if (nccl_world) {
+        exchange_by_nccl(from, to, count);
+        return;
+    }
     enter_collective();
     MPI_Alltoall(from, count, MPI_DOUBLE, to, count, MPI_DOUBLE, MPI_COMM_WORLD);
     leave_collective();
@@ -142,10 +156,12 @@ static double relative_error(const void *on_device, double scale, const double c
 
 int main(int argc, char **argv)
 {
+    const char *library = NULL;
     const option_spec_t options[] = {
         {"--size", "points along an edge of the cube; a multiple of the ranks", .value = &n,
          .most = 1000},
         {"--round-trips", "transforms forward and back", .value = &round_trips, .most = 1000000},
+        {"--nccl", "a library, such as libnccl.so.2, to use in place of MPI", .text = &library},
         {0},
     };
     start("fft", options, argc, argv);
@@ -164,6 +180,10 @@ int main(int argc, char **argv)
     double complex *known_field = tabulate(wave, 2);
     double complex *known_spectrum = tabulate(wave_transform, 1);
     check(cuMemcpyHtoD((CUdeviceptr)field, known_field, bytes));
+    if (library) {
+        start_nccl(library);
+        exchange(blocks, spectrum); /* it connects the ranks in its first call */
+    }
 
     start_clock();
     for (int trip = 0; trip < round_trips; trip++) {
@@ -178,6 +198,9 @@ int main(int argc, char **argv)
         printf("fft: %d^3 points, %d round trips, error %.1e forward and %.1e back "
                "(allowed: %.0e)\n",
                n, round_trips, there, back, allowed);
+    }
+    if (library) {
+        stop_nccl();
     }
     free(known_field);
     free(known_spectrum);

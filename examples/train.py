@@ -61,6 +61,11 @@ class Trainer(training.Trainer):
             MPI.Request.Testall(requests)  # lets the earlier ones move on
         self.collective_seconds += MPI.Wtime()
 
+    def wait_for_sums(self, requests: list[MPI.Request]) -> None:
+        self.collective_seconds -= MPI.Wtime()
+        MPI.Request.Waitall(requests)
+        self.collective_seconds += MPI.Wtime()
+
     def step(self) -> None:
         inputs, delta = self.forward()
         requests: list[MPI.Request] = []
@@ -70,11 +75,35 @@ class Trainer(training.Trainer):
                 self.reduce(self.buckets[i], requests)
             if i > 0:
                 delta = (delta @ self.weights[i].T) * (1 - inputs[i] * inputs[i])
-        self.collective_seconds -= MPI.Wtime()
-        MPI.Request.Waitall(requests)
-        self.collective_seconds += MPI.Wtime()
+        self.wait_for_sums(requests)
         for layer, bucket in zip(self.weights, self.buckets, strict=True):
             layer -= self.rate * bucket
+
+
+class NcclTrainer(Trainer):
+    """The same on NCCL, for comparison. The sums run on a stream of their own."""
+
+    def __init__(
+        self, xp: Any, args: argparse.Namespace, start: Array, shards: range, comm: MPI.Comm
+    ) -> None:
+        from cupy.cuda import nccl
+
+        super().__init__(xp, args, start, shards, comm)
+        self.stream = xp.cuda.Stream(non_blocking=True)
+        self.sum_of_floats = nccl.NCCL_FLOAT32, nccl.NCCL_SUM
+        if comm.size > 1:
+            name = comm.bcast(nccl.get_unique_id() if comm.rank == 0 else None)
+            self.nccl = nccl.NcclCommunicator(comm.size, name, comm.rank)
+            self.reduce(self.buckets[0], [])  # it connects the ranks in its first call
+            self.wait_for_sums([])
+
+    def reduce(self, bucket: Array, _requests: list[MPI.Request]) -> None:
+        address = bucket.data.ptr
+        self.stream.wait_event(self.xp.cuda.get_current_stream().record())
+        self.nccl.allReduce(address, address, bucket.size, *self.sum_of_floats, self.stream.ptr)
+
+    def wait_for_sums(self, _requests: list[MPI.Request]) -> None:
+        self.xp.cuda.get_current_stream().wait_event(self.stream.record())
 
 
 def choose_gpu() -> Any:
@@ -92,10 +121,14 @@ def main() -> int:
     add = parser.add_argument
     add("--blocking", action="store_true", help="use Allreduce in place of Iallreduce")
     add("--numpy", action="store_true", help="run on the host, without CuPy")
+    add("--nccl", action="store_true", help="use CuPy's NCCL in place of MPI")
     args = parser.parse_args()
+    if args.nccl and (args.numpy or args.blocking):
+        parser.error("--nccl goes with neither --numpy nor --blocking")
     xp = np if args.numpy else choose_gpu()
     MPI.Init()
-    return training.run("train", args, partial(Trainer, xp, args), allowed=1e-3)
+    new_trainer = partial(NcclTrainer if args.nccl else Trainer, xp, args)
+    return training.run("train", args, new_trainer, allowed=1e-3, waits=not args.nccl)
 
 
 if __name__ == "__main__":

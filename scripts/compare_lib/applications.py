@@ -30,11 +30,13 @@ COLLECTIVES = {
     "train.py": "iallreduce",
     "ddp.py": "allreduce",
 }
-STREAM, GRAPH, NCCL = "--mode stream", "--mode graph", "--mode nccl"
-# By program and stack. ddp.py's NCCL is on a stream too.
+STREAM, GRAPH = "--mode stream", "--mode graph"
+# By program and stack. NCCL is always on a stream.
 ORDERED_FORMS = {
     "cg": {"gpu": [STREAM, GRAPH], "nccl": [STREAM, GRAPH]},
-    "ddp.py": {"gpu": [STREAM], "nccl": [NCCL]},
+    "fft": {"nccl": [""]},
+    "train.py": {"nccl": ["--nccl"]},
+    "ddp.py": {"gpu": [STREAM], "nccl": ["--mode nccl"]},
 }
 SOURCES = Path(__file__).resolve().parents[2]
 VERDICT = re.compile(r"^\w+: (right|WRONG) on (\d+) ranks in ([\d.]+) s(?:, ([\d.]+) s of)?", re.M)
@@ -56,7 +58,7 @@ class Job:
 
     @property
     def is_ordered(self) -> bool:
-        return self.form in (STREAM, GRAPH, NCCL)
+        return self.form in (STREAM, GRAPH) or self.stack == "nccl"
 
     def __str__(self) -> str:
         return f"{self.stack} {self.form}".strip()
@@ -178,7 +180,8 @@ def quickest(timings: list[Timing], stacks: tuple[str, ...]) -> Timing | None:
 
 def ordered_row(sound: list[Timing]) -> list[str]:
     """Each stack's quickest form is set beside our own."""
-    by_job = {(t.job.stack, t.job.form.replace(NCCL, STREAM)): t for t in sound}
+    by_job = {(t.job.stack, t.job.form): t for t in sound}
+    by_job |= {(t.job.stack, STREAM): t for t in sound if t.job.is_ordered and t.job.form != GRAPH}
     own, peer, nccl = (quickest(sound, stacks) for stacks in (("gpu",), PEERS, ("nccl",)))
     shown = [peer, by_job.get(("gpu", ""))]
     shown += [by_job.get((stack, form)) for stack in ("gpu", "nccl") for form in (STREAM, GRAPH)]

@@ -23,6 +23,8 @@ else
 fi
 
 expect_wrong 2 "${train[@]}"
+expect_exit 2 1 "${train[@]}" --nccl --blocking
+expect_line "error: --nccl goes with neither"
 
 # The ranks agree with each other and with one process, but the loss rises.
 expect_exit 1 1 "${train[@]}" --rate 5 --steps 1
