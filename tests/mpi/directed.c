@@ -12,6 +12,7 @@ static const named_test_t tests[] = {
     {"neighborhoods", test_neighborhoods},
     {"halo", test_halo},
     {"irregular-types", test_irregular_types},
+    {"upload-passes-stuck-launch", test_upload_passes_stuck_launch},
     {"table-in-two-contexts", test_table_in_two_contexts},
     {"component-runs-ahead", test_component_runs_ahead},
     {"isolated-rank", test_isolated_rank},

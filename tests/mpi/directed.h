@@ -60,6 +60,7 @@ void test_halo(void);
 
 /* test_irregular.c */
 void test_irregular_types(void);
+void test_upload_passes_stuck_launch(void);
 void test_table_in_two_contexts(void);
 
 /* test_links.c */

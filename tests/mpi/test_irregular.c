@@ -1,5 +1,6 @@
 /* An executor reads the tables of its peers' irregular datatypes, once those are on the GPU. */
 #include "directed.h"
+#include "flags.h"
 
 static void run_twice(const scenario_t *scenario, path_set_t second)
 {
@@ -50,6 +51,66 @@ void test_irregular_types(void)
             scenario.placements[1][i % 2].memory = MEMORY_POOL;
             run_twice(&scenario, UNMAPPED_PATHS);
         }
+    }
+}
+
+/*
+ * Rank 0 has launched an earlier call behind its default stream, which is stuck until the rank has
+ * taken a message. So the upload of a table must not queue behind that launch.
+ */
+static void upload_beside_stuck_launch(void)
+{
+    const scenario_t plain = scenario_plain(ALLREDUCE, NONBLOCKING, SMALL_COUNT, MEMORY_DEVICE);
+    const scenario_t irregular = with_tables(BCAST, BLOCKING, 120);
+    const path_set_t fast = UNMAPPED_PATHS | PATH_SET(PATH_ZERO_COPY);
+    atomic_int *flags = flags_create();
+    trial_t *earlier = trial_create(&plain, MPI_COMM_WORLD, world_rank());
+    MPI_Request message = MPI_REQUEST_NULL;
+
+    run_twice(&irregular, fast);
+    trial_t *later = trial_create(&irregular, MPI_COMM_WORLD, world_rank());
+    trial_load(earlier);
+    trial_complete(earlier, fast);
+    trial_load(earlier);
+    trial_load(later);
+    CHECK_CUDA(cuCtxSynchronize());
+    if (world_rank() == 0) {
+        trial_load_kernels(); /* which makes it the previous executor */
+        CHECK_MPI(MPI_Irecv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &message));
+    } else {
+        trial_start(earlier);
+        for (int i = 0; i < 1000; i++) { /* until it is ready */
+            CHECK_MPI(MPI_Test(&earlier->request, &(int){0}, MPI_STATUS_IGNORE));
+        }
+    }
+    CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
+    if (world_rank() == 0) {
+        flag_hold_stream(&flags[1]);
+        trial_start(earlier);
+        atomic_store(&flags[0], 1);
+    } else if (world_rank() == 1) {
+        flag_await(&flags[0], 1);
+        CHECK_MPI(MPI_Ssend(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD));
+        atomic_store(&flags[1], 1);
+    }
+    trial_start(later);
+    trial_wait(earlier);
+    CHECK_MPI(MPI_Wait(&message, MPI_STATUS_IGNORE));
+    trial_verify(earlier);
+    trial_verify(later);
+    trial_destroy(earlier);
+    trial_destroy(later);
+    flags_destroy(flags);
+}
+
+/* A rank that is held up for a few microseconds does not launch so soon, so this tries often. */
+void test_upload_passes_stuck_launch(void)
+{
+    const scenario_t first = scenario_plain(ALLREDUCE, BLOCKING, SMALL_COUNT, MEMORY_DEVICE);
+
+    run_on_world(&first);
+    for (int i = 0; i < 10; i++) {
+        upload_beside_stuck_launch();
     }
 }
 
