@@ -8,6 +8,9 @@ launch 3 tests/mpi/directed every-type-and-op every-collective intercommunicator
     reused-address default-stream reproducible-sums foreign-context empty-calls \
     mismatched-calls own-context repeated-calls irregular-types table-in-two-contexts
 
+launch 3 --mca coll_gpu_report 1 tests/mpi/directed irregular-in-banks
+expect_row 1 alltoall 2 "$n" small banked direct strip_mine "not mappable$pool"
+
 launch 3 --mca coll_gpu_report 1 tests/mpi/directed long-banked-copies
 expect_row 1 alltoall 1 "$n" large banked "engine|direct" "-|strip_mine" \
     "(not mappable|host bank, as MPS is off)$pool"

@@ -23,7 +23,7 @@ done
 
 export CUDA_SIM_DEVICES=3
 launch 5 tests/mpi/directed --spread reproducible-sums sums-by-gpu reused-address sleeping-executor \
-    irregular-types
+    irregular-types tables-of-split-pairs
 launch 5 "${small_bins[@]}" tests/mpi/directed --spread changing-gpus
 launch 5 --mca coll_gpu_reproducible 1 tests/mpi/directed --spread reproducible-sums sums-ignore-size
 

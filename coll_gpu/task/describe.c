@@ -99,17 +99,20 @@ bool coll_gpu_task_lay_out(coll_gpu_task_t *task)
  * A kernel searches a table for each word, so none is offered to ranks that may have to do that
  * across a link. A start cannot wait for an upload, and leaves that to the copies through the bank.
  */
-static bool export_tables(coll_gpu_task_t *task)
+static bool export_tables(coll_gpu_task_t *task, offer_t *const *offer)
 {
     coll_gpu_buffer_layout_t *layout = task->own.layout;
     coll_gpu_context_t *context = task->work.context;
     uint64_t address = 0;
 
-    if (!has_banks(task) || context == NULL || context->sharers < task->team->members.size) {
+    if (!has_banks(task) || task->team->spanned_gpus || context == NULL ||
+        context->sharers < task->team->members.size) {
         return false;
     }
     for (int side = 0; side < COLL_GPU_SIDES; side++) {
-        for (int row = 0; row < coll_gpu_side_rows(&layout->side[side]); row++) {
+        bool offered = offer[task->call.view[side].buffer]->why_banked == COLL_GPU_NO_REASON;
+
+        for (int row = 0; offered && row < coll_gpu_side_rows(&layout->side[side]); row++) {
             coll_gpu_pattern_t *pattern = &layout->block[row][side].pattern;
 
             if (pattern->table == NULL) {
@@ -125,28 +128,33 @@ static bool export_tables(coll_gpu_task_t *task)
         }
     }
     task->own.tables.owner = 0;
-    return coll_gpu_pool_export(context, address, &task->own.tables) == COLL_GPU_NO_REASON;
+    return address != 0 &&
+           coll_gpu_pool_export(context, address, &task->own.tables) == COLL_GPU_NO_REASON;
 }
 
 static void offer_side(coll_gpu_task_t *task, int index, offer_t *offer)
 {
     const coll_gpu_buffer_layout_t *layout = task->own.layout;
+    coll_gpu_attributes_t *attributes = &task->own.attributes;
     coll_gpu_reason_t reason =
         coll_gpu_max(offer->why_banked,
                      index == COLL_GPU_TARGET && task->call.banks_target ? COLL_GPU_IN_PLACE : 0);
     bool has_bytes = false;
+    bool has_table = false;
 
     for (int row = 0; row < coll_gpu_side_rows(&layout->side[index]); row++) {
         const coll_gpu_block_t *block = &layout->block[row][index];
 
-        if (block->pattern.table != NULL && !task->own.attributes.exports_tables) {
-            reason = coll_gpu_max(reason, COLL_GPU_IRREGULAR_TYPE);
-        }
+        has_table |= block->pattern.table != NULL;
         has_bytes |= block->bytes > 0;
+    }
+    if (has_table && !attributes->exports_tables) {
+        reason = coll_gpu_max(reason, COLL_GPU_IRREGULAR_TYPE);
     }
     if (has_bytes && task->call.members->size > 1) {
         expose_or_bank(task, index, offer, reason);
     }
+    attributes->banks_irregular |= has_table && attributes->banked_blocks[index] > 0;
 }
 
 /* Sets all but whether it is new. */
@@ -235,7 +243,7 @@ static coll_gpu_reason_t describe_buffers(coll_gpu_task_t *task)
     if (!coll_gpu_task_lay_out(task)) {
         return COLL_GPU_OUT_OF_MEMORY;
     }
-    attributes->exports_tables = task->own.irregular && export_tables(task);
+    attributes->exports_tables = task->own.irregular && export_tables(task, offer);
     for (int side = 0; side < COLL_GPU_SIDES; side++) {
         offer_side(task, side, offer[view[side].buffer]);
     }

@@ -64,6 +64,7 @@ typedef struct coll_gpu_team {
     bool awaits_message; /* some call does, on the team's channel, so no other may */
     bool socket_failed;  /* in an earlier call, so the later ones do not export virtual memory */
     bool lacked_banks;   /* for the sums of an earlier call, so the later ones do without */
+    bool spanned_gpus;   /* in the latest direct call, so the next exports no tables */
     coll_gpu_reason_t refusal; /* the worst of a mapping so far, so they export no buffers at all */
 
     /* All ranks see their concurrent kernels pause, and so count these alike. */

@@ -12,6 +12,8 @@ static const named_test_t tests[] = {
     {"neighborhoods", test_neighborhoods},
     {"halo", test_halo},
     {"irregular-types", test_irregular_types},
+    {"tables-of-split-pairs", test_tables_of_split_pairs},
+    {"irregular-in-banks", test_irregular_in_banks},
     {"upload-passes-stuck-launch", test_upload_passes_stuck_launch},
     {"table-in-two-contexts", test_table_in_two_contexts},
     {"component-runs-ahead", test_component_runs_ahead},

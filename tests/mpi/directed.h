@@ -60,6 +60,8 @@ void test_halo(void);
 
 /* test_irregular.c */
 void test_irregular_types(void);
+void test_tables_of_split_pairs(void);
+void test_irregular_in_banks(void);
 void test_upload_passes_stuck_launch(void);
 void test_table_in_two_contexts(void);
 

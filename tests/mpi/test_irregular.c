@@ -54,6 +54,38 @@ void test_irregular_types(void)
     }
 }
 
+/* Each GPU has as many ranks as a pair has, but neighboring ranks are on different ones. */
+void test_tables_of_split_pairs(void)
+{
+    const scenario_t first = scenario_plain(ALLREDUCE, BLOCKING, SMALL_COUNT, MEMORY_DEVICE);
+    const int paired = world_rank() < world_size() / 2 * 2;
+    MPI_Comm pair;
+
+    run_on_world(&first);
+    CHECK_MPI(MPI_Comm_split(MPI_COMM_WORLD, paired ? world_rank() / 2 : MPI_UNDEFINED, 0, &pair));
+    if (paired) {
+        scenario_t scenario = with_tables(ALLTOALL, BLOCKING, 120);
+
+        scenario.ranks = 2;
+        trial_t *trial = trial_create(&scenario, pair, world_rank() % 2);
+        trial_load(trial);
+        trial_complete(trial, UNMAPPED_PATHS | PATH_SET(PATH_ZERO_COPY));
+        trial_load(trial);
+        trial_complete(trial, UNMAPPED_PATHS);
+        trial_destroy(trial);
+        CHECK_MPI(MPI_Comm_free(&pair));
+    }
+}
+
+/* Only a kernel can copy such a buffer, so a host bank would save no turn. The report shows it. */
+void test_irregular_in_banks(void)
+{
+    scenario_t scenario = with_tables(ALLTOALL, BLOCKING, 120);
+
+    scenario_set_memory(&scenario, MEMORY_POOL);
+    run_twice(&scenario, PATH_SET(PATH_BANKED));
+}
+
 /*
  * Rank 0 has launched an earlier call behind its default stream, which is stuck until the rank has
  * taken a message. So the upload of a table must not queue behind that launch.

@@ -15,6 +15,7 @@ static const named_test_t tests[] = {
     {"reductions", test_reductions},
     {"point-to-point", test_point_to_point},
     {"managed", test_managed},
+    {"managed-table", test_managed_table},
     {"managed-result", test_managed_result},
     {"uploads", test_uploads},
     {"overlap", test_overlap},

@@ -52,6 +52,7 @@ void test_reductions(void);
 
 /* test_turns.c */
 void test_managed(void);
+void test_managed_table(void);
 void test_managed_result(void);
 void test_uploads(void);
 

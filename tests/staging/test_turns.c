@@ -22,6 +22,23 @@ void test_managed(void)
     }
 }
 
+/* The CPU reads an irregular type's table where it is. */
+void test_managed_table(void)
+{
+    const bool turns = site_of_world().takes_turns[world_rank()];
+    scenario_t scenario = scenario_plain(BCAST, BLOCKING, 120, MEMORY_MANAGED);
+
+    scenario.seed = 1; /* its indexed types are irregular */
+    scenario.granule = 12;
+    for (int rank = 0; rank < scenario.ranks; rank++) {
+        scenario.placements[rank][SEND].shape = SHAPE_INDEXED;
+        scenario.placements[rank][RECEIVE].shape = SHAPE_INDEXED;
+    }
+    spy.last_upload = 0;
+    watch(&scenario, PATH_SET(turns ? PATH_STAGED : PATH_BANKED));
+    CHECK((spy.last_upload == 0) == turns);
+}
+
 /* On five ranks, where an allgather's result outgrows what the CPU copies before its blocks do. */
 void test_managed_result(void)
 {

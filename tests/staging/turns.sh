@@ -4,7 +4,7 @@
 . "$(dirname "$0")/../common.sh"
 
 use_banks
-launch 3 tests/staging/staging managed uploads
+launch 3 tests/staging/staging managed managed-table uploads
 launch 5 tests/staging/staging managed-result
 
 use_simulator
@@ -14,4 +14,4 @@ for call in allreduce iallreduce allreduce_init; do
     expect_row 0 $call 4 "$n" stock staged - - "left to the CPU, as MPS is off$managed"
     expect_row 0 $call 4 "$n" small banked direct strip_mine "not mappable$managed"
 done
-CUDA_SIM_MPS=1 launch 3 tests/staging/staging managed uploads
+CUDA_SIM_MPS=1 launch 3 tests/staging/staging managed managed-table uploads

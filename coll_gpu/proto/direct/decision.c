@@ -91,7 +91,7 @@ static bool host_copies_need_turns(const coll_gpu_attributes_t *const *attribute
 
     for (int rank = 0; rank < size; rank++) {
         need |= attributes[rank]->allocator == COLL_GPU_FROM_MANAGED ||
-                attributes[rank]->why_banked == COLL_GPU_IRREGULAR_TYPE;
+                attributes[rank]->banks_irregular;
     }
     return need;
 }

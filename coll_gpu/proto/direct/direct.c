@@ -125,6 +125,7 @@ static coll_gpu_status_t adopt_decision(coll_gpu_task_t *task, coll_gpu_direct_t
     task->algorithm = decision->algorithm;
     task->outcome = decision->outcome;
     task->team->rest -= decision->rests;
+    task->team->spanned_gpus = decision->gpus > 1;
     if (decision->channel_blocks > 0) {
         return coll_gpu_task_hand_over(task, decision->channel_blocks);
     }
