@@ -123,7 +123,10 @@ coll_gpu_status_t coll_gpu_stream_await(coll_gpu_stream_t stream, coll_gpu_event
 coll_gpu_status_t coll_gpu_stream_copy(coll_gpu_stream_t stream, uint64_t to, uint64_t from,
                                        size_t bytes);
 
-/* The same on the context's own stream, and it is complete on return. */
+/*
+ * The same, and it is complete on return. It takes the side stream, since the first may hold
+ * another call that awaits the default stream.
+ */
 coll_gpu_status_t coll_gpu_context_copy(const coll_gpu_context_t *context, uint64_t to,
                                         uint64_t from, size_t bytes);
 

@@ -71,8 +71,8 @@ coll_gpu_status_t coll_gpu_stream_copy(coll_gpu_stream_t stream, uint64_t to, ui
 coll_gpu_status_t coll_gpu_context_copy(const coll_gpu_context_t *context, uint64_t to,
                                         uint64_t from, size_t bytes)
 {
-    COLL_GPU_TRY(coll_gpu_stream_copy(context->stream, to, from, bytes));
-    return coll_gpu_stream_synchronize(context->stream);
+    COLL_GPU_TRY(coll_gpu_stream_copy(context->side_stream, to, from, bytes));
+    return coll_gpu_stream_synchronize(context->side_stream);
 }
 
 coll_gpu_status_t coll_gpu_copy_aside(uint64_t to, uint64_t from, size_t bytes)

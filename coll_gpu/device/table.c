@@ -140,7 +140,6 @@ static const copy_t *find_copy(const coll_gpu_table_t *table, const coll_gpu_con
     return copy;
 }
 
-/* On the side stream, since the first may hold another call that awaits the default stream. */
 static coll_gpu_status_t add_copy(coll_gpu_table_t *table, coll_gpu_context_t *context)
 {
     COLL_GPU_TRY(coll_gpu_context_need_stream(context));
@@ -153,11 +152,8 @@ static coll_gpu_status_t add_copy(coll_gpu_table_t *table, coll_gpu_context_t *c
 
     coll_gpu_status_t status = allocate(copy, context);
     if (status == COLL_GPU_DONE) {
-        status = coll_gpu_stream_copy(context->side_stream, copy->address, (uintptr_t)table->runs,
-                                      bytes_of(table));
-    }
-    if (status == COLL_GPU_DONE) {
-        status = coll_gpu_stream_synchronize(context->side_stream);
+        status =
+            coll_gpu_context_copy(context, copy->address, (uintptr_t)table->runs, bytes_of(table));
     }
     if (status != COLL_GPU_DONE) {
         CU_CALL(cuStreamSynchronize, context->side_stream); /* before its room serves another */

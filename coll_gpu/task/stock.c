@@ -2,8 +2,7 @@
 
 #include "coll_gpu/plan/fragment.h"
 
-/* Measured: where staging and UCX break even. The last is of a buffer, and the others of a block.
- */
+/* Measured: where staging and UCX break even. All but the last are of a block. */
 #define SHORT_PAIR (UINT64_C(12) << 10)
 #define SHORT_SCATTER (UINT64_C(32) << 10)
 #define SHORT_IN_TURNS (UINT64_C(1152) << 10)
