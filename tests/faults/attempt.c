@@ -131,20 +131,6 @@ static void use_again(const route_t *route, form_t form, MPI_Comm comm, bool aft
     trial_destroy(trial);
 }
 
-/*
- * Buffers have had only one use if they died with their context, or if their communicator has given
- * up mapping. After many such the next ones would be banked as new. A second use makes up for them.
- * That takes a new context, as one whose kernels have failed to load does not try again.
- */
-static void reuse_buffers(const route_t *route)
-{
-    renew_context(true);
-    MPI_Comm comm = route_communicator(route);
-    route_run(route, BLOCKING, comm);
-    route_run(route, BLOCKING, comm);
-    CHECK_MPI(MPI_Comm_free(&comm));
-}
-
 static void expect_no_leak(void)
 {
     const cuda_sim_holdings_t held = cuSimHoldings();
@@ -233,8 +219,5 @@ ending_t attempt_run(const attempt_t *attempt)
         renew_context(attempt->cold);
     }
     expect_no_leak();
-    if (ending != UNSTRUCK && attempt->cold) {
-        reuse_buffers(attempt->route);
-    }
     return ending;
 }
