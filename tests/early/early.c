@@ -19,6 +19,7 @@ enum {
 };
 
 #define MOST_TRIES 200
+#define USES_UNTIL_SETTLED 1024
 #define ZERO_COPY PATH_SET(PATH_ZERO_COPY)
 
 static MPI_Comm comm;
@@ -81,6 +82,25 @@ static void prime(int apart_ns)
     const scenario_t scenario = device_call(ALLREDUCE, SHORT);
 
     complete(load(&scenario), (story_t){.apart_ns = apart_ns}, ZERO_COPY);
+}
+
+/* Uses the buffers that all later trials will get, until any rank may lead. */
+static void settle(void)
+{
+    buffer_t *buffers[4];
+
+    check_case("settling");
+    buffer_free_unused();
+    for (int i = 0; i < LENGTH(buffers); i++) {
+        buffers[i] = buffer_acquire(MEMORY_DEVICE, (size_t)world_size() * 2 * LONG * sizeof(int));
+    }
+    for (int use = 0; use < LENGTH(buffers) + USES_UNTIL_SETTLED; use += 2) {
+        CHECK_MPI(MPI_Allreduce(buffers[use % 4]->data, buffers[use % 4 + 1]->data, 1, MPI_INT,
+                                MPI_BOR, comm));
+    }
+    for (int i = 0; i < LENGTH(buffers); i++) {
+        buffer_release(buffers[i]);
+    }
 }
 
 static story_t run_primed(const scenario_t *scenario, story_t story, path_set_t allowed)
@@ -252,7 +272,26 @@ static void test_reset(void)
     test_mistake();
     gpu_reset();
     spy_forget_context();
+    settle();
     expect(SERVED, &scenario, led_by(0));
+}
+
+/* Whichever rank comes first, one rank maps new buffers, and only that one launches early. */
+static void test_new_buffers(void)
+{
+    const scenario_t scenario = device_call(ALLREDUCE, SHORT);
+    int leaders = 0;
+
+    buffer_free_unused();
+    for (int first = 0; first <= last; first++) {
+        check_case("new buffers, rank %d first", first);
+        leaders += run_primed(&scenario, led_by(first), ZERO_COPY).fate != NOT_LAUNCHED;
+    }
+    CHECK(leaders == 1);
+    settle();
+    for (int first = 0; first <= last; first++) {
+        expect(SERVED, &scenario, led_by(first));
+    }
 }
 
 static atomic_int released;
@@ -323,6 +362,7 @@ static const named_test_t tests[] = {
     {"batches", test_batches},
     {"other-memory", test_other_memory},
     {"longer-block", test_longer_block},
+    {"new-buffers", test_new_buffers},
     {"mistake", test_mistake},
     {"reset", test_reset},
     {"busy-stream", test_busy_stream},
@@ -345,7 +385,7 @@ int main(int argc, char **argv)
     gpu_open(0);
     paths_open();
     comm = duplicate_world();
-    prime(0); /* in a communicator's first call, ranks wait before they arrive */
+    settle();
     menu_run_all(tests, names);
     check_case("shutdown");
     CHECK_MPI(MPI_Comm_free(&comm));

@@ -12,7 +12,8 @@
  * others from executing, prepares while they ask, and lets the GPU do its waiting.
  *
  * Where ranks come to their short calls one after another, and take no turns on a GPU, the first to
- * come leads instead. It launches a kernel at once, which then waits for its batch.
+ * come leads instead. It launches a kernel at once, which then waits for its batch. Each leader
+ * must map the buffers for itself, so while those are new only the previous executor leads.
  */
 #include "coll_gpu/proto/direct/direct.h"
 
@@ -26,6 +27,14 @@
 #define HEAD_START_NS 8000
 /* Ranks that come closer together lose more by the mailbox than they gain. */
 #define STAGGERED_NS 1000
+/* Mapping a call's buffers takes milliseconds, and an early launch saves a few microseconds. */
+#define USES_UNTIL_SETTLED 1024
+
+/* Its peers' buffers are taken to be as old as this rank's. */
+static bool is_settled(void)
+{
+    return coll_gpu_quota_uses_since_new() >= USES_UNTIL_SETTLED;
+}
 
 /* Of the kernel that the first rank to come would launch, or 0 if the call is to have none. */
 static unsigned count_early_blocks(const coll_gpu_task_t *task)
@@ -63,7 +72,8 @@ void coll_gpu_election_try_to_lead(coll_gpu_task_t *task, coll_gpu_direct_t *dir
     direct->early_blocks = staggered ? count_early_blocks(task) : 0;
 
     bool open = direct->early_blocks > 0;
-    bool early = open && coll_gpu_slot_attendance(&task->slot) == COLL_GPU_IN_PROGRESS;
+    bool early = open && (context->executed_last || is_settled()) &&
+                 coll_gpu_slot_attendance(&task->slot) == COLL_GPU_IN_PROGRESS;
 
     /* An earlier task must not have to queue behind this one's wait for the default stream. */
     if (!task->alone || !(early || (context->executed_last && coll_gpu_execution_is_warm(task)))) {
@@ -262,7 +272,7 @@ void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *dir
         task->team->staggered = direct->decision.rounds.partitions == 1 && came_staggered(task);
     }
     /* Long calls stay with the rank that has their buffers mapped. */
-    if (direct->early_blocks == 0) {
+    if (direct->early_blocks == 0 || !is_settled()) {
         context->executed_last = direct->role == COLL_GPU_EXECUTOR;
     }
     if (direct->saw_late) {
