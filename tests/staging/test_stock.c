@@ -94,6 +94,8 @@ void test_beside_host(void)
         const scenario_t scenario = between_groups(ALLTOALL, BLOCKING, count + past, MEMORY_DEVICE);
         expect_plain(&scenario, turns && !past ? PATH_STAGED : movement_path(MEMORY_DEVICE));
     }
+    const scenario_t managed = between_groups(ALLTOALL, BLOCKING, SHORT, MEMORY_MANAGED);
+    watch(&managed, PATH_SET(movement_path(MEMORY_MANAGED)));
 }
 
 /* A kernel packs into pinned or into device memory. So the job must have pinned nothing so far. */
