@@ -8,6 +8,7 @@ starts as soon as the backward pass has made it and runs behind the layers that 
 
 # ruff: noqa: E402
 import argparse
+import importlib
 import sys
 from functools import partial
 from typing import Any
@@ -126,6 +127,8 @@ def main() -> int:
     if args.nccl and (args.numpy or args.blocking):
         parser.error("--nccl goes with neither --numpy nor --blocking")
     xp = np if args.numpy else choose_gpu()
+    if args.nccl and not importlib.import_module("cupy.cuda.nccl").available:
+        sys.exit("train: CuPy has found no NCCL. Install that, or leave out --nccl.")
     MPI.Init()
     new_trainer = partial(NcclTrainer if args.nccl else Trainer, xp, args)
     return training.run("train", args, new_trainer, allowed=1e-3, waits=not args.nccl)

@@ -1,6 +1,6 @@
 /*
  * NCCL, loaded when a program runs, so that building needs none of it. The benchmark and the
- * conjugate-gradient example share this.
+ * examples share this.
  */
 #ifndef BENCH_NCCL_LIBRARY_H
 #define BENCH_NCCL_LIBRARY_H
