@@ -57,11 +57,10 @@ static bool staging_is_quicker(const coll_gpu_task_t *task)
                             : (id == COLL_GPU_ID_allgather || id == COLL_GPU_ID_allgatherv) &&
                                   task->call.form == COLL_GPU_BLOCKING;
 
-    if (coll_gpu_call_allocator(task->memory) == COLL_GPU_FROM_MANAGED) {
-        return false; /* every copy of it takes a turn, ours too */
-    }
     if (task->work.context->sharers > 1 && !task->work.context->under_mps) {
-        return (beside_host || task->call.members->inter) &&
+        /* Every copy of managed memory takes a turn, ours too. */
+        return coll_gpu_call_allocator(task->memory) != COLL_GPU_FROM_MANAGED &&
+               (beside_host || task->call.members->inter) &&
                (in_fragments || block <= SHORT_IN_TURNS);
     }
     return beside_host &&
