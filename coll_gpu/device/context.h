@@ -39,7 +39,7 @@ typedef struct coll_gpu_context {
         struct {
             CUstream stream;          /* waits for none of the application's work */
             CUstream blocking_stream; /* waits for the legacy default stream, and for no other */
-            CUstream side_stream;     /* like the first, for copies that overlap its work */
+            CUstream side_stream;     /* like the first, for copies that must not queue there */
         };
         CUstream streams[COLL_GPU_STREAMS];
     };

@@ -40,7 +40,7 @@ static record_t records[COLL_GPU_EXPORTS_ENTRIES];
 static LIST_HEAD(, record) buckets[BUCKETS];
 static TAILQ_HEAD(, record) lowest_first = TAILQ_HEAD_INITIALIZER(lowest_first);
 static uint64_t now;
-static uint64_t added_at; /* when the latest of the program's allocations came */
+static uint64_t additions;
 static size_t cached_count;
 static quota_t quotas[DEVICES + 1]; /* the last is for the component's own memory, and no limit */
 static int node_ranks;              /* the most ranks that a call has found on this node */
@@ -219,13 +219,13 @@ static coll_gpu_status_t add(coll_gpu_context_t *context, int ranks,
                           .exported = exported,
                           .quota = quota_of(context)};
     insert(*record);
-    added_at = context != NULL ? now : added_at;
+    additions += context != NULL;
     return COLL_GPU_DONE;
 }
 
-uint64_t coll_gpu_quota_uses_since_new(void)
+uint64_t coll_gpu_quota_additions(void)
 {
-    return now - added_at;
+    return additions;
 }
 
 /* Whether it has missed two turns, and has not been used since the time of the rival's last use. */

@@ -34,8 +34,8 @@ coll_gpu_status_t coll_gpu_quota_export(coll_gpu_context_t *context, int ranks,
                                         const coll_gpu_allocation_t *allocation,
                                         coll_gpu_export_t *exported, bool *cached);
 
-/* The uses that have been noted since one of the program's allocations had its first. */
-uint64_t coll_gpu_quota_uses_since_new(void);
+/* How many of the program's allocations have had their first export. */
+uint64_t coll_gpu_quota_additions(void);
 
 /* How much of the context's GPU the process's calls would have peers map. */
 uint64_t coll_gpu_quota_wanted(const coll_gpu_context_t *context);

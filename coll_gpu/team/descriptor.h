@@ -33,11 +33,12 @@ typedef struct coll_gpu_attributes {
     uint32_t wanted_mib; /* that it would have its peers keep mapped */
     uint64_t gpu;        /* equal for ranks on one GPU */
     uint8_t allocator;
-    bool suits_cpu;       /* the CPU had better copy its managed buffers, if ranks take turns */
-    bool exports_tables;  /* of the irregular datatypes on its sides that are not banked */
-    bool banks_irregular; /* a side that is banked has such a datatype */
-    bool lacked_banks;    /* as the team has it */
-    bool sole_call;       /* no other call of its process can run before this one has ended */
+    bool suits_cpu : 1;       /* the CPU had better copy its managed buffers, if ranks take turns */
+    bool exports_tables : 1;  /* of the irregular datatypes on its sides that are not banked */
+    bool banks_irregular : 1; /* a side that is banked has such a datatype */
+    bool lacked_banks : 1;    /* as the team has it */
+    bool sole_call : 1;       /* no other call of its process can run before this one has ended */
+    bool has_new_exports : 1; /* since the team's last call */
     /* For a concurrent kernel, or 0 if it can have none; and the most ranks seen on its GPU. */
     uint8_t multiprocessors, sharers;
 } coll_gpu_attributes_t;

@@ -71,7 +71,9 @@ typedef struct coll_gpu_team {
     unsigned pauses; /* since the last call that had none */
     unsigned rest;   /* calls that are to do without such kernels */
 
-    bool staggered; /* its last blocking call was one zero-copy launch, and ranks came apart */
+    bool staggered;     /* its last blocking call was one zero-copy launch, and ranks came apart */
+    uint64_t additions; /* the quota's, as of its last direct call */
+    unsigned unsettled; /* counts such calls down from one in which any rank had new exports */
 
     uint64_t calls[2]; /* that have drawn a number: the blocking ones, and the others */
     struct coll_gpu_poison *poison; /* that has come, for calls that have not ended */

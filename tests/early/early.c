@@ -19,7 +19,7 @@ enum {
 };
 
 #define MOST_TRIES 200
-#define USES_UNTIL_SETTLED 1024
+#define CALLS_UNTIL_SETTLED 512
 #define ZERO_COPY PATH_SET(PATH_ZERO_COPY)
 
 static MPI_Comm comm;
@@ -94,7 +94,7 @@ static void settle(void)
     for (int i = 0; i < LENGTH(buffers); i++) {
         buffers[i] = buffer_acquire(MEMORY_DEVICE, (size_t)world_size() * 2 * LONG * sizeof(int));
     }
-    for (int use = 0; use < LENGTH(buffers) + USES_UNTIL_SETTLED; use += 2) {
+    for (int use = 0; use < LENGTH(buffers) + 2 * CALLS_UNTIL_SETTLED; use += 2) {
         CHECK_MPI(MPI_Allreduce(buffers[use % 4]->data, buffers[use % 4 + 1]->data, 1, MPI_INT,
                                 MPI_BOR, comm));
     }
@@ -276,19 +276,24 @@ static void test_reset(void)
     expect(SERVED, &scenario, led_by(0));
 }
 
-/* Whichever rank comes first, one rank maps new buffers, and only that one launches early. */
+/* Whichever rank has new buffers, and whichever then comes first, only one launches early. */
 static void test_new_buffers(void)
 {
     const scenario_t scenario = device_call(ALLREDUCE, SHORT);
-    int leaders = 0;
 
-    buffer_free_unused();
-    for (int first = 0; first <= last; first++) {
-        check_case("new buffers, rank %d first", first);
-        leaders += run_primed(&scenario, led_by(first), ZERO_COPY).fate != NOT_LAUNCHED;
+    for (int renewer = 0; renewer <= last; renewer += last) {
+        int leaders = 0;
+
+        if (world_rank() == renewer) {
+            buffer_free_unused();
+        }
+        for (int first = 0; first <= last; first++) {
+            check_case("new buffers on rank %d, rank %d first", renewer, first);
+            leaders += run_primed(&scenario, led_by(first), ZERO_COPY).fate != NOT_LAUNCHED;
+        }
+        CHECK(leaders == 1);
+        settle();
     }
-    CHECK(leaders == 1);
-    settle();
     for (int first = 0; first <= last; first++) {
         expect(SERVED, &scenario, led_by(first));
     }

@@ -45,6 +45,9 @@ coll_gpu_status_t coll_gpu_election_offer_ready(coll_gpu_task_t *task, coll_gpu_
  */
 coll_gpu_reason_t coll_gpu_election_run(coll_gpu_task_t *task, coll_gpu_direct_t *direct);
 
+/* Once all have posted. New buffers keep all but the previous executor from launching early. */
+void coll_gpu_election_note_buffers(const coll_gpu_task_t *task);
+
 /* After the first round. Notes who executed, and whether anyone was late, for the next call. */
 void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *direct);
 

@@ -28,13 +28,7 @@
 /* Ranks that come closer together lose more by the mailbox than they gain. */
 #define STAGGERED_NS 1000
 /* Mapping a call's buffers takes milliseconds, and an early launch saves a few microseconds. */
-#define USES_UNTIL_SETTLED 1024
-
-/* Its peers' buffers are taken to be as old as this rank's. */
-static bool is_settled(void)
-{
-    return coll_gpu_quota_uses_since_new() >= USES_UNTIL_SETTLED;
-}
+#define CALLS_UNTIL_SETTLED 512
 
 /* Of the kernel that the first rank to come would launch, or 0 if the call is to have none. */
 static unsigned count_early_blocks(const coll_gpu_task_t *task)
@@ -72,7 +66,7 @@ void coll_gpu_election_try_to_lead(coll_gpu_task_t *task, coll_gpu_direct_t *dir
     direct->early_blocks = staggered ? count_early_blocks(task) : 0;
 
     bool open = direct->early_blocks > 0;
-    bool early = open && (context->executed_last || is_settled()) &&
+    bool early = open && (context->executed_last || task->team->unsettled == 0) &&
                  coll_gpu_slot_attendance(&task->slot) == COLL_GPU_IN_PROGRESS;
 
     /* An earlier task must not have to queue behind this one's wait for the default stream. */
@@ -257,6 +251,18 @@ static bool came_staggered(const coll_gpu_task_t *task)
     return STAGGERED_NS < last - first && last - first < COLL_GPU_PATIENCE_NS;
 }
 
+void coll_gpu_election_note_buffers(const coll_gpu_task_t *task)
+{
+    coll_gpu_team_t *team = task->team;
+
+    team->unsettled -= team->unsettled > 0;
+    for (int rank = 0; rank < task->slot.ring->size; rank++) {
+        if (coll_gpu_task_attributes(task, rank)->has_new_exports) {
+            team->unsettled = CALLS_UNTIL_SETTLED;
+        }
+    }
+}
+
 void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_context_t *context = task->work.context;
@@ -272,7 +278,7 @@ void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *dir
         task->team->staggered = direct->decision.rounds.partitions == 1 && came_staggered(task);
     }
     /* Long calls stay with the rank that has their buffers mapped. */
-    if (direct->early_blocks == 0 || !is_settled()) {
+    if (direct->early_blocks == 0 || task->team->unsettled > 0) {
         context->executed_last = direct->role == COLL_GPU_EXECUTOR;
     }
     if (direct->saw_late) {

@@ -81,12 +81,6 @@ uint64_t coll_gpu_ipc_budget(const coll_gpu_context_t *context)
     return UINT64_MAX;
 }
 
-/* So that any rank may launch early. */
-uint64_t coll_gpu_quota_uses_since_new(void)
-{
-    return UINT64_MAX;
-}
-
 uint64_t coll_gpu_quota_wanted(const coll_gpu_context_t *context)
 {
     (void)context;
