@@ -29,8 +29,6 @@ on_every_route() {
 sweep_every_route() {
     local form sweeper sweepers=() status=0
     local seconds=$((3 * seconds)) # for thousands of cases, each of which has its own limit
-    # Each cold attempt has new buffers, which would soon be banked for that and leave their route.
-    [ "$2" = warm ] || local -x OMPI_MCA_coll_gpu_new_buffer_max=0
     for form in blocking nonblocking persistent; do
         mkdir "$scratch/$form"
         TMPDIR=$scratch/$form log=/dev/null \

@@ -3,6 +3,7 @@
 #include "tests/mpi/menu.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     /* A rank's calls vary with the part that it gets, so the end takes more than one miss. */
@@ -69,6 +70,10 @@ int main(int argc, char **argv)
     int totals[ENDINGS] = {0};
     bool swept = false;
 
+    /* Each cold attempt has new buffers, which would soon be banked and so leave their route. */
+    if (attempt.cold) {
+        CHECK(setenv("OMPI_MCA_coll_gpu_new_buffer_max", "0", 1) == 0);
+    }
     check_init(MPI_THREAD_SINGLE);
     gpu_open(0);
     paths_open();
