@@ -190,6 +190,10 @@ static void test_strided(unsigned width, int odd_one)
     }
     EXPECT(operand[1].address == 2 * BASE + n[6] && operand[1].levels == 1);
     EXPECT(operand[1].runs == (3 + odd_one % 2) * BASE && operand[1].run_count == 5);
+
+    move = add(target, coll_gpu_operand(BASE, 0, &(coll_gpu_pattern_t){0}), 640);
+    memcpy(operand, &batch->slot[move->operands], sizeof operand);
+    EXPECT(operand[1].address == BASE && operand[1].levels == 0 && operand[1].runs == 0);
 }
 
 static void test_tiles(void)
