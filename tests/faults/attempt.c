@@ -79,9 +79,15 @@ static void line_up(const route_t *route, bool apart)
     }
 }
 
-/* An early launch needs a call that sets the communicator up, and one to which ranks come apart. */
+/*
+ * An early launch needs a call that sets the communicator up, and one to which ranks come apart. On
+ * new buffers it is only for the previous executor, which a call of its own makes rank 0.
+ */
 static trial_t *prepare(const attempt_t *attempt, MPI_Comm comm)
 {
+    if (attempt->route->early && world_rank() == 0) {
+        trial_load_kernels();
+    }
     trial_t *trial = create_trial(attempt->route, attempt->form, comm);
     CHECK_CUDA(cuCtxSynchronize());
     for (int calls = attempt->route->early ? 2 : !attempt->cold; calls > 0; calls--) {
