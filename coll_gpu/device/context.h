@@ -77,6 +77,12 @@ coll_gpu_context_t *coll_gpu_context_current(void);
 /* Whether no other has been seen, nor this one before a reset. */
 bool coll_gpu_context_is_only(const coll_gpu_context_t *context);
 
+/* Whether a call has found it sharing its GPU without MPS. */
+static inline bool coll_gpu_context_takes_turns(const coll_gpu_context_t *context)
+{
+    return context->sharers > 1 && !context->under_mps;
+}
+
 /* The reaper calls this and the next three without the lock. */
 bool coll_gpu_context_is_alive(const coll_gpu_context_t *context);
 /* The oldest that is alive on that GPU, or NULL. */

@@ -47,7 +47,7 @@ static bool stock_can_copy(const coll_gpu_task_t *task, const coll_gpu_memory_t 
  * copies each by itself, and on a shared GPU an upload takes a turn. Staging copies a whole buffer,
  * and takes none. In scatters and blocking allgathers UCX even uploads each fragment by itself.
  */
-static bool staging_is_quicker(const coll_gpu_task_t *task)
+static bool staging_is_quicker(const coll_gpu_task_t *task, const coll_gpu_memory_t *memory)
 {
     coll_gpu_collective_id_t id = task->call.collective->id;
     uint64_t block = coll_gpu_block_bytes(&task->call, task->memory);
@@ -57,9 +57,9 @@ static bool staging_is_quicker(const coll_gpu_task_t *task)
                             : (id == COLL_GPU_ID_allgather || id == COLL_GPU_ID_allgatherv) &&
                                   task->call.form == COLL_GPU_BLOCKING;
 
-    if (task->work.context->sharers > 1 && !task->work.context->under_mps) {
+    if (coll_gpu_context_takes_turns(task->work.context)) {
         /* Every copy of managed memory takes a turn, ours too. */
-        return coll_gpu_call_allocator(task->memory) != COLL_GPU_FROM_MANAGED &&
+        return memory->allocator != COLL_GPU_FROM_MANAGED &&
                (beside_host || task->call.members->inter) &&
                (in_fragments || block <= SHORT_IN_TURNS);
     }
@@ -86,7 +86,7 @@ static bool may_pass(const coll_gpu_task_t *task, int buffer)
 
     return (task->call.op == NULL || may_reduce_in_stock(task, memory)) &&
            task->team->settings.network_memory != COLL_GPU_NETWORK_HOST &&
-           suits_transport(task, memory) && !staging_is_quicker(task) &&
+           suits_transport(task, memory) && !staging_is_quicker(task, memory) &&
            stock_can_copy(task, &task->memory[COLL_GPU_BUFFERS - 1 - buffer]) &&
            !is_packed(&task->call.buffer[buffer]) &&
            coll_gpu_services.stock_takes_device_memory(task->team->comm, &task->call,
