@@ -81,8 +81,8 @@ typedef struct coll_gpu_descriptor {
     /* Released when kernels may touch the rank's memory; after these three, in round 0. */
     COLL_GPU_OWN_LINE coll_gpu_flag_t ready;
     int64_t ready_at;
-    bool executed_last;
-    bool gives_way; /* to a rank that comes late */
+    uint8_t priority; /* in the election */
+    bool gives_way;   /* to a rank that comes late */
     /* Marked once it awaits no default stream. It orders nothing. */
     coll_gpu_flag_t drained;
     /* Released by the rank's own copy between its buffers and its bank. */

@@ -11,7 +11,7 @@ if ! under_mps; then
 fi
 export CUDA_SIM_MPS=1 CUDA_SIM_PATIENCE_US=20000
 launch 5 $early left-alone served grids accesses giving-up batches other-memory longer-block \
-    busy-stream new-buffers reset mistake
+    busy-stream new-buffers same-executor reset mistake
 launch 5 --mca coll_gpu_wait_default_stream 0 --mca coll_gpu_copy_strategy direct,engine \
     $early grids giving-up batches longer-block
 launch 5 --mca coll_gpu_verify 1 $early served

@@ -276,27 +276,71 @@ static void test_reset(void)
     expect(SERVED, &scenario, led_by(0));
 }
 
+/* Each rank comes first in turn, after it has been the executor on another communicator. */
+static int count_leaders(void)
+{
+    const scenario_t scenario = device_call(ALLREDUCE, SHORT);
+    int leaders = 0;
+
+    for (int first = 0; first <= last; first++) {
+        prime(ARRIVAL_APART_NS);
+        trial_load_kernels();
+        leaders += complete(load(&scenario), led_by(first), ZERO_COPY).fate != NOT_LAUNCHED;
+    }
+    return leaders;
+}
+
 /* Whichever rank has new buffers, and whichever then comes first, only one launches early. */
 static void test_new_buffers(void)
 {
     const scenario_t scenario = device_call(ALLREDUCE, SHORT);
 
     for (int renewer = 0; renewer <= last; renewer += last) {
-        int leaders = 0;
-
+        check_case("new buffers on rank %d", renewer);
         if (world_rank() == renewer) {
             buffer_free_unused();
         }
-        for (int first = 0; first <= last; first++) {
-            check_case("new buffers on rank %d, rank %d first", renewer, first);
-            leaders += run_primed(&scenario, led_by(first), ZERO_COPY).fate != NOT_LAUNCHED;
-        }
-        CHECK(leaders == 1);
+        CHECK(count_leaders() == 1);
         settle();
     }
     for (int first = 0; first <= last; first++) {
         expect(SERVED, &scenario, led_by(first));
     }
+}
+
+/* Returns the one rank that has launched a kernel for a sum in place, to which `first` came first.
+ */
+static int find_executor(CUdeviceptr data, int count, int first)
+{
+    story_t story = led_by(first);
+
+    fate_begin(&story);
+    CHECK_MPI(MPI_Allreduce(MPI_IN_PLACE, (void *)data, count, MPI_INT, MPI_BOR, comm));
+    fate_end(&story);
+
+    const bool executed = spy.kernels > (world_rank() == first && story.fate > SERVED);
+    CHECK(world_total(executed) == 1);
+    return (int)world_most(executed ? world_rank() : 0);
+}
+
+/* A rank that has begun to lead leaves new buffers to the previous executor. */
+static void test_same_executor(void)
+{
+    const size_t bytes = LONG * sizeof(int);
+    CUdeviceptr old, fresh;
+
+    CHECK_CUDA(cuMemAlloc(&old, bytes));
+    const int executor = find_executor(old, LONG, 0);
+    settle();
+    check_case("a new buffer, after a long call by rank %d", executor);
+    prime(ARRIVAL_APART_NS);
+    CHECK_CUDA(cuMemAlloc(&fresh, bytes));
+    CHECK(find_executor(fresh, SHORT, (executor + 1) % world_size()) == executor);
+    const long opens = spy.opens;
+    CHECK(find_executor(old, LONG, 0) == executor && spy.opens == opens);
+    CHECK_CUDA(cuMemFree(old));
+    CHECK_CUDA(cuMemFree(fresh));
+    settle();
 }
 
 static atomic_int released;
@@ -368,6 +412,7 @@ static const named_test_t tests[] = {
     {"other-memory", test_other_memory},
     {"longer-block", test_longer_block},
     {"new-buffers", test_new_buffers},
+    {"same-executor", test_same_executor},
     {"mistake", test_mistake},
     {"reset", test_reset},
     {"busy-stream", test_busy_stream},

@@ -81,7 +81,7 @@ static void line_up(const route_t *route, bool apart)
 
 /*
  * An early launch needs a call that sets the communicator up, and one to which ranks come apart. On
- * new buffers it is only for the previous executor, which a call of its own makes rank 0.
+ * new buffers it is only for that call's executor. A call of its own has rank 0 preferred as that.
  */
 static trial_t *prepare(const attempt_t *attempt, MPI_Comm comm)
 {

@@ -44,6 +44,9 @@ const scenario_t scenarios[] = {
     {"two-leaders", 3, .calls = {WARM(0), {ALLREDUCE, TICKS, .leaders = RANK(0) | RANK(2)}}},
     {"early", 3, .mps = true,
      .calls = {WARM(0), {ALLREDUCE, TICKS, .eager = ALL_RANKS, .leaders = RANK(1)}}},
+    {"early-and-new", 3, .mps = true,
+     .calls = {WARM(0),
+               {ALLREDUCE, TICKS, .eager = ALL_RANKS, .leaders = RANK(1), .renewing = RANK(2)}}},
     /* Rank 0's block may be too long for an early launch. It then leads without a claim. */
     {"early-and-leader", 2, .mps = true,
      .calls = {WARM(0), {ALLREDUCE, TICKS, .eager = RANK(1), .leaders = RANK(0)}}},

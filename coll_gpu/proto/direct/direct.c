@@ -41,7 +41,6 @@ static coll_gpu_status_t start(coll_gpu_task_t *task)
     coll_gpu_task_describe(task);
     task->own.attributes.lacked_banks = task->team->lacked_banks;
     task->own.attributes.has_new_exports = task->team->additions != coll_gpu_quota_additions();
-    task->team->additions = coll_gpu_quota_additions();
 
     /* Windows of one block would overwrite what another has yet to read. */
     if (task->own.attributes.has_gpu && !task->call.banks_target) {

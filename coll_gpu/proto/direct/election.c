@@ -4,8 +4,8 @@
  * Without MPS a GPU serves one process at a time, and a switch costs over 100 microseconds. So the
  * preferred executor is the rank whose context is on the GPU already: the previous one, unless
  * another rank came late, which most likely has just used the GPU. One late arrival after a calm
- * stretch is more likely the scheduler's doing, and under MPS no switch is saved, so those change
- * nothing.
+ * stretch is more likely the scheduler's doing, and changes nothing. Where ranks take no turns no
+ * switch is saved, so each team keeps its executor, which has the team's buffers mapped.
  *
  * Asking whether the default stream has drained costs microseconds in a process that launches
  * kernels. So the previous executor first tries to lead: it holds back its `ready`, which keeps all
@@ -29,6 +29,32 @@
 #define STAGGERED_NS 1000
 /* Mapping a call's buffers takes milliseconds, and an early launch saves a few microseconds. */
 #define CALLS_UNTIL_SETTLED 512
+
+/* A rank's priority. A new team has no previous executor, and prefers that of some other call. */
+enum {
+    NO_EXECUTOR,
+    OTHER_EXECUTOR,
+    PREVIOUS_EXECUTOR
+};
+
+static uint8_t find_priority(const coll_gpu_task_t *task)
+{
+    const coll_gpu_context_t *context = task->work.context;
+
+    if (context == NULL) {
+        return NO_EXECUTOR;
+    }
+    if (coll_gpu_context_takes_turns(context) ? context->executed_last
+                                              : task->team->executed_last) {
+        return PREVIOUS_EXECUTOR;
+    }
+    return context->executed_last ? OTHER_EXECUTOR : NO_EXECUTOR;
+}
+
+static bool may_map_to_lead(const coll_gpu_task_t *task)
+{
+    return task->team->unsettled == 0 || find_priority(task) == PREVIOUS_EXECUTOR;
+}
 
 /* Of the kernel that the first rank to come would launch, or 0 if the call is to have none. */
 static unsigned count_early_blocks(const coll_gpu_task_t *task)
@@ -66,11 +92,12 @@ void coll_gpu_election_try_to_lead(coll_gpu_task_t *task, coll_gpu_direct_t *dir
     direct->early_blocks = staggered ? count_early_blocks(task) : 0;
 
     bool open = direct->early_blocks > 0;
-    bool early = open && (context->executed_last || task->team->unsettled == 0) &&
+    bool early = open && may_map_to_lead(task) &&
                  coll_gpu_slot_attendance(&task->slot) == COLL_GPU_IN_PROGRESS;
 
     /* An earlier task must not have to queue behind this one's wait for the default stream. */
-    if (!task->alone || !(early || (context->executed_last && coll_gpu_execution_is_warm(task)))) {
+    if (!task->alone || !(early || (find_priority(task) == PREVIOUS_EXECUTOR &&
+                                    coll_gpu_execution_is_warm(task)))) {
         return;
     }
     /* A leader's launch waits for the default stream of one context only. */
@@ -109,8 +136,9 @@ coll_gpu_status_t coll_gpu_election_offer_ready(coll_gpu_task_t *task, coll_gpu_
 
         coll_gpu_slot_mark(&task->slot, &own->drained, 0);
         own->ready_at = coll_gpu_nanoseconds();
-        own->executed_last = context != NULL && context->executed_last;
-        own->gives_way = own->executed_last && context->calls_until_calm > 0 && !context->under_mps;
+        own->priority = find_priority(task);
+        own->gives_way = own->priority != NO_EXECUTOR && context->calls_until_calm > 0 &&
+                         coll_gpu_context_takes_turns(context);
     }
     coll_gpu_slot_say_ready(&task->slot, direct->execution.round);
     direct->said_ready = true;
@@ -123,6 +151,7 @@ static int find_preferred(const coll_gpu_task_t *task, coll_gpu_direct_t *direct
     const coll_gpu_plan_t *plan = &task->executor.plan;
     int previous = -1;
     int last = -1;
+    uint8_t highest = NO_EXECUTOR;
     int64_t last_at = INT64_MIN;
     int64_t runner_up_at = INT64_MIN;
 
@@ -132,7 +161,8 @@ static int find_preferred(const coll_gpu_task_t *task, coll_gpu_direct_t *direct
         if (!descriptor->attributes.has_gpu || plan->partition_of[rank] != plan->partition) {
             continue;
         }
-        if (descriptor->executed_last && previous < 0) {
+        if (descriptor->priority > highest) {
+            highest = descriptor->priority;
             previous = rank;
         }
         if (descriptor->ready_at > last_at) {
@@ -176,8 +206,9 @@ static coll_gpu_role_t choose_role(const coll_gpu_task_t *task, coll_gpu_direct_
 static coll_gpu_reason_t lead(coll_gpu_task_t *task, coll_gpu_direct_t *direct)
 {
     coll_gpu_execution_t *execution = &direct->execution;
-    /* Other executors, and later rounds, need this rank's `ready`. */
-    bool may_lead = execution->rounds.partitions == 1 && execution->rounds.banked == NULL;
+    /* Other executors, and later rounds, need this rank's `ready`. The buffers may prove new. */
+    bool may_lead = execution->rounds.partitions == 1 && execution->rounds.banked == NULL &&
+                    may_map_to_lead(task);
     coll_gpu_reason_t reason =
         may_lead ? coll_gpu_execution_prepare(task, execution) : COLL_GPU_NO_REASON;
 
@@ -255,6 +286,7 @@ void coll_gpu_election_note_buffers(const coll_gpu_task_t *task)
 {
     coll_gpu_team_t *team = task->team;
 
+    team->additions = coll_gpu_quota_additions();
     team->unsettled -= team->unsettled > 0;
     for (int rank = 0; rank < task->slot.ring->size; rank++) {
         if (coll_gpu_task_attributes(task, rank)->has_new_exports) {
@@ -280,6 +312,9 @@ void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *dir
     /* Long calls stay with the rank that has their buffers mapped. */
     if (direct->early_blocks == 0 || task->team->unsettled > 0) {
         context->executed_last = direct->role == COLL_GPU_EXECUTOR;
+        if (direct->decision.rounds.partitions == 1) {
+            task->team->executed_last = context->executed_last;
+        }
     }
     if (direct->saw_late) {
         context->calls_until_calm = CALLS_UNTIL_CALM;
