@@ -24,11 +24,19 @@ static void describe(coll_gpu_call_t *call)
     }
 }
 
+/* Block 0 first, and then round the ring, so that no two executors write to one rank at once. */
+static int nth_in_place(const coll_gpu_plan_t *plan, int nth)
+{
+    int rank = (plan->partition + nth) % plan->size;
+
+    return nth == 0 ? 0 : rank == 0 ? plan->partition : rank;
+}
+
 /*
  * Each GPU reduces the blocks of its own ranks. But in place, every result lands on a rank's block
  * 0, so that block is reduced first; and since a fence holds for one executor only, each takes the
- * same slice of every block, and goes on with another rank's than the rest. A result that would
- * reach past block 0 has a banked target, and lands after the plan has run.
+ * same slice of every block. A result that would reach past block 0 has a banked target, and lands
+ * after the plan has run.
  */
 static void combine(coll_gpu_plan_t *plan)
 {
@@ -36,7 +44,7 @@ static void combine(coll_gpu_plan_t *plan)
 
     coll_gpu_plan_sum_within_gpus(plan, plan->size, COLL_GPU_STAGING);
     for (int i = 0; i < plan->size; i++) {
-        int rank = in_place && i > 0 ? 1 + (i - 1 + plan->partition) % (plan->size - 1) : i;
+        int rank = in_place ? nth_in_place(plan, i) : i;
 
         coll_gpu_plan_read_sums(plan, rank, COLL_GPU_STAGING);
         coll_gpu_plan_write(plan, rank, 0);

@@ -223,7 +223,7 @@ static uint64_t model_time(void)
  */
 static double allowance(family_t family, bool in_place)
 {
-    return family >= SCAN ? 1.76 : family == REDUCE_SCATTER && in_place ? 1.4 : 1.15;
+    return family >= SCAN ? 1.76 : family == REDUCE_SCATTER && in_place ? 1.26 : 1.15;
 }
 
 /* With a rank on each of 8 GPUs. A bound is the least that some link must carry, in blocks. */
