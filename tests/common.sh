@@ -16,6 +16,9 @@ log=$scratch/log
 export TMPDIR=$scratch
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
+# hwloc's look at the devices is half the cost of a short job, and would start CUDA in MPI_Init.
+export HWLOC_COMPONENTS=-pci,-linuxio,-opencl,-cuda,-nvml,-gl
+
 # By name: given as a path, mpirun puts its own folders first in the ranks' PATH and library path.
 PATH=$(./run printenv PATH)
 

@@ -5,9 +5,7 @@
 . "$(dirname "$0")/common.sh"
 
 echo "== CUDA is never initialised"
-# These parts of hwloc would initialise it themselves.
-HWLOC_COMPONENTS=-opencl,-cuda,-nvml,-gl \
-    launch 3 --mca coll_gpu_report 1 tests/mpi/host-only --cuda-stays-off
+launch 3 --mca coll_gpu_report 1 tests/mpi/host-only --cuda-stays-off
 expect_line '^\[coll/gpu 0\] no device buffer was seen'
 reject_line '^\[coll/gpu [12]\]'
 

@@ -6,8 +6,5 @@
 # The program must be the first to start CUDA.
 forgo_cuda_support
 
-# These parts of hwloc would start CUDA in MPI_Init.
-export HWLOC_COMPONENTS=-opencl,-cuda,-nvml,-gl
-
 on_every_route tests/faults/life late-cuda,freed-in-flight,fork,finalize-after-cuda
 CUDA_LAUNCH_BLOCKING=1 on_every_route tests/faults/life other-device,finalize-before-cuda

@@ -83,6 +83,9 @@ static void destroy(CUcontext context)
             *link = object->next;
             object->next = orphans;
             orphans = object;
+            if (object->release) {
+                object->release(object);
+            }
         } else {
             link = &object->next;
         }

@@ -74,6 +74,7 @@ typedef struct sim_object {
     bool is_event;
     bool is_stream;
     bool is_implicit; /* a default stream, which the program did not make */
+    void (*release)(struct sim_object *object); /* if set: frees its parts when its context ends */
     struct sim_object *next;
 } sim_object_t;
 

@@ -12,18 +12,17 @@ struct CUgraphNode_st {
 };
 
 typedef struct chain {
+    sim_object_t head;
     CUgraphNode first;
     CUgraphNode last;
     sim_reference_t *references;
 } chain_t;
 
 struct CUgraph_st {
-    sim_object_t head;
     chain_t chain;
 };
 
 struct CUgraphExec_st {
-    sim_object_t head;
     chain_t chain;
     CUgraph graph;
     sim_mark_t launched; /* the end of the latest launch */
@@ -43,20 +42,36 @@ static CUgraphNode append(chain_t *chain, sim_work_t *work)
     return node;
 }
 
-static void clear(chain_t *chain)
+static void free_nodes(sim_object_t *head)
 {
+    chain_t *chain = (chain_t *)head;
+
     for (CUgraphNode node = chain->first, next; node; node = next) {
         next = node->next;
         free(node->work);
         free(node);
     }
+    chain->first = NULL;
+}
+
+static void destroy(chain_t *chain)
+{
+    free_nodes(&chain->head);
     sim_references_release(chain->references);
-    *chain = (chain_t){0};
+    chain->references = NULL;
+    chain->head.destroyed = true;
+}
+
+static void *new_chain(CUcontext context, size_t size)
+{
+    sim_object_t *object = sim_object_new(context, size);
+    object->release = free_nodes;
+    return object;
 }
 
 CUgraph sim_graph_new(CUcontext context)
 {
-    return sim_object_new(context, sizeof(struct CUgraph_st));
+    return new_chain(context, sizeof(struct CUgraph_st));
 }
 
 void sim_graph_append(CUgraph graph, sim_work_t *work)
@@ -66,8 +81,7 @@ void sim_graph_append(CUgraph graph, sim_work_t *work)
 
 void sim_graph_destroy(CUgraph graph)
 {
-    clear(&graph->chain);
-    graph->head.destroyed = true;
+    destroy(&graph->chain);
 }
 
 CUresult cuGraphCreate(CUgraph *phGraph, unsigned flags)
@@ -119,7 +133,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
     if (flags) {
         return CUDA_ERROR_NOT_SUPPORTED;
     }
-    CUgraphExec executable = sim_object_new(call.context, sizeof *executable);
+    CUgraphExec executable = new_chain(call.context, sizeof *executable);
     executable->graph = hGraph;
     executable->chain.references = sim_references_copy(hGraph->chain.references);
     for (CUgraphNode node = hGraph->chain.first; node; node = node->next) {
@@ -133,8 +147,7 @@ CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)
 {
     SIM_ENTER(SIM_NEED_INIT);
     SIM_TRY(sim_object_status(hGraphExec));
-    clear(&hGraphExec->chain);
-    hGraphExec->head.destroyed = true;
+    destroy(&hGraphExec->chain);
     return CUDA_SUCCESS;
 }
 
