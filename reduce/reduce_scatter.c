@@ -24,7 +24,7 @@ static void describe(coll_gpu_call_t *call)
     }
 }
 
-/* Block 0 first, and then round the ring, so that no two executors write to one rank at once. */
+/* Block 0 first, and then round the ring, so that no link takes two results at once. */
 static int nth_in_place(const coll_gpu_plan_t *plan, int nth)
 {
     int rank = (plan->partition + nth) % plan->size;

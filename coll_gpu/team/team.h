@@ -71,7 +71,7 @@ typedef struct coll_gpu_team {
     unsigned pauses; /* since the last call that had none */
     unsigned rest;   /* calls that are to do without such kernels */
 
-    bool executed_last; /* this rank ran its latest call that had one executor */
+    bool executed_last; /* this rank ran its latest call with one executor, and all since */
     bool staggered;     /* its last blocking call was one zero-copy launch, and ranks came apart */
     uint64_t additions; /* the quota's, as of its last direct call */
     unsigned unsettled; /* counts such calls down from one in which any rank had new exports */

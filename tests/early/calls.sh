@@ -15,4 +15,5 @@ launch 5 $early left-alone served grids accesses giving-up batches other-memory 
 launch 5 --mca coll_gpu_wait_default_stream 0 --mca coll_gpu_copy_strategy direct,engine \
     $early grids giving-up batches longer-block
 launch 5 --mca coll_gpu_verify 1 $early served
+launch 5 --mca coll_gpu_topology 0:0,0:1,0:2,0:3,0:4 $early after-long-call
 CUDA_SIM_MPS=0 launch 5 --mca coll_gpu_topology 0:0,0:1,0:2,0:3,0:4 $early served

@@ -308,9 +308,8 @@ static void test_new_buffers(void)
     }
 }
 
-/* Returns the one rank that has launched a kernel for a sum in place, to which `first` came first.
- */
-static int find_executor(CUdeviceptr data, int count, int first)
+/* Returns the one rank whose kernel has done a sum in place. `fate` is that of `first`'s. */
+static int find_executor(CUdeviceptr data, int count, int first, fate_t fate)
 {
     story_t story = led_by(first);
 
@@ -318,8 +317,8 @@ static int find_executor(CUdeviceptr data, int count, int first)
     CHECK_MPI(MPI_Allreduce(MPI_IN_PLACE, (void *)data, count, MPI_INT, MPI_BOR, comm));
     fate_end(&story);
 
-    const bool executed = spy.kernels > (world_rank() == first && story.fate > SERVED);
-    CHECK(world_total(executed) == 1);
+    const bool executed = spy.kernels > (world_rank() == first && fate == DISMISSED);
+    CHECK(story.fate == fate && world_total(executed) == 1);
     return (int)world_most(executed ? world_rank() : 0);
 }
 
@@ -330,17 +329,34 @@ static void test_same_executor(void)
     CUdeviceptr old, fresh;
 
     CHECK_CUDA(cuMemAlloc(&old, bytes));
-    const int executor = find_executor(old, LONG, 0);
+    const int executor = find_executor(old, LONG, 0, NOT_LAUNCHED);
     settle();
     check_case("a new buffer, after a long call by rank %d", executor);
     prime(ARRIVAL_APART_NS);
     CHECK_CUDA(cuMemAlloc(&fresh, bytes));
-    CHECK(find_executor(fresh, SHORT, (executor + 1) % world_size()) == executor);
+    CHECK(find_executor(fresh, SHORT, (executor + 1) % world_size(), DISMISSED) == executor);
     const long opens = spy.opens;
-    CHECK(find_executor(old, LONG, 0) == executor && spy.opens == opens);
+    CHECK(find_executor(old, LONG, 0, NOT_LAUNCHED) == executor && spy.opens == opens);
     CHECK_CUDA(cuMemFree(old));
     CHECK_CUDA(cuMemFree(fresh));
     settle();
+}
+
+/* Every GPU has an executor in a long call, yet only one of them leads the next short call. */
+static void test_after_long_call(void)
+{
+    const scenario_t scenario = device_call(ALLREDUCE, LONG);
+    CUdeviceptr data;
+
+    CHECK_CUDA(cuMemAlloc(&data, SHORT * sizeof(int)));
+    complete(load(&scenario), led_by(0), ZERO_COPY);
+    const int executor = find_executor(data, SHORT, 0, NOT_LAUNCHED);
+    for (int first = 0; first <= last; first++) {
+        check_case("rank %d first, after a short call by rank %d", first, executor);
+        complete(load(&scenario), led_by(0), ZERO_COPY);
+        CHECK(find_executor(data, SHORT, first, NOT_LAUNCHED) == executor);
+    }
+    CHECK_CUDA(cuMemFree(data));
 }
 
 static atomic_int released;
@@ -413,6 +429,7 @@ static const named_test_t tests[] = {
     {"longer-block", test_longer_block},
     {"new-buffers", test_new_buffers},
     {"same-executor", test_same_executor},
+    {"after-long-call", test_after_long_call},
     {"mistake", test_mistake},
     {"reset", test_reset},
     {"busy-stream", test_busy_stream},

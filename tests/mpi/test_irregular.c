@@ -107,7 +107,7 @@ static void upload_beside_stuck_launch(void)
     trial_load(later);
     CHECK_CUDA(cuCtxSynchronize());
     if (world_rank() == 0) {
-        trial_load_kernels(); /* which makes it the previous executor */
+        trial_load_kernels(); /* which makes it the previous executor, without MPS */
         CHECK_MPI(MPI_Irecv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &message));
     } else {
         trial_start(earlier);

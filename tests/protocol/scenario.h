@@ -59,7 +59,7 @@ typedef struct call {
     unsigned late;     /* by their clocks */
     unsigned leaders;  /* they have executed the call before */
     unsigned eager;    /* they take the ranks to be coming apart, and so may launch early */
-    unsigned renewing; /* their buffers are new, so that only the leaders may map them to lead */
+    unsigned renewing; /* they say that their buffers are new */
     unsigned evicting; /* their caches of mappings are over budget */
     unsigned no_ipc;   /* they cannot map a peer's memory */
     unsigned on_pcie;  /* they may map only the channels of other GPUs */

@@ -37,10 +37,12 @@ static void finish(coll_gpu_task_t *task)
 
 static coll_gpu_status_t start(coll_gpu_task_t *task)
 {
-    *(coll_gpu_direct_t *)task->state = (coll_gpu_direct_t){0};
+    coll_gpu_direct_t *direct = task->state;
+
     coll_gpu_task_describe(task);
+    *direct = (coll_gpu_direct_t){.additions = coll_gpu_quota_additions()};
     task->own.attributes.lacked_banks = task->team->lacked_banks;
-    task->own.attributes.has_new_exports = task->team->additions != coll_gpu_quota_additions();
+    task->own.attributes.has_new_exports = task->team->additions != direct->additions;
 
     /* Windows of one block would overwrite what another has yet to read. */
     if (task->own.attributes.has_gpu && !task->call.banks_target) {
@@ -163,7 +165,7 @@ static coll_gpu_status_t decide(coll_gpu_task_t *task, coll_gpu_direct_t *direct
     coll_gpu_reason_t reason =
         coll_gpu_decide(&question, &task->executor.plan, direct->banked, &direct->decision);
     coll_gpu_task_divide_budget(task);
-    coll_gpu_election_note_buffers(task);
+    coll_gpu_election_note_buffers(task, direct);
     return reason != COLL_GPU_NO_REASON ? coll_gpu_task_give_up(task, reason)
                                         : adopt_decision(task, direct);
 }

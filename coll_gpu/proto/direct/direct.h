@@ -13,13 +13,13 @@ typedef enum coll_gpu_role {
     COLL_GPU_EXECUTOR
 } coll_gpu_role_t;
 
-/* Starts as zeros. */
 typedef struct coll_gpu_direct {
     coll_gpu_decision_t decision;
     coll_gpu_execution_t execution;
     coll_gpu_reason_t copy_failure; /* of a copy ahead, to act on after the round */
 
     /* The election's. */
+    uint64_t additions; /* the quota's, with this call's own */
     coll_gpu_role_t role;
     unsigned early_blocks; /* if not 0, the first rank to come may lead, with a kernel of so many */
     bool said_ready;       /* for this round */
@@ -46,7 +46,7 @@ coll_gpu_status_t coll_gpu_election_offer_ready(coll_gpu_task_t *task, coll_gpu_
 coll_gpu_reason_t coll_gpu_election_run(coll_gpu_task_t *task, coll_gpu_direct_t *direct);
 
 /* Once all have posted. New buffers keep all but the previous executor from launching early. */
-void coll_gpu_election_note_buffers(const coll_gpu_task_t *task);
+void coll_gpu_election_note_buffers(const coll_gpu_task_t *task, const coll_gpu_direct_t *direct);
 
 /* After the first round. Notes who executed, and whether anyone was late, for the next call. */
 void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *direct);

@@ -4,8 +4,9 @@
  * Without MPS a GPU serves one process at a time, and a switch costs over 100 microseconds. So the
  * preferred executor is the rank whose context is on the GPU already: the previous one, unless
  * another rank came late, which most likely has just used the GPU. One late arrival after a calm
- * stretch is more likely the scheduler's doing, and changes nothing. Where ranks take no turns no
- * switch is saved, so each team keeps its executor, which has the team's buffers mapped.
+ * stretch is more likely the scheduler's doing, and under MPS no switch is saved, so those change
+ * nothing. Where ranks take no turns, the previous executor is the team's, not the context's: there
+ * is only one of those, and it has the team's buffers mapped.
  *
  * Asking whether the default stream has drained costs microseconds in a process that launches
  * kernels. So the previous executor first tries to lead: it holds back its `ready`, which keeps all
@@ -137,8 +138,8 @@ coll_gpu_status_t coll_gpu_election_offer_ready(coll_gpu_task_t *task, coll_gpu_
         coll_gpu_slot_mark(&task->slot, &own->drained, 0);
         own->ready_at = coll_gpu_nanoseconds();
         own->priority = find_priority(task);
-        own->gives_way = own->priority != NO_EXECUTOR && context->calls_until_calm > 0 &&
-                         coll_gpu_context_takes_turns(context);
+        own->gives_way =
+            own->priority != NO_EXECUTOR && context->calls_until_calm > 0 && !context->under_mps;
     }
     coll_gpu_slot_say_ready(&task->slot, direct->execution.round);
     direct->said_ready = true;
@@ -282,11 +283,11 @@ static bool came_staggered(const coll_gpu_task_t *task)
     return STAGGERED_NS < last - first && last - first < COLL_GPU_PATIENCE_NS;
 }
 
-void coll_gpu_election_note_buffers(const coll_gpu_task_t *task)
+void coll_gpu_election_note_buffers(const coll_gpu_task_t *task, const coll_gpu_direct_t *direct)
 {
     coll_gpu_team_t *team = task->team;
 
-    team->additions = coll_gpu_quota_additions();
+    team->additions = coll_gpu_max(team->additions, direct->additions);
     team->unsettled -= team->unsettled > 0;
     for (int rank = 0; rank < task->slot.ring->size; rank++) {
         if (coll_gpu_task_attributes(task, rank)->has_new_exports) {
@@ -312,9 +313,9 @@ void coll_gpu_election_close(const coll_gpu_task_t *task, coll_gpu_direct_t *dir
     /* Long calls stay with the rank that has their buffers mapped. */
     if (direct->early_blocks == 0 || task->team->unsettled > 0) {
         context->executed_last = direct->role == COLL_GPU_EXECUTOR;
-        if (direct->decision.rounds.partitions == 1) {
-            task->team->executed_last = context->executed_last;
-        }
+        task->team->executed_last =
+            context->executed_last &&
+            (direct->decision.rounds.partitions == 1 || task->team->executed_last);
     }
     if (direct->saw_late) {
         context->calls_until_calm = CALLS_UNTIL_CALM;

@@ -142,7 +142,7 @@ static bool begin_collective(void)
         shared->has_cause[current->index] = true;
     }
     fake_context.executed_last = team->executed_last = is_among(script->leaders);
-    team->additions += is_among(script->renewing);
+    team->additions = is_among(script->renewing);
     team->staggered = is_among(script->eager);
     describe(&call, memory);
     if (call.form == COLL_GPU_BLOCKING && coll_gpu_select_opt_out(&(coll_gpu_pending_t){
