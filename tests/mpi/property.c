@@ -21,7 +21,7 @@ static const char usage[] =
     "  --cases N    how many of them (default: COLL_GPU_TEST_CASES, or 500)\n"
     "  --first N    the number of the first (default: 0)\n"
     "  --spread     deal the ranks out over all devices\n"
-    "  --churn      give the last 20 cases of each 100 allocations that are used once\n"
+    "  --churn      give the second 20 cases of each 100 allocations that are used once\n"
     "  --may-stage  accept staging, as under algorithms that stage\n"
     "  --no-ipc     expect the paths of GPUs that cannot map each other's memory\n"
     "  --links      accept those of GPUs with PCIe or a faulty link between some of them\n"
@@ -179,7 +179,7 @@ static scenario_t draw_case(const options_t *options, uint64_t number, int max_r
 
 static bool has_new_buffers(const options_t *options, uint64_t number)
 {
-    return options->churn && number % 100 >= 80;
+    return options->churn && number % 100 / 20 == 1;
 }
 
 /* A communicator's first device call would map even a new buffer. */
