@@ -11,23 +11,25 @@ tests_mpi_libcheck_la_SOURCES = \
 tests_mpi_libtrial_la_SOURCES = \
     tests/mpi/argument.c tests/mpi/argument.h tests/mpi/buffer.c tests/mpi/buffer.h \
     tests/mpi/draw.c tests/mpi/element.c tests/mpi/element.h tests/mpi/invoke.c \
+    tests/mpi/flags.c tests/mpi/flags.h \
     tests/mpi/layout.c tests/mpi/layout.h tests/mpi/model.c tests/mpi/model.h \
     tests/mpi/model_paths.c tests/mpi/neighbors.c tests/mpi/neighbors.h \
     tests/mpi/random.h tests/mpi/scenario.c tests/mpi/scenario.h \
     tests/mpi/site.c tests/mpi/site.h tests/mpi/trial.c tests/mpi/trial.h
+tests_mpi_libtrial_la_LIBADD = -lrt
 trial_libs = tests/mpi/libtrial.la tests/mpi/libcheck.la
 
 check_PROGRAMS += tests/mpi/property tests/mpi/directed tests/mpi/host-only
 tests_mpi_property_SOURCES = tests/mpi/churn.c tests/mpi/churn.h tests/mpi/property.c
 tests_mpi_property_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
 tests_mpi_directed_SOURCES = \
-    tests/mpi/directed.c tests/mpi/directed.h tests/mpi/flags.c tests/mpi/flags.h \
+    tests/mpi/directed.c tests/mpi/directed.h \
     tests/mpi/test_algorithms.c tests/mpi/test_components.c tests/mpi/test_halo.c \
     tests/mpi/test_halves.c tests/mpi/test_irregular.c tests/mpi/test_links.c \
     tests/mpi/test_network.c \
     tests/mpi/test_coverage.c tests/mpi/test_memory.c tests/mpi/test_progress.c \
     tests/mpi/test_mistakes.c tests/mpi/test_report.c tests/mpi/test_sums.c tests/mpi/test_threads.c
-tests_mpi_directed_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lm -lrt
+tests_mpi_directed_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lm
 tests_mpi_host_only_SOURCES = tests/mpi/host_only.c
 tests_mpi_host_only_LDADD = tests/mpi/libcheck.la $(MPI_LIBS) -ldl
 
@@ -60,6 +62,7 @@ name-driver: tests/find-gpu$(EXEEXT)
 
 EXTRA_DIST += \
     $(mpi_tests) tests/common.sh tests/memcheck.sh tests/mpi4py-suite.sh tests/node-agent \
+    tests/scratch.sh \
     tests/mpi/collectives.f90 tests/python/cupy_collectives.py tests/python/run_suite.py \
     tests/python/check_report.py tests/python/check_package.py tests/python-package.sh \
     scripts/demo scripts/driver scripts/ompi-releases.sha256 scripts/ompi-source scripts/setup \

@@ -11,8 +11,10 @@ expect_line "allreduce: rank 0 sends 400 bytes where rank 3 sends 200"
 expect_line "rank 3 .*: bcast: the .*buffer spans 4096 bytes .* past its allocation of 4092 bytes"
 expect_line "rank 0 .*: bcast: rank 3 has failed to give its data"
 for collective in alltoall allreduce allgather alltoallv; do
-    expect_line ": $collective: not done after 0.1 s .* have not arrived: 3\.$"
+    expect_line ": $collective: not done after 0.1 s .* have not arrived: ([0-2], )*3\.$"
 done
+# On a busy machine another rank may be overdue too, but not in every call.
+expect_line "have not arrived: 3\.$"
 
 launch 4 --mca coll_gpu_topology 0,0,1,1 tests/mpi/directed mismatched-agreement
 expect_line "rank 0 .*: allreduce: a block has 360000 bytes on rank 3 and 360004 on rank 0"

@@ -9,15 +9,10 @@ if [ ! -x ./run ]; then
     exit 99
 fi
 
-# Each test has its own, so that parallel jobs never meet in Open MPI's session directory.
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+# shellcheck source=tests/scratch.sh
+. "$tests/scratch.sh"
 log=$scratch/log
-export TMPDIR=$scratch
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-
-# hwloc's look at the devices is half the cost of a short job, and would start CUDA in MPI_Init.
-export HWLOC_COMPONENTS=-pci,-linuxio,-opencl,-cuda,-nvml,-gl
 
 # By name: given as a path, mpirun puts its own folders first in the ranks' PATH and library path.
 PATH=$(./run printenv PATH)

@@ -2,6 +2,8 @@
 # shellcheck disable=SC2034 # the tests use these
 # What the tests of the tools share. They run from the build tree.
 set -euo pipefail
+# shellcheck source=tests/scratch.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../scratch.sh"
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export CUDA_SIM_KERNELS=$PWD/tests/bench/.libs/kernels.so
 output=

@@ -3,8 +3,9 @@
 set -euo pipefail
 export PYTHONDONTWRITEBYTECODE=1
 compare=$(dirname "$0")/../../scripts/compare
+# shellcheck source=tests/scratch.sh
+. "$(dirname "$0")/../scratch.sh"
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
 
 fail() {
     cat "$work"/*

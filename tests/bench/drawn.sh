@@ -4,8 +4,9 @@ set -euo pipefail
 export PYTHONDONTWRITEBYTECODE=1
 here=$(cd "$(dirname "$0")" && pwd)
 compare=$here/../../scripts/compare
+# shellcheck source=tests/scratch.sh
+. "$(dirname "$0")/../scratch.sh"
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
 
 fail() {
     tail -n 60 "$work"/summary "$work"/log

@@ -3,7 +3,6 @@
 # shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 points=$(mktemp)
-trap 'rm -f "$points"' EXIT
 stock=(--mca coll ^gpu)
 job=("${quick[@]}" -l job)
 
@@ -52,7 +51,8 @@ for time in 1us 50ms; do
     lines 1 '^neighbor_allgather,.*,ok,'
     grep -q 'neighbor_alltoall of 100 bytes: int8 .* is outside' <<<"$output" || fail "no underrun"
 done
-grep -q '^offsets 0 0$\|^offsets \(256\|512\|768\) ' <<<"$output" || fail "no turn was aligned"
+awk '$1 == "offsets" && $2 % 256 + $3 % 256 == 0 { found = 1 } END { exit !found }' <<<"$output" ||
+    fail "no turn was aligned"
 
 # A slow point takes three calls, at offsets that follow from the seed.
 offsets() {

@@ -23,7 +23,6 @@ lines 1 ',graph,[0-9]+,WRONG,'
 
 # scripts/compare holds each row to the report, which must show the enqueued path.
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
 output=$(python3 -B "$(dirname "$0")/../../scripts/compare" --sim --build . --suites stream,gpus \
     --largest 2000 --time 1us --stall 60 -o "$work/run.csv" 2>&1) || fail "a run was not sound"
 output=$(cat "$work/run.csv")

@@ -7,7 +7,7 @@ tests_faults_sweep_SOURCES = \
     tests/faults/attempt.c tests/faults/attempt.h tests/faults/sweep.c $(fault_routes) \
     $(arrival_sources)
 tests_faults_sweep_LDFLAGS = $(sim_check_ldflags)
-tests_faults_sweep_LDADD = $(trial_libs) $(MPI_LIBS) tests/sim/libcuda.la -ldl -lrt
+tests_faults_sweep_LDADD = $(trial_libs) $(MPI_LIBS) tests/sim/libcuda.la -ldl
 
 check_PROGRAMS += tests/faults/streams
 tests_faults_streams_SOURCES = \
@@ -18,8 +18,8 @@ tests_faults_streams_LDADD = $(tests_faults_sweep_LDADD)
 check_PROGRAMS += tests/faults/life tests/faults/strangers
 tests_faults_life_SOURCES = \
     tests/faults/life.c tests/faults/life.h tests/faults/test_cycle.c tests/faults/test_order.c \
-    tests/mpi/flags.c $(fault_routes)
-tests_faults_life_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lrt
+    $(fault_routes)
+tests_faults_life_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
 tests_faults_strangers_SOURCES = tests/faults/strangers.c
 tests_faults_strangers_LDADD = tests/mpi/libcheck.la $(MPI_LIBS) -ldl
 

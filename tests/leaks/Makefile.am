@@ -8,9 +8,9 @@ tests_leaks_leaks_SOURCES = \
     tests/leaks/leaks.c tests/leaks/leaks.h tests/leaks/sharing.c tests/leaks/spy.c \
     tests/leaks/spy.h tests/leaks/test_budget.c tests/leaks/test_cache.c \
     tests/leaks/test_communicators.c tests/leaks/test_datatypes.c tests/leaks/test_scarcity.c \
-    tests/leaks/test_virtual.c tests/mpi/flags.c
+    tests/leaks/test_virtual.c
 tests_leaks_leaks_LDFLAGS = -export-dynamic
-tests_leaks_leaks_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -ldl -lrt
+tests_leaks_leaks_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -ldl
 
 leak_tests = \
     tests/leaks/cache.sh tests/leaks/communicators.sh tests/leaks/events.sh tests/leaks/reaper.sh \

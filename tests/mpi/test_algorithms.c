@@ -143,15 +143,15 @@ void test_pairwise_in_flight(void)
     }
 }
 
-/* The root comes last, so a rank finds the lower ranks of its GPU still in the call. */
+/* The root comes last, so as a rule a rank finds the lower ranks of its GPU still in the call. */
 void test_nearest_holder(void)
 {
     MPI_Comm comm = duplicate_world_with("bcast_algorithm", "large_unknown");
     const scenario_t scenario = scenario_plain(BCAST, BLOCKING, LARGE_COUNT, MEMORY_DEVICE);
-    for (int call = 0; call < 4; call++) {
+    for (int call = 0; call < 16; call++) {
         CHECK_MPI(MPI_Barrier(comm));
         if (world_rank() == scenario.root) {
-            usleep(LATE_US / 4);
+            usleep(LATE_US / 8);
         }
         run_expecting(&scenario, comm, PATH_ZERO_COPY);
     }

@@ -120,15 +120,19 @@ void test_overruns(void)
 }
 
 /* On a busy machine the call that sets it up may itself be overdue, and then another is made. */
-static MPI_Comm impatient_world(bool set_up)
+static trial_t *impatient_trial(const scenario_t *scenario, bool set_up)
 {
     for (;;) {
-        MPI_Comm comm = duplicate_world_with("timeout", "100ms");
+        trial_t *trial =
+            trial_create(scenario, duplicate_world_with("timeout", "100ms"), world_rank());
+
+        trial_load(trial);
         CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
-        if (!set_up || world_total(MPI_Barrier(comm) != MPI_SUCCESS) == 0) {
-            return comm;
+        if (world_total(set_up && trial_try(trial) != MPI_SUCCESS) == 0) {
+            return trial;
         }
-        CHECK_MPI(MPI_Comm_free(&comm));
+        CHECK_MPI(MPI_Comm_free(&trial->comm));
+        trial_destroy(trial);
     }
 }
 
@@ -137,9 +141,8 @@ static void time_out(const scenario_t *scenario, bool first_call)
 {
     check_case("an overdue rank in %s", scenario_describe(scenario));
     atomic_int *gave_up = flags_create();
-    MPI_Comm comm = impatient_world(!first_call);
-    trial_t *trial = trial_create(scenario, comm, world_rank());
-    trial_load(trial);
+    trial_t *trial = impatient_trial(scenario, !first_call);
+    MPI_Comm comm = trial->comm;
     for (int rank = 0; is_last() && rank < world_size() - 1; rank++) {
         flag_await(&gave_up[rank], 1);
     }

@@ -72,8 +72,8 @@ check_PROGRAMS += tests/protocol/soak tests/protocol/yield
 tests_protocol_soak_SOURCES = \
     tests/protocol/batch.c tests/protocol/batch.h tests/protocol/draw.c tests/protocol/soak.c
 tests_protocol_soak_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
-tests_protocol_yield_SOURCES = tests/protocol/yield.c tests/mpi/flags.c
-tests_protocol_yield_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lrt
+tests_protocol_yield_SOURCES = tests/protocol/yield.c
+tests_protocol_yield_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
 
 protocol_scripts = \
     tests/protocol/explore.sh tests/protocol/soak.sh tests/protocol/threads.sh \

@@ -10,7 +10,7 @@ tests_stops_mca_coll_gpu_la_LDFLAGS = \
 check_PROGRAMS += tests/stops/stops
 tests_stops_stops_SOURCES = tests/stops/stops.c tests/faults/route.c
 tests_stops_stops_LDFLAGS = -export-dynamic
-tests_stops_stops_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS) -lrt
+tests_stops_stops_LDADD = $(trial_libs) $(MPI_LIBS) $(CUDA_LIBS)
 
 stop_tests = tests/stops/steps.sh tests/stops/deaths.sh tests/stops/revocation.sh
 TESTS += $(stop_tests)

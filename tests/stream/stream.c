@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#define GRAPH_END_SECONDS 0.1
 
 static const named_test_t tests[] = {
     {"property", test_property},
@@ -53,24 +56,47 @@ options_t options = {.enqueued = true, .seed = 1, .cases = 100, .replays = 300};
 CUfunction swap_kernel;
 CUfunction soak_kernel;
 
-bool comm_enqueues(MPI_Comm comm)
+static bool is_to_enqueue(MPI_Comm comm)
 {
     int inter;
     int size;
     CHECK_MPI(MPI_Comm_test_inter(comm, &inter));
     CHECK_MPI(MPI_Comm_size(comm, &size));
-    const bool enqueues = !inter && (options.enqueued || size == 1);
+    return !inter && (options.enqueued || size == 1);
+}
+
+bool comm_enqueues(MPI_Comm comm)
+{
+    const bool enqueues = is_to_enqueue(comm);
     if (strcmp(comm_mode(comm), enqueues ? "enqueued" : "synchronous") != 0) {
         FAIL("the mode is \"%s\"", comm_mode(comm));
     }
     return enqueues;
 }
 
+/* The component waits only so long to hear of a destroyed graph, which may hold all the room. */
+static bool has_tired_of_graphs(MPI_Comm comm, MPI_Comm parent, double began)
+{
+    int tired = MPI_Wtime() - began >= GRAPH_END_SECONDS;
+
+    if (strcmp(comm_mode(comm), "synchronous") != 0 || !is_to_enqueue(comm)) {
+        return false;
+    }
+    CHECK_MPI(MPI_Allreduce(MPI_IN_PLACE, &tired, 1, MPI_INT, MPI_LOR, parent));
+    return tired;
+}
+
 MPI_Comm comm_on(MPI_Comm parent, CUstream stream)
 {
     char value[32];
     snprintf(value, sizeof value, "0x%" PRIxPTR, (uintptr_t)stream);
+    const double began = MPI_Wtime();
     MPI_Comm comm = comm_with_key(parent, value);
+    if (has_tired_of_graphs(comm, parent, began)) {
+        CHECK_MPI(MPI_Comm_free(&comm));
+        sleep(1);
+        comm = comm_with_key(parent, value);
+    }
     comm_enqueues(comm);
     return comm;
 }

@@ -1,5 +1,6 @@
 /* Mistakes and failures end in errors on all ranks, and no kernel is left waiting. */
 #include "queued.h"
+#include "tests/mpi/flags.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -176,15 +177,16 @@ void test_timeout(void)
  */
 void test_death(void)
 {
+    atomic_int *waiting = flags_create();
     MPI_Comm comm = new_comm();
     queued_t queued =
         queued_plain(ALLREDUCE, SHORT_COUNT, comm, spinner_stream(STREAM_NON_BLOCKING));
     for (int i = 0; i < 3 && world_rank() != 1; i++) {
         queued_submit(&queued);
     }
-    CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
+    atomic_fetch_add(waiting, 1);
     if (world_rank() == 1) {
-        usleep(100000); /* for the barrier's last messages to leave */
+        flag_await(waiting, world_size());
         raise(SIGKILL);
     }
     CHECK_CUDA(cuCtxSynchronize());
