@@ -18,5 +18,6 @@ CUDA_SIM_MPS=1 launch 2 "${stream[@]}" freed-while-awaited
 CUDA_SIM_MPS=1 launch 2 --mca coll_gpu_ipc_cache 0 "${stream[@]}" uncached-channels
 
 use_simulator
-CUDA_SIM_DEVICES=3 launch 3 "${stream[@]}" --spread --first 1000 --cases "$((cases / 2))" property sums
+CUDA_SIM_DEVICES=3 launch 3 "${stream[@]}" --spread --first 1000 --cases "$((cases / 2))" property sums \
+    bins-that-differ
 expect_line "[1-9][0-9]* calls were queued, [1-9][0-9]* captured"

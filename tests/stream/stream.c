@@ -20,6 +20,7 @@ static const named_test_t tests[] = {
     {"sums", test_sums},
     {"partly-in-place", test_partly_in_place},
     {"two-streams", test_two_streams},
+    {"bins-that-differ", test_bins_that_differ},
     {"mpix", test_mpix},
     {"freed-while-queued", test_freed_while_queued},
     {"remaining-graph", test_remaining_graph},

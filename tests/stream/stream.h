@@ -47,6 +47,7 @@ void test_unordered_calls(void);
 void test_sums(void);
 void test_partly_in_place(void);
 void test_two_streams(void);
+void test_bins_that_differ(void);
 void test_mpix(void);
 
 /* test_lifetime.c */

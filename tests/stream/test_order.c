@@ -197,6 +197,25 @@ void test_two_streams(void)
     CHECK_MPI(MPI_Comm_free(&comms[1]));
 }
 
+/* Among three ranks, the longest block is often in the small bin on one and not on another. */
+void test_bins_that_differ(void)
+{
+    const collective_t collectives[] = {ALLTOALLV, ALLTOALLW, GATHERV, SCATTERV};
+    const site_t site = site_of_world();
+    CUstream stream = spinner_stream(STREAM_NON_BLOCKING);
+    MPI_Comm comm = comm_on(MPI_COMM_WORLD, stream);
+
+    for (int i = 0; i < 8 * LENGTH(collectives); i++) {
+        scenario_t scenario = scenario_plain(collectives[i / 8], BLOCKING, 9000, MEMORY_DEVICE);
+
+        scenario.seed = i;
+        scenario_locate(&scenario, &site);
+        check_case("%s, seed %d", scenario_describe(&scenario), i);
+        queued_finish(queued_create(&scenario, comm, world_rank(), stream), STREAM_NON_BLOCKING);
+    }
+    CHECK_MPI(MPI_Comm_free(&comm));
+}
+
 void test_mpix(void)
 {
     CUstream cuda_stream = spinner_stream(STREAM_NON_BLOCKING);

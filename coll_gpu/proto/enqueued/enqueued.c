@@ -74,12 +74,17 @@ static int check_call(const coll_gpu_task_t *task, const coll_gpu_ordering_t *or
                                      "a call on a topology that was not there to be duplicated");
 }
 
-/* The first algorithm of the call's bin in which all ranks work together. */
+/*
+ * The first algorithm of the call's bin in which all ranks work together. All must build one plan,
+ * so a call in which a rank knows only its own sizes is large.
+ */
 static void choose_algorithm(coll_gpu_task_t *task, const coll_gpu_group_t *group)
 {
-    coll_gpu_bin_t bin = coll_gpu_bin_for(&task->team->settings, &task->call,
-                                          group->gpus > 1 ? COLL_GPU_ONE_NODE : COLL_GPU_ONE_GPU,
-                                          task->own.attributes.largest_block);
+    coll_gpu_span_t span = group->gpus > 1 ? COLL_GPU_ONE_NODE : COLL_GPU_ONE_GPU;
+    coll_gpu_bin_t bin = task->call.collective->sizes == COLL_GPU_VARYING
+                             ? COLL_GPU_LARGE
+                             : coll_gpu_bin_for(&task->team->settings, &task->call, span,
+                                                task->own.attributes.largest_block);
 
     task->algorithm = task->call.collective->algorithms;
     while (task->algorithm->bin != bin || task->algorithm->schedule != COLL_GPU_TOGETHER) {
