@@ -154,8 +154,8 @@ static bool stock_handles(const scenario_t *scenario, const placement_t *placeme
         !(paths_for_movement(PATH_STAGED) & PATH_SET(PATH_STOCK))) {
         return true;
     }
-    /* coll/libnbc's reduce overruns its buffer unless the type's data begins at its origin. */
-    if (scenario->collective == REDUCE && scenario->form != BLOCKING) {
+    /* libnbc's reduce and the ring allreduce overrun unless a type's data begins at its origin. */
+    if (scenario->collective == (scenario->form == BLOCKING ? ALLREDUCE : REDUCE)) {
         return placement->shape <= SHAPE_VECTOR || placement->shape == SHAPE_RESIZED;
     }
     /* Unpacking overflows a 16-byte buffer when a fragment ends inside a wider element. */
