@@ -174,7 +174,7 @@ static int find_preferred(const coll_gpu_task_t *task, coll_gpu_direct_t *direct
             runner_up_at = descriptor->ready_at;
         }
     }
-    direct->saw_late = runner_up_at < last_at - LATE_NS;
+    direct->saw_late = INT64_MIN < runner_up_at && runner_up_at < last_at - LATE_NS;
     if (previous < 0 ||
         (direct->saw_late && coll_gpu_slot_descriptor(&task->slot, previous)->gives_way)) {
         return last;
