@@ -21,3 +21,5 @@ use_simulator
 CUDA_SIM_DEVICES=3 launch 3 "${stream[@]}" --spread --first 1000 --cases "$((cases / 2))" property sums \
     bins-that-differ
 expect_line "[1-9][0-9]* calls were queued, [1-9][0-9]* captured"
+CUDA_SIM_DEVICES=8 CUDA_SIM_MPS=1 launch 24 "${stream[@]}" --spread many-ranks
+reject_line "the communicator has failed"

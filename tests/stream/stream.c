@@ -21,6 +21,7 @@ static const named_test_t tests[] = {
     {"partly-in-place", test_partly_in_place},
     {"two-streams", test_two_streams},
     {"bins-that-differ", test_bins_that_differ},
+    {"many-ranks", test_many_ranks},
     {"mpix", test_mpix},
     {"freed-while-queued", test_freed_while_queued},
     {"remaining-graph", test_remaining_graph},
@@ -150,7 +151,7 @@ int main(int argc, char **argv)
     menu_require(tests, names, usage);
 
     check_init(MPI_THREAD_SINGLE);
-    CHECK(world_size() >= 2 && world_size() <= MAX_RANKS);
+    CHECK(world_size() >= 2 && (world_size() <= MAX_RANKS || strcmp(names[0], "many-ranks") == 0));
     gpu_open(spread ? world_rank() : 0);
     paths_open();
     site_open();

@@ -48,6 +48,7 @@ void test_sums(void);
 void test_partly_in_place(void);
 void test_two_streams(void);
 void test_bins_that_differ(void);
+void test_many_ranks(void);
 void test_mpix(void);
 
 /* test_lifetime.c */

@@ -216,6 +216,52 @@ void test_bins_that_differ(void)
     CHECK_MPI(MPI_Comm_free(&comm));
 }
 
+static void scatter_in_place(MPI_Comm comm, CUstream stream, int ranks)
+{
+    enum {
+        COUNT = 2000 /* for several rows */
+    };
+    const bool is_root = world_rank() == ranks - 1;
+    buffer_t *buffer = buffer_acquire(MEMORY_DEVICE, (size_t)ranks * COUNT * sizeof(int));
+    int *found = checked_calloc(buffer->bytes, 1);
+
+    for (int rank = 0; rank < ranks; rank++) {
+        CHECK_CUDA(cuMemsetD32Async((CUdeviceptr)((int *)buffer->data + rank * COUNT),
+                                    is_root ? rank : -1, COUNT, stream));
+    }
+    const path_counts_t before = paths_read();
+    CHECK_MPI(MPI_Scatter(buffer->data, COUNT, MPI_INT, is_root ? MPI_IN_PLACE : buffer->data,
+                          COUNT, MPI_INT, ranks - 1, comm));
+    paths_expect_one(&before, PATH_SET(PATH_ENQUEUED));
+    CHECK_CUDA(cuStreamSynchronize(stream));
+    buffer_read(buffer, found);
+    for (int i = 0; i < ranks * COUNT; i++) {
+        CHECK(found[i] == (is_root ? i / COUNT : i < COUNT ? world_rank() : -1));
+    }
+    free(found);
+    buffer_release(buffer);
+}
+
+/* On some of these sizes the root's own block, which stays in place, has a round to itself. */
+void test_many_ranks(void)
+{
+    CUstream stream = spinner_stream(STREAM_NON_BLOCKING);
+
+    for (int ranks = 21; ranks <= world_size(); ranks++) {
+        MPI_Comm parent;
+
+        check_case("a scatter in place from the last of %d ranks", ranks);
+        CHECK_MPI(MPI_Comm_split(MPI_COMM_WORLD, world_rank() < ranks, 0, &parent));
+        if (world_rank() < ranks) {
+            MPI_Comm comm = comm_on(parent, stream);
+
+            scatter_in_place(comm, stream, ranks);
+            CHECK_MPI(MPI_Comm_free(&comm));
+        }
+        CHECK_MPI(MPI_Comm_free(&parent));
+    }
+}
+
 void test_mpix(void)
 {
     CUstream cuda_stream = spinner_stream(STREAM_NON_BLOCKING);

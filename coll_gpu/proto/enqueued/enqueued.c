@@ -217,7 +217,11 @@ static bool hold_tables(const coll_gpu_task_t *task, coll_gpu_ordering_t *orderi
     return held;
 }
 
-/* Where edges go both ways and each rank has one size for all, the larger is alike on all ranks. */
+/*
+ * Where edges go both ways and each rank has one size for all, the larger is alike on all ranks. In
+ * a scatter, only the root knows whether its own move has bytes, and that may be a round's only
+ * one.
+ */
 static coll_gpu_group_t group_for(const coll_gpu_task_t *task, const coll_gpu_channel_set_t *set)
 {
     coll_gpu_element_t element = task->call.arithmetic.element;
@@ -225,7 +229,8 @@ static coll_gpu_group_t group_for(const coll_gpu_task_t *task, const coll_gpu_ch
 
     group.takes_packets = coll_gpu_element_bytes(element) <= COLL_GPU_PACKET_DATA &&
                           !coll_gpu_element_is_padded(element);
-    if (set->symmetric && task->call.buffer[COLL_GPU_RECV].counts == NULL) {
+    if ((set->symmetric && task->call.buffer[COLL_GPU_RECV].counts == NULL) ||
+        task->call.collective->id == COLL_GPU_ID_scatter) {
         group.longest = task->own.attributes.largest_block;
     } else {
         group.varying = task->call.collective->sizes == COLL_GPU_VARYING;
