@@ -27,6 +27,16 @@ static int create(const char *type, const void *value, int bytes, MPIX_Stream *s
     return error;
 }
 
+static int try_to_create(const char *type, const void *value, int bytes)
+{
+    MPIX_Stream stream;
+    const int error = create(type, value, bytes, &stream);
+    if (stream) {
+        MPIX_Stream_free(&stream);
+    }
+    return error;
+}
+
 static void check_values(void)
 {
     static const unsigned char bytes[MPI_MAX_INFO_VAL] = {0};
@@ -38,10 +48,10 @@ static void check_values(void)
     EXPECT(stream && strcmp(stream->handle, "0xfe0000a1b2") == 0, 1);
     EXPECT(MPIX_Stream_free(&stream), MPI_SUCCESS);
     EXPECT(stream == MPIX_STREAM_NULL, 1);
-    EXPECT(create("hipStream_t", &handle, size, &stream), MPI_ERR_INFO_VALUE);
-    EXPECT(create("cudaStream_t", NULL, 0, &stream), MPI_ERR_INFO_VALUE);
-    EXPECT(create("cudaStream_t", bytes, size - 1, &stream), MPI_ERR_INFO_VALUE);
-    EXPECT(create("cudaStream_t", bytes, (MPI_MAX_INFO_VAL - 1) / 2, &stream), MPI_ERR_INFO_VALUE);
+    EXPECT(try_to_create("hipStream_t", &handle, size), MPI_ERR_INFO_VALUE);
+    EXPECT(try_to_create("cudaStream_t", NULL, 0), MPI_ERR_INFO_VALUE);
+    EXPECT(try_to_create("cudaStream_t", bytes, size - 1), MPI_ERR_INFO_VALUE);
+    EXPECT(try_to_create("cudaStream_t", bytes, (MPI_MAX_INFO_VAL - 1) / 2), MPI_ERR_INFO_VALUE);
     MPI_Info_create(&info);
     EXPECT(MPIX_Info_set_hex(info, "value", bytes, MPI_MAX_INFO_VAL / 2), MPI_ERR_INFO_VALUE);
     MPI_Info_free(&info);
