@@ -86,6 +86,8 @@ void test_mismatched_calls(void);
 void test_mismatched_agreement(void);
 void test_overruns(void);
 void test_timeouts(void);
+/* Collective. A loaded trial on a new communicator whose calls time out after 100 ms. */
+trial_t *impatient_trial(const scenario_t *scenario, bool set_up);
 void test_stranded(void);
 void test_stranded_request(void);
 void test_stopped_in_line(void);

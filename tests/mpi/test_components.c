@@ -315,21 +315,9 @@ static void time_out(form_t form, bool first_call)
     const scenario_t scenario = on_graph("02 13 31 41", ALLTOALL, form, MEMORY_DEVICE);
     const bool member = neighbors_component(&scenario, 1) & RANK_SET(world_rank());
     atomic_int *gave_up = flags_create();
-    trial_t *trial;
 
     check_case("an overdue neighbor in %s", scenario_describe(&scenario));
-    /* On a busy machine the earlier call may itself be overdue, and then another is made. */
-    for (;;) {
-        trial =
-            trial_create(&scenario, communicator_with(&scenario, "timeout", "100ms"), world_rank());
-        trial_load(trial);
-        CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
-        if (world_total(!first_call && trial_try(trial) != MPI_SUCCESS) == 0) {
-            break;
-        }
-        CHECK_MPI(MPI_Comm_free(&trial->comm));
-        trial_destroy(trial);
-    }
+    trial_t *trial = impatient_trial(&scenario, !first_call);
     await_ranks(gave_up, in_pair(1) ? 0 : RANK_SET(1) | RANK_SET(3));
     if (member) {
         CHECK(error_class(trial_try(trial)) == MPI_ERR_OTHER);

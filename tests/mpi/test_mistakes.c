@@ -120,11 +120,11 @@ void test_overruns(void)
 }
 
 /* On a busy machine the call that sets it up may itself be overdue, and then another is made. */
-static trial_t *impatient_trial(const scenario_t *scenario, bool set_up)
+trial_t *impatient_trial(const scenario_t *scenario, bool set_up)
 {
     for (;;) {
         trial_t *trial =
-            trial_create(scenario, duplicate_world_with("timeout", "100ms"), world_rank());
+            trial_create(scenario, communicator_with(scenario, "timeout", "100ms"), world_rank());
 
         trial_load(trial);
         CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
