@@ -47,5 +47,5 @@ verify=(--mca coll_gpu_verify 1)
 launch 4 "${verify[@]}" tests/mpi/directed reproducible-sums
 property 4 90000 150 "${verify[@]}" -- --may-stage
 expect_share zero_copy 20
-expect_share "$unmapped" 10
+expect_share "$unmapped" 20
 property 4 91000 40 "${verify[@]}" --mca coll_gpu_bcast_algorithm unknown -- --any-path --only bcast
