@@ -23,7 +23,7 @@ typedef struct coll_gpu_oob {
     MPI_Request request[2];
 } coll_gpu_oob_t;
 
-#define COLL_GPU_AGREEMENT_WORDS 6
+#define COLL_GPU_AGREEMENT_WORDS 7
 
 typedef struct coll_gpu_agreement {
     uint64_t greatest[COLL_GPU_AGREEMENT_WORDS];

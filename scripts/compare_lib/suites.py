@@ -208,7 +208,7 @@ SUITES = {
     ),
     "fast-network": Suite(
         "each rank as a node, with UCX's copies on the GPU for a network that is never the limit",
-        ("gpu",),
+        ("gpu", "stock"),
         {
             "collectives": f"{SIX},reduce,reduce_scatter_block",
             "sizes": "16k,17k,32k,64k,65k,128k,256k,257k,512k,1m,2m,4m,8m,16m,64m,256m",

@@ -249,6 +249,7 @@ TARGETS = (
         lambda p: p.collective == "allreduce" and p.bytes == 16 * MIB,
     ),
     Target("nodes-host", "two nodes, all-host", 1.05, 1, "stock", stock),
+    Target("fast-network", "fast network", 1.1, 3, "stock", stock),
     Target(
         "fast-network", "fast network: a call", 1 / 0.9, 0, "any larger one", Quickest(no_smaller)
     ),

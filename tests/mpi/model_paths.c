@@ -262,7 +262,10 @@ static path_set_t network_paths(const scenario_t *scenario, const census_t *cens
     certain &= !outgrows_first_share(scenario);
     /* A rank needs some device memory to name its GPU, but the rest may be pinned. */
     certain &= (may_run_apart || !census->doubtful) && !(census->everyone & HOST_MEMORY);
-    return PATH_SET(PATH_NETWORK) | (certain ? 0 : stock);
+    /* With device fragments, which no simulated transport asks for, these may pass as they are. */
+    const bool may_pass = scenario->collective >= ALLGATHER && scenario->collective <= ALLTOALLW;
+    return PATH_SET(PATH_NETWORK) | (certain ? 0 : stock) |
+           (may_pass ? stock & PATH_SET(PATH_STOCK) : 0);
 }
 
 /* Ranks that need no mapping do not notice, and a call that is under way is staged. */

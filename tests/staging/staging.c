@@ -8,6 +8,7 @@ static const named_test_t tests[] = {
     {"beside-host", test_beside_host},
     {"derived-types", test_derived_types},
     {"faces", test_faces},
+    {"long-across-nodes", test_long_across_nodes},
     {"past-the-bank", test_past_the_bank},
     {"kinds-of-memory", test_kinds_of_memory},
     {"self-edges", test_self_edges},

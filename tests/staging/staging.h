@@ -44,6 +44,7 @@ void test_plain_types(void);
 void test_beside_host(void);
 void test_derived_types(void);
 void test_faces(void);
+void test_long_across_nodes(void);
 void test_past_the_bank(void);
 void test_kinds_of_memory(void);
 void test_self_edges(void);

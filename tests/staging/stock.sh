@@ -47,9 +47,18 @@ launch 3 "${staging[@]}" beside-host
 CUDA_SIM_MPS=1 launch 3 "${staging[@]}" beside-host
 launch 3 --mca coll_gpu_protocol direct "${staging[@]}" managed
 launch 3 "${nodes[@]}" "${staging[@]}" faces
+lone=(--mca coll_gpu_topology "0,1,2" --mca coll_gpu_network_memory device)
+shared=("${nodes[@]}" --mca coll_gpu_network_memory device)
+launch 3 "${lone[@]}" "${staging[@]}" long-across-nodes
+launch 3 "${shared[@]}" "${staging[@]}" long-across-nodes
+CUDA_SIM_MPS=1 launch 3 "${shared[@]}" "${staging[@]}" long-across-nodes
 launch 2 --mca coll_gpu_bank_size 4m "${staging[@]}" past-the-bank
 
 launch 3 --mca coll_gpu_network_memory host tests/staging/staging derived-types plain-types
+# Over ob1 fragments are pinned by default.
+! simulated || launch 3 --mca coll_gpu_topology 0,1,2 tests/staging/staging long-across-nodes
+shrink_small_bins
+launch 3 "${lone[@]}" "${small_bins[@]}" tests/staging/staging long-across-nodes
 launch 3 --mca coll_gpu_verify 1 tests/staging/staging plain-types
 
 launch 6 --mca coll_gpu_report 1 "${nodes[@]}" tests/mpi/directed halo

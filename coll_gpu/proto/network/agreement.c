@@ -1,6 +1,7 @@
 #include "coll_gpu/proto/network/agreement.h"
 
 #include "coll_gpu/plan/fragment.h"
+#include "coll_gpu/task/stock.h"
 
 #include <inttypes.h>
 
@@ -8,6 +9,8 @@
 #define SHORTEST_WORTHWHILE_CHUNK 2048
 /* Ranks that take turns on a GPU each need one for every launch, but none to be staged. */
 #define SHORTEST_APART_IN_TURNS (4 * COLL_GPU_MIB)
+/* A message this long fills a network card, so nothing is gained by joining several. */
+#define LONG_MESSAGE (UINT64_C(256) << 10)
 
 /* The ranks find the greatest of each. Where all must be equal, that of the complement shows it. */
 enum {
@@ -17,6 +20,7 @@ enum {
     SIGNATURE,
     NOT_SIGNATURE,
     PINS,
+    NEEDS_PIPELINE,
     WORDS
 };
 
@@ -51,6 +55,16 @@ static uint64_t own_signature(const coll_gpu_task_t *task)
     return coll_gpu_signature_word(coll_gpu_signature_of(&task->call, COLL_GPU_TOGETHER));
 }
 
+/* Whether stock code would send this rank's blocks straight from its buffers. */
+static bool suits_stock(const coll_gpu_task_t *task)
+{
+    const coll_gpu_collective_t *collective = task->call.collective;
+
+    /* It swaps the blocks of an alltoall in place through the host. */
+    return collective->all_pairs && !(collective->network->splits && task->own.layout->in_place) &&
+           coll_gpu_task_passes_whole(task);
+}
+
 void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
 {
     const coll_gpu_staging_t *scratch = ((const coll_gpu_pipeline_t *)task->state)->scratch;
@@ -64,7 +78,9 @@ void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
                      [NOT_SMALLEST_BLOCK] = ~largest,
                      [SIGNATURE] = own_signature(task),
                      [NOT_SIGNATURE] = ~own_signature(task),
-                     [PINS] = scratch != NULL && scratch->context == NULL},
+                     [PINS] = scratch != NULL && scratch->context == NULL,
+                     [NEEDS_PIPELINE] =
+                         !(described && task->network->is_ready && suits_stock(task))},
         .parity =
             described && task->call.collective->sizes == COLL_GPU_VARYING ? hash_blocks(task) : 0};
 }
@@ -89,6 +105,24 @@ static bool is_worthwhile(const coll_gpu_task_t *task, const coll_gpu_topology_t
 
     return coll_gpu_must_reproduce(&task->team->settings, &task->call) ||
            (task->algorithm->bin == COLL_GPU_LARGE && has_long_chunks);
+}
+
+/*
+ * Whether the pipeline would only add its copies to what stock code sends. It gains from pinned
+ * fragments, from joining short blocks, from levels, from sending a block once to a node's ranks,
+ * and from sparing ranks their turns on a GPU. A bin that the user has set stands.
+ */
+static bool gains_nothing(const coll_gpu_task_t *task, uint64_t largest)
+{
+    const coll_gpu_topology_t *hosts = &task->network->topology;
+    const coll_gpu_collective_t *collective = task->call.collective;
+    bool has_lone_ranks = hosts->most_members == 1 && hosts->nodes <= COLL_GPU_WIDEST_GROUP;
+    bool has_long_pairs = collective->network->splits && largest >= LONG_MESSAGE &&
+                          hosts->most_leaders == hosts->most_members;
+
+    return (has_lone_ranks || has_long_pairs) && coll_gpu_agreement_is_on_device(task) &&
+           task->network->agreement[0].greatest[NEEDS_PIPELINE] == 0 &&
+           task->team->settings.small_max[collective->id] == COLL_GPU_AUTOMATIC;
 }
 
 static coll_gpu_reason_t find_reason(const coll_gpu_task_t *task,
@@ -135,7 +169,7 @@ coll_gpu_status_t coll_gpu_agreement_conclude(coll_gpu_task_t *task,
                                                  *largest_block);
     }
     if (reason == COLL_GPU_NO_REASON && *largest_block > 0 &&
-        !is_worthwhile(task, topology, *largest_block)) {
+        (!is_worthwhile(task, topology, *largest_block) || gains_nothing(task, *largest_block))) {
         reason = COLL_GPU_SEVERAL_NODES;
     }
     return reason == COLL_GPU_NO_REASON ? COLL_GPU_DONE : coll_gpu_task_give_up(task, reason);
