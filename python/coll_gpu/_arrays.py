@@ -52,7 +52,9 @@ def datatype_of(dtype: Any) -> MPI.Datatype:
 
 
 def buffer(array: Any) -> tuple[Any, MPI.Datatype]:
-    """A contiguous array's memory and datatype, to pass wherever mpi4py takes a buffer.
+    """A contiguous array's memory and datatype, as mpi4py takes a buffer.
+
+    A v form takes its counts between the two: `[memory, counts, datatype]`.
 
     It copies nothing. It waits until a JAX array has been computed, and for no other work. JAX
     takes its arrays to be constant, so receive only into a new one that nothing has used.

@@ -137,6 +137,12 @@ def test_buffers() -> None:
     world.Iallreduce(buffer, coll_gpu.buffer(total := np.zeros(3))).Wait()
     assert (total == world.size).all()
 
+    counts = np.arange(world.size) + 1
+    memory, datatype = coll_gpu.buffer(gathered := np.zeros(counts.sum(), np.float16))
+    own = np.full(counts[world.rank], world.rank, np.float16)
+    world.Allgatherv(coll_gpu.buffer(own), [memory, counts, datatype])
+    assert (gathered == np.repeat(np.arange(world.size), counts)).all()
+
 
 def main() -> None:
     context, stream = ctypes.c_void_p(), ctypes.c_void_p()
