@@ -47,11 +47,13 @@ launch 3 "${staging[@]}" beside-host
 CUDA_SIM_MPS=1 launch 3 "${staging[@]}" beside-host
 launch 3 --mca coll_gpu_protocol direct "${staging[@]}" managed
 launch 3 "${nodes[@]}" "${staging[@]}" faces
-lone=(--mca coll_gpu_topology "0,1,2" --mca coll_gpu_network_memory device)
-shared=("${nodes[@]}" --mca coll_gpu_network_memory device)
+lone=(--mca coll_gpu_topology "0,1,2,3" --mca coll_gpu_network_memory device)
+shared=(--mca coll_gpu_topology "0:0,0:0,1:0,1:1" --mca coll_gpu_network_memory device)
 launch 3 "${lone[@]}" "${staging[@]}" long-across-nodes
-launch 3 "${shared[@]}" "${staging[@]}" long-across-nodes
-CUDA_SIM_MPS=1 launch 3 "${shared[@]}" "${staging[@]}" long-across-nodes
+launch 4 "${lone[@]}" "${staging[@]}" long-across-nodes
+launch 4 "${shared[@]}" "${staging[@]}" long-across-nodes
+CUDA_SIM_MPS=1 launch 4 "${shared[@]}" "${staging[@]}" long-across-nodes
+property 4 122000 60 "${lone[@]}" -- --network --only allgather --only alltoall --only alltoallv --only alltoallw
 launch 2 --mca coll_gpu_bank_size 4m "${staging[@]}" past-the-bank
 
 launch 3 --mca coll_gpu_network_memory host tests/staging/staging derived-types plain-types

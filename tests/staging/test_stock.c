@@ -151,15 +151,21 @@ void test_long_across_nodes(void)
     const path_set_t network = PATH_SET(PATH_NETWORK);
     const path_set_t stock = passing != PASS_NONE ? PATH_SET(PATH_STOCK) : network;
     const path_set_t if_lone = lone ? stock : network;
+    const path_set_t of_pairs = site.takes_turns[1] ? if_lone : stock;
+    const path_set_t paths[] = {
+        [BCAST] = network,      [GATHER] = network,
+        [GATHERV] = network,    [SCATTER] = network,
+        [SCATTERV] = network,   [ALLGATHER] = world_size() == 4 ? if_lone : network,
+        [ALLGATHERV] = network, [ALLTOALL] = of_pairs,
+        [ALLTOALLV] = of_pairs, [ALLTOALLW] = of_pairs,
+        [REDUCE] = network,     [ALLREDUCE] = network};
 
-    CHECK(site.nodes > 1);
+    CHECK(site.nodes > 1 && (world_size() == 3 || world_size() == 4));
     for (form_t form = 0; form < FORMS; form++) {
         for (collective_t collective = BCAST; collective <= ALLREDUCE; collective++) {
             scenario_t scenario = scenario_plain(collective, form, count + 1, MEMORY_DEVICE);
             scenario.full_blocks = true;
-            watch(&scenario, collective < ALLGATHER || collective > ALLTOALLW ? network
-                             : collective >= ALLTOALL && !site.takes_turns[1] ? stock
-                                                                              : if_lone);
+            watch(&scenario, paths[collective]);
         }
         scenario_t scenario = scenario_plain(ALLTOALL, form, count - 1, MEMORY_DEVICE);
         watch(&scenario, if_lone);

@@ -55,14 +55,20 @@ static uint64_t own_signature(const coll_gpu_task_t *task)
     return coll_gpu_signature_word(coll_gpu_signature_of(&task->call, COLL_GPU_TOGETHER));
 }
 
-/* Whether stock code would send this rank's blocks straight from its buffers. */
+/*
+ * Whether stock code would send this rank's blocks straight from its buffers. It goes through the
+ * host in an alltoall in place, and in an allgather unless it can use recursive doubling. Its
+ * allgatherv hangs if the ranks' datatypes differ in size.
+ */
 static bool suits_stock(const coll_gpu_task_t *task)
 {
     const coll_gpu_collective_t *collective = task->call.collective;
+    int ranks = task->team->members.size;
+    bool is_straight = collective->network->splits
+                           ? !task->own.layout->in_place
+                           : collective->sizes == COLL_GPU_EVEN && (ranks & (ranks - 1)) == 0;
 
-    /* It swaps the blocks of an alltoall in place through the host. */
-    return collective->all_pairs && !(collective->network->splits && task->own.layout->in_place) &&
-           coll_gpu_task_passes_whole(task);
+    return collective->all_pairs && is_straight && coll_gpu_task_passes_whole(task);
 }
 
 void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
@@ -70,6 +76,7 @@ void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
     const coll_gpu_staging_t *scratch = ((const coll_gpu_pipeline_t *)task->state)->scratch;
     coll_gpu_reason_t reason = task->own.attributes.reason;
     bool described = reason == COLL_GPU_NO_REASON;
+    bool on_device = scratch != NULL && scratch->context != NULL; /* only a leader has any */
     uint64_t largest = task->own.attributes.largest_block;
 
     task->network->agreement[0] = (coll_gpu_agreement_t){
@@ -78,9 +85,8 @@ void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
                      [NOT_SMALLEST_BLOCK] = ~largest,
                      [SIGNATURE] = own_signature(task),
                      [NOT_SIGNATURE] = ~own_signature(task),
-                     [PINS] = scratch != NULL && scratch->context == NULL,
-                     [NEEDS_PIPELINE] =
-                         !(described && task->network->is_ready && suits_stock(task))},
+                     [PINS] = scratch != NULL && !on_device,
+                     [NEEDS_PIPELINE] = !(described && on_device && suits_stock(task))},
         .parity =
             described && task->call.collective->sizes == COLL_GPU_VARYING ? hash_blocks(task) : 0};
 }
@@ -108,20 +114,17 @@ static bool is_worthwhile(const coll_gpu_task_t *task, const coll_gpu_topology_t
 }
 
 /*
- * Whether the pipeline would only add its copies to what stock code sends. It gains from pinned
- * fragments, from joining short blocks, from levels, from sending a block once to a node's ranks,
- * and from sparing ranks their turns on a GPU. A bin that the user has set stands.
+ * Whether the pipeline would only add its copies to what stock code sends. It gains from joining
+ * short blocks, from levels, and from sending a block once to a host. A user's bin stands.
  */
 static bool gains_nothing(const coll_gpu_task_t *task, uint64_t largest)
 {
     const coll_gpu_topology_t *hosts = &task->network->topology;
     const coll_gpu_collective_t *collective = task->call.collective;
     bool has_lone_ranks = hosts->most_members == 1 && hosts->nodes <= COLL_GPU_WIDEST_GROUP;
-    bool has_long_pairs = collective->network->splits && largest >= LONG_MESSAGE &&
-                          hosts->most_leaders == hosts->most_members;
 
-    return (has_lone_ranks || has_long_pairs) && coll_gpu_agreement_is_on_device(task) &&
-           task->network->agreement[0].greatest[NEEDS_PIPELINE] == 0 &&
+    return task->network->agreement[0].greatest[NEEDS_PIPELINE] == 0 &&
+           (has_lone_ranks || (collective->network->splits && largest >= LONG_MESSAGE)) &&
            task->team->settings.small_max[collective->id] == COLL_GPU_AUTOMATIC;
 }
 
