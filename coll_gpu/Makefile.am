@@ -112,6 +112,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/plan/schedules.h \
     coll_gpu/plan/shots.c \
     coll_gpu/plan/shots.h \
+    coll_gpu/plan/straight.c \
     coll_gpu/plan/topology.c \
     coll_gpu/plan/topology.h \
     coll_gpu/plan/trees.c \

@@ -15,10 +15,11 @@ coll_gpu_status_t coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool 
     uint64_t bytes = FIRST_SCRATCH * route->size;
     coll_gpu_staging_t *scratch = NULL;
 
-    if (pipeline->lane_capacity < route->topology->nodes) {
+    /* The call may yet go straight, with a node for each rank. */
+    if (pipeline->lane_capacity < route->topology->ranks) {
         free(pipeline->lane);
-        pipeline->lane = calloc((size_t)route->topology->nodes, sizeof *pipeline->lane);
-        pipeline->lane_capacity = pipeline->lane != NULL ? route->topology->nodes : 0;
+        pipeline->lane = calloc((size_t)route->topology->ranks, sizeof *pipeline->lane);
+        pipeline->lane_capacity = pipeline->lane != NULL ? route->topology->ranks : 0;
     }
     while (bytes < route->schedule->shape->most_scratch(route)) {
         bytes *= 2;
@@ -135,16 +136,22 @@ static int channel_of(const coll_gpu_pipeline_t *pipeline, const coll_gpu_messag
     return pipeline->channel + coll_gpu_route_channel(&pipeline->route, message->stage);
 }
 
+static void *data_of(const coll_gpu_pipeline_slot_t *slot, const coll_gpu_message_t *message)
+{
+    return slot->fragment.route->straight ? (void *)(uintptr_t)message->offset
+                                          : slot->buffer + message->offset;
+}
+
 static void post_receives(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot_t *slot, bool late)
 {
     for (size_t i = 0; i < slot->fragment.plan.messages; i++) {
         const coll_gpu_message_t *message = &slot->fragment.plan.message[i];
 
         if (message->incoming && (message->stage >= pipeline->route.first_late) == late) {
-            fail(pipeline, coll_gpu_services.receive(pipeline->comm, channel_of(pipeline, message),
-                                                     message->peer, slot->buffer + message->offset,
-                                                     message->bytes, coll_gpu_services.packed,
-                                                     &slot->request[i]));
+            fail(pipeline,
+                 coll_gpu_services.receive(pipeline->comm, channel_of(pipeline, message),
+                                           message->peer, data_of(slot, message), message->bytes,
+                                           coll_gpu_services.packed, &slot->request[i]));
         }
     }
 }
@@ -222,10 +229,9 @@ static void send_stage(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot_t *
         size_t bytes = pipeline->error == MPI_SUCCESS ? message->bytes : 0;
 
         if (!message->incoming && message->stage == slot->stage) {
-            fail(pipeline,
-                 coll_gpu_services.send(pipeline->comm, channel_of(pipeline, message),
-                                        message->peer, slot->buffer + message->offset, bytes,
-                                        coll_gpu_services.packed, &slot->request[i]));
+            fail(pipeline, coll_gpu_services.send(pipeline->comm, channel_of(pipeline, message),
+                                                  message->peer, data_of(slot, message), bytes,
+                                                  coll_gpu_services.packed, &slot->request[i]));
             coll_gpu_network_bytes += bytes;
         }
     }

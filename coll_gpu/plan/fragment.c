@@ -1,13 +1,20 @@
 #include "coll_gpu/plan/fragment.h"
 
+#include "coll_gpu/plan/schedules.h"
 #include "coll_gpu/util.h"
+
+static const coll_gpu_network_shape_t *shape_of(const coll_gpu_route_t *route)
+{
+    return route->straight && !route->schedule->vector ? &coll_gpu_network_straight
+                                                       : route->schedule->shape;
+}
 
 void coll_gpu_route_cut(coll_gpu_route_t *route, uint64_t largest)
 {
     route->largest = largest;
     route->window = route->scratch = 0;
     route->head = route->lanes = 0;
-    route->schedule->shape->cut(route);
+    shape_of(route)->cut(route);
 }
 
 static void enqueue(coll_gpu_route_t *route, coll_gpu_lane_t lane)
@@ -67,7 +74,7 @@ void coll_gpu_fragment_plan(coll_gpu_fragment_t *fragment, const coll_gpu_route_
     fragment->lane = lane;
     coll_gpu_plan_clear(&fragment->plan);
     fragment->plan.layout = route->layout;
-    route->schedule->shape->plan(fragment);
+    shape_of(route)->plan(fragment);
 }
 
 static uint64_t window_of(const coll_gpu_fragment_t *fragment, uint64_t size)

@@ -55,6 +55,7 @@ typedef struct coll_gpu_route {
     int root;
     uint64_t size; /* coll_gpu_fragment_size */
     bool grows;    /* a tree's fragments do so with the call, which pays only on the device */
+    bool straight; /* each rank is a node, and a message's offset is an address in its buffers */
     coll_gpu_lane_t *lane; /* a circular queue, with room for as many as there are nodes */
 
     /* Set by coll_gpu_route_cut. */

@@ -15,7 +15,8 @@
  *
  * A vector's window is cut into the lowest chunks. Otherwise such a chunk has the blocks of a run
  * of nodes, and a lane has as many runs as there are chunks. The scratch memory holds the chunks,
- * in the same place on the way up and down, and then what a holder gets to sum.
+ * in the same place on the way up and down, and then what a holder gets to sum. In a straight bcast
+ * the rank's own buffer holds them.
  */
 #include "coll_gpu/plan/schedules.h"
 
@@ -211,7 +212,7 @@ static void cut(coll_gpu_route_t *route)
                               coll_gpu_divide_up(tree.ring, chunks));
         add_lanes(route, route->run * (int)chunks);
     }
-    route->scratch = scratch_for(route, &tree, stride(route, &tree));
+    route->scratch = route->straight ? 0 : scratch_for(route, &tree, stride(route, &tree));
 }
 
 static bool is_home(const tree_t *tree, const level_t *level, int index)
@@ -400,7 +401,12 @@ static void plan(coll_gpu_fragment_t *fragment)
     int index = (route->node + tree.ring - tree.first) % tree.ring;
     int home = 0;
 
-    if (schedule->vector && schedule->sums) {
+    if (route->straight) {
+        int side = route->node == route->root ? COLL_GPU_SOURCE : COLL_GPU_TARGET;
+
+        held.offset = coll_gpu_buffer_layout_address(route->layout[0], side, 0) +
+                      fragment->lane.window * route->window;
+    } else if (schedule->vector && schedule->sums) {
         sum(fragment, 0, 0, bytes);
     }
     for (level_t *level = tree.level; level < tree.level + tree.levels && held.bytes > 0; level++) {
@@ -414,7 +420,7 @@ static void plan(coll_gpu_fragment_t *fragment)
         home = group_of(level, level == tree.level ? home_of(fragment, &tree, held.index) : home);
         index = group;
     }
-    if (schedule->vector) {
+    if (schedule->vector && !route->straight) {
         int giver = schedule->from_root ? coll_gpu_ranks_find(fragment->members, route->root) : -1;
 
         deliver(fragment, giver, 0, 0, bytes);

@@ -85,7 +85,6 @@ static bool may_pass(const coll_gpu_task_t *task, int buffer)
     const coll_gpu_memory_t *memory = &task->memory[buffer];
 
     return (task->call.op == NULL || may_reduce_in_stock(task, memory)) &&
-           !task->team->settings.verify &&
            task->team->settings.network_memory != COLL_GPU_NETWORK_HOST &&
            suits_transport(task, memory) && !staging_is_quicker(task, memory) &&
            stock_can_copy(task, &task->memory[COLL_GPU_BUFFERS - 1 - buffer]) &&
@@ -93,19 +92,6 @@ static bool may_pass(const coll_gpu_task_t *task, int buffer)
            coll_gpu_services.stock_takes_device_memory(task->team->comm, &task->call,
                                                        (const void *)(uintptr_t)memory->low,
                                                        memory->allocator);
-}
-
-bool coll_gpu_task_passes_whole(const coll_gpu_task_t *task)
-{
-    const coll_gpu_host_copy_t *host_copy = &task->host_copy;
-    bool all = true;
-
-    for (int i = 0; all && i < COLL_GPU_BUFFERS; i++) {
-        all = task->memory[i].bytes == 0 ||
-              (!task->memory[i].derived &&
-               (host_copy->prepared ? host_copy->copy[i].passes : may_pass(task, i)));
-    }
-    return all;
 }
 
 /*
@@ -132,7 +118,7 @@ bool coll_gpu_task_prepare_host_copy(coll_gpu_task_t *task, bool reserve)
                                    .context = task->work.context,
                                    .device_bytes = task->team->settings.bank_bytes};
 
-    for (int i = 0; i < COLL_GPU_BUFFERS && !reserve && !task->host_copy.prepared; i++) {
+    for (int i = 0; i < COLL_GPU_BUFFERS && !copies_all && !task->host_copy.prepared; i++) {
         rules.passes[i] = may_pass(task, i);
     }
     if (task->call.op != NULL && !reserve && coll_gpu_any_on_device(task->memory)) {

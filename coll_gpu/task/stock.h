@@ -10,9 +10,6 @@
 /* A `reserve` copies pinned buffers too. Without memory it says so, and returns false. */
 bool coll_gpu_task_prepare_host_copy(coll_gpu_task_t *task, bool reserve);
 
-/* Whether the stock component would get the call's own buffers, with no copy of any. */
-bool coll_gpu_task_passes_whole(const coll_gpu_task_t *task);
-
 /* As coll_gpu_host_copy_transfer, until the copies are done. It goes wrong as device/ does. */
 coll_gpu_status_t coll_gpu_task_transfer(coll_gpu_task_t *task, coll_gpu_host_copy_t *host_copy,
                                          int side);

@@ -29,11 +29,7 @@ def allowed_paths(row: Row) -> Paths:
         return ("host",)
     suite = SUITES[row.suite]
     if suite.two_nodes or suite.fast_network or suite.cluster:
-        if row.bytes < 1 << 20:
-            return ("network", "staged", "stock")
-        if suite.two_nodes or row.collective not in ("allgather", "alltoall"):
-            return ("network",)
-        return ("stock",) if suite.fast_network and row.ranks == 4 else ("network", "stock")
+        return ("network",) if row.bytes >= 1 << 20 else ("network", "staged", "stock")
     if row.loop in ORDERED_LOOPS:
         return ("enqueued",)
     if suite.own_gpus:  # which one depends on the links

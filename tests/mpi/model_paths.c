@@ -262,12 +262,7 @@ static path_set_t network_paths(const scenario_t *scenario, const census_t *cens
     certain &= !outgrows_first_share(scenario);
     /* A rank needs some device memory to name its GPU, but the rest may be pinned. */
     certain &= (may_run_apart || !census->doubtful) && !(census->everyone & HOST_MEMORY);
-    /* With device fragments, these may go to an Open MPI that takes their buffers as they are. */
-    const bool may_pass = (paths_for_movement(PATH_STAGED) & PATH_SET(PATH_STOCK)) &&
-                          (scenario->collective == ALLGATHER ||
-                           (scenario->collective >= ALLTOALL && scenario->collective <= ALLTOALLW));
-    return PATH_SET(PATH_NETWORK) | (certain ? 0 : stock) |
-           (may_pass ? stock & ~PATH_SET(PATH_STAGED) : 0);
+    return PATH_SET(PATH_NETWORK) | (certain ? 0 : stock);
 }
 
 /* Ranks that need no mapping do not notice, and a call that is under way is staged. */

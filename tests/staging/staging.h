@@ -44,12 +44,14 @@ void test_plain_types(void);
 void test_beside_host(void);
 void test_derived_types(void);
 void test_faces(void);
-void test_long_across_nodes(void);
 void test_past_the_bank(void);
 void test_kinds_of_memory(void);
 void test_self_edges(void);
 void test_packed_type(void);
 void test_reductions(void);
+
+/* test_straight.c */
+void test_straight(void);
 
 /* test_turns.c */
 void test_managed(void);

@@ -47,20 +47,9 @@ launch 3 "${staging[@]}" beside-host
 CUDA_SIM_MPS=1 launch 3 "${staging[@]}" beside-host
 launch 3 --mca coll_gpu_protocol direct "${staging[@]}" managed
 launch 3 "${nodes[@]}" "${staging[@]}" faces
-lone=(--mca coll_gpu_topology "0,1,2,3" --mca coll_gpu_network_memory device)
-shared=(--mca coll_gpu_topology "0:0,0:0,1:0,1:1" --mca coll_gpu_network_memory device)
-launch 3 "${lone[@]}" "${staging[@]}" long-across-nodes
-launch 4 "${lone[@]}" "${staging[@]}" long-across-nodes
-launch 4 "${shared[@]}" "${staging[@]}" long-across-nodes
-CUDA_SIM_MPS=1 launch 4 "${shared[@]}" "${staging[@]}" long-across-nodes
-property 4 122000 60 "${lone[@]}" -- --network --only allgather --only alltoall --only alltoallv --only alltoallw
 launch 2 --mca coll_gpu_bank_size 4m "${staging[@]}" past-the-bank
 
 launch 3 --mca coll_gpu_network_memory host tests/staging/staging derived-types plain-types
-# Over ob1 fragments are pinned by default.
-! simulated || launch 3 --mca coll_gpu_topology 0,1,2 tests/staging/staging long-across-nodes
-shrink_small_bins
-launch 3 "${lone[@]}" "${small_bins[@]}" tests/staging/staging long-across-nodes
 launch 3 --mca coll_gpu_verify 1 tests/staging/staging plain-types
 
 launch 6 --mca coll_gpu_report 1 "${nodes[@]}" tests/mpi/directed halo
@@ -74,6 +63,18 @@ for call in bcast iscatter neighbor_allgather_init neighbor_alltoall; do
     expect_row 1 $call "$n" "$n" stock stock - - "several nodes"
 done
 reject_line " staged "
+
+# Over ob1 fragments are pinned by default, and then no call goes straight.
+! simulated || launch 3 --mca coll_gpu_topology 0,1,2 tests/staging/staging straight
+lone=(--mca coll_gpu_topology "0,1,2,3" --mca coll_gpu_network_memory device)
+shared=(--mca coll_gpu_topology "0:0,0:0,1:0,1:1" --mca coll_gpu_network_memory device)
+launch 3 --mca coll_gpu_report 1 "${lone[@]}" "${staging[@]}" straight
+expect_row 1 ibcast "$n" "$n" large_known network direct strip_mine "no fragments"
+launch 4 "${shared[@]}" "${staging[@]}" straight
+CUDA_SIM_MPS=1 launch 4 "${shared[@]}" "${staging[@]}" straight
+shrink_small_bins
+property 4 122000 100 --mca coll_gpu_report 1 "${lone[@]}" "${small_bins[@]}" -- --network
+expect_line " no fragments$"
 
 # Ranks that take turns stage all but the longest calls.
 CUDA_SIM_MPS=1 property 5 120400 200

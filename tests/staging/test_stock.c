@@ -141,46 +141,6 @@ void test_faces(void)
     }
 }
 
-/* Where calls pass at all, those that the pipeline cannot quicken do. Fragments are on the device.
- */
-void test_long_across_nodes(void)
-{
-    const size_t count = (256 << 10) / sizeof(int);
-    const site_t site = site_of_world();
-    const bool lone = site.nodes == world_size();
-    const path_set_t network = PATH_SET(PATH_NETWORK);
-    const path_set_t stock = passing != PASS_NONE ? PATH_SET(PATH_STOCK) : network;
-    const path_set_t if_lone = lone ? stock : network;
-    const path_set_t of_pairs = site.takes_turns[1] ? if_lone : stock;
-    const path_set_t paths[] = {
-        [BCAST] = network,      [GATHER] = network,
-        [GATHERV] = network,    [SCATTER] = network,
-        [SCATTERV] = network,   [ALLGATHER] = world_size() == 4 ? if_lone : network,
-        [ALLGATHERV] = network, [ALLTOALL] = of_pairs,
-        [ALLTOALLV] = of_pairs, [ALLTOALLW] = of_pairs,
-        [REDUCE] = network,     [ALLREDUCE] = network};
-
-    CHECK(site.nodes > 1 && (world_size() == 3 || world_size() == 4));
-    for (form_t form = 0; form < FORMS; form++) {
-        for (collective_t collective = BCAST; collective <= ALLREDUCE; collective++) {
-            scenario_t scenario = scenario_plain(collective, form, count + 1, MEMORY_DEVICE);
-            scenario.full_blocks = true;
-            watch(&scenario, paths[collective]);
-        }
-        scenario_t scenario = scenario_plain(ALLTOALL, form, count - 1, MEMORY_DEVICE);
-        watch(&scenario, if_lone);
-
-        /* One rank's gaps keep all in the pipeline, as do swaps in place. */
-        scenario = scenario_plain(ALLTOALL, form, 3 * count, MEMORY_DEVICE);
-        scenario.in_place = true;
-        watch(&scenario, network);
-        scenario.in_place = false;
-        scenario.granule = 12;
-        scenario.placements[1][RECEIVE].shape = SHAPE_SUBARRAY;
-        watch(&scenario, network);
-    }
-}
-
 /* With a coll_gpu_bank_size of BANK_BYTES, which holds one packed buffer, and no longer one. */
 void test_past_the_bank(void)
 {

@@ -1,7 +1,6 @@
 #include "coll_gpu/proto/network/agreement.h"
 
 #include "coll_gpu/plan/fragment.h"
-#include "coll_gpu/task/stock.h"
 
 #include <inttypes.h>
 
@@ -20,7 +19,7 @@ enum {
     SIGNATURE,
     NOT_SIGNATURE,
     PINS,
-    NEEDS_PIPELINE,
+    NEEDS_FRAGMENTS,
     WORDS
 };
 
@@ -55,20 +54,32 @@ static uint64_t own_signature(const coll_gpu_task_t *task)
     return coll_gpu_signature_word(coll_gpu_signature_of(&task->call, COLL_GPU_TOGETHER));
 }
 
-/*
- * Whether stock code would send this rank's blocks straight from its buffers. It goes through the
- * host in an alltoall in place, and in an allgather unless it can use recursive doubling. Its
- * allgatherv hangs if the ranks' datatypes differ in size.
- */
-static bool suits_stock(const coll_gpu_task_t *task)
+static bool is_alltoall(const coll_gpu_network_schedule_t *schedule)
 {
-    const coll_gpu_collective_t *collective = task->call.collective;
-    int ranks = task->team->members.size;
-    bool is_straight = collective->network->splits
-                           ? !task->own.layout->in_place
-                           : collective->sizes == COLL_GPU_EVEN && (ranks & (ranks - 1)) == 0;
+    return schedule->splits && !schedule->from_root && !schedule->sums;
+}
 
-    return collective->all_pairs && is_straight && coll_gpu_task_passes_whole(task);
+/*
+ * Of a leader with its scratch memory on the device. The transport takes memory of that kind as it
+ * is, but may take any other through the host.
+ */
+static bool can_go_straight(const coll_gpu_task_t *task)
+{
+    const coll_gpu_network_schedule_t *schedule = task->call.collective->network;
+    const coll_gpu_buffer_layout_t *layout = task->own.layout;
+    bool can = !schedule->sums;
+
+    for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
+        can &= task->memory[i].bytes == 0 ||
+               (task->memory[i].allocator == COLL_GPU_FROM_DEVICE && task->memory[i].exportable);
+    }
+    for (int side = 0; side < COLL_GPU_SIDES; side++) {
+        for (int row = 0; can && row < coll_gpu_side_rows(&layout->side[side]); row++) {
+            can = coll_gpu_pattern_is_contiguous(&layout->block[row][side].pattern);
+        }
+    }
+    return can && (!is_alltoall(schedule) ||
+                   (!layout->in_place && coll_gpu_network_need_apart(task->network)));
 }
 
 void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
@@ -86,7 +97,7 @@ void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
                      [SIGNATURE] = own_signature(task),
                      [NOT_SIGNATURE] = ~own_signature(task),
                      [PINS] = scratch != NULL && !on_device,
-                     [NEEDS_PIPELINE] = !(described && on_device && suits_stock(task))},
+                     [NEEDS_FRAGMENTS] = !(described && on_device && can_go_straight(task))},
         .parity =
             described && task->call.collective->sizes == COLL_GPU_VARYING ? hash_blocks(task) : 0};
 }
@@ -111,21 +122,6 @@ static bool is_worthwhile(const coll_gpu_task_t *task, const coll_gpu_topology_t
 
     return coll_gpu_must_reproduce(&task->team->settings, &task->call) ||
            (task->algorithm->bin == COLL_GPU_LARGE && has_long_chunks);
-}
-
-/*
- * Whether the pipeline would only add its copies to what stock code sends. It gains from joining
- * short blocks, from levels, and from sending a block once to a host. A user's bin stands.
- */
-static bool gains_nothing(const coll_gpu_task_t *task, uint64_t largest)
-{
-    const coll_gpu_topology_t *hosts = &task->network->topology;
-    const coll_gpu_collective_t *collective = task->call.collective;
-    bool has_lone_ranks = hosts->most_members == 1 && hosts->nodes <= COLL_GPU_WIDEST_GROUP;
-
-    return task->network->agreement[0].greatest[NEEDS_PIPELINE] == 0 &&
-           (has_lone_ranks || (collective->network->splits && largest >= LONG_MESSAGE)) &&
-           task->team->settings.small_max[collective->id] == COLL_GPU_AUTOMATIC;
 }
 
 static coll_gpu_reason_t find_reason(const coll_gpu_task_t *task,
@@ -172,7 +168,7 @@ coll_gpu_status_t coll_gpu_agreement_conclude(coll_gpu_task_t *task,
                                                  *largest_block);
     }
     if (reason == COLL_GPU_NO_REASON && *largest_block > 0 &&
-        (!is_worthwhile(task, topology, *largest_block) || gains_nothing(task, *largest_block))) {
+        !is_worthwhile(task, topology, *largest_block)) {
         reason = COLL_GPU_SEVERAL_NODES;
     }
     return reason == COLL_GPU_NO_REASON ? COLL_GPU_DONE : coll_gpu_task_give_up(task, reason);
@@ -191,4 +187,18 @@ bool coll_gpu_agreement_suits_apart(const coll_gpu_task_t *task, uint64_t larges
 bool coll_gpu_agreement_is_on_device(const coll_gpu_task_t *task)
 {
     return task->network->agreement[0].greatest[PINS] == 0;
+}
+
+/* Fragments pay where they join short blocks, reach a node's ranks at once, or have levels. */
+bool coll_gpu_agreement_goes_straight(const coll_gpu_task_t *task,
+                                      const coll_gpu_topology_t *topology, uint64_t largest_block)
+{
+    const coll_gpu_network_schedule_t *schedule = task->call.collective->network;
+    bool is_allgather = !schedule->splits && !schedule->from_root && !schedule->to_root;
+
+    if (task->network->agreement[0].greatest[NEEDS_FRAGMENTS] != 0) {
+        return false;
+    }
+    return topology->most_members == 1 ? !is_allgather || topology->nodes <= COLL_GPU_WIDEST_GROUP
+                                       : is_alltoall(schedule) && largest_block >= LONG_MESSAGE;
 }

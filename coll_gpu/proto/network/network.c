@@ -11,7 +11,8 @@
  * The first call agrees twice, so that a program that only passes host buffers never pays for the
  * topology. Where ranks cannot map each other their host is split into nodes, for good. A call on
  * memory that nobody can map runs apart, with each rank as a node. The cause of either may be a
- * death, so an agreement comes next: that can be cancelled, and no dead rank joins it.
+ * death, so an agreement comes next: that can be cancelled, and no dead rank joins it. A call that
+ * goes straight needs no mapping, so it may come apart after its agreement.
  *
  * Each rank writes `posted` in its host's segment, and each leader `error` and `done` in the
  * partition of its place there. The rest is messages.
@@ -291,6 +292,18 @@ static coll_gpu_status_t drain(coll_gpu_task_t *task)
     return coll_gpu_task_go(task, AGREE);
 }
 
+/* Nothing here can fail, since the other ranks are under way. */
+static void go_straight(coll_gpu_task_t *task, coll_gpu_route_t *route)
+{
+    ((state_t *)task->state)->apart |= route->topology->most_members > 1;
+    coll_gpu_executor_unmap(&task->executor);
+    route->straight = true;
+    route->topology = topology_of(task);
+    route->node = own_node(task);
+    route->layout[0] = task->own.layout;
+    task->outcome.reason = COLL_GPU_NO_FRAGMENTS;
+}
+
 static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline,
                                  uint64_t largest_block)
 {
@@ -312,6 +325,9 @@ static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pip
     task->commitments++;
     task->outcome.reason =
         pipeline->scratch->context != NULL ? COLL_GPU_DEVICE_FRAGMENTS : COLL_GPU_PINNED_FRAGMENTS;
+    if (coll_gpu_agreement_goes_straight(task, topology_of(task), largest_block)) {
+        go_straight(task, &pipeline->route);
+    }
     pipeline->route.grows = coll_gpu_agreement_is_on_device(task);
     coll_gpu_pipeline_begin(pipeline, largest_block);
     return coll_gpu_task_go(task, PIPELINE);

@@ -1,0 +1,51 @@
+/* Across nodes, blocks go straight from buffer to buffer unless fragments would gain something. */
+#include "staging.h"
+
+#define LONG_COUNT ((256 << 10) / sizeof(int))
+
+/* A straight call launches only the copies of the ranks' own blocks. */
+static void expect_straight(const scenario_t *scenario, bool straight)
+{
+    const collective_t collective = scenario->collective;
+    const long own_blocks = collective == BCAST ? 0 : collective < ALLGATHER ? 1 : scenario->ranks;
+    const long kernels = world_total(watch(scenario, PATH_SET(PATH_NETWORK)).kernels);
+
+    CHECK((kernels <= own_blocks) == (straight && passing != PASS_NONE));
+}
+
+/* Fragments must be on the device, unless the command line says that nothing passes. */
+void test_straight(void)
+{
+    const site_t site = site_of_world();
+    const bool lone = site.nodes == world_size();
+    const bool all_lead = lone || !site.takes_turns[1];
+
+    CHECK(site.nodes > 1);
+    for (form_t form = 0; form < FORMS; form++) {
+        for (collective_t collective = BCAST; collective <= ALLREDUCE; collective++) {
+            scenario_t scenario = scenario_plain(collective, form, LONG_COUNT + 1, MEMORY_DEVICE);
+            scenario.full_blocks = true;
+            scenario.root = (int)(form + collective) % world_size();
+            expect_straight(&scenario,
+                            collective < REDUCE && (collective >= ALLTOALL ? all_lead : lone));
+        }
+        scenario_t scenario = scenario_plain(ALLTOALL, form, LONG_COUNT - 1, MEMORY_DEVICE);
+        expect_straight(&scenario, lone);
+        scenario = scenario_plain(BCAST, form, 20 * LONG_COUNT + 3, MEMORY_DEVICE);
+        expect_straight(&scenario, lone);
+        scenario = scenario_plain(ALLGATHER, form, 3 * LONG_COUNT, MEMORY_DEVICE);
+        scenario.in_place = true;
+        expect_straight(&scenario, lone);
+
+        /* Swaps need fragments. So do all ranks, if one has gaps or another kind of memory. */
+        scenario.collective = ALLTOALL;
+        expect_straight(&scenario, false);
+        scenario.in_place = false;
+        scenario.placements[1][SEND].memory = MEMORY_VIRTUAL;
+        expect_straight(&scenario, false);
+        scenario.placements[1][SEND].memory = MEMORY_DEVICE;
+        scenario.granule = 12;
+        scenario.placements[1][RECEIVE].shape = SHAPE_SUBARRAY;
+        expect_straight(&scenario, false);
+    }
+}
