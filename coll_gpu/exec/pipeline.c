@@ -95,6 +95,10 @@ void coll_gpu_pipeline_begin(coll_gpu_pipeline_t *pipeline, uint64_t largest_blo
                                     MOST_SCRATCH * route->size);
     pipeline->error = MPI_SUCCESS;
     pipeline->begun = pipeline->ended = 0;
+    if (route->straight) {
+        coll_gpu_pipeline_finish(pipeline); /* the next call can have the scratch memory at once */
+        return;
+    }
     if (pipeline->scratch->context == NULL && pipeline->wanted > pipeline->scratch->bytes) {
         try_more_on_host(pipeline);
     }
@@ -172,8 +176,10 @@ static void begin_fragment(coll_gpu_pipeline_t *pipeline, coll_gpu_lane_t lane, 
         fail(pipeline, MPI_ERR_TRUNCATE);
     }
     pipeline->begun += plan->moves + plan->messages > 0;
-    slot->scratch = scratch->address + offset;
-    slot->buffer = coll_gpu_staging_base(scratch) + offset;
+    if (!pipeline->route.straight) {
+        slot->scratch = scratch->address + offset;
+        slot->buffer = coll_gpu_staging_base(scratch) + offset;
+    }
     slot->stage = 0;
     slot->step = COLL_GPU_AWAITS_MOVES;
     post_receives(pipeline, slot, false);
@@ -295,7 +301,8 @@ coll_gpu_status_t coll_gpu_pipeline_advance(coll_gpu_pipeline_t *pipeline)
     int stages_allowed = route->stages;
     coll_gpu_lane_t lane;
 
-    if (pipeline->ended > 0 && pipeline->ended == pipeline->begun && route->lanes > 0) {
+    if (pipeline->ended > 0 && pipeline->ended == pipeline->begun && route->lanes > 0 &&
+        !route->straight) {
         try_bank(pipeline); /* it may have come free */
     }
     uint64_t depth = coll_gpu_pipeline_depth(pipeline);

@@ -65,7 +65,7 @@ typedef struct coll_gpu_pipeline {
  */
 coll_gpu_status_t coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool on_device,
                                             bool patient);
-/* Once all ranks are committed to the call. It may exchange that memory for more. */
+/* Once all ranks are committed to the call. It may exchange that memory for more, or for none. */
 void coll_gpu_pipeline_begin(coll_gpu_pipeline_t *pipeline, uint64_t largest_block);
 /* Ends when all its fragments are through. It fails with `error`, which it has explained. */
 coll_gpu_status_t coll_gpu_pipeline_advance(coll_gpu_pipeline_t *pipeline);
@@ -76,8 +76,10 @@ void coll_gpu_pipeline_release(coll_gpu_pipeline_t *pipeline);
 /* How many fragments it has under way at most, in the memory that it has now. */
 static inline uint64_t coll_gpu_pipeline_depth(const coll_gpu_pipeline_t *pipeline)
 {
-    return coll_gpu_min(pipeline->depth,
-                        pipeline->scratch->bytes / coll_gpu_max(pipeline->route.scratch, 1));
+    return pipeline->route.straight
+               ? (uint64_t)pipeline->depth
+               : coll_gpu_min(pipeline->depth,
+                              pipeline->scratch->bytes / coll_gpu_max(pipeline->route.scratch, 1));
 }
 
 #endif

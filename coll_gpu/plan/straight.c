@@ -21,19 +21,14 @@ static coll_gpu_ref_t block_in(const coll_gpu_route_t *route, int lane, int side
                : COLL_GPU_TARGET_OF(0, route->schedule->from_root ? 0 : partner);
 }
 
-/* A root that scatters in place has no target. */
-static bool is_in_place(const coll_gpu_buffer_layout_t *layout)
-{
-    return layout->in_place || layout->side[COLL_GPU_TARGET].blocks == 0;
-}
-
 static uint64_t bytes_in(const coll_gpu_route_t *route, int lane, int side)
 {
     bool only_root =
         side == COLL_GPU_SOURCE ? route->schedule->to_root : route->schedule->from_root;
 
+    /* A root that scatters in place has no target. */
     if ((only_root && partner_in(route, lane, side) != route->root) ||
-        (lane == 0 && is_in_place(route->layout[0]))) {
+        (lane == 0 && route->layout[0]->side[COLL_GPU_TARGET].blocks == 0)) {
         return 0;
     }
     return coll_gpu_buffer_layout_size(route->layout[0], side, block_in(route, lane, side).block);

@@ -212,7 +212,7 @@ static void cut(coll_gpu_route_t *route)
                               coll_gpu_divide_up(tree.ring, chunks));
         add_lanes(route, route->run * (int)chunks);
     }
-    route->scratch = route->straight ? 0 : scratch_for(route, &tree, stride(route, &tree));
+    route->scratch = scratch_for(route, &tree, stride(route, &tree));
 }
 
 static bool is_home(const tree_t *tree, const level_t *level, int index)

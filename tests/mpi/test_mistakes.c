@@ -49,6 +49,46 @@ void test_mismatched_calls(void)
     }
 }
 
+static void expect_truncation(int error)
+{
+    CHECK(error_class(error) == MPI_ERR_TRUNCATE);
+}
+
+/* One rank sends nothing, or expects nothing from another. No message may stay behind. */
+static void mismatch_own_blocks(void)
+{
+    MPI_Comm world = MPI_COMM_WORLD;
+    const int size = world_size();
+    const int odd = is_last() ? 0 : LARGE_COUNT;
+    scenario_t sound = scenario_plain(ALLGATHER, BLOCKING, LARGE_COUNT, MEMORY_DEVICE);
+    int counts[MAX_RANKS];
+    int places[MAX_RANKS];
+    CUdeviceptr device;
+
+    check_case("ranks whose own counts differ");
+    CHECK_CUDA(cuMemAlloc(&device, 2 * sizeof(int) * size * LARGE_COUNT));
+    int *out = (int *)(uintptr_t)device;
+    int *in = out + (size_t)size * LARGE_COUNT;
+    for (int rank = 0; rank < size; rank++) {
+        counts[rank] = LARGE_COUNT;
+        places[rank] = rank * LARGE_COUNT;
+    }
+    /* The bindings would drop an allgather with a count of 0. */
+    MPI_Datatype block;
+    CHECK_MPI(MPI_Type_contiguous(odd, MPI_INT, &block));
+    CHECK_MPI(MPI_Type_commit(&block));
+    expect_truncation(MPI_Allgather(out, 1, block, in, LARGE_COUNT, MPI_INT, world));
+    expect_truncation(MPI_Allgatherv(out, odd, MPI_INT, in, counts, places, MPI_INT, world));
+    counts[0] = odd;
+    expect_truncation(
+        MPI_Allgatherv(out, LARGE_COUNT, MPI_INT, in, counts, places, MPI_INT, world));
+    expect_truncation(MPI_Reduce_scatter(out, in, counts, MPI_INT, MPI_SUM, world));
+    CHECK_MPI(MPI_Type_free(&block));
+    CHECK_CUDA(cuMemFree(device));
+    sound.site = site_of_world();
+    CHECK(run_on_world(&sound) == PATH_NETWORK);
+}
+
 /* Across nodes only calls of the large bin are compared, in the agreement. */
 void test_mismatched_agreement(void)
 {
@@ -65,6 +105,7 @@ void test_mismatched_agreement(void)
     odd = bcast;
     odd.root = world_size() - 1;
     expect_error("the root", &bcast, &odd);
+    mismatch_own_blocks();
 }
 
 /* The last rank's buffer is an int too short, for a dense type or a strided one. */

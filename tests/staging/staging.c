@@ -15,6 +15,7 @@ static const named_test_t tests[] = {
     {"reductions", test_reductions},
     {"point-to-point", test_point_to_point},
     {"straight", test_straight},
+    {"straight-holds-nothing", test_straight_holds_nothing},
     {"managed", test_managed},
     {"managed-table", test_managed_table},
     {"managed-result", test_managed_result},

@@ -52,6 +52,7 @@ void test_reductions(void);
 
 /* test_straight.c */
 void test_straight(void);
+void test_straight_holds_nothing(void);
 
 /* test_turns.c */
 void test_managed(void);

@@ -72,6 +72,9 @@ launch 3 --mca coll_gpu_report 1 "${lone[@]}" "${staging[@]}" straight
 expect_row 1 ibcast "$n" "$n" large_known network direct strip_mine "no fragments"
 launch 4 "${shared[@]}" "${staging[@]}" straight
 CUDA_SIM_MPS=1 launch 4 "${shared[@]}" "${staging[@]}" straight
+! simulated || CUDA_SIM_MPS=1 launch 3 "${nodes[@]}" --mca coll_gpu_network_memory device \
+    --mca coll_gpu_ipc_cache 0 tests/staging/staging straight-holds-nothing
+launch 4 "${lone[@]}" tests/mpi/directed mismatched-agreement
 shrink_small_bins
 property 4 122000 100 --mca coll_gpu_report 1 "${lone[@]}" "${small_bins[@]}" -- --network
 expect_line " no fragments$"

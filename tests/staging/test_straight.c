@@ -1,5 +1,6 @@
 /* Across nodes, blocks go straight from buffer to buffer unless fragments would gain something. */
 #include "staging.h"
+#include "tests/mpi/flags.h"
 
 #define LONG_COUNT ((256 << 10) / sizeof(int))
 
@@ -48,4 +49,26 @@ void test_straight(void)
         scenario.placements[1][RECEIVE].shape = SHAPE_SUBARRAY;
         expect_straight(&scenario, false);
     }
+}
+
+/* With coll_gpu_ipc_cache=0, and the last rank alone on a node. No mapping or bank is kept. */
+void test_straight_holds_nothing(void)
+{
+    const scenario_t scenario = scenario_plain(ALLTOALL, NONBLOCKING, LONG_COUNT, MEMORY_DEVICE);
+    trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
+    atomic_int *job_mappings = flags_create();
+
+    spy.job_mappings = job_mappings;
+    for (int call = 0; call < 3; call++) {
+        trial_load(trial);
+        trial_start(trial);
+        trial_wait(trial);
+        CHECK(world_rank() == world_size() - 1 || *job_mappings == 0);
+        trial_verify(trial);
+        CHECK_MPI(MPI_Barrier(MPI_COMM_WORLD));
+    }
+    CHECK(world_total(spy.opens) > 0 && spy.most_device_bytes < 16 << 20);
+    spy.job_mappings = NULL;
+    flags_destroy(job_mappings);
+    trial_destroy(trial);
 }

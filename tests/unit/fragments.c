@@ -30,13 +30,14 @@ static node_t nodes[MAX_RANKS];
 static uint64_t scratch_bytes;
 static uint64_t most_windows;
 static int most_stages;
+static bool straight;
 /* By sender, receiver and channel: one more than the stage of their messages, or 0. */
 static int stage_between[MAX_RANKS][MAX_RANKS][COLL_GPU_STAGE_CHANNELS];
 
 /* In blocks, round-robin or anyhow. The nodes' names have no order, and GPU 0 is none. */
 static void draw_places(uint64_t *random)
 {
-    int count = 2 + random_below(random, model.size - 1);
+    int count = straight ? model.size : 2 + random_below(random, model.size - 1);
     int manner = random_below(random, 3);
     int gpus = 1 + random_below(random, 5);
     uint64_t names = random_next(random);
@@ -122,7 +123,8 @@ static void check_plan(const node_t *node)
         int *stage = &stage_between[node->route.node][topology.node_of[m->peer]]
                                    [coll_gpu_route_channel(&node->route, m->stage)];
 
-        EXPECT(m->stage < node->route.stages - 1 && m->offset + m->bytes <= node->route.scratch);
+        EXPECT(m->stage < node->route.stages - 1);
+        EXPECT(straight || m->offset + m->bytes <= node->route.scratch);
         EXPECT(m->incoming || *stage == 0 || *stage == m->stage + 1);
         *stage = m->incoming ? *stage : m->stage + 1;
     }
@@ -157,7 +159,7 @@ static bool run_fragment(void)
         check_plan(node);
         leaders[count] =
             (executor_t){&node->fragment.plan, coll_gpu_route_leader(&node->route, lane, index),
-                         topology.members[index].rank, node->route.first_late};
+                         topology.members[index].rank, node->route.first_late, straight};
         EXPECT(coll_gpu_ranks_find(topology.leaders[index], leaders[count++].id) >= 0);
         most_windows = coll_gpu_max(most_windows, lane.windows);
     }
@@ -187,6 +189,7 @@ static void run_routes(uint64_t size)
                                          model.root,
                                          size,
                                          .grows = model.root % 2 == 0,
+                                         .straight = straight,
                                          .lane = node->lane};
         coll_gpu_route_cut(&node->route, model.largest);
         EXPECT(node->route.scratch <= node->route.schedule->shape->most_scratch(&node->route));
@@ -196,8 +199,10 @@ static void run_routes(uint64_t size)
     interpreter_open(&model, scratch_bytes);
     while (run_fragment()) {
     }
+    /* What a bcast's home sends up comes down to it again, once for each level. */
+    int most_writes = straight ? nodes->route.stages / 2 : 1;
     /* A sum's tree depends on the placement alone, whatever the size and the cut. */
-    interpreter_check_tree(topology.node_of, topology.widest_group, 1);
+    interpreter_check_tree(topology.node_of, topology.widest_group, most_writes);
     interpreter_close();
 }
 
@@ -208,8 +213,11 @@ static void test_seeded(subject_t subject, int seed)
     do {
         model_draw(&model, subject, &random);
     } while (model.size < (seed % 2 == 0 ? 2 : 12));
-    CASE("%s%s, seed %d, %d ranks, root %d", coll_gpu_collective_name(subject.collective->id),
-         model.in_place ? " in place" : "", seed, model.size, model.root);
+    straight = seed % 5 == 0 && subject.family < ALLREDUCE &&
+               !(subject.family == ALLTOALL && model.in_place);
+    CASE("%s%s%s, seed %d, %d ranks, root %d", straight ? "straight " : "",
+         coll_gpu_collective_name(subject.collective->id), model.in_place ? " in place" : "", seed,
+         model.size, model.root);
     draw_places(&random);
     check_topology();
     draw_sizes(&random);

@@ -28,6 +28,7 @@ typedef struct executor {
     int id;             /* by which messages name it */
     const int *rank_of; /* the model's rank, by the plan's; NULL if they are the same */
     int first_late;     /* the stage that awaits the earlier sends, and posts the other receives */
+    bool straight;      /* its messages use that rank's own space */
 } executor_t;
 
 /* The model must be described, and must last until the interpreter is closed. */

@@ -48,6 +48,51 @@ static uint64_t hash_blocks(const coll_gpu_task_t *task)
     return parity;
 }
 
+/* Of the sizes that every rank lists. Each cancels its neighbor's hash, if their lists are equal.
+ */
+static uint64_t hash_list(const coll_gpu_task_t *task)
+{
+    const coll_gpu_buffer_layout_t *layout = task->own.layout;
+    int side = task->call.collective->network->sums ? COLL_GPU_SOURCE : COLL_GPU_TARGET;
+    int own = task->team->members.rank;
+    int next = (own + 1) % task->team->members.size;
+    uint64_t list = 0;
+
+    for (int block = 0; block < layout->side[side].blocks; block++) {
+        uint64_t bytes = coll_gpu_buffer_layout_size(layout, side, block);
+
+        list = coll_gpu_hash(&bytes, sizeof bytes, list);
+    }
+    uint64_t given = coll_gpu_buffer_layout_size(layout, COLL_GPU_SIDES - 1 - side, 0);
+    uint64_t slip = given != coll_gpu_buffer_layout_size(layout, side, own);
+
+    return coll_gpu_hash(&own, sizeof own, list + slip) ^ coll_gpu_hash(&next, sizeof next, list);
+}
+
+/* Empty messages are not sent, so a mismatch must be found before any that would lack its match. */
+static uint64_t own_parity(const coll_gpu_task_t *task)
+{
+    coll_gpu_sizes_t sizes = task->call.collective->sizes;
+
+    return sizes == COLL_GPU_VARYING  ? hash_blocks(task)
+           : sizes == COLL_GPU_UNEVEN ? hash_list(task)
+                                      : 0;
+}
+
+/* Where all blocks must be alike, the two sides of one rank may still differ. */
+static uint64_t smallest_block(const coll_gpu_task_t *task)
+{
+    const coll_gpu_buffer_layout_t *layout = task->own.layout;
+    uint64_t smallest = task->own.attributes.largest_block;
+
+    for (int side = 0; side < COLL_GPU_SIDES; side++) {
+        if (task->call.collective->sizes == COLL_GPU_EVEN && layout->side[side].blocks > 0) {
+            smallest = coll_gpu_min(smallest, coll_gpu_buffer_layout_size(layout, side, 0));
+        }
+    }
+    return smallest;
+}
+
 /* The schedule is left out, as it follows from the agreed size. */
 static uint64_t own_signature(const coll_gpu_task_t *task)
 {
@@ -93,13 +138,12 @@ void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
     task->network->agreement[0] = (coll_gpu_agreement_t){
         .greatest = {[REASON] = reason,
                      [LARGEST_BLOCK] = largest,
-                     [NOT_SMALLEST_BLOCK] = ~largest,
+                     [NOT_SMALLEST_BLOCK] = ~(described ? smallest_block(task) : largest),
                      [SIGNATURE] = own_signature(task),
                      [NOT_SIGNATURE] = ~own_signature(task),
                      [PINS] = scratch != NULL && !on_device,
                      [NEEDS_FRAGMENTS] = !(described && on_device && can_go_straight(task))},
-        .parity =
-            described && task->call.collective->sizes == COLL_GPU_VARYING ? hash_blocks(task) : 0};
+        .parity = described ? own_parity(task) : 0};
 }
 
 /* The agreement has the greatest and the least signature, and one of them is not this rank's. */

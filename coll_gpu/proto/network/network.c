@@ -11,8 +11,7 @@
  * The first call agrees twice, so that a program that only passes host buffers never pays for the
  * topology. Where ranks cannot map each other their host is split into nodes, for good. A call on
  * memory that nobody can map runs apart, with each rank as a node. The cause of either may be a
- * death, so an agreement comes next: that can be cancelled, and no dead rank joins it. A call that
- * goes straight needs no mapping, so it may come apart after its agreement.
+ * death, so an agreement comes next: that can be cancelled, and no dead rank joins it.
  *
  * Each rank writes `posted` in its host's segment, and each leader `error` and `done` in the
  * partition of its place there. The rest is messages.
@@ -292,14 +291,13 @@ static coll_gpu_status_t drain(coll_gpu_task_t *task)
     return coll_gpu_task_go(task, AGREE);
 }
 
-/* Nothing here can fail, since the other ranks are under way. */
+/* Nothing here can fail, as others are under way. A node's ranks still leave together. */
 static void go_straight(coll_gpu_task_t *task, coll_gpu_route_t *route)
 {
-    ((state_t *)task->state)->apart |= route->topology->most_members > 1;
     coll_gpu_executor_unmap(&task->executor);
     route->straight = true;
-    route->topology = topology_of(task);
-    route->node = own_node(task);
+    route->topology = route->topology->most_members > 1 ? &task->network->apart : route->topology;
+    route->node = task->team->members.rank;
     route->layout[0] = task->own.layout;
     task->outcome.reason = COLL_GPU_NO_FRAGMENTS;
 }
