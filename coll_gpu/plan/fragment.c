@@ -3,10 +3,16 @@
 #include "coll_gpu/plan/schedules.h"
 #include "coll_gpu/util.h"
 
+/* What a network card sends in the time of a tree's second hop, in units of the route's size. */
+#define SENT_IN_HOP 2
+
+/* A bcast's tree spares the root all copies but one, for another hop. */
 static const coll_gpu_network_shape_t *shape_of(const coll_gpu_route_t *route)
 {
-    return route->straight && !route->schedule->vector ? &coll_gpu_network_straight
-                                                       : route->schedule->shape;
+    uint64_t spared = route->largest * (uint64_t)(route->topology->nodes - 2);
+    bool keeps_tree = route->schedule->vector && spared > SENT_IN_HOP * route->size;
+
+    return route->straight && !keeps_tree ? &coll_gpu_network_straight : route->schedule->shape;
 }
 
 void coll_gpu_route_cut(coll_gpu_route_t *route, uint64_t largest)

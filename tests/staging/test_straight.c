@@ -14,6 +14,17 @@ static void expect_straight(const scenario_t *scenario, bool straight)
     CHECK((kernels <= own_blocks) == (straight && passing != PASS_NONE));
 }
 
+/* Where it goes straight, the root sends so many copies in each of the two calls. */
+static void expect_bcast(form_t form, size_t count, bool straight, int copies)
+{
+    const scenario_t scenario = scenario_plain(BCAST, form, count, MEMORY_DEVICE);
+    const unsigned long long before = paths_network_bytes();
+
+    expect_straight(&scenario, straight);
+    CHECK(!straight || passing == PASS_NONE || world_rank() != scenario.root ||
+          paths_network_bytes() - before == 2 * count * sizeof(int) * copies);
+}
+
 /* Fragments must be on the device, unless the command line says that nothing passes. */
 void test_straight(void)
 {
@@ -32,8 +43,8 @@ void test_straight(void)
         }
         scenario_t scenario = scenario_plain(ALLTOALL, form, LONG_COUNT - 1, MEMORY_DEVICE);
         expect_straight(&scenario, lone);
-        scenario = scenario_plain(BCAST, form, 20 * LONG_COUNT + 3, MEMORY_DEVICE);
-        expect_straight(&scenario, lone);
+        expect_bcast(form, 2 * LONG_COUNT, lone, world_size() - 1);
+        expect_bcast(form, 20 * LONG_COUNT + 3, lone, 1);
         scenario = scenario_plain(ALLGATHER, form, 3 * LONG_COUNT, MEMORY_DEVICE);
         scenario.in_place = true;
         expect_straight(&scenario, lone);
