@@ -48,6 +48,10 @@ LIBS=$saved_LIBS
 # nvcc's headers refuse a host compiler that is too new for it, so preprocessing is enough.
 AC_MSG_CHECKING([whether nvcc finds its host compiler and CCCL])
 echo '#include <cuda/std/version>' >conftest.cu
+# nvcc takes the gcc on the path, and that of conda-forge's c-compiler has no C++.
+AS_IF([! echo "$NVCCFLAGS" | grep -q -e -ccbin -e --compiler-bindir &&
+       ! gcc -E -x c++ /dev/null >/dev/null 2>&1 && g++ -E -x c++ /dev/null >/dev/null 2>&1],
+      [NVCCFLAGS="$NVCCFLAGS -ccbin g++"])
 AS_IF([! "$NVCC" -std=c++17 $NVCCFLAGS -E conftest.cu >/dev/null 2>conftest.err],
       [nvcc_said=`grep . conftest.err | head -n 5`
        AC_MSG_ERROR([$NVCC cannot compile:

@@ -68,4 +68,7 @@ rm -r cuda/include
 ln -s "$cuda"/{include,lib64} cuda
 refused "cannot compile" "NVCCFLAGS='-ccbin" "$nvcc"
 expect_line "^unsupported GNU version"
-refused 'cannot build for "12"' "nvcc --list-gpu-code" --with-cuda-arch=12
+
+# configure gets past a gcc that has no C++, to the next mistake.
+program only-c/gcc "case \$* in *'-x c++'*) exit 1 ;; esac; exec $(command -v gcc) \"\$@\""
+PATH=$scratch/only-c:$PATH refused 'cannot build for "12"' "nvcc --list-gpu-code" --with-cuda-arch=12

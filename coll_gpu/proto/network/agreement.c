@@ -48,8 +48,7 @@ static uint64_t hash_blocks(const coll_gpu_task_t *task)
     return parity;
 }
 
-/* Of the sizes that every rank lists. Each cancels its neighbor's hash, if their lists are equal.
- */
+/* Of the sizes that every rank lists. Each cancels the next rank's, if their lists are equal. */
 static uint64_t hash_list(const coll_gpu_task_t *task)
 {
     const coll_gpu_buffer_layout_t *layout = task->own.layout;
