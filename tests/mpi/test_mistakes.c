@@ -54,7 +54,7 @@ static void expect_truncation(int error)
     CHECK(error_class(error) == MPI_ERR_TRUNCATE);
 }
 
-/* One rank sends nothing, or expects nothing from another. No message may stay behind. */
+/* Ranks send nothing, or one expects nothing from another. No message may stay behind. */
 static void mismatch_own_blocks(void)
 {
     MPI_Comm world = MPI_COMM_WORLD;
@@ -79,6 +79,7 @@ static void mismatch_own_blocks(void)
     CHECK_MPI(MPI_Type_commit(&block));
     expect_truncation(MPI_Allgather(out, 1, block, in, LARGE_COUNT, MPI_INT, world));
     expect_truncation(MPI_Allgatherv(out, odd, MPI_INT, in, counts, places, MPI_INT, world));
+    expect_truncation(MPI_Allgatherv(out, 0, MPI_INT, in, counts, places, MPI_INT, world));
     counts[0] = odd;
     expect_truncation(
         MPI_Allgatherv(out, LARGE_COUNT, MPI_INT, in, counts, places, MPI_INT, world));

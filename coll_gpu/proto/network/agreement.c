@@ -54,7 +54,6 @@ static uint64_t hash_list(const coll_gpu_task_t *task)
     const coll_gpu_buffer_layout_t *layout = task->own.layout;
     int side = task->call.collective->network->sums ? COLL_GPU_SOURCE : COLL_GPU_TARGET;
     int own = task->team->members.rank;
-    int next = (own + 1) % task->team->members.size;
     uint64_t list = 0;
 
     for (int block = 0; block < layout->side[side].blocks; block++) {
@@ -63,9 +62,10 @@ static uint64_t hash_list(const coll_gpu_task_t *task)
         list = coll_gpu_hash(&bytes, sizeof bytes, list);
     }
     uint64_t given = coll_gpu_buffer_layout_size(layout, COLL_GPU_SIDES - 1 - side, 0);
-    uint64_t slip = given != coll_gpu_buffer_layout_size(layout, side, own);
+    uint64_t mine[] = {given - coll_gpu_buffer_layout_size(layout, side, own), (uint64_t)own};
+    uint64_t next[] = {0, (uint64_t)((own + 1) % task->team->members.size)};
 
-    return coll_gpu_hash(&own, sizeof own, list + slip) ^ coll_gpu_hash(&next, sizeof next, list);
+    return coll_gpu_hash(mine, sizeof mine, list) ^ coll_gpu_hash(next, sizeof next, list);
 }
 
 /* Empty messages are not sent, so a mismatch must be found before any that would lack its match. */
