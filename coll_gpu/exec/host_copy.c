@@ -2,6 +2,9 @@
 
 #include <limits.h>
 
+/* Of a base from its data. One that is farther, as MPI_BOTTOM is, stays outside the copy. */
+#define FARTHEST_BASE (64 * COLL_GPU_MIB)
+
 /*
  * A compact type keeps the size of the user's, and the call keeps its counts, because stock
  * algorithms cut messages into segments by both.
@@ -95,16 +98,33 @@ static size_t compact_bytes(const coll_gpu_buffer_t *buffer, const coll_gpu_memo
     return info.size * buffer->count * (size_t)buffer->blocks;
 }
 
+/*
+ * The bounds of a copy that keeps its layout. Its base is aligned, as the op and the stock
+ * component expect. It also lies inside, since coll/cuda takes a buffer for whatever memory its
+ * base is in.
+ */
+static void find_bounds(uint64_t base, const coll_gpu_memory_t *memory, uint64_t *low,
+                        uint64_t *high)
+{
+    *low = memory->low - base <= FARTHEST_BASE
+               ? base
+               : memory->low - (memory->low - base) % COLL_GPU_CACHE_LINE;
+    *high = base - memory->high <= FARTHEST_BASE ? base + 1 : memory->high;
+}
+
 static bool prepare_buffer(coll_gpu_buffer_copy_t *copy, coll_gpu_buffer_t *buffer,
                            const coll_gpu_memory_t *memory, const coll_gpu_copy_rules_t *rules,
                            bool keep_layout)
 {
     bool compacts = !keep_layout && can_compact(buffer);
     uintptr_t base = (uintptr_t)buffer->base;
-    /* The base is aligned, as the op and the stock component expect. */
-    uint64_t low = compacts ? base : memory->low - (memory->low - base) % COLL_GPU_CACHE_LINE;
+    uint64_t low = base;
+    uint64_t high = 0;
 
-    size_t bytes = compacts ? compact_bytes(buffer, memory) : memory->high - low;
+    if (!compacts) {
+        find_bounds(base, memory, &low, &high);
+    }
+    size_t bytes = compacts ? compact_bytes(buffer, memory) : high - low;
 
     if (copy->passes && compacts) {
         copy->staging = coll_gpu_pool_take_on_device(rules->context, bytes, rules->device_bytes);

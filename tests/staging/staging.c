@@ -13,6 +13,7 @@ static const named_test_t tests[] = {
     {"self-edges", test_self_edges},
     {"packed-type", test_packed_type},
     {"reductions", test_reductions},
+    {"base-inside", test_base_inside},
     {"point-to-point", test_point_to_point},
     {"straight", test_straight},
     {"straight-holds-nothing", test_straight_holds_nothing},

@@ -49,6 +49,7 @@ void test_kinds_of_memory(void);
 void test_self_edges(void);
 void test_packed_type(void);
 void test_reductions(void);
+void test_base_inside(void);
 
 /* test_straight.c */
 void test_straight(void);

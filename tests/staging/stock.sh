@@ -9,6 +9,7 @@ given=("${transport[@]}")
 use_transport ob1
 launch 3 --mca opal_cuda_support 0 tests/staging/staging derived-types plain-types kinds-of-memory
 reject_line "point-to-point"
+launch 2 tests/staging/staging base-inside
 
 # warns CAUSE REMEDY: the tool and the report do, once each.
 warns() {

@@ -225,3 +225,48 @@ void test_reductions(void)
         watch(&scenario, PATH_SET(form == BLOCKING ? PATH_STAGED : movement_path(MEMORY_MANAGED)));
     }
 }
+
+enum {
+    GAP = 2 << 20 /* bytes from a buffer's base to its one int */
+};
+
+static CUdeviceptr start_of_pinned(const void *address)
+{
+    CUdeviceptr start = 0;
+    CHECK_CUDA(
+        cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, (CUdeviceptr)address));
+    return start;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI_User_function */
+static void add_past_gap(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)count, (void)type;
+    CHECK(start_of_pinned(in) == start_of_pinned((char *)in + GAP));
+    ((int *)inout)[GAP / sizeof(int)] += ((const int *)in)[GAP / sizeof(int)];
+}
+
+/* A base outside the host copy may lie in device memory, and Open MPI then copies from there. */
+void test_base_inside(void)
+{
+    MPI_Datatype type;
+    MPI_Op op;
+    CUdeviceptr device;
+    int sum = 0;
+
+    check_case("a user op on data that lies far from its base");
+    CHECK_MPI(MPI_Type_create_hindexed_block(1, 1, &(MPI_Aint){GAP}, MPI_INT, &type));
+    CHECK_MPI(MPI_Type_commit(&type));
+    CHECK_MPI(MPI_Op_create(add_past_gap, 1, &op));
+    CHECK_CUDA(cuMemAlloc(&device, GAP + 2 * sizeof(int)));
+    CHECK_CUDA(cuMemsetD32(device + GAP, 21, 2));
+
+    const path_counts_t before = paths_read();
+    CHECK_MPI(MPI_Reduce_local((void *)device, (int *)device + 1, 1, type, op));
+    paths_expect_one(&before, PATH_SET(PATH_STAGED));
+    CHECK_CUDA(cuMemcpyDtoH(&sum, device + GAP + sizeof(int), sizeof sum));
+    CHECK(sum == 42);
+    CHECK_CUDA(cuMemFree(device));
+    CHECK_MPI(MPI_Op_free(&op));
+    CHECK_MPI(MPI_Type_free(&type));
+}
