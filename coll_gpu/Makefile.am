@@ -103,6 +103,7 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/plan/fragment.h \
     coll_gpu/plan/layout.c \
     coll_gpu/plan/layout.h \
+    coll_gpu/plan/linear.c \
     coll_gpu/plan/lower.c \
     coll_gpu/plan/lower.h \
     coll_gpu/plan/pairs.c \
@@ -112,7 +113,6 @@ coll_gpu_libengine_la_SOURCES = \
     coll_gpu/plan/schedules.h \
     coll_gpu/plan/shots.c \
     coll_gpu/plan/shots.h \
-    coll_gpu/plan/straight.c \
     coll_gpu/plan/topology.c \
     coll_gpu/plan/topology.h \
     coll_gpu/plan/trees.c \

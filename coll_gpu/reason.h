@@ -37,7 +37,7 @@
     X(BY_REQUEST, "as requested")                                                                  \
     X(PINNED_FRAGMENTS, "pinned fragments")                                                        \
     X(DEVICE_FRAGMENTS, "device fragments")                                                        \
-    X(NO_FRAGMENTS, "no fragments")                                                                \
+    X(USER_BUFFERS, "user buffers")                                                                \
     X(NEW_BUFFER, "new buffer")                                                                    \
     X(LARGE_ALLOCATION, "large allocation")                                                        \
     X(TOUCHED_BY_CPU, "left to the CPU, as MPS is off")                                            \

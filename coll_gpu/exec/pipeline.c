@@ -15,7 +15,7 @@ coll_gpu_status_t coll_gpu_pipeline_prepare(coll_gpu_pipeline_t *pipeline, bool 
     uint64_t bytes = FIRST_SCRATCH * route->size;
     coll_gpu_staging_t *scratch = NULL;
 
-    /* The call may yet go straight, with a node for each rank. */
+    /* The call may yet be zero-copy, with a node for each rank. */
     if (pipeline->lane_capacity < route->topology->ranks) {
         free(pipeline->lane);
         pipeline->lane = calloc((size_t)route->topology->ranks, sizeof *pipeline->lane);
@@ -95,7 +95,7 @@ void coll_gpu_pipeline_begin(coll_gpu_pipeline_t *pipeline, uint64_t largest_blo
                                     MOST_SCRATCH * route->size);
     pipeline->error = MPI_SUCCESS;
     pipeline->begun = pipeline->ended = 0;
-    if (route->straight) {
+    if (route->scratch == 0) {
         coll_gpu_pipeline_finish(pipeline); /* the next call can have the scratch memory at once */
         return;
     }
@@ -142,8 +142,14 @@ static int channel_of(const coll_gpu_pipeline_t *pipeline, const coll_gpu_messag
 
 static void *data_of(const coll_gpu_pipeline_slot_t *slot, const coll_gpu_message_t *message)
 {
-    return slot->fragment.route->straight ? (void *)(uintptr_t)message->offset
-                                          : slot->buffer + message->offset;
+    coll_gpu_ref_t ref = message->ref;
+
+    if (ref.side == COLL_GPU_STAGING) {
+        return slot->buffer + ref.offset;
+    }
+    const coll_gpu_buffer_layout_t *layout = slot->fragment.plan.layout[ref.rank];
+    return (char *)(uintptr_t)coll_gpu_buffer_layout_address(layout, ref.side, ref.block) +
+           ref.offset;
 }
 
 static void post_receives(coll_gpu_pipeline_t *pipeline, coll_gpu_pipeline_slot_t *slot, bool late)
@@ -176,7 +182,7 @@ static void begin_fragment(coll_gpu_pipeline_t *pipeline, coll_gpu_lane_t lane, 
         fail(pipeline, MPI_ERR_TRUNCATE);
     }
     pipeline->begun += plan->moves + plan->messages > 0;
-    if (!pipeline->route.straight) {
+    if (scratch != NULL) {
         slot->scratch = scratch->address + offset;
         slot->buffer = coll_gpu_staging_base(scratch) + offset;
     }
@@ -302,7 +308,7 @@ coll_gpu_status_t coll_gpu_pipeline_advance(coll_gpu_pipeline_t *pipeline)
     coll_gpu_lane_t lane;
 
     if (pipeline->ended > 0 && pipeline->ended == pipeline->begun && route->lanes > 0 &&
-        !route->straight) {
+        pipeline->scratch != NULL) {
         try_bank(pipeline); /* it may have come free */
     }
     uint64_t depth = coll_gpu_pipeline_depth(pipeline);

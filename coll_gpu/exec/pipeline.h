@@ -76,10 +76,9 @@ void coll_gpu_pipeline_release(coll_gpu_pipeline_t *pipeline);
 /* How many fragments it has under way at most, in the memory that it has now. */
 static inline uint64_t coll_gpu_pipeline_depth(const coll_gpu_pipeline_t *pipeline)
 {
-    return pipeline->route.straight
-               ? (uint64_t)pipeline->depth
-               : coll_gpu_min(pipeline->depth,
-                              pipeline->scratch->bytes / coll_gpu_max(pipeline->route.scratch, 1));
+    uint64_t each = pipeline->route.scratch;
+
+    return coll_gpu_min(pipeline->depth, each > 0 ? pipeline->scratch->bytes / each : UINT64_MAX);
 }
 
 #endif

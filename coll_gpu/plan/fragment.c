@@ -6,13 +6,14 @@
 /* What a network card sends in the time of a tree's second hop, in units of the route's size. */
 #define SENT_IN_HOP 2
 
-/* A bcast's tree spares the root all copies but one, for another hop. */
+/* Sums need their tree. A bcast's spares the root all copies but one, for another hop. */
 static const coll_gpu_network_shape_t *shape_of(const coll_gpu_route_t *route)
 {
+    const coll_gpu_network_schedule_t *schedule = route->schedule;
     uint64_t spared = route->largest * (uint64_t)(route->topology->nodes - 2);
-    bool keeps_tree = route->schedule->vector && spared > SENT_IN_HOP * route->size;
+    bool keeps_tree = schedule->sums || (schedule->vector && spared > SENT_IN_HOP * route->size);
 
-    return route->straight && !keeps_tree ? &coll_gpu_network_straight : route->schedule->shape;
+    return route->zero_copy && !keeps_tree ? &coll_gpu_network_linear : schedule->shape;
 }
 
 void coll_gpu_route_cut(coll_gpu_route_t *route, uint64_t largest)
@@ -108,16 +109,23 @@ void coll_gpu_fragment_write(coll_gpu_fragment_t *fragment, coll_gpu_ref_t ref)
     coll_gpu_plan_add_ref(&fragment->plan, ref, true);
 }
 
+static uint64_t window_offset(const coll_gpu_fragment_t *fragment, coll_gpu_ref_t ref)
+{
+    return fragment->lane.window * window_of(fragment, coll_gpu_plan_size(&fragment->plan, ref));
+}
+
 void coll_gpu_fragment_close(coll_gpu_fragment_t *fragment, int stage, uint64_t bytes)
 {
     coll_gpu_plan_t *plan = &fragment->plan;
+    /* Such a move takes one chunk of the window. The ranks have agreed on the vector's size. */
+    bool is_partial = fragment->route->zero_copy && fragment->route->schedule->vector;
 
     for (size_t i = plan->open.first_ref; i < plan->refs; i++) {
         if (plan->ref[i].side != COLL_GPU_STAGING) {
             uint64_t size = coll_gpu_plan_size(plan, plan->ref[i]);
 
-            plan->ref[i].offset = fragment->lane.window * window_of(fragment, size);
-            plan->mismatched |= coll_gpu_fragment_bytes(fragment, size) != bytes;
+            plan->ref[i].offset += window_offset(fragment, plan->ref[i]);
+            plan->mismatched |= !is_partial && coll_gpu_fragment_bytes(fragment, size) != bytes;
         }
     }
     plan->open.stage = (uint8_t)stage;
@@ -128,18 +136,21 @@ static void add_message(coll_gpu_fragment_t *fragment, int node, coll_gpu_messag
 {
     if (message.bytes > 0 && node != fragment->route->node) {
         message.peer = coll_gpu_route_leader(fragment->route, fragment->lane, node);
+        if (message.ref.side != COLL_GPU_STAGING) {
+            message.ref.offset += window_offset(fragment, message.ref);
+        }
         coll_gpu_plan_add_message(&fragment->plan, message);
     }
 }
 
-void coll_gpu_fragment_send(coll_gpu_fragment_t *fragment, int stage, int node, uint64_t offset,
+void coll_gpu_fragment_send(coll_gpu_fragment_t *fragment, int stage, int node, coll_gpu_ref_t ref,
                             uint64_t bytes)
 {
-    add_message(fragment, node, (coll_gpu_message_t){stage, false, 0, offset, bytes});
+    add_message(fragment, node, (coll_gpu_message_t){stage, false, 0, ref, bytes});
 }
 
-void coll_gpu_fragment_receive(coll_gpu_fragment_t *fragment, int stage, int node, uint64_t offset,
-                               uint64_t bytes)
+void coll_gpu_fragment_receive(coll_gpu_fragment_t *fragment, int stage, int node,
+                               coll_gpu_ref_t ref, uint64_t bytes)
 {
-    add_message(fragment, node, (coll_gpu_message_t){stage, true, 0, offset, bytes});
+    add_message(fragment, node, (coll_gpu_message_t){stage, true, 0, ref, bytes});
 }

@@ -3,7 +3,8 @@
  *
  * A call's route has lanes, each for some of its blocks. A fragment is one window of a lane's
  * blocks, and one leader on each node takes it. It has stages, each some moves for the GPU and then
- * some messages between the leaders' scratch memory. The next stage begins when those have come in.
+ * some messages between the leaders. The next stage begins when those have come in. Messages are in
+ * scratch memory, but those of a zero-copy route may be in the ranks' own buffers.
  *
  * Stages are early or late, and a late message may land on what an early one has sent. On each
  * channel a leader sends another at most one message in a fragment, and always in the same stage.
@@ -53,9 +54,9 @@ typedef struct coll_gpu_route {
     const coll_gpu_buffer_layout_t **layout; /* by member of the node */
     int node;
     int root;
-    uint64_t size; /* coll_gpu_fragment_size */
-    bool grows;    /* a tree's fragments do so with the call, which pays only on the device */
-    bool straight; /* each rank is a node, and a message's offset is an address in its buffers */
+    uint64_t size;  /* coll_gpu_fragment_size */
+    bool grows;     /* a tree's fragments do so with the call, which pays only on the device */
+    bool zero_copy; /* each rank is a node, and has contiguous blocks that the transport takes */
     coll_gpu_lane_t *lane; /* a circular queue, with room for as many as there are nodes */
 
     /* Set by coll_gpu_route_cut. */
@@ -100,16 +101,16 @@ uint64_t coll_gpu_count_windows(uint64_t bytes, uint64_t leaders, uint64_t short
                                 uint64_t longest);
 
 /*
- * For a shape's plan. A move's reads come before its writes, and take the fragment's window of a
- * block. Empty moves and messages are dropped, as are messages to the node itself.
+ * For a shape's plan. A move's reads come before its writes. An offset in a block counts from the
+ * fragment's window. Empty moves and messages are dropped, as are messages to the node itself.
  */
 void coll_gpu_fragment_read(coll_gpu_fragment_t *fragment, coll_gpu_ref_t ref);
 void coll_gpu_fragment_write(coll_gpu_fragment_t *fragment, coll_gpu_ref_t ref);
 void coll_gpu_fragment_close(coll_gpu_fragment_t *fragment, int stage, uint64_t bytes);
-void coll_gpu_fragment_send(coll_gpu_fragment_t *fragment, int stage, int node, uint64_t offset,
+void coll_gpu_fragment_send(coll_gpu_fragment_t *fragment, int stage, int node, coll_gpu_ref_t ref,
                             uint64_t bytes);
-void coll_gpu_fragment_receive(coll_gpu_fragment_t *fragment, int stage, int node, uint64_t offset,
-                               uint64_t bytes);
+void coll_gpu_fragment_receive(coll_gpu_fragment_t *fragment, int stage, int node,
+                               coll_gpu_ref_t ref, uint64_t bytes);
 /* The bytes that a block of this size has in the window. */
 uint64_t coll_gpu_fragment_bytes(const coll_gpu_fragment_t *fragment, uint64_t size);
 

@@ -116,10 +116,10 @@ static void cut(coll_gpu_route_t *route)
 
 /*
  * Packs the pair's sources into the scratch memory at `offset`, or unpacks its targets from there,
- * or from their sources if it goes `straight`. Returns where the pieces end.
+ * or from their sources if the copy is `direct`. Returns where the pieces end.
  */
 static uint64_t move_pieces(coll_gpu_fragment_t *fragment, pair_t pair, int side, uint64_t offset,
-                            bool straight)
+                            bool direct)
 {
     const coll_gpu_route_t *route = fragment->route;
     bool packs = side == COLL_GPU_SOURCE;
@@ -127,8 +127,8 @@ static uint64_t move_pieces(coll_gpu_fragment_t *fragment, pair_t pair, int side
     for (int from = pair.senders.first; from < pair.senders.end; from++) {
         for (int to = pair.receivers.first; to < pair.receivers.end; to++) {
             coll_gpu_ref_t own = block_of(route, pair, side, from, to);
-            coll_gpu_ref_t other = straight ? block_of(route, pair, COLL_GPU_SOURCE, from, to)
-                                            : COLL_GPU_SCRATCH_AT(offset);
+            coll_gpu_ref_t other = direct ? block_of(route, pair, COLL_GPU_SOURCE, from, to)
+                                          : COLL_GPU_SCRATCH_AT(offset);
             uint64_t bytes = coll_gpu_fragment_bytes(fragment, size_of(route, own));
 
             /* A root that scatters in place has no target. */
@@ -151,13 +151,13 @@ static void exchange(coll_gpu_fragment_t *fragment)
     pair_t in = pair_of(route, partner, route->node);
     bool rooted = route->schedule->from_root || route->schedule->to_root;
     /* In place, each block of an alltoall is another's target. */
-    bool straight = partner == route->node && (rooted || !route->layout[0]->in_place);
-    uint64_t sent = straight ? 0 : move_pieces(fragment, out, COLL_GPU_SOURCE, 0, false);
+    bool direct = partner == route->node && (rooted || !route->layout[0]->in_place);
+    uint64_t sent = direct ? 0 : move_pieces(fragment, out, COLL_GPU_SOURCE, 0, false);
     uint64_t inbox = partner == route->node ? 0 : sent;
-    uint64_t end = move_pieces(fragment, in, COLL_GPU_TARGET, inbox, straight);
+    uint64_t end = move_pieces(fragment, in, COLL_GPU_TARGET, inbox, direct);
 
-    coll_gpu_fragment_send(fragment, 0, partner, 0, sent);
-    coll_gpu_fragment_receive(fragment, 0, partner, inbox, end - inbox);
+    coll_gpu_fragment_send(fragment, 0, partner, COLL_GPU_SCRATCH_AT(0), sent);
+    coll_gpu_fragment_receive(fragment, 0, partner, COLL_GPU_SCRATCH_AT(inbox), end - inbox);
 }
 
 static const coll_gpu_network_shape_t pairs = {most_scratch, cut, exchange};

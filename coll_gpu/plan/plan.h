@@ -37,12 +37,12 @@ typedef struct coll_gpu_ref {
 #define COLL_GPU_TARGET_OF(rank, block) ((coll_gpu_ref_t){rank, COLL_GPU_TARGET, block, 0})
 #define COLL_GPU_SCRATCH_AT(offset) ((coll_gpu_ref_t){0, COLL_GPU_STAGING, 0, offset})
 
-/* To or from the executor's own staging memory. */
+/* To or from memory of the executor's own. */
 typedef struct coll_gpu_message {
     int stage;
     bool incoming;
     int peer; /* a rank of the communicator */
-    uint64_t offset;
+    coll_gpu_ref_t ref;
     uint64_t bytes;
 } coll_gpu_message_t;
 

@@ -15,8 +15,7 @@ extern const coll_gpu_network_schedule_t coll_gpu_network_allreduce, coll_gpu_ne
 extern const coll_gpu_network_schedule_t coll_gpu_network_gather, coll_gpu_network_scatter,
     coll_gpu_network_alltoall;
 
-/* straight.c: it takes the place of their shapes in a straight route, but for a long bcast.
- */
-extern const coll_gpu_network_shape_t coll_gpu_network_straight;
+/* linear.c: the shape of a zero-copy route that needs no tree. */
+extern const coll_gpu_network_shape_t coll_gpu_network_linear;
 
 #endif

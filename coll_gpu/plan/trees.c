@@ -15,8 +15,10 @@
  *
  * A vector's window is cut into the lowest chunks. Otherwise such a chunk has the blocks of a run
  * of nodes, and a lane has as many runs as there are chunks. The scratch memory holds the chunks,
- * in the same place on the way up and down, and then what a holder gets to sum. In a straight bcast
- * the rank's own buffer holds them.
+ * in the same place on the way up and down, and then an inbox for each that a holder gets to sum.
+ *
+ * In a zero-copy route the rank's own buffers hold the chunks. That is for vectors, and for a
+ * reduce_scatter of one level, whose chunks are its blocks.
  */
 #include "coll_gpu/plan/schedules.h"
 
@@ -48,9 +50,15 @@ typedef struct tree {
 
 typedef struct chunk {
     int index;
-    uint64_t offset;
+    coll_gpu_ref_t given;  /* this node's, on the way up */
+    coll_gpu_ref_t result; /* as it is summed, and on the way down */
     uint64_t bytes;
 } chunk_t;
+
+static chunk_t chunk_in_scratch(int index, uint64_t offset, uint64_t bytes)
+{
+    return (chunk_t){index, COLL_GPU_SCRATCH_AT(offset), COLL_GPU_SCRATCH_AT(offset), bytes};
+}
 
 /* A broadcast's leaves out the root's node, which then sends each byte once. */
 static tree_t tree_of(const coll_gpu_route_t *route)
@@ -99,9 +107,15 @@ static uint64_t others_in_group(const level_t *level)
     return coll_gpu_divide_up(level->nodes, level->groups) - 1;
 }
 
-/* Before the inboxes: one for each lowest chunk, and one for the node's own blocks in a hop. */
+/*
+ * Before the inboxes: one for each lowest chunk, and one for the node's own blocks in a hop. A
+ * zero-copy route needs only one for the sum of a rank that has no target.
+ */
 static uint64_t count_places(const coll_gpu_route_t *route, const tree_t *tree)
 {
+    if (route->zero_copy) {
+        return route->schedule->to_root;
+    }
     return (uint64_t)tree->level->chunks + (!route->schedule->vector && tree->levels > 1);
 }
 
@@ -137,7 +151,8 @@ static uint64_t unit_for(const coll_gpu_route_t *route, uint64_t bytes)
 
 static uint64_t longest_chunk(const coll_gpu_route_t *route, const tree_t *tree)
 {
-    uint64_t places = coll_gpu_divide_up(scratch_for(route, tree, COLL_GPU_MIB), COLL_GPU_MIB);
+    uint64_t places =
+        coll_gpu_max(coll_gpu_divide_up(scratch_for(route, tree, COLL_GPU_MIB), COLL_GPU_MIB), 1);
     /* A fragment is longer on its way through several levels, so more must be under way. */
     uint64_t room = COLL_GPU_FRAGMENT_ROOM * route->size / (tree->levels > 1 ? 2 : 1);
     uint64_t part = coll_gpu_max(room / places, route->size / LEAST_CHUNK) / breadth(route);
@@ -146,11 +161,15 @@ static uint64_t longest_chunk(const coll_gpu_route_t *route, const tree_t *tree)
     return coll_gpu_max(part / unit, 1) * unit * breadth(route);
 }
 
+/* The route may yet become zero-copy, with fewer chunks in the scratch memory but longer ones. */
 static uint64_t most_scratch(const coll_gpu_route_t *route)
 {
     tree_t tree = tree_of(route);
+    coll_gpu_route_t later = *route;
 
-    return scratch_for(route, &tree, longest_chunk(route, &tree));
+    later.zero_copy = true;
+    return coll_gpu_max(scratch_for(route, &tree, longest_chunk(route, &tree)),
+                        scratch_for(&later, &tree, longest_chunk(&later, &tree)));
 }
 
 /* From one of the lowest chunks to the next. */
@@ -235,26 +254,28 @@ static void exchange(coll_gpu_fragment_t *fragment, const tree_t *tree, const le
         bool home = is_home(tree, level, level->index);
         int node = node_at(tree, level, holder);
 
-        coll_gpu_fragment_send(fragment, up, node, chunk.offset,
+        coll_gpu_fragment_send(fragment, up, node, chunk.given,
                                schedule->sums || home ? chunk.bytes : 0);
-        coll_gpu_fragment_receive(fragment, down, node, chunk.offset,
+        coll_gpu_fragment_receive(fragment, down, node, chunk.result,
                                   all_get || home ? chunk.bytes : 0);
         return;
     }
     for (int index = level->first; index < level->end; index++) {
         /* Each holder begins with its successor, so that they do not all send to one at once. */
         int next = level->first + (index - level->first + chunk.index) % size;
-        uint64_t place = schedule->sums && index != holder ? *inbox : chunk.offset;
+        bool has_inbox = schedule->sums && index != holder;
+        coll_gpu_ref_t place = has_inbox ? COLL_GPU_SCRATCH_AT(*inbox) : chunk.given;
 
-        coll_gpu_fragment_send(fragment, down, node_at(tree, level, next), chunk.offset,
+        coll_gpu_fragment_send(fragment, down, node_at(tree, level, next), chunk.result,
                                all_get || is_home(tree, level, next) ? chunk.bytes : 0);
         coll_gpu_fragment_receive(fragment, up, node_at(tree, level, index), place,
                                   schedule->sums || is_home(tree, level, index) ? chunk.bytes : 0);
-        coll_gpu_fragment_read(fragment, COLL_GPU_SCRATCH_AT(place));
-        *inbox += place == *inbox ? coll_gpu_round_up(chunk.bytes, COLL_GPU_CHUNK_UNIT) : 0;
+        coll_gpu_fragment_read(fragment, place);
+        *inbox += has_inbox ? coll_gpu_round_up(chunk.bytes, COLL_GPU_CHUNK_UNIT) : 0;
     }
-    coll_gpu_fragment_write(fragment, COLL_GPU_SCRATCH_AT(chunk.offset));
-    coll_gpu_fragment_close(fragment, up + 1, schedule->sums && size > 1 ? chunk.bytes : 0);
+    coll_gpu_fragment_write(fragment, chunk.result);
+    bool moves = (schedule->sums && size > 1) || chunk.given.side != chunk.result.side;
+    coll_gpu_fragment_close(fragment, up + 1, moves ? chunk.bytes : 0);
 }
 
 /* The index of a node in the home of one of the lowest chunks: the first that has or wants it. */
@@ -284,9 +305,9 @@ static void hop(coll_gpu_fragment_t *fragment, const tree_t *tree, int node, chu
     int holder = holder_at_home(fragment, tree, part.index);
 
     if (route->node == (sums ? holder : node)) {
-        coll_gpu_fragment_send(fragment, stage, sums ? node : holder, part.offset, part.bytes);
+        coll_gpu_fragment_send(fragment, stage, sums ? node : holder, part.result, part.bytes);
     } else if (route->node == (sums ? node : holder)) {
-        coll_gpu_fragment_receive(fragment, stage, sums ? holder : node, part.offset, part.bytes);
+        coll_gpu_fragment_receive(fragment, stage, sums ? holder : node, part.result, part.bytes);
     }
 }
 
@@ -347,19 +368,36 @@ static uint64_t move_pieces(coll_gpu_fragment_t *fragment, int node, uint64_t in
 static chunk_t plan_run(coll_gpu_fragment_t *fragment, const tree_t *tree, int index)
 {
     const coll_gpu_route_t *route = fragment->route;
-    chunk_t chunk = {index, (uint64_t)index * stride(route, tree), 0};
+    chunk_t chunk = chunk_in_scratch(index, (uint64_t)index * stride(route, tree), 0);
     int first = home_of(fragment, tree, index);
 
     for (int node = first; node < first + route->run && node < tree->ring; node++) {
-        uint64_t in_chunk = chunk.offset + chunk.bytes;
+        uint64_t in_chunk = chunk.given.offset + chunk.bytes;
         /* During its hop, this node may have the same bytes under way at a higher level. */
         bool apart = node == route->node && node != holder_at_home(fragment, tree, index);
         uint64_t in_hop = apart ? (uint64_t)tree->level->chunks * stride(route, tree) : in_chunk;
         uint64_t bytes = move_pieces(fragment, node, in_chunk, in_hop);
 
-        hop(fragment, tree, node, (chunk_t){index, in_hop, bytes});
+        hop(fragment, tree, node, chunk_in_scratch(index, in_hop, bytes));
         chunk.bytes += bytes;
     }
+    return chunk;
+}
+
+/* Puts one of the lowest chunks in the buffers of the rank, which is the whole node. */
+static chunk_t in_own_buffers(const coll_gpu_fragment_t *fragment, chunk_t chunk)
+{
+    const coll_gpu_route_t *route = fragment->route;
+    const coll_gpu_network_schedule_t *schedule = route->schedule;
+    bool is_root = route->node == route->root;
+
+    if (!schedule->vector) {
+        return (chunk_t){chunk.index, COLL_GPU_SOURCE_OF(0, chunk.index), COLL_GPU_TARGET_OF(0, 0),
+                         coll_gpu_fragment_bytes(fragment, size_of(route, chunk.index))};
+    }
+    chunk.given.side = schedule->sums || is_root ? COLL_GPU_SOURCE : COLL_GPU_TARGET;
+    chunk.result.side = schedule->sums ? COLL_GPU_TARGET : chunk.given.side;
+    chunk.result = schedule->to_root && !is_root ? COLL_GPU_SCRATCH_AT(0) : chunk.result;
     return chunk;
 }
 
@@ -375,11 +413,16 @@ static chunk_t climb(coll_gpu_fragment_t *fragment, const tree_t *tree, const le
     for (int i = 1; i <= level->chunks; i++) {
         int index = (level->index - level->first + i) % level->chunks;
         uint64_t skip = coll_gpu_min(whole.bytes, each * (uint64_t)index);
-        chunk_t chunk = {index, whole.offset + skip, coll_gpu_min(each, whole.bytes - skip)};
+        chunk_t chunk = {index, whole.result, .bytes = coll_gpu_min(each, whole.bytes - skip)};
 
-        if (level == tree->level && !schedule->vector) {
+        chunk.given.offset += skip;
+        chunk.result = chunk.given;
+        if (level == tree->level && route->zero_copy) {
+            chunk = in_own_buffers(fragment, chunk);
+        } else if (level == tree->level && !schedule->vector) {
             chunk = plan_run(fragment, tree, index);
-        } else if (level == tree->level && (schedule->from_root || schedule->to_root)) {
+        }
+        if (level == tree->level && (schedule->from_root || schedule->to_root)) {
             hop(fragment, tree, route->topology->node_of[route->root], chunk);
         }
         if (level->index < level->nodes) {
@@ -397,16 +440,12 @@ static void plan(coll_gpu_fragment_t *fragment)
     tree_t tree = tree_of(route);
     uint64_t bytes = coll_gpu_fragment_bytes(fragment, route->largest);
     uint64_t inbox = count_places(route, &tree) * stride(route, &tree);
-    chunk_t held = {.bytes = bytes};
+    bool copies = schedule->vector && !route->zero_copy;
+    chunk_t held = chunk_in_scratch(0, 0, bytes);
     int index = (route->node + tree.ring - tree.first) % tree.ring;
     int home = 0;
 
-    if (route->straight) {
-        int side = route->node == route->root ? COLL_GPU_SOURCE : COLL_GPU_TARGET;
-
-        held.offset = coll_gpu_buffer_layout_address(route->layout[0], side, 0) +
-                      fragment->lane.window * route->window;
-    } else if (schedule->vector && schedule->sums) {
+    if (copies && schedule->sums) {
         sum(fragment, 0, 0, bytes);
     }
     for (level_t *level = tree.level; level < tree.level + tree.levels && held.bytes > 0; level++) {
@@ -420,7 +459,7 @@ static void plan(coll_gpu_fragment_t *fragment)
         home = group_of(level, level == tree.level ? home_of(fragment, &tree, held.index) : home);
         index = group;
     }
-    if (schedule->vector && !route->straight) {
+    if (copies) {
         int giver = schedule->from_root ? coll_gpu_ranks_find(fragment->members, route->root) : -1;
 
         deliver(fragment, giver, 0, 0, bytes);

@@ -51,9 +51,9 @@ void test_packed_type(void);
 void test_reductions(void);
 void test_base_inside(void);
 
-/* test_straight.c */
-void test_straight(void);
-void test_straight_holds_nothing(void);
+/* test_zero_copy.c */
+void test_zero_copy(void);
+void test_zero_copy_holds_nothing(void);
 
 /* test_turns.c */
 void test_managed(void);

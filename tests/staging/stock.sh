@@ -65,20 +65,20 @@ for call in bcast iscatter neighbor_allgather_init neighbor_alltoall; do
 done
 reject_line " staged "
 
-# Over ob1 fragments are pinned by default, and then no call goes straight.
-! simulated || launch 3 --mca coll_gpu_topology 0,1,2 tests/staging/staging straight
+# Over ob1 fragments are pinned by default, and then no call is zero-copy.
+! simulated || launch 3 --mca coll_gpu_topology 0,1,2 tests/staging/staging zero-copy
 lone=(--mca coll_gpu_topology "0,1,2,3" --mca coll_gpu_network_memory device)
 shared=(--mca coll_gpu_topology "0:0,0:0,1:0,1:1" --mca coll_gpu_network_memory device)
-launch 3 --mca coll_gpu_report 1 "${lone[@]}" "${staging[@]}" straight
-expect_row 1 ibcast "$n" "$n" large_known network direct strip_mine "no fragments"
-launch 4 "${shared[@]}" "${staging[@]}" straight
-CUDA_SIM_MPS=1 launch 4 "${shared[@]}" "${staging[@]}" straight
+launch 3 --mca coll_gpu_report 1 "${lone[@]}" "${staging[@]}" zero-copy
+expect_row 1 ibcast "$n" "$n" large_known network direct strip_mine "user buffers"
+launch 4 "${shared[@]}" "${staging[@]}" zero-copy
+CUDA_SIM_MPS=1 launch 4 "${shared[@]}" "${staging[@]}" zero-copy
 ! simulated || CUDA_SIM_MPS=1 launch 3 "${nodes[@]}" --mca coll_gpu_network_memory device \
-    --mca coll_gpu_ipc_cache 0 tests/staging/staging straight-holds-nothing
+    --mca coll_gpu_ipc_cache 0 tests/staging/staging zero-copy-holds-nothing
 launch 4 "${lone[@]}" tests/mpi/directed mismatched-agreement
 shrink_small_bins
 property 4 122000 100 --mca coll_gpu_report 1 "${lone[@]}" "${small_bins[@]}" -- --network
-expect_line " no fragments$"
+expect_line " user buffers$"
 
 # Ranks that take turns stage all but the longest calls.
 CUDA_SIM_MPS=1 property 5 120400 200

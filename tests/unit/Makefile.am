@@ -63,7 +63,7 @@ tests_unit_timing_LDFLAGS = \
 # The planner again, with a call at each basic block, by which the test counts its steps.
 check_LTLIBRARIES += tests/unit/libcounted.la
 tests_unit_libcounted_la_SOURCES = \
-    coll_gpu/plan/fragment.c coll_gpu/plan/pairs.c coll_gpu/plan/plan.c coll_gpu/plan/straight.c \
+    coll_gpu/plan/fragment.c coll_gpu/plan/linear.c coll_gpu/plan/pairs.c coll_gpu/plan/plan.c \
     coll_gpu/plan/topology.c coll_gpu/plan/trees.c
 tests_unit_libcounted_la_CFLAGS = $(AM_CFLAGS) -fsanitize-coverage=trace-pc
 tests_unit_traffic_SOURCES = tests/unit/traffic.c tests/unit/cluster.c tests/unit/cluster.h

@@ -14,7 +14,7 @@
 
 #include <string.h>
 
-#define SEEDS 100
+#define SEEDS 120
 
 typedef struct node {
     coll_gpu_route_t route;
@@ -30,14 +30,14 @@ static node_t nodes[MAX_RANKS];
 static uint64_t scratch_bytes;
 static uint64_t most_windows;
 static int most_stages;
-static bool straight;
+static bool zero_copy;
 /* By sender, receiver and channel: one more than the stage of their messages, or 0. */
 static int stage_between[MAX_RANKS][MAX_RANKS][COLL_GPU_STAGE_CHANNELS];
 
 /* In blocks, round-robin or anyhow. The nodes' names have no order, and GPU 0 is none. */
 static void draw_places(uint64_t *random)
 {
-    int count = straight ? model.size : 2 + random_below(random, model.size - 1);
+    int count = zero_copy ? model.size : 2 + random_below(random, model.size - 1);
     int manner = random_below(random, 3);
     int gpus = 1 + random_below(random, 5);
     uint64_t names = random_next(random);
@@ -124,7 +124,9 @@ static void check_plan(const node_t *node)
                                    [coll_gpu_route_channel(&node->route, m->stage)];
 
         EXPECT(m->stage < node->route.stages - 1);
-        EXPECT(straight || m->offset + m->bytes <= node->route.scratch);
+        EXPECT(m->ref.rank == 0);
+        EXPECT(m->ref.side == COLL_GPU_STAGING ? m->ref.offset + m->bytes <= node->route.scratch
+                                               : zero_copy);
         EXPECT(m->incoming || *stage == 0 || *stage == m->stage + 1);
         *stage = m->incoming ? *stage : m->stage + 1;
     }
@@ -159,7 +161,7 @@ static bool run_fragment(void)
         check_plan(node);
         leaders[count] =
             (executor_t){&node->fragment.plan, coll_gpu_route_leader(&node->route, lane, index),
-                         topology.members[index].rank, node->route.first_late, straight};
+                         topology.members[index].rank, node->route.first_late};
         EXPECT(coll_gpu_ranks_find(topology.leaders[index], leaders[count++].id) >= 0);
         most_windows = coll_gpu_max(most_windows, lane.windows);
     }
@@ -189,18 +191,20 @@ static void run_routes(uint64_t size)
                                          model.root,
                                          size,
                                          .grows = model.root % 2 == 0,
-                                         .straight = straight,
                                          .lane = node->lane};
+        /* A leader takes its scratch memory before it knows whether the call is zero-copy. */
+        uint64_t prepared = node->route.schedule->shape->most_scratch(&node->route);
+        node->route.zero_copy = zero_copy;
         coll_gpu_route_cut(&node->route, model.largest);
-        EXPECT(node->route.scratch <= node->route.schedule->shape->most_scratch(&node->route));
+        EXPECT(node->route.scratch <= prepared);
         scratch_bytes = coll_gpu_max(scratch_bytes, node->route.scratch);
     }
     most_stages = (int)coll_gpu_max(most_stages, nodes->route.stages);
     interpreter_open(&model, scratch_bytes);
     while (run_fragment()) {
     }
-    /* What a bcast's home sends up comes down to it again, once for each level. */
-    int most_writes = straight ? nodes->route.stages / 2 : 1;
+    /* A target that holds a chunk is written at each level, up and down. */
+    int most_writes = zero_copy ? nodes->route.stages - 1 : 1;
     /* A sum's tree depends on the placement alone, whatever the size and the cut. */
     interpreter_check_tree(topology.node_of, topology.widest_group, most_writes);
     interpreter_close();
@@ -213,13 +217,17 @@ static void test_seeded(subject_t subject, int seed)
     do {
         model_draw(&model, subject, &random);
     } while (model.size < (seed % 2 == 0 ? 2 : 12));
-    straight = seed % 5 == 0 && subject.family < ALLREDUCE &&
-               !(subject.family == ALLTOALL && model.in_place);
-    CASE("%s%s%s, seed %d, %d ranks, root %d", straight ? "straight " : "",
+    zero_copy =
+        seed % 5 < 2 &&
+        !((subject.family == ALLTOALL || subject.family == REDUCE_SCATTER) && model.in_place);
+    CASE("%s%s%s, seed %d, %d ranks, root %d", zero_copy ? "zero-copy " : "",
          coll_gpu_collective_name(subject.collective->id), model.in_place ? " in place" : "", seed,
          model.size, model.root);
     draw_places(&random);
     check_topology();
+    if (zero_copy && subject.family == REDUCE_SCATTER) {
+        topology.widest_group[0] = topology.nodes;
+    }
     draw_sizes(&random);
     model_describe(&model);
     if (model.largest > 0) {

@@ -216,12 +216,7 @@ static const coll_gpu_message_t *match_of(const coll_gpu_message_t *message, con
 
 static cell_t *payload(const executor_t *executor, const coll_gpu_message_t *message)
 {
-    if (executor->straight) {
-        EXPECT(message->offset + message->bytes <= model->space);
-        return memory[executor->rank_of[0]] + message->offset;
-    }
-    return resolve(executor, (coll_gpu_ref_t){0, COLL_GPU_STAGING, 0, message->offset},
-                   message->bytes);
+    return resolve(executor, message->ref, message->bytes);
 }
 
 /*

@@ -21,14 +21,12 @@ typedef struct cell {
     bool in_message; /* nothing else may write it */
 } cell_t;
 
-/* Its plan is lowered: no move is sliced. Its messages use the staging memory of the plan's rank 0.
- */
+/* Its plan is lowered: no move is sliced. */
 typedef struct executor {
     const coll_gpu_plan_t *plan;
     int id;             /* by which messages name it */
     const int *rank_of; /* the model's rank, by the plan's; NULL if they are the same */
     int first_late;     /* the stage that awaits the earlier sends, and posts the other receives */
-    bool straight;      /* its messages use that rank's own space */
 } executor_t;
 
 /* The model must be described, and must last until the interpreter is closed. */

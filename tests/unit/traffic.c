@@ -46,7 +46,7 @@ static void add_fragment(cost_t *cost, const coll_gpu_fragment_t *fragment)
     for (size_t m = 0; m < fragment->plan.messages; m++) {
         const coll_gpu_message_t *message = &fragment->plan.message[m];
 
-        EXPECT(message->offset + message->bytes <= route->scratch);
+        EXPECT(message->ref.offset + message->bytes <= route->scratch);
         *(message->incoming ? &cost->received : &cost->sent) += message->bytes;
         (message->incoming ? cost->received_by : cost->sent_by)[leader] += message->bytes;
         cost->in_long_ones += message->bytes >= 256 * KIB ? message->bytes : 0;

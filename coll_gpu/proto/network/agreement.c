@@ -19,7 +19,7 @@ enum {
     SIGNATURE,
     NOT_SIGNATURE,
     PINS,
-    NEEDS_FRAGMENTS,
+    NEEDS_COPIES,
     WORDS
 };
 
@@ -107,12 +107,15 @@ static bool is_alltoall(const coll_gpu_network_schedule_t *schedule)
  * Of a leader with its scratch memory on the device. The transport takes memory of that kind as it
  * is, but may take any other through the host.
  */
-static bool can_go_straight(const coll_gpu_task_t *task)
+static bool allows_zero_copy(const coll_gpu_task_t *task)
 {
     const coll_gpu_network_schedule_t *schedule = task->call.collective->network;
     const coll_gpu_buffer_layout_t *layout = task->own.layout;
-    bool can = !schedule->sums;
+    /* In place, one block's result would land on another that has yet to be sent. */
+    bool can = !(layout->in_place && schedule->splits && !schedule->from_root);
 
+    /* A message would overwrite the padding of a reduction's elements. */
+    can &= !coll_gpu_element_is_padded(task->call.arithmetic.element);
     for (int i = 0; i < COLL_GPU_BUFFERS; i++) {
         can &= task->memory[i].bytes == 0 ||
                (task->memory[i].allocator == COLL_GPU_FROM_DEVICE && task->memory[i].exportable);
@@ -122,8 +125,7 @@ static bool can_go_straight(const coll_gpu_task_t *task)
             can = coll_gpu_pattern_is_contiguous(&layout->block[row][side].pattern);
         }
     }
-    return can && (!is_alltoall(schedule) ||
-                   (!layout->in_place && coll_gpu_network_need_apart(task->network)));
+    return can && (!is_alltoall(schedule) || coll_gpu_network_need_apart(task->network));
 }
 
 void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
@@ -141,7 +143,7 @@ void coll_gpu_agreement_begin(const coll_gpu_task_t *task)
                      [SIGNATURE] = own_signature(task),
                      [NOT_SIGNATURE] = ~own_signature(task),
                      [PINS] = scratch != NULL && !on_device,
-                     [NEEDS_FRAGMENTS] = !(described && on_device && can_go_straight(task))},
+                     [NEEDS_COPIES] = !(described && on_device && allows_zero_copy(task))},
         .parity = described ? own_parity(task) : 0};
 }
 
@@ -232,16 +234,20 @@ bool coll_gpu_agreement_is_on_device(const coll_gpu_task_t *task)
     return task->network->agreement[0].greatest[PINS] == 0;
 }
 
-/* Fragments pay where they join short blocks, reach a node's ranks at once, or have levels. */
-bool coll_gpu_agreement_goes_straight(const coll_gpu_task_t *task,
-                                      const coll_gpu_topology_t *topology, uint64_t largest_block)
+/* Copies pay where they join short blocks, reach a node's ranks at once, or give blocks levels. */
+bool coll_gpu_agreement_is_zero_copy(const coll_gpu_task_t *task,
+                                     const coll_gpu_topology_t *topology, uint64_t largest_block)
 {
     const coll_gpu_network_schedule_t *schedule = task->call.collective->network;
-    bool is_allgather = !schedule->splits && !schedule->from_root && !schedule->to_root;
 
-    if (task->network->agreement[0].greatest[NEEDS_FRAGMENTS] != 0) {
+    if (task->network->agreement[0].greatest[NEEDS_COPIES] != 0) {
         return false;
     }
-    return topology->most_members == 1 ? !is_allgather || topology->nodes <= COLL_GPU_WIDEST_GROUP
-                                       : is_alltoall(schedule) && largest_block >= LONG_MESSAGE;
+    if (topology->most_members > 1) {
+        return is_alltoall(schedule) && largest_block >= LONG_MESSAGE;
+    }
+    if (schedule->vector || schedule->from_root || schedule->to_root || is_alltoall(schedule)) {
+        return true;
+    }
+    return topology->nodes <= (schedule->sums ? topology->widest_group[0] : COLL_GPU_WIDEST_GROUP);
 }

@@ -25,8 +25,8 @@ coll_gpu_status_t coll_gpu_agreement_conclude(coll_gpu_task_t *task,
 bool coll_gpu_agreement_suits_apart(const coll_gpu_task_t *task, uint64_t largest_block);
 /* And whether all leaders have their scratch memory on the device. */
 bool coll_gpu_agreement_is_on_device(const coll_gpu_task_t *task);
-/* Whether the ranks send their blocks straight from their buffers, each as a node of its own. */
-bool coll_gpu_agreement_goes_straight(const coll_gpu_task_t *task,
-                                      const coll_gpu_topology_t *topology, uint64_t largest_block);
+/* Whether the ranks send from and receive into their own buffers, each as a node of its own. */
+bool coll_gpu_agreement_is_zero_copy(const coll_gpu_task_t *task,
+                                     const coll_gpu_topology_t *topology, uint64_t largest_block);
 
 #endif

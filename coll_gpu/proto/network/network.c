@@ -292,14 +292,14 @@ static coll_gpu_status_t drain(coll_gpu_task_t *task)
 }
 
 /* Nothing here can fail, as others are under way. A node's ranks still leave together. */
-static void go_straight(coll_gpu_task_t *task, coll_gpu_route_t *route)
+static void use_own_buffers(coll_gpu_task_t *task, coll_gpu_route_t *route)
 {
     coll_gpu_executor_unmap(&task->executor);
-    route->straight = true;
+    route->zero_copy = true;
     route->topology = route->topology->most_members > 1 ? &task->network->apart : route->topology;
     route->node = task->team->members.rank;
     route->layout[0] = task->own.layout;
-    task->outcome.reason = COLL_GPU_NO_FRAGMENTS;
+    task->outcome.reason = COLL_GPU_USER_BUFFERS;
 }
 
 static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pipeline,
@@ -323,8 +323,8 @@ static coll_gpu_status_t set_out(coll_gpu_task_t *task, coll_gpu_pipeline_t *pip
     task->commitments++;
     task->outcome.reason =
         pipeline->scratch->context != NULL ? COLL_GPU_DEVICE_FRAGMENTS : COLL_GPU_PINNED_FRAGMENTS;
-    if (coll_gpu_agreement_goes_straight(task, topology_of(task), largest_block)) {
-        go_straight(task, &pipeline->route);
+    if (coll_gpu_agreement_is_zero_copy(task, topology_of(task), largest_block)) {
+        use_own_buffers(task, &pipeline->route);
     }
     pipeline->route.grows = coll_gpu_agreement_is_on_device(task);
     coll_gpu_pipeline_begin(pipeline, largest_block);

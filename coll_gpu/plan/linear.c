@@ -57,16 +57,10 @@ static void plan(coll_gpu_fragment_t *fragment)
         return;
     }
     for (int side = 0; side < COLL_GPU_SIDES; side++) {
-        uint64_t bytes = bytes_in(route, lane, side);
-
-        if (bytes > 0) {
-            (side == COLL_GPU_SOURCE ? coll_gpu_fragment_send : coll_gpu_fragment_receive)(
-                fragment, 0, partner_in(route, lane, side),
-                coll_gpu_buffer_layout_address(route->layout[0], side,
-                                               block_in(route, lane, side).block),
-                bytes);
-        }
+        (side == COLL_GPU_SOURCE ? coll_gpu_fragment_send : coll_gpu_fragment_receive)(
+            fragment, 0, partner_in(route, lane, side), block_in(route, lane, side),
+            bytes_in(route, lane, side));
     }
 }
 
-const coll_gpu_network_shape_t coll_gpu_network_straight = {.cut = cut, .plan = plan};
+const coll_gpu_network_shape_t coll_gpu_network_linear = {.cut = cut, .plan = plan};

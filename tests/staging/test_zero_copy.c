@@ -1,32 +1,32 @@
-/* Across nodes, blocks go straight from buffer to buffer unless fragments would gain something. */
+/* Across nodes, messages use the ranks' own buffers unless copies would gain something. */
 #include "staging.h"
 #include "tests/mpi/flags.h"
 
 #define LONG_COUNT ((256 << 10) / sizeof(int))
 
-/* A straight call launches only the copies of the ranks' own blocks. */
-static void expect_straight(const scenario_t *scenario, bool straight)
+/* A zero-copy call launches only a copy of each rank's own block, or a sum of its chunk. */
+static void expect_zero_copy(const scenario_t *scenario, bool zero_copy)
 {
     const collective_t collective = scenario->collective;
     const long own_blocks = collective == BCAST ? 0 : collective < ALLGATHER ? 1 : scenario->ranks;
     const long kernels = world_total(watch(scenario, PATH_SET(PATH_NETWORK)).kernels);
 
-    CHECK((kernels <= own_blocks) == (straight && passing != PASS_NONE));
+    CHECK((kernels <= own_blocks) == (zero_copy && passing != PASS_NONE));
 }
 
-/* Where it goes straight, the root sends so many copies in each of the two calls. */
-static void expect_bcast(form_t form, size_t count, bool straight, int copies)
+/* Where it is zero-copy, the root sends so many copies in each of the two calls. */
+static void expect_bcast(form_t form, size_t count, bool zero_copy, int copies)
 {
     const scenario_t scenario = scenario_plain(BCAST, form, count, MEMORY_DEVICE);
     const unsigned long long before = paths_network_bytes();
 
-    expect_straight(&scenario, straight);
-    CHECK(!straight || passing == PASS_NONE || world_rank() != scenario.root ||
+    expect_zero_copy(&scenario, zero_copy);
+    CHECK(!zero_copy || passing == PASS_NONE || world_rank() != scenario.root ||
           paths_network_bytes() - before == 2 * count * sizeof(int) * copies);
 }
 
 /* Fragments must be on the device, unless the command line says that nothing passes. */
-void test_straight(void)
+void test_zero_copy(void)
 {
     const site_t site = site_of_world();
     const bool lone = site.nodes == world_size();
@@ -34,36 +34,46 @@ void test_straight(void)
 
     CHECK(site.nodes > 1);
     for (form_t form = 0; form < FORMS; form++) {
-        for (collective_t collective = BCAST; collective <= ALLREDUCE; collective++) {
+        for (collective_t collective = BCAST; collective <= REDUCE_SCATTER_BLOCK; collective++) {
             scenario_t scenario = scenario_plain(collective, form, LONG_COUNT + 1, MEMORY_DEVICE);
             scenario.full_blocks = true;
             scenario.root = (int)(form + collective) % world_size();
-            expect_straight(&scenario,
-                            collective < REDUCE && (collective >= ALLTOALL ? all_lead : lone));
+            expect_zero_copy(&scenario,
+                             collective >= ALLTOALL && collective < REDUCE ? all_lead : lone);
         }
         scenario_t scenario = scenario_plain(ALLTOALL, form, LONG_COUNT - 1, MEMORY_DEVICE);
-        expect_straight(&scenario, lone);
+        expect_zero_copy(&scenario, lone);
         expect_bcast(form, 2 * LONG_COUNT, lone, world_size() - 1);
         expect_bcast(form, 20 * LONG_COUNT + 3, lone, 1);
         scenario = scenario_plain(ALLGATHER, form, 3 * LONG_COUNT, MEMORY_DEVICE);
         scenario.in_place = true;
-        expect_straight(&scenario, lone);
+        expect_zero_copy(&scenario, lone);
+        for (collective_t collective = REDUCE; collective <= REDUCE_SCATTER_BLOCK; collective++) {
+            scenario_t sum = scenario_plain(collective, form, LONG_COUNT, MEMORY_DEVICE);
+            sum.in_place = sum.full_blocks = true;
+            expect_zero_copy(&sum, lone && collective <= ALLREDUCE);
+        }
+        scenario_t padded = scenario_plain(ALLREDUCE, form, LONG_COUNT, MEMORY_DEVICE);
+        padded.element = element_of(MPI_SHORT_INT);
+        padded.op = OP_MINLOC;
+        expect_zero_copy(&padded, false);
 
-        /* Swaps need fragments. So do all ranks, if one has gaps or another kind of memory. */
+        /* Swaps need copies. So do all ranks, if one has gaps or
+         * another kind of memory. */
         scenario.collective = ALLTOALL;
-        expect_straight(&scenario, false);
+        expect_zero_copy(&scenario, false);
         scenario.in_place = false;
         scenario.placements[1][SEND].memory = MEMORY_VIRTUAL;
-        expect_straight(&scenario, false);
+        expect_zero_copy(&scenario, false);
         scenario.placements[1][SEND].memory = MEMORY_DEVICE;
         scenario.granule = 12;
         scenario.placements[1][RECEIVE].shape = SHAPE_SUBARRAY;
-        expect_straight(&scenario, false);
+        expect_zero_copy(&scenario, false);
     }
 }
 
 /* With coll_gpu_ipc_cache=0, and the last rank alone on a node. No mapping or bank is kept. */
-void test_straight_holds_nothing(void)
+void test_zero_copy_holds_nothing(void)
 {
     const scenario_t scenario = scenario_plain(ALLTOALL, NONBLOCKING, LONG_COUNT, MEMORY_DEVICE);
     trial_t *trial = trial_create(&scenario, MPI_COMM_WORLD, world_rank());
