@@ -117,7 +117,7 @@ static uint64_t window_offset(const coll_gpu_fragment_t *fragment, coll_gpu_ref_
 void coll_gpu_fragment_close(coll_gpu_fragment_t *fragment, int stage, uint64_t bytes)
 {
     coll_gpu_plan_t *plan = &fragment->plan;
-    /* Such a move takes one chunk of the window. The ranks have agreed on the vector's size. */
+    /* A zero-copy vector moves by chunks, not windows. The agreement has checked its size. */
     bool is_partial = fragment->route->zero_copy && fragment->route->schedule->vector;
 
     for (size_t i = plan->open.first_ref; i < plan->refs; i++) {

@@ -274,6 +274,7 @@ static void exchange(coll_gpu_fragment_t *fragment, const tree_t *tree, const le
         *inbox += has_inbox ? coll_gpu_round_up(chunk.bytes, COLL_GPU_CHUNK_UNIT) : 0;
     }
     coll_gpu_fragment_write(fragment, chunk.result);
+    /* A group of one has nothing to sum, but may have to copy its source. */
     bool moves = (schedule->sums && size > 1) || chunk.given.side != chunk.result.side;
     coll_gpu_fragment_close(fragment, up + 1, moves ? chunk.bytes : 0);
 }
@@ -384,7 +385,7 @@ static chunk_t plan_run(coll_gpu_fragment_t *fragment, const tree_t *tree, int i
     return chunk;
 }
 
-/* Puts one of the lowest chunks in the buffers of the rank, which is the whole node. */
+/* Where one of the lowest chunks lies in a zero-copy route, whose nodes are the ranks. */
 static chunk_t in_own_buffers(const coll_gpu_fragment_t *fragment, chunk_t chunk)
 {
     const coll_gpu_route_t *route = fragment->route;

@@ -58,8 +58,7 @@ void test_zero_copy(void)
         padded.op = OP_MINLOC;
         expect_zero_copy(&padded, false);
 
-        /* Swaps need copies. So do all ranks, if one has gaps or
-         * another kind of memory. */
+        /* Swaps need copies. So do all ranks, if one has gaps or another kind of memory. */
         scenario.collective = ALLTOALL;
         expect_zero_copy(&scenario, false);
         scenario.in_place = false;

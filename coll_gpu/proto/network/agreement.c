@@ -111,7 +111,7 @@ static bool allows_zero_copy(const coll_gpu_task_t *task)
 {
     const coll_gpu_network_schedule_t *schedule = task->call.collective->network;
     const coll_gpu_buffer_layout_t *layout = task->own.layout;
-    /* In place, one block's result would land on another that has yet to be sent. */
+    /* In place, an alltoall or a reduce_scatter would overwrite blocks that are yet to be sent. */
     bool can = !(layout->in_place && schedule->splits && !schedule->from_root);
 
     /* A message would overwrite the padding of a reduction's elements. */
@@ -234,7 +234,7 @@ bool coll_gpu_agreement_is_on_device(const coll_gpu_task_t *task)
     return task->network->agreement[0].greatest[PINS] == 0;
 }
 
-/* Copies pay where they join short blocks, reach a node's ranks at once, or give blocks levels. */
+/* Copies pay where they reach a node's ranks at once, or join blocks into one message or chunk. */
 bool coll_gpu_agreement_is_zero_copy(const coll_gpu_task_t *task,
                                      const coll_gpu_topology_t *topology, uint64_t largest_block)
 {
