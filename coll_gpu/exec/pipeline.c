@@ -182,7 +182,7 @@ static void begin_fragment(coll_gpu_pipeline_t *pipeline, coll_gpu_lane_t lane, 
         fail(pipeline, MPI_ERR_TRUNCATE);
     }
     pipeline->begun += plan->moves + plan->messages > 0;
-    if (scratch != NULL) {
+    if (pipeline->route.scratch > 0) {
         slot->scratch = scratch->address + offset;
         slot->buffer = coll_gpu_staging_base(scratch) + offset;
     }
@@ -308,7 +308,7 @@ coll_gpu_status_t coll_gpu_pipeline_advance(coll_gpu_pipeline_t *pipeline)
     coll_gpu_lane_t lane;
 
     if (pipeline->ended > 0 && pipeline->ended == pipeline->begun && route->lanes > 0 &&
-        pipeline->scratch != NULL) {
+        route->scratch > 0) {
         try_bank(pipeline); /* it may have come free */
     }
     uint64_t depth = coll_gpu_pipeline_depth(pipeline);
