@@ -14,7 +14,7 @@
 
 #include <string.h>
 
-#define SEEDS 120
+#define SEEDS 135
 
 typedef struct node {
     coll_gpu_route_t route;
@@ -203,8 +203,9 @@ static void run_routes(uint64_t size)
     interpreter_open(&model, scratch_bytes);
     while (run_fragment()) {
     }
-    /* A target that holds a chunk is written at each level, up and down. */
-    int most_writes = zero_copy ? nodes->route.stages - 1 : 1;
+    /* A target that holds a chunk is written at each level on the way down, and by a sum there. */
+    int levels = nodes->route.stages / 2;
+    int most_writes = zero_copy ? levels * (nodes->route.schedule->sums ? 2 : 1) : 1;
     /* A sum's tree depends on the placement alone, whatever the size and the cut. */
     interpreter_check_tree(topology.node_of, topology.widest_group, most_writes);
     interpreter_close();
